@@ -1,0 +1,101 @@
+package chain
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/sig"
+)
+
+// A Body is a record's content, known to be a JSON object in RFC 8785 form. Making one is the
+// costly part of writing, and can be done before the log is opened.
+type Body struct {
+	kind string
+	data []byte
+}
+
+// NewBody encodes v, by its json tags, as the body of a record of the given kind.
+func NewBody(kind string, v any) (Body, error) {
+	data, err := canon.Marshal(v)
+	return Body{kind: kind, data: data}, err
+}
+
+// RawBody is [NewBody] for JSON that is encoded already.
+func RawBody(kind string, data []byte) (Body, error) {
+	data, err := canon.Normalize(data)
+	return Body{kind: kind, data: data}, err
+}
+
+// Bytes returns the body's JSON, which the caller must not change.
+func (b Body) Bytes() []byte { return b.data }
+
+// A Commit is records in memory, linked to a tip and to each other, that one seal will cover.
+type Commit struct {
+	from    Tip
+	entries []Entry
+}
+
+// NewCommit starts a commit that follows tip. [Log.Begin] does so for a log on disk.
+func NewCommit(tip Tip) *Commit { return &Commit{from: tip} }
+
+// Entries returns the records so far. The last one's Line and Hash change when it is sealed.
+func (c *Commit) Entries() []Entry { return c.entries }
+
+// Tip returns where the chain ends with the commit on it.
+func (c *Commit) Tip() Tip {
+	if len(c.entries) == 0 {
+		return c.from
+	}
+	return c.entries[len(c.entries)-1].Tip()
+}
+
+// Add appends a record, written at the given Unix millisecond.
+func (c *Commit) Add(at int64, body Body) error {
+	if n := len(c.entries); n > 0 && (c.entries[n-1].Sig != nil || c.entries[n-1].namesKey()) {
+		return errors.New("the commit can take no more records")
+	}
+	tip := c.Tip()
+	e := Entry{Record: Record{At: at, Body: body.data, Kind: body.kind, Prev: tip.Hash, Seq: tip.Records}, Offset: tip.Size}
+	if !e.wellFormed() {
+		return fmt.Errorf("a record needs a time after 1970, a kind of a-z . _ and an object; got %d, %q", at, body.kind)
+	}
+	var err error
+	if e.Sealer, e.nextKey, err = e.Keys(tip.Key); err != nil {
+		return err
+	}
+	e.Line = e.appendUnsealed(make([]byte, 0, len(body.data)+160))
+	if len(e.Line)+sigTail > MaxLine {
+		return errLongLine
+	}
+	e.Hash = Sum(e.Line)
+	c.entries = append(c.entries, e)
+	return nil
+}
+
+// Undo drops all but the first n records of a commit that is not yet sealed.
+func (c *Commit) Undo(n int) { c.entries = c.entries[:n] }
+
+// Seal signs the last record and returns the commit's lines.
+func (c *Commit) Seal(key ed25519.PrivateKey) ([]byte, error) {
+	if len(c.entries) == 0 || c.entries[len(c.entries)-1].Sig != nil {
+		return nil, errors.New("the commit is empty, or sealed already")
+	}
+	last := &c.entries[len(c.entries)-1]
+	if !last.Sealer.Equal(sig.Public(key)) {
+		return nil, faultf(0, "the chain's log key is %s, but the key at hand is %s",
+			sig.KeyID(last.Sealer), sig.KeyID(sig.Public(key)))
+	}
+	last.Sig = sig.Sign(key, last.Line)
+	last.Line = append(last.Line[:len(last.Line)-1], openSig...)
+	last.Line = append(base64.StdEncoding.AppendEncode(last.Line, last.Sig), `"}`...)
+	last.Hash = Sum(last.Line)
+
+	lines := make([]byte, 0, c.Tip().Size-c.from.Size)
+	for i := range c.entries {
+		lines = append(append(lines, c.entries[i].Line...), '\n')
+	}
+	return lines, nil
+}

@@ -1,0 +1,180 @@
+package chain
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/irin/irin/internal/durable"
+)
+
+// A Log is a chain on disk, locked until it is closed. Keep it open briefly.
+type Log struct {
+	lock     *Lock
+	file     *os.File
+	headFile *os.File
+	head     Head
+	size     int64 // of the file, which may run past tip
+	tip      Tip   // zero until the log is caught up
+	setAside bool  // the bytes past tip are safe in torn/
+}
+
+// Open waits for the log in dir and locks it.
+func Open(dir string) (*Log, error) {
+	lock, err := Acquire(dir)
+	if err != nil {
+		return nil, err
+	}
+	l := &Log{lock: lock}
+	if err := l.open(); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+func (l *Log) open() (err error) {
+	if l.file, err = os.OpenFile(filepath.Join(l.lock.dir, ChainFile), os.O_RDWR, 0); err != nil {
+		return err
+	}
+	if l.headFile, l.head, err = openHead(l.lock.dir, os.O_RDWR); err != nil {
+		return err
+	}
+	l.size, err = l.file.Seek(0, io.SeekEnd)
+	return err
+}
+
+// Close releases the log.
+func (l *Log) Close() error {
+	// All that was acknowledged is flushed, so these two have nothing to report.
+	_, _ = l.file.Close(), l.headFile.Close()
+	return l.lock.Release()
+}
+
+// ReadAt reads the chain file, unchecked.
+func (l *Log) ReadAt(p []byte, offset int64) (int, error) { return l.file.ReadAt(p, offset) }
+
+// Stat describes the chain file.
+func (l *Log) Stat() (fs.FileInfo, error) { return l.file.Stat() }
+
+// Head returns what the head file notes.
+func (l *Log) Head() Head { return l.head }
+
+// CatchUp folds the log from f.From to the end of its last sound commit, and returns that tip.
+// f.From is the zero Tip, or one that was flushed and checked before and that the caller knows to
+// be on the same chain as the head. Anything wrong up to the head is an [*Error].
+func (f Fold[T]) CatchUp(l *Log) (Tip, error) {
+	tip := f.From
+	if tip.Records > l.head.Records {
+		l.noteHead(tip)
+	}
+	if end := min(l.size, l.head.Size); tip.Size < end || tip.Size == 0 {
+		var err error
+		if tip, err = f.Read(l.section(tip.Size, end)); err != nil {
+			return tip, err
+		}
+	}
+	if err := l.head.Check(tip); err != nil {
+		return tip, err
+	}
+	if l.size > tip.Size {
+		sound, err := l.adopt(tip)
+		if err != nil {
+			return tip, err
+		}
+		f.From = tip
+		if tip, err = f.Read(l.section(tip.Size, sound.Size)); err != nil {
+			return tip, err
+		}
+	}
+	l.tip = tip
+	return tip, nil
+}
+
+func (l *Log) section(from, to int64) io.Reader {
+	return io.NewSectionReader(l.file, from, to-from)
+}
+
+// adopt keeps the sound commits past the head. Their writer may have died before its flush, or seen
+// it fail, after which the kernel calls the pages clean; only writing them again makes a flush count.
+func (l *Log) adopt(from Tip) (Tip, error) {
+	sound, err := Fold[struct{}]{From: from}.Read(l.section(from.Size, l.size))
+	if _, unsound := errors.AsType[*Error](err); err != nil && !unsound {
+		return from, err
+	}
+	if sound.Size == from.Size {
+		return from, nil
+	}
+	if _, err := io.Copy(io.NewOffsetWriter(l.file, from.Size), l.section(from.Size, sound.Size)); err != nil {
+		return from, err
+	}
+	if err := l.file.Sync(); err != nil {
+		return from, err
+	}
+	l.noteHead(sound)
+	return sound, nil
+}
+
+// noteHead follows a flush. A head that lags only makes the next user adopt what is past it, so it
+// needs no flush of its own, and its failure does not undo a commit that is already safe.
+func (l *Log) noteHead(tip Tip) {
+	l.head = tip.Head()
+	_, _ = l.headFile.WriteAt(l.head.Bytes(), 0)
+}
+
+// Begin starts the next commit of a log that is caught up. If a crash left bytes past the last
+// sound commit, it copies them to torn/ and starts the commit with a [Torn] record of that.
+func (l *Log) Begin(at int64) (*Commit, error) {
+	if l.tip.Records == 0 {
+		return nil, errors.New("the log is not caught up")
+	}
+	commit := NewCommit(l.tip)
+	if l.size == l.tip.Size {
+		return commit, nil
+	}
+	sum, size, err := durable.WriteByHash(filepath.Join(l.lock.dir, TornDir), l.section(l.tip.Size, l.size))
+	if err != nil {
+		return nil, err
+	}
+	l.setAside = true
+	body, err := NewBody(Torn{}.Kind(), Torn{SHA256: sum, Size: size})
+	if err != nil {
+		return nil, err
+	}
+	return commit, commit.Add(at, body)
+}
+
+// Append seals a commit from [Log.Begin], and returns once it is flushed. After an error the log
+// must be opened again; the commit is then either absent or whole.
+func (l *Log) Append(c *Commit, key ed25519.PrivateKey) error {
+	if l.tip.Records == 0 || c.from.Head() != l.tip.Head() || l.size > l.tip.Size && !l.setAside {
+		return errors.New("the commit did not begin at this log's tip")
+	}
+	lines, err := c.Seal(key)
+	if err != nil {
+		return err
+	}
+	from, tip := l.tip, c.Tip()
+	l.tip = Tip{}
+	// Torn bytes are overwritten, not cut first, so that no crash leaves the chain clean of both
+	// them and their record.
+	_, err = l.file.WriteAt(lines, from.Size)
+	if err == nil && l.size > tip.Size {
+		err = l.file.Truncate(tip.Size)
+	}
+	if err == nil {
+		err = l.file.Sync()
+	}
+	if err != nil {
+		if l.setAside || l.file.Truncate(from.Size) != nil {
+			return fmt.Errorf("%w; the commit may or may not have been kept", err)
+		}
+		return err
+	}
+	l.tip, l.size, l.setAside = tip, tip.Size, false
+	l.noteHead(tip)
+	return nil
+}
