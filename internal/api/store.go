@@ -1,0 +1,77 @@
+package api
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/chain"
+)
+
+// Empty is a request or an answer that holds nothing.
+type Empty struct{}
+
+// Identity says which log this is.
+type Identity struct {
+	LogID  chain.Hash `json:"log_id"`
+	Origin string     `json:"origin"`
+	Tenant string     `json:"tenant"` // for requests that name none
+	Test   bool       `json:"test"`
+}
+
+// Summary is the state of a store at a glance, for one tenant.
+type Summary struct {
+	Identity
+	Records      int64      `json:"records"`
+	Head         chain.Hash `json:"head"`
+	LogKeyID     string     `json:"log_kid"`
+	CanaryTenant string     `json:"canary_tenant,omitzero"`
+	Directives   Counts     `json:"directives"`
+}
+
+// Counts says how many directives have each status.
+type Counts struct {
+	Staged    int64 `json:"staged"`
+	Claimed   int64 `json:"claimed"`
+	Acked     int64 `json:"acked"`
+	Returned  int64 `json:"returned"`
+	Dismissed int64 `json:"dismissed"`
+	Expired   int64 `json:"expired"`
+	Cancelled int64 `json:"cancelled"`
+}
+
+// Of returns the count for a status.
+func (c *Counts) Of(status Status) *int64 {
+	return map[Status]*int64{
+		Staged: &c.Staged, Claimed: &c.Claimed, Acked: &c.Acked, Returned: &c.Returned,
+		Dismissed: &c.Dismissed, Expired: &c.Expired, Cancelled: &c.Cancelled,
+	}[status]
+}
+
+// EventsRequest reads the chain's records from a seq on: all of them, or one directive's.
+type EventsRequest struct {
+	Scope
+	ID     string `json:"id,omitzero"`
+	From   int64  `json:"from"`
+	Limit  int    `json:"limit,omitzero"`
+	WaitMS int64  `json:"wait_ms,omitzero"`
+}
+
+// Events is a run of the chain's lines, byte for byte. It may be shorter than was asked for, and is
+// empty only at the chain's end.
+type Events struct {
+	Lines []jsontext.Value `json:"lines"`
+	Next  int64            `json:"next"`
+}
+
+// A Setting is a setting and its value.
+type Setting struct {
+	Key     string `json:"key"`
+	Value   string `json:"value"`
+	Default string `json:"default"`
+	About   string `json:"about"`
+}
+
+// SetRequest changes a setting. An empty value restores its default.
+type SetRequest struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}

@@ -1,0 +1,98 @@
+// Package evidence keeps the files that records name, under their SHA-256.
+package evidence
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"unicode/utf8"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/durable"
+	"github.com/irin/irin/internal/record"
+)
+
+// A Dir is a folder of files named by their hash.
+type Dir string
+
+// In returns the evidence folder of the store in dir.
+func In(dir string) Dir { return Dir(filepath.Join(dir, "evidence")) }
+
+// Path returns where a file is kept.
+func (d Dir) Path(f record.File) string { return filepath.Join(string(d), f.SHA256.String()) }
+
+// Put copies r into the folder, and returns once it is flushed.
+func (d Dir) Put(r io.Reader) (record.File, error) {
+	sum, size, err := durable.WriteByHash(string(d), &capped{r: r, left: record.MaxEvidence})
+	return record.File{SHA256: sum, Size: size}, err
+}
+
+// Keep returns short text for a record to hold itself, and gives anything else to put.
+func Keep(r io.Reader, put func(io.Reader) (record.File, error)) (string, *record.File, error) {
+	start, err := io.ReadAll(io.LimitReader(r, record.MaxInline+1))
+	if err != nil || len(start) <= record.MaxInline && utf8.Valid(start) {
+		return string(start), nil, err
+	}
+	file, err := put(io.MultiReader(bytes.NewReader(start), r))
+	return "", &file, err
+}
+
+type capped struct {
+	r    io.Reader
+	left int64
+}
+
+func (c *capped) Read(p []byte) (int, error) {
+	n, err := c.r.Read(p)
+	if c.left -= int64(n); c.left < 0 {
+		return 0, ErrTooLarge
+	}
+	return n, err
+}
+
+// ErrTooLarge refuses a file over [record.MaxEvidence].
+var ErrTooLarge = api.Errorf(api.TooLarge, "the file is over the limit of 256 MiB").WithHint("Compress it, or split it.")
+
+// Open returns a file once all of it has been checked against its hash.
+func (d Dir) Open(f record.File) (*os.File, error) {
+	file, err := os.Open(d.Path(f))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, bad(f, "is missing")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err = Verify(f, io.NewSectionReader(file, 0, f.Size+1)); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+// Check refuses a file that is not there with its hash.
+func (d Dir) Check(f record.File) error {
+	file, err := d.Open(f)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// Verify refuses content that is not the file named.
+func Verify(f record.File, content io.Reader) error {
+	hash := sha256.New()
+	size, err := io.Copy(hash, content)
+	if err == nil && (size != f.Size || chain.Hash(hash.Sum(nil)) != f.SHA256) {
+		return bad(f, "was changed: it no longer has its hash")
+	}
+	return err
+}
+
+func bad(f record.File, fault string) error {
+	return &api.Error{Code: api.BadEvidence, Message: fmt.Sprintf("the evidence file %s %s", f.SHA256, fault)}
+}

@@ -1,0 +1,105 @@
+// Package index keeps the rules' tables on bbolt. It is derived data: deleting it loses nothing.
+//
+// Changes gather in memory, over a read-only view of the file, until [Index.Flush]. A wrong entry
+// could get a wrong record sealed for ever, so each one carries a checksum, a miss checks the
+// entries on both sides, and a file that anything but irin has touched is not opened at all.
+package index
+
+import (
+	"bytes"
+	"iter"
+
+	"github.com/tidwall/btree"
+
+	"github.com/irin/irin/internal/table"
+)
+
+// An Index implements [table.Tables]. It is for one goroutine, which runs it under [Catch].
+type Index struct {
+	file    file
+	changes *changes
+	views   bool
+}
+
+// changes maps a key to its new value, or to nil if it was deleted.
+type changes = btree.Map[string, []byte]
+
+// Scratch returns an empty index that spills to a nameless temporary file.
+func Scratch(views bool) *Index { return &Index{changes: new(changes), views: views} }
+
+// HasViews implements [table.Tables].
+func (x *Index) HasViews() bool { return x.views }
+
+// Get implements [table.Tables].
+func (x *Index) Get(key table.Key) ([]byte, bool) {
+	if value, changed := x.changes.Get(string(key)); changed {
+		return value, value != nil
+	}
+	found, value := x.file.seek(x.file.cursor, key)
+	if !bytes.Equal(found, key) {
+		return nil, false
+	}
+	return value, true
+}
+
+// Put implements [table.Tables].
+func (x *Index) Put(key table.Key, value []byte) {
+	if value == nil {
+		value = []byte{}
+	}
+	x.changes.Set(string(key), value)
+}
+
+// Delete implements [table.Tables].
+func (x *Index) Delete(key table.Key) { x.changes.Set(string(key), nil) }
+
+// Scan implements [table.Tables].
+func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
+	if from == nil {
+		from = prefix
+	}
+	return func(yield func(table.Key, []byte) bool) {
+		cursor := x.file.newCursor()
+		oldKey, oldValue := x.file.seek(cursor, from)
+		changed := x.changes.Iter()
+		more := changed.Seek(string(from))
+		for oldKey != nil || more {
+			key, value := oldKey, oldValue
+			if more && (oldKey == nil || changed.Key() <= string(oldKey)) {
+				key, value = []byte(changed.Key()), changed.Value()
+				more = changed.Next()
+			}
+			if !bytes.HasPrefix(key, prefix) || value != nil && !yield(key, value) {
+				return
+			}
+			if bytes.Equal(key, oldKey) {
+				oldKey, oldValue = x.file.next(cursor)
+			}
+		}
+	}
+}
+
+// Pending returns how many entries have changed since the last flush.
+func (x *Index) Pending() int { return x.changes.Len() }
+
+// Try runs f, and takes back its changes if it fails.
+func (x *Index) Try(f func() error) error {
+	before := x.changes.Copy() // copy on write
+	err := f()
+	if err != nil {
+		x.changes = before
+	}
+	return err
+}
+
+// Flush writes the changes to the file. If it fails, they stay in memory and the index goes on.
+func (x *Index) Flush() error {
+	if err := x.file.write(x.changes); err != nil {
+		return err
+	}
+	x.changes = new(changes)
+	return nil
+}
+
+// Close releases the file, and keeps the changes for [Open] to go on from.
+func (x *Index) Close() { x.file.close() }

@@ -1,0 +1,167 @@
+package record
+
+import (
+	"crypto/ed25519"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
+)
+
+// Directive puts a signed directive on the chain. It carries the signer's key, so that the
+// signature can be checked without any state.
+type Directive struct {
+	Envelope  jsontext.Value      `json:"envelope"`
+	Key       ed25519.PublicKey   `json:"key"`
+	Signature directive.Signature `json:"signature"`
+
+	// Order is Envelope, decoded by the rule.
+	Order directive.Envelope `json:"-"`
+}
+
+// Signed returns the directive as it was handed in.
+func (d *Directive) Signed() directive.Signed {
+	return directive.Signed{Envelope: d.Envelope, Signature: d.Signature}
+}
+
+// A Ref ties a record to its directive.
+type Ref struct {
+	// After is the seq of the directive's previous record other than a heartbeat, so that no record
+	// can be left out of a receipt unseen.
+	After int64        `json:"after"`
+	ID    directive.ID `json:"id"`
+}
+
+// Subject returns r, for any body that embeds it.
+func (r Ref) Subject() Ref { return r }
+
+// Claim opens a run.
+type Claim struct {
+	Ref
+	Accepted     int64      `json:"accepted,omitzero"` // budget; absent if spending has no limit
+	Attempt      int64      `json:"attempt"`
+	Handle       chain.Hash `json:"handle_sha256"`
+	LeaseUntilMS int64      `json:"lease_until_ms"`
+	Hand         Hand       `json:"hand"`
+	Worker       string     `json:"worker"`
+}
+
+// A Hand says how a run's worker was started, on the claimer's word.
+type Hand string
+
+// The kinds of hand. All but the first are pool hands.
+const (
+	Free       Hand = "free"
+	Confined   Hand = "confined"
+	Networked  Hand = "confined_net"
+	Unconfined Hand = "unconfined"
+)
+
+// Heartbeat renews a lease. It restates the time used, so a receipt needs only a run's last one.
+type Heartbeat struct {
+	Ref
+	LeaseUntilMS int64 `json:"lease_until_ms"`
+	UsedMS       int64 `json:"used_ms"`
+}
+
+// Ack closes a run with a delivery that passed the gate.
+type Ack struct {
+	Ref
+	Account   Account    `json:"account"`
+	Gate      *Verdict   `json:"gate,omitzero"`
+	Statement *Statement `json:"statement,omitzero"`
+}
+
+// OperatorAck closes a directive on the operator's word alone.
+type OperatorAck struct {
+	Ref
+	Account Account `json:"account"`
+}
+
+// Nack closes a run whose holder gave the work back.
+type Nack struct {
+	Ref
+	DelayMS int64  `json:"delay_ms,omitzero"`
+	Reason  string `json:"reason"`
+}
+
+// Stop closes a live run that irin ended without a delivery.
+type Stop struct {
+	Ref
+	Cause   Cause    `json:"cause"`
+	DelayMS int64    `json:"delay_ms,omitzero"`
+	Reason  string   `json:"reason"`
+	Account *Account `json:"account,omitzero"` // what the gate refused, or the work so far
+	Gate    *Verdict `json:"gate,omitzero"`
+	Spent   int64    `json:"spent,omitzero"`  // the run's total, when that is what stopped it
+	Return  bool     `json:"return,omitzero"` // another attempt would only end the same way
+}
+
+// Lapse notes that a lease ran out. The run ended at its deadline, not at this record's time.
+type Lapse struct {
+	Ref
+	Cause      Cause `json:"cause"`
+	ClosedAtMS int64 `json:"closed_at_ms"`
+}
+
+// Cancel withdraws a directive, and closes its run if one is open.
+type Cancel struct {
+	Ref
+	Reason string `json:"reason,omitzero"`
+}
+
+// Extend adds to a directive's limits.
+type Extend struct {
+	Ref
+	Extension
+}
+
+// An Extension is how much to add to each limit.
+type Extension struct {
+	Attempts  int64 `json:"attempts,omitzero"`
+	Budget    int64 `json:"budget,omitzero"`
+	CeilingMS int64 `json:"ceiling_ms,omitzero"`
+	SilenceMS int64 `json:"silence_ms,omitzero"`
+	TTLMS     int64 `json:"ttl_ms,omitzero"` // counted from the expiry, or from now if that has passed
+}
+
+// A Cause is why a run ended.
+type Cause string
+
+// The end causes.
+const (
+	Delivered     Cause = "delivered"
+	GateRefused   Cause = "gate_refused"
+	Nacked        Cause = "nacked"
+	Exited        Cause = "exited"
+	Silence       Cause = "silence"
+	Budget        Cause = "budget"
+	Ceiling       Cause = "ceiling"
+	Cancelled     Cause = "cancelled"
+	Interrupted   Cause = "interrupted"
+	OperatorAcked Cause = "operator_ack"
+)
+
+// Outcome returns how a run went that ended for this cause.
+func (c Cause) Outcome() string {
+	switch c {
+	case Delivered:
+		return "done"
+	case GateRefused, Nacked, Exited:
+		return "failed"
+	default:
+		return "stopped"
+	}
+}
+
+func (Directive) Kind() string   { return "directive" }
+func (Claim) Kind() string       { return "claim" }
+func (Heartbeat) Kind() string   { return "heartbeat" }
+func (Ack) Kind() string         { return "ack" }
+func (OperatorAck) Kind() string { return "operator_ack" }
+func (Nack) Kind() string        { return "nack" }
+func (Stop) Kind() string        { return "stop" }
+func (Lapse) Kind() string       { return "lapse" }
+func (Cancel) Kind() string      { return "cancel" }
+func (Extend) Kind() string      { return "extend" }

@@ -1,0 +1,82 @@
+// Package record defines the bodies of the records on irin's chain. Their JSON is the format:
+// docs/format.md describes it, and what a release accepted must stay accepted.
+package record
+
+import (
+	"crypto/ed25519"
+
+	"github.com/irin/irin/chain"
+)
+
+// A Body is the content of one kind of record. The chain's own kinds are bodies too.
+type Body interface {
+	Kind() string
+}
+
+// A Step is all that a rule knows of a record besides its body.
+type Step struct {
+	Seq  int64
+	At   int64
+	Prev chain.Hash
+	// Excerpt is set when a receipt is replayed, which holds one directive's records and no others.
+	Excerpt bool
+}
+
+// Init is record 1. It stands apart from the genesis record, which receipts show to strangers.
+type Init struct {
+	Tenant string `json:"tenant"` // for commands that name none
+}
+
+// Config changes a setting. An empty value restores its default.
+type Config struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// A Role is what an enrolled key may sign.
+type Role string
+
+// The roles.
+const (
+	Signer Role = "signer"
+	Worker Role = "worker"
+)
+
+// Enroll lets a key sign in a role, for the named tenants or, with none, for all.
+type Enroll struct {
+	Key     ed25519.PublicKey `json:"key"`
+	Name    string            `json:"name"`
+	Role    Role              `json:"role"`
+	Tenants []string          `json:"tenants,omitempty"`
+}
+
+// Revoke ends a key's enrolment for good.
+type Revoke struct {
+	KeyID  string `json:"kid"`
+	Reason string `json:"reason,omitzero"`
+}
+
+// Assume is the first record that a new log key seals, so that it can be trusted on its own.
+type Assume struct{}
+
+// Loss says that the operator went on with a chain that may lack acknowledged records.
+type Loss struct {
+	Cause string `json:"cause"`
+	// HeadRecords is how many records had been acknowledged; 0 if the head was lost too.
+	HeadRecords int64 `json:"head_records"`
+	// SetAside is the chain file as it was found, now in torn/; absent if none of it was dropped.
+	SetAside *File `json:"set_aside,omitzero"`
+}
+
+// A File is bytes that are kept beside the chain under their hash.
+type File struct {
+	SHA256 chain.Hash `json:"sha256"`
+	Size   int64      `json:"size"`
+}
+
+func (Init) Kind() string   { return "init" }
+func (Config) Kind() string { return "config" }
+func (Enroll) Kind() string { return "key.enroll" }
+func (Revoke) Kind() string { return "key.revoke" }
+func (Assume) Kind() string { return "key.assume" }
+func (Loss) Kind() string   { return "loss" }

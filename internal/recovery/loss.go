@@ -1,0 +1,103 @@
+package recovery
+
+import (
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/durable"
+	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+func (r *recovery) holdsKeyOf(c candidate) bool {
+	_, err := store.HeldLogKey(r.dir, c.tip.Key)
+	return err == nil || c.tip.Key.Equal(r.own)
+}
+
+// stage writes the chain that is kept, and its head, into the working folder.
+func (r *recovery) stage(kept candidate) error {
+	if err := os.RemoveAll(r.work); err != nil {
+		return err
+	}
+	if err := durable.Mkdir(store.KeysDir(r.work)); err != nil {
+		return err
+	}
+	if err := durable.Copy(filepath.Join(r.work, chain.ChainFile), kept.reader(), 0o600); err != nil {
+		return err
+	}
+	return durable.WriteFile(filepath.Join(r.work, chain.HeadFile), kept.tip.Head().Bytes(), 0o600)
+}
+
+// recordLoss treats the working folder as a store, so that the usual rules write the loss.
+func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
+	s, err := r.openWork(tip)
+	if err != nil {
+		return err
+	}
+	loss := &record.Loss{Cause: result.Cause, SetAside: result.SetAside}
+	if result.Outcome = Lost; r.head != nil {
+		loss.HeadRecords, result.Lost = r.head.Records, r.head.Records-tip.Records
+	}
+	err = s.Update(func(tx *store.Tx) (err error) {
+		if err = tx.Add(loss); err == nil {
+			result.EndedRuns, err = endRuns(tx)
+		}
+		return err
+	})
+	if err == nil && !tip.Key.Equal(r.own) {
+		err = r.rotateAgain(s)
+	}
+	if err != nil {
+		return err
+	}
+	// Unlike a writer's, this head replaces one that is wrong, so it cannot be left to lag.
+	return s.View(func(tx *store.Tx) error {
+		return durable.WriteFile(filepath.Join(r.work, chain.HeadFile), tx.Tip().Head().Bytes(), 0o600)
+	})
+}
+
+func (r *recovery) openWork(tip chain.Tip) (*store.Store, error) {
+	s, err := store.Open(r.work, r.Options)
+	if err != nil {
+		return nil, err
+	}
+	key, err := store.HeldLogKey(r.dir, tip.Key)
+	if err != nil {
+		return nil, err
+	}
+	// What is kept may end before the store's present key sealed any of it.
+	trusted := r.own
+	if _, err := store.HeldLogKey(r.dir, s.Key); err == nil {
+		trusted = s.Key
+	}
+	return s, errors.Join(keyfile.WritePrivate(s.KeyPath("log.pem"), key), keyfile.WritePublic(s.KeyPath("log.pub"), trusted))
+}
+
+// rotateAgain hands the log to the store's present key, when the record that did so is lost.
+func (r *recovery) rotateAgain(s *store.Store) error {
+	key, err := store.HeldLogKey(r.dir, r.own)
+	if err != nil {
+		return err
+	}
+	return s.Rotate(key)
+}
+
+// endRuns closes every open run: the record of how it ended may be among those lost.
+func endRuns(tx *store.Tx) (ended int, err error) {
+	for _, tenant := range outbox.Tenants(tx) {
+		for _, seq := range outbox.List(tx, tenant, "", []api.Status{api.Claimed}, math.MaxInt64, math.MaxInt) {
+			it := outbox.Load(tx, seq, tx.Now)
+			if err := tx.Add(&record.Stop{Ref: it.Ref(), Cause: record.Interrupted, Reason: "records were lost"}); err != nil {
+				return ended, err
+			}
+			ended++
+		}
+	}
+	return ended, nil
+}

@@ -1,0 +1,156 @@
+// Package keys holds the rules for enrolling and revoking keys.
+package keys
+
+import (
+	"crypto/ed25519"
+	"slices"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/table"
+)
+
+const known table.Name = "kk" // key ID → Key
+
+// Log is the role of a log key, which is never enrolled: the chain itself names it.
+const Log record.Role = "log"
+
+// A Key is a public key that the chain has named. It has one role for ever.
+type Key struct {
+	Public  ed25519.PublicKey
+	Name    string
+	Role    record.Role
+	Tenants []string
+	Revoked bool
+	Records []int64 // the seq of each record about it
+}
+
+// Code implements [table.Value].
+func (k *Key) Code(c *table.Codec) {
+	if k.Public == nil {
+		k.Public = make(ed25519.PublicKey, ed25519.PublicKeySize)
+	}
+	c.Fixed(k.Public)
+	table.Texts(c, &k.Name, (*string)(&k.Role))
+	table.List(c, &k.Tenants, func(tenant *string) { table.Texts(c, tenant) })
+	c.Bools(&k.Revoked)
+	table.List(c, &k.Records, func(seq *int64) { c.Ints(seq) })
+}
+
+// ID returns the key's ID.
+func (k *Key) ID() string { return sig.KeyID(k.Public) }
+
+// Find returns the key with an ID.
+func Find(t table.Tables, id string) (k Key, ok bool) {
+	ok = table.Load(t, known.Key().Text(id), &k)
+	return k, ok
+}
+
+// All returns every key, in the order in which the chain named them.
+func All(t table.Tables) []Key {
+	var all []Key
+	for _, data := range t.Scan(known.Key(), nil) {
+		var k Key
+		table.Decode(data, &k)
+		all = append(all, k)
+	}
+	slices.SortFunc(all, func(a, b Key) int { return int(a.Records[0] - b.Records[0]) })
+	return all
+}
+
+func save(t table.Tables, step record.Step, k Key) {
+	k.Records = append(k.Records, step.Seq)
+	table.Save(t, known.Key().Text(k.ID()), &k)
+}
+
+// Authorize refuses a key that is not now enrolled in the role for the tenant.
+func Authorize(t table.Tables, public ed25519.PublicKey, role record.Role, tenant string) error {
+	id := sig.KeyID(public)
+	switch k, ok := Find(t, id); {
+	case !ok || !k.Public.Equal(public) || k.Role != role:
+		return api.Errorf(api.UnknownKey, "the key %s is not enrolled as a %s", id, role)
+	case k.Revoked:
+		return api.Errorf(api.UnknownKey, "the %s key %s is revoked", role, id).WithHint("Sign with a key that is enrolled.")
+	case len(k.Tenants) > 0 && !slices.Contains(k.Tenants, tenant):
+		return api.Errorf(api.UnknownKey, "the %s key %s is not enrolled for the tenant %q", role, id, tenant)
+	}
+	return nil
+}
+
+// Revoked reports whether the key with an ID is revoked.
+func Revoked(t table.Tables, id string) bool {
+	k, _ := Find(t, id)
+	return k.Revoked
+}
+
+// CheckEnroll is the stateless rule of an enrolment.
+func CheckEnroll(e *record.Enroll) error {
+	if err := sig.CheckKey(e.Key); err != nil {
+		return api.Errorf(api.BadKey, "%v", err)
+	}
+	if e.Role != record.Signer && e.Role != record.Worker {
+		return api.Errorf(api.OutOfRange, "the role is %+.80q, but must be signer or worker", e.Role)
+	}
+	for _, name := range append([]string{e.Name}, e.Tenants...) {
+		if !fence.ValidName(name) {
+			return api.Errorf(api.OutOfRange, "the name %+.80q must be %s", name, fence.NameRule)
+		}
+	}
+	return nil
+}
+
+// ApplyEnroll enrols a key, or changes the name and tenants of one that is enrolled.
+func ApplyEnroll(t table.Tables, step record.Step, e *record.Enroll) error {
+	k, ok := Find(t, sig.KeyID(e.Key))
+	switch {
+	case ok && (k.Role != e.Role || !k.Public.Equal(e.Key)):
+		return taken(k)
+	case k.Revoked:
+		return api.Errorf(api.Conflict, "the key %s was revoked, and that is for good", k.ID()).WithHint("Enrol a new key.")
+	}
+	k.Public, k.Name, k.Role, k.Tenants = e.Key, e.Name, e.Role, e.Tenants
+	save(t, step, k)
+	return nil
+}
+
+func taken(k Key) error {
+	return api.Errorf(api.Conflict, "the key %s has been a %s key here", k.ID(), k.Role).WithHint("Use a new key.")
+}
+
+// CheckRevoke is the stateless rule of a revocation.
+func CheckRevoke(r *record.Revoke) error {
+	return api.CheckText("the reason", r.Reason, record.MaxReason)
+}
+
+// ApplyRevoke ends an enrolment.
+func ApplyRevoke(t table.Tables, step record.Step, r *record.Revoke) error {
+	k, ok := Find(t, r.KeyID)
+	switch {
+	case !ok:
+		return api.Errorf(api.NotFound, "there is no key %+.80q", r.KeyID)
+	case k.Role == Log:
+		return api.Errorf(api.NotActionable, "a log key cannot be revoked").WithHint("Replace it with `irin key rotate`.")
+	case k.Revoked:
+		return api.Errorf(api.NotActionable, "the key %s is revoked already", r.KeyID)
+	}
+	k.Revoked = true
+	save(t, step, k)
+	return nil
+}
+
+// ApplyGenesis notes the first log key.
+func ApplyGenesis(t table.Tables, step record.Step, g *chain.Genesis) error {
+	return ApplyRotate(t, step, &chain.Rotate{Key: g.Key})
+}
+
+// ApplyRotate notes a log key, which must never have had a role.
+func ApplyRotate(t table.Tables, step record.Step, r *chain.Rotate) error {
+	if k, ok := Find(t, sig.KeyID(r.Key)); ok {
+		return taken(k)
+	}
+	save(t, step, Key{Public: r.Key, Name: "log", Role: Log})
+	return nil
+}

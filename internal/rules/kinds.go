@@ -1,0 +1,35 @@
+package rules
+
+import (
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/settings"
+)
+
+// kinds lists every kind of record, with its check and its apply.
+func kinds() []rule {
+	return []rule{
+		define(nil, keys.ApplyGenesis),
+		define(nil, keys.ApplyRotate),
+		define[record.Assume](nil, nil),
+		define[chain.Torn](nil, nil),
+		define[record.Loss](nil, nil),
+		define(settings.CheckInit, settings.ApplyInit),
+		define(settings.CheckConfig, settings.ApplyConfig),
+		define(keys.CheckEnroll, keys.ApplyEnroll),
+		define(keys.CheckRevoke, keys.ApplyRevoke),
+
+		define(outbox.CheckDirective, outbox.ApplyDirective),
+		define(outbox.CheckClaim, outbox.ApplyClaim),
+		define(nil, outbox.ApplyHeartbeat),
+		define(nil, outbox.ApplyLapse),
+		define(outbox.CheckAck, outbox.ApplyAck),
+		define(outbox.CheckNack, outbox.ApplyNack),
+		define(outbox.CheckStop, outbox.ApplyStop),
+		define(outbox.CheckOperatorAck, outbox.ApplyOperatorAck),
+		define(outbox.CheckCancel, outbox.ApplyCancel),
+		define(outbox.CheckExtend, outbox.ApplyExtend),
+	}
+}

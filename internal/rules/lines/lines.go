@@ -1,0 +1,37 @@
+// Package lines remembers where each line of the chain is, and its hash.
+package lines
+
+import (
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/table"
+)
+
+const places table.Name = "lp" // seq → Place
+
+// A Place is where a line is, and what must be found there.
+type Place struct {
+	Offset int64
+	Length int64 // without the LF
+	Hash   chain.Hash
+}
+
+// Code implements [table.Value].
+func (p *Place) Code(c *table.Codec) {
+	c.Ints(&p.Offset, &p.Length)
+	c.Fixed(p.Hash[:])
+}
+
+// Note remembers a line. It is apart from the rules because a writer learns a line's hash only
+// once it knows whether the line carries the seal. Rules ask only for the hashes of claims.
+func Note(t table.Tables, e *chain.Entry) {
+	if t.HasViews() || e.Kind == (record.Claim{}).Kind() {
+		table.Save(t, places.Key().Int(e.Seq), &Place{Offset: e.Offset, Length: int64(len(e.Line)), Hash: e.Hash})
+	}
+}
+
+// Find returns the place of a line, which is zero if there is none such.
+func Find(t table.Tables, seq int64) (p Place) {
+	table.Load(t, places.Key().Int(seq), &p)
+	return p
+}

@@ -1,0 +1,142 @@
+package outbox
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/table"
+)
+
+// CheckAck is the stateless rule of a delivery.
+func CheckAck(a *record.Ack) error {
+	if err := cmp.Or(CheckAccount(&a.Account), checkVerdict(a.Gate)); err != nil || a.Statement == nil {
+		return err
+	}
+	message, err := a.Statement.Message(a.Account)
+	if err == nil && !sig.Verify(a.Statement.Key, message, a.Statement.Signature) {
+		return api.Errorf(api.BadSignature, "the worker key %s did not sign this account", sig.KeyID(a.Statement.Key))
+	}
+	return err
+}
+
+// ApplyAck closes a live run as delivered.
+func ApplyAck(t table.Tables, step record.Step, a *record.Ack) error {
+	return Change(t, step, a.Ref, func(it *Item) error {
+		if err := cmp.Or(it.Held(t, step.At), it.MayDeliver(t, &a.Account, a.Statement)); err != nil {
+			return err
+		}
+		if err := passedGate(t, step, a.Gate); err != nil {
+			return err
+		}
+		it.closeRun(step, record.Delivered, "")
+		it.Status, it.AckedAt, it.AccountSeq = api.Acked, step.At, step.Seq
+		it.Run.Signed, it.Run.Artifacts = a.Statement != nil, a.Account.Artifacts
+		return nil
+	})
+}
+
+// MayDeliver refuses an account that the item's verbs or its run's declarations rule out, and a
+// statement that was not made for this run by a worker key that is enrolled.
+func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.Statement) error {
+	if len(account.Artifacts) > 0 {
+		if err := it.Needs(fence.Report); err != nil {
+			return err
+		}
+	}
+	for _, declared := range it.Run.Artifacts {
+		if !slices.Contains(account.Artifacts, declared) {
+			return api.Errorf(api.Conflict, "the account leaves out the declared artifact %q", declared.Name).
+				WithHint("Deliver again.")
+		}
+	}
+	switch {
+	case s == nil:
+		return nil
+	case s.Log != settings.LogID(t):
+		return api.Errorf(api.BadSignature, "the worker's signature was made for another log")
+	case s.Claim != lines.Find(t, it.Run.ClaimSeq).Hash:
+		return api.Errorf(api.BadSignature, "the worker's signature was made for another run")
+	}
+	return keys.Authorize(t, s.Key, record.Worker, it.Tenant)
+}
+
+// Needs refuses unless the directive grants a verb.
+func (it *Item) Needs(verb fence.Action) error {
+	if !slices.Contains(it.Verbs, verb) {
+		return api.Errorf(api.DisallowedVerb, "disallowed verb: directive %s does not grant %q", it.ID, verb).
+			WithHint("A hand can do only what its directive's scope.allowed_actions lists.")
+	}
+	return nil
+}
+
+func passedGate(t table.Tables, step record.Step, verdict *record.Verdict) error {
+	command := ""
+	if verdict != nil {
+		if command = verdict.Command; !verdict.Passed {
+			return api.Errorf(api.GateRefused, "the gate refused the account")
+		}
+	}
+	if !step.Excerpt && command != settings.Get(t, settings.GateCommand) {
+		return api.Errorf(api.Conflict, "the account did not pass the gate.command that is now set").
+			WithHint("Deliver again.")
+	}
+	return nil
+}
+
+// CheckAccount refuses an account that is malformed or over a limit.
+func CheckAccount(a *record.Account) error {
+	if len(a.Artifacts) > record.MaxArtifacts {
+		return api.Errorf(api.TooLarge, "a run may have %d artifacts", record.MaxArtifacts).WithHint("Pack them into one archive.")
+	}
+	for i, artifact := range a.Artifacts {
+		if err := CheckArtifact(artifact); err != nil {
+			return err
+		}
+		if slices.ContainsFunc(a.Artifacts[:i], func(other record.Artifact) bool { return other.Name == artifact.Name }) {
+			return api.Errorf(api.OutOfRange, "two artifacts are named %q", artifact.Name)
+		}
+	}
+	return checkKept("the report", a.Report, a.ReportFile)
+}
+
+// CheckArtifact refuses an artifact whose name could not be that of a file.
+func CheckArtifact(a record.Artifact) error {
+	if fence.Blank(a.Name) || a.Name == "." || a.Name == ".." || strings.ContainsAny(a.Name, "/\x00") {
+		return api.Errorf(api.OutOfRange, "%+.80q cannot be an artifact's name", a.Name)
+	}
+	return cmp.Or(api.CheckText("an artifact's name", a.Name, record.MaxName), CheckFile(a.File))
+}
+
+// CheckFile refuses a size that no evidence can have.
+func CheckFile(f record.File) error {
+	if f.Size < 0 || f.Size > record.MaxEvidence {
+		return api.Errorf(api.TooLarge, "a file of %d bytes cannot be evidence", f.Size)
+	}
+	return nil
+}
+
+func checkVerdict(v *record.Verdict) error {
+	if v == nil {
+		return nil
+	}
+	return checkKept("the gate's output", v.Output, v.OutputFile)
+}
+
+// checkKept checks text that is either in the record or in a file.
+func checkKept(what, text string, file *record.File) error {
+	switch {
+	case file == nil:
+		return api.CheckText(what, text, record.MaxInline)
+	case text != "":
+		return api.Errorf(api.OutOfRange, "%s is given both as text and as a file", what)
+	}
+	return CheckFile(*file)
+}

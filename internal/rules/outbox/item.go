@@ -1,0 +1,246 @@
+// Package outbox holds the rules for directives and their runs, one short function a record kind.
+//
+// Time needs no record to take effect: [Load] returns an item as it stands at a given moment, with
+// a lapsed lease ended and a passed TTL shown as expired. The views are kept the same way.
+package outbox
+
+import (
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/table"
+)
+
+const (
+	// Items are keyed by seq, not by ID, so that a batch of new ones touches few pages.
+	items table.Name = "oi" // seq → Item
+	ids   table.Name = "od" // ID → seq
+)
+
+// An Item is what the rules know of a directive.
+type Item struct {
+	Seq    int64 // of its directive record
+	Last   int64 // the seq of its latest record other than a heartbeat
+	ID     directive.ID
+	Tenant string
+	Signer string
+	Verbs  []fence.Action
+	Status api.Status
+
+	Topic    string
+	Lane     directive.Lane
+	Priority int64
+	Queue    string
+	Behind   bool // an earlier step of its queue is unfinished
+
+	ExpiresAt   int64
+	NotBefore   int64
+	MaxAttempts int64
+	Ceiling     int64
+	Silence     int64
+	Budget      int64
+	SpentBefore int64 // by the runs before Run
+
+	LastError  string
+	AckedAt    int64
+	AccountSeq int64 // the record with its latest account, or 0
+	ByOperator bool  // acked by the operator
+	Run        Run   // the latest
+
+	filed filing
+}
+
+// A Run is one attempt. The zero Run is that of a directive that was never claimed.
+type Run struct {
+	Attempt  int64
+	ClaimSeq int64
+	Handle   chain.Hash
+	Worker   string
+	Hand     record.Hand
+	OpenedAt int64
+	Lease    guard.Lease
+	// UsedBefore is the time that earlier runs used. Once this one ends, Lease.Used includes its own.
+	UsedBefore int64
+
+	Accepted  int64
+	Spent     int64
+	Artifacts []record.Artifact
+	Speeches  int64 // how many records its hand has added
+	OutputSeq int64 // the record with its output, or 0
+
+	Cause    record.Cause // empty while it is open
+	Reason   string
+	ClosedAt int64
+	EndSeq   int64 // 0 while a lapse is not yet recorded
+	Lapsed   bool
+	Signed   bool
+}
+
+// Code implements [table.Value].
+func (it *Item) Code(c *table.Codec) {
+	c.Fixed(it.ID[:])
+	table.Texts(c, &it.Tenant, &it.Signer, (*string)(&it.Status), &it.Topic, (*string)(&it.Lane), &it.Queue, &it.LastError)
+	table.List(c, &it.Verbs, func(verb *fence.Action) { table.Texts(c, verb) })
+	c.Ints(&it.Seq, &it.Last, &it.Priority, &it.ExpiresAt, &it.NotBefore, &it.MaxAttempts, &it.Ceiling,
+		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq)
+	c.Bools(&it.Behind, &it.ByOperator)
+	it.Run.Code(c)
+	it.filed.code(c)
+}
+
+// Code implements [table.Value].
+func (r *Run) Code(c *table.Codec) {
+	if c.Ints(&r.Attempt); r.Attempt == 0 {
+		return
+	}
+	c.Fixed(r.Handle[:])
+	table.Texts(c, &r.Worker, (*string)(&r.Hand), (*string)(&r.Cause), &r.Reason)
+	c.Ints(&r.ClaimSeq, &r.OpenedAt, &r.Lease.From, &r.Lease.Until, &r.Lease.Used, &r.UsedBefore,
+		&r.Accepted, &r.Spent, &r.Speeches, &r.OutputSeq, &r.ClosedAt, &r.EndSeq)
+	c.Bools(&r.Lapsed, &r.Signed)
+	table.List(c, &r.Artifacts, func(a *record.Artifact) {
+		table.Texts(c, &a.Name)
+		c.Fixed(a.SHA256[:])
+		c.Ints(&a.Size)
+	})
+}
+
+// Ref returns the reference that the item's next record must carry.
+func (it *Item) Ref() record.Ref { return record.Ref{After: it.Last, ID: it.ID} }
+
+// Used returns the time that all its runs have used by now.
+func (it *Item) Used(now int64) int64 { return it.Run.Used(now) }
+
+// Used returns the time that this run and those before it have used by now.
+func (r *Run) Used(now int64) int64 {
+	if r.Attempt > 0 && r.Cause == "" {
+		return r.Lease.UsedAt(now)
+	}
+	return r.Lease.Used
+}
+
+// Spent returns what all its runs have reported spending.
+func (it *Item) Spent() int64 { return it.SpentBefore + it.Run.Spent }
+
+// Provenance works out what is proven about its worker.
+func (it *Item) Provenance() guard.Provenance {
+	return guard.Proof{
+		Claimed:       it.Run.Attempt > 0,
+		Abandoned:     it.Run.Lapsed,
+		OperatorAcked: it.ByOperator,
+		WorkerSigned:  it.Run.Signed,
+	}.Provenance()
+}
+
+// Exhausted names the limit that leaves no room for another run, or returns "".
+func (it *Item) Exhausted() string {
+	switch {
+	case it.Run.Attempt >= it.MaxAttempts:
+		return "attempts"
+	case it.Run.Lease.Used >= it.Ceiling:
+		return "ceiling"
+	case it.Budget > 0 && it.Spent() >= it.Budget:
+		return "budget"
+	}
+	return ""
+}
+
+// Find returns the seq of the directive with an ID, or 0.
+func Find(t table.Tables, id directive.ID) int64 { return table.LoadInt(t, ids.Key().Bytes(id[:])) }
+
+// Load returns the directive at seq as it stands at now.
+func Load(t table.Tables, seq, now int64) Item { return stored(t, seq).at(t, now) }
+
+// stored returns an item as its records left it.
+func stored(t table.Tables, seq int64) (it Item) {
+	table.Load(t, items.Key().Int(seq), &it)
+	return it
+}
+
+// at lets time take effect.
+func (it Item) at(t table.Tables, now int64) Item {
+	if it.Status == api.Claimed && !it.Run.Lease.Live(now) {
+		it.lapse(t, now)
+	}
+	if it.Status == api.Staged && now >= it.ExpiresAt {
+		it.Status = api.Expired
+	}
+	return it
+}
+
+func (it *Item) lapse(t table.Tables, now int64) {
+	cause, reason := record.Silence, "the lease lapsed"
+	if it.Used(now) >= it.Ceiling {
+		cause, reason = record.Ceiling, "the ceiling was reached"
+	}
+	it.closeRun(record.Step{At: now}, cause, reason)
+	it.Run.ClosedAt, it.Run.Lapsed = it.Run.Lease.Until, true
+	it.putBack(t, false)
+}
+
+func (it *Item) closeRun(step record.Step, cause record.Cause, reason string) {
+	run := &it.Run
+	run.Lease.Used = run.Used(step.At)
+	run.Cause, run.Reason, run.ClosedAt, run.EndSeq = cause, reason, step.At, step.Seq
+}
+
+// putBack follows a run that ended without a delivery.
+func (it *Item) putBack(t table.Tables, toOperator bool) {
+	it.LastError = it.Run.Reason
+	switch {
+	case keys.Revoked(t, it.Signer):
+		it.Status = api.Cancelled
+	case toOperator || it.Exhausted() != "":
+		it.Status = api.Returned
+	default:
+		it.Status = api.Staged
+	}
+}
+
+// Change is the frame of every rule about an existing directive: it checks the record's reference,
+// lets rule change the item, and keeps queues, lanes and views in step.
+func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) error) error {
+	seq := Find(t, ref.ID)
+	if seq == 0 {
+		return api.Errorf(api.NotFound, "there is no directive %s", ref.ID)
+	}
+	it := stored(t, seq)
+	if ref.After != it.Last {
+		return api.Errorf(api.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
+			ref.After, it.ID, it.Last)
+	}
+	before := it.at(t, step.At).Status
+	it.Last = step.Seq
+	if err := rule(&it); err != nil {
+		return err
+	}
+	save(t, &it, step.At)
+	noteRecord(t, seq, step.Seq)
+	afterChange(t, &it, before, step.At)
+	return nil
+}
+
+// Held refuses unless the item has a run whose lease is live.
+func (it *Item) Held(t table.Tables, now int64) error {
+	if status := it.at(t, now).Status; status != api.Claimed {
+		return it.notActionable(status)
+	}
+	return nil
+}
+
+// settled refuses an item whose lease lapsed unrecorded, and otherwise returns its status.
+func (it *Item) settled(t table.Tables, now int64) (api.Status, error) {
+	status := it.at(t, now).Status
+	if it.Status == api.Claimed && status != api.Claimed {
+		return status, api.Errorf(api.NotActionable, "the lease on directive %s lapsed, and no record says so", it.ID)
+	}
+	return status, nil
+}
+
+func (it *Item) notActionable(status api.Status) error {
+	return api.Errorf(api.NotActionable, "directive %s is %s", it.ID, status)
+}

@@ -1,0 +1,83 @@
+package outbox
+
+import (
+	"slices"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/table"
+)
+
+const lanes table.Name = "ol" // lane → slots
+
+// A Slot is a place in a lane. A queue holds it, or else the run of the directive at Seq.
+type Slot struct {
+	Tenant string
+	Queue  string
+	Seq    int64
+}
+
+type slots []Slot
+
+func (s *slots) Code(c *table.Codec) {
+	table.List(c, s, func(slot *Slot) {
+		table.Texts(c, &slot.Tenant, &slot.Queue)
+		c.Ints(&slot.Seq)
+	})
+}
+
+func (it *Item) slot() Slot {
+	if it.Queue != "" {
+		return Slot{Tenant: it.Tenant, Queue: it.Queue}
+	}
+	return Slot{Seq: it.Seq}
+}
+
+// held reports whether the slot's run is live, or its queue neither drained nor stopped.
+func (s Slot) held(t table.Tables, now int64) bool {
+	if s.Queue == "" {
+		return Load(t, s.Seq, now).Status == api.Claimed
+	}
+	q := LoadQueue(t, s.Tenant, s.Queue)
+	head, ok := q.Head(t, s.Tenant, now)
+	return ok && head.Status.Active()
+}
+
+// Slots returns the slots of a lane that are taken at now.
+func Slots(t table.Tables, lane directive.Lane, now int64) []Slot {
+	var taken slots
+	table.Load(t, lanes.Key().Text(string(lane)), &taken)
+	return slices.DeleteFunc(taken, func(s Slot) bool { return !s.held(t, now) })
+}
+
+func takeSlot(t table.Tables, it *Item, now int64) error {
+	taken := slots(Slots(t, it.Lane, now))
+	if !slices.Contains(taken, it.slot()) {
+		if limit := settings.Slots(t, it.Lane); len(taken) >= limit {
+			return api.Errorf(api.NothingToClaim, "all %d slots of the lane %s are taken", limit, it.Lane)
+		}
+		taken = append(taken, it.slot())
+	}
+	table.Save(t, lanes.Key().Text(string(it.Lane)), &taken)
+	return nil
+}
+
+// afterChange moves the item's queue on, and frees a slot that is no longer held.
+func afterChange(t table.Tables, it *Item, before api.Status, now int64) {
+	if it.Behind || it.Queue == "" && (it.Run.Attempt == 0 || it.Run.Hand == record.Free) {
+		return
+	}
+	if it.Queue != "" && it.Status.Final() {
+		advanceQueue(t, it.Tenant, it.Queue, now)
+	}
+	// A queue whose head had expired has lost its slot, even if this record revives the head.
+	if slot := it.slot(); !slot.held(t, now) || before == api.Expired {
+		var taken slots
+		key := lanes.Key().Text(string(it.Lane))
+		table.Load(t, key, &taken)
+		taken = slices.DeleteFunc(taken, func(s Slot) bool { return s == slot })
+		table.Save(t, key, &taken)
+	}
+}

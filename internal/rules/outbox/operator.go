@@ -1,0 +1,116 @@
+package outbox
+
+import (
+	"time"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/table"
+)
+
+// CheckOperatorAck is the stateless rule of the operator's ack.
+func CheckOperatorAck(a *record.OperatorAck) error { return CheckAccount(&a.Account) }
+
+// ApplyOperatorAck closes a directive that is staged, claimed or returned.
+func ApplyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck) error {
+	return Change(t, step, a.Ref, func(it *Item) error {
+		switch status, err := it.settled(t, step.At); {
+		case err != nil:
+			return err
+		case status == api.Claimed:
+			it.closeRun(step, record.OperatorAcked, "")
+		case status != api.Staged && status != api.Returned:
+			return it.notActionable(status)
+		}
+		it.Status, it.AckedAt, it.AccountSeq, it.ByOperator = api.Acked, step.At, step.Seq, true
+		return nil
+	})
+}
+
+// CheckCancel is the stateless rule of a cancel.
+func CheckCancel(c *record.Cancel) error {
+	return api.CheckText("the reason", c.Reason, record.MaxReason)
+}
+
+// ApplyCancel withdraws a directive that is not final.
+func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
+	return Change(t, step, c.Ref, func(it *Item) error {
+		switch status, err := it.settled(t, step.At); {
+		case err != nil:
+			return err
+		case status.Final():
+			return it.notActionable(status)
+		case status == api.Claimed:
+			it.closeRun(step, record.Cancelled, c.Reason)
+		}
+		if it.Status = api.Cancelled; c.Reason != "" {
+			it.LastError = c.Reason
+		}
+		return nil
+	})
+}
+
+// CheckExtend is the stateless rule of an extension.
+func CheckExtend(e *record.Extend) error {
+	least, most := min(e.Attempts, e.Budget, e.CeilingMS, e.SilenceMS, e.TTLMS), max(e.Attempts, e.Budget, e.CeilingMS, e.SilenceMS, e.TTLMS)
+	if least < 0 || most == 0 || most > canon.MaxInt {
+		return api.Errorf(api.OutOfRange, "an extension must add to attempts, budget, ceiling, silence or ttl, and take from none")
+	}
+	return nil
+}
+
+// ApplyExtend adds to a directive's limits, and puts one that is returned or expired back.
+func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
+	return Change(t, step, e.Ref, func(it *Item) error {
+		switch status, err := it.settled(t, step.At); {
+		case err != nil:
+			return err
+		case status.Final():
+			return it.notActionable(status)
+		case keys.Revoked(t, it.Signer):
+			return api.Errorf(api.NotActionable, "the signer of directive %s is revoked", it.ID)
+		}
+		if err := it.extend(e.Extension, step.At); err != nil || it.Status == api.Claimed {
+			return err
+		}
+		lacking := it.Exhausted()
+		if lacking == "" && step.At >= it.ExpiresAt {
+			lacking = "ttl"
+		}
+		if lacking != "" {
+			return api.Errorf(api.NotActionable, "directive %s would still have no %s left", it.ID, lacking).
+				WithHint("Give --%s too, or more of it.", lacking)
+		}
+		if it.Status == api.Returned {
+			it.Status, it.NotBefore = api.Staged, 0
+		}
+		return nil
+	})
+}
+
+func (it *Item) extend(e record.Extension, now int64) error {
+	if e.Budget > 0 && it.Budget == 0 {
+		return api.Errorf(api.NotActionable, "directive %s has no budget to add to", it.ID)
+	}
+	it.MaxAttempts += e.Attempts
+	it.Budget += e.Budget
+	it.Ceiling += e.CeilingMS
+	it.Silence += e.SilenceMS
+	if e.TTLMS > 0 {
+		it.ExpiresAt = max(it.ExpiresAt, now) + e.TTLMS
+	}
+	switch most, left := directive.MaxCeiling.Milliseconds(), it.Ceiling-it.Used(now); {
+	case left > most:
+		return api.Errorf(api.OutOfRange, "that leaves %v of the ceiling, and 30m is the most", time.Duration(left)*time.Millisecond)
+	case it.Silence > most:
+		return api.Errorf(api.OutOfRange, "that allows a silence of over 30m")
+	case it.MaxAttempts-it.Run.Attempt > directive.MaxAttempts:
+		return api.Errorf(api.OutOfRange, "that leaves over %d attempts", directive.MaxAttempts)
+	case max(it.Budget, it.ExpiresAt) > canon.MaxInt:
+		return api.Errorf(api.OutOfRange, "that takes the budget or the expiry past 2^53-1")
+	}
+	return nil
+}

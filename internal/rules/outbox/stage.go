@@ -1,0 +1,67 @@
+package outbox
+
+import (
+	"crypto/ed25519"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/table"
+)
+
+// CheckDirective checks a directive's signature and fence, and decodes its envelope.
+func CheckDirective(d *record.Directive) (err error) {
+	if len(d.Key) != ed25519.PublicKeySize {
+		return api.Errorf(api.BadKey, "the signer's key has %d bytes", len(d.Key))
+	}
+	d.Order, err = d.Signed().Verify(d.Key)
+	return err
+}
+
+// DecodeDirective decodes the envelope of a directive that was checked before it was sealed.
+func DecodeDirective(d *record.Directive) error { return json.Unmarshal(d.Envelope, &d.Order) }
+
+// ApplyDirective stages an Act, or notes a Dismiss.
+func ApplyDirective(t table.Tables, step record.Step, d *record.Directive) error {
+	order, terms := &d.Order, &d.Order.Terms
+	if err := Admit(t, d); err != nil {
+		return err
+	}
+	if Find(t, order.ID) != 0 {
+		return api.Errorf(api.Conflict, "directive %s is on the chain already", order.ID)
+	}
+	it := Item{
+		Seq: step.Seq, Last: step.Seq, ID: order.ID, Tenant: order.Tenant, Signer: d.Signature.KeyID,
+		Status: api.Dismissed, Topic: terms.Topic, Lane: terms.Lane, Priority: terms.Priority,
+		ExpiresAt: order.ExpiresAtMS, MaxAttempts: terms.MaxAttempts, Ceiling: terms.CeilingMS,
+		Silence: terms.SilenceMS, Budget: terms.Budget,
+	}
+	if order.Verdict == fence.Act {
+		it.Status, it.Queue = api.Staged, terms.Queue
+		it.Verbs = slices.DeleteFunc(fence.AllowedActions(), func(verb fence.Action) bool { return !order.Allows(verb) })
+	}
+	if it.Queue != "" {
+		if err := joinQueue(t, &it); err != nil {
+			return err
+		}
+	}
+	table.SaveInt(t, ids.Key().Bytes(it.ID[:]), it.Seq)
+	save(t, &it, step.At)
+	return nil
+}
+
+// Admit refuses a directive that is not for this log, or not from a signer whom it trusts.
+func Admit(t table.Tables, d *record.Directive) error {
+	if err := keys.Authorize(t, d.Key, record.Signer, d.Order.Tenant); err != nil {
+		return err
+	}
+	if id := settings.LogID(t); d.Order.Audience != id {
+		return api.Errorf(api.WrongAudience, "the directive was signed for the log %s, and this is %s", d.Order.Audience, id)
+	}
+	return settings.Admit(t, d.Order.Tenant)
+}

@@ -1,0 +1,154 @@
+// Package settings holds the rules for a store's identity and configuration.
+package settings
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/table"
+)
+
+const (
+	logID  table.Name = "ci"
+	values table.Name = "cv" // key → value
+)
+
+// The keys of the settings, but for the lanes'.
+const (
+	CanaryTenant = "canary_tenant"
+	GateCommand  = "gate.command"
+)
+
+// MaxSlots is the most slots that a lane can have.
+const MaxSlots = 1000
+
+// A Setting is one thing that the operator can configure.
+type Setting struct {
+	Key     string
+	Default string
+	About   string
+	check   func(value string) error
+}
+
+// All returns every setting.
+func All() []Setting {
+	return []Setting{
+		{CanaryTenant, "", "if set, the only tenant that is served", checkTenant},
+		{GateCommand, "", "if set, a shell command that must pass each account", checkCommand},
+		{laneKey(directive.External), "4", "pool hands at once, for jobs on the machine", checkSlots},
+		{laneKey(directive.Internal), "2", "pool hands at once, for housekeeping", checkSlots},
+		{laneKey(directive.Conversation), "2", "pool hands at once, for a waiting person", checkSlots},
+	}
+}
+
+func laneKey(lane directive.Lane) string { return "lane." + string(lane) }
+
+// Find returns the setting with a key.
+func Find(key string) (Setting, bool) {
+	all := All()
+	if i := slices.IndexFunc(all, func(s Setting) bool { return s.Key == key }); i >= 0 {
+		return all[i], true
+	}
+	return Setting{}, false
+}
+
+func checkTenant(value string) error {
+	if !fence.ValidName(value) {
+		return errors.New(fence.NameRule)
+	}
+	return nil
+}
+
+func checkCommand(value string) error {
+	if fence.Blank(value) || len(value) > record.MaxReason || strings.ContainsRune(value, 0) {
+		return errors.New("a shell command of at most 4 KiB")
+	}
+	return nil
+}
+
+func checkSlots(value string) error {
+	if n, err := strconv.Atoi(value); err != nil || n < 0 || n > MaxSlots || strconv.Itoa(n) != value {
+		return errors.New("a whole number from 0 to 1000")
+	}
+	return nil
+}
+
+// Get returns the value of a setting, which is its default until it is set.
+func Get(t table.Tables, key string) string {
+	if value, ok := t.Get(values.Key().Text(key)); ok {
+		return string(value)
+	}
+	setting, _ := Find(key)
+	return setting.Default
+}
+
+// Slots returns how many pool hands a lane has room for.
+func Slots(t table.Tables, lane directive.Lane) int {
+	n, _ := strconv.Atoi(Get(t, laneKey(lane))) // checked when it was set
+	return n
+}
+
+// Admit refuses a tenant that the canary shuts out.
+func Admit(t table.Tables, tenant string) error {
+	if canary := Get(t, CanaryTenant); !guard.TenantAllowed(canary, tenant) {
+		return api.Errorf(api.SingleTenant, "this store serves only its canary tenant, not %q", tenant)
+	}
+	return nil
+}
+
+// CheckConfig is the stateless rule of a config record.
+func CheckConfig(c *record.Config) error {
+	setting, ok := Find(c.Key)
+	if !ok {
+		return api.Errorf(api.Usage, "there is no setting %+.80q", c.Key).WithHint("`irin config list` shows them.")
+	}
+	if c.Value == "" {
+		return nil
+	}
+	if err := setting.check(c.Value); err != nil {
+		return api.Errorf(api.OutOfRange, "%s is %+.80q, but must be %v", c.Key, c.Value, err)
+	}
+	return nil
+}
+
+// ApplyConfig changes a setting.
+func ApplyConfig(t table.Tables, _ record.Step, c *record.Config) error {
+	if key := values.Key().Text(c.Key); c.Value == "" {
+		t.Delete(key)
+	} else {
+		t.Put(key, []byte(c.Value))
+	}
+	return nil
+}
+
+// CheckInit is the stateless rule of the init record.
+func CheckInit(init *record.Init) error {
+	if err := checkTenant(init.Tenant); err != nil {
+		return api.Errorf(api.OutOfRange, "the tenant is %+.80q, but must be %v", init.Tenant, err)
+	}
+	return nil
+}
+
+// ApplyInit learns the log's ID, which is the hash of the line before.
+func ApplyInit(t table.Tables, step record.Step, _ *record.Init) error {
+	SetLogID(t, step.Prev)
+	return nil
+}
+
+// SetLogID tells the tables which log they belong to.
+func SetLogID(t table.Tables, id chain.Hash) { t.Put(logID.Key(), id[:]) }
+
+// LogID returns the hash of the log's first line.
+func LogID(t table.Tables) (id chain.Hash) {
+	data, _ := t.Get(logID.Key())
+	copy(id[:], data)
+	return id
+}

@@ -1,0 +1,69 @@
+package store
+
+import "sync"
+
+// View runs f on the present state. Like [Store.Update], it may run f again after finding the
+// index damaged, so f must start afresh each time.
+func (s *Store) View(f func(*Tx) error) error { return s.do(&job{run: f}) }
+
+// Update runs f on the present state, and returns once the records that it added are flushed.
+// If f fails, none of them is written.
+func (s *Store) Update(f func(*Tx) error) error { return s.do(&job{run: f, writes: true}) }
+
+type job struct {
+	run    func(*Tx) error
+	writes bool
+	err    error
+	turn   chan bool // true: lead the next round; false: done
+}
+
+// A queue gathers the jobs that arrive during one round for the next, so that they share its lock
+// and its flush. The first in line leads a round, on its own goroutine.
+type queue struct {
+	mu      sync.Mutex
+	waiting []*job
+	busy    bool
+}
+
+func (s *Store) do(j *job) error {
+	q := &s.queue
+	j.turn = make(chan bool, 1)
+	q.mu.Lock()
+	q.waiting = append(q.waiting, j)
+	if !q.busy {
+		q.busy = true
+		j.turn <- true
+	}
+	q.mu.Unlock()
+	if lead := <-j.turn; !lead {
+		return j.err
+	}
+
+	q.mu.Lock()
+	jobs := q.waiting
+	q.waiting = nil
+	q.mu.Unlock()
+	err := errAbandoned
+	defer func() { q.finish(jobs, err) }()
+	err = s.serve(jobs)
+	if err != nil {
+		return err
+	}
+	return j.err
+}
+
+// finish answers a round's jobs and passes the lead on. It is deferred, so that a panic in one job
+// does not leave the others waiting for ever.
+func (q *queue) finish(jobs []*job, err error) {
+	for _, j := range jobs {
+		if err != nil {
+			j.err = err
+		}
+		j.turn <- false
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.busy = len(q.waiting) > 0; q.busy {
+		q.waiting[0].turn <- true
+	}
+}

@@ -1,0 +1,158 @@
+package store
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/outbox"
+)
+
+// chore is how many records or items a round catches up on before it lets others have the lock.
+const chore = 20_000
+
+var (
+	errAgain     = errors.New("there is more to catch up on")
+	errAbandoned = errors.New("the operation was abandoned")
+)
+
+// A round is one holding of the lock.
+type round struct {
+	*Store
+	log   *chain.Log
+	index *index.Index
+	at    anchor
+	// rebuilt says that this operation has had the index made anew, so it is no longer to blame.
+	rebuilt bool
+}
+
+func (s *Store) serve(jobs []*job) error {
+	if s.frozen != nil {
+		return s.serveFrozen(jobs)
+	}
+	rebuild, rebuilt := false, false
+	for {
+		err := s.oneRound(jobs, rebuild, rebuilt)
+		rebuild = errors.Is(err, index.ErrDamaged) && !rebuilt
+		switch {
+		case rebuild:
+			rebuilt = true
+		case errors.Is(err, errAgain):
+			time.Sleep(time.Millisecond) // flock is not fair: without this, no waiter would get in
+		default:
+			return err
+		}
+	}
+}
+
+func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) error {
+	earlier := s.index
+	s.index = nil
+	log, err := chain.Open(s.Dir)
+	if err != nil {
+		return err
+	}
+	// Closing the descriptors releases the lock whatever Close says, and a commit stays made.
+	defer func() { _ = log.Close() }()
+	info, err := log.Stat()
+	if err != nil {
+		return err
+	}
+	r := &round{Store: s, log: log, rebuilt: rebuilt}
+	if r.index, err = index.Open(s.Dir, info, earlier); err != nil {
+		return err
+	}
+	defer r.index.Close()
+	if rebuild {
+		if err := r.index.Reset(); err != nil {
+			return err
+		}
+	}
+	err = index.Catch(func() error { return r.run(jobs) })
+	if err == nil || errors.Is(err, errAgain) {
+		s.index = r.index
+		if info, statErr := log.Stat(); statErr == nil {
+			r.index.NoteChain(info)
+		}
+	}
+	return err
+}
+
+func (r *round) run(jobs []*job) error {
+	if err := r.catchUp(); err != nil {
+		return err
+	}
+	tx := &Tx{Tables: r.index, Now: r.Now().UnixMilli(), tip: r.at.Tip, chain: r.log}
+	if !outbox.Refile(tx, tx.Now, chore) {
+		_ = r.flush()
+		return errAgain
+	}
+	// Readers go first, so that they see nothing that is not flushed.
+	for _, j := range jobs {
+		if !j.writes {
+			j.err = j.run(tx)
+		}
+	}
+	var err error
+	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes }) {
+		err = r.write(tx, jobs)
+	}
+	if err == nil || errors.Is(err, errAgain) {
+		r.flushIfDue()
+	}
+	return err
+}
+
+func (r *round) write(tx *Tx, jobs []*job) (err error) {
+	if err := r.loadLogKey(); err != nil {
+		return err
+	}
+	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
+		return err
+	}
+	// Lapses are recorded even if every job is refused, so that no step of the clock revives them.
+	lapsed := outbox.Unrecorded(tx, chore)
+	for _, seq := range lapsed {
+		it := outbox.Load(tx, seq, tx.Now)
+		if err := tx.Add(it.Lapse()); err != nil {
+			return err
+		}
+	}
+	if len(lapsed) == chore {
+		if err := r.commit(tx.commit); err != nil {
+			return err
+		}
+		return errAgain
+	}
+	for _, j := range jobs {
+		if !j.writes {
+			continue
+		}
+		before := len(tx.commit.Entries())
+		if j.err = r.index.Try(func() error { return j.run(tx) }); j.err != nil {
+			tx.commit.Undo(before)
+		}
+	}
+	return r.commit(tx.commit)
+}
+
+// commit makes the records durable. Nothing after that may fail the round, or it would run twice.
+func (r *round) commit(c *chain.Commit) error {
+	entries := c.Entries()
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := r.log.Append(c, r.logKey); err != nil {
+		return err
+	}
+	for i := range entries {
+		lines.Note(r.index, &entries[i])
+	}
+	r.advance(c.Tip())
+	_ = r.finishRotation()
+	r.watcher.wake()
+	return nil
+}

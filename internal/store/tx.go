@@ -1,0 +1,92 @@
+package store
+
+import (
+	"errors"
+	"io"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/table"
+)
+
+// A Tx is the state of a store at one moment, and in an update the records that are being added.
+type Tx struct {
+	table.Tables
+	Now int64 // Unix milliseconds
+
+	tip    chain.Tip
+	chain  io.ReaderAt
+	commit *chain.Commit // nil in a view
+}
+
+// Tip returns the end of the chain, with the records added so far.
+func (tx *Tx) Tip() chain.Tip {
+	if tx.commit == nil {
+		return tx.tip
+	}
+	return tx.commit.Tip()
+}
+
+// Add checks a new record, which must be a pointer, against the rules and adds it.
+func (tx *Tx) Add(body record.Body) error {
+	checked, err := rules.Prepare(body)
+	if err != nil {
+		return err
+	}
+	return tx.AddChecked(checked)
+}
+
+// AddChecked is [Tx.Add] for a record whose stateless check was run outside the lock.
+func (tx *Tx) AddChecked(c rules.Checked) error {
+	if tx.commit == nil {
+		return errors.New("a view cannot add records")
+	}
+	tip := tx.commit.Tip()
+	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash}, c.Body); err != nil {
+		return err
+	}
+	return tx.commit.Add(tx.Now, c.Encoded)
+}
+
+// Added returns a record that was added in this round, or nil. Its hash is final only once the
+// update has returned, which is when this may still be called.
+func (tx *Tx) Added(seq int64) *chain.Entry {
+	if seq < tx.tip.Records {
+		return nil
+	}
+	return &tx.commit.Entries()[seq-tx.tip.Records]
+}
+
+// Line returns a line of the chain, checked against the hash that was noted when it was linked.
+func (tx *Tx) Line(seq int64) []byte {
+	if e := tx.Added(seq); e != nil {
+		return e.Line
+	}
+	return readLine(tx, tx.chain, seq)
+}
+
+// Body returns the content of a record.
+func (tx *Tx) Body(seq int64) (record.Body, error) {
+	r, err := chain.Parse(tx.Line(seq))
+	if err != nil {
+		return nil, err
+	}
+	return rules.Decode(&r)
+}
+
+// readLine blames the index for a line that is not as noted. If the chain is at fault, the rebuild
+// then says so, to this writer and to every later one.
+func readLine(t table.Tables, r io.ReaderAt, seq int64) []byte {
+	place := lines.Find(t, seq)
+	line := make([]byte, place.Length+1)
+	if _, err := r.ReadAt(line, place.Offset); err != nil {
+		index.Damaged(err)
+	}
+	if line[place.Length] != '\n' || chain.Sum(line[:place.Length]) != place.Hash {
+		index.Damaged("a line of the chain is not as it was")
+	}
+	return line[:place.Length]
+}

@@ -1,0 +1,76 @@
+package table
+
+import "encoding/binary"
+
+// A Value lists its fields to a [Codec], once for both reading and writing. A change to any such
+// list needs a new index.Version.
+type Value interface {
+	Code(c *Codec)
+}
+
+// A Codec packs or unpacks the fields that it is shown. It trusts its input, which is checksummed.
+type Codec struct {
+	data    []byte
+	reading bool
+}
+
+// Decode reads data into v, which keeps no reference to it.
+func Decode(data []byte, v Value) { v.Code(&Codec{data: data, reading: true}) }
+
+// Ints codes numbers.
+func (c *Codec) Ints(fields ...*int64) {
+	for _, n := range fields {
+		if !c.reading {
+			c.data = binary.AppendVarint(c.data, *n)
+			continue
+		}
+		value, size := binary.Varint(c.data)
+		*n, c.data = value, c.data[size:]
+	}
+}
+
+// Bools codes flags.
+func (c *Codec) Bools(fields ...*bool) {
+	for _, b := range fields {
+		var n int64
+		if *b {
+			n = 1
+		}
+		c.Ints(&n)
+		*b = n == 1
+	}
+}
+
+// Fixed codes bytes whose length the reader knows.
+func (c *Codec) Fixed(b []byte) {
+	if c.reading {
+		c.data = c.data[copy(b, c.data):]
+	} else {
+		c.data = append(c.data, b...)
+	}
+}
+
+// Texts codes strings.
+func Texts[S ~string](c *Codec, fields ...*S) {
+	for _, s := range fields {
+		size := int64(len(*s))
+		if c.Ints(&size); c.reading {
+			*s, c.data = S(c.data[:size]), c.data[size:]
+		} else {
+			c.data = append(c.data, *s...)
+		}
+	}
+}
+
+// List codes a slice, each element through code.
+func List[S ~[]E, E any](c *Codec, list *S, code func(*E)) {
+	size := int64(len(*list))
+	if c.Ints(&size); c.reading {
+		if *list = nil; size > 0 {
+			*list = make(S, size)
+		}
+	}
+	for i := range *list {
+		code(&(*list)[i])
+	}
+}
