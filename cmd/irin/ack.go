@@ -1,0 +1,89 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/evidence"
+	"github.com/irin/irin/internal/record"
+)
+
+var ackCommand = &command{
+	Name:    "ack",
+	Args:    "[ID]",
+	Summary: "deliver a run's account, and close the directive",
+	About:   "ID may come from IRIN_ID. Repeating an ack that succeeded writes nothing, and the first account stands.",
+	Example: `irin outbox ack --report "disk is at 61%"`,
+	Flags: []flag{
+		handleFlag,
+		{Name: "operator", Kind: cmdline.Switch, Usage: "close it on the operator's word, with no handle"},
+		{Name: "report", Kind: cmdline.Text, Usage: "the report's `TEXT`"},
+		{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"},
+	},
+	Run: connected(runAck),
+}
+
+var nackCommand = &command{
+	Name:    "nack",
+	Args:    "[ID]",
+	Summary: "give the work back",
+	About:   "ID may come from IRIN_ID. The directive is staged again, or returned to the operator if its attempts,\nbudget or ceiling are used up.",
+	Example: `irin outbox nack --reason "host is down" --delay 10m`,
+	Flags: []flag{
+		handleFlag,
+		{Name: "reason", Usage: "`WHY` it was not delivered; required"},
+		{Name: "delay", Kind: cmdline.Duration, Usage: "allow no claim for `D`"},
+	},
+	Run: connected(func(s *session) error {
+		hold, err := s.hold()
+		if err == nil && !s.Given("reason") {
+			err = s.Usage("a nack needs --reason")
+		}
+		if err != nil {
+			return err
+		}
+		return s.showChange(s.ops.Nack(s.Ctx, api.NackRequest{Hold: hold, Reason: s.String("reason"), DelayMS: s.Millis("delay")}))
+	}),
+}
+
+func runAck(s *session) error {
+	err := cmp.Or(s.Exclusive("operator", "handle"), s.Exclusive("report", "report-file"))
+	if err != nil {
+		return err
+	}
+	var hold api.Hold
+	if s.On("operator") {
+		hold.Target, err = s.workTarget()
+	} else {
+		hold, err = s.hold()
+	}
+	if err != nil {
+		return err
+	}
+	account, err := s.account(hold)
+	if err != nil {
+		return err
+	}
+	if s.On("operator") {
+		return s.showChange(s.ops.OperatorAck(s.Ctx, api.OperatorAckRequest{Target: hold.Target, Account: account}))
+	}
+	return s.showChange(s.ops.Ack(s.Ctx, api.AckRequest{Hold: hold, Account: account}))
+}
+
+// account gathers what the flags hand in, and puts its files in evidence.
+func (s *session) account(hold api.Hold) (account record.Account, err error) {
+	put := func(r io.Reader) (record.File, error) { return s.ops.PutEvidence(s.Ctx, hold, r) }
+	report := func(_ string, r io.Reader) (err error) {
+		account.Report, account.ReportFile, err = evidence.Keep(r, put)
+		return err
+	}
+	if s.Given("report-file") {
+		err = s.readFrom(s.String("report-file"), report)
+	} else {
+		err = report("", strings.NewReader(s.String("report")))
+	}
+	return account, err
+}

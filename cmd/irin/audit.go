@@ -1,0 +1,131 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/audit"
+	"github.com/irin/irin/internal/text"
+)
+
+var auditCommand = &command{
+	Name:    "verify",
+	Args:    "[FILE]",
+	Summary: "audit the store, or a chain file",
+	About: `It checks every byte, link, seal and signature, the fence, and that the rules allowed each record.
+It reads no index and changes nothing. A FILE needs --key; a store is held against its own key
+and head. The exit status is 6 if it does not verify.`,
+	Example: `irin chain verify
+irin chain verify chain.jsonl --key log.pub`,
+	Run: alone(runAudit),
+}
+
+func runAudit(s *session) error {
+	report, err := s.audit(&audit.Audit{})
+	if report == nil {
+		return err
+	}
+	if err != nil && !s.On("json") {
+		for _, warning := range warnings(report) {
+			s.Notef("%s", warning)
+		}
+		return err
+	}
+	return cmp.Or(s.show(report, func(f *text.Fields) { describeAudit(f, report) }), err)
+}
+
+// audit runs check on what the line points to: a file, or the store.
+func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
+	check.Progress = progress("verifying")
+	path := cmp.Or(s.Arg(0), s.String("chain"))
+	switch {
+	case len(s.Args) > 0 && (s.Given("chain") || s.Arg(0) == ""):
+		return nil, s.Usage("name one chain file")
+	case path != "" || len(s.Strings("key")) > 0:
+		if check.Key, err = s.logKey(); err != nil {
+			return nil, err
+		}
+	}
+	if path != "" {
+		return s.auditFile(check, path)
+	}
+	dir, err := s.dir()
+	if err != nil {
+		return nil, err
+	}
+	report, err := check.Store(dir)
+	if api.Is(err, api.BadChain) {
+		err = api.Classify(err).WithHint("Do not edit the chain. `irin chain recover` mends it from a copy, or records the loss.")
+	}
+	return report, err
+}
+
+func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Report, err error) {
+	found := unknown
+	run := func(r io.Reader, size int64) (err error) {
+		buffered := bufio.NewReader(r)
+		start, _ := buffered.Peek(buffered.Size())
+		first, _, _ := strings.Cut(string(start), "\n")
+		found = shapeOf([]byte(first))
+		report, err = check.Chain(buffered, size)
+		return err
+	}
+	if info, statErr := os.Stat(path); statErr != nil || !info.Mode().IsRegular() {
+		err = s.readFrom(path, func(_ string, r io.Reader) error { return run(r, 0) })
+	} else if snapshot, openErr := openChainFile(path); openErr != nil {
+		return nil, openErr
+	} else {
+		defer snapshot.Close()
+		err = run(snapshot, snapshot.Size())
+	}
+	switch {
+	case !api.Is(err, api.BadChain):
+		return report, err
+	case found != unknown && found != aChain:
+		return report, api.Classify(err).WithHint("%s", found.hint())
+	}
+	return report, api.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
+}
+
+func openChainFile(path string) (*chain.Snapshot, error) {
+	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+		return nil, api.Errorf(api.Usage, "%s is not a regular file", path).WithHint("--chain takes a chain file, and --dir a store.")
+	}
+	return chain.OpenSnapshot(path, nil)
+}
+
+func describeAudit(f *text.Fields, r *audit.Report) {
+	f.Add("ok", "%s, %s", text.Count(r.Records, "record"), text.Count(r.Directives, "directive"))
+	for _, warning := range warnings(r) {
+		f.Add("warning", "%s", warning)
+	}
+	f.Add("head", "%s", r.Head)
+	f.Add("log", "%s", r.LogID)
+	f.Add("sealed by", "%s", r.KeyID)
+	if r.Torn > 0 {
+		f.Add("set aside", "%s, never acknowledged", text.Count(r.Torn, "torn write"))
+	}
+	f.Add("checked", "%s", strings.Join(r.Checked, "\n"))
+	f.Add("not checked", "%s", strings.Join(r.NotChecked, "\n"))
+}
+
+// warnings returns what every audit of the chain must say.
+func warnings(r *audit.Report) (all []string) {
+	if r.Test {
+		all = append(all, "this is a test store: its clock and keys may be made up")
+	}
+	for _, loss := range r.Losses {
+		lost := "an unknown number of records"
+		if loss.HeadRecords > 0 {
+			lost = text.Count(loss.HeadRecords-(loss.Line-1), "acknowledged record")
+		}
+		all = append(all, fmt.Sprintf("line %d records the loss of %s, at %s: %s", loss.Line, lost, text.Time(loss.AtMS), loss.Cause))
+	}
+	return all
+}

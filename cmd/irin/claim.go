@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"os"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/text"
+)
+
+var (
+	topicFlag    = flag{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"}
+	waitFlag     = flag{Name: "wait", Kind: cmdline.Duration, Usage: "wait up to `D` for something to claim"}
+	workerFlag   = flag{Name: "worker", Usage: "the `NAME` that the run's row shows; else $USER"}
+	estimateFlag = flag{Name: "estimate", Kind: cmdline.Number, Usage: "accept `N` of the budget; else all that is left"}
+	leaseFlag    = flag{Name: "lease", Kind: cmdline.Duration, Default: "5m", Usage: "hold it for `D` from now, 1s to 5m"}
+)
+
+var claimCommand = &command{
+	Name:    "claim",
+	Args:    "[ID]",
+	Summary: "lease the next directive, and get its secret handle",
+	About: `Higher priority goes first, then the oldest. The lease lapses unless it is renewed with
+heartbeat or closed with ack or nack. With nothing to claim the exit status is 4.`,
+	Example: `while eval "$(irin claim --export)"; do
+  irin outbox ack --report "$(df -h /)"
+done`,
+	Flags: []flag{
+		topicFlag,
+		{Name: "limit", Kind: cmdline.Number, Default: "1", Usage: "take up to `N`, 1 to 200"},
+		leaseFlag, waitFlag, workerFlag, estimateFlag,
+		{Name: "export", Kind: cmdline.Switch, Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails"},
+	},
+	Run: connected(runClaim),
+}
+
+func (s *session) claimRequest(id string, hand record.Hand) (api.ClaimRequest, error) {
+	return api.ClaimRequest{
+		Scope: s.scope(), ID: id, Topic: s.String("topic"), WaitMS: s.Millis("wait"), Estimate: s.Number("estimate"),
+		Worker: cmp.Or(s.String("worker"), os.Getenv("USER"), os.Getenv("LOGNAME"), "unnamed"), Hand: hand, Limit: 1,
+	}, s.positive("estimate")
+}
+
+func runClaim(s *session) error {
+	req, err := s.claimRequest(s.Arg(0), record.Free)
+	req.Limit, req.LeaseMS = int(s.Number("limit")), s.Millis("lease")
+	switch {
+	case err != nil:
+		return err
+	case len(s.Args) == 1 && req.ID == "":
+		return s.Usage("the directive's ID is empty")
+	case s.On("export") && (req.Limit > 1 || s.On("json")):
+		return s.Usage("--export gives one directive as shell code, so it takes neither --limit nor --json")
+	}
+	claimed, err := s.ops.Claim(s.Ctx, req)
+	if err != nil {
+		return err
+	}
+	if s.On("export") {
+		return s.export(&claimed.Entries[0].Row)
+	}
+	for i, entry := range claimed.Entries {
+		if i > 0 && !s.On("json") {
+			s.Printf("")
+		}
+		if err := s.showEntry(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) export(row *api.Row) error {
+	handle := row.WorkerProvenance.OpaqueHandle
+	order, err := row.Order()
+	if err != nil {
+		return err
+	}
+	s.Printf("export IRIN_ID=%s", row.ID)
+	s.Printf("export IRIN_HANDLE=%s", text.ShellWord(handle))
+	s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
+	return nil
+}
+
+// unsetExports makes a failed `claim --export` fail under eval too, which would otherwise run
+// nothing, succeed, and leave the last claim's handle in place.
+func unsetExports(call *cmdline.Call, status int) {
+	if call.Mentions("export") {
+		call.Printf("unset IRIN_ID IRIN_HANDLE; (exit %d)", status)
+	}
+}

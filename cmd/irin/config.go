@@ -1,0 +1,40 @@
+package main
+
+import (
+	"cmp"
+
+	"github.com/irin/irin/internal/api"
+)
+
+var configCommand = &command{
+	Name:    "config",
+	Summary: "see and change the settings, which are on the chain",
+	Sub: []*command{{
+		Name:    "list",
+		Summary: "list every setting",
+		Example: "irin config list",
+		Run: connected(func(s *session) error {
+			list, err := s.ops.Settings(s.Ctx, api.Empty{})
+			if err != nil {
+				return err
+			}
+			return settingColumns.print(s, list.Items)
+		}),
+	}, {
+		Name:    "set",
+		Args:    "KEY VALUE",
+		Summary: "change a setting; an empty value restores its default",
+		Example: "irin config set canary_tenant acme",
+		Run: connected(func(s *session) error {
+			setting, err := s.ops.Set(s.Ctx, api.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
+			if err != nil {
+				return err
+			}
+			return s.say(setting, "%s is %s", setting.Key, cmp.Or(setting.Value, "not set"))
+		}),
+	}},
+}
+
+var settingColumns = columns[api.Setting]{"KEY,VALUE,MEANING", func(s api.Setting) []string {
+	return []string{s.Key, cmp.Or(s.Value, "-"), s.About}
+}}

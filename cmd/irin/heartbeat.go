@@ -1,0 +1,102 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"time"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+)
+
+var handleFlag = flag{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
+
+var heartbeatCommand = &command{
+	Name:    "heartbeat",
+	Args:    "[ID]",
+	Summary: "renew a lease",
+	About:   "ID may come from IRIN_ID. No lease reaches past the directive's ceiling, and one that has lapsed is\nnever revived.",
+	Example: `eval "$(irin claim --export)"
+irin outbox heartbeat --keep &`,
+	Flags: []flag{
+		handleFlag, leaseFlag,
+		{Name: "keep", Kind: cmdline.Switch, Usage: "go on renewing until the run closes or the calling shell ends"},
+	},
+	Run: connected(runHeartbeat),
+}
+
+// workTarget returns the directive that the argument names, or else IRIN_ID.
+func (s *session) workTarget() (api.Target, error) {
+	target := s.target()
+	if len(s.Args) == 0 {
+		target.ID = os.Getenv("IRIN_ID")
+	}
+	if target.ID == "" {
+		return target, s.Usage("no directive is named: give its ID, or set IRIN_ID")
+	}
+	return target, nil
+}
+
+func (s *session) hold() (api.Hold, error) {
+	target, err := s.workTarget()
+	if err == nil && s.String("handle") == "" {
+		err = s.Usage("no handle is given: pass --handle, or set IRIN_HANDLE")
+	}
+	return api.Hold{Target: target, Handle: s.String("handle")}, err
+}
+
+func runHeartbeat(s *session) error {
+	parent := os.Getppid()
+	hold, err := s.hold()
+	if err != nil {
+		return err
+	}
+	req := api.HeartbeatRequest{Hold: hold, LeaseMS: s.Millis("lease")}
+	renewed, err := s.ops.Heartbeat(s.Ctx, req)
+	if !s.On("keep") {
+		return s.showChange(renewed, err)
+	}
+	// A short job may be over before its keeper has started.
+	if err != nil && !api.Is(err, api.NotActionable) {
+		return err
+	}
+	ctx := whileChildOf(s.Ctx, parent)
+	for err == nil && ctx.Err() == nil {
+		if err = s.awaitRenewal(ctx, req, renewed.Entry); err == nil && os.Getppid() == parent {
+			renewed, err = s.ops.Heartbeat(s.Ctx, req)
+		}
+	}
+	if errors.Is(err, context.Canceled) || errors.Is(err, errRunClosed) || api.Is(err, api.NotActionable) || api.Is(err, api.InvalidHandle) {
+		return nil
+	}
+	return err
+}
+
+var errRunClosed = errors.New("the run closed")
+
+// awaitRenewal waits a third of the lease, unless the run closes first.
+func (s *session) awaitRenewal(ctx context.Context, req api.HeartbeatRequest, entry api.Entry) error {
+	attempt, due := entry.Row.Attempts, time.Now().Add(time.Duration(req.LeaseMS)*time.Millisecond/3)
+	for time.Now().Before(due) {
+		var err error
+		entry, err = s.ops.Show(ctx, api.ShowRequest{Target: req.Target, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1})
+		if err != nil || entry.Row.Status != api.Claimed || entry.Row.Attempts != attempt {
+			return cmp.Or(err, errRunClosed)
+		}
+	}
+	return nil
+}
+
+// whileChildOf returns a context that ends when the process is handed to another parent.
+func whileChildOf(ctx context.Context, parent int) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for os.Getppid() == parent {
+			time.Sleep(250 * time.Millisecond)
+		}
+	}()
+	return ctx
+}

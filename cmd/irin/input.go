@@ -1,0 +1,101 @@
+package main
+
+import (
+	"io"
+	"os"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+)
+
+// readFrom hands read the named file, or stdin for "-".
+func (s *session) readFrom(path string, read func(name string, r io.Reader) error) error {
+	if path == "-" {
+		if cmdline.IsTerminal(os.Stdin) {
+			s.Notef("reading from the terminal; Ctrl-D ends the input")
+		}
+		return read("stdin", os.Stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return read(path, file)
+}
+
+// readBatch reads the JSON objects in the files that the arguments name. After an error the batch
+// holds those before it.
+func (s *session) readBatch() (*fence.Batch, error) {
+	paths := s.Args
+	if len(paths) == 0 {
+		paths = []string{"-"}
+	}
+	batch := new(fence.Batch)
+	for _, path := range paths {
+		if err := s.readFrom(path, batch.Read); err != nil {
+			return batch, redirect(err, batch, aChain)
+		}
+	}
+	return batch, nil
+}
+
+// A shape is what an object looks like. It only ever chooses a reader or a hint.
+type shape int
+
+const (
+	unknown shape = iota
+	aProposal
+	aDirective
+	aRow
+	aChain
+)
+
+func shapeOf(data []byte) shape {
+	var has struct {
+		Verdict  jsontext.Value `json:"verdict"`
+		Envelope jsontext.Value `json:"envelope"`
+		Status   jsontext.Value `json:"status"`
+		Prev     jsontext.Value `json:"prev"`
+	}
+	switch err := json.Unmarshal(data, &has); {
+	case err != nil:
+		return unknown
+	case has.Envelope != nil && has.Status != nil:
+		return aRow
+	case has.Envelope != nil:
+		return aDirective
+	case has.Verdict != nil:
+		return aProposal
+	case has.Prev != nil:
+		return aChain
+	}
+	return unknown
+}
+
+func (sh shape) hint() string {
+	return map[shape]string{
+		aProposal:  "This is an unsigned proposal: `irin sign` signs it, and `irin submit` also appends it.",
+		aDirective: "This is a signed directive: `irin verify` checks it, and `irin chain append` stages it.",
+		aRow:       "This is a row: `irin verify` checks it, and `jq '{envelope,signature}'` gives its directive.",
+		aChain:     "This is a chain: `irin chain verify FILE --key KEY` checks it.",
+	}[sh]
+}
+
+// redirect names the right command, if the input that failed has one of the wrong shapes.
+func redirect(err error, batch *fence.Batch, wrong ...shape) error {
+	if err == nil || len(batch.Items) == 0 {
+		return err
+	}
+	found := shapeOf(batch.Items[0].Data)
+	for _, sh := range wrong {
+		if sh == found {
+			return api.Classify(err).WithHint("%s", sh.hint())
+		}
+	}
+	return err
+}

@@ -1,0 +1,88 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/record"
+)
+
+var listCommand = &command{
+	Name:    "list",
+	Summary: "list a tenant's directives, newest first",
+	Example: "irin outbox list --status returned",
+	Flags: append([]flag{
+		{Name: "status", Kind: cmdline.Names, Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled"},
+		{Name: "topic", Usage: "only this `TOPIC`"},
+	}, pageFlags...),
+	Run: connected(func(s *session) error {
+		req := api.ListRequest{Scope: s.scope(), Topic: s.String("topic")}
+		for _, given := range s.Strings("status") {
+			for status := range strings.SplitSeq(given, ",") {
+				req.Statuses = append(req.Statuses, api.Status(status))
+			}
+		}
+		return rowColumns.printPages(s, func(page api.Page) (api.List[api.Row], error) {
+			req.Page = page
+			return s.ops.List(s.Ctx, req)
+		})
+	}),
+}
+
+var showCommand = &command{
+	Name:    "show",
+	Args:    "[ID]",
+	Summary: "show one directive",
+	About:   "ID may be cut to a unique prefix, or come from IRIN_ID.",
+	Example: "irin outbox show 3f9c",
+	Run: connected(func(s *session) error {
+		entry, err := s.entry()
+		if err != nil {
+			return err
+		}
+		return s.showEntry(entry)
+	}),
+}
+
+func (s *session) entry() (api.Entry, error) {
+	target, err := s.workTarget()
+	if err != nil {
+		return api.Entry{}, err
+	}
+	return s.ops.Show(s.Ctx, api.ShowRequest{Target: target})
+}
+
+var resultCommand = &command{
+	Name:    "result",
+	Args:    "[ID]",
+	Summary: "print the accepted report, raw",
+	About:   "On a terminal, control characters are escaped. With --json it prints the account.",
+	Example: "irin outbox wait 3f9c && irin outbox result 3f9c > report.txt",
+	Run:     connected(runResult),
+}
+
+func runResult(s *session) error {
+	entry, err := s.entry()
+	switch row := &entry.Row; {
+	case err != nil:
+		return err
+	case row.Status != api.Acked:
+		return api.Errorf(api.NotActionable, "directive %s is %s, so it has no accepted report", row.ID, row.Status)
+	case s.On("json"):
+		return s.JSON(row.Account)
+	case row.Account.ReportFile != nil:
+		return s.printEvidence(row.ID.String(), *row.Account.ReportFile)
+	default:
+		return s.raw(strings.NewReader(row.Account.Report))
+	}
+}
+
+func (s *session) printEvidence(id string, file record.File) error {
+	content, err := s.ops.GetEvidence(s.Ctx, api.Target{Scope: s.scope(), ID: id}, file)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return s.raw(content)
+}

@@ -1,0 +1,13 @@
+// Irin gives scripts and AI agents signed work orders, and keeps a record that anyone can audit.
+//
+// Each file here is a group of commands: flags in, one operation, text out.
+package main
+
+import (
+	"context"
+	"os"
+)
+
+func main() {
+	os.Exit(program.Main(context.Background(), os.Args[1:]))
+}

@@ -1,0 +1,53 @@
+package main
+
+import "github.com/irin/irin/internal/cmdline"
+
+type (
+	command = cmdline.Command
+	flag    = cmdline.Flag
+)
+
+var program = cmdline.Program{
+	Command: command{
+		Name:    "irin",
+		Summary: "signed work orders for scripts and AI agents, on a chain that anyone can audit",
+		About: `irin fences a proposal, signs it, leases it to one worker at a time, and records each step.
+A signed directive shows that work was ordered, not that any was done.
+
+Exit status: 0 done, 1 the machine failed, 2 wrong usage, 3 refused, 4 nothing to claim or timed
+out, 5 the state says no, 6 does not verify, 7 the work ended without a delivery.`,
+		Example: `irin init --tenant acme
+irin submit --job "Check the disk" --subject host-3
+eval "$(irin claim --export)"
+irin outbox ack --report "disk is at 61%"
+irin chain verify`,
+		Sub: []*command{
+			initCommand, proposeCommand, signCommand, submitCommand, verifyCommand, fenceCommand,
+			outboxCommand, runsCommand, chainCommand, configCommand, statusCommand, cmdline.VersionCommand,
+			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
+		},
+	},
+	Globals: []flag{
+		{Name: "dir", Env: "IRIN_DIR", Usage: "the store's `FOLDER`; else $XDG_STATE_HOME/irin or ~/.local/state/irin"},
+		{Name: "tenant", Env: "IRIN_TENANT", Usage: "the tenant's `NAME`; else the one given to init"},
+		{Name: "json", Kind: cmdline.Switch, Usage: "print one JSON object a line"},
+		{Name: "chain", Usage: "read this bare chain `FILE`, verified first against --key, and no store"},
+		{Name: "key", Kind: cmdline.Names, Env: "IRIN_KEY", Usage: "a public `KEY` to trust: a PEM file, or base64"},
+	},
+	Failed: unsetExports,
+}
+
+var outboxCommand = &command{
+	Name:    "outbox",
+	Summary: "claim, deliver, list and manage directives",
+	Sub: []*command{
+		claimCommand, heartbeatCommand, ackCommand, nackCommand,
+		listCommand, showCommand, resultCommand, waitCommand, cancelCommand, extendCommand,
+	},
+}
+
+var chainCommand = &command{
+	Name:    "chain",
+	Summary: "append to, audit, read and mend the chain",
+	Sub:     []*command{appendCommand, auditCommand, eventsCommand, recoverCommand},
+}

@@ -1,0 +1,162 @@
+package main
+
+import (
+	"crypto/ed25519"
+	"os"
+	"path/filepath"
+
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/audit"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/ops"
+	"github.com/irin/irin/internal/store"
+)
+
+// A session is a call of a command, with the store that its global flags point to.
+type session struct {
+	*cmdline.Call
+	ops   *ops.Local   // nil until it is connected
+	store *store.Store // likewise
+}
+
+// alone makes a command that opens a store only if it finds that it needs one.
+func alone(run func(*session) error) func(*cmdline.Call) error {
+	return func(call *cmdline.Call) error {
+		if tenant := call.String("tenant"); tenant != "" && !fence.ValidName(tenant) {
+			return api.Errorf(api.OutOfRange, "the tenant is %+.80q, but must be %s", tenant, fence.NameRule)
+		}
+		return run(&session{Call: call})
+	}
+}
+
+// connected makes a command that works on the store.
+func connected(run func(*session) error) func(*cmdline.Call) error {
+	return alone(func(s *session) error {
+		if err := s.connect(); err != nil {
+			return err
+		}
+		return run(s)
+	})
+}
+
+func (s *session) connect() (err error) {
+	switch {
+	case s.ops != nil:
+		return nil
+	case s.Given("chain"):
+		s.store, err = s.openChain(s.String("chain"))
+	default:
+		var dir string
+		if dir, err = s.dir(); err == nil {
+			s.store, err = store.Open(dir, s.options())
+		}
+	}
+	if err == nil {
+		s.ops = ops.New(s.store)
+	}
+	return err
+}
+
+// dir returns the store's folder, for a command that cannot do with less.
+func (s *session) dir() (string, error) {
+	if s.Given("chain") {
+		return "", store.ErrFrozen
+	}
+	if dir := s.String("dir"); dir != "" {
+		return dir, nil
+	}
+	// The XDG specification has a relative path ignored.
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return filepath.Join(state, "irin"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", api.Errorf(api.NoStore, "there is no default store: %v", err)
+	}
+	return filepath.Join(home, ".local", "state", "irin"), nil
+}
+
+func (s *session) options() store.Options {
+	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED"), Progress: progress("indexing the chain")}
+}
+
+// openChain audits a bare chain file, and returns it as a store to read.
+func (s *session) openChain(path string) (*store.Store, error) {
+	key, err := s.logKey()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := openChainFile(path)
+	if err != nil {
+		return nil, err
+	}
+	check := audit.Audit{Key: key, Tables: index.Scratch(true), Progress: progress("verifying")}
+	report, err := check.Chain(snapshot, snapshot.Size())
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range warnings(report) {
+		s.Notef("%s", warning)
+	}
+	return store.Freeze(snapshot, check.Tables, report.Tip, s.options())
+}
+
+// trustedKeys returns the keys that --key names.
+func (s *session) trustedKeys() (keys []ed25519.PublicKey, err error) {
+	for _, name := range s.Strings("key") {
+		key, err := keyfile.ParsePublic(name)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
+// logKey returns the one key that a chain from elsewhere is to be held against.
+func (s *session) logKey() (ed25519.PublicKey, error) {
+	keys, err := s.trustedKeys()
+	if err != nil {
+		return nil, err
+	}
+	if len(keys) != 1 {
+		return nil, api.Errorf(api.Usage, "this needs one --key: a log key that sealed the chain").
+			WithHint("It is the store's keys/log.pub. Get it from the owner, not from the chain, which anyone can seal anew.")
+	}
+	return keys[0], nil
+}
+
+func (s *session) scope() api.Scope { return api.Scope{Tenant: s.String("tenant")} }
+
+func (s *session) target() api.Target { return api.Target{Scope: s.scope(), ID: s.Arg(0)} }
+
+// tenant returns the tenant that input must be for. It needs a store only if none is named.
+func (s *session) tenant() (string, error) {
+	if tenant := s.String("tenant"); tenant != "" {
+		return tenant, nil
+	}
+	identity, err := s.identity()
+	return identity.Tenant, err
+}
+
+func (s *session) identity() (api.Identity, error) {
+	if err := s.connect(); err != nil {
+		return api.Identity{}, err
+	}
+	return s.ops.Identity(s.Ctx, api.Empty{})
+}
+
+// world returns the clock and the source of chance: the store's if there is one to be had.
+func (s *session) world() (store.World, error) {
+	if os.Getenv("IRIN_NOW") == "" && os.Getenv("IRIN_SEED") == "" {
+		return store.World{}, nil
+	}
+	identity, err := s.identity()
+	if err != nil && !api.Is(err, api.NoStore) {
+		return store.World{}, err
+	}
+	return store.NewWorld(identity.Test, s.options())
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"time"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+)
+
+var waitCommand = &command{
+	Name:    "wait",
+	Args:    "ID...",
+	Summary: "wait until directives are no longer staged or claimed",
+	About:   "The exit status is 0 if all are acked, 7 if any ended otherwise, and 4 on a timeout.",
+	Example: "irin outbox wait 3f9c --timeout 10m",
+	Flags:   []flag{{Name: "timeout", Kind: cmdline.Duration, Usage: "give up after `D`; else wait for ever"}},
+	Run:     connected(runWait),
+}
+
+// longPoll is how long one request waits before it is made again.
+const longPoll = time.Minute
+
+func runWait(s *session) error {
+	deadline := time.Now().Add(s.Duration("timeout"))
+	entries := make([]api.Entry, len(s.Args))
+	look := func(i int, wait time.Duration) (err error) {
+		target := api.Target{Scope: s.scope(), ID: s.Args[i]}
+		entries[i], err = s.ops.Show(s.Ctx, api.ShowRequest{Target: target, AfterSeq: entries[i].LastSeq, WaitMS: wait.Milliseconds()})
+		// A prefix that is unique now may not stay so.
+		s.Args[i] = entries[i].Row.ID.String()
+		return err
+	}
+	// All are looked up first, so that a wrong ID fails at once.
+	for i := range entries {
+		if err := look(i, 0); err != nil {
+			return err
+		}
+	}
+	for i := range entries {
+		for more := true; more && entries[i].Row.Status.Active(); {
+			wait := longPoll
+			if s.Given("timeout") {
+				wait = min(wait, time.Until(deadline))
+			}
+			if err := look(i, wait); err != nil {
+				return err
+			}
+			more = wait > 0
+		}
+	}
+	return s.concludeWait(entries)
+}
+
+func (s *session) concludeWait(entries []api.Entry) error {
+	var failure error
+	rows := make([]api.Row, len(entries))
+	for i, entry := range entries {
+		if rows[i] = entry.Row; rows[i].Status.Active() {
+			failure = api.Errorf(api.Timeout, "directive %s is still %s", rows[i].ID, rows[i].Status)
+		} else if rows[i].Status != api.Acked && failure == nil {
+			failure = api.Errorf(api.Undelivered, "directive %s is %s", rows[i].ID, rows[i].Status)
+		}
+	}
+	if err := rowColumns.print(s, rows); err != nil {
+		return err
+	}
+	return failure
+}

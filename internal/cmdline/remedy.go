@@ -1,0 +1,52 @@
+package cmdline
+
+import (
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+)
+
+// remedy says what to do about a failure whose error gives no hint of its own.
+func remedy(code api.Code) string {
+	return map[api.Code]string{
+		api.Code(fence.BadSchema):         `Set "schema" to "` + fence.Schema + `".`,
+		api.Code(fence.BadAuthority):      `Set "authority" to "recommend": a proposal can only recommend.`,
+		api.Code(fence.BadVerdict):        `Set "verdict" to "Act" or "Dismiss", spelled just so.`,
+		api.Code(fence.MissingField):      "Fill it in. `irin propose --job JOB --subject SUBJECT` prints a whole proposal.",
+		api.Code(fence.ActFieldOnDismiss): `Remove it, or set "verdict" to "Act".`,
+		api.Code(fence.UnexpectedKey):     "Remove it, or check its spelling. `irin propose --help` lists the keys.",
+		api.Code(fence.ForbiddenGrant):    "Remove it. A directive orders one job; to repeat one, submit again each time.",
+		api.Code(fence.MalformedJSON):     "Give JSON objects, or a reply with one ```json block. Nothing is repaired for you.",
+		api.Code(fence.AmbiguousInput):    "Keep the one proposal that is meant, or ask the model again.",
+		api.Code(fence.EmptyInput):        "Name a file or pipe something in; in a pipeline, see the error of the command before.",
+		api.TooLarge:                      "Shorten it, or split the batch.",
+		api.TenantMismatch:                "Correct the tenant in the input, or name the right one with --tenant.",
+		api.DisallowedVerb:                "The verbs are read, report, notify, review and escalate, spelled just so.",
+
+		api.IO:             "Check the path, its permissions and the free space, then try again.",
+		api.NoStore:        "Make one with `irin init`, or point to one with --dir or IRIN_DIR.",
+		api.LockTimeout:    "Find who holds it (`fuser -v` on that file), then try again.",
+		api.UnsafeKey:      "Run `chmod 600` on it. If others may have read it, replace the key.",
+		api.Usage:          "See the command's --help.",
+		api.OutOfRange:     "Give a value in that range; --help shows each default.",
+		api.BadKey:         "A key is Ed25519, in PEM as `irin key generate` and `openssl genpkey -algorithm ed25519` write it.",
+		api.InvalidCursor:  "Use the cursor that the previous page gave, for the same tenant.",
+		api.AmbiguousID:    "Give more of the ID.",
+		api.BadEnvelope:    "Make directives with `irin sign`, and leave them unedited.",
+		api.WrongAudience:  "Sign it again for this log; `irin status` shows the ID to give as --audience.",
+		api.SingleTenant:   "Use the canary tenant, or clear it with `irin config set canary_tenant ''`.",
+		api.GateRefused:    "`irin runs show ID` has the gate's verdict.",
+		api.OverBudget:     "The operator can add to a budget with `irin outbox extend ID --budget +N`.",
+		api.CorpusMismatch: "Each case that disagrees is listed on stdout.",
+		api.NothingToClaim: "--wait D waits for work, and `irin outbox list` shows what there is.",
+		api.Timeout:        "The work goes on. Wait again, or look with `irin outbox show ID`.",
+		api.NotFound:       "`irin outbox list` shows the IDs; check --tenant and --dir too.",
+		api.NotActionable:  "`irin outbox show ID` says where it stands.",
+		api.InvalidHandle:  "Stop working on it. Only the handle of the latest claim counts, and only until its lease lapses.",
+		api.Conflict:       "Look at the present state, then decide again.",
+		api.BadSignature:   "Do not act on it. Get it again from its signer, and check that the key is the right one.",
+		api.UnknownKey:     "`irin key list` shows the keys, and the operator adds one with `irin key enroll`.",
+		api.BadChain:       "Do not edit the chain. `irin chain verify` finds the first fault, and `irin chain recover` mends a store.",
+		api.BadEvidence:    "Restore that file in evidence/ from a backup.",
+		api.Undelivered:    "`irin outbox show ID` gives the cause and the work so far.",
+	}[code]
+}

@@ -1,0 +1,132 @@
+package ops
+
+import (
+	"context"
+	"crypto/ed25519"
+	"fmt"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/parallel"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// An arrival is a directive that has passed every check that needs no state.
+type arrival struct {
+	place string
+	body  *record.Directive
+	rules.Checked
+}
+
+// Append stages signed directives in one commit, or refuses them all.
+func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appended, err error) {
+	switch n := len(req.Items); {
+	case n == 0:
+		return out, &fence.Error{Code: fence.EmptyInput, Message: "there is no directive to append"}
+	case n > fence.MaxBatchItems:
+		return out, api.Errorf(api.TooLarge, "the batch is over the limit of 100,000 items")
+	}
+	arrivals, err := parallel.Map(req.Items, func(in api.Input) (arrival, error) {
+		a, err := l.receive(in, req.Tenant)
+		return a, placed(in.Place, err)
+	})
+	if err != nil {
+		return out, err
+	}
+	err = l.update(ctx, func(tx *store.Tx) error {
+		out = api.Appended{Rows: make([]api.Row, len(arrivals))}
+		for i, a := range arrivals {
+			old, err := stage(tx, a, req.RequireNew, &out.Rows[i])
+			if err != nil {
+				return placed(a.place, err)
+			}
+			if old {
+				out.Old = append(out.Old, i)
+			}
+		}
+		return nil
+	})
+	return out, err
+}
+
+func placed(place string, err error) error {
+	if err == nil || place == "" {
+		return err
+	}
+	return fmt.Errorf("%s: %w", place, err)
+}
+
+func (l *Local) receive(in api.Input, tenant string) (a arrival, err error) {
+	signed, err := directive.Parse(in.Directive)
+	if err != nil {
+		return a, err
+	}
+	key, err := l.signer(signed.Signature.KeyID)
+	if err != nil {
+		return a, err
+	}
+	a = arrival{place: in.Place, body: &record.Directive{Envelope: signed.Envelope, Key: key, Signature: signed.Signature}}
+	if a.Checked, err = rules.Prepare(a.body); err == nil && tenant != "" && a.body.Order.Tenant != tenant {
+		err = api.Errorf(api.TenantMismatch, "the directive's tenant is %q, but must be %+.80q", a.body.Order.Tenant, tenant)
+	}
+	return a, err
+}
+
+// signer returns the key with an ID. Signatures are checked outside the lock, and need it first.
+func (l *Local) signer(id string) (ed25519.PublicKey, error) {
+	cached, _ := l.signers.Load(id)
+	if key, ok := cached.(ed25519.PublicKey); ok {
+		return key, nil
+	}
+	var key keys.Key
+	err := l.store.View(func(tx *store.Tx) error {
+		var ok bool
+		if key, ok = keys.Find(tx, id); !ok {
+			return api.Errorf(api.UnknownKey, "the key %+.40q is not enrolled as a signer", id)
+		}
+		l.signers.Store(id, key.Public)
+		return nil
+	})
+	return key.Public, err
+}
+
+// stage adds a directive, unless it is a retry of one that is there.
+func stage(tx *store.Tx, a arrival, requireNew bool, row *api.Row) (old bool, err error) {
+	order := &a.body.Order
+	seq := outbox.Find(tx, order.ID)
+	if seq == 0 {
+		seq = tx.Tip().Records
+		if err := tx.AddChecked(a.Checked); err != nil {
+			return false, err
+		}
+		*row = newRow(a.body, outbox.Load(tx, seq, tx.Now).Status)
+		return false, nil
+	}
+	if err := outbox.Admit(tx, a.body); err != nil {
+		return true, err
+	}
+	first, err := read[*record.Directive](tx, seq)
+	if err != nil {
+		return true, err
+	}
+	entry, err := entryOf(tx, seq, first)
+	switch *row = entry.Row; {
+	case err != nil:
+		return true, err
+	case !first.Order.SameOrder(*order):
+		return true, api.Errorf(api.Conflict, "directive %s answers %+.80q already, with another proposal or other terms", order.ID, order.InResponseTo).
+			WithHint("New work needs a new in_response_to. `irin outbox extend` gives the old directive more room.")
+	case requireNew:
+		return true, api.Errorf(api.Conflict, "directive %s is not new: it is %s", order.ID, row.Status).
+			WithHint("Without --require-new, a repeat answers with the first row.")
+	}
+	return true, nil
+}
+
+// update runs a request's change.
+func (l *Local) update(_ context.Context, f func(*store.Tx) error) error { return l.store.Update(f) }

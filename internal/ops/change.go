@@ -1,0 +1,71 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// change adds the record that decide makes for a directive. No record means that it is a repeat.
+func (l *Local) change(ctx context.Context, decide func(*store.Tx) (outbox.Item, record.Body, error)) (out api.Changed, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		it, body, err := decide(tx)
+		if out.Repeated = body == nil; err == nil && body != nil {
+			err = tx.Add(body)
+		}
+		if err == nil {
+			out.Entry, err = entryAt(tx, it.Seq)
+		}
+		return err
+	})
+	return out, err
+}
+
+// Heartbeat renews a live lease.
+func (l *Local) Heartbeat(ctx context.Context, req api.HeartbeatRequest) (api.Changed, error) {
+	if err := checkLease(req.LeaseMS); err != nil {
+		return api.Changed{}, err
+	}
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := findLive(tx, req.Hold)
+		return it, &record.Heartbeat{Ref: it.Ref(), LeaseUntilMS: it.Offer(tx.Now, req.LeaseMS), UsedMS: it.Used(tx.Now)}, err
+	})
+}
+
+// Nack gives work back.
+func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, error) {
+	nack := &record.Nack{DelayMS: req.DelayMS, Reason: req.Reason}
+	if err := outbox.CheckNack(nack); err != nil {
+		return api.Changed{}, err
+	}
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, run, err := findRun(tx, req.Hold)
+		if err != nil || run.Cause == record.Nacked {
+			return it, nil, err
+		}
+		nack.Ref = it.Ref()
+		return it, nack, checkLive(&it, &run)
+	})
+}
+
+// Cancel withdraws a directive.
+func (l *Local) Cancel(ctx context.Context, req api.CancelRequest) (api.Changed, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := find(tx, req.Target)
+		if it.Status == api.Cancelled {
+			return it, nil, err
+		}
+		return it, &record.Cancel{Ref: it.Ref(), Reason: req.Reason}, err
+	})
+}
+
+// Extend adds to a directive's limits.
+func (l *Local) Extend(ctx context.Context, req api.ExtendRequest) (api.Changed, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := find(tx, req.Target)
+		return it, &record.Extend{Ref: it.Ref(), Extension: req.Extension}, err
+	})
+}

@@ -1,0 +1,120 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"slices"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// Claim opens a run on each of the next directives, and hands out their handles.
+func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entries, err error) {
+	req.Topic = cmp.Or(req.Topic, directive.DefaultTopic)
+	if err := checkClaim(req); err != nil {
+		return out, err
+	}
+	var last *store.Tx
+	var miss error
+	err = l.store.Await(ctx, millis(req.WaitMS), l.store.Update, func(tx *store.Tx) (bool, error) {
+		last, out = tx, api.Entries{}
+		seqs, err := l.choose(tx, req)
+		if miss = err; api.Is(err, api.NothingToClaim) {
+			return false, nil
+		}
+		for _, seq := range seqs {
+			entry, err := l.open(tx, seq, req)
+			if err != nil {
+				// A directive that was asked for by its ID may yet come free.
+				miss = err
+				if waits := req.ID != "" && req.WaitMS > 0 && outbox.Load(tx, seq, tx.Now).Status.Active(); waits &&
+					(api.Is(err, api.NotActionable) || api.Is(err, api.NothingToClaim)) {
+					miss = api.Errorf(api.NothingToClaim, "%v", err)
+					return false, nil
+				}
+				return true, err
+			}
+			out.Entries = append(out.Entries, entry)
+		}
+		return true, err
+	})
+	if err = cmp.Or(err, miss); err != nil {
+		return api.Entries{}, err
+	}
+	for _, entry := range out.Entries {
+		if claim := last.Added(entry.LastSeq); claim != nil {
+			entry.Row.Run.ClaimHash = claim.Hash
+		}
+	}
+	return out, nil
+}
+
+func checkClaim(req api.ClaimRequest) error {
+	if req.Lane != "" && !slices.Contains(directive.Lanes(), req.Lane) {
+		return api.Errorf(api.OutOfRange, "the lane is %+.80q, but must be one of %q", req.Lane, directive.Lanes())
+	}
+	return cmp.Or(
+		checkLimit(req.Limit), checkLease(req.LeaseMS), checkName("topic", req.Topic),
+		outbox.CheckClaim(&record.Claim{Accepted: req.Estimate, Hand: req.Hand, Worker: req.Worker}),
+	)
+}
+
+func (l *Local) choose(tx *store.Tx, req api.ClaimRequest) ([]int64, error) {
+	if req.ID != "" {
+		it, err := find(tx, api.Target{Scope: req.Scope, ID: req.ID})
+		if err != nil {
+			return nil, err
+		}
+		return []int64{it.Seq}, nil
+	}
+	tenant, err := l.tenant(tx, req.Scope)
+	if err != nil {
+		return nil, err
+	}
+	var seqs []int64
+	switch {
+	case req.Hand == record.Free:
+		seqs = outbox.FreeList(tx, tenant, req.Topic, req.Limit)
+	case req.Lane != "":
+		seqs = outbox.NextForPool(tx, tenant, req.Topic, []directive.Lane{req.Lane}, tx.Now)
+	default:
+		seqs = outbox.NextForPool(tx, tenant, req.Topic, directive.Lanes(), tx.Now)
+	}
+	if len(seqs) == 0 {
+		return nil, api.Errorf(api.NothingToClaim, "nothing can be claimed now for the tenant %q in the topic %q", tenant, req.Topic)
+	}
+	return seqs, nil
+}
+
+func (l *Local) open(tx *store.Tx, seq int64, req api.ClaimRequest) (api.Entry, error) {
+	it := outbox.Load(tx, seq, tx.Now)
+	// What a worker is told to do comes from the chain, and is checked again on the way out.
+	d, err := read[*record.Directive](tx, seq)
+	if err != nil {
+		return api.Entry{}, err
+	}
+	if err := outbox.CheckDirective(d); err != nil {
+		return api.Entry{}, &chain.Error{Line: seq + 1, Err: err}
+	}
+	claim := &record.Claim{
+		Ref: it.Ref(), Attempt: it.Run.Attempt + 1, Hand: req.Hand, Worker: req.Worker,
+		LeaseUntilMS: it.Offer(tx.Now, req.LeaseMS), Accepted: req.Estimate,
+	}
+	if left := it.Budget - it.Spent(); it.Budget > 0 {
+		claim.Accepted = max(0, min(cmp.Or(req.Estimate, left), left))
+	}
+	handle := hex.EncodeToString(l.store.Random("handle", it.ID, claim.Attempt))
+	claim.Handle = chain.Sum([]byte(handle))
+	if err := tx.Add(claim); err != nil {
+		return api.Entry{}, err
+	}
+	entry, err := entryOf(tx, seq, d)
+	entry.Row.WorkerProvenance.OpaqueHandle = handle
+	return entry, err
+}

@@ -1,0 +1,64 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/store"
+)
+
+// Settings returns every setting.
+func (l *Local) Settings(context.Context, api.Empty) (out api.List[api.Setting], err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		out.Items = nil
+		for _, s := range settings.All() {
+			out.Items = append(out.Items, describeSetting(tx, s))
+		}
+		return nil
+	})
+	return out, err
+}
+
+func describeSetting(tx *store.Tx, s settings.Setting) api.Setting {
+	return api.Setting{Key: s.Key, Value: settings.Get(tx, s.Key), Default: s.Default, About: s.About}
+}
+
+// Set changes a setting, and writes nothing if it has that value.
+func (l *Local) Set(ctx context.Context, req api.SetRequest) (out api.Setting, err error) {
+	config := &record.Config{Key: req.Key, Value: req.Value}
+	if err := settings.CheckConfig(config); err != nil {
+		return out, err
+	}
+	setting, _ := settings.Find(req.Key)
+	err = l.update(ctx, func(tx *store.Tx) (err error) {
+		if settings.Get(tx, req.Key) != cmp.Or(req.Value, setting.Default) {
+			err = tx.Add(config)
+		}
+		out = describeSetting(tx, setting)
+		return err
+	})
+	return out, err
+}
+
+// Summary returns the state of the store at a glance.
+func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, err error) {
+	out.Identity, _ = l.Identity(ctx, api.Empty{})
+	err = l.store.View(func(tx *store.Tx) error {
+		tip := tx.Tip()
+		out.Records, out.Head, out.LogKeyID = tip.Records, tip.Hash, sig.KeyID(tip.Key)
+		out.CanaryTenant = settings.Get(tx, settings.CanaryTenant)
+		if out.Tenant, err = l.tenant(tx, req); err != nil {
+			return err
+		}
+		for _, status := range api.Statuses() {
+			*out.Directives.Of(status) = outbox.Count(tx, out.Tenant, status)
+		}
+		return nil
+	})
+	return out, err
+}

@@ -1,0 +1,56 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"iter"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// One answer holds the lock for at most so many lines and bytes.
+const (
+	maxEvents     = 2000
+	maxEventBytes = 2 << 20
+)
+
+// Events returns lines of the chain, each checked against its hash, without reading those before.
+func (l *Local) Events(ctx context.Context, req api.EventsRequest) (out api.Events, err error) {
+	if req.From < 0 || req.Limit < 0 {
+		return out, api.Errorf(api.OutOfRange, "a seq and a limit cannot be negative")
+	}
+	limit := min(cmp.Or(req.Limit, maxEvents), maxEvents)
+	err = l.store.Await(ctx, millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
+		out = api.Events{Next: req.From}
+		seqs := countFrom(req.From, tx.Tip().Records)
+		if req.ID != "" {
+			it, err := find(tx, api.Target{Scope: req.Scope, ID: req.ID})
+			if err != nil {
+				return true, err
+			}
+			seqs = outbox.Records(tx, it.Seq, req.From)
+		}
+		size := 0
+		for seq := range seqs {
+			line := tx.Line(seq)
+			out.Lines, out.Next, size = append(out.Lines, line), seq+1, size+len(line)
+			if len(out.Lines) == limit || size >= maxEventBytes {
+				break
+			}
+		}
+		return len(out.Lines) > 0, nil
+	})
+	return out, err
+}
+
+func countFrom(from, to int64) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for n := from; n < to; n++ {
+			if !yield(n) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package ops
+
+import (
+	"fmt"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// read returns the body of the record at seq, which the index says is a B.
+func read[B record.Body](tx *store.Tx, seq int64) (B, error) {
+	body, err := tx.Body(seq)
+	typed, ok := body.(B)
+	if err == nil && !ok {
+		err = fmt.Errorf("record %d is a %s, not what the index expects", seq, body.Kind())
+	}
+	return typed, err
+}
+
+// entryAt returns the directive at seq as it now stands.
+func entryAt(tx *store.Tx, seq int64) (api.Entry, error) {
+	d, err := read[*record.Directive](tx, seq)
+	if err != nil {
+		return api.Entry{}, err
+	}
+	return entryOf(tx, seq, d)
+}
+
+func entryOf(tx *store.Tx, seq int64, d *record.Directive) (api.Entry, error) {
+	it := outbox.Load(tx, seq, tx.Now)
+	entry := api.Entry{Row: newRow(d, it.Status), NowMS: tx.Now, LastSeq: it.Last, Limits: api.Limits{
+		MaxAttempts: it.MaxAttempts, CeilingMS: it.Ceiling, UsedMS: it.Used(tx.Now), SilenceMS: it.Silence,
+		Budget: it.Budget, Spent: it.Spent(), NotBeforeMS: it.NotBefore,
+	}}
+	row := &entry.Row
+	row.ExpiresAtMS, row.Attempts, row.LastError = it.ExpiresAt, it.Run.Attempt, orNull(it.LastError)
+	row.AckedAtMS, row.WorkerProvenance.Status = orNull(it.AckedAt), it.Provenance()
+	var err error
+	if it.Run.Attempt > 0 {
+		row.Run = new(api.Run)
+		if *row.Run, row.Account, err = describeRun(tx, &it.Run); err != nil {
+			return entry, err
+		}
+	}
+	if it.AccountSeq != 0 && row.Account == nil {
+		row.Account, _, err = ending(tx, it.AccountSeq)
+	}
+	return entry, err
+}
+
+// newRow returns the row of a directive that nothing has happened to.
+func newRow(d *record.Directive, status api.Status) api.Row {
+	order := &d.Order
+	return api.Row{
+		ID: order.ID, Tenant: order.Tenant, InResponseTo: order.InResponseTo, Status: status,
+		Verdict: order.Verdict, Authority: order.Authority,
+		CreatedAtMS: order.CreatedAtMS, ExpiresAtMS: order.ExpiresAtMS,
+		Envelope: d.Envelope, EnvelopeJSONCanonical: string(d.Envelope), Signature: d.Signature,
+		WorkerProvenance: api.Provenance{Status: new(outbox.Item).Provenance(), FabricationGuard: true},
+	}
+}
+
+func describeRun(tx *store.Tx, run *outbox.Run) (out api.Run, account *record.Account, err error) {
+	out = api.Run{
+		Attempt: run.Attempt, Worker: run.Worker, Hand: run.Hand, OpenedAtMS: run.OpenedAt,
+		LeaseUntilMS: run.Lease.Until, DurationMS: run.Used(tx.Now) - run.UsedBefore, Reason: run.Reason,
+		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
+		ClaimHash: lines.Find(tx, run.ClaimSeq).Hash,
+	}
+	if run.Cause != "" {
+		out.ClosedAtMS, out.Outcome, out.EndCause = new(run.ClosedAt), new(run.Cause.Outcome()), new(run.Cause)
+	}
+	if run.EndSeq != 0 {
+		account, out.Gate, err = ending(tx, run.EndSeq)
+	}
+	return out, account, err
+}
+
+// ending returns the account and the gate's verdict that a record holds, if any.
+func ending(tx *store.Tx, seq int64) (*record.Account, *record.Verdict, error) {
+	body, err := tx.Body(seq)
+	switch body := body.(type) {
+	case *record.Ack:
+		return &body.Account, body.Gate, nil
+	case *record.OperatorAck:
+		return &body.Account, nil, nil
+	case *record.Stop:
+		return body.Account, body.Gate, nil
+	}
+	return nil, nil, err
+}
+
+func orNull[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}

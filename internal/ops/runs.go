@@ -1,0 +1,65 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// Runs returns a page of a tenant's runs, the last to be claimed first.
+func (l *Local) Runs(_ context.Context, req api.RunsRequest) (out api.List[api.RunRow], err error) {
+	if err := checkLimit(req.Limit); err != nil {
+		return out, err
+	}
+	err = l.store.View(func(tx *store.Tx) error {
+		tenant, err := l.tenant(tx, req.Scope)
+		if err != nil {
+			return err
+		}
+		before := int64(math.MaxInt64)
+		if req.Cursor != "" {
+			attempt, it, err := readCursor(tx, tenant, req.Cursor)
+			run, ok := it.Attempt(tx, attempt)
+			if before = run.ClaimSeq; err != nil || !ok {
+				return errCursor
+			}
+		}
+		out, err = page(outbox.Runs(tx, tenant, before, req.Limit+1), req.Limit,
+			func(ref outbox.RunRef) (api.RunRow, error) {
+				return runRow(tx, outbox.Load(tx, ref.Seq, tx.Now), ref.Attempt)
+			},
+			func(last api.RunRow) string { return cursor(last.Attempt, last.ID) })
+		return err
+	})
+	return out, err
+}
+
+// Run returns one run of a directive.
+func (l *Local) Run(_ context.Context, req api.RunRequest) (out api.RunRow, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		it, err := find(tx, req.Target)
+		if err == nil {
+			out, err = runRow(tx, it, cmp.Or(req.Attempt, it.Run.Attempt))
+		}
+		return err
+	})
+	return out, err
+}
+
+func runRow(tx *store.Tx, it outbox.Item, attempt int64) (row api.RunRow, err error) {
+	run, ok := it.Attempt(tx, attempt)
+	switch {
+	case it.Run.Attempt == 0:
+		return row, api.Errorf(api.NotFound, "directive %s has had no run", it.ID).WithHint("`irin outbox show` gives its status.")
+	case !ok:
+		return row, api.Errorf(api.NotFound, "directive %s has no attempt %d", it.ID, attempt).
+			WithHint("Its attempts are 1 to %d.", it.Run.Attempt)
+	}
+	row = api.RunRow{ID: it.ID, Tenant: it.Tenant}
+	row.Run, row.Account, err = describeRun(tx, &run)
+	return row, err
+}

@@ -1,0 +1,61 @@
+// Package text shows users' text to people, as text: nothing in it can move a cursor, recolour a
+// terminal or reorder what is around it.
+package text
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// Line escapes all that is not a visible character or a space, line breaks included.
+func Line(s string) string { return escape(s, "", goEscape) }
+
+// Block is [Line] but keeps line breaks and tabs.
+func Block(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t", goEscape) }
+
+// JSON escapes the invisible characters that JSON allows in a string. The value stays the same.
+func JSON(s string) string {
+	return escape(s, "\n", func(char string) (escaped string) {
+		for _, unit := range utf16.Encode([]rune(char)) {
+			escaped += fmt.Sprintf(`\u%04x`, unit)
+		}
+		return escaped
+	})
+}
+
+func goEscape(char string) string { return strings.Trim(strconv.QuoteToASCII(char), `"`) }
+
+func escape(s, keep string, spell func(char string) string) string {
+	var out strings.Builder
+	done := 0
+	for i := 0; i < len(s); {
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if invalid := r == utf8.RuneError && size == 1; invalid || !strconv.IsGraphic(r) && !strings.ContainsRune(keep, r) {
+			out.WriteString(s[done:i])
+			out.WriteString(spell(s[i : i+size]))
+			done = i + size
+		}
+		i += size
+	}
+	if done == 0 {
+		return s
+	}
+	return out.String() + s[done:]
+}
+
+// Clip cuts s to at most n characters, and shows that it did.
+func Clip(s string, n int) string {
+	count, cut := 0, 0
+	for i := range s {
+		if count++; count == n-2 {
+			cut = i
+		}
+		if count > n {
+			return s[:cut] + "..."
+		}
+	}
+	return s
+}

@@ -1,0 +1,43 @@
+package text
+
+import (
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Time shows a Unix millisecond, to the second, in UTC.
+func Time(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.RFC3339) }
+
+// Duration shows milliseconds as the command line takes them: 5m, not 5m0s.
+func Duration(ms int64) string {
+	d := time.Duration(ms) * time.Millisecond
+	if d >= time.Minute {
+		d = d.Round(time.Second)
+	}
+	s := d.String()
+	if strings.HasSuffix(s, "m0s") {
+		s = strings.TrimSuffix(s, "0s")
+	}
+	if strings.HasSuffix(s, "h0m") {
+		s = strings.TrimSuffix(s, "0m")
+	}
+	return s
+}
+
+// Count shows a number of things, such as "1 record" or "2 records".
+func Count[N int | int64](n N, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return strconv.FormatInt(int64(n), 10) + " " + thing
+}
+
+// ShellWord quotes s, if it needs it, so that a POSIX shell reads it as one literal word.
+func ShellWord(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@"
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
