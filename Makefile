@@ -1,0 +1,26 @@
+# No cgo, and none of urfave/cli's Markdown support: both cost start-up time on every command.
+BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
+TESTFLAGS ?=
+
+.PHONY: build test lint demo bench clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/...
+
+# The tests build and run the real binaries, which Go's test cache cannot see into.
+test:
+	go test -count=1 $(TESTFLAGS) ./...
+
+lint:
+	go vet ./...
+	golangci-lint run ./...
+	shellcheck .ci/run scripts/*.sh
+
+demo: build
+	PATH="$(CURDIR)/bin:$$PATH" scripts/demo.sh
+
+bench: build
+	PATH="$(CURDIR)/bin:$$PATH" scripts/bench.sh $(BENCHFLAGS)
+
+clean:
+	rm -rf bin dist
