@@ -2,14 +2,14 @@ package fence
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/irin/irin/internal/parallel"
+	"github.com/irin/irin/internal/text"
 )
 
 // Limits on input, which count its bytes as UTF-8.
@@ -29,14 +29,17 @@ type Item struct {
 // The zero Batch is ready to use.
 type Batch struct {
 	Items []Item
-	size  int
+	// MaxObject, if not zero, replaces MaxReply as the limit on one object, for input other than proposals.
+	MaxObject int
+
+	size int
 }
 
 // Read adds the objects in r: one, several in a row, or the one in the ```json block of a model's
 // reply. The text is UTF-8, or UTF-16 with a byte order mark. Errors name r as source.
 func (b *Batch) Read(source string, r io.Reader) error {
-	text := transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-	start, err := io.ReadAll(io.LimitReader(text, MaxReply+1))
+	r = text.Decode(r)
+	start, err := io.ReadAll(io.LimitReader(r, MaxReply+1))
 	if err != nil {
 		return err
 	}
@@ -51,7 +54,7 @@ func (b *Batch) Read(source string, r io.Reader) error {
 	if err := checkOpening(start); err != nil {
 		return place.Wrap(err)
 	}
-	return b.readObjects(Place{Source: source, Line: 1}, io.MultiReader(bytes.NewReader(start), text))
+	return b.readObjects(Place{Source: source, Line: 1}, io.MultiReader(bytes.NewReader(start), r))
 }
 
 // Check returns the batch's proposals if every one passes the fence, and else the first refusal.
@@ -96,7 +99,7 @@ func (b *Batch) readBlock(source string, block *block) error {
 }
 
 func (b *Batch) readObjects(place Place, r io.Reader) error {
-	in := &window{r: r, line: place.Line}
+	in := &window{r: r, line: place.Line, limit: cmp.Or(b.MaxObject, MaxReply)}
 	dec := jsontext.NewDecoder(in)
 	for {
 		place.Item++
@@ -108,8 +111,8 @@ func (b *Batch) readObjects(place Place, r io.Reader) error {
 			place.Line = in.line
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 				place.Line = in.advance(syntax.ByteOffset)
-			} else if errors.Is(err, errLongObject) {
-				err = errLongObject
+			} else if refusal, ok := errors.AsType[*Error](err); ok {
+				err = refusal
 			}
 			return place.Wrap(malformed(err))
 		}
@@ -127,8 +130,8 @@ func (b *Batch) add(item Item, written int) error {
 	switch kind := jsontext.Value(item.Data).Kind(); {
 	case kind != '{':
 		return refuse(MalformedJSON, "expected a JSON object, found %s", value{kind: kind, text: "..."})
-	case written > MaxReply:
-		return errLongObject
+	case written > cmp.Or(b.MaxObject, MaxReply):
+		return longObject(cmp.Or(b.MaxObject, MaxReply))
 	case len(b.Items) == MaxBatchItems:
 		return refuse(TooLarge, "the batch is over the limit of 100,000 items")
 	case b.size > MaxBatchBytes:
@@ -138,7 +141,9 @@ func (b *Batch) add(item Item, written int) error {
 	return nil
 }
 
-var errLongObject = refuse(TooLarge, "the object goes on for over 1 MiB, and a proposal's limit is 64 KiB")
+func longObject(limit int) error {
+	return refuse(TooLarge, "the object goes on for over %d MiB, and a proposal's limit is 64 KiB", limit>>20)
+}
 
 // A window keeps what the decoder has read since the last object, to count its lines and to stop
 // an endless object before it fills memory.
@@ -147,12 +152,13 @@ type window struct {
 	pending bytes.Buffer
 	offset  int64
 	line    int
+	limit   int
 }
 
 func (w *window) Read(p []byte) (int, error) {
 	// The decoder reads only while its object is incomplete, so all that is pending belongs to it.
-	if w.pending.Len() > MaxReply {
-		return 0, errLongObject
+	if w.pending.Len() > w.limit {
+		return 0, longObject(w.limit)
 	}
 	n, err := w.r.Read(p)
 	w.pending.Write(p[:n])

@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/irin/irin/internal/text"
 )
 
 // A Case is one input and what the fence should say to it. A corpus is a JSON array of cases.
@@ -27,7 +27,7 @@ type Case struct {
 
 // ReadCorpus reads a corpus. It refuses one that would test nothing, or not what its writer meant.
 func ReadCorpus(r io.Reader) ([]Case, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxBatchBytes+1))
+	data, err := io.ReadAll(io.LimitReader(text.Decode(r), MaxBatchBytes+1))
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/evidence"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
 )
 
@@ -22,6 +23,7 @@ var ackCommand = &command{
 		{Name: "operator", Kind: cmdline.Switch, Usage: "close it on the operator's word, with no handle"},
 		{Name: "report", Kind: cmdline.Text, Usage: "the report's `TEXT`"},
 		{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"},
+		{Name: "worker-key", Usage: "sign the account with this private `PEM`, which must be enrolled as a worker"},
 	},
 	Run: connected(runAck),
 }
@@ -50,7 +52,7 @@ var nackCommand = &command{
 }
 
 func runAck(s *session) error {
-	err := cmp.Or(s.Exclusive("operator", "handle"), s.Exclusive("report", "report-file"))
+	err := cmp.Or(s.Exclusive("operator", "handle", "worker-key"), s.Exclusive("report", "report-file"))
 	if err != nil {
 		return err
 	}
@@ -70,7 +72,25 @@ func runAck(s *session) error {
 	if s.On("operator") {
 		return s.showChange(s.ops.OperatorAck(s.Ctx, api.OperatorAckRequest{Target: hold.Target, Account: account}))
 	}
-	return s.showChange(s.ops.Ack(s.Ctx, api.AckRequest{Hold: hold, Account: account}))
+	req := api.AckRequest{Hold: hold, Account: account}
+	if s.Given("worker-key") {
+		if err := s.signAccount(&req); err != nil {
+			return err
+		}
+	}
+	return s.showChange(s.ops.Ack(s.Ctx, req))
+}
+
+func (s *session) signAccount(req *api.AckRequest) error {
+	key, err := keyfile.ReadPrivate(s.String("worker-key"))
+	if err != nil {
+		return err
+	}
+	entry, err := s.ops.Show(s.Ctx, api.ShowRequest{Target: req.Target, Handle: req.Handle})
+	if err != nil {
+		return err
+	}
+	return req.Sign(&entry.Row, key)
 }
 
 // account gathers what the flags hand in, and puts its files in evidence.

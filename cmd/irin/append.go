@@ -19,11 +19,11 @@ with the first row. With --tenant, every directive must be that tenant's.`,
 	Example: "irin propose reply.md | irin sign | irin chain append",
 	Flags:   []flag{requireNewFlag},
 	Run: connected(func(s *session) error {
-		batch, err := s.readBatch()
-		if err != nil {
+		batch := new(fence.Batch)
+		if err := s.readBatch(batch); err != nil {
 			return err
 		}
-		return redirect(s.append(batch.Items), batch, aProposal, aRow, aChain)
+		return redirect(s.append(batch.Items), batch, aProposal, aRow, aChain, aReceipt)
 	}),
 }
 

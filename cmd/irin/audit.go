@@ -11,8 +11,13 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/audit"
+	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/text"
 )
+
+var checkpointFlag = flag{Name: "checkpoint", Kind: cmdline.Names, Usage: "also hold the chain to the checkpoint in `FILE`"}
+
+const testWarning = "this is a test store: its clock and keys may be made up"
 
 var auditCommand = &command{
 	Name:    "verify",
@@ -22,12 +27,16 @@ var auditCommand = &command{
 It reads no index and changes nothing. A FILE needs --key; a store is held against its own key
 and head. The exit status is 6 if it does not verify.`,
 	Example: `irin chain verify
-irin chain verify chain.jsonl --key log.pub`,
+irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
+	Flags: []flag{
+		checkpointFlag,
+		{Name: "quick", Kind: cmdline.Switch, Usage: "check only the links, and the last seal of each log key"},
+	},
 	Run: alone(runAudit),
 }
 
 func runAudit(s *session) error {
-	report, err := s.audit(&audit.Audit{})
+	report, err := s.audit(&audit.Audit{Quick: s.On("quick")})
 	if report == nil {
 		return err
 	}
@@ -43,6 +52,9 @@ func runAudit(s *session) error {
 // audit runs check on what the line points to: a file, or the store.
 func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 	check.Progress = progress("verifying")
+	if check.Checkpoints, err = s.checkpoints(); err != nil {
+		return nil, err
+	}
 	path := cmp.Or(s.Arg(0), s.String("chain"))
 	switch {
 	case len(s.Args) > 0 && (s.Given("chain") || s.Arg(0) == ""):
@@ -102,6 +114,9 @@ func openChainFile(path string) (*chain.Snapshot, error) {
 
 func describeAudit(f *text.Fields, r *audit.Report) {
 	f.Add("ok", "%s, %s", text.Count(r.Records, "record"), text.Count(r.Directives, "directive"))
+	if r.Quick {
+		f.Add("quick", "only the links and the last seal of each log key were checked")
+	}
 	for _, warning := range warnings(r) {
 		f.Add("warning", "%s", warning)
 	}
@@ -118,7 +133,7 @@ func describeAudit(f *text.Fields, r *audit.Report) {
 // warnings returns what every audit of the chain must say.
 func warnings(r *audit.Report) (all []string) {
 	if r.Test {
-		all = append(all, "this is a test store: its clock and keys may be made up")
+		all = append(all, testWarning)
 	}
 	for _, loss := range r.Losses {
 		lost := "an unknown number of records"

@@ -81,7 +81,7 @@ func (s *session) awaitRenewal(ctx context.Context, req api.HeartbeatRequest, en
 	attempt, due := entry.Row.Attempts, time.Now().Add(time.Duration(req.LeaseMS)*time.Millisecond/3)
 	for time.Now().Before(due) {
 		var err error
-		entry, err = s.ops.Show(ctx, api.ShowRequest{Target: req.Target, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1})
+		entry, err = s.ops.Show(ctx, api.ShowRequest{Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1})
 		if err != nil || entry.Row.Status != api.Claimed || entry.Row.Attempts != attempt {
 			return cmp.Or(err, errRunClosed)
 		}

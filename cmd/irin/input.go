@@ -30,18 +30,17 @@ func (s *session) readFrom(path string, read func(name string, r io.Reader) erro
 
 // readBatch reads the JSON objects in the files that the arguments name. After an error the batch
 // holds those before it.
-func (s *session) readBatch() (*fence.Batch, error) {
+func (s *session) readBatch(batch *fence.Batch) error {
 	paths := s.Args
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
-	batch := new(fence.Batch)
 	for _, path := range paths {
 		if err := s.readFrom(path, batch.Read); err != nil {
-			return batch, redirect(err, batch, aChain)
+			return redirect(err, batch, aChain)
 		}
 	}
-	return batch, nil
+	return nil
 }
 
 // A shape is what an object looks like. It only ever chooses a reader or a hint.
@@ -53,14 +52,16 @@ const (
 	aDirective
 	aRow
 	aChain
+	aReceipt
 )
 
 func shapeOf(data []byte) shape {
 	var has struct {
-		Verdict  jsontext.Value `json:"verdict"`
-		Envelope jsontext.Value `json:"envelope"`
-		Status   jsontext.Value `json:"status"`
-		Prev     jsontext.Value `json:"prev"`
+		Verdict    jsontext.Value `json:"verdict"`
+		Envelope   jsontext.Value `json:"envelope"`
+		Status     jsontext.Value `json:"status"`
+		Prev       jsontext.Value `json:"prev"`
+		Checkpoint jsontext.Value `json:"checkpoint"`
 	}
 	switch err := json.Unmarshal(data, &has); {
 	case err != nil:
@@ -71,6 +72,8 @@ func shapeOf(data []byte) shape {
 		return aDirective
 	case has.Verdict != nil:
 		return aProposal
+	case has.Checkpoint != nil:
+		return aReceipt
 	case has.Prev != nil:
 		return aChain
 	}
@@ -82,6 +85,7 @@ func (sh shape) hint() string {
 		aProposal:  "This is an unsigned proposal: `irin sign` signs it, and `irin submit` also appends it.",
 		aDirective: "This is a signed directive: `irin verify` checks it, and `irin chain append` stages it.",
 		aRow:       "This is a row: `irin verify` checks it, and `jq '{envelope,signature}'` gives its directive.",
+		aReceipt:   "This is a receipt: `irin verify FILE --key KEY` checks it.",
 		aChain:     "This is a chain: `irin chain verify FILE --key KEY` checks it.",
 	}[sh]
 }

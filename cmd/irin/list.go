@@ -18,10 +18,8 @@ var listCommand = &command{
 	}, pageFlags...),
 	Run: connected(func(s *session) error {
 		req := api.ListRequest{Scope: s.scope(), Topic: s.String("topic")}
-		for _, given := range s.Strings("status") {
-			for status := range strings.SplitSeq(given, ",") {
-				req.Statuses = append(req.Statuses, api.Status(status))
-			}
+		for _, status := range s.List("status") {
+			req.Statuses = append(req.Statuses, api.Status(status))
 		}
 		return rowColumns.printPages(s, func(page api.Page) (api.List[api.Row], error) {
 			req.Page = page

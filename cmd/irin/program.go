@@ -23,7 +23,7 @@ irin outbox ack --report "disk is at 61%"
 irin chain verify`,
 		Sub: []*command{
 			initCommand, proposeCommand, signCommand, submitCommand, verifyCommand, fenceCommand,
-			outboxCommand, runsCommand, chainCommand, configCommand, statusCommand, cmdline.VersionCommand,
+			outboxCommand, runsCommand, chainCommand, keyCommand, configCommand, statusCommand, cmdline.VersionCommand,
 			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
 		},
 	},
@@ -49,5 +49,5 @@ var outboxCommand = &command{
 var chainCommand = &command{
 	Name:    "chain",
 	Summary: "append to, audit, read and mend the chain",
-	Sub:     []*command{appendCommand, auditCommand, eventsCommand, recoverCommand},
+	Sub:     []*command{appendCommand, auditCommand, eventsCommand, checkpointCommand, proveCommand, recoverCommand},
 }

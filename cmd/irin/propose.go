@@ -3,7 +3,6 @@ package main
 import (
 	"encoding/hex"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -82,12 +81,12 @@ func (s *session) readProposals() ([]fence.Proposal, *fence.Batch, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	batch, err := s.readBatch()
-	if err != nil {
+	batch := new(fence.Batch)
+	if err := s.readBatch(batch); err != nil {
 		return nil, nil, err
 	}
 	proposals, err := batch.Check(tenant)
-	return proposals, batch, redirect(err, batch, aDirective, aRow, aChain)
+	return proposals, batch, redirect(err, batch, aDirective, aRow, aChain, aReceipt)
 }
 
 func (s *session) buildProposal(tenant string) ([]byte, error) {
@@ -115,7 +114,7 @@ func (s *session) buildProposal(tenant string) ([]byte, error) {
 		p.StopCondition = or("stop-condition", "The job is finished, or cannot be finished with the allowed actions.")
 		p.ReturnExpectation = or("return-expectation", "A short report of what was found.")
 		p.Scope = &fence.Scope{Tenant: tenant, Subject: s.String("subject")}
-		for verb := range strings.SplitSeq(strings.Join(s.Strings("action"), ","), ",") {
+		for _, verb := range s.List("action") {
 			p.Scope.AllowedActions = append(p.Scope.AllowedActions, fence.Action(verb))
 		}
 	}

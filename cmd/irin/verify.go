@@ -19,10 +19,12 @@ import (
 var verifyCommand = &command{
 	Name:    "verify",
 	Args:    "[FILE...]",
-	Summary: "check signed directives or rows, offline",
+	Summary: "check signed directives, rows or receipts, offline",
 	About: `It checks each signature and the fence. The signers to trust are those that --key names, or else
 those enrolled in the store. A valid signature shows who ordered the work: not that the order
-was right, and not that any work was done. A row's status and account are not signed.`,
+was right, and not that any work was done. A row's status and account are not signed.
+
+A receipt is checked against a log key instead, and the answer says what it proves.`,
 	Example: "irin verify order.json --key signer.pub",
 	Run:     alone(runVerify),
 }
@@ -42,12 +44,17 @@ var verifiedColumns = columns[verified]{"ID,SIGNATURE,SIGNER,TENANT,EXPIRES", fu
 }}
 
 func runVerify(s *session) error {
-	batch, err := s.readBatch()
+	// A receipt grows with its directive's history.
+	batch := &fence.Batch{MaxObject: 64 << 20}
+	err := s.readBatch(batch)
 	if len(batch.Items) > 0 && shapeOf(batch.Items[0].Data) == aChain {
 		return api.Errorf(api.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
 	}
 	if err != nil {
 		return err
+	}
+	if shapeOf(batch.Items[0].Data) == aReceipt {
+		return s.verifyReceipts(batch.Items)
 	}
 	signers, err := s.signers()
 	if err != nil {
@@ -70,16 +77,21 @@ func runVerify(s *session) error {
 // signers returns the keys that --key names, or else the store's signers.
 func (s *session) signers() ([]api.Key, error) {
 	if s.Given("chain") || len(s.Strings("key")) == 0 {
-		if err := s.connect(); api.Is(err, api.NoStore) {
-			return nil, s.Usage("there is no store whose signers to trust, so this needs --key")
-		} else if err != nil {
-			return nil, err
-		}
-		list, err := s.ops.Keys(s.Ctx, api.Empty{})
-		return slices.DeleteFunc(list.Items, func(k api.Key) bool { return k.Role != record.Signer }), err
+		return s.ownKeys(record.Signer)
 	}
 	trusted, err := s.trustedKeys()
 	return asSigners(trusted), err
+}
+
+// ownKeys returns the store's keys of one role.
+func (s *session) ownKeys(role record.Role) ([]api.Key, error) {
+	if err := s.connect(); api.Is(err, api.NoStore) {
+		return nil, s.Usage("there is no store whose keys to trust, so this needs --key")
+	} else if err != nil {
+		return nil, err
+	}
+	list, err := s.ops.Keys(s.Ctx, api.Empty{})
+	return slices.DeleteFunc(list.Items, func(k api.Key) bool { return k.Role != role }), err
 }
 
 func asSigners(keys []ed25519.PublicKey) (signers []api.Key) {
@@ -103,8 +115,8 @@ func (s *session) verifyOne(data []byte, signers []api.Key) (verified, error) {
 	if err == nil && row != nil {
 		err = row.Agrees(order)
 	}
-	if tenant := s.String("tenant"); err == nil && tenant != "" && tenant != order.Tenant {
-		err = api.Errorf(api.TenantMismatch, "the directive's tenant is %q, but must be %q", order.Tenant, tenant)
+	if err == nil {
+		err = s.scope().Admits(order.Tenant)
 	}
 	if err == nil {
 		err = s.checkStanding(signers[i], signed, order)

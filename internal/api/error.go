@@ -45,10 +45,15 @@ const (
 	InvalidHandle Code = "invalid_handle"
 	Conflict      Code = "conflict"
 
-	BadSignature Code = "bad_signature"
-	UnknownKey   Code = "unknown_key"
-	BadChain     Code = "bad_chain"
-	BadEvidence  Code = "bad_evidence"
+	BadSignature   Code = "bad_signature"
+	UnknownKey     Code = "unknown_key"
+	BadChain       Code = "bad_chain"
+	BadEvidence    Code = "bad_evidence"
+	BadReceipt     Code = "bad_receipt"
+	BadCheckpoint  Code = "bad_checkpoint"
+	OtherLog       Code = "another_log"
+	ChainShorter   Code = "chain_shorter"
+	ChainRewritten Code = "chain_rewritten"
 
 	Undelivered Code = "undelivered"
 )
@@ -64,7 +69,7 @@ func (c Code) Exit() int {
 		return 4
 	case NotFound, NotActionable, InvalidHandle, Conflict:
 		return 5
-	case BadSignature, UnknownKey, BadChain, BadEvidence:
+	case BadSignature, UnknownKey, BadChain, BadEvidence, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten:
 		return 6
 	case Undelivered:
 		return 7

@@ -3,6 +3,8 @@ package api
 import (
 	"crypto/ed25519"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/irin/irin/internal/record"
 )
 
@@ -22,3 +24,22 @@ const (
 	KeyRevoked = "revoked"
 	KeyRetired = "retired"
 )
+
+// Revoked answers a revocation.
+type Revoked struct {
+	Key
+	Cancelled int64 `json:"cancelled"` // directives
+}
+
+// A Checkpoint is a signed note, and what it says.
+type Checkpoint struct {
+	Origin  string `json:"origin"`
+	Records int64  `json:"records"`
+	Root    string `json:"root"`
+	Note    string `json:"note"`
+}
+
+// A Receipt carries a directive's receipt.
+type Receipt struct {
+	Receipt jsontext.Value `json:"receipt"`
+}

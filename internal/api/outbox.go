@@ -16,6 +16,14 @@ type Scope struct {
 	Tenant string `json:"tenant,omitzero"`
 }
 
+// Admits refuses a directive of another tenant than the one named, if one is.
+func (s Scope) Admits(tenant string) error {
+	if s.Tenant != "" && s.Tenant != tenant {
+		return Errorf(TenantMismatch, "the directive's tenant is %q, but must be %+.80q", tenant, s.Tenant)
+	}
+	return nil
+}
+
 // A Target names a directive by its ID or a unique prefix of it.
 type Target struct {
 	Scope
@@ -117,8 +125,10 @@ type Changed struct {
 // claimed and its [Entry.LastSeq] is AfterSeq.
 type ShowRequest struct {
 	Target
-	WaitMS   int64 `json:"wait_ms,omitzero"`
-	AfterSeq int64 `json:"after_seq,omitzero"`
+	// Handle, if given, must be that of one of the directive's runs.
+	Handle   string `json:"handle,omitzero"`
+	WaitMS   int64  `json:"wait_ms,omitzero"`
+	AfterSeq int64  `json:"after_seq,omitzero"`
 }
 
 // A Page asks for part of a list: at most Limit, from where Cursor says.

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/proof"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/sig"
@@ -26,6 +27,8 @@ type Audit struct {
 	Key ed25519.PublicKey
 	// Head, if set, is a commit that the chain must reach. A store's is read from it.
 	Head *chain.Head
+	// Checkpoints are what the chain once was, and must still begin with.
+	Checkpoints []proof.Checkpoint
 	// Quick checks only the links and the last seal of each log key.
 	Quick bool
 	// Tables, if set, is an empty index to replay into and leave for the caller.
@@ -36,6 +39,7 @@ type Audit struct {
 	evidence evidence.Dir
 	size     int64
 	report   Report
+	witness  *witness
 }
 
 // Store audits the store in dir, also against its head and its evidence.
@@ -76,9 +80,15 @@ func (a *Audit) replay(r io.Reader) error {
 		a.Tables = index.Scratch(false)
 		defer a.Tables.Close()
 	}
+	a.witness = newWitness(a.Checkpoints)
 	fold := chain.Fold[record.Body]{Quick: a.Quick, Decode: a.check, Apply: a.apply}
 	return index.Catch(func() (err error) {
 		a.report.Tip, err = fold.Verify(r, a.Key)
+		for _, c := range a.Checkpoints {
+			if err == nil {
+				err = a.witness.check(c, &a.report)
+			}
+		}
 		if a.Head != nil && a.report.Tip.Records < a.Head.Records && err == nil {
 			return a.Head.Check(a.report.Tip)
 		}
@@ -122,7 +132,7 @@ func (a *Audit) apply(e *chain.Entry, body record.Body) error {
 	if a.Progress != nil && e.Seq%1024 == 0 {
 		a.Progress(e.Offset, a.size)
 	}
-	return nil
+	return a.witness.see(e)
 }
 
 // conclude returns the report, and the fault if there is one. A failure of the machine says

@@ -1,6 +1,8 @@
 package audit
 
 import (
+	"fmt"
+
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
@@ -73,6 +75,11 @@ func (a *Audit) scope() (checked, notChecked []string) {
 	sort(!a.Quick && a.evidence != "", "the evidence files")
 	if a.Head != nil {
 		sort(true, "that the chain reaches the store's head")
+	}
+	if covered := a.witness.furthest; covered > 0 {
+		sort(true, fmt.Sprintf("that the first %d records are as a checkpoint signed them", covered))
+		sort(false, "whether records after that checkpoint were cut off or rewritten")
+	} else if a.Head != nil {
 		sort(false, "whether the whole store was rolled back, or rewritten with its own key (that takes a checkpoint kept elsewhere)")
 	} else {
 		sort(false, "whether the end was cut off, or the key's holder rewrote it (that takes a checkpoint kept elsewhere)")

@@ -52,6 +52,14 @@ func (c *Call) Strings(name string) []string {
 	return v.given
 }
 
+// List is [Call.Strings] with each value split at its commas, and nothing trimmed.
+func (c *Call) List(name string) (values []string) {
+	for _, given := range c.Strings(name) {
+		values = append(values, strings.Split(given, ",")...)
+	}
+	return values
+}
+
 // Number returns the value of a [Number] flag.
 func (c *Call) Number(name string) int64 {
 	v := c.value(name)

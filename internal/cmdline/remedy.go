@@ -47,6 +47,10 @@ func remedy(code api.Code) string {
 		api.UnknownKey:     "`irin key list` shows the keys, and the operator adds one with `irin key enroll`.",
 		api.BadChain:       "Do not edit the chain. `irin chain verify` finds the first fault, and `irin chain recover` mends a store.",
 		api.BadEvidence:    "Restore that file in evidence/ from a backup.",
+		api.BadReceipt:     "Rely on nothing in it. Check that --key is the log's, and ask for the receipt again.",
+		api.OtherLog:       "Check that the chain and the checkpoint belong together.",
+		api.ChainShorter:   "Keep both as evidence, and ask the owner for the whole chain.",
+		api.ChainRewritten: "Keep both as evidence: the log key has signed two different histories.",
 		api.Undelivered:    "`irin outbox show ID` gives the cause and the work so far.",
 	}[code]
 }

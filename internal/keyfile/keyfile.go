@@ -16,12 +16,10 @@ import (
 	"os"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/durable"
 	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/text"
 )
 
 // The structures of RFC 8410.
@@ -79,10 +77,16 @@ func ReadPublic(path string) (ed25519.PublicKey, error) {
 	return checked(path, key.Key.Bytes)
 }
 
-// ParsePublic returns the key that a user named: in base64, or by the path of a PEM file.
+// ParsePublic returns the key that a user named: in base64, as a verifier key, or by the path of a PEM file.
 func ParsePublic(text string) (ed25519.PublicKey, error) {
 	if key, ok := sig.DecodeBase64(strings.TrimSpace(text), ed25519.PublicKeySize); ok {
 		return checked("the key", key)
+	}
+	// A verifier key is NAME+HASH+ and then, in base64, an algorithm byte and the key.
+	if parts := strings.SplitN(strings.TrimSpace(text), "+", 3); len(parts) == 3 {
+		if key, ok := sig.DecodeBase64(parts[2], 1+ed25519.PublicKeySize); ok && key[0] == 1 {
+			return checked("the key", key[1:])
+		}
 	}
 	key, err := ReadPublic(text)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -108,10 +112,7 @@ func readBlock(path, blockType string) ([]byte, fs.FileMode, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	data, err := io.ReadAll(io.LimitReader(file, maxFile))
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
+	data, err := io.ReadAll(io.LimitReader(text.Decode(file), maxFile))
 	if err != nil {
 		return nil, 0, err
 	}

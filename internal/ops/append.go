@@ -32,7 +32,7 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 		return out, api.Errorf(api.TooLarge, "the batch is over the limit of 100,000 items")
 	}
 	arrivals, err := parallel.Map(req.Items, func(in api.Input) (arrival, error) {
-		a, err := l.receive(in, req.Tenant)
+		a, err := l.receive(in, req.Scope)
 		return a, placed(in.Place, err)
 	})
 	if err != nil {
@@ -61,7 +61,7 @@ func placed(place string, err error) error {
 	return fmt.Errorf("%s: %w", place, err)
 }
 
-func (l *Local) receive(in api.Input, tenant string) (a arrival, err error) {
+func (l *Local) receive(in api.Input, scope api.Scope) (a arrival, err error) {
 	signed, err := directive.Parse(in.Directive)
 	if err != nil {
 		return a, err
@@ -71,8 +71,8 @@ func (l *Local) receive(in api.Input, tenant string) (a arrival, err error) {
 		return a, err
 	}
 	a = arrival{place: in.Place, body: &record.Directive{Envelope: signed.Envelope, Key: key, Signature: signed.Signature}}
-	if a.Checked, err = rules.Prepare(a.body); err == nil && tenant != "" && a.body.Order.Tenant != tenant {
-		err = api.Errorf(api.TenantMismatch, "the directive's tenant is %q, but must be %+.80q", a.body.Order.Tenant, tenant)
+	if a.Checked, err = rules.Prepare(a.body); err == nil {
+		err = scope.Admits(a.body.Order.Tenant)
 	}
 	return a, err
 }

@@ -19,14 +19,7 @@ func (l *Local) PutEvidence(_ context.Context, hold api.Hold, r io.Reader) (reco
 		return record.File{}, store.ErrFrozen
 	}
 	err := l.store.View(func(tx *store.Tx) error {
-		if hold.Handle == "" {
-			_, err := find(tx, hold.Target)
-			return err
-		}
-		it, run, err := findRun(tx, hold)
-		if err == nil && run.Attempt == 0 {
-			return checkLive(&it, &run)
-		}
+		_, err := findOwn(tx, hold)
 		return err
 	})
 	if err != nil {

@@ -2,9 +2,13 @@ package ops
 
 import (
 	"context"
+	"slices"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/store"
 )
 
@@ -29,4 +33,55 @@ func describeKey(tx *store.Tx, k keys.Key) api.Key {
 		out.Status = api.KeyRetired
 	}
 	return out
+}
+
+// Enroll lets a key sign, or changes the name and tenants of one that may.
+func (l *Local) Enroll(ctx context.Context, req record.Enroll) (out api.Key, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		id := sig.KeyID(req.Key)
+		for _, other := range keys.All(tx) {
+			if other.Name == req.Name && !other.Revoked && other.ID() != id {
+				return api.Errorf(api.Conflict, "the key %s is named %q already", other.ID(), req.Name).WithHint("Give another --name.")
+			}
+		}
+		k, ok := keys.Find(tx, id)
+		if !ok || k.Revoked || k.Name != req.Name || k.Role != req.Role || !slices.Equal(k.Tenants, req.Tenants) {
+			if err := tx.Add(&req); err != nil {
+				return err
+			}
+			k, _ = keys.Find(tx, id)
+		}
+		out = describeKey(tx, k)
+		return nil
+	})
+	return out, err
+}
+
+// Revoke ends a key's enrolment, and in the same commit cancels what it signed that could still be
+// claimed. A run that is open goes on, but is its directive's last.
+func (l *Local) Revoke(ctx context.Context, req record.Revoke) (out api.Revoked, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		out = api.Revoked{}
+		if !keys.Revoked(tx, req.KeyID) {
+			if err := tx.Add(&req); err != nil {
+				return err
+			}
+		}
+		k, _ := keys.Find(tx, req.KeyID)
+		if out.Key = describeKey(tx, k); k.Role != record.Signer {
+			return nil
+		}
+		// Expired ones too, since a step of the clock would stage them again.
+		for it := range outbox.Having(tx, tx.Now, api.Staged, api.Expired) {
+			if it.Signer != req.KeyID {
+				continue
+			}
+			if err := tx.Add(&record.Cancel{Ref: it.Ref(), Reason: "its signer was revoked"}); err != nil {
+				return err
+			}
+			out.Cancelled++
+		}
+		return nil
+	})
+	return out, err
 }

@@ -18,7 +18,7 @@ import (
 // Show returns one directive.
 func (l *Local) Show(ctx context.Context, req api.ShowRequest) (out api.Entry, err error) {
 	err = l.store.Await(ctx, millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
-		it, err := find(tx, req.Target)
+		it, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		if err == nil {
 			out, err = entryAt(tx, it.Seq)
 		}

@@ -94,6 +94,18 @@ func findRun(tx *store.Tx, hold api.Hold) (outbox.Item, outbox.Run, error) {
 	return it, outbox.Run{}, nil
 }
 
+// findOwn is find for a caller who may show a handle, which must then be of one of the directive's runs.
+func findOwn(tx *store.Tx, hold api.Hold) (outbox.Item, error) {
+	if hold.Handle == "" {
+		return find(tx, hold.Target)
+	}
+	it, run, err := findRun(tx, hold)
+	if err == nil && run.Attempt == 0 {
+		err = checkLive(&it, &run)
+	}
+	return it, err
+}
+
 // checkLive refuses unless run is the item's open one.
 func checkLive(it *outbox.Item, run *outbox.Run) error {
 	ended := ""

@@ -165,3 +165,14 @@ func (Stop) Kind() string        { return "stop" }
 func (Lapse) Kind() string       { return "lapse" }
 func (Cancel) Kind() string      { return "cancel" }
 func (Extend) Kind() string      { return "extend" }
+
+// About returns the directive that a record concerns, if any.
+func About(body Body) (directive.ID, bool) {
+	switch body := body.(type) {
+	case *Directive:
+		return body.Order.ID, true
+	case interface{ Subject() Ref }:
+		return body.Subject().ID, true
+	}
+	return directive.ID{}, false
+}

@@ -2,7 +2,6 @@ package recovery
 
 import (
 	"errors"
-	"math"
 	"os"
 	"path/filepath"
 
@@ -90,14 +89,11 @@ func (r *recovery) rotateAgain(s *store.Store) error {
 
 // endRuns closes every open run: the record of how it ended may be among those lost.
 func endRuns(tx *store.Tx) (ended int, err error) {
-	for _, tenant := range outbox.Tenants(tx) {
-		for _, seq := range outbox.List(tx, tenant, "", []api.Status{api.Claimed}, math.MaxInt64, math.MaxInt) {
-			it := outbox.Load(tx, seq, tx.Now)
-			if err := tx.Add(&record.Stop{Ref: it.Ref(), Cause: record.Interrupted, Reason: "records were lost"}); err != nil {
-				return ended, err
-			}
-			ended++
+	for it := range outbox.Having(tx, tx.Now, api.Claimed) {
+		if err := tx.Add(&record.Stop{Ref: it.Ref(), Cause: record.Interrupted, Reason: "records were lost"}); err != nil {
+			return ended, err
 		}
+		ended++
 	}
 	return ended, nil
 }

@@ -68,7 +68,7 @@ func (r *round) catchUp() error {
 		if canFlush = r.flush() == nil; !canFlush {
 			return nil
 		}
-		r.report(e.Offset, head.Size)
+		r.Progress(e.Offset, head.Size)
 		return errAgain
 	}
 	tip, err := fold.CatchUp(r.log)
@@ -79,7 +79,7 @@ func (r *round) catchUp() error {
 	if err != nil {
 		return err
 	}
-	if r.report(tip.Size, tip.Size); tip.Records > from.Records {
+	if r.Progress(tip.Size, tip.Size); tip.Records > from.Records {
 		r.advance(tip)
 	}
 	if lines.Find(r.index, 1).Hash != r.initHash {
@@ -88,14 +88,15 @@ func (r *round) catchUp() error {
 	return r.checkOwner()
 }
 
-func (r *round) report(done, total int64) {
-	if r.progress != nil {
-		r.progress(done, total)
+// Progress tells whoever listens how far some long work has come.
+func (s *Store) Progress(done, total int64) {
+	if s.progress != nil {
+		s.progress(done, total)
 	}
 }
 
-func (r *round) flushIfDue() {
-	if r.at.Records-r.at.flushedRecords < flushRecords && r.at.Size-r.at.flushedSize < flushBytes &&
+func (r *round) flushIfDue(asked bool) {
+	if !asked && r.at.Records-r.at.flushedRecords < flushRecords && r.at.Size-r.at.flushedSize < flushBytes &&
 		r.index.Pending() < flushEntries {
 		return
 	}

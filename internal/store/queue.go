@@ -1,6 +1,9 @@
 package store
 
-import "sync"
+import (
+	"crypto/ed25519"
+	"sync"
+)
 
 // View runs f on the present state. Like [Store.Update], it may run f again after finding the
 // index damaged, so f must start afresh each time.
@@ -10,9 +13,18 @@ func (s *Store) View(f func(*Tx) error) error { return s.do(&job{run: f}) }
 // If f fails, none of them is written.
 func (s *Store) Update(f func(*Tx) error) error { return s.do(&job{run: f, writes: true}) }
 
+// Attest is [Store.View] with the log key in force, for signing statements about the chain.
+func (s *Store) Attest(f func(*Tx, ed25519.PrivateKey) error) error {
+	if s.Frozen() {
+		return ErrFrozen
+	}
+	return s.do(&job{run: func(tx *Tx) error { return f(tx, s.logKey) }, signs: true})
+}
+
 type job struct {
 	run    func(*Tx) error
 	writes bool
+	signs  bool
 	err    error
 	turn   chan bool // true: lead the next round; false: done
 }

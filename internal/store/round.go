@@ -14,6 +14,10 @@ import (
 // chore is how many records or items a round catches up on before it lets others have the lock.
 const chore = 20_000
 
+// Yield is the pause between the rounds of long work. flock is not fair, so without it no waiter
+// would get in.
+const Yield = time.Millisecond
+
 var (
 	errAgain     = errors.New("there is more to catch up on")
 	errAbandoned = errors.New("the operation was abandoned")
@@ -41,7 +45,7 @@ func (s *Store) serve(jobs []*job) error {
 		case rebuild:
 			rebuilt = true
 		case errors.Is(err, errAgain):
-			time.Sleep(time.Millisecond) // flock is not fair: without this, no waiter would get in
+			time.Sleep(Yield)
 		default:
 			return err
 		}
@@ -90,6 +94,11 @@ func (r *round) run(jobs []*job) error {
 		_ = r.flush()
 		return errAgain
 	}
+	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes || j.signs }) {
+		if err := r.loadLogKey(); err != nil {
+			return err
+		}
+	}
 	// Readers go first, so that they see nothing that is not flushed.
 	for _, j := range jobs {
 		if !j.writes {
@@ -101,15 +110,12 @@ func (r *round) run(jobs []*job) error {
 		err = r.write(tx, jobs)
 	}
 	if err == nil || errors.Is(err, errAgain) {
-		r.flushIfDue()
+		r.flushIfDue(tx.keepDerived)
 	}
 	return err
 }
 
 func (r *round) write(tx *Tx, jobs []*job) (err error) {
-	if err := r.loadLogKey(); err != nil {
-		return err
-	}
 	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
 		return err
 	}

@@ -20,7 +20,12 @@ type Tx struct {
 	tip    chain.Tip
 	chain  io.ReaderAt
 	commit *chain.Commit // nil in a view
+
+	keepDerived bool
 }
+
+// KeepDerived has the index written after this round, for data that was costly to derive.
+func (tx *Tx) KeepDerived() { tx.keepDerived = true }
 
 // Tip returns the end of the chain, with the records added so far.
 func (tx *Tx) Tip() chain.Tip {

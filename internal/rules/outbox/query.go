@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/hex"
 	"iter"
+	"math"
 	"slices"
 	"strings"
 
@@ -126,6 +127,19 @@ func Tenants(t table.Tables) []string {
 		tenants = append(tenants, tenant)
 	}
 	return slices.Compact(tenants)
+}
+
+// Having yields every directive that has one of the statuses. The caller may change them as it goes.
+func Having(t table.Tables, now int64, statuses ...api.Status) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for _, tenant := range Tenants(t) {
+			for _, seq := range slices.Backward(List(t, tenant, "", statuses, math.MaxInt64, math.MaxInt)) {
+				if !yield(Load(t, seq, now)) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // WithPrefix yields the directives whose ID begins with the given lower-case hex digits.

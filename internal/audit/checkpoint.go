@@ -1,0 +1,61 @@
+package audit
+
+import (
+	"crypto/ed25519"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/proof"
+)
+
+// A witness follows what a chain must have in common with its checkpoints.
+type witness struct {
+	frontier proof.Frontier
+	roots    map[int64]tlog.Hash // at each checkpoint's size
+	furthest int64
+	logKeys  []ed25519.PublicKey
+}
+
+func newWitness(checkpoints []proof.Checkpoint) *witness {
+	w := &witness{roots: map[int64]tlog.Hash{}}
+	for _, c := range checkpoints {
+		w.roots[c.Size], w.furthest = tlog.Hash{}, max(w.furthest, c.Size)
+	}
+	return w
+}
+
+func (w *witness) see(e *chain.Entry) (err error) {
+	if key := e.Tip().Key; len(w.logKeys) == 0 || !key.Equal(e.Sealer) {
+		w.logKeys = append(w.logKeys, key)
+	}
+	if e.Seq >= w.furthest {
+		return nil
+	}
+	w.frontier.Add(tlog.RecordHash(e.Line))
+	if _, wanted := w.roots[e.Seq+1]; wanted {
+		w.roots[e.Seq+1], err = w.frontier.Root()
+	}
+	return err
+}
+
+// check holds a chain that is otherwise sound to a checkpoint.
+func (w *witness) check(c proof.Checkpoint, r *Report) error {
+	signed, err := c.SignedBy(w.logKeys...)
+	switch {
+	case err != nil:
+		return err
+	case c.Origin != r.Origin:
+		return api.Errorf(api.OtherLog, "the checkpoint is of another log: its origin is %+.80q, and this chain's is %q", c.Origin, r.Origin)
+	case !signed && c.Size > r.Tip.Records:
+		return api.Errorf(api.OtherLog, "no log key of this chain signed the checkpoint: it is of another log, or the chain was cut back to before a change of key")
+	case !signed:
+		return api.Errorf(api.OtherLog, "the checkpoint is of another log: no log key of this chain signed it")
+	case c.Size > r.Tip.Records:
+		return api.Errorf(api.ChainShorter, "the chain is shorter than its checkpoint: it has %d records, and once had %d", r.Tip.Records, c.Size)
+	case c.Root != w.roots[c.Size]:
+		return api.Errorf(api.ChainRewritten, "the chain was rewritten: its first %d records are not those that the checkpoint signed", c.Size)
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package proof
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/store"
+)
+
+// A Checkpoint is a log key's word on the whole chain at one length, as a signed note in the form
+// of c2sp.org/tlog-checkpoint:
+//
+//	irin/23b59c930acea23e
+//	8
+//	51vTrXQFEivaypkQQJagqqHCgCROXYig1ob7rvpgyDs=
+//
+//	— irin/23b59c930acea23e <base64 of the key's hash and the signature>
+type Checkpoint struct {
+	Origin string
+	Size   int64
+	Root   tlog.Hash
+	Note   []byte
+}
+
+// NewCheckpoint signs the chain as it stands in tx, whose tree [Grow] has finished.
+func NewCheckpoint(tx *store.Tx, origin string, key ed25519.PrivateKey) (c Checkpoint, err error) {
+	c = Checkpoint{Origin: origin, Size: tx.Tip().Records}
+	if c.Root, err = tlog.TreeHash(c.Size, tree{tx}); err != nil {
+		return c, err
+	}
+	verifier, err := newNoteKey(origin, sig.Public(key))
+	if err != nil {
+		return c, err
+	}
+	verifier.private = key
+	c.Note, err = note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Root)}, verifier)
+	return c, err
+}
+
+// ParseCheckpoint reads a checkpoint without believing it; see [Checkpoint.SignedBy]. Line ends and
+// surrounding space are not signed, so they are read as editors and shells leave them.
+func ParseCheckpoint(text []byte) (Checkpoint, error) {
+	c := Checkpoint{Note: append(bytes.TrimSpace(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))), '\n')}
+	_, err := note.Open(c.Note, nil)
+	if unverified, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
+		if lines := strings.Split(unverified.Note.Text, "\n"); len(lines) >= 4 {
+			c.Origin = lines[0]
+			c.Size, _ = strconv.ParseInt(lines[1], 10, 64)
+			if c.Root, err = tlog.ParseHash(lines[2]); err == nil && c.Size > 0 && strconv.FormatInt(c.Size, 10) == lines[1] {
+				return c, nil
+			}
+		}
+	}
+	return c, api.Errorf(api.BadCheckpoint, "not a checkpoint: a signed note of an origin, a size and a root hash").
+		WithHint("Give what `irin chain checkpoint` printed, in UTF-8 or with a byte order mark.")
+}
+
+// SignedBy reports whether one of the keys signed the checkpoint. It is an error if one of them is
+// said to have, and did not.
+func (c Checkpoint) SignedBy(keys ...ed25519.PublicKey) (bool, error) {
+	var verifiers []note.Verifier
+	for _, key := range keys {
+		if verifier, err := newNoteKey(c.Origin, key); err == nil {
+			verifiers = append(verifiers, verifier)
+		}
+	}
+	_, err := note.Open(c.Note, note.VerifierList(verifiers...))
+	if _, unknown := errors.AsType[*note.UnverifiedNoteError](err); err == nil || unknown {
+		return !unknown, nil
+	}
+	return false, api.Errorf(api.BadSignature, "the checkpoint's signature does not verify: it was edited").
+		WithHint("Get the checkpoint again from where it was kept.")
+}
+
+// VerifierKey returns a log key as [note.NewVerifier] takes it.
+func VerifierKey(origin string, key ed25519.PublicKey) (string, error) {
+	return note.NewEd25519VerifierKey(origin, key)
+}
+
+// A noteKey has the note package's name and hash for a key, and irin's one signature rule.
+type noteKey struct {
+	note.Verifier
+	public  ed25519.PublicKey
+	private ed25519.PrivateKey
+}
+
+func newNoteKey(origin string, key ed25519.PublicKey) (*noteKey, error) {
+	vkey, err := VerifierKey(origin, key)
+	if err != nil {
+		return nil, err
+	}
+	verifier, err := note.NewVerifier(vkey)
+	return &noteKey{Verifier: verifier, public: key}, err
+}
+
+func (k *noteKey) Sign(message []byte) ([]byte, error) { return sig.Sign(k.private, message), nil }
+
+func (k *noteKey) Verify(message, signature []byte) bool {
+	return sig.Verify(k.public, message, signature)
+}

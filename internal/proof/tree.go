@@ -1,0 +1,101 @@
+// Package proof makes and checks what a stranger can hold a log to: checkpoints and receipts.
+//
+// Both rest on the RFC 6962 Merkle tree whose leaves are the chain's lines, each without its LF.
+package proof
+
+import (
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/table"
+)
+
+const (
+	nodes table.Name = "tn" // stored hash index → hash
+	grown table.Name = "tg" // how many leaves the nodes cover
+
+	// Nodes below this level are not kept but worked out from their lines, 16 at most. That makes
+	// the stored tree a sixteenth of its full size.
+	keptLevel = 4
+	block     = 1 << keptLevel
+
+	growStep = 1024 * block // leaves in one holding of the lock
+)
+
+// A tree reads the hashes of a store's chain. They are derived data, in the index.
+type tree struct{ tx *store.Tx }
+
+// ReadHashes implements [tlog.HashReader].
+func (t tree) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
+	hashes := make([]tlog.Hash, len(indexes))
+	for i, index := range indexes {
+		hashes[i] = t.node(tlog.SplitStoredHashIndex(index))
+	}
+	return hashes, nil
+}
+
+func (t tree) node(level int, n int64) tlog.Hash {
+	if level == 0 {
+		return tlog.RecordHash(t.tx.Line(n))
+	}
+	if level >= keptLevel {
+		if kept, ok := t.tx.Get(nodeKey(level, n)); ok {
+			return tlog.Hash(kept)
+		}
+	}
+	hash := tlog.NodeHash(t.node(level-1, 2*n), t.node(level-1, 2*n+1))
+	if level >= keptLevel {
+		t.tx.Put(nodeKey(level, n), hash[:])
+	}
+	return hash
+}
+
+func nodeKey(level int, n int64) table.Key { return nodes.Key().Int(tlog.StoredHashIndex(level, n)) }
+
+// Grow hashes some of the lines that the stored tree lacks, and returns how many it now covers. Once
+// it is done, a checkpoint or a proof reads only a few lines.
+func Grow(tx *store.Tx) (covered int64, done bool) {
+	from, want := table.LoadInt(tx, grown.Key()), tx.Tip().Records/block*block
+	to := min(want, from+growStep)
+	for n := from / block; n < to/block; n++ {
+		// With each block come the subtrees that it completes.
+		level, top := keptLevel, n
+		for ; top%2 == 1; top /= 2 {
+			level++
+		}
+		tree{tx}.node(level, top)
+	}
+	if to > from {
+		table.SaveInt(tx, grown.Key(), to)
+		tx.KeepDerived()
+	}
+	return to, to == want
+}
+
+// A Frontier follows the root of a tree as its leaves stream by, in logarithmic memory.
+type Frontier struct {
+	size  int64
+	edges [64]tlog.Hash // the latest complete subtree at each level
+}
+
+// Add appends a leaf, given its [tlog.RecordHash].
+func (f *Frontier) Add(leaf tlog.Hash) {
+	level := 0
+	for ; f.size>>level&1 == 1; level++ {
+		leaf = tlog.NodeHash(f.edges[level], leaf)
+	}
+	f.edges[level] = leaf
+	f.size++
+}
+
+// Root returns the hash of the tree so far.
+func (f *Frontier) Root() (tlog.Hash, error) {
+	return tlog.TreeHash(f.size, tlog.HashReaderFunc(func(indexes []int64) ([]tlog.Hash, error) {
+		hashes := make([]tlog.Hash, len(indexes))
+		for i, index := range indexes {
+			level, _ := tlog.SplitStoredHashIndex(index)
+			hashes[i] = f.edges[level]
+		}
+		return hashes, nil
+	}))
+}
