@@ -1,0 +1,70 @@
+// Package script holds golden tests: shell sessions with the real binary, and all that they print.
+//
+// Each .txtar file is one topic. Its testscript is
+//
+//	play transcript
+//	cmp stdout transcript
+//
+// and its file "transcript" holds the commands and their output together:
+//
+//	# a comment
+//	$ a line of bash
+//	> and its continuation
+//	| a line of stdout
+//	! a line of stderr
+//	? the exit status, unless it is 0
+//
+// One bash plays the whole transcript, with pipefail and the functions of testdata/prelude.sh, in a
+// folder that holds the archive's other files. IRIN_DIR is a new test store for the tenant acme,
+// whose clock stands at 2027-01-02T09:00:00Z. To add a case, write the "$" line, run
+//
+//	go test ./test/script -run /TOPIC -update
+//
+// and read the difference.
+package script
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/irin/irin/internal/testkit"
+)
+
+var update = flag.Bool("update", false, "rewrite the transcripts with what the commands print now")
+
+// TestLocal plays the scripts that need the store's files, or no store.
+func TestLocal(t *testing.T) { run(t, "testdata") }
+
+// TestPortable plays the scripts that leave the store's files alone and move the clock only with
+// "at", so that they hold for any way of reaching a store.
+func TestPortable(t *testing.T) { run(t, "testdata/portable") }
+
+// run plays each script of a folder. The shell first reads the prelude, then any further files,
+// which may set variables and replace the prelude's functions.
+func run(t *testing.T, dir string, sources ...string) {
+	t.Helper()
+	t.Parallel()
+	testkit.Need(t, "bash")
+	testkit.Need(t, "dash")
+	testkit.Need(t, "jq")
+	bin := testkit.Bin(t)
+	testscript.Run(t, testscript.Params{
+		Dir:           dir,
+		UpdateScripts: *update,
+		Deadline:      time.Now().Add(8 * time.Minute),
+		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"play": player(append([]string{"testdata/prelude.sh"}, sources...))},
+		Setup: func(env *testscript.Env) error {
+			env.Vars = append(env.Vars,
+				"PATH="+bin+":"+os.Getenv("PATH"),
+				"HOME="+filepath.Join(env.WorkDir, "home"), "USER=tester", "LC_ALL=C",
+				"IRIN_DIR="+filepath.Join(env.WorkDir, "store"), "IRIN_NOW=2027-01-02T09:00:00Z", "IRIN_SEED=golden",
+			)
+			return nil
+		},
+	})
+}
