@@ -1,0 +1,223 @@
+// Package model_test holds a real store to a plain model of the outbox, under random operations
+// and clock moves. A failure prints the shortest history found, and the -rapid.seed that repeats it.
+package model_test
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+const (
+	second = int64(1000)
+	minute = 60 * second
+	ok     = api.Code("")
+)
+
+// The model is a list that is searched from end to end. It calls nothing in the product.
+type model struct {
+	now  int64
+	jobs []*job
+}
+
+// An ask is all that tells one order from another.
+type ask struct {
+	Name, Topic                      string
+	Dismiss                          bool
+	Priority, Attempts, Ceiling, TTL int64
+}
+
+type job struct {
+	ask
+	status                                        api.Status // never expired: see [model.view]
+	maxAttempts, ceiling, used, expires, notUntil int64
+	ackedAt                                       int64
+	report                                        string
+	byOperator                                    bool
+	runs                                          []run
+}
+
+type run struct {
+	handle                         string
+	opened, renewed, until, closed int64
+	cause                          record.Cause
+	lapsed                         bool
+}
+
+func (j *job) run() *run { return &j.runs[len(j.runs)-1] }
+
+// charge counts the open run's time up to a moment. A clock that went back refunds nothing.
+func (j *job) charge(to int64) {
+	j.used += max(0, to-j.run().renewed)
+	j.run().renewed = to
+}
+
+func (j *job) lease(now, length int64) { j.run().until = now + min(length, j.ceiling-j.used) }
+
+func (j *job) spent() bool { return int64(len(j.runs)) >= j.maxAttempts || j.used >= j.ceiling }
+
+// end closes the open run, if there is one, and puts the job back.
+func (j *job) end(at int64, cause record.Cause) {
+	if j.status != api.Claimed {
+		return
+	}
+	j.charge(at)
+	j.run().closed, j.run().cause, j.status = at, cause, api.Staged
+	if j.spent() {
+		j.status = api.Returned
+	}
+}
+
+func (j *job) lapse(now int64) {
+	if j.status != api.Claimed || now < j.run().until && j.run().renewed <= now+minute {
+		return
+	}
+	j.end(j.run().until, record.Silence)
+	if j.run().lapsed = true; j.used >= j.ceiling {
+		j.run().cause = record.Ceiling
+	}
+}
+
+// write is what any writer does first, even one that is then refused: it makes lapses final.
+func (m *model) write() {
+	for _, j := range m.jobs {
+		j.lapse(m.now)
+	}
+}
+
+// view returns a job as a reader sees it now, which changes nothing.
+func (m *model) view(j *job) *job {
+	seen := *j
+	seen.runs = slices.Clone(j.runs)
+	if seen.lapse(m.now); seen.status == api.Staged && m.now >= seen.expires {
+		seen.status = api.Expired
+	}
+	return &seen
+}
+
+func (m *model) is(j *job, statuses ...api.Status) bool {
+	return slices.Contains(statuses, m.view(j).status)
+}
+
+// append stages all the asks or none.
+func (m *model) append(asks []ask, requireNew bool) api.Code {
+	jobs := slices.Clone(m.jobs)
+	for _, a := range asks {
+		if i := slices.IndexFunc(jobs, func(j *job) bool { return j.Name == a.Name }); i >= 0 {
+			if requireNew || jobs[i].ask != a {
+				return api.Conflict
+			}
+			continue
+		}
+		j := &job{ask: a, status: api.Staged, maxAttempts: a.Attempts, ceiling: a.Ceiling, expires: m.now + a.TTL}
+		if a.Dismiss {
+			j.status = api.Dismissed
+		}
+		jobs = append(jobs, j)
+	}
+	m.jobs = jobs
+	return ok
+}
+
+func (m *model) ready(j *job) bool { return m.is(j, api.Staged) && m.now >= j.notUntil }
+
+func (m *model) inTurn(topic string, limit int) []*job {
+	next := slices.DeleteFunc(slices.Clone(m.jobs), func(j *job) bool { return j.Topic != topic || !m.ready(j) })
+	slices.SortStableFunc(next, func(a, b *job) int { return cmp.Compare(b.Priority, a.Priority) })
+	return next[:min(limit, len(next))]
+}
+
+func (m *model) claim(j *job, length int64, handle string) {
+	j.status, j.notUntil = api.Claimed, 0
+	j.runs = append(j.runs, run{handle: handle, opened: m.now, renewed: m.now})
+	j.lease(m.now, length)
+}
+
+// asHolder acts if the handle is the live one. One whose run ended for the cause is a repeat.
+func (m *model) asHolder(j *job, handle string, cause record.Cause, act func()) api.Code {
+	switch {
+	case cause != "" && slices.ContainsFunc(j.runs, func(r run) bool { return r.handle == handle && r.cause == cause }):
+		return ok
+	case !m.is(j, api.Staged, api.Claimed):
+		return api.NotActionable
+	case j.status != api.Claimed || j.run().handle != handle:
+		return api.InvalidHandle
+	}
+	act()
+	return ok
+}
+
+func (m *model) heartbeat(j *job, handle string, length int64) api.Code {
+	return m.asHolder(j, handle, "", func() {
+		j.charge(m.now)
+		j.lease(m.now, length)
+	})
+}
+
+func (m *model) ack(j *job, handle, report string) api.Code {
+	return m.asHolder(j, handle, record.Delivered, func() {
+		j.end(m.now, record.Delivered)
+		j.status, j.ackedAt, j.report = api.Acked, m.now, report
+	})
+}
+
+func (m *model) nack(j *job, handle string, delay int64) api.Code {
+	return m.asHolder(j, handle, record.Nacked, func() {
+		if j.end(m.now, record.Nacked); delay > 0 {
+			j.notUntil = m.now + delay
+		}
+	})
+}
+
+func (m *model) operatorAck(j *job, report string) api.Code {
+	if m.is(j, api.Staged, api.Claimed, api.Returned) {
+		j.end(m.now, record.OperatorAcked)
+		j.status, j.ackedAt, j.report, j.byOperator = api.Acked, m.now, report, true
+	}
+	return m.reached(j, api.Acked)
+}
+
+func (m *model) cancel(j *job) api.Code {
+	if !m.is(j, api.Acked, api.Dismissed) {
+		j.end(m.now, record.Cancelled)
+		j.status = api.Cancelled
+	}
+	return m.reached(j, api.Cancelled)
+}
+
+func (m *model) reached(j *job, status api.Status) api.Code {
+	if !m.is(j, status) {
+		return api.NotActionable
+	}
+	return ok
+}
+
+// usedNow includes the open run.
+func (m *model) usedNow(j *job) int64 {
+	seen := m.view(j)
+	seen.end(m.now, "")
+	return seen.used
+}
+
+func (m *model) extend(j *job, by record.Extension) api.Code {
+	next := *j
+	next.maxAttempts += by.Attempts
+	next.ceiling += by.CeilingMS
+	if by.TTLMS > 0 {
+		next.expires = max(j.expires, m.now) + by.TTLMS
+	}
+	switch {
+	case m.is(j, api.Acked, api.Dismissed, api.Cancelled):
+		return api.NotActionable
+	case next.ceiling-m.usedNow(j) > 30*minute || next.maxAttempts-int64(len(j.runs)) > 50:
+		return api.OutOfRange
+	case j.status != api.Claimed && (next.spent() || m.now >= next.expires):
+		return api.NotActionable
+	case j.status == api.Returned:
+		next.status, next.notUntil = api.Staged, 0
+	}
+	*j = next
+	return ok
+}
