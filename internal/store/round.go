@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"time"
 
@@ -91,8 +92,11 @@ func (r *round) run(jobs []*job) error {
 	}
 	tx := &Tx{Tables: r.index, Now: r.Now().UnixMilli(), tip: r.at.Tip, chain: r.log}
 	if !outbox.Refile(tx, tx.Now, chore) {
-		_ = r.flush()
-		return errAgain
+		if r.flush() == nil {
+			return errAgain
+		}
+		// The next round would only start over, so on a full disk this one does it all.
+		outbox.Refile(tx, tx.Now, math.MaxInt)
 	}
 	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes || j.signs }) {
 		if err := r.loadLogKey(); err != nil {
