@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/internal/durable"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
@@ -43,10 +44,11 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 	if result.Outcome = Lost; r.head != nil {
 		loss.HeadRecords, result.Lost = r.head.Records, r.head.Records-tip.Records
 	}
+	if err := r.appendLoss(tip, s.Now().UnixMilli(), loss); err != nil {
+		return err
+	}
 	err = s.Update(func(tx *store.Tx) (err error) {
-		if err = tx.Add(loss); err == nil {
-			result.EndedRuns, err = endRuns(tx)
-		}
+		result.EndedRuns, err = endRuns(tx)
 		return err
 	})
 	if err == nil && !tip.Key.Equal(r.own) {
@@ -59,6 +61,31 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 	return s.View(func(tx *store.Tx) error {
 		return durable.WriteFile(filepath.Join(r.work, chain.HeadFile), tx.Tip().Head().Bytes(), 0o600)
 	})
+}
+
+// appendLoss puts the record right after what is kept, since audits count the loss from its place.
+// The store would first record the leases that have lapsed.
+func (r *recovery) appendLoss(tip chain.Tip, at int64, loss *record.Loss) error {
+	checked, err := rules.Prepare(loss)
+	if err != nil {
+		return err
+	}
+	key, err := store.HeldLogKey(r.dir, tip.Key)
+	if err != nil {
+		return err
+	}
+	commit := chain.NewCommit(tip)
+	if err := commit.Add(at, checked.Encoded); err != nil {
+		return err
+	}
+	log, err := chain.Open(r.work)
+	if err != nil {
+		return err
+	}
+	if _, err = (chain.Fold[struct{}]{From: tip}).CatchUp(log); err == nil {
+		err = log.Append(commit, key)
+	}
+	return errors.Join(err, log.Close())
 }
 
 func (r *recovery) openWork(tip chain.Tip) (*store.Store, error) {
