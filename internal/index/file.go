@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 )
 
 // ErrDamaged is the cause when the index file cannot be believed.
@@ -49,52 +50,79 @@ func survive(faultsBefore bool) {
 
 var bucketName = []byte("tables")
 
+// Two entries enclose all others. So each has a neighbour on both sides, and a part of the tree
+// cannot pass for the whole.
+const (
+	firstKey = "\x00"
+	lastKey  = "\xff"
+)
+
 // A file is the bbolt half of an index. It is empty while it is not open.
 type file struct {
 	path    string   // of a store's index; or
 	scratch *os.File // that of a temporary one
 	stamp   *stamp
 
-	db     *bolt.DB
-	tx     *bolt.Tx
-	bucket *bolt.Bucket
-	cursor *bolt.Cursor
+	tree   *tree
+	cursor *cursor
 }
 
 // connect opens the file. Read-only is much the cheaper, as it loads no list of free pages.
-func (f *file) connect(readOnly bool) (*bolt.DB, error) {
-	options := &bolt.Options{ReadOnly: readOnly, NoStatistics: true, NoGrowSync: true}
-	if f.scratch != nil {
-		options.NoSync, options.OpenFile = true, f.reopenScratch
+func (f *file) connect(readOnly bool) (db *bolt.DB, opened *os.File, err error) {
+	options := &bolt.Options{ReadOnly: readOnly, NoStatistics: true, NoGrowSync: true, NoSync: f.scratch != nil}
+	options.OpenFile = func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
+		if f.scratch != nil {
+			opened, err = f.reopenScratch()
+		} else {
+			opened, err = os.OpenFile(path, flag, mode)
+		}
+		return opened, err
 	}
 	if !readOnly {
 		options.InitialMmapSize = 1 << 30 // growing the map copies every page that is being written
 	}
-	return bolt.Open(f.path, 0o600, options)
+	db, err = bolt.Open(f.path, 0o600, options)
+	return db, opened, err
 }
 
+// open has bbolt find the last sound transaction, and maps the pages as that left them.
 func (f *file) open() {
 	defer survive(debug.SetPanicOnFault(true))
-	var err error
-	if f.db, err = f.connect(true); err == nil {
-		f.tx, err = f.db.Begin(false)
-	}
+	db, opened, err := f.connect(true)
 	if err != nil {
 		Damaged(err)
 	}
-	// A first write that failed leaves no bucket, which reads as the empty index that it is.
-	f.bucket = f.tx.Bucket(bucketName)
+	defer func() { _ = db.Close() }()
+	err = db.View(func(tx *bolt.Tx) error {
+		bucket := tx.Bucket(bucketName)
+		if bucket == nil {
+			return errors.New("it has no tables")
+		}
+		data, err := unix.Mmap(int(opened.Fd()), 0, int(tx.Size()), unix.PROT_READ, unix.MAP_SHARED)
+		if err != nil {
+			return err
+		}
+		f.tree = &tree{data: data, pageSize: uint64(db.Info().PageSize)}
+		f.tree.loadFreelist(tx.ID())
+		f.tree.node(uint64(tx.Cursor().Bucket().Root())) // the page that names the bucket
+		f.tree.root = f.tree.node(uint64(bucket.Root()))
+		return nil
+	})
+	if err != nil {
+		Damaged(err)
+	}
 	f.cursor = f.newCursor()
+	f.cursor.floor([]byte(lastKey))
+	if last, _ := f.cursor.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {
+		Damaged("one of its ends is missing")
+	}
 }
 
 func (f *file) disconnect() {
-	if f.tx != nil {
-		_ = f.tx.Rollback()
+	if f.tree != nil {
+		_ = unix.Munmap(f.tree.data)
 	}
-	if f.db != nil {
-		_ = f.db.Close()
-	}
-	f.db, f.tx, f.bucket, f.cursor = nil, nil, nil, nil
+	f.tree, f.cursor = nil, nil
 }
 
 func (f *file) close() {
@@ -103,41 +131,39 @@ func (f *file) close() {
 	f.stamp.close()
 }
 
-func (f *file) newCursor() *bolt.Cursor {
-	if f.bucket == nil {
+func (f *file) newCursor() *cursor {
+	if f.tree == nil {
 		return nil
 	}
-	return f.bucket.Cursor()
+	return &cursor{tree: f.tree}
 }
 
 // seek returns the first entry at or after key.
-func (f *file) seek(c *bolt.Cursor, key []byte) (found, value []byte) {
+func (f *file) seek(c *cursor, key []byte) (found, value []byte) {
 	if c == nil {
 		return nil, nil
 	}
 	defer survive(debug.SetPanicOnFault(true))
-	found, value = unseal(c.Seek(key))
-	if bytes.Equal(found, key) {
-		return found, value
+	c.floor(key)
+	before, value := unseal(c.entry())
+	if bytes.Equal(before, key) {
+		return before, value
 	}
 	// A damaged key hides its entry or misleads the search, and either way ends up beside the miss.
-	var before []byte
-	if found == nil {
-		before, _ = unseal(c.Last())
-	} else if before, _ = unseal(c.Prev()); before == nil {
-		c.First()
-	} else {
-		c.Next()
-	}
-	if bytes.Compare(before, key) >= 0 || found != nil && bytes.Compare(found, key) < 0 {
+	found, value = f.next(c)
+	if string(before) != firstKey && bytes.Compare(before, key) > 0 || found != nil && bytes.Compare(found, key) <= 0 {
 		Damaged("its keys are out of order")
 	}
 	return found, value
 }
 
-func (f *file) next(c *bolt.Cursor) (key, value []byte) {
+func (f *file) next(c *cursor) (key, value []byte) {
 	defer survive(debug.SetPanicOnFault(true))
-	return unseal(c.Next())
+	c.next()
+	if key, value = unseal(c.entry()); string(key) == lastKey {
+		return nil, nil
+	}
+	return key, value
 }
 
 const checksumSize = 8
@@ -150,9 +176,6 @@ func checksum(key, value []byte) uint64 {
 }
 
 func unseal(key, sealed []byte) (_, value []byte) {
-	if key == nil {
-		return nil, nil
-	}
 	end := len(sealed) - checksumSize
 	if end < 0 || binary.LittleEndian.Uint64(sealed[end:]) != checksum(key, sealed[:end]) {
 		Damaged("an entry fails its checksum")

@@ -2,7 +2,8 @@
 //
 // Changes gather in memory, over a read-only view of the file, until [Index.Flush]. A wrong entry
 // could get a wrong record sealed for ever, so each one carries a checksum, a miss checks the
-// entries on both sides, and a file that anything but irin has touched is not opened at all.
+// entries on both sides, each page on the way is checked, and a file that anything but irin has
+// touched is not opened at all.
 package index
 
 import (

@@ -15,7 +15,10 @@ func (f *file) write(c *changes) error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
-	existed := f.db != nil
+	existed := f.tree != nil
+	if existed {
+		f.checkPaths(c)
+	}
 	f.disconnect()
 	err := f.commit(c)
 	if err == nil {
@@ -25,6 +28,20 @@ func (f *file) write(c *changes) error {
 		f.open()
 	}
 	return err
+}
+
+// checkPaths goes where bbolt is about to, as a page that it wrote anew would no longer look damaged.
+func (f *file) checkPaths(c *changes) {
+	defer survive(debug.SetPanicOnFault(true))
+	leaf, checked := uint64(0), map[uint64]bool{}
+	c.Scan(func(key string, _ []byte) bool {
+		f.cursor.floor([]byte(key))
+		if id := f.cursor.last().page.id(); id != leaf {
+			f.cursor.checkAround(checked)
+			leaf = id
+		}
+		return true
+	})
 }
 
 func (f *file) prepare() (err error) {
@@ -41,7 +58,7 @@ func (f *file) prepare() (err error) {
 	return os.Remove(f.scratch.Name())
 }
 
-func (f *file) reopenScratch(string, int, os.FileMode) (*os.File, error) {
+func (f *file) reopenScratch() (*os.File, error) {
 	fd, err := unix.FcntlInt(f.scratch.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -51,13 +68,13 @@ func (f *file) reopenScratch(string, int, os.FileMode) (*os.File, error) {
 
 func (f *file) commit(c *changes) (err error) {
 	defer survive(debug.SetPanicOnFault(true))
-	db, err := f.connect(false)
+	db, _, err := f.connect(false)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
 	return db.Update(func(tx *bolt.Tx) error {
-		bucket, err := tx.CreateBucketIfNotExists(bucketName)
+		bucket, err := tables(tx)
 		if err != nil {
 			return err
 		}
@@ -66,10 +83,28 @@ func (f *file) commit(c *changes) (err error) {
 			if key := []byte(name); value == nil {
 				err = bucket.Delete(key)
 			} else {
-				err = bucket.Put(key, binary.LittleEndian.AppendUint64(value, checksum(key, value)))
+				err = put(bucket, key, value)
 			}
 			return err == nil
 		})
 		return err
 	})
+}
+
+// tables returns the bucket, which it makes in a new file.
+func tables(tx *bolt.Tx) (*bolt.Bucket, error) {
+	if bucket := tx.Bucket(bucketName); bucket != nil {
+		return bucket, nil
+	}
+	bucket, err := tx.CreateBucket(bucketName)
+	if err != nil {
+		return nil, err
+	}
+	// bbolt gives a bucket pages of its own only when it is larger than this.
+	padding := make([]byte, tx.DB().Info().PageSize/4)
+	return bucket, errors.Join(put(bucket, []byte(firstKey), padding), put(bucket, []byte(lastKey), nil))
+}
+
+func put(bucket *bolt.Bucket, key, value []byte) error {
+	return bucket.Put(key, binary.LittleEndian.AppendUint64(value, checksum(key, value)))
 }

@@ -1,0 +1,129 @@
+package index_test
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/table"
+)
+
+// A model is what an index should hold.
+type model map[string]string
+
+// Long keys make a deep tree of few entries.
+func key(n int) table.Key { return fmt.Appendf(nil, "tt%04d%s", n, strings.Repeat("k", 300)) }
+
+// churn changes or deletes runs of entries, so that pages split and merge.
+func (m model) churn(x *index.Index, chance *rand.Rand, keys int) {
+	for range 4 {
+		from, remove := chance.IntN(keys), chance.IntN(3) == 0
+		for n := from; n < min(keys, from+keys/4); n++ {
+			if k := key(n); remove {
+				x.Delete(k)
+				delete(m, string(k))
+			} else {
+				m[string(k)] = fmt.Sprint(chance.Int())
+				x.Put(k, []byte(m[string(k)]))
+			}
+		}
+	}
+}
+
+// wrong returns the first answer that differs from the model's, or "".
+func (m model) wrong(x *index.Index, keys int) string {
+	for n := range keys {
+		want, has := m[string(key(n))]
+		if got, ok := x.Get(key(n)); ok != has || string(got) != want {
+			return fmt.Sprint("entry ", n)
+		}
+	}
+	var scanned []string
+	for k := range x.Scan(nil, nil) {
+		scanned = append(scanned, string(k))
+	}
+	if !slices.Equal(scanned, slices.Sorted(maps.Keys(m))) {
+		return "the scan"
+	}
+	return ""
+}
+
+func TestAnIndexHoldsWhatWasPut(t *testing.T) {
+	t.Parallel()
+	for _, keys := range []int{4, 40, 2000} {
+		x, m, chance := index.Scratch(false), model{}, rand.New(rand.NewPCG(1, 2))
+		for range 40 {
+			m.churn(x, chance, keys)
+			require.Empty(t, m.wrong(x, keys))
+			require.NoError(t, x.Flush())
+			require.Empty(t, m.wrong(x, keys))
+		}
+		x.Close()
+	}
+}
+
+// Each page gets a bit flipped in every byte of its header and first two elements, with the file's
+// time put back so that the stamp cannot tell.
+func TestDamageIsReportedOrHarmless(t *testing.T) {
+	t.Parallel()
+	const keys = 160
+	dir, m, chance := t.TempDir(), model{}, rand.New(rand.NewPCG(3, 4))
+	chain, path := stat(t, os.Args[0]), filepath.Join(dir, index.File)
+	x, err := index.Open(dir, chain, nil)
+	require.NoError(t, err)
+	for range 4 {
+		m.churn(x, chance, keys)
+		require.NoError(t, x.Flush())
+	}
+	x.Close()
+	sound, modified, stamp := read(t, path), stat(t, path).ModTime(), read(t, filepath.Join(dir, index.StampFile))
+
+	noticed := 0
+	// Damage to the first two pages leaves an earlier index whole, which a store catches up.
+	for page := 2 * os.Getpagesize(); page < len(sound); page += os.Getpagesize() {
+		for at := page; at < page+48; at++ {
+			damaged := slices.Clone(sound)
+			damaged[at] ^= 1 << chance.IntN(4)
+			require.NoError(t, os.WriteFile(path, damaged, 0o600))
+			require.NoError(t, os.Chtimes(path, modified, modified))
+			require.NoError(t, os.WriteFile(filepath.Join(dir, index.StampFile), stamp, 0o600))
+
+			x, err := index.Open(dir, chain, nil)
+			require.NoError(t, err)
+			if _, deleted := os.Stat(path); deleted != nil || index.Catch(func() error {
+				m := maps.Clone(m)
+				if at%2 == 0 { // a write must not make the damage look sound
+					m.churn(x, chance, keys/8)
+					require.NoError(t, x.Flush())
+				}
+				require.Empty(t, m.wrong(x, keys), "damaged at byte %d", at)
+				return nil
+			}) != nil {
+				noticed++
+			}
+			x.Close()
+		}
+	}
+	require.Greater(t, noticed, 100)
+}
+
+func stat(t *testing.T, path string) fs.FileInfo {
+	info, err := os.Stat(path)
+	require.NoError(t, err)
+	return info
+}
+
+func read(t *testing.T, path string) []byte {
+	data, err := os.ReadFile(path)
+	require.NoError(t, err)
+	return data
+}

@@ -1,0 +1,190 @@
+package index
+
+import (
+	"bytes"
+	"encoding/binary"
+	"sort"
+)
+
+// This file reads bbolt's pages (its format 2), because bbolt's own cursor believes them. With one
+// bit wrong in a page's count it skips entries; with one wrong in a link it serves an older copy of
+// a page, or overflows the stack. No checksum of an entry shows that, but the format says each of
+// those numbers twice, and here the two are compared.
+//
+//	page:           id u64, kind u16, count u16, further pages u32, then count elements, then data
+//	branch element: data offset u32, key size u32, child page u64
+//	leaf element:   flags u32, data offset u32, key size u32, value size u32
+const (
+	headerSize  = 16
+	elementSize = 16
+
+	branchPage   = 0x01
+	leafPage     = 0x02
+	freelistPage = 0x10
+
+	metaFreelist = headerSize + 32 // where a meta page names the list of free pages
+	longFreelist = 0xffff          // a count that stands for one in the first element
+	maxDepth     = 64
+)
+
+var native = binary.NativeEndian
+
+// A page is one of bbolt's, with those that it runs over into. Its methods panic at an offset that
+// leads outside it, which [survive] takes for damage.
+type page []byte
+
+func (p page) id() uint64   { return native.Uint64(p) }
+func (p page) kind() uint16 { return native.Uint16(p[8:]) }
+func (p page) count() int   { return int(native.Uint16(p[10:])) }
+
+// element returns the page from an element on. Offsets count from there.
+func (p page) element(i int) []byte { return p[headerSize+i*elementSize:] }
+
+func (p page) keyPlace(i int) (offset, size int) {
+	e := p.element(i)
+	if p.kind() == leafPage {
+		e = e[4:]
+	}
+	return int(native.Uint32(e)), int(native.Uint32(e[4:]))
+}
+
+func (p page) key(i int) []byte {
+	offset, size := p.keyPlace(i)
+	return p.element(i)[offset:][:size:size]
+}
+
+func (p page) value(i int) []byte {
+	offset, keySize := p.keyPlace(i)
+	size := native.Uint32(p.element(i)[12:])
+	return p.element(i)[offset+keySize:][:size:size]
+}
+
+// A tree is the bucket of tables, in a mapped file.
+type tree struct {
+	data     []byte
+	pageSize uint64
+	free     []byte // page numbers, in order
+	root     page
+}
+
+func (t *tree) page(id uint64) page {
+	p := page(t.data[id*t.pageSize:])
+	if p.id() != id {
+		Damaged("a page is out of place")
+	}
+	size := (1 + uint64(native.Uint32(p[12:]))) * t.pageSize
+	return p[:size:size]
+}
+
+// loadFreelist reads the list that a transaction left. The two meta pages take turns.
+func (t *tree) loadFreelist(txID int) {
+	p := t.page(native.Uint64(t.page(uint64(txID % 2))[metaFreelist:]))
+	if p.kind() != freelistPage {
+		Damaged("its list of free pages is gone")
+	}
+	ids, count := p.element(0), uint64(p.count())
+	if count == longFreelist {
+		ids, count = ids[8:], native.Uint64(ids)
+	}
+	t.free = ids[:8*count]
+}
+
+// node returns a branch or a leaf that is in use, and whose data begins where its count says.
+func (t *tree) node(id uint64) page {
+	p := t.page(id)
+	offset, _ := p.keyPlace(0)
+	free := func(i int) uint64 { return native.Uint64(t.free[8*i:]) }
+	at := sort.Search(len(t.free)/8, func(i int) bool { return free(i) >= id })
+	if p.kind() != branchPage && p.kind() != leafPage || offset != p.count()*elementSize || at < len(t.free)/8 && free(at) == id {
+		Damaged("a page is not a sound part of the tree")
+	}
+	return p
+}
+
+// child follows a link. A branch repeats the first key of each page that it leads to.
+func (t *tree) child(branch page, i int) page {
+	p := t.node(native.Uint64(branch.element(i)[8:]))
+	if !bytes.Equal(p.key(0), branch.key(i)) {
+		Damaged("a link leads to the wrong page")
+	}
+	return p
+}
+
+// A cursor is the path from the root to an entry.
+type cursor struct {
+	tree *tree
+	path []step
+}
+
+type step struct {
+	page page
+	at   int
+}
+
+func (c *cursor) last() *step { return &c.path[len(c.path)-1] }
+
+func (c *cursor) entry() (key, value []byte) {
+	s := c.last()
+	return s.page.key(s.at), s.page.value(s.at)
+}
+
+// descend goes from p down to a leaf, by the element that choose picks on each page.
+func (c *cursor) descend(p page, choose func(page) int) {
+	for range maxDepth {
+		if c.path = append(c.path, step{p, choose(p)}); p.kind() == leafPage {
+			return
+		}
+		p = c.tree.child(p, c.last().at)
+	}
+	Damaged("its links form a loop")
+}
+
+// floor goes to the last entry at or before key.
+func (c *cursor) floor(key []byte) {
+	c.path = c.path[:0]
+	c.descend(c.tree.root, func(p page) int {
+		return max(0, sort.Search(p.count(), func(i int) bool { return bytes.Compare(p.key(i), key) > 0 })-1)
+	})
+}
+
+// next goes on by one entry. There must be one.
+func (c *cursor) next() {
+	for c.last().at+1 == c.last().page.count() {
+		c.path = c.path[:len(c.path)-1]
+	}
+	s := c.last()
+	if s.at++; s.page.kind() == branchPage {
+		c.descend(c.tree.child(s.page, s.at), func(page) int { return 0 })
+	}
+}
+
+// checkAround checks the whole of each page on the path, and of those beside it, which a write may
+// merge with them. It skips the pages in checked, and adds to it.
+func (c *cursor) checkAround(checked map[uint64]bool) {
+	check := func(p page) {
+		if !checked[p.id()] {
+			checked[p.id()] = true
+			p.checkEntries()
+		}
+	}
+	check(c.tree.root)
+	for _, s := range c.path[:len(c.path)-1] {
+		for i := max(s.at-1, 0); i < min(s.at+2, s.page.count()); i++ {
+			check(c.tree.child(s.page, i))
+		}
+	}
+}
+
+func (p page) checkEntries() {
+	for i := range p.count() {
+		if i > 0 && bytes.Compare(p.key(i-1), p.key(i)) >= 0 {
+			Damaged("its keys are out of order")
+		}
+		if p.kind() != leafPage {
+			continue
+		}
+		if unseal(p.key(i), p.value(i)); native.Uint32(p.element(i)) != 0 {
+			Damaged("an entry is marked as a bucket")
+		}
+	}
+}
