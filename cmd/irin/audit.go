@@ -72,7 +72,11 @@ func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 		return nil, err
 	}
 	report, err := check.Store(dir)
-	if api.Is(err, api.BadChain) {
+	switch {
+	case !api.Is(err, api.BadChain):
+	case check.Head != nil && report.Sealed && report.Records >= check.Head.Records && report.Line > report.Records:
+		err = api.Classify(err).WithHint("That is past the store's head, so it was never acknowledged. If a crash left it, the next command that writes sets it aside.")
+	default:
 		err = api.Classify(err).WithHint("Do not edit the chain. `irin chain recover` mends it from a copy, or records the loss.")
 	}
 	return report, err

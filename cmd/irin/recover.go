@@ -34,6 +34,9 @@ func runRecover(s *session) error {
 		switch result.Outcome {
 		case recovery.Sound:
 			f.Add("sound", "%s; there is nothing to recover", kept)
+			if result.TornBytes > 0 {
+				f.Add("torn", "%s, never acknowledged; the next command that writes sets that aside", text.Count(result.TornBytes, "byte"))
+			}
 		case recovery.Mended:
 			f.Add("mended", "%s; nothing was lost", kept)
 		case recovery.Lost:

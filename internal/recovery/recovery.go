@@ -31,7 +31,8 @@ type Result struct {
 	Outcome   string       `json:"outcome"` // Sound, Mended or Lost
 	Records   int64        `json:"records"` // that were kept
 	Cause     string       `json:"cause,omitzero"`
-	Lost      int64        `json:"lost,omitzero"` // acknowledged records; unknown without a head
+	Lost      int64        `json:"lost,omitzero"`       // acknowledged records; unknown without a head
+	TornBytes int64        `json:"torn_bytes,omitzero"` // past a sound chain, for the next writer to set aside
 	EndedRuns int          `json:"ended_runs,omitzero"`
 	SetAside  *record.File `json:"set_aside,omitzero"`
 }
@@ -84,7 +85,7 @@ func Run(dir string, request Request) (_ Result, err error) {
 	case err != nil:
 		return Result{}, err
 	case kept.reachesHead:
-		return Result{Outcome: Sound, Records: kept.tip.Records}, nil
+		return Result{Outcome: Sound, Records: kept.tip.Records, TornBytes: r.found.Size() - kept.tip.Size}, nil
 	case kept.fault == nil:
 		kept.fault = headErr
 	}
