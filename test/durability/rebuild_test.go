@@ -1,0 +1,60 @@
+package durability
+
+import (
+	"fmt"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/testkit"
+)
+
+// One holding of the lock catches up on 20,000 records, so these stores need several.
+func TestCatchingUpOverSeveralRounds(t *testing.T) {
+	t.Parallel()
+	const directives = 20_100 + 100
+	base := newSite(t)
+	base.submit("many", 20_100)
+	base.submit("more", 100)
+	counts := func(t *testing.T, status string) api.Counts { return testkit.One[api.Summary](t, status).Directives }
+
+	t.Run("beside other commands", func(t *testing.T) {
+		s := base.clone(t)
+		s.remove(index.File)
+		printed := make([]string, 6)
+		var wg sync.WaitGroup
+		for i := range printed {
+			wg.Go(func() {
+				result := s.Run("claim", "--json")
+				assert.Zero(t, result.Status, result.Stderr)
+				printed[i] = result.Stdout
+			})
+		}
+		wg.Wait()
+		for i := range printed {
+			require.Contains(t, fmt.Sprint(printed), fmt.Sprintf(`"in_response_to":"many-%d"`, i))
+		}
+		require.Equal(t, api.Counts{Staged: directives - 6, Claimed: 6}, counts(t, s.OK("status", "--json")))
+		require.EqualValues(t, 4+directives+6, s.verify().Records)
+	})
+
+	t.Run("when all have expired and the index cannot be written", func(t *testing.T) {
+		s, tries := base.clone(t), 0
+		result, _ := s.Intercept(s.With("IRIN_NOW="+nextWeek).Command("status", "--json"), func(_ int, call testkit.Call) error {
+			if call.Op != testkit.Write || call.Path != s.Path(index.File) {
+				return nil
+			}
+			if tries++; tries > 5 {
+				return testkit.ErrKill
+			}
+			return syscall.ENOSPC
+		})
+		require.Zero(t, result.Status, "after %d tries: %s", tries, result.Stderr)
+		require.Equal(t, api.Counts{Expired: directives}, counts(t, result.Stdout))
+	})
+}
