@@ -23,7 +23,7 @@ irin outbox ack --report "disk is at 61%"
 irin chain verify`,
 		Sub: []*command{
 			initCommand, proposeCommand, signCommand, submitCommand, verifyCommand, fenceCommand,
-			outboxCommand, runsCommand, chainCommand, keyCommand, configCommand, statusCommand, cmdline.VersionCommand,
+			outboxCommand, runsCommand, chainCommand, keyCommand, configCommand, statusCommand, reportCommand, cmdline.VersionCommand,
 			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
 		},
 	},

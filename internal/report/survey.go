@@ -1,0 +1,205 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/ops"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// How many of each a page shows in detail. Its counts have no limit.
+const (
+	maxDirectives = 200
+	maxRuns       = 100
+	maxTenants    = 50
+)
+
+// stillOpen stands for the end cause of a run that has none yet.
+const stillOpen record.Cause = "open"
+
+// A Selection chooses directives by when they were signed, and runs by when they were claimed.
+// The zero Selection is everything.
+type Selection struct {
+	Tenant  string
+	SinceMS *int64 // included
+	UntilMS *int64 // not included
+}
+
+func (s Selection) covers(ms int64) bool {
+	return (s.SinceMS == nil || ms >= *s.SinceMS) && (s.UntilMS == nil || ms < *s.UntilMS)
+}
+
+// A Survey counts all that a selection covers, and keeps the newest of it.
+type Survey struct {
+	Selection
+	NowMS int64
+
+	Directives, Runs int64
+	Statuses         tally[api.Status]
+	Provenances      tally[guard.Provenance]
+	Causes           tally[record.Cause]
+
+	Tenants      []Tenant // the busiest
+	MoreTenants  int
+	Withheld     int // tenants that canary_tenant shuts out
+	Newest       []Directive
+	NewestRuns   []Run
+	directiveIDs map[directive.ID]bool // of Newest
+}
+
+// A Tenant is one tenant's share of a survey.
+type Tenant struct {
+	Name                              string
+	Directives, Acked, Returned, Runs int64
+}
+
+// A Directive is a row with its envelope decoded.
+type Directive struct {
+	api.Row
+	Order directive.Envelope
+}
+
+// A Run is a run with the job that it was for.
+type Run struct {
+	api.RunRow
+	Job string
+}
+
+// Cause returns why the run ended, or that it is open.
+func (r Run) Cause() record.Cause { return *cmp.Or(r.EndCause, new(stillOpen)) }
+
+// Take surveys a store in memory that does not grow with the number of its directives.
+func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, error) {
+	v := &Survey{
+		Selection: selection, NowMS: s.Now().UnixMilli(),
+		Statuses: tally[api.Status]{}, Provenances: tally[guard.Provenance]{}, Causes: tally[record.Cause]{},
+	}
+	tenants := []string{selection.Tenant}
+	if selection.Tenant == "" {
+		if err := s.View(func(tx *store.Tx) error { tenants = outbox.Tenants(tx); return nil }); err != nil {
+			return nil, err
+		}
+	}
+	local := ops.New(s)
+	for _, name := range tenants {
+		if err := v.addTenant(ctx, local, name); api.Is(err, api.SingleTenant) && selection.Tenant == "" {
+			v.Withheld++
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	slices.SortStableFunc(v.Tenants, func(a, b Tenant) int { return cmp.Compare(b.Directives, a.Directives) })
+	v.MoreTenants = max(0, len(v.Tenants)-maxTenants)
+	v.Tenants = v.Tenants[:len(v.Tenants)-v.MoreTenants]
+	return v, v.readOrders(ctx, local)
+}
+
+func (v *Survey) addTenant(ctx context.Context, local *ops.Local, name string) error {
+	tenant, scope := Tenant{Name: name}, api.Scope{Tenant: name}
+	// The clock may have stepped back, so no row says that the rest are out of range.
+	err := each(ctx, func(page api.Page) (api.List[api.Row], error) {
+		return local.List(ctx, api.ListRequest{Scope: scope, Page: page})
+	}, func(row api.Row) { v.addDirective(&tenant, Directive{Row: row}) })
+	if err != nil {
+		return err
+	}
+	err = each(ctx, func(page api.Page) (api.List[api.RunRow], error) {
+		return local.Runs(ctx, api.RunsRequest{Scope: scope, Page: page})
+	}, func(row api.RunRow) { v.addRun(&tenant, Run{RunRow: row}) })
+	if tenant.Directives+tenant.Runs > 0 {
+		v.Tenants = append(v.Tenants, tenant)
+	}
+	return err
+}
+
+func (v *Survey) addDirective(tenant *Tenant, d Directive) {
+	if !v.covers(d.CreatedAtMS) {
+		return
+	}
+	v.Directives++
+	v.Statuses[d.Status]++
+	tenant.Directives++
+	if d.Status == api.Returned {
+		tenant.Returned++
+	}
+	if d.Status == api.Acked {
+		tenant.Acked++
+		v.Provenances[d.WorkerProvenance.Status]++
+	}
+	v.Newest = keepNewest(v.Newest, d, maxDirectives, func(d Directive) int64 { return d.CreatedAtMS })
+}
+
+func (v *Survey) addRun(tenant *Tenant, r Run) {
+	if !v.covers(r.OpenedAtMS) {
+		return
+	}
+	v.Runs++
+	v.Causes[r.Cause()]++
+	tenant.Runs++
+	v.NewestRuns = keepNewest(v.NewestRuns, r, maxRuns, func(r Run) int64 { return r.OpenedAtMS })
+}
+
+// readOrders decodes the envelopes of only what was kept.
+func (v *Survey) readOrders(ctx context.Context, local *ops.Local) (err error) {
+	v.directiveIDs = map[directive.ID]bool{}
+	for i := range v.Newest {
+		d := &v.Newest[i]
+		if d.Order, err = d.Row.Order(); err != nil {
+			return err
+		}
+		v.directiveIDs[d.ID] = true
+	}
+	for i := range v.NewestRuns {
+		r := &v.NewestRuns[i]
+		entry, err := local.Show(ctx, api.ShowRequest{Target: api.Target{ID: r.ID.String()}})
+		if err != nil {
+			return err
+		}
+		order, err := entry.Row.Order()
+		if err != nil {
+			return err
+		}
+		r.Job = order.Job
+	}
+	return nil
+}
+
+// Acked returns how many directives are acked.
+func (v *Survey) Acked() int64 { return v.Statuses[api.Acked] }
+
+// Details reports whether the page shows a directive, so that a run can link to it.
+func (v *Survey) Details(id directive.ID) bool { return v.directiveIDs[id] }
+
+// each visits every item of a paged list.
+func each[T any](ctx context.Context, fetch func(api.Page) (api.List[T], error), visit func(T)) error {
+	for page := (api.Page{Limit: api.MaxPage}); ctx.Err() == nil; {
+		list, err := fetch(page)
+		if err != nil {
+			return err
+		}
+		for _, item := range list.Items {
+			visit(item)
+		}
+		if page.Cursor = list.Next; list.Next == "" {
+			return nil
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// keepNewest puts item into a list that is newest first, after those of its own time.
+func keepNewest[T any](list []T, item T, limit int, at func(T) int64) []T {
+	i := len(list)
+	for i > 0 && at(list[i-1]) < at(item) {
+		i--
+	}
+	list = slices.Insert(list, i, item)
+	return list[:min(len(list), limit)]
+}
