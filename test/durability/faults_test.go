@@ -139,7 +139,14 @@ func (sc scenario) run(s site, fault testkit.Fault) (testkit.Result, []testkit.C
 
 func (sc scenario) survive(s site, at int, fault testkit.Fault, want outcome) {
 	t := s.T
-	result, calls := sc.run(s, fault)
+	var made []testkit.Call
+	result, calls := sc.run(s, func(n int, call testkit.Call) error {
+		err := fault(n, call)
+		if err == nil {
+			made = append(made, call)
+		}
+		return err
+	})
 	require.Greater(t, len(calls), at, "the fault was never met")
 	switch result.Status {
 	case 0:
@@ -151,6 +158,7 @@ func (sc scenario) survive(s site, at int, fault testkit.Fault, want outcome) {
 	}
 	if result.Stdout != "" {
 		require.Equal(t, string(want.chain), string(s.chain()), "it answered, so its records must be there")
+		requireFlushedInOrder(s, made) // reading cannot tell whether a flush failed
 	}
 	if sc.failed != nil {
 		sc.failed(s)

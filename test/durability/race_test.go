@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/audit"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -77,6 +80,32 @@ func TestAnAuditBesideWritersRaisesNoFalseAlarm(t *testing.T) {
 		assert.Zero(t, result.Status, result.Stderr)
 	})()
 	requireEachOnce(t, 200, s.drain(2))
+}
+
+func TestAnAuditWaitsForACommitThatIsNotYetFlushed(t *testing.T) {
+	t.Parallel()
+	s := usedSite(t)
+	before := s.verify()
+	var stdout strings.Builder
+	auditor := s.Command("chain", "verify", "--json")
+	auditor.Stdout = &stdout
+	result, _ := s.Intercept(s.Command("claim"), func(_ int, call testkit.Call) error {
+		if call != (testkit.Call{Op: testkit.Flush, Path: s.Path(chain.ChainFile)}) {
+			return nil
+		}
+		if err := auditor.Start(); err != nil {
+			return err
+		}
+		waiting := regexp.MustCompile(fmt.Sprintf(`-> FLOCK .* %d `, auditor.Process.Pid))
+		assert.Eventually(t, func() bool {
+			locks, _ := os.ReadFile("/proc/locks")
+			return waiting.Match(locks)
+		}, 20*time.Second, time.Millisecond)
+		return syscall.EIO
+	})
+	require.Equal(t, 1, result.Status)
+	require.NoError(t, auditor.Wait())
+	require.Equal(t, before, testkit.One[audit.Report](t, stdout.String()))
 }
 
 func TestDeletingTheLockFileAdmitsNoSecondWriter(t *testing.T) {

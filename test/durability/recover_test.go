@@ -37,6 +37,7 @@ func TestAFullCopyMendsAnyDamage(t *testing.T) {
 			s.refuses("chain", "recover", "--from", foreign)
 			s.refuses("chain", "recover", "--from", foreign, "--accept-loss")
 			if name == "sealed by another, with its head" {
+				s.refuses("chain", "recover", "--from", s.file(sound)) // no true copy reaches that head
 				s.remove(chain.HeadFile)
 			}
 			result := s.recover("--from", s.file(sound))
