@@ -45,7 +45,8 @@ func entryOf(tx *store.Tx, seq int64, d *record.Directive) (api.Entry, error) {
 			return entry, err
 		}
 	}
-	if it.AccountSeq != 0 && row.Account == nil {
+	// The operator may have given an account since the run ended with one.
+	if it.AccountSeq != 0 && it.AccountSeq != it.Run.EndSeq {
 		row.Account, _, err = ending(tx, it.AccountSeq)
 	}
 	return entry, err
