@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/text"
 )
 
@@ -38,7 +39,7 @@ func ReadCorpus(r io.Reader) ([]Case, error) {
 	var cases []Case
 	if err := json.Unmarshal(data, &cases, json.RejectUnknownMembers(true),
 		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
-		return nil, refuse(MalformedJSON, "not a corpus: %v", err)
+		return nil, refuse(MalformedJSON, "not a corpus: %v", canon.Explain(err))
 	}
 	if len(cases) == 0 {
 		return nil, refuse(EmptyInput, "the corpus has no cases")

@@ -100,13 +100,18 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Repo
 		defer snapshot.Close()
 		err = run(snapshot, snapshot.Size())
 	}
-	switch {
-	case !api.Is(err, api.BadChain):
-		return report, err
-	case found != unknown && found != aChain:
+	if api.Is(err, api.BadChain) && found != unknown && found != aChain {
 		return report, api.Classify(err).WithHint("%s", found.hint())
 	}
-	return report, api.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
+	return report, distrust(err)
+}
+
+// distrust gives a bad chain from elsewhere its remedy, which is not that of a store.
+func distrust(err error) error {
+	if !api.Is(err, api.BadChain) {
+		return err
+	}
+	return api.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
 }
 
 func openChainFile(path string) (*chain.Snapshot, error) {

@@ -25,9 +25,10 @@ var claimCommand = &command{
 	Summary: "lease the next directive, and get its secret handle",
 	About: `Higher priority goes first, then the oldest. The lease lapses unless it is renewed with
 heartbeat or closed with ack or nack. With nothing to claim the exit status is 4.`,
-	Example: `while eval "$(irin claim --export)"; do
+	Example: `while eval "$(irin claim --export)" || { ended=$?; false; }; do
   irin outbox ack --report "$(df -h /)"
-done`,
+done
+[ "$ended" -eq 4 ]  # drained; any other status is a failure`,
 	Flags: []flag{
 		topicFlag,
 		{Name: "limit", Kind: cmdline.Number, Default: "1", Usage: "take up to `N`, 1 to 200"},

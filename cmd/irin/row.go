@@ -135,6 +135,8 @@ func (s *session) showChange(changed api.Changed, err error) error {
 	switch {
 	case row.Status == api.Claimed:
 		detail = " until " + text.Time(row.Run.LeaseUntilMS)
+	case row.Status == api.Acked && row.WorkerProvenance.Status == guard.Unavailable:
+		detail = " on the operator's word"
 	case row.Status == api.Acked:
 		detail = " (" + string(row.WorkerProvenance.Status) + ")"
 	case row.Status == api.Staged && changed.Limits.NotBeforeMS > changed.NowMS:

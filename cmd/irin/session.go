@@ -96,7 +96,7 @@ func (s *session) openChain(path string) (*store.Store, error) {
 	check := audit.Audit{Key: key, Tables: index.Scratch(true), Progress: progress("verifying")}
 	report, err := check.Chain(snapshot, snapshot.Size())
 	if err != nil {
-		return nil, err
+		return nil, distrust(err)
 	}
 	for _, warning := range warnings(report) {
 		s.Notef("%s", warning)
@@ -139,7 +139,15 @@ func (s *session) tenant() (string, error) {
 		return tenant, nil
 	}
 	identity, err := s.identity()
-	return identity.Tenant, err
+	return identity.Tenant, orInstead(err, "the tenant with --tenant")
+}
+
+// orInstead adds to the lack of a store what else would do.
+func orInstead(err error, what string) error {
+	if api.Is(err, api.NoStore) {
+		return api.Classify(err).WithHint("Name %s, or a store with --dir; `irin init` makes one.", what)
+	}
+	return err
 }
 
 func (s *session) identity() (api.Identity, error) {

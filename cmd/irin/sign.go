@@ -75,7 +75,7 @@ func (s *session) signer(audience string) (sg signer, err error) {
 	if audience == "" {
 		identity, err := s.identity()
 		if sg.order.Audience = identity.LogID; err != nil {
-			return sg, err
+			return sg, orInstead(err, "the log with --audience")
 		}
 	} else if err := sg.order.Audience.UnmarshalText([]byte(audience)); err != nil {
 		return sg, api.Errorf(api.OutOfRange, "--audience is not a log's ID: %v", err).WithHint("`irin status` shows it.")

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/parallel"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/text"
@@ -144,7 +145,7 @@ func parseSigned(data []byte) (directive.Signed, *api.Row, error) {
 	}
 	row := new(api.Row)
 	if err := json.Unmarshal(data, row); err != nil {
-		return directive.Signed{}, nil, api.Errorf(api.BadEnvelope, "not a row: %v", err)
+		return directive.Signed{}, nil, api.Errorf(api.BadEnvelope, "not a row: %v", canon.Explain(err))
 	}
 	err := row.Envelope.Canonicalize()
 	return row.Signed(), row, err

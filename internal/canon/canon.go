@@ -65,7 +65,7 @@ func Is(data []byte) bool {
 
 // Unmarshal decodes data into v. Names match by case, and unknown or repeated ones are refused.
 func Unmarshal(data []byte, v any) error {
-	return json.Unmarshal(data, v, json.RejectUnknownMembers(true))
+	return Explain(json.Unmarshal(data, v, json.RejectUnknownMembers(true)))
 }
 
 // UnmarshalExact is [Unmarshal] for canonical data that must be the only spelling of v: a null, a

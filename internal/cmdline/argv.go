@@ -57,15 +57,19 @@ func (l *line) usage(format string, args ...any) *api.Error {
 }
 
 func (p *Program) takeFlag(l *line, words []string) (used int, err error) {
-	name, value, hasValue := strings.Cut(strings.TrimPrefix(words[0][1:], "-"), "=")
+	typed, value, hasValue := strings.Cut(words[0], "=")
+	name := strings.TrimPrefix(typed[1:], "-")
 	known := slices.Concat(l.command.Flags, p.Globals)
 	i := slices.IndexFunc(known, func(f Flag) bool { return name != "" && (f.Name == name || f.Short == name) })
 	if i < 0 {
-		err := l.usage("`%s` has no flag --%.40s", l.name(), name)
+		err := l.usage("`%s` has no flag %.40s", l.name(), typed)
 		for _, f := range known {
 			if near(name, f.Name) {
 				return 0, err.WithHint("Did you mean --%s?", f.Name)
 			}
+		}
+		if l.command.Run == nil {
+			return 0, err.WithHint("A command's own flags come after its name. %s", err.Hint)
 		}
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -27,7 +28,7 @@ type Call struct {
 	Out *bufio.Writer
 
 	program  string
-	argv     []string
+	flags    []string // as they were sorted out, or else every word before "--"
 	line     *line
 	values   []*value
 	terminal *bool
@@ -79,14 +80,14 @@ func (c *Call) Duration(name string) time.Duration { return time.Duration(c.Numb
 func (c *Call) Millis(name string) int64 { return c.Duration(name).Milliseconds() }
 
 // Mentions reports whether a switch is on, even if the line could not be parsed.
-func (c *Call) Mentions(name string) bool {
-	own := c.argv
-	if end := slices.Index(own, "--"); end >= 0 {
-		own = own[:end]
+func (c *Call) Mentions(name string) (on bool) {
+	for _, word := range c.flags {
+		if given, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "="); given == name && word[0] == '-' {
+			on, _ = strconv.ParseBool(value)
+			on = on || !hasValue
+		}
 	}
-	return slices.ContainsFunc(own, func(word string) bool {
-		return strings.HasPrefix(word, "-") && strings.TrimSuffix(strings.TrimLeft(word, "-"), "=true") == name
-	})
+	return on
 }
 
 // Arg returns the nth argument, or "".

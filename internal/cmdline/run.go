@@ -19,7 +19,7 @@ import (
 
 // Main runs the command that argv names, and returns its exit status.
 func (p *Program) Main(ctx context.Context, argv []string) int {
-	call := &Call{Ctx: ctx, Out: bufio.NewWriterSize(os.Stdout, 16<<10), program: p.Name, argv: argv}
+	call := &Call{Ctx: ctx, Out: bufio.NewWriterSize(os.Stdout, 16<<10), program: p.Name}
 	err := p.run(call, argv)
 	if err = cmp.Or(err, call.Out.Flush()); err == nil {
 		return 0
@@ -35,9 +35,12 @@ func (p *Program) Main(ctx context.Context, argv []string) int {
 
 func (p *Program) run(call *Call, argv []string) error {
 	l, err := p.sort(argv)
-	switch {
-	case err != nil:
+	if err != nil {
+		call.flags = argv[:slices.Index(append(slices.Clip(argv), "--"), "--")]
 		return err
+	}
+	call.flags = l.flags
+	switch {
 	case l.help:
 		p.help(call.Out, l.path, l.command)
 		return nil
