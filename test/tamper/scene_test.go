@@ -43,7 +43,7 @@ type scene struct {
 	claimed chain.Hash // the line of its last claim
 }
 
-func newScene(t *testing.T) *scene {
+func newScene(t testing.TB) *scene {
 	t.Helper()
 	dir := t.TempDir()
 	_, err := store.Create(dir, store.Plan{Tenant: "acme", Test: true}, store.Options{Now: "2027-01-02T09:00:00Z", Seed: "tamper"})
