@@ -19,12 +19,17 @@ import (
 	"github.com/irin/irin/internal/testkit"
 )
 
-// script runs the outsider's checker on data, trusting the key.
-func script(t *testing.T, data, key []byte) testkit.Result {
+func needOutsidersTools(t *testing.T) {
 	t.Helper()
 	for _, program := range []string{"jq", "sha256sum", "openssl"} {
 		testkit.Need(t, program)
 	}
+}
+
+// script runs the outsider's checker on data, trusting the key.
+func script(t *testing.T, data, key []byte) testkit.Result {
+	t.Helper()
+	needOutsidersTools(t)
 	sh := &testkit.Shell{T: t, Bin: t.TempDir(), Work: t.TempDir()} // with no irin on its PATH
 	require.NoError(t, os.WriteFile(filepath.Join(sh.Work, "chain.jsonl"), data, 0o600))
 	require.NoError(t, keyfile.WritePublic(filepath.Join(sh.Work, "log.pub"), key))
