@@ -109,10 +109,12 @@ func (b *Batch) readObjects(place Place, r io.Reader) error {
 		}
 		if err != nil {
 			place.Line = in.line
+			// Inside an object, the decoder reports a failure to read as bad syntax.
+			if in.failure != nil && errors.Is(err, in.failure) {
+				return place.Wrap(in.failure)
+			}
 			if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 				place.Line = in.advance(syntax.ByteOffset)
-			} else if refusal, ok := errors.AsType[*Error](err); ok {
-				err = refusal
 			}
 			return place.Wrap(malformed(err))
 		}
@@ -153,15 +155,20 @@ type window struct {
 	offset  int64
 	line    int
 	limit   int
+	failure error // why it could not read on, other than the end
 }
 
 func (w *window) Read(p []byte) (int, error) {
 	// The decoder reads only while its object is incomplete, so all that is pending belongs to it.
 	if w.pending.Len() > w.limit {
-		return 0, longObject(w.limit)
+		w.failure = longObject(w.limit)
+		return 0, w.failure
 	}
 	n, err := w.r.Read(p)
 	w.pending.Write(p[:n])
+	if !errors.Is(err, io.EOF) {
+		w.failure = err
+	}
 	return n, err
 }
 
