@@ -44,7 +44,9 @@ func player(sources []string) func(*testscript.TestScript, bool, []string) {
 		ts.Check(ts.Exec("bash", path))
 
 		for i, s := range steps {
-			output := func(ext string) string { return strings.ReplaceAll(ts.ReadFile(result(i)+ext), ts.Getenv("WORK"), "$WORK") }
+			output := func(ext string) string {
+				return strings.ReplaceAll(ts.ReadFile(result(i)+ext), ts.Getenv("WORK"), "$WORK")
+			}
 			fmt.Fprint(ts.Stdout(), s.written, marked("|", output(".out")), marked("!", output(".err")))
 			if status := output(".status"); status != "0" {
 				fmt.Fprintln(ts.Stdout(), "?", status)
