@@ -31,7 +31,8 @@ func TestKeysSortPartByPart(t *testing.T) {
 	for _, p := range all {
 		key := table.Name("tt").Key().Text(p.text).Desc(p.down).Int(p.up)
 		require.Negative(t, bytes.Compare(before, key), p)
-		require.Equal(t, p, parts{p.text, key.DescAt(1), key.IntAt(0)})
+		require.Equal(t, p.down, key.DescAt(1))
+		require.Equal(t, p.up, key.IntAt(0))
 		before = key
 	}
 }

@@ -21,7 +21,7 @@ func FuzzRecord(f *testing.F) {
 	s := newScene(f).stage(budgeted).hold(func(c *record.Claim) { c.Accepted = 5 })
 	sound := s.bytes()
 	for _, b := range []body{
-		s.Directive("a"), s.claim(), s.heartbeat(second, 0), s.nack(1), s.lapse(record.Silence, 0), s.extend(oneMore),
+		s.Directive("a"), s.claim(), s.heartbeat(second, 0), s.nack(1), s.lapse(record.Silence), s.extend(oneMore),
 		s.ack(record.Artifact{Name: "a"}), s.signedAck(s.Worker, func(*record.Statement) {}), record.OperatorAck{Ref: s.ref()},
 		record.Stop{Ref: s.ref(), Cause: record.Budget, Reason: "r", Spent: 6}, record.Cancel{Ref: s.ref()},
 		enroll(sig.Public(stranger), record.Signer, "acme"), record.Revoke{KeyID: kid(s.Signer)},

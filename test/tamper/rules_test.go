@@ -173,8 +173,8 @@ func (s *scene) heartbeat(lease, used int64) body {
 	return record.Heartbeat{Ref: s.ref(), LeaseUntilMS: s.Now + lease, UsedMS: used}
 }
 
-func (s *scene) lapse(cause record.Cause, ago int64) body {
-	return record.Lapse{Ref: s.ref(), Cause: cause, ClosedAtMS: s.Now - ago}
+func (s *scene) lapse(cause record.Cause) body {
+	return record.Lapse{Ref: s.ref(), Cause: cause, ClosedAtMS: s.Now}
 }
 
 var leaseBreaches = []breach{
@@ -182,9 +182,9 @@ var leaseBreaches = []breach{
 	{"revived", "is staged", func(s *scene) body { return s.stage().hold().wait(10*second).heartbeat(second, 10*second) }},
 	{"time refunded", "ms are used", func(s *scene) body { return s.stage().hold().wait(second).heartbeat(second, 0) }},
 	{"renewed past the ceiling", "past the ceiling", func(s *scene) body { return s.stage(brief).hold().wait(second).heartbeat(15*second, second) }},
-	{"live lease lapsed", "no lease that has lapsed", func(s *scene) body { return s.stage().hold().lapse(record.Silence, 0) }},
-	{"lapse at another time", "not as the record says", func(s *scene) body { return s.stage().hold().wait(minute).lapse(record.Silence, 0) }},
-	{"lapse for another cause", "not as the record says", func(s *scene) body { return s.stage().hold().wait(10*second).lapse(record.Ceiling, 0) }},
+	{"live lease lapsed", "no lease that has lapsed", func(s *scene) body { return s.stage().hold().lapse(record.Silence) }},
+	{"lapse at another time", "not as the record says", func(s *scene) body { return s.stage().hold().wait(minute).lapse(record.Silence) }},
+	{"lapse for another cause", "not as the record says", func(s *scene) body { return s.stage().hold().wait(10*second).lapse(record.Ceiling) }},
 }
 
 func ackWith(change func(*record.Ack)) func(*scene) body {
