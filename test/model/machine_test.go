@@ -172,8 +172,10 @@ func (a ask) edit(o *directive.Order, p *fence.Proposal) {
 	}
 }
 
-func (m *machine) doClaim(t *rapid.T) {
-	req := api.ClaimRequest{Topic: drawTopic(t), Limit: pick(t, "limit", 1, 2, 200), LeaseMS: drawLease(t)}
+func (m *machine) doClaim(t *rapid.T) { m.claimInTurn(t, drawTopic(t), pick(t, "limit", 1, 2, 200)) }
+
+func (m *machine) claimInTurn(t *rapid.T, topic string, limit int) {
+	req := api.ClaimRequest{Topic: topic, Limit: limit, LeaseMS: drawLease(t)}
 	m.write()
 	m.requireClaims(t, req, m.inTurn(req.Topic, req.Limit), api.NothingToClaim)
 }
@@ -215,7 +217,7 @@ func (m *machine) doAck(t *rapid.T) {
 
 func (m *machine) doNack(t *rapid.T) {
 	j, hold := m.drawHold(t)
-	delay := pick(t, "delay", 0, 10*second, 2*minute)
+	delay := pick(t, "delay", 10*second, 0, 2*minute)
 	got, err := m.ops.Nack(m.ctx, api.NackRequest{Hold: hold, Reason: "busy", DelayMS: delay})
 	m.change(t, "nack", j, got, err, func() api.Code { return m.nack(j, hold.Handle, delay) })
 }
@@ -258,10 +260,16 @@ func (m *machine) moveClock(t *rapid.T) {
 func (m *machine) goToDeadline(t *rapid.T) {
 	j := m.drawJob(t, api.Claimed, api.Staged)
 	moments := []int64{j.expires}
-	if len(j.runs) > 0 {
-		moments = []int64{j.run().until, max(j.notUntil, j.run().opened), j.run().renewed - minute, j.expires}
+	switch {
+	case j.status == api.Claimed:
+		moments = []int64{j.run().until, j.run().renewed - minute, j.expires}
+	case j.notUntil > 0:
+		moments = []int64{j.notUntil, j.expires}
 	}
 	m.setClock(t, pick(t, "moment", moments...)-pick[int64](t, "early", 0, 1))
+	if rapid.Bool().Draw(t, "claim at once") {
+		m.claimInTurn(t, j.Topic, api.MaxPage)
+	}
 }
 
 // restart forgets all that a process holds in memory, and perhaps the index too.
