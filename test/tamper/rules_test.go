@@ -184,7 +184,7 @@ var leaseBreaches = []breach{
 	{"renewed past the ceiling", "past the ceiling", func(s *scene) body { return s.stage(brief).hold().wait(second).heartbeat(15*second, second) }},
 	{"live lease lapsed", "no lease that has lapsed", func(s *scene) body { return s.stage().hold().lapse(record.Silence) }},
 	{"lapse at another time", "not as the record says", func(s *scene) body { return s.stage().hold().wait(minute).lapse(record.Silence) }},
-	{"lapse for another cause", "not as the record says", func(s *scene) body { return s.stage().hold().wait(10*second).lapse(record.Ceiling) }},
+	{"lapse for another cause", "not as the record says", func(s *scene) body { return s.stage().hold().wait(10 * second).lapse(record.Ceiling) }},
 }
 
 func ackWith(change func(*record.Ack)) func(*scene) body {
