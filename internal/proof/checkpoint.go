@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/store"
 )
@@ -55,7 +56,9 @@ func ParseCheckpoint(text []byte) (Checkpoint, error) {
 		if lines := strings.Split(unverified.Note.Text, "\n"); len(lines) >= 4 {
 			c.Origin = lines[0]
 			c.Size, _ = strconv.ParseInt(lines[1], 10, 64)
-			if c.Root, err = tlog.ParseHash(lines[2]); err == nil && c.Size > 0 && strconv.FormatInt(c.Size, 10) == lines[1] {
+			// No chain is longer than this, and tlog never returns from a proof in a tree of over 2^62.
+			possible := c.Size > 0 && c.Size <= canon.MaxInt
+			if c.Root, err = tlog.ParseHash(lines[2]); err == nil && possible && strconv.FormatInt(c.Size, 10) == lines[1] {
 				return c, nil
 			}
 		}
