@@ -104,6 +104,9 @@ func describeFinding(f *text.Fields, r *proof.Finding) {
 	if r.Test {
 		f.Add("warning", "%s", testWarning)
 	}
+	for _, id := range r.Revoked {
+		f.Add("warning", "the key %s was revoked after it signed", id)
+	}
 	f.Add("log", "%s, at %s", r.Origin, text.Count(r.Records, "record"))
 	f.Add("tenant", "%s", r.Envelope.Tenant)
 	f.Add("job", "%s", r.Envelope.Job)

@@ -32,6 +32,7 @@ type Finding struct {
 	Records    int64              `json:"records"` // in the chain, at the checkpoint
 	Envelope   directive.Envelope `json:"envelope"`
 	SignerID   string             `json:"kid"`
+	Revoked    []string           `json:"revoked,omitempty"` // the IDs of its keys that were revoked after they signed
 	Status     api.Status         `json:"status"`
 	AsOfMS     int64              `json:"as_of_ms"` // the time of the directive's last record
 	Attempts   int64              `json:"attempts"`
@@ -147,7 +148,10 @@ func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error 
 		return v.followKey(r)
 	case *chain.Rotate:
 		return v.followKey(r)
-	case *record.Enroll, *record.Revoke:
+	case *record.Enroll:
+		return nil
+	case *record.Revoke:
+		f.Revoked = append(f.Revoked, body.KeyID)
 		return nil
 	case *record.Directive:
 		f.Envelope, f.SignerID = body.Order, body.Signature.KeyID
