@@ -1,0 +1,77 @@
+package confine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	scratchPrefix = "irin-scratch-"
+	scratchMode   = 0o700
+)
+
+func makeScratch(hidden []string) (string, error) {
+	parent, err := realPath(os.TempDir())
+	if err != nil {
+		return "", err
+	}
+	if withinAny(parent, hidden) {
+		return "", fmt.Errorf("%q is hidden from the command; set TMPDIR to another folder", parent)
+	}
+	return os.MkdirTemp(parent, scratchPrefix)
+}
+
+func isScratch(path string) bool {
+	return filepath.IsAbs(path) && strings.HasPrefix(filepath.Base(path), scratchPrefix)
+}
+
+// removeTree removes a tree that nothing is writing, whatever its modes and depth. It moves each
+// folder up to the top before emptying it, so paths stay short and no descriptors pile up.
+// It follows no symlink and enters no mount point. It removes all it can and returns the first error.
+func removeTree(root string) error {
+	if err := os.Remove(root); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if !errors.Is(err, unix.ENOTEMPTY) {
+		return err
+	}
+	first := os.Chmod(root, scratchMode)
+	for pending := []string{root}; len(pending) > 0; pending = pending[1:] {
+		dir := pending[0]
+		names, err := readNames(dir)
+		first = cmp.Or(first, err)
+		for _, name := range names {
+			moved, err := removeOrHoist(filepath.Join(dir, name), root)
+			if first = cmp.Or(first, err); moved != "" {
+				pending = append(pending, moved)
+			}
+		}
+		if dir != root {
+			first = cmp.Or(first, os.Remove(dir))
+		}
+	}
+	return cmp.Or(first, os.Remove(root))
+}
+
+// removeOrHoist removes path or, if it is a folder with contents, moves it into root and says where.
+func removeOrHoist(path, root string) (moved string, err error) {
+	if err := os.Remove(path); !errors.Is(err, unix.ENOTEMPTY) {
+		return "", err
+	}
+	if err := os.Chmod(path, scratchMode); err != nil {
+		return "", err
+	}
+	moved = filepath.Join(root, strconv.FormatUint(rand.Uint64(), 36)) //nolint:gosec // it must be unique, not secret
+	if err := os.Rename(path, moved); err != nil {
+		return "", err
+	}
+	return moved, nil
+}
