@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/irin/irin/internal/api"
@@ -10,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/supervise"
 )
 
 var ackCommand = &command{
@@ -23,6 +25,7 @@ var ackCommand = &command{
 		{Name: "operator", Kind: cmdline.Switch, Usage: "close it on the operator's word, with no handle"},
 		{Name: "report", Kind: cmdline.Text, Usage: "the report's `TEXT`"},
 		{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"},
+		{Name: "artifact", Kind: cmdline.Names, Usage: "hand in this `FILE` too; needs the verb report"},
 		{Name: "worker-key", Usage: "sign the account with this private `PEM`, which must be enrolled as a worker"},
 	},
 	Run: connected(runAck),
@@ -95,7 +98,7 @@ func (s *session) signAccount(req *api.AckRequest) error {
 
 // account gathers what the flags hand in, and puts its files in evidence.
 func (s *session) account(hold api.Hold) (account record.Account, err error) {
-	put := func(r io.Reader) (record.File, error) { return s.ops.PutEvidence(s.Ctx, hold, r) }
+	put := func(r io.Reader) (record.File, error) { return s.ops.PutEvidence(s.Ctx, api.Upload{Hold: hold}, r) }
 	report := func(_ string, r io.Reader) (err error) {
 		account.Report, account.ReportFile, err = evidence.Keep(r, put)
 		return err
@@ -104,6 +107,16 @@ func (s *session) account(hold api.Hold) (account record.Account, err error) {
 		err = s.readFrom(s.String("report-file"), report)
 	} else {
 		err = report("", strings.NewReader(s.String("report")))
+	}
+	for _, path := range s.Strings("artifact") {
+		if err != nil {
+			break
+		}
+		err = s.readFrom(path, func(_ string, r io.Reader) error {
+			artifact, err := supervise.Hand{Service: s.ops, Hold: hold}.Keep(s.Ctx, filepath.Base(path), r)
+			account.Artifacts = append(account.Artifacts, artifact)
+			return err
+		})
 	}
 	return account, err
 }

@@ -40,14 +40,14 @@ done
 
 func (s *session) claimRequest(id string, hand record.Hand) (api.ClaimRequest, error) {
 	return api.ClaimRequest{
-		Scope: s.scope(), ID: id, Topic: s.String("topic"), WaitMS: s.Millis("wait"), Estimate: s.Number("estimate"),
+		Scope: s.scope(), ID: id, Topic: s.String("topic"), LeaseMS: s.Millis("lease"), Estimate: s.Number("estimate"),
 		Worker: cmp.Or(s.String("worker"), os.Getenv("USER"), os.Getenv("LOGNAME"), "unnamed"), Hand: hand, Limit: 1,
 	}, s.positive("estimate")
 }
 
 func runClaim(s *session) error {
 	req, err := s.claimRequest(s.Arg(0), record.Free)
-	req.Limit, req.LeaseMS = int(s.Number("limit")), s.Millis("lease")
+	req.Limit, req.WaitMS = int(s.Number("limit")), s.Millis("wait")
 	switch {
 	case err != nil:
 		return err

@@ -5,7 +5,6 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
 )
 
 var listCommand = &command{
@@ -70,17 +69,8 @@ func runResult(s *session) error {
 	case s.On("json"):
 		return s.JSON(row.Account)
 	case row.Account.ReportFile != nil:
-		return s.printEvidence(row.ID.String(), *row.Account.ReportFile)
+		return s.printEvidence(row.ID.String(), *row.Account.ReportFile, 0)
 	default:
 		return s.raw(strings.NewReader(row.Account.Report))
 	}
-}
-
-func (s *session) printEvidence(id string, file record.File) error {
-	content, err := s.ops.GetEvidence(s.Ctx, api.Target{Scope: s.scope(), ID: id}, file)
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	return s.raw(content)
 }

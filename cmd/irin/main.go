@@ -6,8 +6,11 @@ package main
 import (
 	"context"
 	"os"
+
+	"github.com/irin/irin/internal/confine"
 )
 
 func main() {
+	confine.Main()
 	os.Exit(program.Main(context.Background(), os.Args[1:]))
 }

@@ -23,7 +23,8 @@ irin outbox ack --report "disk is at 61%"
 irin chain verify`,
 		Sub: []*command{
 			initCommand, proposeCommand, signCommand, submitCommand, verifyCommand, fenceCommand,
-			outboxCommand, runsCommand, chainCommand, keyCommand, configCommand, statusCommand, reportCommand, cmdline.VersionCommand,
+			outboxCommand, runCommand, poolCommand, handCommand, runsCommand, queueCommand, docCommand, librarianCommand,
+			chainCommand, keyCommand, configCommand, statusCommand, reportCommand, cmdline.VersionCommand,
 			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
 		},
 	},

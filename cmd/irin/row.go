@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
-	"strings"
 
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
@@ -41,7 +39,7 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	}
 	f.Add("job", "%s", order.Job)
 	f.Add("subject", "%s", order.Scope.Subject)
-	f.Add("verbs", "%s", joinVerbs(order.Scope.AllowedActions))
+	f.Add("verbs", "%s", text.Join(order.Scope.AllowedActions))
 	f.Add("stop when", "%s", order.StopCondition)
 	if row.Status == api.Returned {
 		f.Add("still owed", "%s", order.ReturnExpectation)
@@ -61,6 +59,7 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	}
 	if row.Run != nil {
 		f.Add("last run", "%s", summarizeRun(row.Run))
+		describeOutput(f, row.Run.Output)
 		describeVerdict(f, row.Run.Gate)
 	}
 	if row.LastError != nil {
@@ -68,10 +67,6 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	}
 	f.Add("provenance", "%s", explainProvenance(row.WorkerProvenance.Status))
 	describeAccount(f, row.Account, row.Run, row.Status == api.Acked)
-}
-
-func joinVerbs(verbs []fence.Action) string {
-	return strings.ReplaceAll(strings.Trim(fmt.Sprint(verbs), "[]"), " ", ", ")
 }
 
 func summarizeRun(run *api.Run) string {
@@ -83,6 +78,17 @@ func summarizeRun(run *api.Run) string {
 
 func explainProvenance(p guard.Provenance) string {
 	return string(p) + ": " + p.Meaning()
+}
+
+func describeOutput(f *text.Fields, output *api.Output) {
+	if output == nil || output.Log == nil {
+		return
+	}
+	cut := ""
+	if output.Cut > 0 {
+		cut = fmt.Sprintf(", and %d more were cut", output.Cut)
+	}
+	f.Add("output", "%s%s; `irin runs log` prints it", text.Count(output.Log.Size, "byte"), cut)
 }
 
 func describeVerdict(f *text.Fields, verdict *record.Verdict) {

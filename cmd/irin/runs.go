@@ -31,7 +31,7 @@ var runsCommand = &command{
 		Example: "irin runs show 3f9c --attempt 1",
 		Flags:   []flag{attemptFlag},
 		Run:     connected(runRunsShow),
-	}},
+	}, runLogCommand, artifactCommand},
 }
 
 var runColumns = columns[api.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCOME,END CAUSE", func(r api.RunRow) []string {
@@ -45,7 +45,11 @@ func (s *session) run() (api.RunRow, error) {
 	if err := s.positive("attempt"); err != nil {
 		return api.RunRow{}, err
 	}
-	return s.ops.Run(s.Ctx, api.RunRequest{Target: s.target(), Attempt: s.Number("attempt")})
+	return s.ops.Run(s.Ctx, s.runRequest())
+}
+
+func (s *session) runRequest() api.RunRequest {
+	return api.RunRequest{Target: s.target(), Attempt: s.Number("attempt")}
 }
 
 func runRunsShow(s *session) error {
@@ -68,6 +72,7 @@ func runRunsShow(s *session) error {
 		} else if r.Spent > 0 {
 			f.Add("spent", "%d", r.Spent)
 		}
+		describeOutput(f, r.Output)
 		describeVerdict(f, r.Gate)
 		describeAccount(f, r.Account, &r.Run, r.EndCause != nil && *r.EndCause == record.Delivered)
 	})

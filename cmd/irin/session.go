@@ -18,7 +18,7 @@ import (
 // A session is a call of a command, with the store that its global flags point to.
 type session struct {
 	*cmdline.Call
-	ops   *ops.Local   // nil until it is connected
+	ops   api.Service  // nil until it is connected
 	store *store.Store // likewise
 }
 
@@ -68,6 +68,10 @@ func (s *session) dir() (string, error) {
 	if dir := s.String("dir"); dir != "" {
 		return dir, nil
 	}
+	return defaultDir()
+}
+
+func defaultDir() (string, error) {
 	// The XDG specification has a relative path ignored.
 	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
 		return filepath.Join(state, "irin"), nil

@@ -32,5 +32,10 @@ func runStatus(s *session) error {
 			counts = append(counts, fmt.Sprintf("%d %s", *summary.Directives.Of(status), status))
 		}
 		f.Add("directives", "%s", strings.Join(counts, ", "))
+		var lanes []string
+		for _, lane := range summary.Lanes {
+			lanes = append(lanes, fmt.Sprintf("%s %d of %d", lane.Name, lane.Taken, lane.Slots))
+		}
+		f.Add("lanes", "%s", strings.Join(lanes, ", "))
 	})
 }

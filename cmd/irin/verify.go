@@ -127,7 +127,7 @@ func (s *session) verifyOne(data []byte, signers []api.Key) (verified, error) {
 
 // checkStanding refuses what a key may no longer sign, unless the chain took it while it could.
 func (s *session) checkStanding(key api.Key, signed directive.Signed, order directive.Envelope) error {
-	if key.Status == api.KeyActive && (len(key.Tenants) == 0 || slices.Contains(key.Tenants, order.Tenant)) {
+	if key.Status == api.KeyActive && key.Covers(order.Tenant) {
 		return nil
 	}
 	entry, err := s.ops.Show(s.Ctx, api.ShowRequest{Target: api.Target{ID: order.ID.String()}})

@@ -19,6 +19,7 @@ const (
 	IO          Code = "io_error"
 	NoStore     Code = "no_store"
 	LockTimeout Code = "lock_timeout"
+	Unavailable Code = "unavailable"
 	UnsafeKey   Code = "unsafe_key"
 
 	Usage         Code = "usage"
@@ -34,6 +35,8 @@ const (
 	WrongAudience  Code = "wrong_audience"
 	SingleTenant   Code = "single_tenant_violation"
 	GateRefused    Code = "gate_refused"
+	GateClosed     Code = "gate_closed"
+	CannotConfine  Code = "cannot_confine"
 	OverBudget     Code = "over_budget"
 	CorpusMismatch Code = "corpus_mismatch"
 
@@ -61,7 +64,7 @@ const (
 // Exit returns the exit status that goes with the code.
 func (c Code) Exit() int {
 	switch c {
-	case IO, NoStore, LockTimeout, UnsafeKey:
+	case IO, NoStore, LockTimeout, Unavailable, UnsafeKey:
 		return 1
 	case Usage, OutOfRange, BadKey, InvalidCursor, AmbiguousID:
 		return 2

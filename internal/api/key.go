@@ -2,6 +2,7 @@ package api
 
 import (
 	"crypto/ed25519"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -16,6 +17,11 @@ type Key struct {
 	Status  string            `json:"status"` // active, revoked, or for a log key retired
 	Tenants []string          `json:"tenants"`
 	Public  ed25519.PublicKey `json:"pubkey_b64"`
+}
+
+// Covers reports whether the key was enrolled for a tenant.
+func (k *Key) Covers(tenant string) bool {
+	return len(k.Tenants) == 0 || slices.Contains(k.Tenants, tenant)
 }
 
 // The statuses of a key.

@@ -85,8 +85,9 @@ type HeartbeatRequest struct {
 // artifacts that the run has declared are added to it.
 type AckRequest struct {
 	Hold
-	Account   record.Account    `json:"account"`
-	Statement *record.Statement `json:"statement,omitzero"`
+	Account    record.Account    `json:"account"`
+	Statement  *record.Statement `json:"statement,omitzero"`
+	Transcript Transcript        `json:"transcript,omitzero"` // of a pool hand
 }
 
 // OperatorAckRequest closes a directive on the operator's word.
@@ -160,5 +161,19 @@ type RunsRequest struct {
 // RunRequest names a directive's run: the last, unless Attempt says which.
 type RunRequest struct {
 	Target
-	Attempt int64 `json:"attempt,omitzero"`
+	Handle  string `json:"handle,omitzero"` // as in a [ShowRequest]
+	Attempt int64  `json:"attempt,omitzero"`
+}
+
+// An Upload says what a file is for. It has no handle if the operator sends it.
+type Upload struct {
+	Hold
+	Artifact bool `json:"artifact,omitzero"`
+}
+
+// A Download names a file in a directive's evidence.
+type Download struct {
+	Target
+	Handle string      `json:"handle,omitzero"` // as in a [ShowRequest]
+	File   record.File `json:"file"`
 }

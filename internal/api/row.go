@@ -100,8 +100,15 @@ type Run struct {
 	Accepted     int64             `json:"accepted,omitzero"`
 	Spent        int64             `json:"spent,omitzero"`
 	Artifacts    []record.Artifact `json:"artifacts,omitempty"`
+	Output       *Output           `json:"output,omitzero"`
 	Gate         *record.Verdict   `json:"gate,omitzero"`
 	ClaimHash    chain.Hash        `json:"claim_sha256"` // of the claim's line, which a worker key signs
+}
+
+// Output is what a pool hand printed.
+type Output struct {
+	Log *record.File `json:"log,omitzero"`
+	Cut int64        `json:"cut,omitzero"` // bytes that were not kept
 }
 
 // A RunRow is a run with the directive that it belongs to.

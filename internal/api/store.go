@@ -25,6 +25,7 @@ type Summary struct {
 	LogKeyID     string     `json:"log_kid"`
 	CanaryTenant string     `json:"canary_tenant,omitzero"`
 	Directives   Counts     `json:"directives"`
+	Lanes        []Lane     `json:"lanes"` // of the whole store
 }
 
 // Counts says how many directives have each status.

@@ -122,6 +122,12 @@ func (c *Call) Notef(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, text.Line(fmt.Sprintf(format, args...)))
 }
 
+// NoteFields prints facts on stderr, after the result so far.
+func (c *Call) NoteFields(f *text.Fields) {
+	_ = c.Out.Flush()
+	fmt.Fprint(os.Stderr, f)
+}
+
 // JSON prints v as one line of the result.
 func (c *Call) JSON(v any) error { return writeJSON(c.Out, c.ToTerminal(), v) }
 

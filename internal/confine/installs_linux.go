@@ -30,12 +30,6 @@ func installPaths(searchPath []string, home string) []string {
 	return slices.Compact(paths)
 }
 
-// isHome reports whether dir is someone's home folder, or holds the caller's.
-// Under sudo the PATH can be one user's and the home folder another's.
-func isHome(dir, home string) bool {
-	return dir == "/" || dir == "/root" || filepath.Dir(dir) == "/home" || within(home, dir)
-}
-
 // installParts returns the entries of prefix that belong to installed programs.
 // Symlinks are left out, since one could lead anywhere.
 func installParts(prefix string) []string {

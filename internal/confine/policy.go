@@ -53,3 +53,13 @@ func homeFolder() string {
 	}
 	return home
 }
+
+// isHome reports whether dir is someone's home folder, or holds the caller's.
+// Under sudo the PATH can be one user's and the home folder another's.
+func isHome(dir, home string) bool {
+	return dir == "/" || dir == "/root" || filepath.Dir(dir) == "/home" || within(home, dir)
+}
+
+// IsHome reports whether a real path is a folder that no command should be given by accident:
+// someone's home folder, or one that holds the caller's.
+func IsHome(dir string) bool { return isHome(dir, homeFolder()) }

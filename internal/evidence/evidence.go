@@ -74,6 +74,26 @@ func (d Dir) Open(f record.File) (*os.File, error) {
 	return file, nil
 }
 
+// OpenHash is [Dir.Open] for a file whose size no record gives.
+func (d Dir) OpenHash(hash chain.Hash) (*os.File, error) {
+	f := record.File{SHA256: hash}
+	if info, err := os.Stat(d.Path(f)); err == nil {
+		f.Size = info.Size()
+	}
+	return d.Open(f)
+}
+
+// Remove deletes a file, if it is there, for good.
+func (d Dir) Remove(hash chain.Hash) error {
+	if err := os.Remove(d.Path(record.File{SHA256: hash})); err != nil {
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return err
+	}
+	return durable.SyncDir(string(d))
+}
+
 // Check refuses a file that is not there with its hash.
 func (d Dir) Check(f record.File) error {
 	file, err := d.Open(f)

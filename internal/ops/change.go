@@ -31,7 +31,7 @@ func (l *Local) Heartbeat(ctx context.Context, req api.HeartbeatRequest) (api.Ch
 	}
 	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := findLive(tx, req.Hold)
-		return it, &record.Heartbeat{Ref: it.Ref(), LeaseUntilMS: it.Offer(tx.Now, req.LeaseMS), UsedMS: it.Used(tx.Now)}, err
+		return it, heartbeat(tx, &it, req.LeaseMS), err
 	})
 }
 

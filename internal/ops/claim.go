@@ -20,6 +20,9 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 	if err := checkClaim(req); err != nil {
 		return out, err
 	}
+	if req.Hand != record.Free {
+		l.adoptOrphans()
+	}
 	var last *store.Tx
 	var miss error
 	err = l.store.Await(ctx, millis(req.WaitMS), l.store.Update, func(tx *store.Tx) (bool, error) {

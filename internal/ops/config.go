@@ -51,7 +51,7 @@ func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, er
 	err = l.store.View(func(tx *store.Tx) error {
 		tip := tx.Tip()
 		out.Records, out.Head, out.LogKeyID = tip.Records, tip.Hash, sig.KeyID(tip.Key)
-		out.CanaryTenant = settings.Get(tx, settings.CanaryTenant)
+		out.CanaryTenant, out.Lanes = settings.Get(tx, settings.CanaryTenant), describeLanes(tx)
 		if out.Tenant, err = l.tenant(tx, req); err != nil {
 			return err
 		}

@@ -3,8 +3,11 @@ package ops
 import (
 	"context"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
@@ -12,45 +15,66 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// PutEvidence keeps a file for a record to name. The hold is that of one of the directive's runs,
-// or has no handle if the operator acts.
-func (l *Local) PutEvidence(_ context.Context, hold api.Hold, r io.Reader) (record.File, error) {
+func (l *Local) evidence() evidence.Dir { return evidence.In(l.store.Dir) }
+
+func (l *Local) memories() evidence.Dir { return evidence.Dir(filepath.Join(l.store.Dir, "memory")) }
+
+// PutEvidence keeps a file for a record to name.
+func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (record.File, error) {
 	if l.store.Frozen() {
 		return record.File{}, store.ErrFrozen
 	}
 	err := l.store.View(func(tx *store.Tx) error {
-		_, err := findOwn(tx, hold)
+		it, err := findOwn(tx, req.Hold)
+		if err == nil && req.Artifact && req.Handle != "" {
+			return it.Needs(fence.Report)
+		}
 		return err
 	})
 	if err != nil {
 		return record.File{}, err
 	}
-	return evidence.In(l.store.Dir).Put(r)
+	return l.evidence().Put(r)
 }
 
 // GetEvidence opens a file that one of a directive's records names, checked against its hash.
-func (l *Local) GetEvidence(_ context.Context, target api.Target, file record.File) (io.ReadCloser, error) {
-	if l.store.Frozen() {
-		return nil, api.Errorf(api.NotFound, "the chain holds only the hash of this file, %s", file.SHA256).
-			WithHint("The file is in the store's evidence folder, under that name.")
-	}
+func (l *Local) GetEvidence(_ context.Context, req api.Download) (io.ReadCloser, error) {
 	err := l.store.View(func(tx *store.Tx) error {
-		it, err := find(tx, target)
+		it, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		if err != nil {
 			return err
 		}
 		for seq := range outbox.Records(tx, it.Seq, 0) {
 			body, err := tx.Body(seq)
-			if named, ok := body.(record.Evidenced); err != nil || ok && slices.Contains(named.Files(), file) {
+			if named, ok := body.(record.Evidenced); err != nil || ok && slices.Contains(named.Files(), req.File) {
 				return err
 			}
 		}
-		return api.Errorf(api.NotFound, "no record of directive %s names the file %s", it.ID, file.SHA256)
+		return api.Errorf(api.NotFound, "no record of directive %s names the file %s", it.ID, req.File.SHA256)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return evidence.In(l.store.Dir).Open(file)
+	file, err := l.openEvidence(req.File)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
 }
 
-func (l *Local) checkEvidence(file record.File) error { return evidence.In(l.store.Dir).Check(file) }
+func (l *Local) openEvidence(file record.File) (*os.File, error) {
+	if l.store.Frozen() {
+		return nil, api.Errorf(api.NotFound, "the chain holds only the hash of this file, %s", file.SHA256).
+			WithHint("The file is in the store's evidence folder, under that name.")
+	}
+	return l.evidence().Open(file)
+}
+
+func (l *Local) checkEvidence(files ...record.File) error {
+	for _, file := range files {
+		if err := l.evidence().Check(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -2,14 +2,9 @@ package ops
 
 import (
 	"context"
-	"encoding/base64"
-	"fmt"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
@@ -33,11 +28,7 @@ func (l *Local) List(_ context.Context, req api.ListRequest) (out api.List[api.R
 	if err != nil {
 		return out, err
 	}
-	err = l.store.View(func(tx *store.Tx) error {
-		tenant, err := l.tenant(tx, req.Scope)
-		if err != nil {
-			return err
-		}
+	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
 		before := int64(math.MaxInt64)
 		if req.Cursor != "" {
 			_, it, err := readCursor(tx, tenant, req.Cursor)
@@ -46,10 +37,7 @@ func (l *Local) List(_ context.Context, req api.ListRequest) (out api.List[api.R
 			}
 		}
 		out, err = page(outbox.List(tx, tenant, req.Topic, statuses, before, req.Limit+1), req.Limit,
-			func(seq int64) (api.Row, error) {
-				entry, err := entryAt(tx, seq)
-				return entry.Row, err
-			},
+			func(seq int64) (api.Row, error) { return rowAt(tx, seq) },
 			func(last api.Row) string { return cursor(last.CreatedAtMS, last.ID) })
 		return err
 	})
@@ -69,41 +57,5 @@ func checkList(req api.ListRequest) ([]api.Status, error) {
 	}
 	return slices.DeleteFunc(api.Statuses(), func(status api.Status) bool {
 		return len(req.Statuses) > 0 && !slices.Contains(req.Statuses, status)
-	}), checkLimit(req.Limit)
+	}), nil
 }
-
-// page makes a page from up to one more reference than it holds.
-func page[Ref, T any](refs []Ref, limit int, load func(Ref) (T, error), next func(last T) string) (api.List[T], error) {
-	list := api.List[T]{Items: make([]T, min(limit, len(refs)))}
-	for i := range list.Items {
-		var err error
-		if list.Items[i], err = load(refs[i]); err != nil {
-			return list, err
-		}
-	}
-	if len(refs) > limit {
-		list.Next = next(list.Items[limit-1])
-	}
-	return list, nil
-}
-
-func cursor(number int64, id directive.ID) string {
-	return base64.StdEncoding.EncodeToString(fmt.Appendf(nil, "%d:%s", number, id))
-}
-
-func readCursor(tx *store.Tx, tenant, cursor string) (number int64, it outbox.Item, err error) {
-	text, err := base64.StdEncoding.DecodeString(cursor)
-	digits, hex, _ := strings.Cut(string(text), ":")
-	var id directive.ID
-	if err == nil {
-		number, err = strconv.ParseInt(digits, 10, 64)
-	}
-	if err == nil && id.UnmarshalText([]byte(hex)) == nil {
-		if it = outbox.Load(tx, outbox.Find(tx, id), tx.Now); it.Tenant == tenant {
-			return number, it, nil
-		}
-	}
-	return 0, it, errCursor
-}
-
-var errCursor = api.Errorf(api.InvalidCursor, "the cursor is not one that this list gave out")

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/irin/irin/internal/api"
@@ -29,6 +30,11 @@ func entryAt(tx *store.Tx, seq int64) (api.Entry, error) {
 	return entryOf(tx, seq, d)
 }
 
+func rowAt(tx *store.Tx, seq int64) (api.Row, error) {
+	entry, err := entryAt(tx, seq)
+	return entry.Row, err
+}
+
 func entryOf(tx *store.Tx, seq int64, d *record.Directive) (api.Entry, error) {
 	it := outbox.Load(tx, seq, tx.Now)
 	entry := api.Entry{Row: newRow(d, it.Status), NowMS: tx.Now, LastSeq: it.Last, Limits: api.Limits{
@@ -46,7 +52,7 @@ func entryOf(tx *store.Tx, seq int64, d *record.Directive) (api.Entry, error) {
 		}
 	}
 	// The operator may have given an account since the run ended with one.
-	if it.AccountSeq != 0 && it.AccountSeq != it.Run.EndSeq {
+	if it.AccountSeq != 0 && (row.Account == nil || it.ByOperator) {
 		row.Account, _, err = ending(tx, it.AccountSeq)
 	}
 	return entry, err
@@ -77,6 +83,12 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out api.Run, account *record.Ac
 	if run.EndSeq != 0 {
 		account, out.Gate, err = ending(tx, run.EndSeq)
 	}
+	if run.OutputSeq != 0 && err == nil {
+		var output *record.Output
+		if output, err = read[*record.Output](tx, run.OutputSeq); err == nil {
+			out.Output, account = &api.Output{Log: output.Log, Cut: output.Cut}, cmp.Or(account, output.Work)
+		}
+	}
 	return out, account, err
 }
 
@@ -88,6 +100,8 @@ func ending(tx *store.Tx, seq int64) (*record.Account, *record.Verdict, error) {
 		return &body.Account, body.Gate, nil
 	case *record.OperatorAck:
 		return &body.Account, nil, nil
+	case *record.Output:
+		return body.Work, nil, nil
 	case *record.Stop:
 		return body.Account, body.Gate, nil
 	}

@@ -12,14 +12,7 @@ import (
 
 // Runs returns a page of a tenant's runs, the last to be claimed first.
 func (l *Local) Runs(_ context.Context, req api.RunsRequest) (out api.List[api.RunRow], err error) {
-	if err := checkLimit(req.Limit); err != nil {
-		return out, err
-	}
-	err = l.store.View(func(tx *store.Tx) error {
-		tenant, err := l.tenant(tx, req.Scope)
-		if err != nil {
-			return err
-		}
+	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
 		before := int64(math.MaxInt64)
 		if req.Cursor != "" {
 			attempt, it, err := readCursor(tx, tenant, req.Cursor)
@@ -41,7 +34,7 @@ func (l *Local) Runs(_ context.Context, req api.RunsRequest) (out api.List[api.R
 // Run returns one run of a directive.
 func (l *Local) Run(_ context.Context, req api.RunRequest) (out api.RunRow, err error) {
 	err = l.store.View(func(tx *store.Tx) error {
-		it, err := find(tx, req.Target)
+		it, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		if err == nil {
 			out, err = runRow(tx, it, cmp.Or(req.Attempt, it.Run.Attempt))
 		}

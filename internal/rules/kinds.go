@@ -3,6 +3,8 @@ package rules
 import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/settings"
@@ -31,5 +33,18 @@ func kinds() []rule {
 		define(outbox.CheckOperatorAck, outbox.ApplyOperatorAck),
 		define(outbox.CheckCancel, outbox.ApplyCancel),
 		define(outbox.CheckExtend, outbox.ApplyExtend),
+
+		define(hands.CheckSay, hands.ApplySay),
+		define(hands.CheckAccept, hands.ApplyAccept),
+		define(hands.CheckAttach, hands.ApplyAttach),
+		define(hands.CheckMessage[record.Notify], hands.ApplyMessage[record.Notify]),
+		define(hands.CheckMessage[record.Review], hands.ApplyMessage[record.Review]),
+		define(hands.CheckMessage[record.Escalate], hands.ApplyMessage[record.Escalate]),
+		define(hands.CheckOutput, hands.ApplyOutput),
+
+		define(docs.CheckDoc, docs.ApplyDoc),
+		define(docs.CheckProgress, docs.ApplyProgress),
+		define(docs.CheckRemember, docs.ApplyRemember),
+		define(nil, docs.ApplyRuling),
 	}
 }

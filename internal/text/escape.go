@@ -4,6 +4,7 @@ package text
 
 import (
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -58,4 +59,25 @@ func Clip(s string, n int) string {
 		}
 	}
 	return s
+}
+
+// BlockWriter escapes what is written to w as [Block] does, wherever the writes are cut.
+func BlockWriter(w io.Writer) io.Writer { return &blockWriter{w: w} }
+
+type blockWriter struct {
+	w    io.Writer
+	held []byte // the start of a character, or a CR that an LF may follow
+}
+
+func (b *blockWriter) Write(p []byte) (int, error) {
+	b.held = append(b.held, p...)
+	end := len(b.held)
+	for i := max(0, end-utf8.UTFMax+1); i < end; i++ {
+		if !utf8.FullRune(b.held[i:]) || string(b.held[i:]) == "\r" {
+			end = i
+		}
+	}
+	_, err := io.WriteString(b.w, Block(string(b.held[:end])))
+	b.held = append(b.held[:0], b.held[end:]...)
+	return len(p), err
 }

@@ -5,7 +5,6 @@
 package outbox
 
 import (
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
@@ -54,32 +53,6 @@ type Item struct {
 	filed filing
 }
 
-// A Run is one attempt. The zero Run is that of a directive that was never claimed.
-type Run struct {
-	Attempt  int64
-	ClaimSeq int64
-	Handle   chain.Hash
-	Worker   string
-	Hand     record.Hand
-	OpenedAt int64
-	Lease    guard.Lease
-	// UsedBefore is the time that earlier runs used. Once this one ends, Lease.Used includes its own.
-	UsedBefore int64
-
-	Accepted  int64
-	Spent     int64
-	Artifacts []record.Artifact
-	Speeches  int64 // how many records its hand has added
-	OutputSeq int64 // the record with its output, or 0
-
-	Cause    record.Cause // empty while it is open
-	Reason   string
-	ClosedAt int64
-	EndSeq   int64 // 0 while a lapse is not yet recorded
-	Lapsed   bool
-	Signed   bool
-}
-
 // Code implements [table.Value].
 func (it *Item) Code(c *table.Codec) {
 	c.Fixed(it.ID[:])
@@ -92,36 +65,11 @@ func (it *Item) Code(c *table.Codec) {
 	it.filed.code(c)
 }
 
-// Code implements [table.Value].
-func (r *Run) Code(c *table.Codec) {
-	if c.Ints(&r.Attempt); r.Attempt == 0 {
-		return
-	}
-	c.Fixed(r.Handle[:])
-	table.Texts(c, &r.Worker, (*string)(&r.Hand), (*string)(&r.Cause), &r.Reason)
-	c.Ints(&r.ClaimSeq, &r.OpenedAt, &r.Lease.From, &r.Lease.Until, &r.Lease.Used, &r.UsedBefore,
-		&r.Accepted, &r.Spent, &r.Speeches, &r.OutputSeq, &r.ClosedAt, &r.EndSeq)
-	c.Bools(&r.Lapsed, &r.Signed)
-	table.List(c, &r.Artifacts, func(a *record.Artifact) {
-		table.Texts(c, &a.Name)
-		c.Fixed(a.SHA256[:])
-		c.Ints(&a.Size)
-	})
-}
-
 // Ref returns the reference that the item's next record must carry.
 func (it *Item) Ref() record.Ref { return record.Ref{After: it.Last, ID: it.ID} }
 
 // Used returns the time that all its runs have used by now.
 func (it *Item) Used(now int64) int64 { return it.Run.Used(now) }
-
-// Used returns the time that this run and those before it have used by now.
-func (r *Run) Used(now int64) int64 {
-	if r.Attempt > 0 && r.Cause == "" {
-		return r.Lease.UsedAt(now)
-	}
-	return r.Lease.Used
-}
 
 // Spent returns what all its runs have reported spending.
 func (it *Item) Spent() int64 { return it.SpentBefore + it.Run.Spent }

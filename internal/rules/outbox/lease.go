@@ -47,13 +47,15 @@ func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 				return err
 			}
 		}
-		earlier := it.Run
+		if it.Run.Attempt > 0 {
+			it.savePast(t, &it.Run)
+		}
 		it.Status, it.SpentBefore, it.NotBefore = api.Claimed, it.Spent(), 0
 		it.Run = Run{
 			Attempt: c.Attempt, ClaimSeq: step.Seq, Handle: c.Handle, Worker: c.Worker, Hand: c.Hand,
 			OpenedAt: step.At, Lease: lease, UsedBefore: lease.Used, Accepted: c.Accepted,
 		}
-		noteRun(t, it, &earlier)
+		noteRun(t, it)
 		return nil
 	})
 }

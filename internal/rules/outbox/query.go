@@ -55,6 +55,17 @@ func List(t table.Tables, tenant, topic string, statuses []api.Status, before in
 	return seqs[:min(limit, len(seqs))]
 }
 
+// Staged yields the staged directives of a topic, newest first.
+func Staged(t table.Tables, tenant, topic string, now int64) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for key := range t.Scan(listPrefix(tenant, topic, api.Staged), nil) {
+			if !yield(Load(t, key.DescAt(0), now)) {
+				return
+			}
+		}
+	}
+}
+
 // A turn is a ready directive's place in line.
 type turn struct{ priority, seq int64 }
 
@@ -171,23 +182,14 @@ func Records(t table.Tables, seq, from int64) iter.Seq[int64] {
 	}
 }
 
-// Attempt returns one of the item's runs, counting from 1.
-func (it *Item) Attempt(t table.Tables, n int64) (run Run, ok bool) {
-	if n == it.Run.Attempt {
-		return it.Run, n > 0
-	}
-	ok = table.Load(t, pastRuns.Key().Int(it.Seq).Int(n), &run)
-	return run, ok
-}
-
 // A RunRef names a run.
-type RunRef struct{ ClaimSeq, Seq, Attempt int64 }
+type RunRef struct{ Seq, Attempt int64 }
 
 // Runs returns up to limit of a tenant's runs that were claimed before a seq, newest first.
 func Runs(t table.Tables, tenant string, before int64, limit int) []RunRef {
 	var refs []RunRef
 	for _, key := range first(t, runOrder.Key().Text(tenant), runOrder.Key().Text(tenant).Desc(before-1), limit) {
-		refs = append(refs, RunRef{ClaimSeq: key.DescAt(2), Seq: key.IntAt(1), Attempt: key.IntAt(0)})
+		refs = append(refs, RunRef{Seq: key.IntAt(1), Attempt: key.IntAt(0)})
 	}
 	return refs
 }

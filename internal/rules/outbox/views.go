@@ -17,7 +17,6 @@ const (
 	spanFrom table.Name = "vf" // ↓from, seq
 	trail    table.Name = "vt" // seq, the seq of each later record about it
 	runOrder table.Name = "vo" // tenant, ↓claim's seq, seq, attempt
-	pastRuns table.Name = "vp" // seq, attempt → Run
 )
 
 // A filing is where the views have an item.
@@ -113,14 +112,11 @@ func noteRecord(t table.Tables, seq, recordSeq int64) {
 	}
 }
 
-func noteRun(t table.Tables, it *Item, earlier *Run) {
+func noteRun(t table.Tables, it *Item) {
 	if !t.HasViews() {
 		return
 	}
 	t.Put(runOrder.Key().Text(it.Tenant).Desc(it.Run.ClaimSeq).Int(it.Seq).Int(it.Run.Attempt), nil)
-	if earlier.Attempt > 0 {
-		table.Save(t, pastRuns.Key().Int(it.Seq).Int(earlier.Attempt), earlier)
-	}
 }
 
 // Refile brings the views to now. It moves at most limit items, and reports whether it is done.

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/text"
+)
+
+var docCommand = &command{
+	Name:    "doc",
+	Summary: "keep a tenant's plan, roadmap and progress, which hands can read",
+	Sub: []*command{{
+		Name:    "put",
+		Args:    "NAME [FILE]",
+		Summary: "add a version of plan, roadmap or progress",
+		Example: "irin doc put plan plan.md",
+		Run: connected(func(s *session) error {
+			content, err := s.readText(s.Arg(1), docs.MaxText)
+			if err != nil {
+				return err
+			}
+			doc, err := s.ops.PutDoc(s.Ctx, api.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
+			if err != nil {
+				return err
+			}
+			return s.say(doc, "%s is at version %d", doc.Name, doc.Version)
+		}),
+	}, {
+		Name:    "show",
+		Args:    "NAME",
+		Summary: "print a document, or all that is approved in identity or recall",
+		Example: "irin doc show progress",
+		Flags:   []flag{{Name: "version", Kind: cmdline.Number, Usage: "version `N`; else the latest"}},
+		Run: connected(func(s *session) error {
+			doc, err := s.ops.Doc(s.Ctx, api.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
+			if err = cmp.Or(s.positive("version"), err); err != nil {
+				return err
+			}
+			return s.showDoc(doc)
+		}),
+	}, {
+		Name:    "log",
+		Args:    "NAME",
+		Summary: "list a document's versions, newest first",
+		Example: "irin doc log progress",
+		Flags:   pageFlags,
+		Run: connected(func(s *session) error {
+			return versionColumns.printPages(s, func(page api.Page) (api.List[api.Doc], error) {
+				return s.ops.DocLog(s.Ctx, api.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+			})
+		}),
+	}},
+}
+
+var versionColumns = columns[api.Doc]{"VERSION,WRITTEN,BY,BYTES", func(d api.Doc) []string {
+	by := "the operator"
+	if d.By != nil {
+		by = "the hand of " + d.By.String()
+	}
+	return []string{strconv.FormatInt(d.Version, 10), text.Time(d.AtMS), by, strconv.FormatInt(d.File.Size, 10)}
+}}
+
+func (s *session) showDoc(doc api.Doc) error {
+	if s.On("json") || doc.Text == nil {
+		return s.JSON(doc)
+	}
+	return s.raw(strings.NewReader(*doc.Text))
+}
+
+// readText reads a text file, or stdin, however it was saved.
+func (s *session) readText(path string, limit int) (content string, err error) {
+	err = s.readFrom(cmp.Or(path, "-"), func(name string, r io.Reader) error {
+		data, err := io.ReadAll(io.LimitReader(text.Decode(r), int64(limit)+1))
+		if content = string(data); err == nil && len(data) > limit {
+			return api.Errorf(api.TooLarge, "%s is over the limit of %d KiB", name, limit>>10).WithHint("Shorten it.")
+		}
+		return cmp.Or(err, api.CheckText(name, content, limit))
+	})
+	return content, err
+}

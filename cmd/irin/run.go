@@ -1,0 +1,133 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/supervise"
+	"github.com/irin/irin/internal/text"
+)
+
+var (
+	readFlag = flag{Name: "read", Kind: cmdline.Names, Usage: "let it read this `PATH` too"}
+	envFlag  = flag{Name: "env", Kind: cmdline.Names, Usage: "pass on the variable `NAME`"}
+)
+
+var runnerFlags = []flag{
+	topicFlag,
+	{Name: "lane", Usage: "take only from this `LANE`"},
+	estimateFlag, workerFlag,
+	{Name: "stdin", Default: "row", Usage: "give it the `row|prompt`: the row as JSON, or the order in plain words"},
+	{Name: "net", Kind: cmdline.Switch, Usage: "let it use the network"},
+	readFlag, envFlag,
+	{Name: "unconfined", Kind: cmdline.Switch, Usage: "give it all of your rights; the run records that"},
+	{Name: "worker-key", Usage: "sign its account with this private `PEM`; else the store's keys/worker.pem"},
+	{Name: "lease", Kind: cmdline.Duration, Default: "30s", Usage: "kill it if the lease goes unrenewed for `D`"},
+}
+
+var runCommand = &command{
+	Name:    "run",
+	Args:    "-- CMD",
+	Summary: "claim one directive, and run a command as its confined hand",
+	About: `CMD gets the row on stdin, and IRIN_ID, IRIN_JOB and IRIN_SUBJECT. Exit 0 delivers, with
+$IRIN_REPORT_FILE as the report if it wrote one, and else its stdout. It can write only its scratch
+folder (HOME and TMPDIR). With the verb read it can read the working folder and the --read paths.
+It is stopped at its silence, budget or ceiling, and nothing of it stays. With --key, only those
+signers' directives are run. The exit status is 7 if the run ends without a delivery.`,
+	Example: `irin run -- sh -c 'df -h "$IRIN_SUBJECT"'
+irin run --stdin prompt --net --env API_KEY -- some-agent`,
+	Flags: append([]flag{{Name: "id", Usage: "take the directive with this `ID`"}, waitFlag}, runnerFlags...),
+	Run:   connected(runRun),
+}
+
+var poolCommand = &command{
+	Name:    "pool",
+	Args:    "-- CMD",
+	Summary: "keep running a command, one fresh process for each directive",
+	About: `It is ` + "`irin run`" + ` in a loop, with as many hands at once as the lanes have slots. It is a development
+path, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
+	Example: "WATCH_WORKER_ENABLED=1 irin pool --drain -- ./job.sh",
+	Flags: append(slices.Clip(runnerFlags),
+		flag{Name: "drain", Kind: cmdline.Switch, Usage: "end when nothing is left to try; exit 7 if any went undelivered"}),
+	Run: alone(runPool),
+}
+
+// interruptible returns a context that Ctrl-C, a hang-up or a plain kill ends.
+func (s *session) interruptible() context.Context {
+	ctx, _ := signal.NotifyContext(s.Ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) //nolint:govet // It lasts as long as the process.
+	// A closed stdout or stderr must not kill irin before it has closed its runs.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return ctx
+}
+
+func runRun(s *session) error {
+	runner, err := s.runner(s.String("id"))
+	if err != nil {
+		return err
+	}
+	runner.Claim.WaitMS = s.Millis("wait")
+	if cmdline.IsTerminal(os.Stderr) {
+		runner.Echo = text.BlockWriter(os.Stderr)
+	}
+	ctx := s.interruptible()
+	outcome, err := runner.RunOne(ctx)
+	switch {
+	case outcome.Row.Run == nil && ctx.Err() != nil:
+		return api.Errorf(api.NothingToClaim, "irin was interrupted before it had claimed anything")
+	case err != nil:
+		return err
+	}
+	if err := s.showOutcome(outcome); err != nil || outcome.Delivered() {
+		return err
+	}
+	if runner.Echo == nil && len(outcome.Tail) > 0 && !s.On("json") {
+		var f text.Fields
+		f.Add("its last output:", "%s", outcome.Tail)
+		s.NoteFields(&f)
+	}
+	run := outcome.Row.Run
+	return api.Errorf(api.Undelivered, "the run ended for the cause %s: %s", orDash(run.EndCause), cmp.Or(run.Reason, "the operator ended it"))
+}
+
+func (s *session) showOutcome(o supervise.Outcome) error {
+	return s.say(&o.Row, "%s is %s: %s", o.Row.ID, o.Row.Status, summarizeRun(o.Row.Run))
+}
+
+func runPool(s *session) error {
+	if !guard.Enabled(os.Getenv("WATCH_WORKER_ENABLED")) {
+		return api.Errorf(api.GateClosed, "the pool is off").WithHint("Set WATCH_WORKER_ENABLED=1, or take one directive with `irin run`.")
+	}
+	if err := s.connect(); err != nil {
+		return err
+	}
+	runner, err := s.runner("")
+	if err != nil {
+		return err
+	}
+	pool := supervise.Pool{Runner: runner, Drain: s.On("drain"), Report: func(o supervise.Outcome, err error) {
+		if o.Row.Run != nil {
+			_ = s.showOutcome(o)
+			_ = s.Out.Flush()
+		}
+		if api.Is(err, api.Unavailable) || api.Is(err, api.LockTimeout) {
+			s.Report(api.Classify(err).WithHint("The pool goes on."))
+		}
+	}}
+	ctx := s.interruptible()
+	switch undelivered, err := pool.Run(ctx); {
+	case err != nil:
+		return err
+	case undelivered > 0:
+		return api.Errorf(api.Undelivered, "%s went undelivered", text.Count(undelivered, "directive"))
+	case pool.Drain && ctx.Err() != nil:
+		return api.Errorf(api.Undelivered, "the pool was interrupted before it was drained")
+	}
+	return nil
+}

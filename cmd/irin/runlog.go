@@ -1,0 +1,116 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/text"
+)
+
+var runLogCommand = &command{
+	Name:    "log",
+	Args:    "ID",
+	Summary: "print what a pool hand printed",
+	Example: "irin runs log 3f9c --follow",
+	Flags:   []flag{attemptFlag, {Name: "follow", Kind: cmdline.Switch, Usage: "wait for the run to start, and print until it ends"}},
+	Run:     connected(runRunLog),
+}
+
+var artifactCommand = &command{
+	Name:    "artifact",
+	Args:    "ID NAME",
+	Summary: "print an artifact, checked against its hash",
+	Example: "irin runs artifact 3f9c findings.csv > findings.csv",
+	Flags:   []flag{attemptFlag},
+	Run: connected(func(s *session) error {
+		run, err := s.run()
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(run.Artifacts, func(a record.Artifact) bool { return a.Name == s.Arg(1) })
+		if i < 0 {
+			return api.Errorf(api.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).WithHint("`irin runs show ID` lists them.")
+		}
+		return s.printEvidence(run.ID.String(), run.Artifacts[i].File, 0)
+	}),
+}
+
+const (
+	followEvery = 100 * time.Millisecond
+	// A run that others closed gets its output a moment later, once its hand has been stopped.
+	outputLag = time.Second
+)
+
+func runRunLog(s *session) error {
+	if err := s.positive("attempt"); err != nil {
+		return err
+	}
+	if s.On("follow") {
+		if err := s.awaitRun(max(1, s.Number("attempt"))); err != nil {
+			return err
+		}
+	}
+	req := api.ReadLogRequest{RunRequest: s.runRequest()}
+	for lag := outputLag; ; {
+		log, err := s.ops.ReadLog(s.Ctx, req)
+		if err != nil {
+			return err
+		}
+		req.Attempt = log.Run.Attempt
+		switch cause := log.Run.EndCause; {
+		case log.Run.Output != nil:
+			return s.printOutput(log.Run, req.Offset)
+		case len(log.Data) > 0:
+			req.Offset += int64(len(log.Data))
+			err = s.raw(bytes.NewReader(log.Data))
+		case !s.On("follow") || cause != nil && (lag <= 0 || cause.Outcome() != "stopped"):
+			return nil
+		default:
+			if err = s.Out.Flush(); cause != nil {
+				lag -= followEvery
+			}
+			time.Sleep(followEvery)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// awaitRun waits until a directive has had so many attempts, or never will.
+func (s *session) awaitRun(attempt int64) error {
+	req := api.ShowRequest{Target: s.target(), WaitMS: longPoll.Milliseconds()}
+	for {
+		entry, err := s.ops.Show(s.Ctx, req)
+		if req.AfterSeq = entry.LastSeq; err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
+			return err
+		}
+	}
+}
+
+func (s *session) printOutput(run api.RunRow, from int64) (err error) {
+	if run.Output.Log != nil {
+		err = s.printEvidence(run.ID.String(), *run.Output.Log, from)
+	}
+	if run.Output.Cut > 0 {
+		s.Notef("the output went on for %s, which were not kept", text.Count(run.Output.Cut, "more byte"))
+	}
+	return err
+}
+
+func (s *session) printEvidence(id string, file record.File, from int64) error {
+	content, err := s.ops.GetEvidence(s.Ctx, api.Download{Target: api.Target{Scope: s.scope(), ID: id}, File: file})
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if _, err := io.CopyN(io.Discard, content, min(from, file.Size)); err != nil {
+		return err
+	}
+	return s.raw(content)
+}

@@ -1,0 +1,137 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/store"
+)
+
+// keepText puts a hand's document in evidence.
+func (l *Local) keepText(hold api.Hold, text string) (record.File, error) {
+	if err := cmp.Or(api.CheckText("the document", text, docs.MaxText), l.checkHeld(hold)); err != nil {
+		return record.File{}, err
+	}
+	return l.evidence().Put(strings.NewReader(text))
+}
+
+// checkHeld refuses a hold that is not live, before a file is written for it.
+func (l *Local) checkHeld(hold api.Hold) error {
+	if l.store.Frozen() {
+		return store.ErrFrozen
+	}
+	return l.store.View(func(tx *store.Tx) error {
+		_, err := findLive(tx, hold)
+		return err
+	})
+}
+
+// PutDoc adds the operator's version of a document.
+func (l *Local) PutDoc(ctx context.Context, req api.PutDocRequest) (out api.Doc, err error) {
+	if err := cmp.Or(docs.CheckName(req.Name), api.CheckText("the document", req.Text, docs.MaxText)); err != nil {
+		return out, err
+	}
+	if l.store.Frozen() {
+		return out, store.ErrFrozen
+	}
+	file, err := l.evidence().Put(strings.NewReader(req.Text))
+	if err != nil {
+		return out, err
+	}
+	err = l.update(ctx, func(tx *store.Tx) error {
+		tenant, err := l.tenant(tx, req.Scope)
+		if err != nil {
+			return err
+		}
+		if last, _ := docs.Find(tx, tenant, req.Name, docs.Latest(tx, tenant, req.Name)); last.File != file {
+			err = tx.Add(&record.Doc{File: file, Name: req.Name, Tenant: tenant})
+		}
+		out = describeVersion(tx, tenant, req.Name, docs.Latest(tx, tenant, req.Name))
+		return err
+	})
+	return out, err
+}
+
+func describeVersion(tx *store.Tx, tenant, name string, number int64) api.Doc {
+	v, ok := docs.Find(tx, tenant, name, number)
+	if !ok {
+		return api.Doc{Name: name}
+	}
+	return api.Doc{Name: name, Version: v.Number, AtMS: v.At, By: orNull(v.By), File: &v.File}
+}
+
+// Doc returns a document with its text, which is empty until it has a version, or all that is
+// approved on a shelf.
+func (l *Local) Doc(_ context.Context, req api.DocRequest) (out api.Doc, err error) {
+	if docs.CheckName(req.Name) != nil && !docs.IsShelf(req.Name) {
+		return out, api.Errorf(api.OutOfRange, "the document is %+.80q, but must be plan, roadmap, progress, identity or recall", req.Name)
+	}
+	var approved []docs.Request
+	err = l.store.View(func(tx *store.Tx) error {
+		tenant, err := l.readerTenant(tx, req)
+		if err != nil {
+			return err
+		}
+		approved = shelved(tx, tenant, req.Name)
+		if out = describeVersion(tx, tenant, req.Name, cmp.Or(req.Version, docs.Latest(tx, tenant, req.Name))); out.Version == 0 && req.Version != 0 {
+			return api.Errorf(api.NotFound, "%s has no version %d", req.Name, req.Version).WithHint("`irin doc log %s` lists them.", req.Name)
+		}
+		return nil
+	})
+	if err != nil {
+		return out, err
+	}
+	var text string
+	if out.File != nil {
+		text, err = l.readEvidence(*out.File)
+	} else {
+		text, err = l.readShelf(approved)
+	}
+	out.Text = &text
+	return out, err
+}
+
+// readerTenant is the tenant of a hand's directive, whatever else its request names.
+func (l *Local) readerTenant(tx *store.Tx, req api.DocRequest) (string, error) {
+	if req.ID == "" && req.Handle == "" {
+		return l.tenant(tx, req.Scope)
+	}
+	it, err := findLive(tx, api.Hold{Target: api.Target{Scope: req.Scope, ID: req.ID}, Handle: req.Handle})
+	return it.Tenant, err
+}
+
+func (l *Local) readEvidence(file record.File) (string, error) {
+	content, err := l.openEvidence(file)
+	if err != nil {
+		return "", err
+	}
+	defer content.Close()
+	text, err := io.ReadAll(content)
+	return string(text), err
+}
+
+// DocLog returns a page of a document's versions, newest first.
+func (l *Local) DocLog(_ context.Context, req api.DocLogRequest) (out api.List[api.Doc], err error) {
+	before, err := numberCursor(req.Page, math.MaxInt64)
+	if err = cmp.Or(err, docs.CheckName(req.Name)); err != nil {
+		return out, err
+	}
+	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
+		var numbers []int64
+		for n := min(before-1, docs.Latest(tx, tenant, req.Name)); n > 0 && len(numbers) <= req.Limit; n-- {
+			numbers = append(numbers, n)
+		}
+		out, err = page(numbers, req.Limit,
+			func(n int64) (api.Doc, error) { return describeVersion(tx, tenant, req.Name, n), nil },
+			func(last api.Doc) string { return strconv.FormatInt(last.Version, 10) })
+		return err
+	})
+	return out, err
+}

@@ -1,0 +1,80 @@
+package ops
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/evidence"
+	"github.com/irin/irin/internal/record"
+)
+
+const (
+	gateTimeout   = time.Minute
+	gateMargin    = 10 * time.Second
+	maxGateOutput = 1 << 20
+)
+
+// runGate gives an account to the operator's command: the row on stdin, the report in
+// $IRIN_REPORT_FILE, and copies of the artifacts in its working folder. Anything but exit 0 within
+// the limits is a refusal. An error means that the command was never asked.
+func (l *Local) runGate(command string, row *api.Row) (_ *record.Verdict, err error) {
+	cell, err := confine.Open(nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, cell.Close()) }()
+	report, artifacts := filepath.Join(cell.Scratch(), "report"), filepath.Join(cell.Scratch(), "artifacts")
+	if err := l.layOut(row.Account, report, artifacts); err != nil {
+		return nil, err
+	}
+	stdin, err := json.Marshal(row)
+	if err != nil {
+		return nil, err
+	}
+	result := cell.Run(confine.Command{
+		Args: []string{"/bin/sh", "-c", command}, Dir: artifacts, Stdin: append(stdin, '\n'),
+		Env: append(confine.PlainEnv(), "IRIN_ID="+row.ID.String(), "IRIN_REPORT_FILE="+report, "IRIN_ARTIFACTS="+artifacts),
+	}, confine.Limits{Time: gateTimeout, Output: maxGateOutput, Merge: true}, nil)
+
+	verdict := &record.Verdict{Command: command, Ending: strings.ToValidUTF8(result.Ending, "?"), Passed: result.OK}
+	verdict.Output, verdict.OutputFile, err = evidence.Keep(bytes.NewReader(result.Stdout), l.evidence().Put)
+	return verdict, err
+}
+
+// layOut copies an account's files, so that nothing the gate does can change the evidence.
+func (l *Local) layOut(account *record.Account, report, artifacts string) error {
+	err := cmp.Or(os.Mkdir(artifacts, 0o700), os.WriteFile(report, []byte(account.Report), 0o600))
+	if err == nil && account.ReportFile != nil {
+		err = l.copyEvidence(*account.ReportFile, report)
+	}
+	for _, artifact := range account.Artifacts {
+		if err == nil {
+			err = l.copyEvidence(artifact.File, filepath.Join(artifacts, artifact.Name))
+		}
+	}
+	return err
+}
+
+func (l *Local) copyEvidence(file record.File, path string) error {
+	from, err := l.evidence().Open(file)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	to, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
+}

@@ -1,0 +1,134 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/store"
+)
+
+// keepMemory keeps a text apart from the evidence, which auditors are given. The random line before
+// it keeps its hash from being guessed, and its file from being any other request's.
+func (l *Local) keepMemory(hold api.Hold, text string) (chain.Hash, error) {
+	if fence.Blank(text) {
+		return chain.Hash{}, api.Errorf(api.OutOfRange, "the text is blank")
+	}
+	if err := cmp.Or(api.CheckText("the text", text, docs.MaxMemory), l.checkHeld(hold)); err != nil {
+		return chain.Hash{}, err
+	}
+	file, err := l.memories().Put(strings.NewReader(hex.EncodeToString(l.store.Random("salt", hold.Handle, text)) + "\n" + text))
+	return file.SHA256, err
+}
+
+func (l *Local) readMemory(r docs.Request) (string, error) {
+	if l.store.Frozen() {
+		return "", store.ErrFrozen
+	}
+	file, err := l.memories().OpenHash(r.SHA256)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	salted, err := io.ReadAll(file)
+	_, text, _ := strings.Cut(string(salted), "\n")
+	return text, err
+}
+
+func shelved(tx *store.Tx, tenant, shelf string) (approved []docs.Request) {
+	if !docs.IsShelf(shelf) {
+		return nil
+	}
+	for r := range docs.Requests(tx, tenant, api.Approved, 0) {
+		if r.Shelf == shelf {
+			approved = append(approved, r)
+		}
+	}
+	return approved
+}
+
+func (l *Local) readShelf(approved []docs.Request) (string, error) {
+	var shelf strings.Builder
+	for _, r := range approved {
+		text, err := l.readMemory(r)
+		if err != nil {
+			return "", err
+		}
+		shelf.WriteString(strings.TrimSuffix(text, "\n") + "\n")
+	}
+	return shelf.String(), nil
+}
+
+// Memories returns a page of a tenant's requests to the Librarian, without their texts.
+func (l *Local) Memories(_ context.Context, req api.MemoriesRequest) (out api.List[api.Memory], err error) {
+	if req.Status != api.Pending && req.Status != api.Approved && req.Status != api.Rejected {
+		return out, api.Errorf(api.OutOfRange, "the status is %+.80q, but must be pending, approved or rejected", req.Status)
+	}
+	after, err := numberCursor(req.Page, 0)
+	if err != nil {
+		return out, err
+	}
+	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
+		var found []docs.Request
+		for r := range docs.Requests(tx, tenant, req.Status, after+1) {
+			if found = append(found, r); len(found) > req.Limit {
+				break
+			}
+		}
+		out, err = page(found, req.Limit,
+			func(r docs.Request) (api.Memory, error) { return api.Memory(r), nil },
+			func(last api.Memory) string { return strconv.FormatInt(last.Request, 10) })
+		return err
+	})
+	return out, err
+}
+
+func findMemory(tx *store.Tx, req api.MemoryRequest) (docs.Request, error) {
+	r, ok := docs.FindRequest(tx, req.Request)
+	if !ok || req.Admits(r.Tenant) != nil {
+		return r, api.Errorf(api.NotFound, "there is no request %d", req.Request).WithHint("`irin librarian list` shows them.")
+	}
+	return r, settings.Admit(tx, r.Tenant)
+}
+
+// Memory returns a request with its text, for the operator to judge.
+func (l *Local) Memory(_ context.Context, req api.MemoryRequest) (api.Memory, error) {
+	var r docs.Request
+	err := l.store.View(func(tx *store.Tx) (err error) {
+		r, err = findMemory(tx, req)
+		return err
+	})
+	if err == nil && r.Status != api.Rejected {
+		r.Text = new(string)
+		*r.Text, err = l.readMemory(r)
+	}
+	return api.Memory(r), err
+}
+
+// Rule approves a request, or rejects it and deletes its text. Rejecting again finishes a deletion
+// that a crash cut short.
+func (l *Local) Rule(ctx context.Context, req api.RuleRequest) (api.Memory, error) {
+	var r docs.Request
+	err := l.update(ctx, func(tx *store.Tx) (err error) {
+		r, err = findMemory(tx, req.MemoryRequest)
+		if repeated := r.Status != api.Pending && req.Approve == (r.Status == api.Approved); err != nil || repeated {
+			return err
+		}
+		err = tx.Add(&record.Ruling{Approved: req.Approve, Request: req.Request})
+		r, _ = docs.FindRequest(tx, req.Request)
+		return err
+	})
+	if err == nil && !req.Approve {
+		err = l.memories().Remove(r.SHA256)
+	}
+	return api.Memory(r), err
+}

@@ -1,0 +1,75 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/store"
+)
+
+// Queues returns a page of a tenant's queues, by name.
+func (l *Local) Queues(_ context.Context, req api.QueueRequest) (out api.List[api.Queue], err error) {
+	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
+		out, err = page(outbox.Queues(tx, tenant, req.Cursor, req.Limit+1), req.Limit,
+			func(q outbox.Queue) (api.Queue, error) { return describeQueue(tx, tenant, q), nil },
+			func(last api.Queue) string { return last.Name })
+		return err
+	})
+	return out, err
+}
+
+// Queue returns one queue, and a page of its steps.
+func (l *Local) Queue(_ context.Context, req api.QueueRequest) (out api.QueueSteps, err error) {
+	from, err := numberCursor(req.Page, 0)
+	if err = cmp.Or(err, checkName("queue", req.Name)); err != nil {
+		return out, err
+	}
+	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
+		q := outbox.LoadQueue(tx, tenant, req.Name)
+		if q.Steps == 0 {
+			return api.Errorf(api.NotFound, "there is no queue %q", req.Name).WithHint("`irin queue list` shows them.")
+		}
+		out.Queue = describeQueue(tx, tenant, q)
+		var seqs []int64
+		for n := from; n < q.Steps && len(seqs) <= req.Limit; n++ {
+			seqs = append(seqs, q.Step(tx, tenant, n))
+		}
+		out.Steps, err = page(seqs, req.Limit, func(seq int64) (api.Row, error) { return rowAt(tx, seq) },
+			func(api.Row) string { return strconv.FormatInt(from+int64(req.Limit), 10) })
+		return err
+	})
+	return out, err
+}
+
+func describeQueue(tx *store.Tx, tenant string, q outbox.Queue) api.Queue {
+	out := api.Queue{Name: q.Name, Lane: q.Lane, Steps: q.Steps, Done: q.Done, State: "drained"}
+	head, ok := q.Head(tx, tenant, tx.Now)
+	if !ok {
+		return out
+	}
+	out.Head, out.Slot = &head.ID, slices.Contains(outbox.Slots(tx, q.Lane, tx.Now), outbox.Slot{Tenant: tenant, Queue: q.Name})
+	switch {
+	case head.Status == api.Claimed:
+		out.State = "running"
+	case head.Status != api.Staged:
+		out.State = "stopped"
+	case out.Slot:
+		out.State = "between steps"
+	default:
+		out.State = "waiting"
+	}
+	return out
+}
+
+func describeLanes(tx *store.Tx) (lanes []api.Lane) {
+	for _, lane := range directive.Lanes() {
+		lanes = append(lanes, api.Lane{Name: lane, Slots: settings.Slots(tx, lane), Taken: len(outbox.Slots(tx, lane, tx.Now))})
+	}
+	return lanes
+}

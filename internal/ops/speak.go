@@ -1,0 +1,90 @@
+package ops
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/hands"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
+)
+
+// Speak records what a hand says or does. For a free hand, whose lease is its silence timer, it
+// also renews the lease.
+func (l *Local) Speak(ctx context.Context, req api.SpeakRequest) (api.Changed, error) {
+	speech, err := l.prepareSpeech(req)
+	if err != nil {
+		return api.Changed{}, err
+	}
+	var overspent error
+	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := findLive(tx, req.Hold)
+		if overspent = nil; err != nil {
+			return it, nil, err
+		}
+		if req.Say != nil && it.Run.Overspends(req.Say.Spent) {
+			reason := fmt.Sprintf("it spent %d, past the %d accepted", req.Say.Spent, it.Run.Accepted)
+			overspent = api.Errorf(api.OverBudget, "the run is stopped: %s", reason)
+			return it, &record.Stop{Ref: it.Ref(), Cause: record.Budget, Reason: reason, Spent: req.Say.Spent}, nil
+		}
+		if it.Run.Hand == record.Free {
+			length := it.Run.Lease.Until - it.Run.Lease.From
+			if req.Say != nil {
+				length = max(length, req.Say.QuietForMS)
+			}
+			err = tx.Add(heartbeat(tx, &it, length))
+		}
+		return it, speech(it.Ref()), err
+	})
+	if err == nil {
+		err = overspent
+	}
+	return changed, err
+}
+
+func heartbeat(tx *store.Tx, it *outbox.Item, length int64) *record.Heartbeat {
+	return &record.Heartbeat{Ref: it.Ref(), LeaseUntilMS: it.Offer(tx.Now, length), UsedMS: it.Used(tx.Now)}
+}
+
+// prepareSpeech keeps the files of a speech, and returns what makes its record.
+func (l *Local) prepareSpeech(req api.SpeakRequest) (func(record.Ref) record.Body, error) {
+	switch s := req.Speech; {
+	case s == (api.Speech{Say: s.Say}) && s.Say != nil:
+		say := record.Say{Text: s.Say.Text, Spent: s.Say.Spent, QuietForMS: s.Say.QuietForMS}
+		return func(ref record.Ref) record.Body { say.Ref = ref; return &say }, hands.CheckSay(&say)
+	case s == (api.Speech{Accept: s.Accept}) && s.Accept != nil:
+		return func(ref record.Ref) record.Body { return &record.Accept{Ref: ref, Amount: *s.Accept} }, nil
+	case s == (api.Speech{Attach: s.Attach}) && s.Attach != nil:
+		return func(ref record.Ref) record.Body { return &record.Attach{Ref: ref, Artifact: *s.Attach} }, l.checkEvidence(s.Attach.File)
+	case s == (api.Speech{Message: s.Message}) && s.Message != nil:
+		return prepareMessage(*s.Message)
+	case s == (api.Speech{Progress: s.Progress}) && s.Progress != nil:
+		file, err := l.keepText(req.Hold, *s.Progress)
+		return func(ref record.Ref) record.Body { return &record.Progress{Ref: ref, File: file} }, err
+	case s == (api.Speech{Remember: s.Remember}) && s.Remember != nil:
+		remember := record.Remember{Shelf: s.Remember.Shelf}
+		err := docs.CheckRemember(&remember)
+		if err == nil {
+			remember.SHA256, err = l.keepMemory(req.Hold, s.Remember.Text)
+		}
+		return func(ref record.Ref) record.Body { remember.Ref = ref; return &remember }, err
+	}
+	return nil, api.Errorf(api.Usage, "a speech is exactly one of say, accept, attach, message, progress and remember")
+}
+
+func prepareMessage(m api.Message) (func(record.Ref) record.Body, error) {
+	switch m.Verb {
+	case fence.Notify:
+		return func(ref record.Ref) record.Body { return &record.Notify{Ref: ref, Text: m.Text} }, nil
+	case fence.Review:
+		return func(ref record.Ref) record.Body { return &record.Review{Ref: ref, Text: m.Text} }, nil
+	case fence.Escalate:
+		return func(ref record.Ref) record.Body { return &record.Escalate{Ref: ref, Text: m.Text} }, nil
+	default:
+		return nil, api.Errorf(api.OutOfRange, "a message's verb is notify, review or escalate, not %+.40q", m.Verb)
+	}
+}

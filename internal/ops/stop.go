@@ -1,0 +1,96 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/store"
+)
+
+// A failed pool hand's directive waits a second, then twice as long each time, up to this.
+const longestBackoff = 5 * time.Minute
+
+func backoff(run *outbox.Run) int64 {
+	if run.Hand == record.Free {
+		return 0
+	}
+	return min(time.Second<<min(run.Attempt-1, 20), longestBackoff).Milliseconds()
+}
+
+// Stop ends a pool hand's run without a delivery, and keeps what it printed.
+func (l *Local) Stop(ctx context.Context, req api.StopRequest) (api.Changed, error) {
+	if err := l.checkTranscript(req.Transcript); err != nil {
+		return api.Changed{}, err
+	}
+	var ended outbox.Run
+	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, run, err := findRun(tx, req.Hold)
+		switch ended = run; {
+		case err != nil:
+			return it, nil, err
+		case run.Attempt == 0:
+			return it, nil, checkLive(&it, &run)
+		case run.Hand == record.Free:
+			return it, nil, api.Errorf(api.NotActionable, "a free hand ends its run with an ack or a nack")
+		}
+		if err := addTranscript(tx, &it, &run, req.Transcript); err != nil || run.Cause != "" {
+			return it, nil, err
+		}
+		stop := &record.Stop{Ref: it.Ref(), Cause: req.Cause, Reason: req.Reason, Return: req.Return}
+		if req.Cause == record.Exited || req.Cause == record.Silence {
+			stop.DelayMS = backoff(&run)
+		}
+		return it, stop, nil
+	})
+	if err == nil {
+		l.dropLiveLog(changed.Row.ID, ended.Attempt)
+	}
+	return changed, err
+}
+
+func (l *Local) checkTranscript(t api.Transcript) error {
+	return l.checkEvidence((&record.Output{Log: t.Log, Work: t.Work}).Files()...)
+}
+
+// addTranscript records a run's output, unless there is none or that was done before.
+func addTranscript(tx *store.Tx, it *outbox.Item, run *outbox.Run, t api.Transcript) error {
+	if t == (api.Transcript{}) || run.OutputSeq != 0 {
+		return nil
+	}
+	err := tx.Add(&record.Output{Ref: it.Ref(), Attempt: run.Attempt, Cut: t.Cut, Log: t.Log, Work: t.Work})
+	*it = outbox.Load(tx, it.Seq, tx.Now)
+	return err
+}
+
+// Backlog says whether a pool that has nothing to claim now should wait: for a slot, an earlier
+// step, or the delay after a failure. A longer delay, or a stopped queue, is not worth waiting for.
+func (l *Local) Backlog(_ context.Context, req api.ClaimRequest) (out api.Backlog, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		tenant, err := l.tenant(tx, req.Scope)
+		if err != nil {
+			return err
+		}
+		soon := func(it outbox.Item) bool { return it.NotBefore <= tx.Now+longestBackoff.Milliseconds() }
+		for it := range outbox.Staged(tx, tenant, req.Topic, tx.Now) {
+			head := it
+			if it.Behind {
+				q := outbox.LoadQueue(tx, tenant, it.Queue)
+				head, _ = q.Head(tx, tenant, tx.Now)
+			}
+			out.Waiting = inLane(it.Lane, req.Lane) && settings.Slots(tx, it.Lane) > 0 && soon(head) &&
+				(head.Status == api.Claimed || head.Status == api.Staged && head.Topic == req.Topic)
+			if out.Waiting {
+				break
+			}
+		}
+		return nil
+	})
+	return out, err
+}
+
+func inLane(lane, wanted directive.Lane) bool { return wanted == "" || lane == wanted }

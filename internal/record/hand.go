@@ -1,0 +1,99 @@
+package record
+
+import "github.com/irin/irin/chain"
+
+// Say is a hand's word on its progress.
+type Say struct {
+	Ref
+	QuietForMS int64  `json:"quiet_for_ms,omitzero"` // one longer silence
+	Spent      int64  `json:"spent,omitzero"`        // the run's total so far
+	Text       string `json:"text,omitzero"`
+}
+
+// Accept has a hand take on more of its directive's budget.
+type Accept struct {
+	Ref
+	Amount int64 `json:"amount"`
+}
+
+// Attach declares an artifact, which the run's account must then name.
+type Attach struct {
+	Ref
+	Artifact Artifact `json:"artifact"`
+}
+
+// A Message is a hand's note to the operator. It never becomes a directive by itself.
+type Message struct {
+	Ref
+	Text string `json:"text"`
+}
+
+// The messages, each of which needs the verb of its name.
+type (
+	Notify   Message
+	Review   Message
+	Escalate Message
+)
+
+// Output keeps what a pool hand printed. It may follow the end of its run, which is not always the
+// supervisor's doing.
+type Output struct {
+	Ref
+	Attempt int64    `json:"attempt"`
+	Cut     int64    `json:"cut,omitzero"` // bytes past MaxOutput, which were dropped
+	Log     *File    `json:"log,omitzero"`
+	Work    *Account `json:"work,omitzero"` // what it would have turned in, had it delivered
+}
+
+// MaxOutput is the most of a run's output that is kept.
+const MaxOutput = 16 << 20
+
+// Doc is the operator's new version of a document.
+type Doc struct {
+	File   File   `json:"file"`
+	Name   string `json:"name"`
+	Tenant string `json:"tenant"`
+}
+
+// Progress is a hand's new version of the progress document.
+type Progress struct {
+	Ref
+	File File `json:"file"`
+}
+
+// Remember asks the Librarian to add a text to identity or recall. The chain holds only the hash of
+// the text behind a random line, so that a short one cannot be guessed from it.
+type Remember struct {
+	Ref
+	SHA256 chain.Hash `json:"sha256"`
+	Shelf  string     `json:"shelf"`
+}
+
+// Ruling is the operator's answer to a [Remember].
+type Ruling struct {
+	Approved bool  `json:"approved"`
+	Request  int64 `json:"request"` // its seq
+}
+
+func (Say) Kind() string      { return "say" }
+func (Accept) Kind() string   { return "accept" }
+func (Attach) Kind() string   { return "attach" }
+func (Notify) Kind() string   { return "notify" }
+func (Review) Kind() string   { return "review" }
+func (Escalate) Kind() string { return "escalate" }
+func (Output) Kind() string   { return "output" }
+func (Doc) Kind() string      { return "doc" }
+func (Progress) Kind() string { return "progress" }
+func (Remember) Kind() string { return "remember" }
+func (Ruling) Kind() string   { return "ruling" }
+
+func (a *Attach) Files() []File   { return []File{a.Artifact.File} }
+func (d *Doc) Files() []File      { return []File{d.File} }
+func (p *Progress) Files() []File { return []File{p.File} }
+
+func (o *Output) Files() []File {
+	if o.Log == nil {
+		return o.Work.Files()
+	}
+	return append(o.Work.Files(), *o.Log)
+}

@@ -1,0 +1,97 @@
+package docs
+
+import (
+	"iter"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/hands"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/table"
+)
+
+const (
+	requests table.Name = "dr" // seq → Request
+	byStatus table.Name = "ds" // tenant, status, seq
+)
+
+// MaxMemory is the most bytes that one remembered text may have.
+const MaxMemory = 64 << 10
+
+// IsShelf reports whether name is one of the two that only the Librarian adds to.
+func IsShelf(name string) bool { return name == "identity" || name == "recall" }
+
+// A Request is a hand's wish that a text be remembered.
+type Request api.Memory
+
+// Code implements [table.Value].
+func (r *Request) Code(c *table.Codec) {
+	table.Texts(c, &r.Tenant, &r.Shelf, &r.Status)
+	c.Ints(&r.Request, &r.AtMS)
+	c.Fixed(r.Directive[:])
+	c.Fixed(r.SHA256[:])
+}
+
+func (r *Request) statusKey() table.Key {
+	return byStatus.Key().Text(r.Tenant).Text(r.Status).Int(r.Request)
+}
+
+func (r *Request) save(t table.Tables) {
+	table.Save(t, requests.Key().Int(r.Request), r)
+	t.Put(r.statusKey(), nil)
+}
+
+// FindRequest returns the request that the record at seq made.
+func FindRequest(t table.Tables, seq int64) (r Request, ok bool) {
+	ok = table.Load(t, requests.Key().Int(seq), &r)
+	return r, ok
+}
+
+// Requests yields a tenant's requests that have a status, oldest first, from a seq on.
+func Requests(t table.Tables, tenant, status string, from int64) iter.Seq[Request] {
+	return func(yield func(Request) bool) {
+		start := Request{Tenant: tenant, Status: status, Request: from}
+		for key := range t.Scan(byStatus.Key().Text(tenant).Text(status), start.statusKey()) {
+			if r, _ := FindRequest(t, key.IntAt(0)); !yield(r) {
+				return
+			}
+		}
+	}
+}
+
+// CheckRemember is the stateless rule of a request.
+func CheckRemember(r *record.Remember) error {
+	if !IsShelf(r.Shelf) {
+		return api.Errorf(api.OutOfRange, "the shelf is %+.80q, but must be identity or recall", r.Shelf)
+	}
+	return nil
+}
+
+// ApplyRemember files a request under the tenant of the hand's directive.
+func ApplyRemember(t table.Tables, step record.Step, r *record.Remember) error {
+	return hands.Note(t, step, r.Ref, func(it *outbox.Item) error {
+		request := Request{
+			Request: step.Seq, AtMS: step.At, Tenant: it.Tenant, Directive: it.ID,
+			Shelf: r.Shelf, SHA256: r.SHA256, Status: api.Pending,
+		}
+		request.save(t)
+		return nil
+	})
+}
+
+// ApplyRuling approves a pending request, or rejects one that is pending or approved.
+func ApplyRuling(t table.Tables, _ record.Step, ruling *record.Ruling) error {
+	r, ok := FindRequest(t, ruling.Request)
+	switch {
+	case !ok:
+		return api.Errorf(api.NotFound, "there is no request %d", ruling.Request)
+	case r.Status == api.Rejected || r.Status == api.Approved && ruling.Approved:
+		return api.Errorf(api.NotActionable, "request %d is %s", r.Request, r.Status).WithHint("`irin librarian list` shows what is pending.")
+	}
+	t.Delete(r.statusKey())
+	if r.Status = api.Rejected; ruling.Approved {
+		r.Status = api.Approved
+	}
+	r.save(t)
+	return nil
+}

@@ -1,0 +1,154 @@
+// Package hands holds the rules for what a hand says and does during its run.
+package hands
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/table"
+)
+
+// How many records one run may add, so that no hand floods the chain.
+const (
+	maxSays  = 1000 // say and accept
+	maxNotes = 100  // messages, versions of progress and requests to the Librarian
+)
+
+// during runs a rule on a directive whose lease is live.
+func during(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
+	return outbox.Change(t, step, ref, func(it *outbox.Item) error {
+		if err := it.Held(t, step.At); err != nil {
+			return err
+		}
+		return rule(it)
+	})
+}
+
+func count(n *int64, limit int64, what string) error {
+	if *n++; *n > limit {
+		return api.Errorf(api.TooLarge, "a run may record %d %s", limit, what).WithHint("Put the rest in the report.")
+	}
+	return nil
+}
+
+// Note is the frame of a rule for a record that a live run leaves for the operator.
+func Note(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
+	return during(t, step, ref, func(it *outbox.Item) error {
+		if err := count(&it.Run.Notes, maxNotes, "messages and documents"); err != nil {
+			return err
+		}
+		return rule(it)
+	})
+}
+
+// CheckSay is the stateless rule of a say.
+func CheckSay(s *record.Say) error {
+	switch {
+	case s.Spent < 0 || s.Spent > canon.MaxInt:
+		return api.Errorf(api.OutOfRange, "the total spent is %d, but must be 0 to 2^53-1", s.Spent)
+	case s.QuietForMS < 0 || s.QuietForMS > directive.MaxCeiling.Milliseconds():
+		return api.Errorf(api.OutOfRange, "a silence can last 30m at most")
+	}
+	return api.CheckText("the text", s.Text, record.MaxReason)
+}
+
+// ApplySay notes progress. A total never goes down, and one past what was accepted is a stop instead.
+func ApplySay(t table.Tables, step record.Step, s *record.Say) error {
+	return during(t, step, s.Ref, func(it *outbox.Item) error {
+		if it.Run.Overspends(s.Spent) {
+			return api.Errorf(api.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
+		}
+		it.Run.Spent = max(it.Run.Spent, s.Spent)
+		return count(&it.Run.Says, maxSays, "says and accepts")
+	})
+}
+
+// CheckAccept is the stateless rule of an accept.
+func CheckAccept(a *record.Accept) error {
+	if a.Amount < 1 || a.Amount > canon.MaxInt {
+		return api.Errorf(api.OutOfRange, "the amount is %d, but must be 1 to 2^53-1", a.Amount)
+	}
+	return nil
+}
+
+// ApplyAccept raises what a run may spend, up to its directive's budget.
+func ApplyAccept(t table.Tables, step record.Step, a *record.Accept) error {
+	return during(t, step, a.Ref, func(it *outbox.Item) error {
+		if it.Run.Accepted == 0 {
+			return api.Errorf(api.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit", it.ID).
+				WithHint("There is nothing to accept.")
+		}
+		if left := cmp.Or(it.Budget, canon.MaxInt) - it.SpentBefore - it.Run.Accepted; a.Amount > left {
+			return api.Errorf(api.OverBudget, "accepting %d more is past the budget, of which %d is left to accept", a.Amount, left)
+		}
+		it.Run.Accepted += a.Amount
+		return count(&it.Run.Says, maxSays, "says and accepts")
+	})
+}
+
+// CheckAttach is the stateless rule of an attach.
+func CheckAttach(a *record.Attach) error { return outbox.CheckArtifact(a.Artifact) }
+
+// ApplyAttach declares an artifact. One of the same name is replaced.
+func ApplyAttach(t table.Tables, step record.Step, a *record.Attach) error {
+	return during(t, step, a.Ref, func(it *outbox.Item) error {
+		others := slices.DeleteFunc(it.Run.Artifacts, func(old record.Artifact) bool { return old.Name == a.Artifact.Name })
+		it.Run.Artifacts = append(others, a.Artifact)
+		return cmp.Or(it.Needs(fence.Report), count(&it.Run.Attaches, record.MaxArtifacts, "artifacts"))
+	})
+}
+
+// A message is a record that needs the verb for which its kind is named.
+type message interface {
+	record.Notify | record.Review | record.Escalate
+	record.Body
+}
+
+// CheckMessage is the stateless rule of a notify, review or escalate.
+func CheckMessage[M message](m *M) error {
+	text := record.Message(*m).Text
+	if fence.Blank(text) {
+		return api.Errorf(api.OutOfRange, "the text is blank")
+	}
+	return api.CheckText("the text", text, record.MaxReason)
+}
+
+// ApplyMessage lets a message through if the directive grants its verb.
+func ApplyMessage[M message](t table.Tables, step record.Step, m *M) error {
+	return Note(t, step, record.Message(*m).Ref, func(it *outbox.Item) error { return it.Needs(fence.Action((*m).Kind())) })
+}
+
+// CheckOutput is the stateless rule of a run's output.
+func CheckOutput(o *record.Output) error {
+	if o.Cut < 0 || o.Log != nil && (o.Log.Size < 0 || o.Log.Size > record.MaxOutput) {
+		return api.Errorf(api.TooLarge, "a run's output is kept up to 16 MiB")
+	}
+	if o.Work == nil {
+		return nil
+	}
+	if len(o.Work.Artifacts) > 0 {
+		return api.Errorf(api.OutOfRange, "the work so far has no artifacts but those that were attached")
+	}
+	return outbox.CheckAccount(o.Work)
+}
+
+// ApplyOutput notes a pool hand's output, once for each run.
+func ApplyOutput(t table.Tables, step record.Step, o *record.Output) error {
+	return outbox.Change(t, step, o.Ref, func(it *outbox.Item) error {
+		return it.Amend(t, o.Attempt, func(run *outbox.Run) error {
+			if run.Hand == record.Free || run.OutputSeq != 0 {
+				return api.Errorf(api.NotActionable, "attempt %d is a free hand's, or has its output already", o.Attempt)
+			}
+			if run.OutputSeq = step.Seq; o.Work != nil && it.Status != api.Acked && run.Attempt == it.Run.Attempt {
+				it.AccountSeq = step.Seq
+			}
+			return nil
+		})
+	})
+}

@@ -1,0 +1,164 @@
+package supervise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/text"
+)
+
+const (
+	// grace is the time between SIGTERM and SIGKILL.
+	grace = 500 * time.Millisecond
+	// closing is kept back from the ceiling, for recording the stop while the lease is still live.
+	closing = 100 * time.Millisecond
+)
+
+// state is what the goroutines of a run share. Its times are this machine's monotonic ones, so
+// that no step of a wall clock gives a hand more time.
+type state struct {
+	entry      api.Entry // the latest that the store has told
+	began      time.Time
+	usedBefore int64
+	leaseEnd   time.Time
+	ended      bool // the store has closed the run, or will not renew its lease
+
+	heard    time.Time
+	sounded  bool
+	quietEnd time.Time // of a silence that the hand declared
+}
+
+func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
+
+func leaseEnd(asked time.Time, entry api.Entry) time.Time {
+	return asked.Add(millis(entry.Row.Run.LeaseUntilMS - entry.NowMS))
+}
+
+// hear notes a sound. Output does not end a declared silence early, since the call that declared
+// it may overtake what was printed just before.
+func (s *state) hear(quietFor time.Duration) {
+	if s.heard, s.sounded = time.Now(), true; quietFor > 0 {
+		s.quietEnd = s.heard.Add(quietFor)
+	}
+}
+
+func (s *state) ceiling() time.Time {
+	return s.began.Add(millis(s.entry.Limits.CeilingMS - s.usedBefore))
+}
+
+func (s *state) silenceEnd() time.Time {
+	if end := s.heard.Add(millis(s.entry.Limits.SilenceMS)); end.After(s.quietEnd) {
+		return end
+	}
+	return s.quietEnd
+}
+
+func (u *run) update(change func(*state)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	change(&u.state)
+}
+
+func (u *run) snapshot() state {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.state
+}
+
+// learn takes in an answer of the store. Answers may arrive out of order.
+func (u *run) learn(entry api.Entry, err error) {
+	u.update(func(s *state) {
+		switch {
+		case api.Is(err, api.InvalidHandle), api.Is(err, api.NotActionable), api.Is(err, api.NotFound):
+			s.ended = true
+		case err != nil:
+		case entry.Row.Status != api.Claimed || entry.Row.Attempts != u.claimed.Row.Attempts:
+			s.ended = true
+		case entry.LastSeq >= s.entry.LastSeq:
+			s.entry = entry
+		}
+	})
+	signal(u.changed)
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// An ending is why a hand is gone. It has no cause if it exited 0 by itself.
+type ending struct {
+	cause  record.Cause
+	reason string
+	mute   bool // it was stopped without ever having made a sound
+}
+
+// watch returns once the hand and all its descendants are gone, having stopped it at any boundary.
+func (u *run) watch(ctx context.Context) ending {
+	gone := make(chan ending, 1)
+	go func() { gone <- u.exited(u.cell.Wait()) }()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		s := u.snapshot()
+		end, next := s.boundary(time.Now())
+		if ctx.Err() != nil {
+			end = ending{cause: record.Interrupted, reason: "irin was interrupted"}
+		}
+		if end.cause != "" {
+			u.cell.Stop(max(0, min(grace, time.Until(s.ceiling())-closing)))
+			<-gone
+			return end
+		}
+		timer.Reset(time.Until(next))
+		select {
+		case end := <-gone:
+			return end
+		case <-timer.C:
+		case <-u.changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// boundary returns the boundary that the hand has reached, or else when it next could.
+func (s *state) boundary(now time.Time) (end ending, next time.Time) {
+	ceiling, silence := s.ceiling().Add(-grace), s.silenceEnd()
+	switch {
+	case s.ended:
+		return ending{cause: record.Interrupted, reason: "its lease was lost"}, next
+	case !now.Before(ceiling):
+		end = ending{cause: record.Ceiling, reason: "it reached its ceiling of " + text.Duration(s.entry.Limits.CeilingMS)}
+	case !now.Before(silence):
+		end = ending{cause: record.Silence, reason: "it was silent for " + text.Duration(silence.Sub(s.heard).Milliseconds())}
+	case silence.Before(ceiling):
+		return end, silence
+	default:
+		return end, ceiling
+	}
+	if end.mute = !s.sounded; end.mute {
+		end.reason += "; it never made a sound, so it is probably buffering its output: make it stream, or extend --silence"
+	}
+	return end, next
+}
+
+func (u *run) exited(exit confine.Exit, err error) ending {
+	switch {
+	case errors.Is(err, confine.ErrOutputCut) && exit == confine.Exit{}:
+		return ending{cause: record.Exited, reason: "its output could not be read to the end"}
+	case err != nil:
+		return ending{cause: record.Exited, reason: reason(err.Error())}
+	case exit == confine.Exit{}:
+		return ending{}
+	case exit.Signal != 0 && !time.Now().Before(u.snapshot().leaseEnd):
+		return ending{cause: record.Interrupted, reason: "its lease could not be renewed"}
+	}
+	return ending{cause: record.Exited, reason: fmt.Sprint(exit)}
+}

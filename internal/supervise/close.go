@@ -1,0 +1,101 @@
+package supervise
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/evidence"
+	"github.com/irin/irin/internal/record"
+)
+
+// close records how the run ended, with all that its hand left.
+func (u *run) close(ctx context.Context, end ending, door *door) (api.Entry, error) {
+	put := func(r io.Reader) (record.File, error) {
+		return u.Service.PutEvidence(ctx, api.Upload{Hold: u.hand.Hold}, r)
+	}
+	var transcript api.Transcript
+	if kept, cut := u.output.all.Bytes(); len(kept) > 0 {
+		log, err := put(bytes.NewReader(kept))
+		if err != nil {
+			return api.Entry{}, err
+		}
+		transcript.Log, transcript.Cut = &log, cut
+	}
+	account, err := u.account(door, put)
+	if err != nil && end.cause == "" {
+		end = ending{cause: record.Exited, reason: reason("its report could not be taken: " + err.Error())}
+	}
+	var refusal error
+	if end.cause == "" {
+		delivered, err := u.deliver(ctx, account, transcript)
+		if err == nil {
+			return delivered.Entry, nil
+		}
+		// The gate or the operator may have closed the run, and then the stop only reads how.
+		if end = (ending{cause: record.Exited, reason: reason("its account was refused: " + err.Error())}); !closedByOthers(err) {
+			refusal = err
+		}
+	}
+	if account.Report != "" || account.ReportFile != nil {
+		transcript.Work = &account
+	}
+	stopped, err := u.Service.Stop(ctx, api.StopRequest{
+		Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.mute, Transcript: transcript,
+	})
+	if err == nil {
+		err = u.ownRun(ctx, &stopped.Entry)
+	}
+	// An ack whose answer was lost may have been made all the same.
+	if err == nil && stopped.Row.Status == api.Acked {
+		refusal = nil
+	}
+	return stopped.Entry, errors.Join(refusal, err)
+}
+
+func closedByOthers(err error) bool {
+	return api.Is(err, api.GateRefused) || api.Is(err, api.InvalidHandle) || api.Is(err, api.NotActionable)
+}
+
+// ownRun puts this run in the row, if another worker's has followed it.
+func (u *run) ownRun(ctx context.Context, entry *api.Entry) error {
+	attempt := u.claimed.Row.Attempts
+	if entry.Row.Attempts == attempt {
+		return nil
+	}
+	own, err := u.Service.Run(ctx, api.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: attempt})
+	entry.Row.Run = &own.Run
+	return err
+}
+
+// account returns the hand's report file if it wrote one, and else its stdout.
+func (u *run) account(door *door, put func(io.Reader) (record.File, error)) (account record.Account, err error) {
+	report := u.output.report()
+	file, err := door.report()
+	if err != nil {
+		return account, err
+	}
+	if file != nil {
+		defer file.Close()
+		report = file
+	}
+	if account.Report, account.ReportFile, err = evidence.Keep(report, put); err != nil {
+		return record.Account{}, err
+	}
+	return account, nil
+}
+
+func (u *run) deliver(ctx context.Context, account record.Account, transcript api.Transcript) (api.Changed, error) {
+	req := api.AckRequest{Hold: u.hand.Hold, Account: account, Transcript: transcript}
+	if u.WorkerKey != nil {
+		// The latest answer has the artifacts. The envelope is the one that was checked.
+		row := u.claimed.Row
+		row.Run = u.snapshot().entry.Row.Run
+		if err := req.Sign(&row, u.WorkerKey); err != nil {
+			return api.Changed{}, err
+		}
+	}
+	return u.Service.Ack(ctx, req)
+}

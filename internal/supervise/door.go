@@ -1,0 +1,176 @@
+package supervise
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
+)
+
+// A pool hand has no sockets, and Node and Python close the descriptors that it inherits. So
+// `irin hand` reaches the supervisor through files, in a folder of the scratch folder:
+//
+//	knock       a FIFO, to which the caller writes its call's name and LF
+//	NAME/call   the call as a line of JSON, then the content of any file
+//	NAME/answer the answer, which the supervisor writes
+//	NAME/bell   a FIFO, to which the supervisor then writes a byte
+//
+// The caller reads a file to attach with its own rights, so a symlink gains it nothing. The hand can
+// make anything of that folder, so the supervisor opens only what is within it, and never blocks on it.
+const (
+	// DoorVariable holds the folder's path.
+	DoorVariable = "IRIN_HAND"
+
+	doorDir    = ".irin"
+	knockFile  = "knock"
+	callFile   = "call"
+	answerFile = "answer"
+	bellFile   = "bell"
+	reportFile = "report"
+
+	maxCall = 8 << 20 // a document of 1 MiB, every byte escaped
+)
+
+type door struct {
+	root  *os.Root // the scratch folder
+	knock *os.File
+
+	mu     sync.Mutex // held during a call
+	hushed bool
+}
+
+func openDoor(scratch string) (*door, error) {
+	dir := filepath.Join(scratch, doorDir)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return nil, err
+	}
+	knock, err := makeFIFO(filepath.Join(dir, knockFile))
+	if err != nil {
+		return nil, err
+	}
+	root, err := os.OpenRoot(scratch)
+	if err != nil {
+		return nil, errors.Join(err, knock.Close())
+	}
+	return &door{root: root, knock: knock}, nil
+}
+
+// makeFIFO opens both ends of a new FIFO, so that a read waits for data and never sees an end.
+func makeFIFO(path string) (*os.File, error) {
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		return nil, &fs.PathError{Op: "mkfifo", Path: path, Err: err}
+	}
+	return os.OpenFile(path, os.O_RDWR, 0)
+}
+
+func (d *door) path() string { return filepath.Join(d.root.Name(), doorDir) }
+
+func (d *door) reportPath() string { return filepath.Join(d.path(), reportFile) }
+
+// report opens the report file, and returns nil if the hand wrote none.
+func (d *door) report() (*os.File, error) {
+	file, err := d.open(filepath.Join(doorDir, reportFile), os.O_RDONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return file, err
+}
+
+// open opens a file of the given type within the scratch folder.
+func (d *door) open(name string, flag int, want fs.FileMode) (*os.File, error) {
+	file, err := d.root.OpenFile(name, flag|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || info.Mode().Type() != want {
+		return nil, errors.Join(fmt.Errorf("%s is not a plain file", filepath.Base(name)), file.Close())
+	}
+	return file, nil
+}
+
+type answerer func(context.Context, Call, io.Reader) (Answer, error)
+
+func (d *door) serve(ctx context.Context, answer answerer) {
+	knocks := bufio.NewReader(d.knock)
+	for {
+		name, err := knocks.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			continue
+		}
+		if err != nil || !d.take(ctx, filepath.Join(doorDir, string(name[:len(name)-1])), answer) {
+			return
+		}
+	}
+}
+
+// take serves one call, and reports whether the door is still open. A caller who has spoiled its
+// own folder goes unanswered.
+func (d *door) take(ctx context.Context, dir string, answer answerer) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.hushed {
+		return false
+	}
+	out, err := d.open(filepath.Join(dir, answerFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0)
+	if err != nil {
+		return true
+	}
+	defer out.Close()
+	result, err := d.ask(ctx, dir, answer)
+	if err != nil {
+		result = Answer{Error: api.Classify(err)}
+	}
+	_ = json.MarshalWrite(out, result)
+	if bell, err := d.open(filepath.Join(dir, bellFile), os.O_WRONLY, fs.ModeNamedPipe); err == nil {
+		// Straight to the descriptor, as os.File would wait for room in a FIFO that was filled.
+		if raw, err := bell.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { _, _ = syscall.Write(int(fd), []byte{1}) })
+		}
+		_ = bell.Close()
+	}
+	return true
+}
+
+func (d *door) ask(ctx context.Context, dir string, answer answerer) (Answer, error) {
+	file, err := d.open(filepath.Join(dir, callFile), os.O_RDONLY, 0)
+	if err != nil {
+		return Answer{}, err
+	}
+	defer file.Close()
+	line, err := bufio.NewReader(io.LimitReader(file, maxCall)).ReadBytes('\n')
+	var call Call
+	if err == nil {
+		err = canon.Unmarshal(line, &call)
+	}
+	if err == nil {
+		_, err = file.Seek(int64(len(line)), io.SeekStart)
+	}
+	if err != nil {
+		return Answer{}, api.Errorf(api.Usage, "the call is malformed: %v", err)
+	}
+	return answer(ctx, call, file)
+}
+
+// hush waits for the call in progress, and takes no more.
+func (d *door) hush() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hushed = true
+}
+
+func (d *door) close() {
+	d.hush()
+	_, _ = d.knock.WriteString("\n") // on macOS, closing a FIFO does not wake its reader
+	_, _ = d.knock.Close(), d.root.Close()
+}

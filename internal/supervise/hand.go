@@ -1,0 +1,59 @@
+package supervise
+
+import (
+	"context"
+	"io"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+)
+
+// A Call is one use of `irin hand`.
+type Call struct {
+	api.Speech
+	// File, if set, is the name of an artifact whose content comes with the call.
+	File string `json:"file,omitzero"`
+	// Doc, if set, is a document to read.
+	Doc string `json:"doc,omitzero"`
+}
+
+// An Answer is the row after a call, or the document that it asked for.
+type Answer struct {
+	Entry *api.Entry `json:"entry,omitzero"`
+	Doc   *api.Doc   `json:"doc,omitzero"`
+	Error *api.Error `json:"error,omitzero"` // only on the way through a door
+}
+
+// A Hand makes calls for whoever has a run's handle: a free hand, or a pool hand's supervisor.
+type Hand struct {
+	Service api.Service
+	api.Hold
+}
+
+// Call makes a call. The content is read only for a file.
+func (h Hand) Call(ctx context.Context, call Call, content io.Reader) (Answer, error) {
+	if call.Doc != "" {
+		doc, err := h.Service.Doc(ctx, api.DocRequest{Scope: h.Scope, ID: h.ID, Handle: h.Handle, Name: call.Doc})
+		return Answer{Doc: &doc}, err
+	}
+	// A hand attaches bytes that it has. Were it to name a hash, it could attach another's evidence.
+	if call.Attach = nil; call.File != "" {
+		artifact, err := h.Keep(ctx, call.File, content)
+		if call.Attach = &artifact; err != nil {
+			return Answer{}, err
+		}
+	}
+	changed, err := h.Service.Speak(ctx, api.SpeakRequest{Hold: h.Hold, Speech: call.Speech})
+	return Answer{Entry: &changed.Entry}, err
+}
+
+// Keep puts an artifact in evidence, unless the rules would refuse to have it declared.
+func (h Hand) Keep(ctx context.Context, name string, content io.Reader) (artifact record.Artifact, err error) {
+	artifact.Name = name
+	if err := outbox.CheckArtifact(artifact); err != nil {
+		return artifact, err
+	}
+	artifact.File, err = h.Service.PutEvidence(ctx, api.Upload{Hold: h.Hold, Artifact: true}, content)
+	return artifact, err
+}

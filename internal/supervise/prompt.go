@@ -1,0 +1,41 @@
+package supervise
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/text"
+)
+
+// prompt puts an order in plain words, for an agent that takes its task on stdin.
+func prompt(order directive.Envelope, entry api.Entry) string {
+	var f text.Fields
+	f.Add("Job:", "%s", order.Job)
+	if order.Scope != nil {
+		f.Add("Subject:", "%s", order.Scope.Subject)
+		f.Add("You may only:", "%s", text.Join(order.Scope.AllowedActions))
+	}
+	f.Add("Why:", "%s", order.Rationale)
+	f.Add("Stop when:", "%s", order.StopCondition)
+	f.Add("Hand in:", "%s", order.ReturnExpectation)
+	limits := entry.Limits
+	f.Add("Time:", "%s at most, and no silence of over %s", text.Duration(limits.CeilingMS-limits.UsedMS), text.Duration(limits.SilenceMS))
+	if accepted := entry.Row.Run.Accepted; accepted > 0 {
+		f.Add("Budget:", "%d %s", accepted, order.Terms.BudgetUnit)
+	}
+	if entry.Row.LastError != nil {
+		f.Add("Last attempt:", "%s", *entry.Row.LastError)
+	}
+	return fmt.Sprintf("Do this one job, print your report, and exit.\n\n%s", &f)
+}
+
+// variable returns an environment entry. One cannot hold a NUL; the row on stdin has the exact text.
+func variable(name, value string) string {
+	return name + "=" + strings.ReplaceAll(value, "\x00", "\ufffd")
+}
+
+// reason makes any text fit for a record.
+func reason(s string) string { return text.Clip(strings.ToValidUTF8(s, "?"), record.MaxReason/4) }

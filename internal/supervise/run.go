@@ -1,0 +1,120 @@
+package supervise
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/record"
+)
+
+// A run is one attempt under supervision.
+type run struct {
+	*Runner
+	hand    Hand // speaks for the process, which never learns the handle
+	claimed api.Entry
+	cell    *confine.Cell
+	output  *output
+	says    says
+
+	mu      sync.Mutex
+	state   state
+	changed chan struct{} // wakes the watch over the boundaries
+}
+
+func newRun(r *Runner, entry api.Entry) *run {
+	row := &entry.Row
+	hold := api.Hold{Target: api.Target{Scope: r.Claim.Scope, ID: row.ID.String()}, Handle: row.WorkerProvenance.OpaqueHandle}
+	row.WorkerProvenance.OpaqueHandle = ""
+	now := time.Now()
+	u := &run{Runner: r, hand: Hand{Service: r.Service, Hold: hold}, claimed: entry, changed: make(chan struct{}, 1)}
+	u.state = state{entry: entry, began: now, usedBefore: entry.Limits.UsedMS, heard: now, leaseEnd: leaseEnd(now, entry)}
+	u.output = newOutput(func() { u.update(func(s *state) { s.hear(0) }) })
+	return u
+}
+
+// see takes a claimed run to its end. Closing it must outlast ctx, which only interrupts the hand.
+func (u *run) see(ctx context.Context) (Outcome, error) {
+	lasting, done := context.WithCancel(context.WithoutCancel(ctx))
+	defer done()
+	order, err := u.order(&u.claimed.Row)
+	if err == nil {
+		u.cell, err = confine.Open(u.policy(order))
+	}
+	if err != nil {
+		return u.abandon(lasting, err)
+	}
+	defer func() { _ = u.cell.Close() }() // its reaper sees to the rest, even if this fails
+
+	door, err := openDoor(u.cell.Scratch())
+	if err != nil {
+		return u.abandon(lasting, err)
+	}
+	defer door.close()
+	command, err := u.command(order, door)
+	u.cell.KillAt(time.Until(u.state.leaseEnd))
+	if err == nil {
+		err = u.cell.Start(command)
+	}
+	if err != nil {
+		return u.abandon(lasting, err)
+	}
+	go u.renew(lasting)
+	go u.follow(lasting)
+	go door.serve(lasting, u.answer)
+	go u.output.relay(lasting, u.hand, u.Echo)
+
+	end := u.watch(ctx)
+	door.hush()
+	u.says.flush(lasting, u)
+	entry, err := u.close(lasting, end, door)
+	return Outcome{Entry: entry, Tail: u.output.tail()}, err
+}
+
+// abandon closes a run whose hand could not be started.
+func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
+	stop := api.StopRequest{Hold: u.hand.Hold, Cause: record.Exited, Reason: reason("it was not started: " + cause.Error())}
+	changed, err := u.Service.Stop(ctx, stop)
+	return Outcome{Entry: changed.Entry}, errors.Join(cause, err)
+}
+
+func (u *run) policy(order directive.Envelope) *confine.Policy {
+	if u.Claim.Hand == record.Unconfined {
+		return nil
+	}
+	policy := &confine.Policy{Hide: u.Hide, Net: u.Claim.Hand == record.Networked}
+	if order.Allows(fence.Read) {
+		policy.Read = append(policy.Read, u.Read...)
+		if u.WorkDir != "" {
+			policy.Read = append(policy.Read, u.WorkDir)
+		}
+	}
+	return policy
+}
+
+func (u *run) command(order directive.Envelope, door *door) (confine.Command, error) {
+	row, err := json.Marshal(&u.claimed.Row)
+	scope := cmp.Or(order.Scope, new(fence.Scope))
+	command := confine.Command{
+		Args: u.Args, Stdin: append(row, '\n'), Stdout: u.output.stream(true), Stderr: u.output.stream(false),
+		Env: append([]string{
+			"IRIN_ID=" + order.ID.String(), variable("IRIN_JOB", order.Job), variable("IRIN_SUBJECT", scope.Subject),
+			"IRIN_REPORT_FILE=" + door.reportPath(), DoorVariable + "=" + door.path(),
+		}, u.Env...),
+	}
+	if u.Prompt {
+		command.Stdin = []byte(prompt(order, u.claimed))
+	}
+	if order.Allows(fence.Read) || u.Claim.Hand == record.Unconfined {
+		command.Dir = u.WorkDir
+	}
+	return command, err
+}

@@ -1,0 +1,87 @@
+// Package supervise runs a command as the hand of a directive: it claims, confines, renews the
+// lease, stops the hand at its boundary, and closes the run.
+package supervise
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+// A Runner holds all that is the same from one run to the next.
+type Runner struct {
+	Service api.Service
+	// Claim says what to take. Its Hand says how the command is confined.
+	Claim api.ClaimRequest
+
+	Args    []string // the command; its program is an absolute path
+	Env     []string // its environment, but for irin's own variables
+	Prompt  bool     // give it the order in plain words, and not the row
+	WorkDir string   // where it starts, and may read, given the verb read; "" for nowhere
+	Read    []string // what else it may then read
+	Hide    []string // what it may never reach
+
+	// Signers, if there are any, are the only keys whose directives are run.
+	Signers []ed25519.PublicKey
+	// WorkerKey, if set, signs each account.
+	WorkerKey ed25519.PrivateKey
+	// Echo, if set, is shown the hand's output as it comes. It may block without harm.
+	Echo io.Writer
+}
+
+// An Outcome is a directive after one run, and the end of what its hand printed.
+type Outcome struct {
+	api.Entry
+	Tail []byte
+}
+
+// Delivered reports whether the run ended in a delivery.
+func (o *Outcome) Delivered() bool {
+	return o.Row.Run != nil && o.Row.Run.EndCause != nil && *o.Row.Run.EndCause == record.Delivered
+}
+
+// RunOne claims one directive and sees it through. Ending ctx interrupts the run.
+func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
+	claimed, err := r.claim(ctx, time.Duration(r.Claim.WaitMS)*time.Millisecond)
+	if err != nil {
+		return Outcome{}, err
+	}
+	return claimed.see(ctx)
+}
+
+func (r *Runner) claim(ctx context.Context, wait time.Duration) (*run, error) {
+	req := r.Claim
+	req.WaitMS = wait.Milliseconds()
+	claimed, err := r.Service.Claim(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	if len(claimed.Entries) != 1 || claimed.Entries[0].Row.Run == nil {
+		return nil, errors.New("the claim was answered with no one open run")
+	}
+	return newRun(r, claimed.Entries[0]), nil
+}
+
+// order returns what a row orders, having checked its signature if there are signers to trust.
+func (r *Runner) order(row *api.Row) (directive.Envelope, error) {
+	if len(r.Signers) == 0 {
+		return row.Order()
+	}
+	i := slices.IndexFunc(r.Signers, func(key ed25519.PublicKey) bool { return directive.KeyID(key) == row.Signature.KeyID })
+	if i < 0 {
+		return directive.Envelope{}, api.Errorf(api.UnknownKey, "directive %s is signed by %+.40q, which --key does not name", row.ID, row.Signature.KeyID).
+			WithHint("Nothing was started. If that signer is to be trusted, add its public key with --key.")
+	}
+	order, err := row.Signed().Verify(r.Signers[i])
+	if err == nil {
+		err = errors.Join(row.Agrees(order), r.Claim.Admits(order.Tenant))
+	}
+	return order, err
+}
