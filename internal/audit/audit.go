@@ -128,7 +128,9 @@ func (a *Audit) apply(e *chain.Entry, body record.Body) error {
 		}
 	}
 	a.report.note(e, body)
-	a.report.Sealed = a.report.Sealed || e.Sig != nil && a.Key.Equal(e.Sealer)
+	if e.Sig != nil {
+		a.report.Sealed, a.report.Sealer = a.report.Sealed || a.Key.Equal(e.Sealer), e.Sealer
+	}
 	if a.Progress != nil && e.Seq%1024 == 0 {
 		a.Progress(e.Offset, a.size)
 	}

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"crypto/ed25519"
 	"fmt"
 
 	"github.com/irin/irin/chain"
@@ -31,6 +32,8 @@ type Report struct {
 	// Tip is the last sound commit, and Sealed says whether the trusted key sealed it or an earlier one.
 	Tip    chain.Tip `json:"-"`
 	Sealed bool      `json:"-"`
+	// Sealer made that commit's seal. It is not Tip.Key if the commit names a new key.
+	Sealer ed25519.PublicKey `json:"-"`
 }
 
 // A Loss is a place where the operator accepted that records may be missing.

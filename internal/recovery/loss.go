@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"crypto/ed25519"
 	"errors"
 	"os"
 	"path/filepath"
@@ -15,9 +16,9 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-func (r *recovery) holdsKeyOf(c candidate) bool {
-	_, err := store.HeldLogKey(r.dir, c.tip.Key)
-	return err == nil || c.tip.Key.Equal(r.own)
+func (r *recovery) holds(key ed25519.PublicKey) bool {
+	_, err := store.HeldLogKey(r.dir, key)
+	return err == nil || key.Equal(r.own)
 }
 
 // stage writes the chain that is kept, and its head, into the working folder.

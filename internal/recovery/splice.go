@@ -51,7 +51,8 @@ func (r *recovery) judge(parts ...*io.SectionReader) (candidate, error) {
 	}
 	c.tip, c.fault = report.Tip, fault
 	// Whoever forged a chain could forge its head too, so its key must be one that this store holds.
-	if !r.holdsKeyOf(c) {
+	// And anyone can name that key, so such a key must also have sealed what is kept.
+	if !r.holds(c.tip.Key) || !r.holds(report.Sealer) {
 		c.tip = chain.Tip{}
 	}
 	c.reachesHead = r.head != nil && c.tip.Records >= r.head.Records && report.Sealed
