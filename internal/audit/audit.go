@@ -152,6 +152,10 @@ func (a *Audit) conclude(err error) (*Report, error) {
 		r.Error, r.Message = failure.Code, failure.Message
 		if bad, ok := errors.AsType[*chain.Error](err); ok {
 			r.Line = bad.Line
+			// The line is sound, so the remedies for a bad chain would mislead.
+			if api.Is(bad.Err, api.BadEvidence) {
+				r.Error, err = api.BadEvidence, api.Errorf(api.BadEvidence, "%v", err)
+			}
 		}
 	}
 	r.OK, r.Records, r.Head, r.Quick = err == nil, r.Tip.Records, r.Tip.Hash, a.Quick
