@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"fmt"
 	"io"
@@ -85,10 +86,10 @@ func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Report, err error) {
 	found := unknown
 	run := func(r io.Reader, size int64) (err error) {
-		buffered := bufio.NewReader(r)
+		buffered := bufio.NewReaderSize(r, chain.MaxLine)
 		start, _ := buffered.Peek(buffered.Size())
-		first, _, _ := strings.Cut(string(start), "\n")
-		found = shapeOf([]byte(first))
+		first, _, _ := bytes.Cut(start, []byte("\n"))
+		found = shapeOf(first)
 		report, err = check.Chain(buffered, size)
 		return err
 	}
