@@ -2,7 +2,7 @@
 BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
 TESTFLAGS ?=
 
-.PHONY: build test lint demo bench clean
+.PHONY: build test lint demo verify runtime-status bench clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -18,6 +18,12 @@ lint:
 
 demo: build
 	PATH="$(CURDIR)/bin:$$PATH" scripts/demo.sh
+
+verify: build
+	PATH="$(CURDIR)/bin:$$PATH" scripts/verify.sh
+
+runtime-status: build
+	@PATH="$(CURDIR)/bin:$$PATH" scripts/runtime-status.sh
 
 bench: build
 	PATH="$(CURDIR)/bin:$$PATH" scripts/bench.sh $(BENCHFLAGS)

@@ -30,6 +30,9 @@ var configCommand = &command{
 			if err != nil {
 				return err
 			}
+			if setting.Disarmed {
+				s.Notef("that loosens what was armed, so the producer is disarmed until `irin arm`")
+			}
 			return s.say(setting, "%s is %s", setting.Key, cmp.Or(setting.Value, "not set"))
 		}),
 	}},

@@ -24,6 +24,7 @@ irin chain verify`,
 		Sub: []*command{
 			initCommand, proposeCommand, signCommand, submitCommand, verifyCommand, fenceCommand,
 			outboxCommand, runCommand, poolCommand, handCommand, runsCommand, queueCommand, docCommand, librarianCommand,
+			sentinelCommand, escalationCommand, dispatchCommand, armCommand, disarmCommand, spendCommand,
 			chainCommand, keyCommand, configCommand, statusCommand, reportCommand, cmdline.VersionCommand,
 			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
 		},

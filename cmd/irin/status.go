@@ -4,7 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/producer"
 	"github.com/irin/irin/internal/text"
 )
 
@@ -21,7 +23,17 @@ func runStatus(s *session) error {
 	if err != nil {
 		return err
 	}
-	return s.show(&summary, func(f *text.Fields) {
+	state, err := s.ops.Producer(s.Ctx, api.Empty{})
+	if err != nil {
+		return err
+	}
+	gates := producer.Gates(environmentGates(), state)
+	return s.show(struct {
+		api.Summary
+		Gates    []guard.Gate `json:"gates"`
+		Boot     bool         `json:"boot_triple_gate"`
+		Producer api.Producer `json:"producer"`
+	}{summary, gates.Each(), gates.Boot(), state}, func(f *text.Fields) {
 		describeIdentity(f, summary.Identity)
 		f.Add("canary tenant", "%s", summary.CanaryTenant)
 		f.Add("log key", "%s", summary.LogKeyID)
@@ -37,5 +49,16 @@ func runStatus(s *session) error {
 			lanes = append(lanes, fmt.Sprintf("%s %d of %d", lane.Name, lane.Taken, lane.Slots))
 		}
 		f.Add("lanes", "%s", strings.Join(lanes, ", "))
+		describeProducer(f, state)
+		for _, gate := range gates.Each() {
+			if gate.Open {
+				f.Add(gate.Name+" gate", "open")
+			} else {
+				f.Add(gate.Name+" gate", "closed; to open it, %s", gate.ToOpen)
+			}
+		}
+		if gates.Boot() && !gates.Armed {
+			f.Add("boot triple-gate", "set: the producer runs unarmed, and can reserve nothing above $0")
+		}
 	})
 }

@@ -13,6 +13,7 @@ type Service interface {
 	Working
 	Reading
 	Operating
+	Dispatching
 }
 
 // Producing is how work gets into the outbox.

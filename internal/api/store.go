@@ -69,6 +69,8 @@ type Setting struct {
 	Value   string `json:"value"`
 	Default string `json:"default"`
 	About   string `json:"about"`
+	// Disarmed says that setting it has ended an arm.
+	Disarmed bool `json:"disarmed,omitzero"`
 }
 
 // SetRequest changes a setting. An empty value restores its default.

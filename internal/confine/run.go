@@ -53,7 +53,7 @@ type Limits struct {
 // A Result is how a command that was run to its end went.
 type Result struct {
 	Stdout, Stderr []byte
-	Started        bool
+	Exit           Exit   // zero if it never started
 	OK             bool   // it exited 0 within its limits
 	Ending         string // such as "exit status 1"
 }
@@ -79,7 +79,7 @@ func (c *Cell) Run(cmd Command, limits Limits, cancel <-chan struct{}) Result {
 		}
 	}()
 	exit, err := c.Wait()
-	result := Result{Started: true, Ending: exit.String()}
+	result := Result{Exit: exit, Ending: exit.String()}
 	result.Stderr, _ = stderr.Bytes()
 	var cut int64
 	switch result.Stdout, cut = stdout.Bytes(); {

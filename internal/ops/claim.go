@@ -63,7 +63,7 @@ func checkClaim(req api.ClaimRequest) error {
 		return api.Errorf(api.OutOfRange, "the lane is %+.80q, but must be one of %q", req.Lane, directive.Lanes())
 	}
 	return cmp.Or(
-		checkLimit(req.Limit), checkLease(req.LeaseMS), checkName("topic", req.Topic),
+		checkLimit(req.Limit), checkLease(req.LeaseMS), api.CheckName("topic", req.Topic),
 		outbox.CheckClaim(&record.Claim{Accepted: req.Estimate, Hand: req.Hand, Worker: req.Worker}),
 	)
 }

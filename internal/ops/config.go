@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/spend"
 	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/store"
 )
@@ -36,10 +37,12 @@ func (l *Local) Set(ctx context.Context, req api.SetRequest) (out api.Setting, e
 	}
 	setting, _ := settings.Find(req.Key)
 	err = l.update(ctx, func(tx *store.Tx) (err error) {
+		before := spend.Load(tx)
 		if settings.Get(tx, req.Key) != cmp.Or(req.Value, setting.Default) {
 			err = tx.Add(config)
 		}
 		out = describeSetting(tx, setting)
+		out.Disarmed = before.Armed(tx.Now) && spend.Load(tx).Arm != before.Arm
 		return err
 	})
 	return out, err

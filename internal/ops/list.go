@@ -51,7 +51,7 @@ func checkList(req api.ListRequest) ([]api.Status, error) {
 		}
 	}
 	if req.Topic != "" {
-		if err := checkName("topic", req.Topic); err != nil {
+		if err := api.CheckName("topic", req.Topic); err != nil {
 			return nil, err
 		}
 	}

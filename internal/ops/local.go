@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -37,17 +36,10 @@ func (l *Local) Identity(context.Context, api.Empty) (api.Identity, error) {
 // tenant returns the tenant that a request is about, if the store serves it.
 func (l *Local) tenant(tx *store.Tx, scope api.Scope) (string, error) {
 	tenant := cmp.Or(scope.Tenant, l.store.Tenant)
-	if err := checkName("tenant", tenant); err != nil {
+	if err := api.CheckName("tenant", tenant); err != nil {
 		return "", err
 	}
 	return tenant, settings.Admit(tx, tenant)
-}
-
-func checkName(what, name string) error {
-	if !fence.ValidName(name) {
-		return api.Errorf(api.OutOfRange, "the %s is %+.80q, but must be %s", what, name, fence.NameRule)
-	}
-	return nil
 }
 
 // find returns the directive that a target names. Another tenant's is as good as absent.

@@ -27,7 +27,7 @@ func (l *Local) Queues(_ context.Context, req api.QueueRequest) (out api.List[ap
 // Queue returns one queue, and a page of its steps.
 func (l *Local) Queue(_ context.Context, req api.QueueRequest) (out api.QueueSteps, err error) {
 	from, err := numberCursor(req.Page, 0)
-	if err = cmp.Or(err, checkName("queue", req.Name)); err != nil {
+	if err = cmp.Or(err, api.CheckName("queue", req.Name)); err != nil {
 		return out, err
 	}
 	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {

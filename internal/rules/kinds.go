@@ -8,6 +8,8 @@ import (
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/spend"
+	"github.com/irin/irin/internal/table"
 )
 
 // kinds lists every kind of record, with its check and its apply.
@@ -17,9 +19,9 @@ func kinds() []rule {
 		define(nil, keys.ApplyRotate),
 		define[record.Assume](nil, nil),
 		define[chain.Torn](nil, nil),
-		define[record.Loss](nil, nil),
+		define(nil, spend.AfterLoss),
 		define(settings.CheckInit, settings.ApplyInit),
-		define(settings.CheckConfig, settings.ApplyConfig),
+		define(settings.CheckConfig, both(settings.ApplyConfig, spend.AfterConfig)),
 		define(keys.CheckEnroll, keys.ApplyEnroll),
 		define(keys.CheckRevoke, keys.ApplyRevoke),
 
@@ -46,5 +48,32 @@ func kinds() []rule {
 		define(docs.CheckProgress, docs.ApplyProgress),
 		define(docs.CheckRemember, docs.ApplyRemember),
 		define(nil, docs.ApplyRuling),
+
+		define(spend.CheckSentinel, spend.ApplySentinel),
+		define(nil, spend.ApplyUnload),
+		define(spend.CheckFiring, spend.ApplyFiring),
+		define(spend.CheckEscalation, spend.ApplyEscalation),
+		define(nil, spend.ApplyRetry),
+		define(nil, spend.ApplyAnswered),
+		define(spend.CheckWriterClaim, spend.ApplyWriterClaim),
+		define(nil, spend.ApplyWriterRenew),
+		define(nil, spend.ApplyWriterRelease),
+		define(nil, spend.ApplyReserve),
+		define(spend.CheckSettle, spend.ApplySettle),
+		define(nil, spend.ApplyAcknowledge),
+		define(spend.CheckArmKey, spend.ApplyArmKey),
+		define(spend.CheckChallenge, spend.ApplyChallenge),
+		define(spend.CheckArm, spend.ApplyArm),
+		define(spend.CheckDisarm, spend.ApplyDisarm),
+	}
+}
+
+// both applies a record that matters to two features.
+func both[B any](first, second func(table.Tables, record.Step, B) error) func(table.Tables, record.Step, B) error {
+	return func(t table.Tables, step record.Step, body B) error {
+		if err := first(t, step, body); err != nil {
+			return err
+		}
+		return second(t, step, body)
 	}
 }

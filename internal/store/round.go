@@ -90,7 +90,7 @@ func (r *round) run(jobs []*job) error {
 	if err := r.catchUp(); err != nil {
 		return err
 	}
-	tx := &Tx{Tables: r.index, Now: r.Now().UnixMilli(), tip: r.at.Tip, chain: r.log}
+	tx := &Tx{Index: r.index, Now: r.Now().UnixMilli(), tip: r.at.Tip, chain: r.log}
 	if !outbox.Refile(tx, tx.Now, chore) {
 		if r.flush() == nil {
 			return errAgain
@@ -138,12 +138,8 @@ func (r *round) write(tx *Tx, jobs []*job) (err error) {
 		return errAgain
 	}
 	for _, j := range jobs {
-		if !j.writes {
-			continue
-		}
-		before := len(tx.commit.Entries())
-		if j.err = r.index.Try(func() error { return j.run(tx) }); j.err != nil {
-			tx.commit.Undo(before)
+		if j.writes {
+			j.err = tx.Try(j.run)
 		}
 	}
 	return r.commit(tx.commit)

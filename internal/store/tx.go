@@ -14,7 +14,7 @@ import (
 
 // A Tx is the state of a store at one moment, and in an update the records that are being added.
 type Tx struct {
-	table.Tables
+	*index.Index
 	Now int64 // Unix milliseconds
 
 	tip    chain.Tip
@@ -54,6 +54,16 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 		return err
 	}
 	return tx.commit.Add(tx.Now, c.Encoded)
+}
+
+// Try runs part of an update, and takes back what it added if it fails.
+func (tx *Tx) Try(f func(*Tx) error) error {
+	before := len(tx.commit.Entries())
+	err := tx.Index.Try(func() error { return f(tx) })
+	if err != nil {
+		tx.commit.Undo(before)
+	}
+	return err
 }
 
 // Added returns a record that was added in this round, or nil. Its hash is final only once the

@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/hex"
 	"iter"
@@ -29,30 +28,14 @@ func readyPrefix(tenant, topic string, lane directive.Lane, queued bool) table.K
 	return append(key, 0)
 }
 
-// first returns up to limit keys of a scan.
-func first(t table.Tables, prefix, from table.Key, limit int) []table.Key {
-	var found []table.Key
-	for key := range t.Scan(prefix, from) {
-		if found = append(found, bytes.Clone(key)); len(found) == limit {
-			break
-		}
-	}
-	return found
-}
-
 // List returns up to limit directives of a tenant that are older than before, newest first.
 // An empty topic means any.
 func List(t table.Tables, tenant, topic string, statuses []api.Status, before int64, limit int) []int64 {
-	var seqs []int64
+	var prefixes []table.Key
 	for _, status := range statuses {
-		from := listPrefix(tenant, topic, status).Desc(before - 1)
-		for _, key := range first(t, listPrefix(tenant, topic, status), from, limit) {
-			seqs = append(seqs, key.DescAt(0))
-		}
+		prefixes = append(prefixes, listPrefix(tenant, topic, status))
 	}
-	slices.Sort(seqs)
-	slices.Reverse(seqs)
-	return seqs[:min(limit, len(seqs))]
+	return table.Newest(t, prefixes, before, limit)
 }
 
 // Staged yields the staged directives of a topic, newest first.
@@ -79,7 +62,7 @@ func inTurn(turns []turn, limit int) []int64 {
 }
 
 func appendTurns(turns []turn, t table.Tables, prefix table.Key, limit int) []turn {
-	for _, key := range first(t, prefix, nil, limit) {
+	for _, key := range table.First(t, prefix, nil, limit) {
 		turns = append(turns, turn{priority: key.DescAt(1), seq: key.IntAt(0)})
 	}
 	return turns
@@ -119,7 +102,7 @@ func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, n
 // Unrecorded returns up to limit directives whose lease has lapsed with no record of that.
 func Unrecorded(t table.Tables, limit int) []int64 {
 	var seqs []int64
-	for _, key := range first(t, lapsed.Key(), nil, limit) {
+	for _, key := range table.First(t, lapsed.Key(), nil, limit) {
 		seqs = append(seqs, key.IntAt(0))
 	}
 	return seqs
@@ -188,7 +171,7 @@ type RunRef struct{ Seq, Attempt int64 }
 // Runs returns up to limit of a tenant's runs that were claimed before a seq, newest first.
 func Runs(t table.Tables, tenant string, before int64, limit int) []RunRef {
 	var refs []RunRef
-	for _, key := range first(t, runOrder.Key().Text(tenant), runOrder.Key().Text(tenant).Desc(before-1), limit) {
+	for _, key := range table.First(t, runOrder.Key().Text(tenant), runOrder.Key().Text(tenant).Desc(before-1), limit) {
 		refs = append(refs, RunRef{Seq: key.IntAt(1), Attempt: key.IntAt(0)})
 	}
 	return refs

@@ -71,10 +71,10 @@ func (it *Item) file(t table.Tables, to filing) {
 		it.list(t, to.status, 1)
 	}
 	if from.ready != to.ready {
-		mark(t, readyPrefix(it.Tenant, it.Topic, it.Lane, it.Queue != "").Desc(it.Priority).Int(it.Seq), to.ready)
+		table.Mark(t, readyPrefix(it.Tenant, it.Topic, it.Lane, it.Queue != "").Desc(it.Priority).Int(it.Seq), to.ready)
 	}
 	if from.lapsed != to.lapsed {
-		mark(t, lapsed.Key().Int(it.Seq), to.lapsed)
+		table.Mark(t, lapsed.Key().Int(it.Seq), to.lapsed)
 	}
 	move := func(from, to int64, key func(moment int64) table.Key) {
 		if from != to && from != 0 {
@@ -92,18 +92,10 @@ func (it *Item) list(t table.Tables, status api.Status, change int64) {
 	if status == "" {
 		return
 	}
-	mark(t, listPrefix(it.Tenant, "", status).Desc(it.Seq), change > 0)
-	mark(t, listPrefix(it.Tenant, it.Topic, status).Desc(it.Seq), change > 0)
+	table.Mark(t, listPrefix(it.Tenant, "", status).Desc(it.Seq), change > 0)
+	table.Mark(t, listPrefix(it.Tenant, it.Topic, status).Desc(it.Seq), change > 0)
 	key := counts.Key().Text(it.Tenant).Text(string(status))
 	table.SaveInt(t, key, table.LoadInt(t, key)+change)
-}
-
-func mark(t table.Tables, key table.Key, present bool) {
-	if present {
-		t.Put(key, nil)
-	} else {
-		t.Delete(key)
-	}
 }
 
 func noteRecord(t table.Tables, seq, recordSeq int64) {

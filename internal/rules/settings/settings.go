@@ -3,6 +3,7 @@ package settings
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,8 +24,11 @@ const (
 
 // The keys of the settings, but for the lanes'.
 const (
-	CanaryTenant = "canary_tenant"
-	GateCommand  = "gate.command"
+	CanaryTenant  = "canary_tenant"
+	GateCommand   = "gate.command"
+	ChargeUnit    = "charge_unit"
+	DailyCeiling  = "daily_ceiling"
+	ClaimsPerTick = "claims_per_tick"
 )
 
 // MaxSlots is the most slots that a lane can have.
@@ -40,12 +44,16 @@ type Setting struct {
 
 // All returns every setting.
 func All() []Setting {
+	checkSlots := wholeNumber(0, MaxSlots)
 	return []Setting{
 		{CanaryTenant, "", "if set, the only tenant that is served", checkTenant},
 		{GateCommand, "", "if set, a shell command that must pass each account", checkCommand},
 		{laneKey(directive.External), "4", "pool hands at once, for jobs on the machine", checkSlots},
 		{laneKey(directive.Internal), "2", "pool hands at once, for housekeeping", checkSlots},
 		{laneKey(directive.Conversation), "2", "pool hands at once, for a waiting person", checkSlots},
+		{ChargeUnit, "5", "dollars reserved before each council call", checkDollars},
+		{DailyCeiling, "50", "dollars that the producer may reserve in a UTC day", checkDollars},
+		{ClaimsPerTick, "1", "escalations that the producer takes in one round", wholeNumber(1, guard.MaxClaimsPerTick)},
 	}
 }
 
@@ -74,11 +82,21 @@ func checkCommand(value string) error {
 	return nil
 }
 
-func checkSlots(value string) error {
-	if n, err := strconv.Atoi(value); err != nil || n < 0 || n > MaxSlots || strconv.Itoa(n) != value {
-		return errors.New("a whole number from 0 to 1000")
+func wholeNumber(least, most int) func(string) error {
+	return func(value string) error {
+		if n, err := strconv.Atoi(value); err != nil || n < least || n > most || strconv.Itoa(n) != value {
+			return fmt.Errorf("a whole number from %d to %d", least, most)
+		}
+		return nil
 	}
-	return nil
+}
+
+func checkDollars(value string) error {
+	amount, err := guard.ParseDollars(value)
+	if err == nil && amount > guard.MaxDailyCeiling {
+		return fmt.Errorf("%v or less", guard.MaxDailyCeiling)
+	}
+	return err
 }
 
 // Get returns the value of a setting, which is its default until it is set.
@@ -94,6 +112,15 @@ func Get(t table.Tables, key string) string {
 func Slots(t table.Tables, lane directive.Lane) int {
 	n, _ := strconv.Atoi(Get(t, laneKey(lane))) // checked when it was set
 	return n
+}
+
+// Limits returns the spend settings.
+func Limits(t table.Tables) (l guard.Limits) {
+	// Each was checked when it was set.
+	l.ChargeUnit, _ = guard.ParseDollars(Get(t, ChargeUnit))
+	l.DailyCeiling, _ = guard.ParseDollars(Get(t, DailyCeiling))
+	l.ClaimsPerTick, _ = strconv.ParseInt(Get(t, ClaimsPerTick), 10, 64)
+	return l
 }
 
 // Admit refuses a tenant that the canary shuts out.

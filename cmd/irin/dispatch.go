@@ -1,0 +1,112 @@
+package main
+
+import (
+	"encoding/hex"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/producer"
+)
+
+const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
+
+var dispatchCommand = &command{
+	Name:    "dispatch",
+	Args:    "-- COUNCIL",
+	Summary: "turn escalations into directives, through a council such as a model's CLI",
+	About: `It runs only while a sentinel is loaded, WATCH_DISPATCHER_ENABLED is 1 or true, and the producer is
+armed; ` + "`irin status`" + ` shows each gate. It reserves charge_unit before each call. COUNCIL is confined
+like a hand, gets a prompt on stdin, prints one proposal, and may write its cost in dollars to
+$IRIN_COST_FILE. Only an armed producer's council gets the network, --env and the gateway key.
+It serves every tenant unless --tenant names one.`,
+	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --env API_KEY -- some-model",
+	Flags: append([]flag{
+		{Name: "once", Kind: cmdline.Switch, Usage: "run every sentinel and one round, then end"},
+		{Name: "stdin", Default: "prompt", Usage: "give the council the `prompt|json`: the escalation in a prompt, or bare"},
+		{Name: "timeout", Kind: cmdline.Duration, Default: "5m", Usage: "kill the council after `D`, 30m at most"},
+		readFlag, envFlag,
+	}, termFlags...),
+	Run: connected(runDispatch),
+}
+
+func environmentGates() guard.Gates {
+	return guard.Gates{
+		DispatcherEnabled: os.Getenv("WATCH_DISPATCHER_ENABLED"), ProducerEnabled: os.Getenv("WATCH_PRODUCER_ENABLED"),
+		ExecutionMode: os.Getenv("EXECUTION_MODE"), GatewayKey: os.Getenv(gatewayKeyVariable),
+	}
+}
+
+func runDispatch(s *session) error {
+	council, err := s.council()
+	if err != nil {
+		return err
+	}
+	signer, err := s.signer("")
+	if err != nil {
+		return err
+	}
+	summary, err := s.ops.Summary(s.Ctx, s.scope())
+	if err != nil && !api.Is(err, api.SingleTenant) {
+		return err
+	}
+	p := &producer.Producer{
+		Service: s.ops, Scope: s.scope(), Gates: environmentGates(), Council: council,
+		Holder: "producer-" + hex.EncodeToString(signer.world.Random("holder", summary.Head)[:8]),
+		Order:  signer.order, Key: signer.key, Now: signer.world.Now,
+		SentinelEnv: withoutSecrets(os.Environ(), council.Secrets), Warn: s.Notef,
+		Tried: func(e api.Escalation) {
+			_ = s.showEscalation(e)
+			_ = s.Out.Flush()
+		},
+	}
+	if p.SentinelDir, err = os.Getwd(); err != nil {
+		return err
+	}
+	if _, err := p.Check(s.Ctx); err != nil {
+		return err
+	}
+	if err := confine.Available(); err != nil {
+		return api.Errorf(api.CannotConfine, "%v", err).WithHint("A council is always confined, so run the producer on Linux.")
+	}
+	return p.Run(s.interruptible(), s.On("once"))
+}
+
+func (s *session) council() (c producer.Council, err error) {
+	c = producer.Council{Env: confine.PlainEnv(), Dir: workDir(), Bare: s.String("stdin") == "json", Timeout: s.Duration("timeout")}
+	if !c.Bare && s.String("stdin") != "prompt" {
+		return c, s.Usage("--stdin is %+.40q, but must be prompt or json", s.String("stdin"))
+	}
+	if c.Timeout < time.Second || c.Timeout > 30*time.Minute {
+		return c, api.Errorf(api.OutOfRange, "--timeout must be 1s to 30m")
+	}
+	if c.Args, err = resolveProgram(s.Rest); err != nil {
+		return c, err
+	}
+	if c.Secrets, err = s.passedEnv(); err != nil {
+		return c, err
+	}
+	if key := os.Getenv(gatewayKeyVariable); key != "" {
+		c.Secrets = append(c.Secrets, gatewayKeyVariable+"="+key)
+	}
+	if c.Read, err = s.readPaths(); err != nil {
+		return c, err
+	}
+	if c.Dir != "" {
+		c.Read = append(c.Read, c.Dir)
+	}
+	c.Hide, err = s.hiddenPaths("sign-key")
+	return c, err
+}
+
+// withoutSecrets keeps the council's keys from a sentinel, which needs no model.
+func withoutSecrets(env, secrets []string) []string {
+	return slices.DeleteFunc(env, func(entry string) bool {
+		return slices.Contains(secrets, entry) || strings.HasPrefix(entry, "IRIN_TOKEN=")
+	})
+}

@@ -1,0 +1,154 @@
+package api
+
+import (
+	"context"
+	"crypto/ed25519"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/record"
+)
+
+// Dispatching is the operations of the producer, and of the operator who controls it.
+type Dispatching interface {
+	Producer(context.Context, Empty) (Producer, error)
+	AddSentinel(context.Context, record.Sentinel) (record.Sentinel, error)
+	RemoveSentinel(context.Context, record.Unload) (record.Sentinel, error)
+	Escalations(context.Context, EscalationsRequest) (List[Escalation], error)
+	Escalate(context.Context, EscalateRequest) (Escalation, error)
+	Retry(context.Context, EscalationRequest) (Escalation, error)
+
+	SetArmKey(context.Context, record.ArmKey) (Producer, error)
+	StageArm(context.Context, StageArmRequest) (Challenge, error)
+	ConfirmArm(context.Context, ConfirmArmRequest) (Producer, error)
+	Disarm(context.Context, record.Disarm) (Producer, error)
+	Acknowledge(context.Context, Empty) (Producer, error)
+
+	ClaimWriter(context.Context, record.WriterClaim) (Empty, error)
+	RenewWriter(context.Context, record.WriterRenew) (Empty, error)
+	ReleaseWriter(context.Context, record.WriterRelease) (Empty, error)
+	Observe(context.Context, ObserveRequest) (Observed, error)
+	Reserve(context.Context, ReserveRequest) (Reserved, error)
+	Settle(context.Context, SettleRequest) (Escalation, error)
+}
+
+// Producer is the state of a store's producer and its money.
+type Producer struct {
+	guard.Limits
+	Day       string            `json:"day"`
+	Today     guard.Micros      `json:"today_micros"` // settled or reserved
+	InFlight  guard.Micros      `json:"in_flight_micros"`
+	LossBound guard.Micros      `json:"loss_bound_micros"`
+	Overshoot *int64            `json:"overshoot_seq"`
+	Arm       *ActiveArm        `json:"active_arm"`
+	Writer    *guard.Writer     `json:"writer"` // if its claim is live
+	Sentinels []record.Sentinel `json:"sentinels"`
+	ArmKeys   []record.ArmKey   `json:"arm_keys"`
+}
+
+// An ActiveArm is the permission to spend, and who gave it.
+type ActiveArm struct {
+	guard.Window
+	KeyName string `json:"key_name"`
+}
+
+// The statuses of an escalation, besides [Pending].
+const (
+	InCouncil = "in_council"
+	Waiting   = "waiting" // for the operator
+	Answered  = "answered"
+)
+
+// An Escalation is an alarm, and what has come of it.
+type Escalation struct {
+	record.Escalation
+	Status    string        `json:"status"`
+	AtMS      int64         `json:"at_ms"`
+	Tries     int64         `json:"tries"`
+	Cost      guard.Micros  `json:"cost_micros"`
+	Refusal   string        `json:"last_refusal,omitzero"`
+	Directive *directive.ID `json:"directive"`
+}
+
+// EscalationsRequest lists a tenant's escalations, newest first.
+type EscalationsRequest struct {
+	Scope
+	Page
+	Status string `json:"status,omitzero"`
+}
+
+// EscalateRequest adds the operator's own escalation. An empty ID gets a new one.
+type EscalateRequest struct {
+	Scope
+	record.Alarm
+}
+
+// EscalationRequest names an escalation.
+type EscalationRequest struct {
+	Scope
+	ID string `json:"id"`
+}
+
+// StageArmRequest asks for a challenge.
+type StageArmRequest struct {
+	WindowMS int64 `json:"window_ms"`
+}
+
+// A Challenge is the text to sign.
+type Challenge struct {
+	Text        string `json:"challenge"`
+	Namespace   string `json:"namespace"`
+	ExpiresAtMS int64  `json:"expires_at_ms"`
+}
+
+// ConfirmArmRequest answers the challenge. A rehearsal takes any key, and arms nothing.
+type ConfirmArmRequest struct {
+	Signature string `json:"signature"`
+	Rehearse  bool   `json:"rehearse,omitzero"`
+}
+
+// ObserveRequest gives all the alarms of one run of a sentinel.
+type ObserveRequest struct {
+	Holder   string         `json:"holder"`
+	Sentinel string         `json:"sentinel"`
+	Alarms   []record.Alarm `json:"alarms"`
+}
+
+// Observed says which alarms were new.
+type Observed struct {
+	Raised []string `json:"raised,omitempty"`
+	Used   []string `json:"used,omitempty"` // newly firing, but under an ID that was escalated before
+}
+
+// ReserveRequest takes the next escalation: of the tenant named, or else of any.
+type ReserveRequest struct {
+	Scope
+	Holder string `json:"holder"`
+	// Boot says that the boot triple-gate is set, so that it may go on unarmed.
+	Boot bool `json:"boot,omitzero"`
+	// Signer will sign the directive. No call is paid for whose answer it could not stage.
+	Signer ed25519.PublicKey `json:"signer"`
+	// Skip are the IDs that this round has tried already.
+	Skip []directive.ID `json:"skip,omitempty"`
+}
+
+// Reserved is the permission for one council call. It has no seq if nothing is in line.
+type Reserved struct {
+	Seq        int64        `json:"seq"`
+	Amount     guard.Micros `json:"amount_micros"`
+	Armed      bool         `json:"armed"`
+	Escalation Escalation   `json:"escalation,omitzero"`
+}
+
+// SettleRequest closes a reserve, and in the same commit stages the directive that came of it.
+type SettleRequest struct {
+	Holder    string         `json:"holder"`
+	Reserve   int64          `json:"reserve"`
+	Reported  *guard.Micros  `json:"reported_micros,omitzero"`
+	EndedWell bool           `json:"ended_well"`
+	Reply     []byte         `json:"reply,omitempty"`
+	Directive jsontext.Value `json:"directive,omitzero"` // or
+	Refusal   string         `json:"refusal,omitzero"`
+}

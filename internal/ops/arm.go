@@ -1,0 +1,106 @@
+package ops
+
+import (
+	"context"
+	"time"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/spend"
+	"github.com/irin/irin/internal/store"
+)
+
+// Producer returns the state of the producer and its money.
+func (l *Local) Producer(context.Context, api.Empty) (out api.Producer, err error) {
+	err = l.store.View(func(tx *store.Tx) error { out = describeProducer(tx); return nil })
+	return out, err
+}
+
+func describeProducer(tx *store.Tx) api.Producer {
+	s := spend.Load(tx)
+	purse := s.Purse(tx, "", tx.Now)
+	out := api.Producer{
+		Limits: purse.Limits, Day: time.UnixMilli(tx.Now).UTC().Format(time.DateOnly), Today: purse.Today,
+		InFlight: s.Open.Amount, LossBound: purse.LossBound(s.Open.Amount), Overshoot: orNull(s.Overshoot),
+		ArmKeys: spend.ArmKeys(tx),
+	}
+	for _, k := range out.ArmKeys {
+		if purse.Armed && k.Key == s.Arm.Key {
+			out.Arm = &api.ActiveArm{Window: s.Arm.Window, KeyName: k.Name}
+		}
+	}
+	if s.Writer.Live(tx.Now) {
+		out.Writer = &s.Writer
+	}
+	for _, sentinel := range spend.Sentinels(tx) {
+		out.Sentinels = append(out.Sentinels, sentinel.Sentinel)
+	}
+	return out
+}
+
+// steer runs a change of the producer's state, and returns that state.
+func (l *Local) steer(ctx context.Context, f func(*store.Tx) error) (out api.Producer, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		err := f(tx)
+		out = describeProducer(tx)
+		return err
+	})
+	return out, err
+}
+
+func adding(body record.Body) func(*store.Tx) error {
+	return func(tx *store.Tx) error { return tx.Add(body) }
+}
+
+// SetArmKey enrols a key for arming, or revokes one.
+func (l *Local) SetArmKey(ctx context.Context, req record.ArmKey) (api.Producer, error) {
+	return l.steer(ctx, adding(&req))
+}
+
+// Disarm ends the arm. It is recorded even if there is none.
+func (l *Local) Disarm(ctx context.Context, req record.Disarm) (api.Producer, error) {
+	return l.steer(ctx, adding(&req))
+}
+
+// Acknowledge clears an overshoot.
+func (l *Local) Acknowledge(ctx context.Context, _ api.Empty) (api.Producer, error) {
+	return l.steer(ctx, adding(&record.Acknowledge{}))
+}
+
+// StageArm stores a new challenge.
+func (l *Local) StageArm(ctx context.Context, req api.StageArmRequest) (out api.Challenge, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		err := tx.Add(&record.Challenge{Nonce: chain.Hash(l.store.Random("nonce", tx.Tip().Hash)), WindowMS: req.WindowMS})
+		out = api.Challenge{
+			Text: spend.Load(tx).Challenge.Text(), Namespace: guard.ArmNamespace,
+			ExpiresAtMS: tx.Now + guard.ChallengeLife.Milliseconds(),
+		}
+		return err
+	})
+	return out, err
+}
+
+// ConfirmArm arms the producer, given a signature of the challenge.
+func (l *Local) ConfirmArm(ctx context.Context, req api.ConfirmArmRequest) (api.Producer, error) {
+	key, err := guard.SSHSigner([]byte(req.Signature))
+	if err != nil {
+		return api.Producer{}, api.Errorf(api.BadSignature, "%v", err).WithHint("Give the file that `ssh-keygen -Y sign` wrote.")
+	}
+	return l.steer(ctx, func(tx *store.Tx) error {
+		s := spend.Load(tx)
+		if err := s.Answerable(tx, tx.Now); err != nil {
+			return err
+		}
+		arm := &record.Arm{Challenge: s.Challenge.Text(), Key: spend.KeyText(key), Signature: req.Signature}
+		if !req.Rehearse {
+			return tx.Add(arm)
+		}
+		if err := spend.CheckArm(arm); err != nil && !api.Is(err, api.NotHardware) {
+			return err
+		}
+		// A hardware key's rehearsal must not leave a signature about that could arm.
+		return tx.Add(&record.Challenge{Nonce: chain.Hash(l.store.Random("nonce", tx.Tip().Hash)), WindowMS: s.Challenge.WindowMS})
+	})
+}

@@ -1,0 +1,156 @@
+package ops
+
+import (
+	"bytes"
+	"context"
+	"slices"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/spend"
+	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/text"
+)
+
+// asWriter runs a producer's change. One whose claim is gone gets a disarm recorded instead, and an
+// arm whose window is over is ended for good, so that no step of the clock revives either.
+func (l *Local) asWriter(ctx context.Context, holder string, f func(*store.Tx) error) error {
+	var refused error
+	err := l.update(ctx, func(tx *store.Tx) error {
+		s := spend.Load(tx)
+		if refused = s.HeldBy(holder, tx.Now); refused != nil {
+			return tx.Add(&record.Disarm{Reason: "the producer " + text.Clip(holder, 64) + " found its writer claim gone"})
+		}
+		if s.Lapsed(tx.Now) {
+			if err := tx.Add(&record.Disarm{Reason: "the arm's window is over"}); err != nil {
+				return err
+			}
+		}
+		refused = tx.Try(f)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return refused
+}
+
+// ClaimWriter makes a producer the store's only one. A reserve that the last one left open counts in full.
+func (l *Local) ClaimWriter(ctx context.Context, req record.WriterClaim) (api.Empty, error) {
+	return api.Empty{}, l.update(ctx, func(tx *store.Tx) error {
+		if err := tx.Add(&req); err != nil {
+			return err
+		}
+		open := spend.Load(tx).Open
+		if open.Seq == 0 {
+			return nil
+		}
+		settle := open.Settlement(nil, false)
+		settle.Refusal = "its producer was gone before it settled"
+		return tx.Add(settle)
+	})
+}
+
+// RenewWriter renews a producer's claim.
+func (l *Local) RenewWriter(ctx context.Context, req record.WriterRenew) (api.Empty, error) {
+	return api.Empty{}, l.asWriter(ctx, req.Holder, adding(&req))
+}
+
+// ReleaseWriter gives up a producer's claim.
+func (l *Local) ReleaseWriter(ctx context.Context, req record.WriterRelease) (api.Empty, error) {
+	return api.Empty{}, l.asWriter(ctx, req.Holder, adding(&req))
+}
+
+// Reserve sets money aside for the next escalation, if one is in line.
+func (l *Local) Reserve(ctx context.Context, req api.ReserveRequest) (out api.Reserved, err error) {
+	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
+		out = api.Reserved{}
+		s := spend.Load(tx)
+		if !s.Armed(tx.Now) && !req.Boot {
+			return api.Errorf(api.NotArmed, "the producer is not armed")
+		}
+		e, err := nextEscalation(tx, req)
+		if err != nil || e.Seq == 0 {
+			return err
+		}
+		if err := keys.Authorize(tx, req.Signer, record.Signer, e.Tenant); err != nil {
+			return err
+		}
+		out = api.Reserved{Seq: tx.Tip().Records, Amount: settings.Limits(tx).ChargeUnit, Armed: s.Armed(tx.Now)}
+		if err := tx.Add(&record.Reserve{Amount: out.Amount, Armed: out.Armed, Escalation: e.Seq, Holder: req.Holder}); err != nil {
+			return err
+		}
+		out.Escalation, err = escalationAt(tx, e.Seq)
+		return err
+	})
+	return out, err
+}
+
+// nextEscalation closes, unpaid, those in line that somebody has answered by hand.
+func nextEscalation(tx *store.Tx, req api.ReserveRequest) (next spend.Escalation, err error) {
+	var answered []int64
+	for e := range spend.Pending(tx) {
+		if req.Admits(e.Tenant) != nil || settings.Admit(tx, e.Tenant) != nil || slices.Contains(req.Skip, e.Directive) {
+			continue
+		}
+		if outbox.Find(tx, e.Directive) == 0 {
+			next = e
+			break
+		}
+		answered = append(answered, e.Seq)
+	}
+	for _, seq := range answered {
+		if err := tx.Add(&record.Answered{Escalation: seq}); err != nil {
+			return next, err
+		}
+	}
+	return next, nil
+}
+
+// Settle books a call's cost and stages its directive, in one commit. A directive that cannot be
+// staged becomes the refusal, for the money is spent either way.
+func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Escalation, err error) {
+	var reply *record.File
+	if len(req.Reply) > 0 {
+		file, err := l.evidence().Put(bytes.NewReader(req.Reply))
+		if reply = &file; err != nil {
+			return out, err
+		}
+	}
+	var answer arrival
+	if req.Refusal == "" {
+		if answer, err = l.receive(api.Input{Directive: req.Directive}, api.Scope{}); err != nil {
+			req.Refusal = err.Error()
+		}
+	}
+	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
+		open := spend.Load(tx).Open
+		e := spend.LoadEscalation(tx, open.Escalation)
+		settle := open.Settlement(req.Reported, req.EndedWell)
+		if settle.Reserve, settle.Reply, settle.Refusal = req.Reserve, reply, req.Refusal; req.Refusal == "" {
+			if err := tx.Try(func(tx *store.Tx) error { return stageAnswer(tx, e, answer) }); err != nil {
+				settle.Refusal = err.Error()
+			}
+		}
+		settle.Refusal = text.Clip(settle.Refusal, record.MaxReason/4)
+		err := tx.Add(settle)
+		if err == nil && outbox.Find(tx, e.Directive) != 0 {
+			err = tx.Add(&record.Answered{Escalation: e.Seq})
+		}
+		if err == nil {
+			out, err = escalationAt(tx, e.Seq)
+		}
+		return err
+	})
+	return out, err
+}
+
+func stageAnswer(tx *store.Tx, e spend.Escalation, answer arrival) error {
+	if answer.body.Order.ID != e.Directive {
+		return api.Errorf(api.Conflict, "the directive answers another tenant or escalation")
+	}
+	return tx.AddChecked(answer.Checked)
+}

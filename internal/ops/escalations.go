@@ -1,0 +1,147 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/spend"
+	"github.com/irin/irin/internal/store"
+)
+
+// AddSentinel loads a sentinel.
+func (l *Local) AddSentinel(ctx context.Context, req record.Sentinel) (record.Sentinel, error) {
+	req.Tenant = cmp.Or(req.Tenant, l.store.Tenant)
+	return req, l.update(ctx, adding(&req))
+}
+
+// RemoveSentinel unloads a sentinel. Its escalations stay.
+func (l *Local) RemoveSentinel(ctx context.Context, req record.Unload) (out record.Sentinel, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		s, _ := spend.FindSentinel(tx, req.Name)
+		out = s.Sentinel
+		return tx.Add(&req)
+	})
+	return out, err
+}
+
+func escalationAt(tx *store.Tx, seq int64) (api.Escalation, error) {
+	body, err := read[*record.Escalation](tx, seq)
+	if err != nil {
+		return api.Escalation{}, err
+	}
+	e := spend.LoadEscalation(tx, seq)
+	out := api.Escalation{Escalation: *body, Status: e.Status, AtMS: e.At, Tries: e.Tries, Cost: e.Cost, Refusal: e.Refusal}
+	if e.Status == api.Answered {
+		out.Directive = &e.Directive
+	}
+	return out, nil
+}
+
+// Escalations returns a page of a tenant's escalations.
+func (l *Local) Escalations(_ context.Context, req api.EscalationsRequest) (out api.List[api.Escalation], err error) {
+	statuses := []string{api.Pending, api.InCouncil, api.Waiting, api.Answered}
+	if req.Status != "" {
+		if !slices.Contains(statuses, req.Status) {
+			return out, api.Errorf(api.OutOfRange, "the status is %+.80q, but must be one of %q", req.Status, statuses)
+		}
+		statuses = []string{req.Status}
+	}
+	before, err := numberCursor(req.Page, math.MaxInt64)
+	if err != nil {
+		return out, err
+	}
+	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
+		out, err = page(spend.ListEscalations(tx, tenant, statuses, before, req.Limit+1), req.Limit,
+			func(seq int64) (api.Escalation, error) { return escalationAt(tx, seq) },
+			func(last api.Escalation) string {
+				return strconv.FormatInt(spend.FindEscalation(tx, tenant, last.ID), 10)
+			})
+		return err
+	})
+	return out, err
+}
+
+// raise adds an escalation, and gives it an ID if it has none.
+func raise(tx *store.Tx, e record.Escalation) (seq int64, id string, err error) {
+	seq = tx.Tip().Records
+	if e.ID == "" {
+		e.ID = fmt.Sprintf("%s-%d-%.8s", cmp.Or(e.Sentinel, "operator"), seq, tx.Tip().Hash)
+	}
+	return seq, e.ID, tx.Add(&e)
+}
+
+// Escalate adds the operator's own escalation.
+func (l *Local) Escalate(ctx context.Context, req api.EscalateRequest) (out api.Escalation, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		seq, _, err := raise(tx, record.Escalation{Alarm: req.Alarm, Tenant: cmp.Or(req.Tenant, l.store.Tenant)})
+		if err == nil {
+			out, err = escalationAt(tx, seq)
+		}
+		return err
+	})
+	return out, err
+}
+
+// Retry puts an escalation that waits for the operator back in line.
+func (l *Local) Retry(ctx context.Context, req api.EscalationRequest) (out api.Escalation, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		tenant, err := l.tenant(tx, req.Scope)
+		if err != nil {
+			return err
+		}
+		seq := spend.FindEscalation(tx, tenant, req.ID)
+		if seq == 0 {
+			return api.Errorf(api.NotFound, "there is no escalation %+.80q", req.ID).WithHint("`irin escalation list` shows them.")
+		}
+		if err = tx.Add(&record.Retry{Escalation: seq}); err == nil {
+			out, err = escalationAt(tx, seq)
+		}
+		return err
+	})
+	return out, err
+}
+
+// Observe escalates each alarm that the sentinel did not give last time. An alarm is known by its
+// ID, or without one by its reason.
+func (l *Local) Observe(ctx context.Context, req api.ObserveRequest) (out api.Observed, err error) {
+	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
+		out = api.Observed{}
+		s, err := spend.FindSentinel(tx, req.Sentinel)
+		if err != nil {
+			return err
+		}
+		var firing []chain.Hash
+		for _, alarm := range req.Alarms {
+			mark := chain.Sum([]byte("id " + alarm.ID))
+			if alarm.ID == "" {
+				mark = chain.Sum([]byte("reason " + alarm.Reason))
+			}
+			if slices.Contains(firing, mark) {
+				continue
+			}
+			switch firing = append(firing, mark); {
+			case slices.Contains(s.Firing, mark):
+			case alarm.ID != "" && spend.FindEscalation(tx, s.Tenant, alarm.ID) != 0:
+				out.Used = append(out.Used, alarm.ID)
+			default:
+				_, id, err := raise(tx, record.Escalation{Alarm: alarm, Sentinel: s.Name, Tenant: s.Tenant})
+				if out.Raised = append(out.Raised, id); err != nil {
+					return err
+				}
+			}
+		}
+		slices.SortFunc(firing, func(a, b chain.Hash) int { return slices.Compare(a[:], b[:]) })
+		if slices.Equal(firing, s.Firing) {
+			return nil
+		}
+		return tx.Add(&record.Firing{Alarms: firing, Sentinel: s.Name})
+	})
+	return out, err
+}

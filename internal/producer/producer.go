@@ -1,0 +1,190 @@
+// Package producer turns escalations into directives: it runs the sentinels, reserves spend, asks
+// the council, fences and signs its reply, and settles. Every doubt fails closed.
+package producer
+
+import (
+	"cmp"
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"time"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/sig"
+)
+
+const (
+	// tick is the pause between rounds.
+	tick = time.Second
+	// setback is the pause in paid calls after one that failed, so that a provider's short outage does
+	// not use up an escalation's tries, and after a refusal by the daily ceiling.
+	setback = 30 * time.Second
+)
+
+// A Producer is one process's turn at being a store's writer.
+type Producer struct {
+	Service api.Dispatching
+	Scope   api.Scope   // the one tenant to serve, if any
+	Gates   guard.Gates // its variables; the rest is read from the store
+	Holder  string      // its name in the writer claim
+	Council Council
+
+	SentinelEnv []string
+	SentinelDir string
+
+	Order directive.Order // but for its tenant and time
+	Key   ed25519.PrivateKey
+	Now   func() time.Time
+
+	// Tried hears of each council call, and Warn of trouble that the producer rides out.
+	Tried func(api.Escalation)
+	Warn  func(format string, args ...any)
+
+	due       map[string]time.Time // when each sentinel runs next
+	nextSpend time.Time
+	warnedDay int64
+}
+
+// Check returns the producer's state if all three gates are open.
+func (p *Producer) Check(ctx context.Context) (api.Producer, error) {
+	state, err := p.Service.Producer(ctx, api.Empty{})
+	if err != nil {
+		return state, err
+	}
+	if gate, closed := Gates(p.Gates, state).Closed(); closed {
+		return state, api.Errorf(api.GateClosed, "the %s gate is closed", gate.Name).WithHint("To open it, %s.", gate.ToOpen)
+	}
+	if state.Overshoot != nil {
+		return state, api.Errorf(api.Overshoot, "the call settled at seq %d cost more than its reserve", *state.Overshoot)
+	}
+	return state, nil
+}
+
+// Gates adds what the store says to what the environment does.
+func Gates(gates guard.Gates, state api.Producer) guard.Gates {
+	gates.SentinelLoaded, gates.Armed = len(state.Sentinels) > 0, state.Arm != nil
+	return gates
+}
+
+// Run takes the writer claim and does one round, or rounds until ctx ends or a gate closes.
+func (p *Producer) Run(ctx context.Context, once bool) (err error) {
+	if _, err := p.Check(ctx); err != nil {
+		return err
+	}
+	if _, err := p.Service.ClaimWriter(ctx, record.WriterClaim{Holder: p.Holder}); err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancelCause(ctx)
+	renewing := make(chan struct{})
+	go func() { defer close(renewing); stop(p.renew(ctx)) }()
+
+	p.due = map[string]time.Time{}
+	for err = p.round(ctx, once); err == nil && !once && pause(ctx, tick); {
+		err = p.round(ctx, once)
+	}
+	stop(nil)
+	<-renewing
+	if lost := context.Cause(ctx); api.Is(lost, api.WriterLost) {
+		return lost
+	}
+	if api.Is(err, api.WriterLost) {
+		return err
+	}
+	if errors.Is(err, context.Canceled) {
+		err = nil
+	}
+	// Were the claim gone, this is where the producer finds that out, and disarms.
+	_, released := p.Service.ReleaseWriter(context.WithoutCancel(ctx), record.WriterRelease{Holder: p.Holder})
+	return cmp.Or(released, err)
+}
+
+// renew returns when the claim is lost, or ctx ends.
+func (p *Producer) renew(ctx context.Context) error {
+	for wait := guard.WriterRenewal; pause(ctx, wait); {
+		_, err := p.Service.RenewWriter(ctx, record.WriterRenew{Holder: p.Holder})
+		if wait = guard.WriterRenewal; api.Is(err, api.WriterLost) {
+			return err
+		} else if err != nil {
+			wait = tick
+		}
+	}
+	return nil
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+func (p *Producer) round(ctx context.Context, once bool) error {
+	state, err := p.Check(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.watch(ctx, state.Sentinels); err != nil {
+		return err
+	}
+	req := api.ReserveRequest{Scope: p.Scope, Holder: p.Holder, Boot: p.Gates.Boot(), Signer: sig.Public(p.Key)}
+	for range state.ClaimsPerTick {
+		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
+			return nil
+		}
+		reserved, err := p.Service.Reserve(ctx, req)
+		if api.Is(err, api.OverCeiling) && !once {
+			p.ceilingReached(err)
+			return nil
+		}
+		if err != nil || reserved.Seq == 0 {
+			return err
+		}
+		if err := p.try(ctx, reserved); err != nil {
+			return err
+		}
+		req.Skip = append(req.Skip, directive.NewID(reserved.Escalation.Tenant, reserved.Escalation.ID))
+	}
+	return nil
+}
+
+// ceilingReached lets the sentinels go on until the next UTC day has money again.
+func (p *Producer) ceilingReached(err error) {
+	if day := guard.Day(p.Now().UnixMilli()); day != p.warnedDay {
+		p.warnedDay = day
+		p.Warn("%v; escalations wait for the next UTC day", err)
+	}
+	p.nextSpend = time.Now().Add(setback)
+}
+
+// try makes one council call, and settles it even if the producer is being stopped.
+func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
+	call := p.Council.ask(ctx, reserved)
+	req := api.SettleRequest{
+		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Reply: call.Stdout,
+	}
+	if !call.OK {
+		req.Refusal = "the council failed: " + call.Ending
+		p.Warn("%s; its stderr ends: %s", req.Refusal, lastWords(call.Stderr))
+	} else if signed, err := p.sign(call.Stdout, reserved.Escalation); err != nil {
+		failure := api.Classify(err)
+		req.Refusal = string(failure.Code) + ": " + failure.Message
+	} else {
+		req.Directive = signed
+	}
+	e, err := p.Service.Settle(context.WithoutCancel(ctx), req)
+	if err != nil {
+		return err
+	}
+	if p.Tried(e); !call.OK {
+		p.nextSpend = time.Now().Add(setback)
+	}
+	if cost := guard.Charge(reserved.Amount, call.cost, call.OK); cost > reserved.Amount {
+		return api.Errorf(api.Overshoot, "the call cost %v, and %v was reserved; the producer is stopped and disarmed", cost, reserved.Amount)
+	}
+	return nil
+}

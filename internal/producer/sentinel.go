@@ -1,0 +1,98 @@
+package producer
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/spend"
+	"github.com/irin/irin/internal/text"
+)
+
+const maxSentinelOutput = 1 << 20
+
+// watch runs the sentinels that are due. One that fails raises nothing and clears nothing.
+func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error {
+	for _, s := range sentinels {
+		if p.Scope.Admits(s.Tenant) != nil || time.Now().Before(p.due[s.Name]) {
+			continue
+		}
+		p.due[s.Name] = time.Now().Add(time.Duration(s.EveryMS) * time.Millisecond)
+		alarms, err := p.sound(ctx, s)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		var observed api.Observed
+		if err == nil {
+			observed, err = p.Service.Observe(ctx, api.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
+		}
+		if api.Is(err, api.WriterLost) {
+			return err
+		}
+		if err != nil {
+			p.Warn("the sentinel %s is ignored this time: %v", s.Name, err)
+		}
+		for _, id := range observed.Used {
+			p.Warn("the sentinel %s fires again under the id %q, which was escalated before; a new alarm needs a new id", s.Name, id)
+		}
+	}
+	return nil
+}
+
+func (p *Producer) sound(ctx context.Context, s record.Sentinel) (_ []record.Alarm, err error) {
+	cell, err := confine.Open(nil)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, cell.Close()) }()
+	result := cell.Run(confine.Command{Args: s.Command, Env: p.SentinelEnv, Dir: p.SentinelDir},
+		confine.Limits{Time: time.Duration(s.TimeoutMS) * time.Millisecond, Output: maxSentinelOutput}, ctx.Done())
+	// That is how grep and test say that they found nothing.
+	quiet := result.Exit.Code == 1 && len(result.Stdout) == 0 && len(result.Stderr) == 0
+	if !result.OK && !quiet {
+		return nil, fmt.Errorf("%s; its stderr ends: %s", result.Ending, lastWords(result.Stderr))
+	}
+	return ParseAlarms(result.Stdout)
+}
+
+// ParseAlarms reads a sentinel's output: nothing, JSON objects, or plain text that is one reason.
+func ParseAlarms(output []byte) (alarms []record.Alarm, err error) {
+	if output, err = io.ReadAll(text.Decode(bytes.NewReader(output))); err != nil {
+		return nil, err
+	}
+	if output = bytes.TrimSpace(output); len(output) > 0 && output[0] != '{' {
+		reason := strings.ToValidUTF8(strings.ReplaceAll(string(output), "\r\n", "\n"), "\ufffd")
+		return []record.Alarm{{Reason: text.Clip(reason, record.MaxReason/4), Urgency: "medium"}}, nil
+	}
+	dec := jsontext.NewDecoder(bytes.NewReader(output))
+	for {
+		object, err := dec.ReadValue()
+		if errors.Is(err, io.EOF) {
+			return alarms, nil
+		}
+		var alarm record.Alarm
+		if err == nil {
+			err = canon.Unmarshal(object, &alarm)
+		}
+		if alarm.Urgency = cmp.Or(alarm.Urgency, "medium"); err == nil {
+			err = spend.CheckAlarm(&alarm)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("its alarm %d is not an object of reason, id, urgency and payload: %w", len(alarms)+1, err)
+		}
+		if alarms = append(alarms, alarm); len(alarms) > spend.MaxAlarms {
+			return nil, fmt.Errorf("it gives over %d alarms", spend.MaxAlarms)
+		}
+	}
+}

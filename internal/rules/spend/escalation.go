@@ -1,0 +1,183 @@
+package spend
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/table"
+)
+
+const (
+	escalations table.Name = "pe" // seq → Escalation
+	byDirective table.Name = "pi" // the ID that its directive would have → seq
+	pending     table.Name = "pq" // ↓urgency, seq
+	listed      table.Name = "pl" // tenant, status, ↓seq
+)
+
+// Limits on escalations.
+const (
+	MaxTries   = 3
+	MaxPayload = 16 << 10
+)
+
+var urgencies = []string{"low", "medium", "high"}
+
+// An Escalation is what the rules know of one.
+type Escalation struct {
+	Seq       int64
+	At        int64
+	Tenant    string
+	Directive directive.ID // that answers it, or would
+	Urgency   int64
+	Status    string
+	Tries     int64
+	Cost      guard.Micros
+	Refusal   string
+}
+
+// Code implements [table.Value].
+func (e *Escalation) Code(c *table.Codec) {
+	table.Texts(c, &e.Tenant, &e.Status, &e.Refusal)
+	c.Ints(&e.Seq, &e.At, &e.Urgency, &e.Tries, (*int64)(&e.Cost))
+	c.Fixed(e.Directive[:])
+}
+
+// LoadEscalation returns the escalation at seq, which has no status if there is none.
+func LoadEscalation(t table.Tables, seq int64) (e Escalation) {
+	table.Load(t, escalations.Key().Int(seq), &e)
+	return e
+}
+
+// FindEscalation returns the seq of a tenant's escalation, or 0.
+func FindEscalation(t table.Tables, tenant, id string) int64 {
+	answer := directive.NewID(tenant, id)
+	return table.LoadInt(t, byDirective.Key().Bytes(answer[:]))
+}
+
+// Pending yields the escalations that are in line, the most urgent and then the oldest first.
+func Pending(t table.Tables) iter.Seq[Escalation] {
+	return func(yield func(Escalation) bool) {
+		for key := range t.Scan(pending.Key(), nil) {
+			if !yield(LoadEscalation(t, key.IntAt(0))) {
+				return
+			}
+		}
+	}
+}
+
+// ListEscalations returns up to limit of a tenant's that are older than before, newest first.
+func ListEscalations(t table.Tables, tenant string, statuses []string, before int64, limit int) []int64 {
+	var prefixes []table.Key
+	for _, status := range statuses {
+		prefixes = append(prefixes, listed.Key().Text(tenant).Text(status))
+	}
+	return table.Newest(t, prefixes, before, limit)
+}
+
+func (e *Escalation) moveTo(t table.Tables, status string) {
+	if t.HasViews() {
+		t.Delete(listed.Key().Text(e.Tenant).Text(e.Status).Desc(e.Seq))
+		t.Put(listed.Key().Text(e.Tenant).Text(status).Desc(e.Seq), nil)
+		table.Mark(t, pending.Key().Desc(e.Urgency).Int(e.Seq), status == api.Pending)
+	}
+	e.Status = status
+	table.Save(t, escalations.Key().Int(e.Seq), e)
+}
+
+// CheckAlarm refuses an alarm that no record could hold. Its ID may be yet to be given.
+func CheckAlarm(a *record.Alarm) error {
+	switch {
+	case fence.Blank(a.Reason):
+		return api.Errorf(api.OutOfRange, "an escalation needs a reason")
+	case !slices.Contains(urgencies, a.Urgency):
+		return api.Errorf(api.OutOfRange, "the urgency is %+.40q, but must be low, medium or high", a.Urgency)
+	case len(a.Payload) > MaxPayload:
+		return api.Errorf(api.TooLarge, "the payload is over the limit of 16 KiB").WithHint("Shorten it.")
+	}
+	return cmp.Or(api.CheckText("the reason", a.Reason, record.MaxReason), api.CheckText("the id", a.ID, record.MaxName))
+}
+
+// CheckEscalation is the stateless rule of an escalation.
+func CheckEscalation(e *record.Escalation) error {
+	if fence.Blank(e.ID) {
+		return api.Errorf(api.OutOfRange, "the id is blank")
+	}
+	return cmp.Or(CheckAlarm(&e.Alarm), api.CheckName("tenant", e.Tenant))
+}
+
+// ApplyEscalation puts an escalation in line. Its ID is used once for each tenant, like a directive's.
+func ApplyEscalation(t table.Tables, step record.Step, r *record.Escalation) error {
+	if FindEscalation(t, r.Tenant, r.ID) != 0 {
+		return api.Errorf(api.Conflict, "there is an escalation %+.80q already", r.ID).WithHint("A new alarm needs a new id.")
+	}
+	if r.Sentinel != "" {
+		if s, err := FindSentinel(t, r.Sentinel); err != nil || s.Tenant != r.Tenant {
+			return api.Errorf(api.NotFound, "the tenant %q has no sentinel %+.80q", r.Tenant, r.Sentinel)
+		}
+	}
+	e := Escalation{
+		Seq: step.Seq, At: step.At, Tenant: r.Tenant, Directive: directive.NewID(r.Tenant, r.ID),
+		Urgency: int64(slices.Index(urgencies, r.Urgency)),
+	}
+	table.SaveInt(t, byDirective.Key().Bytes(e.Directive[:]), e.Seq)
+	e.moveTo(t, api.Pending)
+	return settings.Admit(t, r.Tenant)
+}
+
+func expect(t table.Tables, seq int64, statuses ...string) (Escalation, error) {
+	e := LoadEscalation(t, seq)
+	if !slices.Contains(statuses, e.Status) {
+		return e, api.Errorf(api.NotActionable, "the escalation at seq %d is %s", seq, cmp.Or(e.Status, "unknown")).
+			WithHint("`irin escalation list` shows where each stands.")
+	}
+	return e, nil
+}
+
+func tryEscalation(t table.Tables, seq int64) error {
+	e, err := expect(t, seq, api.Pending)
+	if err != nil {
+		return err
+	}
+	if outbox.Find(t, e.Directive) != 0 {
+		return api.Errorf(api.NotActionable, "directive %s answers the escalation already", e.Directive)
+	}
+	e.Tries++
+	e.moveTo(t, api.InCouncil)
+	return settings.Admit(t, e.Tenant)
+}
+
+func afterTry(t table.Tables, seq int64, s *record.Settle) error {
+	e, err := expect(t, seq, api.InCouncil)
+	if e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal; e.Tries < MaxTries {
+		e.moveTo(t, api.Pending)
+	} else {
+		e.moveTo(t, api.Waiting)
+	}
+	return err
+}
+
+// ApplyRetry puts an escalation that has used up its tries back in line.
+func ApplyRetry(t table.Tables, _ record.Step, r *record.Retry) error {
+	e, err := expect(t, r.Escalation, api.Waiting)
+	e.Tries = 0
+	e.moveTo(t, api.Pending)
+	return err
+}
+
+// ApplyAnswered closes an escalation whose directive is on the chain.
+func ApplyAnswered(t table.Tables, _ record.Step, a *record.Answered) error {
+	e, err := expect(t, a.Escalation, api.Pending, api.Waiting)
+	if err == nil && outbox.Find(t, e.Directive) == 0 {
+		return api.Errorf(api.NotFound, "there is no directive %s", e.Directive)
+	}
+	e.moveTo(t, api.Answered)
+	return err
+}

@@ -1,0 +1,99 @@
+package spend
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/table"
+)
+
+const sentinels table.Name = "ps" // name → Sentinel
+
+// MaxAlarms is the most alarms that a sentinel may give at once.
+const MaxAlarms = 100
+
+// A Sentinel is one that is loaded, and the alarms that it last gave.
+type Sentinel struct {
+	record.Sentinel
+	Firing []chain.Hash
+}
+
+// Code implements [table.Value].
+func (s *Sentinel) Code(c *table.Codec) {
+	table.Texts(c, &s.Name, &s.Tenant)
+	c.Ints(&s.EveryMS, &s.TimeoutMS)
+	table.List(c, &s.Command, func(word *string) { table.Texts(c, word) })
+	table.List(c, &s.Firing, func(alarm *chain.Hash) { c.Fixed(alarm[:]) })
+}
+
+// Sentinels returns those that are loaded, by name.
+func Sentinels(t table.Tables) (all []Sentinel) {
+	for _, data := range t.Scan(sentinels.Key(), nil) {
+		var s Sentinel
+		table.Decode(data, &s)
+		all = append(all, s)
+	}
+	return all
+}
+
+// FindSentinel returns a sentinel that is loaded.
+func FindSentinel(t table.Tables, name string) (s Sentinel, err error) {
+	if !table.Load(t, sentinels.Key().Text(name), &s) {
+		err = api.Errorf(api.NotFound, "there is no sentinel %+.80q", name).WithHint("`irin sentinel list` shows them.")
+	}
+	return s, err
+}
+
+// CheckSentinel is the stateless rule of loading a sentinel.
+func CheckSentinel(s *record.Sentinel) error {
+	command := strings.Join(s.Command, " ")
+	switch second := time.Second.Milliseconds(); {
+	case len(s.Command) == 0 || s.Command[0] == "" || strings.ContainsRune(command, 0):
+		return api.Errorf(api.OutOfRange, "a sentinel needs a command")
+	case s.EveryMS < second || s.EveryMS > (24*time.Hour).Milliseconds():
+		return api.Errorf(api.OutOfRange, "a sentinel's interval must be 1s to 24h")
+	case s.TimeoutMS < second || s.TimeoutMS > (10*time.Minute).Milliseconds():
+		return api.Errorf(api.OutOfRange, "a sentinel's time limit must be 1s to 10m")
+	}
+	return cmp.Or(api.CheckName("name", s.Name), api.CheckName("tenant", s.Tenant), api.CheckText("the command", command, record.MaxInline))
+}
+
+// ApplySentinel loads a sentinel under a name that is free.
+func ApplySentinel(t table.Tables, _ record.Step, s *record.Sentinel) error {
+	if _, err := FindSentinel(t, s.Name); err == nil {
+		return api.Errorf(api.Conflict, "there is a sentinel %q already", s.Name).WithHint("Remove it first, or give another name.")
+	}
+	table.Save(t, sentinels.Key().Text(s.Name), &Sentinel{Sentinel: *s})
+	return settings.Admit(t, s.Tenant)
+}
+
+// ApplyUnload removes a sentinel.
+func ApplyUnload(t table.Tables, _ record.Step, u *record.Unload) error {
+	_, err := FindSentinel(t, u.Name)
+	t.Delete(sentinels.Key().Text(u.Name))
+	return err
+}
+
+// CheckFiring is the stateless rule of a sentinel's alarms.
+func CheckFiring(f *record.Firing) error {
+	if len(f.Alarms) > MaxAlarms {
+		return api.Errorf(api.TooLarge, "a sentinel may give %d alarms at once", MaxAlarms)
+	}
+	return nil
+}
+
+// ApplyFiring notes the alarms that a sentinel gives, which are not escalated again while it does.
+func ApplyFiring(t table.Tables, _ record.Step, f *record.Firing) error {
+	s, err := FindSentinel(t, f.Sentinel)
+	if err == nil {
+		s.Firing = slices.Clone(f.Alarms)
+		table.Save(t, sentinels.Key().Text(s.Name), &s)
+	}
+	return err
+}

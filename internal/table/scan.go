@@ -1,0 +1,40 @@
+package table
+
+import (
+	"bytes"
+	"slices"
+)
+
+// Mark puts an entry that has no value, or deletes it.
+func Mark(t Tables, key Key, present bool) {
+	if present {
+		t.Put(key, nil)
+	} else {
+		t.Delete(key)
+	}
+}
+
+// First returns up to limit keys of a scan.
+func First(t Tables, prefix, from Key, limit int) []Key {
+	var found []Key
+	for key := range t.Scan(prefix, from) {
+		if found = append(found, bytes.Clone(key)); len(found) == limit {
+			break
+		}
+	}
+	return found
+}
+
+// Newest merges lists whose keys are a prefix and then a seq from [Key.Desc]. It returns the highest
+// seqs that are below before, up to limit of them, highest first.
+func Newest(t Tables, prefixes []Key, before int64, limit int) []int64 {
+	var seqs []int64
+	for _, prefix := range prefixes {
+		for _, key := range First(t, prefix, slices.Clip(prefix).Desc(before-1), limit) {
+			seqs = append(seqs, key.DescAt(0))
+		}
+	}
+	slices.Sort(seqs)
+	slices.Reverse(seqs)
+	return seqs[:min(limit, len(seqs))]
+}
