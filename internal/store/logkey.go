@@ -89,23 +89,29 @@ func retiredFile(public ed25519.PublicKey) string {
 
 // Rotate hands the log to a new key, and has that key seal a first commit.
 func (s *Store) Rotate(next ed25519.PrivateKey) error {
-	// An earlier rotation that a crash cut short is finished first, as it needs the same file.
-	if err := s.assume(); err != nil {
-		return err
-	}
-	err := s.Update(func(tx *Tx) error {
-		if s.rotating {
-			return errors.New("the last rotation could not be finished")
-		}
-		if err := tx.Add(&chain.Rotate{Key: sig.Public(next)}); err != nil {
+	// A rotation that a crash cut short, or that another process has begun, is finished first, as it
+	// needs the same file. Only meeting the same one twice shows that it cannot be.
+	for finished := ed25519.PublicKey(nil); ; {
+		var pending ed25519.PublicKey
+		err := s.Update(func(tx *Tx) error {
+			if pending = nil; !s.rotating {
+				if err := tx.Add(&chain.Rotate{Key: sig.Public(next)}); err != nil {
+					return err
+				}
+				return keyfile.WritePrivate(s.KeyPath(nextKeyFile), next)
+			}
+			if pending = tx.Tip().Key; pending.Equal(finished) {
+				return errors.New("the last rotation could not be finished")
+			}
+			return tx.Add(&record.Assume{})
+		})
+		if err != nil {
 			return err
 		}
-		return keyfile.WritePrivate(s.KeyPath(nextKeyFile), next)
-	})
-	if err != nil {
-		return err
+		if finished = pending; pending == nil {
+			return s.assume()
+		}
 	}
-	return s.assume()
 }
 
 func (s *Store) assume() error {

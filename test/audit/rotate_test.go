@@ -72,6 +72,16 @@ func TestAFaultAtEachFileCallOfARotation(t *testing.T) {
 	}
 }
 
+func TestARotationThatCannotBeFinishedIsNotBuiltOn(t *testing.T) {
+	t.Parallel()
+	s := auditedSite(t)
+	s.write(s.Path("keys", "retired"), "a file where the folder belongs")
+	s.OK("key", "rotate")
+	s.fails(s.Run("key", "rotate"), 1, "the last rotation could not be finished")
+	require.NoError(t, os.Remove(s.Path("keys", "retired")))
+	s.requireWorking()
+}
+
 func TestRotationsBesideWritersAndEachOther(t *testing.T) {
 	t.Parallel()
 	s := auditedSite(t)
