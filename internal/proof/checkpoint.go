@@ -48,9 +48,12 @@ func NewCheckpoint(tx *store.Tx, origin string, key ed25519.PrivateKey) (c Check
 }
 
 // ParseCheckpoint reads a checkpoint without believing it; see [Checkpoint.SignedBy]. Line ends and
-// surrounding space are not signed, so they are read as editors and shells leave them.
+// the space around a line are not signed, so they are read as editors, mail and terminals leave them.
 func ParseCheckpoint(text []byte) (Checkpoint, error) {
-	c := Checkpoint{Note: append(bytes.TrimSpace(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))), '\n')}
+	var c Checkpoint
+	for line := range bytes.Lines(bytes.TrimSpace(text)) {
+		c.Note = append(append(c.Note, bytes.TrimSpace(line)...), '\n')
+	}
 	_, err := note.Open(c.Note, nil)
 	if unverified, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
 		if lines := strings.Split(unverified.Note.Text, "\n"); len(lines) >= 4 {

@@ -118,6 +118,7 @@ func TestCheckpointSurvivesEditorsAndCosigners(t *testing.T) {
 	cosignature := "\u2014 witness.example " + base64.StdEncoding.EncodeToString(make([]byte, 68)) + "\n"
 	for name, saved := range map[string][]byte{
 		"CRLF":        bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")),
+		"padded":      bytes.ReplaceAll(text, []byte("\n"), []byte("  \n    ")),
 		"no last LF":  bytes.TrimSpace(text),
 		"blank lines": slices.Concat([]byte("\n"), text, []byte("\n\n")),
 		"cosigned":    slices.Concat(text, []byte(cosignature)),
