@@ -1,0 +1,38 @@
+package audit_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/proof"
+	"github.com/irin/irin/internal/testkit"
+)
+
+// A rule about a directive must not lean on records that a receipt leaves out.
+func TestReceiptReplaysAllThatAHandCanSay(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "hands")
+	s.OK("config", "set", "gate.command", "true")
+	notes := s.save("notes.txt", "half way")
+	s.OK("doc", "put", "progress", notes)
+	id := s.submit("disk", "--action", "read,report,notify,review,escalate", "--budget", "10")
+	hand := s.claim(id, "--estimate", "2")
+	for i, line := range []string{
+		"say hello --spent 1", "accept +3", "attach notes.txt", "notify this", "review that", "escalate more",
+		"doc put progress notes.txt", "remember recall something",
+	} {
+		hand.at(fmt.Sprintf("09:%02d:00", 3*i+1)).OK("outbox", "heartbeat")
+		hand.at(fmt.Sprintf("09:%02d:00", 3*i+3)).OK(append([]string{"hand"}, strings.Fields(line)...)...)
+	}
+	hand = hand.at("09:28:00")
+	hand.OK("outbox", "ack", "--worker-key", s.Path("keys", "worker.pem"))
+
+	got := hand.Pipe(hand.OK("chain", "prove", id), "verify", "--key", "log.pub", "--json")
+	s.passes(got)
+	finding, row := testkit.One[proof.Finding](t, got.Stdout), testkit.One[api.Row](t, hand.OK("outbox", "show", id, "--json"))
+	assert.Equal(t, []any{api.Acked, row.WorkerProvenance, row.Account}, []any{finding.Status, finding.Provenance, finding.Account})
+}
