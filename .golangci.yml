@@ -103,6 +103,9 @@ linters:
       - path: internal/record/
         linters: [revive]
         text: 'method \w+\.(Kind|Files) should have comment'
+      - path: internal/client/operations\.go
+        linters: [revive]
+        text: should have comment
       - path: _test\.go|internal/testkit/
         linters: [gosec]
         text: G(301|302|306|404) # tests make loose files on purpose, and want chance that repeats

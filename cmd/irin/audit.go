@@ -25,7 +25,7 @@ var auditCommand = &command{
 	Args:    "[FILE]",
 	Summary: "audit the store, or a chain file",
 	About: `It checks every byte, link, seal and signature, the fence, and that the rules allowed each record.
-It reads no index and changes nothing. A FILE needs --key; a store is held against its own key
+It reads no index and changes nothing. A FILE or a server needs --key; a store is held against its own key
 and head. The exit status is 6 if it does not verify.`,
 	Example: `irin chain verify
 irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
@@ -60,13 +60,21 @@ func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 	switch {
 	case len(s.Args) > 0 && (s.Given("chain") || s.Arg(0) == ""):
 		return nil, s.Usage("name one chain file")
-	case path != "" || len(s.Strings("key")) > 0:
+	case path != "" || s.remote() || len(s.Strings("key")) > 0:
 		if check.Key, err = s.logKey(); err != nil {
 			return nil, err
 		}
 	}
 	if path != "" {
 		return s.auditFile(check, path)
+	}
+	if s.remote() {
+		fetched, err := s.fetchChain()
+		if err != nil {
+			return nil, err
+		}
+		report, err := check.Chain(fetched, fetched.Size())
+		return report, distrust(err)
 	}
 	dir, err := s.dir()
 	if err != nil {

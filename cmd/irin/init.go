@@ -24,7 +24,7 @@ var initCommand = &command{
 }
 
 func runInit(s *session) error {
-	dir, err := s.dir()
+	dir, err := s.ownDir()
 	if err != nil {
 		return err
 	}

@@ -195,7 +195,7 @@ func runKeyRevoke(s *session) error {
 }
 
 func runKeyRotate(s *session) error {
-	if _, err := s.dir(); err != nil {
+	if _, err := s.ownDir(); err != nil {
 		return err
 	}
 	current, err := s.findKey("log")

@@ -47,7 +47,7 @@ func (s *session) entry() (api.Entry, error) {
 	if err != nil {
 		return api.Entry{}, err
 	}
-	return s.ops.Show(s.Ctx, api.ShowRequest{Target: target})
+	return s.ops.Show(s.Ctx, api.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
 }
 
 var resultCommand = &command{

@@ -21,7 +21,7 @@ the hashes say where each takes over. The chain as it was found is kept in torn/
 }
 
 func runRecover(s *session) error {
-	dir, err := s.dir()
+	dir, err := s.ownDir()
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -57,16 +58,20 @@ func runReport(s *session) error {
 
 // survey reads the tables that the audit left, and never the store's index.
 func (s *session) survey(tables *index.Index, tip chain.Tip) (*report.Survey, error) {
-	path := s.String("chain")
-	if dir, err := s.dir(); err == nil {
-		path = filepath.Join(dir, chain.ChainFile)
+	content := io.ReaderAt(s.fetched)
+	if !s.remote() {
+		path := s.String("chain")
+		if dir, err := s.dir(); err == nil {
+			path = filepath.Join(dir, chain.ChainFile)
+		}
+		snapshot, err := openChainFile(path)
+		if err != nil {
+			return nil, err
+		}
+		defer snapshot.Close()
+		content = snapshot
 	}
-	snapshot, err := openChainFile(path)
-	if err != nil {
-		return nil, err
-	}
-	defer snapshot.Close()
-	audited, err := store.Freeze(snapshot, tables, tip, s.options())
+	audited, err := store.Freeze(content, tables, tip, s.options())
 	if err != nil {
 		return nil, err
 	}

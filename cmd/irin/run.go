@@ -61,7 +61,7 @@ path, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
 
 // interruptible returns a context that Ctrl-C, a hang-up or a plain kill ends.
 func (s *session) interruptible() context.Context {
-	ctx, _ := signal.NotifyContext(s.Ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) //nolint:govet // It lasts as long as the process.
+	ctx, _ := signal.NotifyContext(s.Ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // for as long as the process lasts
 	// A closed stdout or stderr must not kill irin before it has closed its runs.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	return ctx

@@ -84,7 +84,7 @@ func runRunLog(s *session) error {
 
 // awaitRun waits until a directive has had so many attempts, or never will.
 func (s *session) awaitRun(attempt int64) error {
-	req := api.ShowRequest{Target: s.target(), WaitMS: longPoll.Milliseconds()}
+	req := api.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
 	for {
 		entry, err := s.ops.Show(s.Ctx, req)
 		if req.AfterSeq = entry.LastSeq; err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
@@ -104,7 +104,7 @@ func (s *session) printOutput(run api.RunRow, from int64) (err error) {
 }
 
 func (s *session) printEvidence(id string, file record.File, from int64) error {
-	content, err := s.ops.GetEvidence(s.Ctx, api.Download{Target: api.Target{Scope: s.scope(), ID: id}, File: file})
+	content, err := s.ops.GetEvidence(s.Ctx, api.Download{Target: api.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file})
 	if err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
@@ -48,6 +49,14 @@ func (s *session) runner(id string) (_ *supervise.Runner, err error) {
 	}
 	if r.Signers, err = s.trustedKeys(); err != nil {
 		return nil, err
+	}
+	if s.remote() {
+		if len(r.Signers) == 0 {
+			return nil, api.Errorf(api.Usage, "a server is not trusted to say what to run, so this needs --key").
+				WithHint("Name each signer's public key; a store's own is keys/signer.pub.")
+		}
+		// Work is not to be lost to a restart of the server that its lease outlasts.
+		defer func() { s.client.Patience = s.Duration("lease") }()
 	}
 	if r.Hide, err = s.hiddenPaths("worker-key"); err != nil || hand == record.Unconfined {
 		return r, err
@@ -145,7 +154,7 @@ func (s *session) hiddenPaths(keyFlag string) ([]string, error) {
 		return nil, err
 	}
 	paths := []string{dir, store.KeysDir(dir), s.String(keyFlag)}
-	if usual, err := defaultDir(); err == nil {
+	if usual, err := cmdline.DefaultDir(); err == nil {
 		paths = append(paths, usual)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { _, err := os.Stat(path); return err != nil }), nil

@@ -49,7 +49,7 @@ func (s *session) run() (api.RunRow, error) {
 }
 
 func (s *session) runRequest() api.RunRequest {
-	return api.RunRequest{Target: s.target(), Attempt: s.Number("attempt")}
+	return api.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: s.Number("attempt")}
 }
 
 func runRunsShow(s *session) error {

@@ -2,12 +2,13 @@ package main
 
 import (
 	"crypto/ed25519"
+	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/audit"
+	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/keyfile"
@@ -18,8 +19,11 @@ import (
 // A session is a call of a command, with the store that its global flags point to.
 type session struct {
 	*cmdline.Call
-	ops   api.Service  // nil until it is connected
-	store *store.Store // likewise
+	ops    api.Service    // nil until it is connected
+	store  *store.Store   // behind ops, if it is local
+	client *client.Client // or if it is not
+
+	fetched *io.SectionReader // the server's chain
 }
 
 // alone makes a command that opens a store only if it finds that it needs one.
@@ -46,6 +50,11 @@ func (s *session) connect() (err error) {
 	switch {
 	case s.ops != nil:
 		return nil
+	case s.remote():
+		if s.client, err = s.dial(); err == nil {
+			s.ops = s.client
+		}
+		return err
 	case s.Given("chain"):
 		s.store, err = s.openChain(s.String("chain"))
 	default:
@@ -65,22 +74,7 @@ func (s *session) dir() (string, error) {
 	if s.Given("chain") {
 		return "", store.ErrFrozen
 	}
-	if dir := s.String("dir"); dir != "" {
-		return dir, nil
-	}
-	return defaultDir()
-}
-
-func defaultDir() (string, error) {
-	// The XDG specification has a relative path ignored.
-	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
-		return filepath.Join(state, "irin"), nil
-	}
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return "", api.Errorf(api.NoStore, "there is no default store: %v", err)
-	}
-	return filepath.Join(home, ".local", "state", "irin"), nil
+	return s.StoreDir()
 }
 
 func (s *session) options() store.Options {

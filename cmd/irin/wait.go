@@ -18,7 +18,7 @@ var waitCommand = &command{
 }
 
 // longPoll is how long one request waits before it is made again.
-const longPoll = time.Minute
+const longPoll = api.MaxWait
 
 func runWait(s *session) error {
 	deadline := time.Now().Add(s.Duration("timeout"))

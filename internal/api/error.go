@@ -22,33 +22,37 @@ const (
 	Unavailable Code = "unavailable"
 	UnsafeKey   Code = "unsafe_key"
 
-	Usage         Code = "usage"
-	OutOfRange    Code = "out_of_range"
-	BadKey        Code = "bad_key"
-	InvalidCursor Code = "invalid_cursor"
-	AmbiguousID   Code = "ambiguous_id"
+	Usage               Code = "usage"
+	OutOfRange          Code = "out_of_range"
+	BadKey              Code = "bad_key"
+	TenantScopeRequired Code = "tenant_scope_required"
+	InvalidCursor       Code = "invalid_cursor"
+	AmbiguousID         Code = "ambiguous_id"
 
-	TooLarge        Code = Code(fence.TooLarge)
-	DisallowedVerb  Code = Code(fence.DisallowedVerb)
-	TenantMismatch  Code = Code(fence.TenantMismatch)
-	BadEnvelope     Code = "bad_envelope"
-	WrongAudience   Code = "wrong_audience"
-	SingleTenant    Code = "single_tenant_violation"
-	GateRefused     Code = "gate_refused"
-	GateClosed      Code = "gate_closed"
-	CannotConfine   Code = "cannot_confine"
-	NotArmed        Code = "not_armed"
-	NotHardware     Code = "not_hardware_key"
-	NoTouch         Code = "no_touch"
-	NotEnrolled     Code = "not_enrolled"
-	BadChallenge    Code = "bad_challenge"
-	WriterHeld      Code = "writer_held"
-	WriterLost      Code = "writer_lost"
-	OverCeiling     Code = "over_daily_ceiling"
-	Overshoot       Code = "overshoot"
-	WrongEscalation Code = "wrong_escalation"
-	OverBudget      Code = "over_budget"
-	CorpusMismatch  Code = "corpus_mismatch"
+	TooLarge            Code = Code(fence.TooLarge)
+	DisallowedVerb      Code = Code(fence.DisallowedVerb)
+	TenantMismatch      Code = Code(fence.TenantMismatch)
+	BadEnvelope         Code = "bad_envelope"
+	WrongAudience       Code = "wrong_audience"
+	SingleTenant        Code = "single_tenant_violation"
+	Unauthorized        Code = "unauthorized"
+	Forbidden           Code = "forbidden"
+	TenantScopeMismatch Code = "tenant_scope_mismatch"
+	GateRefused         Code = "gate_refused"
+	GateClosed          Code = "gate_closed"
+	CannotConfine       Code = "cannot_confine"
+	NotArmed            Code = "not_armed"
+	NotHardware         Code = "not_hardware_key"
+	NoTouch             Code = "no_touch"
+	NotEnrolled         Code = "not_enrolled"
+	BadChallenge        Code = "bad_challenge"
+	WriterHeld          Code = "writer_held"
+	WriterLost          Code = "writer_lost"
+	OverCeiling         Code = "over_daily_ceiling"
+	Overshoot           Code = "overshoot"
+	WrongEscalation     Code = "wrong_escalation"
+	OverBudget          Code = "over_budget"
+	CorpusMismatch      Code = "corpus_mismatch"
 
 	NothingToClaim Code = "nothing_to_claim"
 	Timeout        Code = "timeout"
@@ -76,7 +80,7 @@ func (c Code) Exit() int {
 	switch c {
 	case IO, NoStore, LockTimeout, Unavailable, UnsafeKey:
 		return 1
-	case Usage, OutOfRange, BadKey, InvalidCursor, AmbiguousID:
+	case Usage, OutOfRange, BadKey, TenantScopeRequired, InvalidCursor, AmbiguousID:
 		return 2
 	case NothingToClaim, Timeout:
 		return 4

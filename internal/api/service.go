@@ -54,6 +54,7 @@ type Reading interface {
 	Events(context.Context, EventsRequest) (Events, error)
 	Checkpoint(context.Context, Empty) (Checkpoint, error)
 	Prove(context.Context, Target) (Receipt, error)
+	Tokens(context.Context, Empty) (List[Token], error)
 }
 
 // Operating is the operator's alone.
@@ -67,4 +68,6 @@ type Operating interface {
 	PutDoc(context.Context, PutDocRequest) (Doc, error)
 	Memory(context.Context, MemoryRequest) (Memory, error)
 	Rule(context.Context, RuleRequest) (Memory, error)
+	CreateToken(context.Context, TokenRequest) (Token, error)
+	RevokeToken(context.Context, RevokeTokenRequest) (Token, error)
 }

@@ -59,8 +59,9 @@ type EventsRequest struct {
 // Events is a run of the chain's lines, byte for byte. It may be shorter than was asked for, and is
 // empty only at the chain's end.
 type Events struct {
-	Lines []jsontext.Value `json:"lines"`
-	Next  int64            `json:"next"`
+	Lines   []jsontext.Value `json:"lines"`
+	Next    int64            `json:"next"`
+	Records int64            `json:"records"` // in the whole chain
 }
 
 // A Setting is a setting and its value.

@@ -2,6 +2,7 @@ package confine
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -40,7 +41,7 @@ func (c *Capture) Write(p []byte) (int, error) {
 func (c *Capture) Bytes() (kept []byte, cut int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.kept[:len(c.kept):len(c.kept)], c.cut
+	return slices.Clip(c.kept), c.cut
 }
 
 // Limits bound a command that is run to its end.

@@ -99,3 +99,15 @@ func SyncDir(dir string) error {
 	}
 	return errors.Join(file.Sync(), file.Close())
 }
+
+// Nameless returns a temporary file that leaves nothing behind, however the process ends.
+func Nameless() (*os.File, error) {
+	file, err := os.CreateTemp("", "irin-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}

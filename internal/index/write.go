@@ -8,6 +8,8 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
+
+	"github.com/irin/irin/internal/durable"
 )
 
 // write commits the changes and opens the file again for reading.
@@ -48,14 +50,10 @@ func (f *file) prepare() (err error) {
 	if f.stamp != nil {
 		return f.stamp.noteWriting()
 	}
-	if f.scratch != nil {
-		return nil
+	if f.scratch == nil {
+		f.scratch, err = durable.Nameless()
 	}
-	// Unlinked at once, it leaves nothing behind however the process ends.
-	if f.scratch, err = os.CreateTemp("", "irin-index-"); err != nil {
-		return err
-	}
-	return os.Remove(f.scratch.Name())
+	return err
 }
 
 func (f *file) reopenScratch() (*os.File, error) {

@@ -30,10 +30,10 @@ func (l *Local) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error
 		return api.Changed{}, err
 	}
 	d := &delivery{AckRequest: req}
-	changed, err := l.change(ctx, d.decide)
+	changed, err := l.change(ctx, req.Target, d.decide)
 	if errors.Is(err, errUnjudged) {
 		if err = l.judge(ctx, d); err == nil {
-			changed, err = l.change(ctx, d.decide)
+			changed, err = l.change(ctx, req.Target, d.decide)
 		}
 	}
 	if err != nil {
@@ -43,9 +43,13 @@ func (l *Local) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error
 		l.dropLiveLog(changed.Row.ID, run.Attempt)
 	}
 	if d.refusal != "" && !changed.Repeated {
-		return changed, api.Errorf(api.GateRefused, "%s; directive %s is %s", d.refusal, changed.Row.ID, changed.Row.Status)
+		return changed, gateRefusal(d.refusal, &changed.Row)
 	}
 	return changed, nil
+}
+
+func gateRefusal(reason string, row *api.Row) error {
+	return api.Errorf(api.GateRefused, "%s; directive %s is %s", reason, row.ID, row.Status)
 }
 
 var errUnjudged = errors.New("the gate has yet to judge the account")
@@ -93,7 +97,7 @@ func (l *Local) judge(ctx context.Context, d *delivery) (err error) {
 	}
 	// The worker is not to lose its lease to the time that the gate takes.
 	if lease := (gateTimeout + gateMargin).Milliseconds(); d.entry.Row.Run.LeaseUntilMS < d.entry.NowMS+lease {
-		if _, err := l.Heartbeat(context.WithoutCancel(ctx), api.HeartbeatRequest{Hold: d.Hold, LeaseMS: lease}); err != nil {
+		if _, err := l.aside().Heartbeat(context.WithoutCancel(ctx), api.HeartbeatRequest{Hold: d.Hold, LeaseMS: lease}); err != nil {
 			return err
 		}
 	}
@@ -109,7 +113,7 @@ func (l *Local) OperatorAck(ctx context.Context, req api.OperatorAckRequest) (ap
 	if err := l.checkAccount(&req.Account); err != nil {
 		return api.Changed{}, err
 	}
-	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	return l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := find(tx, req.Target)
 		if it.Status == api.Acked {
 			return it, nil, err

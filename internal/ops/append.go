@@ -99,6 +99,13 @@ func (l *Local) signer(id string) (ed25519.PublicKey, error) {
 func stage(tx *store.Tx, a arrival, requireNew bool, row *api.Row) (old bool, err error) {
 	order := &a.body.Order
 	seq := outbox.Find(tx, order.ID)
+	if tx.Repeated() && seq == 0 {
+		return false, errNotARepeat
+	}
+	if tx.Repeated() && seq >= tx.Repeat.First && seq < tx.Repeat.End {
+		*row, err = rowAt(tx, seq)
+		return false, err
+	}
 	if seq == 0 {
 		seq = tx.Tip().Records
 		if err := tx.AddChecked(a.Checked); err != nil {
@@ -127,6 +134,3 @@ func stage(tx *store.Tx, a arrival, requireNew bool, row *api.Row) (old bool, er
 	}
 	return true, nil
 }
-
-// update runs a request's change.
-func (l *Local) update(_ context.Context, f func(*store.Tx) error) error { return l.store.Update(f) }

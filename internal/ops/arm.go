@@ -89,6 +89,9 @@ func (l *Local) ConfirmArm(ctx context.Context, req api.ConfirmArmRequest) (api.
 		return api.Producer{}, api.Errorf(api.BadSignature, "%v", err).WithHint("Give the file that `ssh-keygen -Y sign` wrote.")
 	}
 	return l.steer(ctx, func(tx *store.Tx) error {
+		if tx.Repeated() {
+			return nil
+		}
 		s := spend.Load(tx)
 		if err := s.Answerable(tx, tx.Now); err != nil {
 			return err

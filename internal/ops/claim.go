@@ -25,8 +25,13 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 	}
 	var last *store.Tx
 	var miss error
-	err = l.store.Await(ctx, millis(req.WaitMS), l.store.Update, func(tx *store.Tx) (bool, error) {
+	update := func(f func(*store.Tx) error) error { return l.update(ctx, f) }
+	err = l.store.Await(ctx, millis(req.WaitMS), update, func(tx *store.Tx) (bool, error) {
 		last, out = tx, api.Entries{}
+		if tx.Repeated() {
+			out, miss = l.claimedBefore(tx)
+			return true, nil
+		}
 		seqs, err := l.choose(tx, req)
 		if miss = err; api.Is(err, api.NothingToClaim) {
 			return false, nil
@@ -51,11 +56,37 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 		return api.Entries{}, err
 	}
 	for _, entry := range out.Entries {
-		if claim := last.Added(entry.LastSeq); claim != nil {
+		if claim := last.Added(entry.LastSeq); claim != nil && claim.Kind == (record.Claim{}).Kind() {
 			entry.Row.Run.ClaimHash = claim.Hash
 		}
 	}
 	return out, nil
+}
+
+// claimedBefore gives a repeat the runs of the first time that are still open, and no new ones.
+func (l *Local) claimedBefore(tx *store.Tx) (out api.Entries, err error) {
+	for seq := tx.Repeat.First; seq < tx.Repeat.End; seq++ {
+		claim, err := read[*record.Claim](tx, seq)
+		if err != nil {
+			return out, err
+		}
+		entry, err := entryAt(tx, outbox.Find(tx, claim.ID))
+		if err != nil {
+			return out, err
+		}
+		if entry.Row.Status == api.Claimed && entry.Row.Attempts == claim.Attempt {
+			entry.Row.WorkerProvenance.OpaqueHandle = l.handle(claim.ID, claim.Attempt)
+			out.Entries = append(out.Entries, entry)
+		}
+	}
+	if len(out.Entries) == 0 {
+		return out, api.Errorf(api.InvalidHandle, "this claim was made before, and its runs have ended").WithHint("Claim again.")
+	}
+	return out, nil
+}
+
+func (l *Local) handle(id directive.ID, attempt int64) string {
+	return hex.EncodeToString(l.newSecret("handle", id, attempt))
 }
 
 func checkClaim(req api.ClaimRequest) error {
@@ -112,7 +143,7 @@ func (l *Local) open(tx *store.Tx, seq int64, req api.ClaimRequest) (api.Entry, 
 	if left := it.Budget - it.Spent(); it.Budget > 0 {
 		claim.Accepted = max(0, min(cmp.Or(req.Estimate, left), left))
 	}
-	handle := hex.EncodeToString(l.store.Random("handle", it.ID, claim.Attempt))
+	handle := l.handle(it.ID, claim.Attempt)
 	claim.Handle = chain.Sum([]byte(handle))
 	if err := tx.Add(claim); err != nil {
 		return api.Entry{}, err

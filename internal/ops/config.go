@@ -65,3 +65,15 @@ func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, er
 	})
 	return out, err
 }
+
+// Totals returns how many records the chain has, and how many directives all tenants have.
+func (l *Local) Totals(context.Context) (records int64, counts api.Counts, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		records, counts = tx.Tip().Records, api.Counts{}
+		for status, n := range outbox.Counts(tx) {
+			*counts.Of(status) += n
+		}
+		return nil
+	})
+	return records, counts, err
+}

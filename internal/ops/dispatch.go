@@ -2,6 +2,7 @@ package ops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -20,6 +21,12 @@ import (
 func (l *Local) asWriter(ctx context.Context, holder string, f func(*store.Tx) error) error {
 	var refused error
 	err := l.update(ctx, func(tx *store.Tx) error {
+		if refused = nil; tx.Repeated() {
+			// After a disarm alone, judging again gives the same refusal.
+			if last, err := lastMade(tx); err != nil || last.Kind() != (record.Disarm{}).Kind() {
+				return cmp.Or(err, f(tx))
+			}
+		}
 		s := spend.Load(tx)
 		if refused = s.HeldBy(holder, tx.Now); refused != nil {
 			return tx.Add(&record.Disarm{Reason: "the producer " + text.Clip(holder, 64) + " found its writer claim gone"})
@@ -66,11 +73,18 @@ func (l *Local) ReleaseWriter(ctx context.Context, req record.WriterRelease) (ap
 
 // Reserve sets money aside for the next escalation, if one is in line.
 func (l *Local) Reserve(ctx context.Context, req api.ReserveRequest) (out api.Reserved, err error) {
-	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
+	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) (err error) {
 		out = api.Reserved{}
 		s := spend.Load(tx)
 		if !s.Armed(tx.Now) && !req.Boot {
 			return api.Errorf(api.NotArmed, "the producer is not armed")
+		}
+		if tx.Repeated() {
+			// Only the reserve that the first time made may be used, and only while it is open.
+			if s.Open.Seq == tx.Repeat.End-1 {
+				out, err = reservedAt(tx, s.Open.Seq)
+			}
+			return err
 		}
 		e, err := nextEscalation(tx, req)
 		if err != nil || e.Seq == 0 {
@@ -79,14 +93,23 @@ func (l *Local) Reserve(ctx context.Context, req api.ReserveRequest) (out api.Re
 		if err := keys.Authorize(tx, req.Signer, record.Signer, e.Tenant); err != nil {
 			return err
 		}
-		out = api.Reserved{Seq: tx.Tip().Records, Amount: settings.Limits(tx).ChargeUnit, Armed: s.Armed(tx.Now)}
-		if err := tx.Add(&record.Reserve{Amount: out.Amount, Armed: out.Armed, Escalation: e.Seq, Holder: req.Holder}); err != nil {
-			return err
+		seq := tx.Next()
+		err = tx.Add(&record.Reserve{Amount: settings.Limits(tx).ChargeUnit, Armed: s.Armed(tx.Now), Escalation: e.Seq, Holder: req.Holder})
+		if err == nil {
+			out, err = reservedAt(tx, seq)
 		}
-		out.Escalation, err = escalationAt(tx, e.Seq)
 		return err
 	})
 	return out, err
+}
+
+func reservedAt(tx *store.Tx, seq int64) (api.Reserved, error) {
+	reserve, err := read[*record.Reserve](tx, seq)
+	if err != nil {
+		return api.Reserved{}, err
+	}
+	e, err := escalationAt(tx, reserve.Escalation)
+	return api.Reserved{Seq: seq, Amount: reserve.Amount, Armed: reserve.Armed, Escalation: e}, err
 }
 
 // nextEscalation closes, unpaid, those in line that somebody has answered by hand.
@@ -127,6 +150,11 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 		}
 	}
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
+		if tx.Repeated() && req.Reserve > 0 && req.Reserve < tx.Repeat.First {
+			reserved, err := reservedAt(tx, req.Reserve)
+			out = reserved.Escalation
+			return err
+		}
 		open := spend.Load(tx).Open
 		e := spend.LoadEscalation(tx, open.Escalation)
 		settle := open.Settlement(req.Reported, req.EndedWell)

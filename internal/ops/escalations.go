@@ -25,7 +25,7 @@ func (l *Local) AddSentinel(ctx context.Context, req record.Sentinel) (record.Se
 func (l *Local) RemoveSentinel(ctx context.Context, req record.Unload) (out record.Sentinel, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		s, _ := spend.FindSentinel(tx, req.Name)
-		out = s.Sentinel
+		out, out.Name = s.Sentinel, req.Name
 		return tx.Add(&req)
 	})
 	return out, err
@@ -70,7 +70,7 @@ func (l *Local) Escalations(_ context.Context, req api.EscalationsRequest) (out 
 
 // raise adds an escalation, and gives it an ID if it has none.
 func raise(tx *store.Tx, e record.Escalation) (seq int64, id string, err error) {
-	seq = tx.Tip().Records
+	seq = tx.Next()
 	if e.ID == "" {
 		e.ID = fmt.Sprintf("%s-%d-%.8s", cmp.Or(e.Sentinel, "operator"), seq, tx.Tip().Hash)
 	}

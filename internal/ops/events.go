@@ -23,7 +23,7 @@ func (l *Local) Events(ctx context.Context, req api.EventsRequest) (out api.Even
 	}
 	limit := min(cmp.Or(req.Limit, maxEvents), maxEvents)
 	err = l.store.Await(ctx, millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
-		out = api.Events{Next: req.From}
+		out = api.Events{Next: req.From, Records: tx.Tip().Records}
 		seqs := countFrom(req.From, tx.Tip().Records)
 		if req.ID != "" {
 			it, err := find(tx, api.Target{Scope: req.Scope, ID: req.ID})

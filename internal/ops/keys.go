@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -17,7 +18,27 @@ func (l *Local) Keys(context.Context, api.Empty) (out api.List[api.Key], err err
 	err = l.store.View(func(tx *store.Tx) error {
 		out.Items = nil
 		for _, k := range keys.All(tx) {
-			out.Items = append(out.Items, describeKey(tx, k))
+			// One tenant's token learns of no other tenant.
+			switch key, tenant := describeKey(tx, k), l.ownTenant(); {
+			case tenant == "" || len(key.Tenants) == 0:
+				out.Items = append(out.Items, key)
+			case key.Covers(tenant):
+				key.Tenants = []string{tenant}
+				out.Items = append(out.Items, key)
+			}
+		}
+		return nil
+	})
+	return out, err
+}
+
+// OwnSigner returns the key that the store's own commands sign with, if it is enrolled.
+func (l *Local) OwnSigner(context.Context) (out api.Key, err error) {
+	public, fileErr := keyfile.ReadPublic(l.store.KeyPath("signer.pub"))
+	err = l.store.View(func(tx *store.Tx) error {
+		k, ok := keys.Find(tx, sig.KeyID(public))
+		if out = describeKey(tx, k); fileErr != nil || !ok || k.Revoked || k.Role != record.Signer {
+			return api.Errorf(api.NotFound, "this store has no signer of its own")
 		}
 		return nil
 	})

@@ -20,17 +20,29 @@ import (
 
 // Local is the operations on a store in this machine's file system.
 type Local struct {
-	store   *store.Store
-	signers sync.Map // key ID → public key; whether it may sign is judged under the lock
+	store   guarded
+	secret  []byte    // of a request that may be repeated
+	tokens  *sync.Map // hash → token; whether it is revoked is judged under the lock
+	signers *sync.Map // key ID → public key; whether it may sign is judged under the lock
 }
 
 // New returns the operations on a store.
-func New(s *store.Store) *Local { return &Local{store: s} }
+func New(s *store.Store) *Local {
+	return &Local{store: guarded{Store: s}, tokens: new(sync.Map), signers: new(sync.Map)}
+}
 
 // Identity says which log this is.
 func (l *Local) Identity(context.Context, api.Empty) (api.Identity, error) {
 	s := l.store
-	return api.Identity{LogID: s.LogID, Origin: s.Origin, Tenant: s.Tenant, Test: s.Test}, nil
+	return api.Identity{LogID: s.LogID, Origin: s.Origin, Tenant: cmp.Or(l.ownTenant(), s.Tenant), Test: s.Test}, nil
+}
+
+// ownTenant returns the tenant to which the caller's token is limited, if any.
+func (l *Local) ownTenant() string {
+	if l.store.token == nil {
+		return ""
+	}
+	return l.store.token.Tenant
 }
 
 // tenant returns the tenant that a request is about, if the store serves it.

@@ -21,14 +21,14 @@ func (l *Local) Speak(ctx context.Context, req api.SpeakRequest) (api.Changed, e
 		return api.Changed{}, err
 	}
 	var overspent error
-	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	changed, err := l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := findLive(tx, req.Hold)
 		if overspent = nil; err != nil {
 			return it, nil, err
 		}
 		if req.Say != nil && it.Run.Overspends(req.Say.Spent) {
 			reason := fmt.Sprintf("it spent %d, past the %d accepted", req.Say.Spent, it.Run.Accepted)
-			overspent = api.Errorf(api.OverBudget, "the run is stopped: %s", reason)
+			overspent = budgetStop(reason)
 			return it, &record.Stop{Ref: it.Ref(), Cause: record.Budget, Reason: reason, Spent: req.Say.Spent}, nil
 		}
 		if it.Run.Hand == record.Free {
@@ -44,6 +44,10 @@ func (l *Local) Speak(ctx context.Context, req api.SpeakRequest) (api.Changed, e
 		err = overspent
 	}
 	return changed, err
+}
+
+func budgetStop(reason string) error {
+	return api.Errorf(api.OverBudget, "the run is stopped: %s", reason)
 }
 
 func heartbeat(tx *store.Tx, it *outbox.Item, length int64) *record.Heartbeat {

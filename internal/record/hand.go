@@ -28,12 +28,14 @@ type Message struct {
 	Text string `json:"text"`
 }
 
-// The messages, each of which needs the verb of its name.
-type (
-	Notify   Message
-	Review   Message
-	Escalate Message
-)
+// Notify is a message that needs the verb notify.
+type Notify Message
+
+// Review is a message that needs the verb review.
+type Review Message
+
+// Escalate is a message that needs the verb escalate.
+type Escalate Message
 
 // Output keeps what a pool hand printed. It may follow the end of its run, which is not always the
 // supervisor's doing.

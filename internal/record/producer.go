@@ -55,11 +55,11 @@ type WriterClaim struct {
 	Holder string `json:"holder"`
 }
 
-// The writer's later words on its claim.
-type (
-	WriterRenew   WriterClaim
-	WriterRelease WriterClaim
-)
+// WriterRenew keeps the claim.
+type WriterRenew WriterClaim
+
+// WriterRelease gives it up.
+type WriterRelease WriterClaim
 
 // Reserve sets money aside for one council call.
 type Reserve struct {

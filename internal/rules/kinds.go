@@ -3,6 +3,7 @@ package rules
 import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/keys"
@@ -19,11 +20,14 @@ func kinds() []rule {
 		define(nil, keys.ApplyRotate),
 		define[record.Assume](nil, nil),
 		define[chain.Torn](nil, nil),
-		define(nil, spend.AfterLoss),
+		define(nil, both(spend.AfterLoss, access.AfterLoss)),
 		define(settings.CheckInit, settings.ApplyInit),
 		define(settings.CheckConfig, both(settings.ApplyConfig, spend.AfterConfig)),
 		define(keys.CheckEnroll, keys.ApplyEnroll),
 		define(keys.CheckRevoke, keys.ApplyRevoke),
+		define(access.CheckToken, access.ApplyToken),
+		define(nil, access.ApplyRevoke),
+		define(nil, access.ApplyRequest),
 
 		define(outbox.CheckDirective, outbox.ApplyDirective),
 		define(outbox.CheckClaim, outbox.ApplyClaim),

@@ -113,6 +113,17 @@ func Count(t table.Tables, tenant string, status api.Status) int64 {
 	return table.LoadInt(t, counts.Key().Text(tenant).Text(string(status)))
 }
 
+// Counts yields each tenant's count of each status.
+func Counts(t table.Tables) iter.Seq2[api.Status, int64] {
+	return func(yield func(api.Status, int64) bool) {
+		for key, value := range t.Scan(counts.Key(), nil) {
+			if parts := strings.Split(string(key), "\x00"); !yield(api.Status(parts[1]), table.DecodeInt(value)) {
+				return
+			}
+		}
+	}
+}
+
 // Tenants returns every tenant that has a directive.
 func Tenants(t table.Tables) []string {
 	var tenants []string

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/client"
+	"github.com/irin/irin/internal/durable"
+)
+
+// remote reports whether the command goes to a server. A flag on the line beats a variable.
+func (s *session) remote() bool {
+	return s.Given("server") || s.String("server") != "" && !s.Given("dir") && !s.Given("chain")
+}
+
+func (s *session) dial() (*client.Client, error) {
+	if err := s.Exclusive("server", "chain"); err != nil {
+		return nil, err
+	}
+	return client.New(s.String("server"), strings.TrimSpace(os.Getenv("IRIN_TOKEN")), s.String("ca-file"))
+}
+
+// ownDir returns the store's folder, for a command that works on its files.
+func (s *session) ownDir() (string, error) {
+	if s.remote() {
+		return "", api.Errorf(api.Usage, "this works on a store's own files, and not through a server").
+			WithHint("Run it on the server's machine, with --dir.")
+	}
+	return s.dir()
+}
+
+// shownHandle returns IRIN_HANDLE if it goes with the ID. A worker's token reads no run without it.
+func (s *session) shownHandle(id string) string {
+	if s.remote() && id != "" && strings.HasPrefix(os.Getenv("IRIN_ID"), id) {
+		return os.Getenv("IRIN_HANDLE")
+	}
+	return ""
+}
+
+// fetchChain copies the server's chain, as far as it now goes, into a nameless file. It is believed
+// no more than any other file.
+func (s *session) fetchChain() (*io.SectionReader, error) {
+	if err := s.connect(); err != nil {
+		return nil, err
+	}
+	file, err := durable.Nameless()
+	if err != nil {
+		return nil, err
+	}
+	out, size, meter := bufio.NewWriter(file), int64(0), progress("fetching the chain")
+	for req, end := (api.EventsRequest{}), int64(1); req.From < end; {
+		events, err := s.ops.Events(s.Ctx, req)
+		if err != nil {
+			return nil, err
+		}
+		if req.From == 0 {
+			end = events.Records
+		}
+		if len(events.Lines) == 0 {
+			break
+		}
+		for _, line := range events.Lines[:max(0, min(int64(len(events.Lines)), end-req.From))] {
+			n, _ := out.Write(append(line, '\n'))
+			size, req.From = size+int64(n), req.From+1
+		}
+		meter(req.From, end)
+	}
+	s.fetched = io.NewSectionReader(file, 0, size)
+	return s.fetched, out.Flush()
+}

@@ -1,0 +1,29 @@
+// Irind serves an irin store to workers on other machines, and to agents that must not hold its keys.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/confine"
+)
+
+type (
+	command = cmdline.Command
+	flag    = cmdline.Flag
+)
+
+var program = cmdline.Program{
+	Command: command{
+		Name:    "irind",
+		Summary: "serve an irin store over HTTP and MCP",
+		Sub:     []*command{serveCommand, cmdline.VersionCommand},
+	},
+	Globals: []flag{cmdline.DirFlag, cmdline.JSONFlag},
+}
+
+func main() {
+	confine.Main() // the gate's command runs under a reaper
+	os.Exit(program.Main(context.Background(), os.Args[1:]))
+}

@@ -1,0 +1,137 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/client"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/ops"
+	"github.com/irin/irin/internal/server"
+	"github.com/irin/irin/internal/store"
+)
+
+// shutdownTime lets the longest request finish: an ack whose gate takes its whole minute.
+const shutdownTime = 80 * time.Second
+
+var serveCommand = &command{
+	Name:    "serve",
+	Summary: "serve the store, beside any local commands on it",
+	About: `Clients need a token from ` + "`irin token create`" + `. It listens beyond loopback only with TLS, or with
+--behind-proxy. Once it listens it prints its URL; SIGTERM or Ctrl-C lets requests finish.`,
+	Example: `irind serve
+irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
+	Flags: []flag{
+		{Name: "listen", Default: "127.0.0.1:7420", Usage: "listen on `ADDRESS`"},
+		{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"},
+		{Name: "tls-key", Usage: "and the private key in `PEM`"},
+		{Name: "behind-proxy", Kind: cmdline.Switch, Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"},
+		{Name: "max-requests", Kind: cmdline.Number, Default: "1024", Usage: "answer 503 past `N` requests at once, long polls included"},
+		{Name: "verbose", Kind: cmdline.Switch, Usage: "log the requests that succeed too"},
+	},
+	Run: runServe,
+}
+
+func openStore(c *cmdline.Call) (*store.Store, error) {
+	dir, err := c.StoreDir()
+	if err != nil {
+		return nil, err
+	}
+	return store.Open(dir, store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED")})
+}
+
+func runServe(c *cmdline.Call) error {
+	if n := c.Number("max-requests"); n < 1 || n > 1<<20 {
+		return api.Errorf(api.OutOfRange, "--max-requests must be 1 to %d", 1<<20)
+	}
+	listener, url, err := listen(c)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }() // Serve has, if it was reached
+	st, err := openStore(c)
+	if err != nil {
+		return err
+	}
+	// A store that cannot be served, or whose key is unsafe, is named now and not at the first request.
+	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
+		return err
+	}
+	log := logger(c)
+	handler := server.New(ops.New(st), log, int(c.Number("max-requests")))
+	ctx, stop := signal.NotifyContext(c.Ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	log.Info("listening", "url", url, "log_id", st.LogID, "test_store", st.Test)
+	c.Printf("%s", url)
+	if err := c.Out.Flush(); err != nil {
+		return err
+	}
+	return serve(ctx, listener, handler, log)
+}
+
+func serve(ctx context.Context, listener net.Listener, handler *server.Server, log *slog.Logger) error {
+	// Each route sets its own deadlines for its body and its answer.
+	httpServer := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- httpServer.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	log.Info("shutting down")
+	handler.Drain()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
+	defer cancel()
+	return httpServer.Shutdown(ctx)
+}
+
+func logger(c *cmdline.Call) *slog.Logger {
+	options := &slog.HandlerOptions{Level: slog.LevelInfo}
+	if c.On("verbose") {
+		options.Level = slog.LevelDebug
+	}
+	if c.On("json") {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+func listen(c *cmdline.Call) (_ net.Listener, url string, err error) {
+	host, _, err := net.SplitHostPort(c.String("listen"))
+	secure := c.Given("tls-cert")
+	switch {
+	case err != nil:
+		return nil, "", c.Usage("--listen must be like 127.0.0.1:7420")
+	case secure != c.Given("tls-key"):
+		return nil, "", c.Usage("--tls-cert and --tls-key go together")
+	case !secure && !client.IsLoopback(host) && !c.On("behind-proxy"):
+		return nil, "", api.Errorf(api.Usage, "plain HTTP beyond loopback would show tokens and handles to the network").
+			WithHint("Give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS.")
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: make([]tls.Certificate, 1)}
+	if secure {
+		if config.Certificates[0], err = tls.LoadX509KeyPair(c.String("tls-cert"), c.String("tls-key")); err != nil {
+			return nil, "", api.Errorf(api.Usage, "the certificate cannot be used: %v", err)
+		}
+	}
+	listener, err := new(net.ListenConfig).Listen(c.Ctx, "tcp", c.String("listen"))
+	switch {
+	case err != nil:
+		return nil, "", api.Errorf(api.IO, "%v", err).WithHint("Stop what has that address, or give another --listen.")
+	case secure:
+		return tls.NewListener(listener, config), "https://" + listener.Addr().String(), nil
+	}
+	return listener, "http://" + listener.Addr().String(), nil
+}

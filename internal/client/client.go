@@ -1,0 +1,188 @@
+// Package client is irin's operations on a server.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/text"
+)
+
+const (
+	// answerTime covers the longest wait, the lock's time-out and the gate's.
+	answerTime = 3 * time.Minute
+	// doubtTime is how long a request that may have arrived is repeated, to learn what came of it.
+	doubtTime = 20 * time.Second
+	maxAnswer = 1 << 30
+)
+
+// A Client implements [api.Service]. It repeats a request whose answer was lost, under the same
+// secret, so that a write is made once.
+type Client struct {
+	// Patience is how long to keep trying a server that cannot be reached at all. The default is not to.
+	Patience time.Duration
+
+	base  string
+	token string
+	http  *http.Client
+}
+
+// New returns a client of the server at a URL. caFile, if not empty, replaces the system's roots.
+func New(server, token, caFile string) (*Client, error) {
+	u, err := url.Parse(server)
+	switch {
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "":
+		return nil, api.Errorf(api.Usage, "the server must be a URL such as https://irin.example.com:7420")
+	case u.Scheme == "http" && !IsLoopback(u.Hostname()):
+		return nil, api.Errorf(api.Usage, "plain http would show the token and every handle to the network").WithHint("Use https.")
+	case token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, api.Errorf(api.Unauthorized, "IRIN_TOKEN does not hold a token")
+	}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, TLSHandshakeTimeout: 10 * time.Second,
+		ResponseHeaderTimeout: answerTime, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 64, DisableCompression: true,
+	}
+	if caFile != "" {
+		if transport.TLSClientConfig.RootCAs, err = readRoots(caFile); err != nil {
+			return nil, err
+		}
+	}
+	return &Client{base: strings.TrimRight(server, "/") + "/v1/", token: token, http: &http.Client{
+		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// IsLoopback reports whether a host is this machine, by its spelling alone.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+func readRoots(path string) (*x509.CertPool, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(text.Decode(file), 16<<20))
+	roots := x509.NewCertPool()
+	if err == nil && !roots.AppendCertsFromPEM(data) {
+		err = api.Errorf(api.Usage, "%s holds no PEM certificate", path)
+	}
+	return roots, err
+}
+
+// call makes one operation's request.
+func call[Answer any](ctx context.Context, c *Client, route string, req any) (answer Answer, err error) {
+	body, err := encode(req)
+	if err != nil {
+		return answer, err
+	}
+	header := http.Header{api.SecretHeader: {rand.Text() + rand.Text()}, "Content-Type": {"application/json"}}
+	err = c.repeat(ctx, func() error {
+		response, err := c.post(ctx, route, header, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		return decode(response, &answer)
+	})
+	return answer, err
+}
+
+func encode(req any) ([]byte, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return nil, api.Errorf(api.OutOfRange, "the text is not UTF-8")
+	}
+	return body, nil
+}
+
+func decode(response io.ReadCloser, answer any) error {
+	defer response.Close()
+	data, err := io.ReadAll(io.LimitReader(response, maxAnswer))
+	if err != nil {
+		return lost{err}
+	}
+	if json.Unmarshal(data, answer) != nil {
+		return api.Errorf(api.IO, "the server's answer is not irin's").WithHint("Check the URL, and that both are of one version.")
+	}
+	return nil
+}
+
+// post returns the body of an answer that is a success.
+func (c *Client) post(ctx context.Context, route string, header http.Header, body io.Reader) (io.ReadCloser, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+route, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header.Clone()
+	req.Header.Set("Authorization", "Bearer "+c.token)
+	response, err := c.http.Do(req)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+		return nil, api.Errorf(api.IO, "%v", err).WithHint("Check the URL, and give a private authority's certificate with --ca-file.")
+	}
+	if err != nil {
+		return nil, lost{err}
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	var problem api.Problem
+	if decode(response.Body, &problem) != nil || problem.Code == "" {
+		err := api.Errorf(api.IO, "the server answered %d, and not as irind does", response.StatusCode).WithHint("Check the URL, and any proxy.")
+		if response.StatusCode > http.StatusNotImplemented {
+			return nil, lost{err}
+		}
+		return nil, err
+	}
+	return nil, &api.Error{Code: problem.Code, Message: problem.Detail, Hint: problem.Hint}
+}
+
+// lost is a request that got no answer.
+type lost struct{ error }
+
+func (l lost) Unwrap() error { return l.error }
+
+func (c *Client) repeat(ctx context.Context, try func() error) error {
+	var firstFailure time.Time
+	patience := c.Patience
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := try()
+		_, unanswered := errors.AsType[lost](err)
+		if ctx.Err() != nil && err != nil {
+			return context.Cause(ctx)
+		}
+		if !unanswered && !api.Is(err, api.Unavailable) {
+			return err
+		}
+		if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" {
+			patience = max(patience, doubtTime)
+		}
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if time.Since(firstFailure) >= patience {
+			return api.Errorf(api.Unavailable, "%v", err)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}

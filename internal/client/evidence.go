@@ -1,0 +1,87 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/durable"
+	"github.com/irin/irin/internal/evidence"
+	"github.com/irin/irin/internal/record"
+)
+
+// spool copies r to a nameless file, and returns that with its size.
+func spool(r io.Reader) (*os.File, int64, error) {
+	file, err := durable.Nameless()
+	if err != nil {
+		return nil, 0, err
+	}
+	size, err := io.Copy(file, io.LimitReader(r, record.MaxEvidence+1))
+	if err == nil && size > record.MaxEvidence {
+		err = evidence.ErrTooLarge
+	}
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, size, nil
+}
+
+// PutEvidence implements [api.Service]. The content is spooled, so that it can be sent again.
+func (c *Client) PutEvidence(ctx context.Context, req api.Upload, r io.Reader) (kept record.File, err error) {
+	request, err := encode(req)
+	if err != nil {
+		return kept, err
+	}
+	file, size, err := spool(r)
+	if err != nil {
+		return kept, err
+	}
+	defer file.Close()
+	header := http.Header{api.RequestHeader: {string(request)}, "Content-Type": {"application/octet-stream"}}
+	err = c.repeat(ctx, func() error {
+		response, err := c.post(ctx, "evidence/put", header, io.NewSectionReader(file, 0, size))
+		if err != nil {
+			return err
+		}
+		return decode(response, &kept)
+	})
+	if err != nil {
+		return kept, err
+	}
+	// A worker key may sign this hash, so it is not taken on the server's word.
+	return kept, evidence.Verify(kept, io.NewSectionReader(file, 0, size))
+}
+
+// GetEvidence implements [api.Service]. Nothing is handed on before all of it has been checked.
+func (c *Client) GetEvidence(ctx context.Context, req api.Download) (io.ReadCloser, error) {
+	body, err := encode(req)
+	if err != nil {
+		return nil, err
+	}
+	var file *os.File
+	err = c.repeat(ctx, func() error {
+		response, err := c.post(ctx, "evidence/get", http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		defer response.Close()
+		if file, _, err = spool(response); errors.Is(err, io.ErrUnexpectedEOF) {
+			return lost{err}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := evidence.Verify(req.File, io.NewSectionReader(file, 0, req.File.Size+1)); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}

@@ -1,0 +1,72 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"strings"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/store"
+)
+
+func describeToken(k access.Token) api.Token {
+	return api.Token{ID: k.SHA256.String()[:16], Name: k.Name, Role: k.Role, Tenant: k.Tenant, CreatedAtMS: k.At, Revoked: k.Revoked}
+}
+
+// Tokens returns every token, without its secret, which is kept nowhere.
+func (l *Local) Tokens(context.Context, api.Empty) (out api.List[api.Token], err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		out.Items = nil
+		for _, k := range access.All(tx) {
+			out.Items = append(out.Items, describeToken(k))
+		}
+		return nil
+	})
+	return out, err
+}
+
+// CreateToken makes a token.
+func (l *Local) CreateToken(ctx context.Context, req api.TokenRequest) (out api.Token, err error) {
+	if req.Role == record.AsProducer || req.Role == record.AsWorker {
+		req.Tenant = cmp.Or(req.Tenant, l.store.Tenant)
+	}
+	err = l.update(ctx, func(tx *store.Tx) error {
+		secret := "irin_" + hex.EncodeToString(l.newSecret("token", tx.Next()))
+		hash := chain.Sum([]byte(secret))
+		err := tx.Add(&record.Token{Name: req.Name, Role: req.Role, SHA256: hash, Tenant: req.Tenant})
+		k, _ := access.Find(tx, hash)
+		out = describeToken(k)
+		out.Secret = secret
+		return err
+	})
+	return out, err
+}
+
+// RevokeToken ends a token.
+func (l *Local) RevokeToken(ctx context.Context, req api.RevokeTokenRequest) (out api.Token, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		var found access.Token
+		for _, k := range access.All(tx) {
+			switch {
+			case req.ID == "" || k.Name != req.ID && !strings.HasPrefix(k.SHA256.String(), req.ID):
+			case found.Seq != 0 && !found.Revoked && !k.Revoked:
+				return api.Errorf(api.AmbiguousID, "%q names more than one live token", req.ID)
+			case found.Seq == 0 || found.Revoked:
+				found = k
+			}
+		}
+		if found.Seq == 0 {
+			return api.Errorf(api.NotFound, "no token has that ID or name").WithHint("`irin token list` shows them.")
+		}
+		out = describeToken(found)
+		if out.Revoked = true; found.Revoked {
+			return nil
+		}
+		return tx.Add(&record.TokenRevoke{SHA256: found.SHA256})
+	})
+	return out, err
+}

@@ -1,0 +1,37 @@
+package record
+
+import "github.com/irin/irin/chain"
+
+// An Access is what a token lets its holder do over the network.
+type Access string
+
+// The roles of a token.
+const (
+	AsProducer Access = "producer" // append, read and wait, for its tenant
+	AsWorker   Access = "worker"   // claim, and act on the runs whose handle it holds, for its tenant
+	AsAuditor  Access = "auditor"  // read everything
+	AsOperator Access = "operator" // all of it
+)
+
+// Token lets whoever knows a secret use the server.
+type Token struct {
+	Name   string     `json:"name,omitzero"`
+	Role   Access     `json:"role"`
+	SHA256 chain.Hash `json:"sha256"`
+	Tenant string     `json:"tenant,omitzero"` // of a producer or a worker
+}
+
+// TokenRevoke ends a token.
+type TokenRevoke struct {
+	SHA256 chain.Hash `json:"sha256"`
+}
+
+// Request follows the records that one remote write made, so that a repeat of it makes no more.
+type Request struct {
+	First  int64      `json:"first"`  // the seq of the first of them
+	SHA256 chain.Hash `json:"sha256"` // of the client's secret for this request
+}
+
+func (Token) Kind() string       { return "token" }
+func (TokenRevoke) Kind() string { return "token.revoke" }
+func (Request) Kind() string     { return "request" }

@@ -1,0 +1,122 @@
+// Package access holds the rules for tokens, and remembers which remote writes have been made.
+package access
+
+import (
+	"slices"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/table"
+)
+
+const (
+	tokens   table.Name = "at" // hash → Token
+	requests table.Name = "ar" // hash → Span; a view
+)
+
+// A Token is one that the chain has named.
+type Token struct {
+	record.Token
+	Seq, At int64
+	Revoked bool
+}
+
+// Code implements [table.Value].
+func (k *Token) Code(c *table.Codec) {
+	table.Texts(c, &k.Name, (*string)(&k.Role), &k.Tenant)
+	c.Fixed(k.SHA256[:])
+	c.Ints(&k.Seq, &k.At)
+	c.Bools(&k.Revoked)
+}
+
+func (k *Token) save(t table.Tables) { table.Save(t, tokens.Key().Bytes(k.SHA256[:]), k) }
+
+// Find returns the token with a hash.
+func Find(t table.Tables, hash chain.Hash) (k Token, ok bool) {
+	ok = table.Load(t, tokens.Key().Bytes(hash[:]), &k)
+	return k, ok
+}
+
+// All returns every token, oldest first.
+func All(t table.Tables) (all []Token) {
+	for _, data := range t.Scan(tokens.Key(), nil) {
+		var k Token
+		table.Decode(data, &k)
+		all = append(all, k)
+	}
+	slices.SortFunc(all, func(a, b Token) int { return int(a.Seq - b.Seq) })
+	return all
+}
+
+// CheckToken is the stateless rule of a new token.
+func CheckToken(k *record.Token) error {
+	if k.Name != "" {
+		if err := api.CheckName("name", k.Name); err != nil {
+			return err
+		}
+	}
+	switch k.Role {
+	case record.AsProducer, record.AsWorker:
+		return api.CheckName("tenant", k.Tenant)
+	case record.AsAuditor, record.AsOperator:
+		if k.Tenant != "" {
+			return api.Errorf(api.Usage, "an %s's token reaches every tenant, and cannot be limited to one", k.Role).
+				WithHint("Leave out --tenant, or use the role producer or worker.")
+		}
+		return nil
+	}
+	return api.Errorf(api.OutOfRange, "the role is %+.40q, but must be producer, worker, auditor or operator", k.Role)
+}
+
+// ApplyToken adds a token that is new.
+func ApplyToken(t table.Tables, step record.Step, k *record.Token) error {
+	if _, ok := Find(t, k.SHA256); ok {
+		return api.Errorf(api.Conflict, "that token is on the chain already")
+	}
+	(&Token{Token: *k, Seq: step.Seq, At: step.At}).save(t)
+	return nil
+}
+
+// ApplyRevoke ends a token that is live.
+func ApplyRevoke(t table.Tables, _ record.Step, r *record.TokenRevoke) error {
+	k, ok := Find(t, r.SHA256)
+	if !ok || k.Revoked {
+		return api.Errorf(api.NotFound, "there is no such live token")
+	}
+	k.Revoked = true
+	k.save(t)
+	return nil
+}
+
+// AfterLoss voids every token, since a revocation may be among the records that were lost.
+func AfterLoss(t table.Tables, _ record.Step, _ *record.Loss) error {
+	for _, k := range All(t) {
+		k.Revoked = true
+		k.save(t)
+	}
+	return nil
+}
+
+// A Span is the records that one request made: from First, and before End.
+type Span struct{ First, End int64 }
+
+// Code implements [table.Value].
+func (s *Span) Code(c *table.Codec) { c.Ints(&s.First, &s.End) }
+
+// ApplyRequest remembers a request.
+func ApplyRequest(t table.Tables, step record.Step, r *record.Request) error {
+	if r.First < 2 || r.First >= step.Seq {
+		return api.Errorf(api.OutOfRange, "a request's records come before it")
+	}
+	if t.HasViews() {
+		table.Save(t, requests.Key().Bytes(r.SHA256[:16]), &Span{First: r.First, End: step.Seq})
+	}
+	return nil
+}
+
+// Made returns the records that a request made, if it has made any.
+func Made(t table.Tables, hash chain.Hash) (s Span) {
+	table.Load(t, requests.Key().Bytes(hash[:16]), &s)
+	return s
+}

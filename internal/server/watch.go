@@ -1,0 +1,163 @@
+package server
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"slices"
+	"strconv"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+// The IRIN Watch outbox protocol, which clamps where irin's own routes refuse, and has four statuses.
+
+const defaultWatchLeaseMS = 30_000
+
+func (s *Server) addWatchRoutes() {
+	s.open("GET /watch/outbox/pubkey", s.watchPubkey)
+	s.handle("GET /watch/outbox/{tenant}", readers, watchList)
+	s.handle("GET /watch/outbox/{tenant}/{id}", readers, watchShow)
+	s.handle("POST /watch/outbox/claim", workers, watchClaim)
+	s.handle("POST /watch/outbox/{id}/heartbeat", workers, watchAction(watchHeartbeat))
+	s.handle("POST /watch/outbox/{id}/worker_ack", workers, watchAction(watchWorkerAck))
+	s.handle("POST /watch/outbox/{id}/nack", workers, watchAction(watchNack))
+	s.handle("POST /watch/outbox/{id}/ack", operators, watchAction(watchOperatorAck))
+}
+
+func watchStatus(status api.Status) api.Status {
+	switch status {
+	case api.Claimed:
+		return api.Staged
+	case api.Returned, api.Cancelled:
+		return api.Expired
+	default:
+		return status
+	}
+}
+
+func watchRow(row api.Row) api.Row {
+	row.Status = watchStatus(row.Status)
+	return row
+}
+
+func clampLease(ms *int64) int64 {
+	return min(max(*cmp.Or(ms, new(int64(defaultWatchLeaseMS))), guard.MinLease.Milliseconds()), guard.MaxLease.Milliseconds())
+}
+
+func clampLimit(n int64) int { return int(min(max(n, 1), api.MaxPage)) }
+
+func (s *Server) watchPubkey(x *exchange) error {
+	key, err := s.ops.OwnSigner(x.r.Context())
+	if err != nil {
+		return err
+	}
+	return x.reply(struct {
+		Alg       string            `json:"alg"`
+		KeyID     string            `json:"kid"`
+		KidFormat string            `json:"kid_format"`
+		Public    ed25519.PublicKey `json:"pubkey_b64"`
+		Note      string            `json:"note"`
+	}{
+		directive.Alg, key.KeyID, "irin-v1-<the first 16 hex digits of the key's SHA-256>", key.Public,
+		"The store's own signer. Other enrolled keys may sign too. Get a key to trust from its owner, not from the server that it is to check.",
+	})
+}
+
+func watchList(x *exchange) error {
+	query := x.r.URL.Query()
+	req := api.ListRequest{Scope: api.Scope{Tenant: x.r.PathValue("tenant")}, Page: api.Page{Cursor: query.Get("cursor")}}
+	if err := x.confine(&req.Scope); err != nil {
+		return err
+	}
+	limit, err := strconv.ParseInt(cmp.Or(query.Get("limit"), "50"), 10, 64)
+	if req.Limit = clampLimit(limit); err != nil && !errors.Is(err, strconv.ErrRange) {
+		return api.Errorf(api.OutOfRange, "the limit is not a whole number")
+	}
+	if wanted := api.Status(query.Get("status")); wanted != "" {
+		req.Statuses = slices.DeleteFunc(api.Statuses(), func(status api.Status) bool { return watchStatus(status) != wanted })
+		if len(req.Statuses) == 0 {
+			return api.Errorf(api.OutOfRange, "the status must be staged, acked, dismissed or expired")
+		}
+	}
+	list, err := x.ops.List(x.r.Context(), req)
+	if err != nil {
+		return err
+	}
+	var page struct {
+		Directives []api.Row `json:"directives"`
+		Next       *string   `json:"next_cursor"`
+	}
+	for _, row := range list.Items {
+		page.Directives = append(page.Directives, watchRow(row))
+	}
+	if list.Next != "" {
+		page.Next = &list.Next
+	}
+	return x.reply(page)
+}
+
+func watchShow(x *exchange) error {
+	target, err := x.watchTarget(x.r.PathValue("tenant"))
+	if err != nil {
+		return err
+	}
+	entry, err := x.ops.Show(x.r.Context(), api.ShowRequest{Target: target})
+	if err != nil {
+		return err
+	}
+	return x.reply(watchRow(entry.Row))
+}
+
+func (x *exchange) watchScope(tenant string) (api.Scope, error) {
+	scope := api.Scope{Tenant: tenant}
+	if tenant == "" {
+		return scope, api.Errorf(api.TenantScopeRequired, "the X-Tenant-Scope header must name the tenant")
+	}
+	err := x.confine(&scope)
+	return scope, err
+}
+
+// watchTarget takes whole IDs only, so that nobody can fish for another tenant's by prefix.
+func (x *exchange) watchTarget(tenant string) (api.Target, error) {
+	scope, err := x.watchScope(tenant)
+	target := api.Target{Scope: scope, ID: x.r.PathValue("id")}
+	if err == nil && new(directive.ID).UnmarshalText([]byte(target.ID)) != nil {
+		err = api.Errorf(api.NotFound, "there is no such directive")
+	}
+	return target, err
+}
+
+func watchClaim(x *exchange) error {
+	scope, err := x.watchScope(x.r.Header.Get("X-Tenant-Scope"))
+	if err != nil {
+		return err
+	}
+	var body struct {
+		Limit      *int64 `json:"limit"`
+		ClaimLimit *int64 `json:"claim_limit"`
+		LeaseMS    *int64 `json:"lease_duration_ms"`
+		Topic      string `json:"topic"`
+	}
+	if err := x.decode(&body, maxBody); err != nil {
+		return err
+	}
+	claimed, err := x.ops.Claim(x.r.Context(), api.ClaimRequest{
+		Scope: scope, Topic: body.Topic, Hand: record.Free, Worker: cmp.Or(x.token.Name, "token-"+x.token.ID),
+		Limit: clampLimit(*cmp.Or(body.Limit, body.ClaimLimit, new(int64(10)))), LeaseMS: clampLease(body.LeaseMS),
+	})
+	if err != nil && !api.Is(err, api.NothingToClaim) {
+		return err
+	}
+	answer := struct {
+		Tenant  string    `json:"tenant"`
+		Claimed []api.Row `json:"claimed"`
+	}{Tenant: scope.Tenant}
+	for _, entry := range claimed.Entries {
+		answer.Claimed = append(answer.Claimed, watchRow(entry.Row))
+	}
+	return x.reply(answer)
+}
