@@ -2,7 +2,7 @@
 BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
 TESTFLAGS ?=
 
-.PHONY: build test lint demo verify runtime-status bench clean
+.PHONY: build test lint demo verify runtime-status bench dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -27,6 +27,9 @@ runtime-status: build
 
 bench: build
 	PATH="$(CURDIR)/bin:$$PATH" scripts/bench.sh $(BENCHFLAGS)
+
+dist:
+	scripts/dist.sh
 
 clean:
 	rm -rf bin dist

@@ -1,13 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"io"
 	"os"
 	"path/filepath"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/text"
 )
 
@@ -30,6 +34,22 @@ object) or text (raw input), and optionally code or reason_substring}. A folder 
 *.json files.`,
 		Example: "irin fence corpus testdata/corpora",
 		Run:     alone(runCorpus),
+	}, {
+		Name:    "schema",
+		Summary: "print a proposal's JSON Schema, for a model with structured output",
+		About:   "With --tenant it names that tenant. What a model writes must still pass the fence.",
+		Example: "irin fence schema --tenant acme --flat > schema.json",
+		Flags:   []flag{{Name: "flat", Kind: cmdline.Switch, Usage: "require every key, and use no condition or pattern, as many models need"}},
+		Run: alone(func(s *session) error {
+			schema, err := fence.JSONSchema(s.String("tenant"), s.On("flat"))
+			if err != nil {
+				return err
+			}
+			if s.On("json") {
+				return s.JSON(jsontext.Value(schema))
+			}
+			return s.raw(bytes.NewReader(schema))
+		}),
 	}},
 }
 

@@ -27,7 +27,7 @@ type Call struct {
 	// Out is stdout. It keeps the first error in writing, which then fails the command.
 	Out *bufio.Writer
 
-	program  string
+	program  *Program
 	flags    []string // as they were sorted out, or else every word before "--"
 	line     *line
 	values   []*value

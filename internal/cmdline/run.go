@@ -19,7 +19,7 @@ import (
 
 // Main runs the command that argv names, and returns its exit status.
 func (p *Program) Main(ctx context.Context, argv []string) int {
-	call := &Call{Ctx: ctx, Out: bufio.NewWriterSize(os.Stdout, 16<<10), program: p.Name}
+	call := &Call{Ctx: ctx, Out: bufio.NewWriterSize(os.Stdout, 16<<10), program: p}
 	err := p.run(call, argv)
 	if err = cmp.Or(err, call.Out.Flush()); err == nil {
 		return 0
@@ -82,7 +82,7 @@ func (c *Call) Report(failure *api.Error) {
 		_ = writeJSON(os.Stderr, IsTerminal(os.Stderr), failure)
 		return
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s: %s\n", c.program, failure.Code, text.Line(failure.Message))
+	fmt.Fprintf(os.Stderr, "%s: %s: %s\n", c.program.Name, failure.Code, text.Line(failure.Message))
 	if failure.Hint != "" {
 		fmt.Fprintln(os.Stderr, text.Line(failure.Hint))
 	}

@@ -30,7 +30,7 @@ var VersionCommand = &Command{
 				Format  int    `json:"format"`
 			}{Version(), chain.Format})
 		}
-		c.Printf("%s %s, chain format %d", c.program, Version(), chain.Format)
+		c.Printf("%s %s, chain format %d", c.program.Name, Version(), chain.Format)
 		return nil
 	},
 }

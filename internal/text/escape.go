@@ -12,29 +12,36 @@ import (
 )
 
 // Line escapes all that is not a visible character or a space, line breaks included.
-func Line(s string) string { return escape(s, "", goEscape) }
+func Line(s string) string { return escape(s, "", strconv.IsGraphic, goEscape) }
 
 // Block is [Line] but keeps line breaks and tabs.
-func Block(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t", goEscape) }
+func Block(s string) string {
+	return escape(strings.ReplaceAll(s, "\r\n", "\n"), "\n\t", strconv.IsGraphic, goEscape)
+}
 
 // JSON escapes the invisible characters that JSON allows in a string. The value stays the same.
-func JSON(s string) string {
-	return escape(s, "\n", func(char string) (escaped string) {
-		for _, unit := range utf16.Encode([]rune(char)) {
-			escaped += fmt.Sprintf(`\u%04x`, unit)
-		}
-		return escaped
-	})
+func JSON(s string) string { return escape(s, "\n", strconv.IsGraphic, jsonEscape) }
+
+// ASCIIJSON is [JSON] for every character beyond ASCII.
+func ASCIIJSON(s string) string {
+	return escape(s, "\n", func(r rune) bool { return ' ' <= r && r <= '~' }, jsonEscape)
+}
+
+func jsonEscape(char string) (escaped string) {
+	for _, unit := range utf16.Encode([]rune(char)) {
+		escaped += fmt.Sprintf(`\u%04x`, unit)
+	}
+	return escaped
 }
 
 func goEscape(char string) string { return strings.Trim(strconv.QuoteToASCII(char), `"`) }
 
-func escape(s, keep string, spell func(char string) string) string {
+func escape(s, keep string, shows func(rune) bool, spell func(char string) string) string {
 	var out strings.Builder
 	done := 0
 	for i := 0; i < len(s); {
 		r, size := utf8.DecodeRuneInString(s[i:])
-		if invalid := r == utf8.RuneError && size == 1; invalid || !strconv.IsGraphic(r) && !strings.ContainsRune(keep, r) {
+		if invalid := r == utf8.RuneError && size == 1; invalid || !shows(r) && !strings.ContainsRune(keep, r) {
 			out.WriteString(s[done:i])
 			out.WriteString(spell(s[i : i+size]))
 			done = i + size
