@@ -73,7 +73,11 @@ func (f Fold[T]) CatchUp(l *Log) (Tip, error) {
 	}
 	if end := min(l.size, l.head.Size); tip.Size < end || tip.Size == 0 {
 		var err error
-		if tip, err = f.Read(l.section(tip.Size, end)); err != nil {
+		tip, err = f.Read(l.section(tip.Size, end))
+		if bad, ok := errors.AsType[*Error](err); ok && errors.Is(err, ErrUnsealed) && end < l.size {
+			return tip, faultf(bad.Line, "no commit ends where head notes: the chain was edited")
+		}
+		if err != nil {
 			return tip, err
 		}
 	}

@@ -28,6 +28,11 @@ func OpenSnapshot(path string, still func() error) (_ *Snapshot, err error) {
 		return nil, err
 	}
 	info, err := file.Stat()
+	// A recovery may have replaced the file during the wait, and then the lock is on the old one.
+	if locked, lockErr := lock.Stat(); err == nil && lockErr == nil && !os.SameFile(info, locked) {
+		_ = file.Close()
+		return OpenSnapshot(path, still)
+	}
 	if err == nil && still != nil {
 		err = still()
 	}

@@ -1,6 +1,8 @@
 package rules
 
 import (
+	"errors"
+
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/access"
@@ -19,8 +21,8 @@ func kinds() []rule {
 		define(nil, keys.ApplyGenesis),
 		define(nil, keys.ApplyRotate),
 		define[record.Assume](nil, nil),
-		define[chain.Torn](nil, nil),
-		define(nil, both(spend.AfterLoss, access.AfterLoss)),
+		define(checkTorn, nil),
+		define(checkLoss, both(spend.AfterLoss, access.AfterLoss)),
 		define(settings.CheckInit, settings.ApplyInit),
 		define(settings.CheckConfig, both(settings.ApplyConfig, spend.AfterConfig)),
 		define(keys.CheckEnroll, keys.ApplyEnroll),
@@ -70,6 +72,20 @@ func kinds() []rule {
 		define(spend.CheckArm, spend.ApplyArm),
 		define(spend.CheckDisarm, spend.ApplyDisarm),
 	}
+}
+
+func checkTorn(t *chain.Torn) error {
+	if t.Size < 1 {
+		return errors.New("a torn write has at least one byte")
+	}
+	return nil
+}
+
+func checkLoss(l *record.Loss) error {
+	if l.HeadRecords < 0 || l.SetAside != nil && l.SetAside.Size < 1 {
+		return errors.New("a loss cannot have a negative count, or set nothing aside")
+	}
+	return nil
 }
 
 // both applies a record that matters to two features.
