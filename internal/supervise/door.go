@@ -133,13 +133,22 @@ func (d *door) take(ctx context.Context, dir string, answer answerer) bool {
 	}
 	_ = json.MarshalWrite(out, result)
 	if bell, err := d.open(filepath.Join(dir, bellFile), os.O_WRONLY, fs.ModeNamedPipe); err == nil {
-		// Straight to the descriptor, as os.File would wait for room in a FIFO that was filled.
-		if raw, err := bell.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { _, _ = syscall.Write(int(fd), []byte{1}) })
-		}
+		ring(bell)
 		_ = bell.Close()
 	}
 	return true
+}
+
+// ring wakes a FIFO's reader. It goes straight to the descriptor, as os.File would wait for room in
+// a FIFO that the hand has filled.
+func ring(fifo *os.File) {
+	if raw, err := fifo.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if syscall.SetNonblock(int(fd), true) == nil {
+				_, _ = syscall.Write(int(fd), []byte{'\n'})
+			}
+		})
+	}
 }
 
 func (d *door) ask(ctx context.Context, dir string, answer answerer) (Answer, error) {
@@ -171,6 +180,6 @@ func (d *door) hush() {
 
 func (d *door) close() {
 	d.hush()
-	_, _ = d.knock.WriteString("\n") // on macOS, closing a FIFO does not wake its reader
+	ring(d.knock) // on macOS, closing a FIFO does not wake its reader
 	_, _ = d.knock.Close(), d.root.Close()
 }
