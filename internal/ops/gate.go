@@ -25,8 +25,9 @@ const (
 )
 
 // runGate gives an account to the operator's command: the row on stdin, the report in
-// $IRIN_REPORT_FILE, and copies of the artifacts in its working folder. Anything but exit 0 within
-// the limits is a refusal. An error means that the command was never asked.
+// $IRIN_REPORT_FILE, and copies of the artifacts in $IRIN_ARTIFACTS. That is not its working folder,
+// from which many programs load code. Anything but exit 0 within the limits is a refusal. An error
+// means that the command was never asked.
 func (l *Local) runGate(command string, row *api.Row) (_ *record.Verdict, err error) {
 	cell, err := confine.Open(nil)
 	if err != nil {
@@ -42,7 +43,7 @@ func (l *Local) runGate(command string, row *api.Row) (_ *record.Verdict, err er
 		return nil, err
 	}
 	result := cell.Run(confine.Command{
-		Args: []string{"/bin/sh", "-c", command}, Dir: artifacts, Stdin: append(stdin, '\n'),
+		Args: []string{"/bin/sh", "-c", command}, Stdin: append(stdin, '\n'),
 		Env: append(confine.PlainEnv(), "IRIN_ID="+row.ID.String(), "IRIN_REPORT_FILE="+report, "IRIN_ARTIFACTS="+artifacts),
 	}, confine.Limits{Time: gateTimeout, Output: maxGateOutput, Merge: true}, nil)
 
