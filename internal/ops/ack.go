@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
@@ -26,7 +27,7 @@ type delivery struct {
 // Ack delivers a run's account. If the gate has anything to check, that happens between two
 // holdings of the lock.
 func (l *Local) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
-	if err := cmp.Or(l.checkAccount(&req.Account), l.checkTranscript(req.Transcript)); err != nil {
+	if err := cmp.Or(outbox.CheckAccount(&req.Account), l.checkTranscript(req.Transcript)); err != nil {
 		return api.Changed{}, err
 	}
 	d := &delivery{AckRequest: req}
@@ -65,7 +66,7 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 	if d.Statement == nil && !d.judged {
 		d.Account = d.Account.With(run.Artifacts)
 	}
-	if d.command = settings.Get(tx, settings.GateCommand); !d.judged && (d.command != "" || len(run.Artifacts) > 0) {
+	if d.command = settings.Get(tx, settings.GateCommand); !d.judged && (d.command != "" || len(d.Account.Files()) > 0) {
 		// What the rules would refuse anyway is not worth the gate's time.
 		ack := &record.Ack{Account: d.Account, Statement: d.Statement}
 		if err := cmp.Or(outbox.CheckAck(ack), it.MayDeliver(tx, &d.Account, d.Statement)); err != nil {
@@ -89,11 +90,18 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 
 func (l *Local) judge(ctx context.Context, d *delivery) (err error) {
 	d.judged = true
-	if err := l.checkEvidence(d.Account.Files()...); api.Is(err, api.BadEvidence) {
-		d.refusal = fmt.Sprintf("the gate refused the account: %v", err)
+	for _, file := range d.Account.Files() {
+		// The caller can mend a file that it names only now, and so keeps its run.
+		declared := slices.ContainsFunc(d.entry.Row.Run.Artifacts, func(a record.Artifact) bool { return a.File == file })
+		if err := l.checkEvidence(file); declared && api.Is(err, api.BadEvidence) {
+			d.refusal = fmt.Sprintf("the gate refused the account: %v", err)
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+	if d.command == "" {
 		return nil
-	} else if err != nil || d.command == "" {
-		return err
 	}
 	// The worker is not to lose its lease to the time that the gate takes.
 	if lease := (gateTimeout + gateMargin).Milliseconds(); d.entry.Row.Run.LeaseUntilMS < d.entry.NowMS+lease {
