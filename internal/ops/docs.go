@@ -11,25 +11,26 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/store"
 )
 
 // keepText puts a hand's document in evidence.
 func (l *Local) keepText(hold api.Hold, text string) (record.File, error) {
-	if err := cmp.Or(api.CheckText("the document", text, docs.MaxText), l.checkHeld(hold)); err != nil {
+	if err := cmp.Or(api.CheckText("the document", text, docs.MaxText), l.checkNote(hold)); err != nil {
 		return record.File{}, err
 	}
 	return l.evidence().Put(strings.NewReader(text))
 }
 
-// checkHeld refuses a hold that is not live, before a file is written for it.
-func (l *Local) checkHeld(hold api.Hold) error {
+// checkNote refuses a hold that is not live or may note no more, before a file is written for it.
+func (l *Local) checkNote(hold api.Hold) error {
 	if l.store.Frozen() {
 		return store.ErrFrozen
 	}
 	return l.store.View(func(tx *store.Tx) error {
-		_, err := findLive(tx, hold)
-		return err
+		it, err := findLive(tx, hold)
+		return cmp.Or(err, hands.MayNote(it.Run))
 	})
 }
 

@@ -7,10 +7,10 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
@@ -27,7 +27,7 @@ func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (rec
 	err := l.store.View(func(tx *store.Tx) error {
 		it, err := findOwn(tx, req.Hold)
 		if err == nil && req.Artifact && req.Handle != "" {
-			return it.Needs(fence.Report)
+			return hands.MayAttach(it)
 		}
 		return err
 	})

@@ -23,7 +23,7 @@ func (l *Local) keepMemory(hold api.Hold, text string) (chain.Hash, error) {
 	if fence.Blank(text) {
 		return chain.Hash{}, api.Errorf(api.OutOfRange, "the text is blank")
 	}
-	if err := cmp.Or(api.CheckText("the text", text, docs.MaxMemory), l.checkHeld(hold)); err != nil {
+	if err := cmp.Or(api.CheckText("the text", text, docs.MaxMemory), l.checkNote(hold)); err != nil {
 		return chain.Hash{}, err
 	}
 	file, err := l.memories().Put(strings.NewReader(hex.EncodeToString(l.store.Random("salt", hold.Handle, text)) + "\n" + text))

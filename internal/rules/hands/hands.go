@@ -37,10 +37,22 @@ func count(n *int64, limit int64, what string) error {
 	return nil
 }
 
+// MayNote refuses when a run may record no more notes, so that no file is kept for one in vain.
+func MayNote(run outbox.Run) error { return countNote(&run) }
+
+// MayAttach is [MayNote] for an artifact.
+func MayAttach(it outbox.Item) error { return countAttach(&it) }
+
+func countNote(run *outbox.Run) error { return count(&run.Notes, maxNotes, "messages and documents") }
+
+func countAttach(it *outbox.Item) error {
+	return cmp.Or(it.Needs(fence.Report), count(&it.Run.Attaches, record.MaxArtifacts, "artifacts"))
+}
+
 // Note is the frame of a rule for a record that a live run leaves for the operator.
 func Note(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
 	return during(t, step, ref, func(it *outbox.Item) error {
-		if err := count(&it.Run.Notes, maxNotes, "messages and documents"); err != nil {
+		if err := countNote(&it.Run); err != nil {
 			return err
 		}
 		return rule(it)
@@ -100,7 +112,7 @@ func ApplyAttach(t table.Tables, step record.Step, a *record.Attach) error {
 	return during(t, step, a.Ref, func(it *outbox.Item) error {
 		others := slices.DeleteFunc(it.Run.Artifacts, func(old record.Artifact) bool { return old.Name == a.Artifact.Name })
 		it.Run.Artifacts = append(others, a.Artifact)
-		return cmp.Or(it.Needs(fence.Report), count(&it.Run.Attaches, record.MaxArtifacts, "artifacts"))
+		return countAttach(it)
 	})
 }
 
