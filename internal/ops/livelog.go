@@ -2,6 +2,7 @@ package ops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,26 +41,35 @@ func (l *Local) WriteLog(_ context.Context, req api.LogRequest) (api.Empty, erro
 	if req.Offset < 0 || req.Offset > record.MaxOutput-int64(len(req.Data)) {
 		return api.Empty{}, api.Errorf(api.TooLarge, "a run's output is kept up to 16 MiB")
 	}
+	// The file is made under the lock, so that it cannot come back after the run's end has dropped it.
 	var path string
 	err := l.store.View(func(tx *store.Tx) error {
 		it, err := findLive(tx, req.Hold)
-		if path = l.liveLog(it.ID, it.Run.Attempt); err == nil && it.Run.Hand == record.Free {
-			err = api.Errorf(api.NotActionable, "irin does not see what a free hand prints")
+		if err != nil {
+			return err
 		}
-		return err
+		if it.Run.Hand == record.Free {
+			return api.Errorf(api.NotActionable, "irin does not see what a free hand prints")
+		}
+		path = l.liveLog(it.ID, it.Run.Attempt)
+		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), writeAt(path, os.O_CREATE, nil, 0))
 	})
-	if err == nil {
-		err = os.MkdirAll(filepath.Dir(path), 0o700)
-	}
 	if err != nil {
 		return api.Empty{}, err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return api.Empty{}, err
+	if err = writeAt(path, 0, req.Data, req.Offset); errors.Is(err, fs.ErrNotExist) {
+		err = api.Errorf(api.NotActionable, "the run has ended")
 	}
-	_, err = file.WriteAt(req.Data, req.Offset)
-	return api.Empty{}, errors.Join(err, file.Close())
+	return api.Empty{}, err
+}
+
+func writeAt(path string, flag int, data []byte, offset int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|flag, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(data, offset)
+	return errors.Join(err, file.Close())
 }
 
 // ReadLog returns a run, and more of its output unless that has become evidence.
