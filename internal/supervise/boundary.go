@@ -17,6 +17,8 @@ const (
 	grace = 500 * time.Millisecond
 	// closing is kept back from the ceiling, for recording the stop while the lease is still live.
 	closing = 100 * time.Millisecond
+	// readLag is how long what a hand has printed may lie unread in its pipe.
+	readLag = 500 * time.Millisecond
 )
 
 // state is what the goroutines of a run share. Its times are this machine's monotonic ones, so
@@ -30,7 +32,8 @@ type state struct {
 
 	heard    time.Time
 	sounded  bool
-	quietEnd time.Time // of a silence that the hand declared
+	called   time.Time // when it last made a call
+	quietEnd time.Time // of a silence that this call declared
 }
 
 func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
@@ -39,12 +42,26 @@ func leaseEnd(asked time.Time, entry api.Entry) time.Time {
 	return asked.Add(millis(entry.Row.Run.LeaseUntilMS - entry.NowMS))
 }
 
-// hear notes a sound. Output does not end a declared silence early, since the call that declared
-// it may overtake what was printed just before.
-func (s *state) hear(quietFor time.Duration) {
-	if s.heard, s.sounded = time.Now(), true; quietFor > 0 {
-		s.quietEnd = s.heard.Add(quietFor)
+// hearOutput ends a declared silence, unless the call that declared it may have overtaken the output.
+func (s *state) hearOutput() {
+	if s.heard, s.sounded = time.Now(), true; s.heard.Sub(s.called) > readLag {
+		s.quietEnd = time.Time{}
 	}
+}
+
+func (s *state) hearCall(quietFor time.Duration) {
+	now := time.Now()
+	s.heard, s.sounded, s.called, s.quietEnd = now, true, now, now.Add(quietFor)
+}
+
+// hear notes a sound. Ending a declared silence brings a deadline nearer, which the watch must learn.
+func (u *run) hear(sound func(*state)) {
+	u.update(func(s *state) {
+		before := s.silenceEnd()
+		if sound(s); s.silenceEnd().Before(before) {
+			signal(u.changed)
+		}
+	})
 }
 
 func (s *state) ceiling() time.Time {

@@ -37,7 +37,7 @@ func newRun(r *Runner, entry api.Entry) *run {
 	now := time.Now()
 	u := &run{Runner: r, hand: Hand{Service: r.Service, Hold: hold}, claimed: entry, changed: make(chan struct{}, 1)}
 	u.state = state{entry: entry, began: now, usedBefore: entry.Limits.UsedMS, heard: now, leaseEnd: leaseEnd(now, entry)}
-	u.output = newOutput(func() { u.update(func(s *state) { s.hear(0) }) })
+	u.output = newOutput(func() { u.hear((*state).hearOutput) })
 	return u
 }
 

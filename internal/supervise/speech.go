@@ -21,12 +21,12 @@ const (
 
 // answer serves a call that came through the door.
 func (u *run) answer(ctx context.Context, call Call, content io.Reader) (Answer, error) {
-	u.update(func(s *state) { s.hear(0) })
+	u.hear(func(s *state) { s.hearCall(0) })
 	if say := call.Say; call == (Call{Speech: api.Speech{Say: say}}) && say != nil {
 		if err := hands.CheckSay(&record.Say{Text: say.Text, Spent: say.Spent, QuietForMS: say.QuietForMS}); err != nil {
 			return Answer{}, err
 		}
-		u.update(func(s *state) { s.hear(millis(say.QuietForMS)) })
+		u.hear(func(s *state) { s.hearCall(millis(say.QuietForMS)) })
 		if say.Text != "" {
 			fmt.Fprintln(u.output.stream(false), say.Text)
 		}
