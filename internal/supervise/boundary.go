@@ -142,6 +142,10 @@ func (u *run) watch(ctx context.Context) ending {
 		case <-u.changed:
 		case <-ctx.Done():
 		}
+		// If irin itself was held up, as by Ctrl-Z, the hand may have been printing all the while.
+		if time.Since(next) > readLag {
+			pause(ctx, readLag)
+		}
 	}
 }
 
