@@ -170,6 +170,14 @@ func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 	return end, next
 }
 
+// tooLate is the ending of a run whose lease was over before its hand could start.
+func (u *run) tooLate() ending {
+	if s := u.snapshot(); time.Until(s.ceiling()) < grace {
+		return ending{cause: record.Ceiling, reason: "too little of its ceiling was left to start it"}
+	}
+	return ending{cause: record.Interrupted, reason: "its lease was over before it could start"}
+}
+
 func (u *run) exited(exit confine.Exit, err error) ending {
 	switch {
 	case errors.Is(err, confine.ErrOutputCut) && exit == confine.Exit{}:

@@ -64,6 +64,10 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 	if err == nil {
 		err = u.cell.Start(command)
 	}
+	if errors.Is(err, confine.ErrStopped) {
+		entry, err := u.close(lasting, u.tooLate(), door)
+		return Outcome{Entry: entry}, err
+	}
 	if err != nil {
 		return u.abandon(lasting, err)
 	}
