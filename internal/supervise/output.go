@@ -15,6 +15,7 @@ import (
 const (
 	relayEvery = 50 * time.Millisecond
 	relayPage  = 1 << 20
+	lastEcho   = 2 * time.Second
 	tailLines  = 10
 	tailBytes  = 2 << 10
 )
@@ -52,37 +53,61 @@ func (s stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// relay passes the output on while the run lasts.
-func (o *output) relay(ctx context.Context, hand Hand, echo io.Writer) {
-	if echo != nil {
-		go o.pass(ctx, o.more[1], func(_ int, data []byte) error { _, err := echo.Write(data); return err })
-	}
-	o.pass(ctx, o.more[0], func(offset int, data []byte) error {
+// relay passes the output on while the run lasts. What it returns waits until the echo has shown
+// the last of it, or has proved to be stuck.
+func (o *output) relay(ctx context.Context, hand Hand, echo io.Writer) (finish func()) {
+	go o.pass(ctx, o.more[0], func(offset int, data []byte) error {
 		_, err := hand.Service.WriteLog(ctx, api.LogRequest{Hold: hand.Hold, Offset: int64(offset), Data: data})
 		return err
 	})
+	if echo == nil {
+		return func() {}
+	}
+	echoing, stop := context.WithCancel(ctx)
+	shown := make(chan struct{})
+	go func() {
+		defer close(shown)
+		show := func(_ int, data []byte) error { _, err := echo.Write(data); return err }
+		_, _ = o.sendFrom(o.pass(echoing, o.more[1], show), show)
+	}()
+	return func() {
+		stop()
+		select {
+		case <-shown:
+		case <-time.After(lastEcho):
+		}
+	}
 }
 
-func (o *output) pass(ctx context.Context, more chan struct{}, send func(offset int, data []byte) error) {
-	for sent := 0; ; {
+type sender func(offset int, data []byte) error
+
+// pass sends the output as it comes until ctx ends, and returns how much it has sent.
+func (o *output) pass(ctx context.Context, more chan struct{}, send sender) (sent int) {
+	for {
 		select {
 		case <-ctx.Done():
-			return
 		case <-more:
 		}
 		if !pause(ctx, relayEvery) {
-			return
+			return sent
 		}
-		for kept, _ := o.all.Bytes(); sent < len(kept); {
-			page := kept[sent:min(len(kept), sent+relayPage)]
-			if send(sent, page) != nil {
-				signal(more)
-				pause(ctx, retryAfter)
-				break
-			}
-			sent += len(page)
+		var err error
+		if sent, err = o.sendFrom(sent, send); err != nil {
+			signal(more)
+			pause(ctx, retryAfter)
 		}
 	}
+}
+
+func (o *output) sendFrom(sent int, send sender) (int, error) {
+	for kept, _ := o.all.Bytes(); sent < len(kept); {
+		page := kept[sent:min(len(kept), sent+relayPage)]
+		if err := send(sent, page); err != nil {
+			return sent, err
+		}
+		sent += len(page)
+	}
+	return sent, nil
 }
 
 // report returns stdout, saying so at its end if it was cut.

@@ -74,7 +74,8 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 	go u.renew(lasting)
 	go u.follow(lasting)
 	go door.serve(lasting, u.answer)
-	go u.output.relay(lasting, u.hand, u.Echo)
+	finishEcho := u.output.relay(lasting, u.hand, u.Echo)
+	defer finishEcho()
 
 	end := u.watch(ctx)
 	door.hush()
