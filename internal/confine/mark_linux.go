@@ -2,6 +2,7 @@ package confine
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -27,6 +28,18 @@ func newMark() (mark, error) {
 		return 0, errors.New("the limit on file locks (ulimit -x) is too low to mark a cell with")
 	}
 	return mark(half + rand.Int64N(half)), nil //nolint:gosec // it must be unique, not secret
+}
+
+// checkMarkable sets the limit to what it is already, which is refused inside a confined cell.
+func checkMarkable() error {
+	var own unix.Rlimit
+	if err := unix.Getrlimit(markResource, &own); err != nil {
+		return os.NewSyscallError("getrlimit", err)
+	}
+	if err := unix.Setrlimit(markResource, &own); err != nil {
+		return fmt.Errorf("confinement must set a resource limit, which it cannot inside a confined command: %w", err)
+	}
+	return nil
 }
 
 // apply marks this process and all that it starts.

@@ -1,6 +1,7 @@
 package confine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ func Available() error {
 	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 { //nolint:gosec // the kernel takes a pointer
 		return fmt.Errorf("confinement needs seccomp filters with user notification: %w", errno)
 	}
-	return checkProc()
+	return cmp.Or(checkMarkable(), checkProc())
 }
 
 // checkProc checks that /proc numbers processes as this process does.
