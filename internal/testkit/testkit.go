@@ -48,6 +48,9 @@ var (
 // build keeps its output under bin/, where the go command leaves a binary alone if it is current.
 // So all test packages share one link.
 func build(name, cgo string, flags ...string) (string, error) {
+	if Demoted() {
+		return os.Getenv(builtVariable), nil
+	}
 	dir := filepath.Join(Root(), "bin", "test-"+name)
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return "", err

@@ -1,0 +1,211 @@
+package hands
+
+import (
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+const (
+	// deaf makes a hand that only SIGKILL ends.
+	deaf = `trap "" TERM; `
+	// ticking prints the time in milliseconds, for ever.
+	ticking = `while date +%s%3N; do sleep 0.25; done`
+)
+
+func TestSilenceStopsAHandAndKeepsItsWork(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job", "--silence", "3s", "--max-attempts", "1")
+	// The lease is renewed within the silence, which must not count as a sound.
+	s.run(deaf+`echo sda | irin hand attach --name disks -; echo "one disk so far"; date +%s%3N >&2`+forever,
+		"--lease", "6s").exits(7)
+
+	run := s.ended(id, api.Returned, record.Silence)
+	assert.Equal(t, "stopped", *run.Outcome)
+	assert.NotEmpty(t, s.records("heartbeat"))
+	onTime(t, int64(s.numbers(s.OK("runs", "log", id))[0])+3000, *run.ClosedAtMS)
+	assert.Equal(t, "sda\n", s.OK("runs", "artifact", id, "disks"))
+	shown := s.OK("outbox", "show", id)
+	for _, line := range []string{`work so far +one disk so far`, `still owed +a list of disks`, `last run +stopped \(silence\)`} {
+		assert.Regexp(t, line, shown)
+	}
+}
+
+func TestAHandThatNeverMadeASoundIsNotPaidForAgain(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job", "--silence", "1s")
+	assert.Contains(t, s.run("true"+forever).exits(7), "probably buffering")
+	run := s.ended(id, api.Returned, record.Silence)
+	onTime(t, run.OpenedAtMS+1000, *run.ClosedAtMS)
+}
+
+func TestEachSoundRestartsTheSilence(t *testing.T) {
+	for name, script := range map[string]string{
+		"stdout":             `for i in 1 2 3 4 5 6 7; do echo .; sleep 0.5; done`,
+		"stderr":             `for i in 1 2 3 4 5 6 7; do echo . >&2; sleep 0.5; done`,
+		"a call":             `for i in 1 2 3 4 5 6 7; do irin hand doc plan; sleep 0.5; done`,
+		"a declared silence": `echo before; irin hand say --quiet-for 1m; sleep 3.5`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			id := s.submit("job", "--silence", "3s")
+			s.deliver(id, script)
+			assert.Greater(t, s.row(id).Run.DurationMS, int64(3000))
+		})
+	}
+}
+
+func TestADeclaredSilenceIsOnlyOne(t *testing.T) {
+	for name, sound := range map[string]string{"output": "sleep 1.5; echo built", "a call": "irin hand say built"} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			id := s.submit("job", "--silence", "2s", "--ceiling", "20s")
+			s.run("irin hand say --quiet-for 20m; " + sound + forever).exits(7)
+			s.ended(id, api.Staged, record.Silence)
+		})
+	}
+}
+
+func TestAPauseOfIrinIsNotTheHandsSilence(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job", "--silence", "2s")
+	irin := s.run("(" + ticking + ") & " + held)
+	s.awaitLog(id, "started")
+	irin.signal(syscall.SIGSTOP)
+	time.Sleep(2500 * time.Millisecond) // the pause itself
+	irin.signal(syscall.SIGCONT)
+	s.OK("outbox", "extend", id, "--attempts", "+1")
+	s.release(id, 0)
+	irin.exits(0)
+}
+
+func TestTheCeilingStopsAnyHand(t *testing.T) {
+	for name, before := range map[string]string{"chatty": "", "with a declared silence": "irin hand say --quiet-for 30m; "} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			id := s.submit("job", "--ceiling", "3s")
+			s.run(deaf + before + ticking).exits(7)
+			run := s.ended(id, api.Returned, record.Ceiling)
+			onTime(t, run.OpenedAtMS+2500, *run.ClosedAtMS)
+			assert.LessOrEqual(t, run.DurationMS, int64(3000))
+			assert.LessOrEqual(t, int64(slices.Max(s.numbers(s.OK("runs", "log", id)))), run.OpenedAtMS+3000+lateMS)
+			s.run("true").exits(4)
+		})
+	}
+}
+
+// usedUp returns a directive of whose minute a free hand has used all but the time given.
+func (s *site) usedUp(name string, left time.Duration) string {
+	s.t.Helper()
+	at := func(t time.Time) { s.Env = append(s.Env, "IRIN_NOW="+t.UTC().Format(time.RFC3339Nano)) }
+	now := time.Now().Truncate(time.Second)
+	at(now)
+	id := s.submit(name, "--ceiling", "1m")
+	hand := s.claim(id)
+	at(now.Add(time.Minute - left))
+	hand.With(s.Env[len(s.Env)-1]).OK("outbox", "nack", "--reason", "for a fresh start")
+	return id
+}
+
+func TestANackAndAClaimDoNotRenewTheCeiling(t *testing.T) {
+	s := newSite(t, "--test")
+	id := s.usedUp("job", 2*time.Second)
+	s.run(`echo started; sleep 20`).exits(7)
+	assert.EqualValues(t, 2, s.ended(id, api.Returned, record.Ceiling).Attempt)
+}
+
+func TestACeilingTooShortToStartInDoesNotEndThePool(t *testing.T) {
+	s := newSite(t, "--test")
+	short, next := s.usedUp("short", time.Millisecond), s.submit("next")
+	s.OK("config", "set", "lane.external", "1")
+	assert.Contains(t, s.pool("true", "--drain").exits(7), "1 directive went undelivered")
+	s.ended(short, api.Returned, record.Ceiling)
+	s.ended(next, api.Acked, record.Delivered)
+}
+
+func TestACancelEndsAHandWithTermAndThenKill(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job")
+	irin := s.run(`trap "echo warned" TERM; (` + deaf + `echo $$ started` + forever + `) & wait; wait`)
+	pids := s.numbers(s.awaitLog(id, "started"))
+	s.OK("outbox", "cancel", id)
+	irin.exits(7)
+
+	run := s.ended(id, api.Cancelled, record.Cancelled)
+	assert.True(t, allGone(pids))
+	assert.Contains(t, s.OK("runs", "log", id), "warned")
+	// The output is recorded once the last process is gone, which is after the grace.
+	onTime(t, *run.ClosedAtMS+400, s.records("output")[0].At)
+}
+
+func TestAnExtensionReachesARunningHand(t *testing.T) {
+	for _, limit := range []string{"--ceiling", "--silence"} {
+		t.Run(limit, func(t *testing.T) {
+			s := newSite(t)
+			id := s.submit("job", limit, "4s")
+			irin := s.run("echo started; sleep 4.5")
+			s.awaitLog(id, "started")
+			s.OK("outbox", "extend", id, limit, "+1m")
+			irin.exits(0)
+			assert.Greater(t, s.row(id).Run.DurationMS, int64(4000))
+		})
+	}
+}
+
+func TestSpendingPastWhatWasAcceptedStopsAHand(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job", "--budget", "100", "--queue", "q")
+	s.submit("behind", "--queue", "q")
+	s.run(deaf+`irin hand say --spent 10 && irin hand accept +20 && irin hand say --spent 30 && echo "so far"
+		irin hand accept +71; irin hand say --spent 31`+forever, "--estimate", "10").exits(7)
+
+	run := s.ended(id, api.Returned, record.Budget)
+	assert.Equal(t, []int64{30, 31}, []int64{run.Accepted, run.Spent})
+	onTime(t, *run.ClosedAtMS, s.records("output")[0].At)
+	assert.Contains(t, s.OK("runs", "log", id), "accepting 71 more is past the budget")
+	assert.Equal(t, "so far\n", s.row(id).Account.Report)
+	assert.Equal(t, "stopped", s.queue().State)
+}
+
+func TestExit0AfterAnOverspendDeliversNothing(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job", "--budget", "5")
+	s.run(deaf + `irin hand say --spent 6; exit 0`).exits(7)
+	s.ended(id, api.Returned, record.Budget)
+}
+
+func TestABudgetCountsOverAllAttempts(t *testing.T) {
+	s := newSite(t, "--test")
+	id := s.submit("job", "--budget", "100")
+	s.run(`irin hand say --spent 70; exit 1`).exits(7)
+	s.skipAhead(time.Minute)
+	s.run(`irin hand say --spent 31`).exits(7)
+	assert.EqualValues(t, 30, s.ended(id, api.Returned, record.Budget).Accepted)
+
+	s.OK("outbox", "extend", id, "--budget", "+11")
+	s.deliver(id, `irin hand say --spent 10`)
+	assert.Regexp(t, `budget used +111 of 111`, s.OK("outbox", "show", id))
+}
+
+func TestAFailedHandIsTriedAgainAfterAGrowingDelay(t *testing.T) {
+	s := newSite(t, "--test")
+	s.skipAhead(0)
+	id := s.submit("job", "--max-attempts", "3")
+	for attempt, script := range []string{"exit 3", "kill -KILL $$", "exit 3"} {
+		s.skipAhead(time.Duration(attempt) * time.Minute)
+		s.run(script).exits(7)
+		s.run("true").exits(4)
+	}
+	s.ended(id, api.Returned, record.Exited)
+	stops := s.records("stop")
+	require.Len(t, stops, 3)
+	assert.Contains(t, string(stops[0].Body), `"delay_ms":1000,`)
+	assert.Contains(t, string(stops[1].Body), `"delay_ms":2000,`)
+}

@@ -1,0 +1,136 @@
+package hands
+
+import (
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/testkit"
+)
+
+// daemonize leaves a locked folder, and a process in a session of its own that ignores SIGTERM and
+// holds stderr open. It prints the IDs of that process and of the hand.
+const daemonize = `mkdir -p ~/a/b; chmod 0 ~/a
+	echo $$ $(setsid sh -c '` + deaf + `sleep 600 >/dev/null & echo $!'); `
+
+func TestNothingOutlivesARun(t *testing.T) {
+	for kind, flags := range map[string][]string{"confined": nil, "unconfined": {"--unconfined"}} {
+		for name, c := range map[string]struct {
+			end    func(s *site, id string, irin *process)
+			exit   int
+			status api.Status
+			cause  record.Cause
+		}{
+			"delivery": {func(s *site, id string, _ *process) { s.release(id, 0) }, 0, api.Acked, record.Delivered},
+			"failure":  {func(s *site, id string, _ *process) { s.release(id, 1) }, 7, api.Staged, record.Exited},
+			"Ctrl-C":   {func(_ *site, _ string, p *process) { p.signal(syscall.SIGINT) }, 7, api.Staged, record.Interrupted},
+			"SIGTERM":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGTERM) }, 7, api.Staged, record.Interrupted},
+			"hang-up":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGHUP) }, 7, api.Staged, record.Interrupted},
+			"operator": {func(s *site, id string, _ *process) { s.OK("outbox", "ack", id, "--operator") }, 7, api.Acked, record.OperatorAcked},
+		} {
+			t.Run(kind+"/"+name, func(t *testing.T) {
+				s := newSite(t)
+				id := s.submit("job")
+				irin := s.run(daemonize+held, flags...)
+				pids := s.numbers(s.awaitLog(id, "started"))
+				require.Len(t, pids, 2)
+				require.False(t, allGone(pids[1:]))
+				require.Len(t, s.scratchFolders(), 1)
+
+				c.end(s, id, irin)
+				irin.exits(c.exit)
+				assert.True(t, allGone(pids))
+				s.ended(id, c.status, c.cause)
+			})
+		}
+	}
+}
+
+func TestAKilledIrinLeavesOnlyTheOutput(t *testing.T) {
+	s := newSite(t, "--test")
+	id := s.submit("job", "--max-attempts", "1")
+	irin := s.run(daemonize + held)
+	log := s.awaitLog(id, "started")
+	irin.signal(syscall.SIGKILL).exits(-1)
+	pids := s.numbers(log)
+	s.await("the hand is gone", func() bool { return allGone(pids) && len(s.scratchFolders()) == 0 })
+
+	s.skipAhead(time.Minute)
+	assert.Equal(t, log, s.OK("runs", "log", id))
+	// The attempt counts, though nobody reported its end. The next pool hand's claim keeps the output.
+	s.run("true").exits(4)
+	run := s.ended(id, api.Returned, record.Silence)
+	require.NotNil(t, run.Output)
+	assert.FileExists(t, s.Path("evidence", run.Output.Log.SHA256.String()))
+	assert.Equal(t, log, s.OK("runs", "log", id))
+	live, _ := filepath.Glob(s.Path("live", "*"))
+	assert.Empty(t, live)
+}
+
+func TestALeaseLostInASleepKillsTheHand(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job")
+	irin := s.run(daemonize+held, "--lease", "3s")
+	log := s.awaitLog(id, "started")
+	irin.signal(syscall.SIGSTOP)
+	pids := s.numbers(log)
+	s.await("the hand is gone", func() bool { return allGone(pids) })
+	irin.signal(syscall.SIGCONT).exits(7)
+
+	assert.Equal(t, "the lease lapsed", s.ended(id, api.Staged, record.Silence).Reason)
+	assert.Equal(t, log, s.OK("runs", "log", id))
+	assert.Equal(t, "second\n", s.deliver(id, "echo second"))
+}
+
+func TestAHandWhoseRunWasTakenOverChangesNothing(t *testing.T) {
+	s := newSite(t, "--test")
+	id := s.submit("job")
+	irin := s.hold(id)
+	s.skipAhead(time.Minute)
+	s.claim(id).OK("outbox", "ack", "--report", "the second's")
+	assert.Contains(t, irin.exits(7), "the lease lapsed")
+	assert.Equal(t, "the second's", s.OK("outbox", "result", id))
+	assert.Equal(t, "started\n", s.OK("runs", "log", id, "--attempt", "1"))
+}
+
+func TestAHandDoesNotEatItsCallersStdin(t *testing.T) {
+	s := newSite(t)
+	ids := s.submit("one") + "\n" + s.submit("two") + "\n"
+	s.write("ids", ids)
+	s.start(s.Program("sh", "-ec", `while read -r id; do irin run --id "$id" -- cat; done <ids`)).exits(0)
+	runs := s.runs()
+	require.Len(t, runs, 2)
+	for _, run := range runs {
+		row := testkit.One[api.Row](t, run.Account.Report)
+		assert.Equal(t, run.ID, row.ID)
+		assert.Empty(t, row.WorkerProvenance.OpaqueHandle)
+	}
+}
+
+// Whatever a hand makes of the files through which it speaks, its run ends and irin exits.
+func TestASpoiledDoorHoldsNothingUp(t *testing.T) {
+	for name, c := range map[string]struct {
+		script string
+		exit   int
+	}{
+		"removed":              {`rm -r "$IRIN_HAND"; ! irin hand say hello`, 0},
+		"flooded":              {`yes >"$IRIN_HAND/knock" & sleep 0.2`, 0},
+		"a call of no JSON":    {`cd "$IRIN_HAND"; mkdir c; echo '{' >c/call; echo c >knock; irin hand say; grep malformed c/answer`, 0},
+		"a call that is FIFO":  {`cd "$IRIN_HAND"; mkdir c; mkfifo c/call; echo c >knock; irin hand say`, 0},
+		"a report that is one": {`mkfifo "$IRIN_REPORT_FILE"`, 7},
+		"a report of a folder": {`mkdir "$IRIN_REPORT_FILE"`, 7},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			id := s.submit("job")
+			s.run(c.script).exits(c.exit)
+			assert.NotNil(t, s.row(id).Run.EndCause)
+		})
+	}
+}
