@@ -29,10 +29,17 @@ type Capture struct {
 	cut  int64
 }
 
+// growAtOnce is the size past which a Capture takes all its room. Pages that are never written cost
+// nothing, while growing by steps leaves several times the limit as garbage.
+const growAtOnce = 1 << 20
+
 func (c *Capture) Write(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	n := min(len(p), c.Limit-len(c.kept))
+	if len(c.kept) > growAtOnce {
+		c.kept = slices.Grow(c.kept, c.Limit-len(c.kept))
+	}
 	c.kept, c.cut = append(c.kept, p[:n]...), c.cut+int64(len(p)-n)
 	return len(p), nil
 }

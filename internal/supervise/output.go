@@ -113,10 +113,11 @@ func (o *output) sendFrom(sent int, send sender) (int, error) {
 // report returns stdout, saying so at its end if it was cut.
 func (o *output) report() io.Reader {
 	kept, cut := o.stdout.Bytes()
+	var note []byte
 	if cut > 0 {
-		kept = fmt.Appendf(kept, "\n[irin: the output went on for %d more bytes, which were not kept]\n", cut)
+		note = fmt.Appendf(nil, "\n[irin: the output went on for %d more bytes, which were not kept]\n", cut)
 	}
-	return bytes.NewReader(kept)
+	return io.MultiReader(bytes.NewReader(kept), bytes.NewReader(note))
 }
 
 func (o *output) tail() []byte {

@@ -72,7 +72,7 @@ func TestOutputPastTheCapIsCutInBoundedMemory(t *testing.T) {
 	require.NoError(t, err)
 	peakKiB := s.numbers(regexp.MustCompile(`VmHWM.*`).FindString(string(status)))[0]
 	t.Logf("irin's peak memory was %d MiB", peakKiB>>10)
-	assert.Less(t, peakKiB<<10, printed/2)
+	assert.Less(t, peakKiB<<10, 6*record.MaxOutput)
 	s.release(id, 0)
 	irin.exits(0)
 
