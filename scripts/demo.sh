@@ -53,6 +53,18 @@ show 'eval "$(irin outbox claim --export)"'
 show 'irin outbox heartbeat && irin outbox ack --report "disk is at 61%"'
 show 'irin chain verify'
 
+heading 'A command does a job as a confined hand'
+show 'irin submit --job "Count the lines of the reply." --subject reply.md'
+id=$(irin outbox list --status staged | awk 'NR == 2 { print $1 }')
+# With nothing in its topic, a run ends with status 4 only where it could have confined a hand.
+if irin run --topic none -- true 2>/dev/null || (($? == 4)); then
+  show "irin run -- sh -c 'wc -l <\"\$IRIN_SUBJECT\"; cat store/keys/log.pem; touch here; exit 0'"
+  show "irin runs log $id"
+  show 'irin runs list'
+else
+  echo 'Skipped: confinement needs Linux 6.2 or later, with Landlock.'
+fi
+
 heading 'A copy that was tampered with is caught'
 show "sed 's/61%/16%/' store/chain.jsonl > tampered.jsonl"
 show 'irin chain verify tampered.jsonl --key store/keys/log.pub' 6

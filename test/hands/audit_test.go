@@ -52,6 +52,7 @@ func (f *forgery) oneSlot() *forgery {
 }
 
 func TestASealedBreachOfAHandsRuleFailsTheAudit(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		cause string
 		make  func(f *forgery) body

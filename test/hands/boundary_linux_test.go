@@ -47,6 +47,7 @@ func TestAHandThatNeverMadeASoundIsNotPaidForAgain(t *testing.T) {
 }
 
 func TestEachSoundRestartsTheSilence(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]string{
 		"stdout":             `for i in 1 2 3 4 5 6 7; do echo .; sleep 0.5; done`,
 		"stderr":             `for i in 1 2 3 4 5 6 7; do echo . >&2; sleep 0.5; done`,
@@ -63,6 +64,7 @@ func TestEachSoundRestartsTheSilence(t *testing.T) {
 }
 
 func TestADeclaredSilenceIsOnlyOne(t *testing.T) {
+	t.Parallel()
 	for name, sound := range map[string]string{"output": "sleep 1.5; echo built", "a call": "irin hand say built"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -87,6 +89,7 @@ func TestAPauseOfIrinIsNotTheHandsSilence(t *testing.T) {
 }
 
 func TestTheCeilingStopsAnyHand(t *testing.T) {
+	t.Parallel()
 	for name, before := range map[string]string{"chatty": "", "with a declared silence": "irin hand say --quiet-for 30m; "} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -146,6 +149,7 @@ func TestACancelEndsAHandWithTermAndThenKill(t *testing.T) {
 }
 
 func TestAnExtensionReachesARunningHand(t *testing.T) {
+	t.Parallel()
 	for _, limit := range []string{"--ceiling", "--silence"} {
 		t.Run(limit, func(t *testing.T) {
 			s := newSite(t)

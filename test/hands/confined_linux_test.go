@@ -68,6 +68,7 @@ func TestAHandStartedFromTheHomeFolderCannotReadIt(t *testing.T) {
 }
 
 func TestAHandNeverReachesTheStore(t *testing.T) {
+	t.Parallel()
 	for name, store := range map[string]string{"beside the working folder": "../moved", "under it": "deep/store"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
@@ -184,6 +185,7 @@ func TestWhereIrinCannotConfineItClaimsNothing(t *testing.T) {
 
 // Node and Python close inherited descriptors, so `irin hand` cannot depend on one.
 func TestEverydayProgramsWorkAndTheirChildrenSpeak(t *testing.T) {
+	t.Parallel()
 	for program, script := range map[string]string{
 		"sh":      `sh -c 'sh -c "irin hand say hello"'`,
 		"git":     `cd; git init -q r; cd r; echo x >f; git add f; git -c user.name=t -c user.email=t@example.com commit -qm hello; irin hand say $(git log --format=%s)`,

@@ -28,6 +28,7 @@ func TestTheGateSeesTheAccountAndItsOutputIsKeptUnedited(t *testing.T) {
 }
 
 func TestTheGateFailsClosed(t *testing.T) {
+	t.Parallel()
 	for command, ending := range map[string]string{
 		"echo too short; exit 1":    "exit status 1",
 		"no-such-program":           "exit status 127",
@@ -51,6 +52,7 @@ func TestTheGateFailsClosed(t *testing.T) {
 }
 
 func TestTheGateRefusesAnArtifactWhoseEvidenceIsBad(t *testing.T) {
+	t.Parallel()
 	for fault, spoil := range map[string]func(string) error{
 		"is missing":  os.Remove,
 		"was changed": func(path string) error { _ = os.Remove(path); return os.WriteFile(path, []byte("sdb\n"), 0o600) },

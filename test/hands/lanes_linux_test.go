@@ -101,6 +101,7 @@ func TestAQueueKeepsItsSlotBetweenSteps(t *testing.T) {
 }
 
 func TestAQueueStopsAtAStepUntilTheOperatorActs(t *testing.T) {
+	t.Parallel()
 	returned := func(s *site) { s.run("exit 1").exits(7) }
 	expired := func(s *site) { s.skipAhead(2 * time.Hour) }
 	for name, c := range map[string]struct {

@@ -20,6 +20,7 @@ const daemonize = `mkdir -p ~/a/b; chmod 0 ~/a
 	echo $$ $(setsid sh -c '` + deaf + `sleep 600 >/dev/null & echo $!'); `
 
 func TestNothingOutlivesARun(t *testing.T) {
+	t.Parallel()
 	for kind, flags := range map[string][]string{"confined": nil, "unconfined": {"--unconfined"}} {
 		for name, c := range map[string]struct {
 			end    func(s *site, id string, irin *process)
@@ -115,6 +116,7 @@ func TestAHandDoesNotEatItsCallersStdin(t *testing.T) {
 
 // Whatever a hand makes of the files through which it speaks, its run ends and irin exits.
 func TestASpoiledDoorHoldsNothingUp(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		script string
 		exit   int

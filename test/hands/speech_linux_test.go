@@ -40,6 +40,7 @@ func bothHands(t *testing.T, test func(s *site, play func(id, script string) str
 }
 
 func TestEachVerbAllowsOnlyItsOwnCall(t *testing.T) {
+	t.Parallel()
 	bothHands(t, func(s *site, play func(id, script string) string) {
 		const calls = `for call in "attach --name a -" "notify x" "review x" "escalate x"; do
 			echo x | irin hand $call 2>/dev/null; printf $?; done`
@@ -92,6 +93,7 @@ func TestAChattyHandDoesNotFloodTheChain(t *testing.T) {
 }
 
 func TestCallsPastTheLimitsLeaveNoFiles(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct{ call, folder string }{
 		"attach":   {`'{"file":"a"}' $i`, "evidence"},
 		"progress": {`'{"progress":"'$i'"}'`, "evidence"},
@@ -125,6 +127,7 @@ func TestAFreeHandsCallsRenewItsLeaseAndCountItsSpending(t *testing.T) {
 }
 
 func TestAHandReadsTheDocumentsAndWritesOnlyProgress(t *testing.T) {
+	t.Parallel()
 	bothHands(t, func(s *site, play func(id, script string) string) {
 		s.OK("doc", "put", "plan", s.write("plan.md", "first the disks\n"))
 		s.OK("doc", "put", "plan", s.write("other.md", secret), "--tenant", "other")
@@ -138,6 +141,7 @@ func TestAHandReadsTheDocumentsAndWritesOnlyProgress(t *testing.T) {
 }
 
 func TestAMemoryIsUnreadableUntilApprovedAndStaysWithItsTenant(t *testing.T) {
+	t.Parallel()
 	for _, shelf := range []string{"identity", "recall"} {
 		t.Run(shelf, func(t *testing.T) {
 			bothHands(t, func(s *site, play func(id, script string) string) {
