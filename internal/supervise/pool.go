@@ -70,7 +70,7 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 		case err == nil:
 			return u, nil
 		case ctx.Err() != nil:
-			return nil, nil
+			return nil, nil //nolint:nilerr // The end of ctx is how a pool is told to stop.
 		case passing(err) && !p.Drain:
 			p.note(nil, Outcome{}, err)
 			pause(ctx, 2*retryAfter)

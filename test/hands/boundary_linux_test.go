@@ -79,7 +79,7 @@ func TestAPauseOfIrinIsNotTheHandsSilence(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--silence", "2s")
 	irin := s.run("(" + ticking + ") & " + held)
-	s.awaitLog(id, "started")
+	s.awaitStart(id)
 	irin.signal(syscall.SIGSTOP)
 	time.Sleep(2500 * time.Millisecond) // the pause itself
 	irin.signal(syscall.SIGCONT)
@@ -137,7 +137,7 @@ func TestACancelEndsAHandWithTermAndThenKill(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
 	irin := s.run(`trap "echo warned" TERM; (` + deaf + `echo $$ started` + forever + `) & wait; wait`)
-	pids := s.numbers(s.awaitLog(id, "started"))
+	pids := s.numbers(s.awaitStart(id))
 	s.OK("outbox", "cancel", id)
 	irin.exits(7)
 
@@ -155,7 +155,7 @@ func TestAnExtensionReachesARunningHand(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job", limit, "4s")
 			irin := s.run("echo started; sleep 4.5")
-			s.awaitLog(id, "started")
+			s.awaitStart(id)
 			s.OK("outbox", "extend", id, limit, "+1m")
 			irin.exits(0)
 			assert.Greater(t, s.row(id).Run.DurationMS, int64(4000))

@@ -61,7 +61,7 @@ func TestTheGateRefusesAnArtifactWhoseEvidenceIsBad(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job")
 			irin := s.run(attachDisks + held)
-			s.awaitLog(id, "started")
+			s.awaitStart(id)
 			s.damaged = true
 			require.NoError(t, spoil(s.Path("evidence", s.row(id).Run.Artifacts[0].SHA256.String())))
 			s.release(id, 0)

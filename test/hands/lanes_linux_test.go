@@ -28,7 +28,7 @@ func TestALanesLimitHoldsAcrossProcesses(t *testing.T) {
 		ids = append(ids, s.submit(fmt.Sprint("job", i)))
 	}
 	workers := []*process{s.hold(ids[0]), s.hold(ids[1]), s.pool(held, "--drain"), s.pool(held, "--drain")}
-	s.awaitLog(ids[3], "started")
+	s.awaitStart(ids[3])
 	s.run("true").exits(4)
 	s.run("true", "--id", ids[9]).exits(4)
 	for _, id := range ids {
@@ -171,7 +171,7 @@ func TestABusyPool(t *testing.T) {
 
 	delivered, cancelled, interrupted := s.submit("one"), s.submit("two"), s.submit("three", "--ceiling", "10m")
 	for _, id := range []string{delivered, cancelled, interrupted} {
-		s.awaitLog(id, "started")
+		s.awaitStart(id)
 	}
 	s.OK("outbox", "extend", interrupted, "--ceiling", "+1m")
 	s.OK("outbox", "cancel", cancelled)

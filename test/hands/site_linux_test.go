@@ -190,7 +190,7 @@ func (s *site) pool(script string, flags ...string) *process {
 func (s *site) hold(id string, flags ...string) *process {
 	s.t.Helper()
 	p := s.run(held, append(flags, "--id", id)...)
-	s.awaitLog(id, "started")
+	s.awaitStart(id)
 	return p
 }
 
@@ -241,12 +241,12 @@ func (s *site) await(what string, done func() bool) {
 	}
 }
 
-// awaitLog returns a directive's output once it holds the text.
-func (s *site) awaitLog(id, text string) (log string) {
+// awaitStart returns a directive's output once its hand has printed "started".
+func (s *site) awaitStart(id string) (log string) {
 	s.t.Helper()
-	s.await("the hand printed "+text, func() bool {
+	s.await("the hand started", func() bool {
 		log = s.Run("runs", "log", id).Stdout
-		return strings.Contains(log, text)
+		return strings.Contains(log, "started")
 	})
 	return log
 }

@@ -110,8 +110,8 @@ func CheckAttach(a *record.Attach) error { return outbox.CheckArtifact(a.Artifac
 // ApplyAttach declares an artifact. One of the same name is replaced.
 func ApplyAttach(t table.Tables, step record.Step, a *record.Attach) error {
 	return during(t, step, a.Ref, func(it *outbox.Item) error {
-		others := slices.DeleteFunc(it.Run.Artifacts, func(old record.Artifact) bool { return old.Name == a.Artifact.Name })
-		it.Run.Artifacts = append(others, a.Artifact)
+		it.Run.Artifacts = slices.DeleteFunc(it.Run.Artifacts, func(old record.Artifact) bool { return old.Name == a.Artifact.Name })
+		it.Run.Artifacts = append(it.Run.Artifacts, a.Artifact)
 		return countAttach(it)
 	})
 }
