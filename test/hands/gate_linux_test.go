@@ -95,3 +95,15 @@ func TestAnArtifactIsNotCodeToTheGate(t *testing.T) {
 	s.deliver(id, `echo 'print("the artifact ran")' | irin hand attach --name json.py -`)
 	assert.Empty(t, s.row(id).Run.Gate.Output)
 }
+
+func TestAFreeHandsAccountJoinsWhatItAttachedAndWhatItNames(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job")
+	hand := s.claim()
+	hand.OK("hand", "attach", s.write("early", "one"))
+	ack := []string{"outbox", "ack", "--artifact", s.write("late", "two")}
+	hand.OK(ack...)
+	hand.OK(ack...)
+	assert.Len(t, s.records("ack"), 1)
+	assert.Equal(t, "onetwo", s.OK("runs", "artifact", id, "early")+s.OK("runs", "artifact", id, "late"))
+}
