@@ -1,0 +1,161 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/internal/api"
+)
+
+// A probe is one short piece of work, written as a line whose variables are new each time:
+//
+//	$ID, $HANDLE  a directive made for it, and its handle
+//	$TOPIC        the topic of those directives
+//	$OLD          the store's first directive; $HELD is its handle, if a shape left it claimed
+//	$NEW          a name not used before
+//	$PROPOSAL     a file that holds a new proposal
+//	$SIGNED       a file that holds a new signed directive; $DIRECTIVE is its text
+//
+// It gets staged directives if it names $ID or $TOPIC, and claimed ones if it names $HANDLE.
+type probe struct {
+	line    string
+	padding int // of its directives
+}
+
+func probes(lines ...string) []probe {
+	all := make([]probe, len(lines))
+	for i, line := range lines {
+		all[i].line = line
+	}
+	return all
+}
+
+// A door is a way to send a probe's words to a store.
+type door struct {
+	*site
+	send func(words []string) (time.Duration, error)
+}
+
+// commandLine takes a probe as irin's arguments. Words such as A=b before them set variables.
+func commandLine(s *site) door {
+	return door{s, func(words []string) (time.Duration, error) {
+		first := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+		cmd := s.irin(words[first:]...)
+		cmd.Env = append(cmd.Env, words[:first]...)
+		return execute(cmd)
+	}}
+}
+
+// A trial is a probe with everything that its rounds need made beforehand, so that the only
+// writes between two timings are the timed ones.
+type trial struct {
+	door
+	probe
+	topic string
+	ids   []string
+	holds []api.Hold
+	todo  [][]string // the words of each round
+}
+
+func (t *trial) prepare(rounds int) (err error) {
+	uses := func(name string) bool { return strings.Contains(t.line, name) }
+	if uses("$ID") || uses("$TOPIC") {
+		if t.ids, err = t.stage(rounds, inTopic(t.topic, t.padding)); err != nil {
+			return err
+		}
+	}
+	for uses("$HANDLE") && len(t.holds) < rounds {
+		holds, err := claim(t.ctx, t.ops, "", t.topic, api.MaxPage)
+		if err != nil {
+			return err
+		}
+		t.holds = append(t.holds, holds...)
+	}
+	for round := range rounds {
+		words := strings.Fields(t.line)
+		for i, word := range words {
+			words[i] = os.Expand(word, func(name string) string {
+				value, failure := t.variable(name, round)
+				err = cmp.Or(err, failure)
+				return value
+			})
+		}
+		t.todo = append(t.todo, words)
+	}
+	return err
+}
+
+func (t *trial) variable(name string, round int) (string, error) {
+	fresh := order{topic: t.topic, padding: t.padding}
+	switch name {
+	case "ID":
+		return t.ids[round], nil
+	case "HANDLE":
+		return t.holds[round].Handle, nil
+	case "TOPIC":
+		return t.topic, nil
+	case "OLD":
+		return oldest(), nil
+	case "HELD":
+		handle, err := os.ReadFile(t.heldFile())
+		return string(handle), err
+	case "NEW":
+		return unique(), nil
+	case "PROPOSAL":
+		return t.inFile(json.Marshal(fresh.proposal()))
+	case "SIGNED":
+		return t.inFile(t.sign(fresh))
+	case "DIRECTIVE":
+		signed, err := t.sign(fresh)
+		return string(signed), err
+	}
+	return "", fmt.Errorf("a probe has no variable %s", name)
+}
+
+func (t *trial) inFile(data []byte, err error) (string, error) {
+	path := t.scratchName()
+	return path, cmp.Or(err, os.WriteFile(path, data, 0o600))
+}
+
+func (t *trial) next() (time.Duration, error) {
+	words := t.todo[0]
+	t.todo = t.todo[1:]
+	return t.send(words)
+}
+
+// race times trials in turn.
+func race(rounds int, trials ...*trial) ([]samples, error) {
+	var sides []side
+	for _, t := range trials {
+		t.topic = unique()
+		defer func() { t.retire(t.ids) }()
+		if err := t.prepare(rounds); err != nil {
+			return nil, err
+		}
+		sides = append(sides, t.next)
+	}
+	return interleave(rounds, sides...)
+}
+
+// compare adds a line for each probe, of its mean on a small store and on a large one.
+func (b *bench) compare(title string, rounds int, small, large door, all []probe) error {
+	var failures []error
+	for _, p := range all {
+		took, err := race(rounds, &trial{door: small, probe: p}, &trial{door: large, probe: p})
+		if b.ctx.Err() != nil {
+			return b.ctx.Err()
+		} else if err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", p.line, err))
+			continue
+		}
+		b.growth(fmt.Sprintf("%s: %.64s", title, p.line), elapsed(took[0].mean()), elapsed(took[1].mean()))
+	}
+	return errors.Join(failures...)
+}

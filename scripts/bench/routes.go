@@ -1,0 +1,90 @@
+package main
+
+import (
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+// A route's probe is its path and then, for a POST, its body.
+var routeProbes = probes(
+	`/v1/status {}`,
+	`/v1/outbox/append {"items":[{"directive":$DIRECTIVE}]}`,
+	`/v1/outbox/claim {"topic":"$TOPIC","limit":1,"lease_ms":300000,"worker":"bench","hand":"free"}`,
+	`/v1/outbox/heartbeat {"id":"$ID","handle":"$HANDLE","lease_ms":300000}`,
+	`/v1/outbox/ack {"id":"$ID","handle":"$HANDLE","account":{"report":"done"}}`,
+	`/v1/outbox/nack {"id":"$ID","handle":"$HANDLE","reason":"busy"}`,
+	`/v1/outbox/cancel {"id":"$ID"}`,
+	`/v1/outbox/show {"id":"$OLD"}`,
+	`/v1/outbox/list {"limit":50}`,
+	`/v1/outbox/list {"limit":50,"statuses":["returned"]}`,
+	`/v1/runs/list {"limit":50}`,
+	`/v1/chain/events {"from":500,"limit":50}`,
+	`/v1/chain/checkpoint {}`,
+	`/v1/chain/prove {"id":"$OLD"}`,
+	`/watch/outbox/acme`,
+	`/watch/outbox/acme?status=dismissed`,
+	`/watch/outbox/acme/$OLD`,
+	`/watch/outbox/claim {"topic":"$TOPIC","limit":1}`,
+	`/watch/outbox/$ID/heartbeat {"worker_provenance":{"opaque_handle":"$HANDLE"}}`,
+	`/watch/outbox/$ID/worker_ack {"worker_provenance":{"opaque_handle":"$HANDLE"}}`,
+	`/metrics`,
+)
+
+// routesRow serves stores in folders. A row for PostgreSQL belongs beside it: the same probes,
+// through two doors whose servers hold these histories in a database.
+func routesRow(b *bench) error {
+	small, large, err := b.withTrees()
+	if err != nil {
+		return err
+	}
+	var doors []door
+	for _, s := range []*site{small, large} {
+		url, stop, err := s.serve()
+		if err != nil {
+			return err
+		}
+		defer stop()
+		token, err := s.ops.CreateToken(b.ctx, api.TokenRequest{Role: record.AsOperator})
+		if err != nil {
+			return err
+		}
+		doors = append(doors, overHTTP(s, url, token.Secret))
+	}
+	return b.compare("irind", wideRounds, doors[0], doors[1], routeProbes)
+}
+
+func overHTTP(s *site, url, token string) door {
+	return door{s, func(words []string) (time.Duration, error) {
+		method, body := http.MethodGet, strings.Join(words[1:], " ")
+		if body != "" {
+			method = http.MethodPost
+		}
+		req, err := http.NewRequestWithContext(s.ctx, method, url+words[0], strings.NewReader(body))
+		if err != nil {
+			return 0, err
+		}
+		req.Header.Set("Authorization", "Bearer "+token)
+		req.Header.Set("Content-Type", "application/json")
+		req.Header.Set("X-Tenant-Scope", tenants[0])
+		req.Header.Set(api.SecretHeader, rand.Text()+rand.Text())
+		return timed(func() error {
+			res, err := http.DefaultClient.Do(req)
+			if err != nil {
+				return err
+			}
+			defer res.Body.Close()
+			answer, err := io.ReadAll(res.Body)
+			if res.StatusCode >= http.StatusMultipleChoices {
+				return fmt.Errorf("%s: %s", res.Status, answer)
+			}
+			return err
+		})
+	}}
+}
