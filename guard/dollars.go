@@ -31,9 +31,10 @@ var errDollars = errors.New("an amount of dollars such as 5 or 0.25, with at mos
 
 // String shows the amount in dollars, exactly.
 func (m Micros) String() string {
+	sign, whole, part := "", m/Dollar, m%Dollar
 	if m < 0 {
-		return "-" + (-m).String()
+		sign, whole, part = "-", -whole, -part
 	}
-	fraction := fmt.Sprintf("%06d", m%Dollar)
-	return fmt.Sprintf("$%d.%s%s", m/Dollar, fraction[:2], strings.TrimRight(fraction[2:], "0"))
+	fraction := fmt.Sprintf("%06d", part)
+	return fmt.Sprintf("%s$%d.%s%s", sign, whole, fraction[:2], strings.TrimRight(fraction[2:], "0"))
 }

@@ -27,9 +27,14 @@ func (l Limits) Within(armed Limits) bool {
 
 // LossBound returns the most that can still be spent after a disarm, given what is reserved and not
 // yet settled. It holds while no call costs more than its reserve, which only its provider can enforce.
+// Lowering the ceiling calls back no call that is under way, so the bound is never below inFlight.
 func (l Limits) LossBound(inFlight Micros) Micros {
-	return min(l.DailyCeiling, l.ChargeUnit*Micros(l.ClaimsPerTick)+inFlight)
+	return max(inFlight, min(l.DailyCeiling, l.ChargeUnit*Micros(l.ClaimsPerTick)+inFlight))
 }
+
+// MaySpend reports whether a council call gets the means to spend: the network and the operator's
+// secrets. No ceiling limits the number of calls that reserve nothing, so those never do, armed or not.
+func MaySpend(armed bool, reserved Micros) bool { return armed && reserved > 0 }
 
 // Day returns the number of the UTC day that a Unix millisecond falls in.
 func Day(ms int64) int64 { return ms / (24 * time.Hour).Milliseconds() }
@@ -60,7 +65,7 @@ func (p Purse) Reserve() error {
 		return ErrOvershot
 	case p.ChargeUnit != 0 && !p.Armed:
 		return ErrNotArmed
-	case p.ChargeUnit < 0 || p.Today < 0 || p.ChargeUnit > ceiling-p.Today:
+	case min(p.ChargeUnit, p.Today, ceiling) < 0 || p.ChargeUnit > ceiling-p.Today:
 		return fmt.Errorf("%w: %v of %v is used today, and a call reserves %v", ErrOverCeiling, p.Today, ceiling, p.ChargeUnit)
 	}
 	return nil

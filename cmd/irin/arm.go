@@ -126,6 +126,8 @@ func (s *session) confirmArm(signature string) error {
 		return err
 	case req.Rehearse || state.Arm == nil:
 		return s.say(state, "the rehearsal's signature is valid; nothing was armed")
+	case state.ChargeUnit == 0:
+		s.Notef("charge_unit is 0, so the council still gets no network and no secrets")
 	}
 	return s.say(state, "armed until %s: %v a call, and at most %v a UTC day", text.Time(state.Arm.Until), state.ChargeUnit, state.DailyCeiling)
 }

@@ -23,8 +23,8 @@ var dispatchCommand = &command{
 	About: `It runs only while a sentinel is loaded, WATCH_DISPATCHER_ENABLED is 1 or true, and the producer is
 armed; ` + "`irin status`" + ` shows each gate. It reserves charge_unit before each call. COUNCIL is confined
 like a hand, gets a prompt on stdin, prints one proposal, and may write its cost in dollars to
-$IRIN_COST_FILE. Only an armed producer's council gets the network, --env and the gateway key.
-It serves every tenant unless --tenant names one.`,
+$IRIN_COST_FILE. It gets the network, --env and the gateway key only while the producer is armed and
+charge_unit is above 0. The producer serves every tenant unless --tenant names one.`,
 	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --env API_KEY -- some-model",
 	Flags: append([]flag{
 		{Name: "once", Kind: cmdline.Switch, Usage: "run every sentinel and one round, then end"},

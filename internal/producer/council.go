@@ -1,9 +1,12 @@
 package producer
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -28,7 +31,7 @@ import (
 type Council struct {
 	Args    []string // its program is an absolute path
 	Env     []string // what it always gets
-	Secrets []string // what it gets, with the network, only from an armed producer
+	Secrets []string // what it gets, with the network, only for a call that may spend
 	Dir     string
 	Read    []string
 	Hide    []string
@@ -40,14 +43,16 @@ const costFile = "cost"
 
 type call struct {
 	confine.Result
-	cost *guard.Micros // nil if it reported none
+	cost    *guard.Micros // nil if it reported none
+	badCost error         // why its cost file counts as no report
 }
 
 func (c *Council) ask(ctx context.Context, reserved api.Reserved) call {
 	stdin, err := c.question(reserved.Escalation)
+	paid := guard.MaySpend(reserved.Armed, reserved.Amount)
 	var cell *confine.Cell
 	if err == nil {
-		cell, err = confine.Open(&confine.Policy{Read: c.Read, Hide: c.Hide, Net: reserved.Armed})
+		cell, err = confine.Open(&confine.Policy{Read: c.Read, Hide: c.Hide, Net: paid})
 	}
 	if err != nil {
 		return call{Result: confine.Result{Ending: "it could not start: " + err.Error()}}
@@ -56,42 +61,49 @@ func (c *Council) ask(ctx context.Context, reserved api.Reserved) call {
 	env := append(slices.Clip(c.Env),
 		"IRIN_COST_FILE="+filepath.Join(cell.Scratch(), costFile),
 		"IRIN_RESERVE="+strings.TrimPrefix(reserved.Amount.String(), "$"))
-	if reserved.Armed {
+	if paid {
 		env = append(env, c.Secrets...)
 	}
 	result := cell.Run(confine.Command{Args: c.Args, Env: env, Dir: c.Dir, Stdin: stdin},
 		confine.Limits{Time: c.Timeout, Output: fence.MaxReply}, ctx.Done())
-	return call{Result: result, cost: readCost(cell.Scratch())}
+	cost, badCost := readCost(cell.Scratch())
+	return call{Result: result, cost: cost, badCost: badCost}
 }
 
-// readCost returns the dollars in the cost file, rounded up, as any language prints a number. What is
-// no such number counts as no report.
-func readCost(scratch string) *guard.Micros {
+// readCost returns the dollars in the cost file, or nil if there is no such file.
+func readCost(scratch string) (*guard.Micros, error) {
 	root, err := os.OpenRoot(scratch)
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer func() { _ = root.Close() }()
 	file, err := root.OpenFile(costFile, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer file.Close()
-	const most = 64
+	const most = 1 << 10
 	data, err := io.ReadAll(io.LimitReader(file, most))
 	if err != nil || len(data) == most {
-		return nil
+		return nil, cmp.Or(err, errors.New("it is too long for a number"))
 	}
-	number := strings.TrimPrefix(strings.TrimSpace(string(data)), "$")
+	return parseCost(strings.TrimPrefix(strings.TrimSpace(string(data)), "$"))
+}
+
+// parseCost reads dollars as any language prints a number, and rounds them up.
+func parseCost(number string) (*guard.Micros, error) {
 	cost, err := guard.ParseDollars(number)
 	if err != nil {
 		dollars, err := strconv.ParseFloat(number, 64)
-		if err != nil || !(dollars >= 0) {
-			return nil
+		if errors.Is(err, strconv.ErrSyntax) || !(dollars >= 0) {
+			return nil, fmt.Errorf("%+.40q is not a number of dollars", number)
 		}
 		cost = guard.Micros(min(math.Ceil(dollars*float64(guard.Dollar)), float64(spend.MaxCost)))
 	}
-	return new(min(cost, spend.MaxCost))
+	return new(min(cost, spend.MaxCost)), nil
 }
 
 func (c *Council) question(e api.Escalation) ([]byte, error) {

@@ -167,6 +167,9 @@ func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
 	req := api.SettleRequest{
 		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Reply: call.Stdout,
 	}
+	if call.badCost != nil {
+		p.Warn("the council's cost file is ignored, and the whole reserve counts: %v", call.badCost)
+	}
 	if !call.OK {
 		req.Refusal = "the council failed: " + call.Ending
 		p.Warn("%s; its stderr ends: %s", req.Refusal, lastWords(call.Stderr))
@@ -176,14 +179,18 @@ func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
 	} else {
 		req.Directive = signed
 	}
+	cost := guard.Charge(reserved.Amount, call.cost, call.OK)
 	e, err := p.Service.Settle(context.WithoutCancel(ctx), req)
 	if err != nil {
+		if cost > reserved.Amount {
+			p.Warn("the call cost %v, and the chain may count only its reserve of %v", cost, reserved.Amount)
+		}
 		return err
 	}
 	if p.Tried(e); !call.OK {
 		p.nextSpend = time.Now().Add(setback)
 	}
-	if cost := guard.Charge(reserved.Amount, call.cost, call.OK); cost > reserved.Amount {
+	if cost > reserved.Amount {
 		return api.Errorf(api.Overshoot, "the call cost %v, and %v was reserved; the producer is stopped and disarmed", cost, reserved.Amount)
 	}
 	return nil

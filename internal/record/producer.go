@@ -64,7 +64,7 @@ type WriterRelease WriterClaim
 // Reserve sets money aside for one council call.
 type Reserve struct {
 	Amount     guard.Micros `json:"amount_micros"`
-	Armed      bool         `json:"armed"` // and so the council gets the network
+	Armed      bool         `json:"armed"`
 	Escalation int64        `json:"escalation"`
 	Holder     string       `json:"holder"`
 }

@@ -70,7 +70,8 @@ func ApplySettle(t table.Tables, step record.Step, r *record.Settle) error {
 		}
 		book(t, open.Day, r.Cost-open.Amount)
 		if s.Open = (Open{}); r.Overshoot {
-			s.Overshoot, s.Arm = step.Seq, Arm{}
+			// Arming clears an overshoot, which a challenge from before it must not do.
+			s.Overshoot, s.Arm, s.Challenge = step.Seq, Arm{}, guard.Challenge{}
 		}
 		return afterTry(t, open.Escalation, r)
 	})

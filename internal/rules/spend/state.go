@@ -80,10 +80,13 @@ func book(t table.Tables, day int64, amount guard.Micros) {
 	table.SaveInt(t, days.Key().Int(day), table.LoadInt(t, days.Key().Int(day))+int64(amount))
 }
 
-// AfterConfig ends an arm whose settings have been loosened, for good.
+// AfterConfig ends an arm whose settings have been loosened, for good. One that was tightened cannot
+// be set back either.
 func AfterConfig(t table.Tables, _ record.Step, _ *record.Config) error {
 	return change(t, func(s *State) error {
-		if !settings.Limits(t).Within(s.Arm.Limits) {
+		if limits := settings.Limits(t); limits.Within(s.Arm.Limits) {
+			s.Arm.Limits = limits
+		} else {
 			s.Arm = Arm{}
 		}
 		return nil
