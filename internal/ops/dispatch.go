@@ -173,7 +173,24 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 		}
 		return err
 	})
+	if api.Is(err, api.WriterLost) {
+		err = cmp.Or(l.aside().settleLate(ctx, req, reply), err)
+	}
 	return out, err
+}
+
+// settleLate books the call of a producer whose claim lapsed under it, and stages nothing. Left to the
+// next producer, a cost above the reserve would go uncounted.
+func (l *Local) settleLate(ctx context.Context, req api.SettleRequest, reply *record.File) error {
+	return l.update(ctx, func(tx *store.Tx) error {
+		open := spend.Load(tx).Open
+		if open.Seq == 0 || open.Seq != req.Reserve || open.Holder != req.Holder {
+			return nil
+		}
+		settle := open.Settlement(req.Reported, false)
+		settle.Reply, settle.Refusal = reply, "its producer had lost the writer claim"
+		return tx.Add(settle)
+	})
 }
 
 func stageAnswer(tx *store.Tx, e spend.Escalation, answer arrival) error {
