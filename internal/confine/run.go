@@ -24,6 +24,8 @@ func PlainEnv() (env []string) {
 type Capture struct {
 	Limit int
 
+	full func() // if set, called when the first byte is not kept
+
 	mu   sync.Mutex
 	kept []byte
 	cut  int64
@@ -40,6 +42,9 @@ func (c *Capture) Write(p []byte) (int, error) {
 	if len(c.kept) > growAtOnce {
 		c.kept = slices.Grow(c.kept, c.Limit-len(c.kept))
 	}
+	if n < len(p) && c.cut == 0 && c.full != nil {
+		c.full()
+	}
 	c.kept, c.cut = append(c.kept, p[:n]...), c.cut+int64(len(p)-n)
 	return len(p), nil
 }
@@ -54,7 +59,7 @@ func (c *Capture) Bytes() (kept []byte, cut int64) {
 // Limits bound a command that is run to its end.
 type Limits struct {
 	Time   time.Duration
-	Output int  // for each stream; more on stdout is a failure
+	Output int  // for each stream; more on stdout ends the command, as a failure
 	Merge  bool // count stderr as stdout
 }
 
@@ -68,7 +73,7 @@ type Result struct {
 
 // Run starts cmd, whose Stdout and Stderr it sets, and waits for it. Closing cancel kills it.
 func (c *Cell) Run(cmd Command, limits Limits, cancel <-chan struct{}) Result {
-	stdout, stderr := &Capture{Limit: limits.Output}, &Capture{Limit: limits.Output}
+	stdout, stderr := &Capture{Limit: limits.Output, full: func() { c.Stop(0) }}, &Capture{Limit: limits.Output}
 	if cmd.Stdout, cmd.Stderr = stdout, stderr; limits.Merge {
 		cmd.Stderr = stdout
 	}
