@@ -9,6 +9,7 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/settings"
@@ -101,6 +102,11 @@ func CheckAlarm(a *record.Alarm) error {
 		return api.Errorf(api.OutOfRange, "the urgency is %+.40q, but must be low, medium or high", a.Urgency)
 	case len(a.Payload) > MaxPayload:
 		return api.Errorf(api.TooLarge, "the payload is over the limit of 16 KiB").WithHint("Shorten it.")
+	}
+	if len(a.Payload) > 0 {
+		if _, err := canon.Marshal(a.Payload); err != nil {
+			return api.Errorf(api.OutOfRange, "in the payload, %v", err).WithHint("Write it as a string.")
+		}
 	}
 	return cmp.Or(api.CheckText("the reason", a.Reason, record.MaxReason), api.CheckText("the id", a.ID, record.MaxName))
 }
