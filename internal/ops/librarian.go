@@ -19,6 +19,7 @@ import (
 
 // keepMemory keeps a text apart from the evidence, which auditors are given. The random line before
 // it keeps its hash from being guessed, and its file from being any other request's.
+// A repeated request makes the same file, so that no copy is left for a rejection to miss.
 func (l *Local) keepMemory(hold api.Hold, text string) (chain.Hash, error) {
 	if fence.Blank(text) {
 		return chain.Hash{}, api.Errorf(api.OutOfRange, "the text is blank")
@@ -26,7 +27,7 @@ func (l *Local) keepMemory(hold api.Hold, text string) (chain.Hash, error) {
 	if err := cmp.Or(api.CheckText("the text", text, docs.MaxMemory), l.checkNote(hold)); err != nil {
 		return chain.Hash{}, err
 	}
-	file, err := l.memories().Put(strings.NewReader(hex.EncodeToString(l.store.Random("salt", hold.Handle, text)) + "\n" + text))
+	file, err := l.memories().Put(strings.NewReader(hex.EncodeToString(l.newSecret("salt", hold.Handle, text)) + "\n" + text))
 	return file.SHA256, err
 }
 
