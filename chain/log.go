@@ -161,11 +161,37 @@ func (l *Log) Append(c *Commit, key ed25519.PrivateKey) error {
 	if err != nil {
 		return err
 	}
-	from, tip := l.tip, c.Tip()
+	return l.write(lines, c.Tip())
+}
+
+// Copy appends commits that are safe in another copy of the log, and that the caller has sealed or
+// folded from this log's tip to the given one. It fails like [Log.Append].
+func (l *Log) Copy(lines []byte, tip Tip) error {
+	if l.tip.Records == 0 || l.size != l.tip.Size || l.size+int64(len(lines)) != tip.Size {
+		return errors.New("the lines do not begin at this log's end")
+	}
+	return l.write(lines, tip)
+}
+
+// DropTorn cuts off what a crash left past the last sound commit, and keeps no record of it. It is
+// for a log that is caught up and only ever copies another, which still has those bytes.
+func (l *Log) DropTorn() error {
+	if l.tip.Records == 0 || l.size == l.tip.Size {
+		return nil
+	}
+	if err := l.file.Truncate(l.tip.Size); err != nil {
+		return err
+	}
+	l.size = l.tip.Size
+	return nil
+}
+
+func (l *Log) write(lines []byte, tip Tip) error {
+	from := l.tip
 	l.tip = Tip{}
 	// Torn bytes are overwritten, not cut first, so that no crash leaves the chain clean of both
 	// them and their record.
-	_, err = l.file.WriteAt(lines, from.Size)
+	_, err := l.file.WriteAt(lines, from.Size)
 	if err == nil && l.size > tip.Size {
 		err = l.file.Truncate(tip.Size)
 	}

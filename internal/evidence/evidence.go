@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"io/fs"
 	"os"
@@ -31,6 +32,31 @@ func (d Dir) Path(f record.File) string { return filepath.Join(string(d), f.SHA2
 func (d Dir) Put(r io.Reader) (record.File, error) {
 	sum, size, err := durable.WriteByHash(string(d), &capped{r: r, left: record.MaxEvidence})
 	return record.File{SHA256: sum, Size: size}, err
+}
+
+// Restore copies r into the folder if it is the file with the given hash, replacing a damaged one.
+func (d Dir) Restore(sum chain.Hash, r io.Reader) error {
+	if err := durable.Mkdir(string(d)); err != nil {
+		return err
+	}
+	f := record.File{SHA256: sum}
+	return durable.Copy(d.Path(f), &expected{r: &capped{r: r, left: record.MaxEvidence}, file: f, hash: sha256.New()}, 0o600)
+}
+
+// expected fails at its end unless it has read the file.
+type expected struct {
+	r    io.Reader
+	file record.File
+	hash hash.Hash
+}
+
+func (e *expected) Read(p []byte) (int, error) {
+	n, err := e.r.Read(p)
+	e.hash.Write(p[:n])
+	if errors.Is(err, io.EOF) && chain.Hash(e.hash.Sum(nil)) != e.file.SHA256 {
+		err = bad(e.file, changed)
+	}
+	return n, err
 }
 
 // Keep returns short text for a record to hold itself, and gives anything else to put.
@@ -108,10 +134,12 @@ func Verify(f record.File, content io.Reader) error {
 	hash := sha256.New()
 	size, err := io.Copy(hash, content)
 	if err == nil && (size != f.Size || chain.Hash(hash.Sum(nil)) != f.SHA256) {
-		return bad(f, "was changed: it no longer has its hash")
+		return bad(f, changed)
 	}
 	return err
 }
+
+const changed = "was changed: it no longer has its hash"
 
 func bad(f record.File, fault string) error {
 	return &api.Error{Code: api.BadEvidence, Message: fmt.Sprintf("the evidence file %s %s", f.SHA256, fault)}

@@ -4,20 +4,18 @@ import (
 	"context"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
 
-func (l *Local) evidence() evidence.Dir { return evidence.In(l.store.Dir) }
+func (l *Local) evidence() store.Files { return l.store.Files(store.Evidence) }
 
-func (l *Local) memories() evidence.Dir { return evidence.Dir(filepath.Join(l.store.Dir, "memory")) }
+func (l *Local) memories() store.Files { return l.store.Files(store.Memory) }
 
 // PutEvidence keeps a file for a record to name.
 func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (record.File, error) {

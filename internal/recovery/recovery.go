@@ -64,6 +64,9 @@ func Run(dir string, request Request) (_ Result, err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(r.work), lock.Release()) }()
 
+	if store.IsMirror(dir) {
+		return Result{}, store.ErrMirror(dir).WithHint(store.FetchAgain)
+	}
 	head, headErr := chain.ReadHead(dir)
 	if headErr == nil {
 		r.head = &head

@@ -85,7 +85,7 @@ func (r *round) catchUp() error {
 	if lines.Find(r.index, 1).Hash != r.initHash {
 		index.Damaged("it is of another log")
 	}
-	return r.checkOwner()
+	return nil
 }
 
 // Progress tells whoever listens how far some long work has come.

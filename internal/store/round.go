@@ -30,6 +30,7 @@ type round struct {
 	log   *chain.Log
 	index *index.Index
 	at    anchor
+	turn  Turn // at the shared log, if there is one
 	// rebuilt says that this operation has had the index made anew, so it is no longer to blame.
 	rebuilt bool
 }
@@ -37,6 +38,9 @@ type round struct {
 func (s *Store) serve(jobs []*job) error {
 	if s.frozen != nil {
 		return s.serveFrozen(jobs)
+	}
+	if s.halted != nil {
+		return s.halted
 	}
 	rebuild, rebuilt := false, false
 	for {
@@ -48,7 +52,7 @@ func (s *Store) serve(jobs []*job) error {
 		case errors.Is(err, errAgain):
 			time.Sleep(Yield)
 		default:
-			return err
+			return s.haltOn(err)
 		}
 	}
 }
@@ -87,10 +91,25 @@ func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) error {
 }
 
 func (r *round) run(jobs []*job) error {
+	writes := slices.ContainsFunc(jobs, func(j *job) bool { return j.writes })
+	if writes {
+		if err := r.checkWritable(); err != nil {
+			return err
+		}
+	}
 	if err := r.catchUp(); err != nil {
 		return err
 	}
-	tx := &Tx{Index: r.index, Now: r.Now().UnixMilli(), tip: r.at.Tip, chain: r.log}
+	if r.shared != nil {
+		defer r.endTurn()
+		if err := r.follow(writes); err != nil {
+			return err
+		}
+	}
+	if err := r.checkOwner(); err != nil {
+		return err
+	}
+	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log}
 	if !outbox.Refile(tx, tx.Now, chore) {
 		if r.flush() == nil {
 			return errAgain
@@ -110,8 +129,9 @@ func (r *round) run(jobs []*job) error {
 		}
 	}
 	var err error
-	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes }) {
+	if writes {
 		err = r.write(tx, jobs)
+		r.endTurn()
 	}
 	if err == nil || errors.Is(err, errAgain) {
 		r.flushIfDue(tx.keepDerived)
@@ -151,7 +171,11 @@ func (r *round) commit(c *chain.Commit) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	if err := r.log.Append(c, r.logKey); err != nil {
+	keep := r.log.Append
+	if r.shared != nil {
+		keep = r.share
+	}
+	if err := keep(c, r.logKey); err != nil {
 		return err
 	}
 	for i := range entries {

@@ -29,6 +29,8 @@ type Options struct {
 	Now, Seed string
 	// Progress, if set, hears how many of the chain's bytes a long catch-up has read.
 	Progress func(done, total int64)
+	// Shared, if set, holds the log, of which the store's folder must be a mirror.
+	Shared Shared
 }
 
 // A Store is a log with its index and keys. It holds no lock between operations, and is safe for
@@ -39,6 +41,7 @@ type Store struct {
 	Dir string
 
 	progress func(done, total int64)
+	shared   Shared
 	queue    queue
 	watcher  watcher
 
@@ -47,6 +50,7 @@ type Store struct {
 	logKey   ed25519.PrivateKey
 	rotating bool // logKey is not yet log.pem
 	frozen   *frozen
+	halted   error // why a mirror has stopped for good
 }
 
 // Identity is what a log's first two records say, which never changes.
@@ -65,7 +69,7 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, Missing(dir, err)
 	}
 	defer file.Close()
-	s := &Store{Dir: dir, progress: options.Progress}
+	s := &Store{Dir: dir, progress: options.Progress, shared: options.Shared}
 	if s.Identity, err = ReadIdentity(file); err != nil {
 		return nil, err
 	}
