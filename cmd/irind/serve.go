@@ -35,6 +35,7 @@ irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
 		{Name: "tls-key", Usage: "and the private key in `PEM`"},
 		{Name: "behind-proxy", Kind: cmdline.Switch, Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"},
 		{Name: "max-requests", Kind: cmdline.Number, Default: "1024", Usage: "answer 503 past `N` requests at once, long polls included"},
+		postgresFlag,
 		{Name: "verbose", Kind: cmdline.Switch, Usage: "log the requests that succeed too"},
 	},
 	Run: runServe,
@@ -45,7 +46,11 @@ func openStore(c *cmdline.Call) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(dir, store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED")})
+	return store.Open(dir, storeOptions())
+}
+
+func storeOptions() store.Options {
+	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED")}
 }
 
 func runServe(c *cmdline.Call) error {
@@ -57,17 +62,27 @@ func runServe(c *cmdline.Call) error {
 		return err
 	}
 	defer func() { _ = listener.Close() }() // Serve has, if it was reached
+	log := logger(c)
+	if c.String("postgres") != "" {
+		return withMirror(c, log, func(ctx context.Context, st *store.Store) error { return serveStore(ctx, c, st, listener, url, log) })
+	}
 	st, err := openStore(c)
 	if err != nil {
 		return err
 	}
+	if store.IsMirror(st.Dir) {
+		return store.ErrMirror(st.Dir).WithHint("Serve it with --postgres URL, or use another of its servers with --server URL.")
+	}
+	return serveStore(c.Ctx, c, st, listener, url, log)
+}
+
+func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener net.Listener, url string, log *slog.Logger) error {
 	// A store that cannot be served, or whose key is unsafe, is named now and not at the first request.
 	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
 		return err
 	}
-	log := logger(c)
 	handler := server.New(ops.New(st), log, int(c.Number("max-requests")))
-	ctx, stop := signal.NotifyContext(c.Ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	log.Info("listening", "url", url, "log_id", st.LogID, "test_store", st.Test)
 	c.Printf("%s", url)

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/ops"
+	"github.com/irin/irin/internal/postgres"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/text"
+)
+
+var importCommand = &command{
+	Name:    "import",
+	Summary: "move the store into PostgreSQL, for several servers to share",
+	About: `It audits the store, adds what the database lacks of its chain and files, and makes it a mirror,
+which local commands can only read. It is safe to repeat.`,
+	Example: "IRIN_POSTGRES=postgres://irin@db.example.com/irin irind import",
+	Flags:   []flag{postgresFlag},
+	Run:     runImport,
+}
+
+func runImport(c *cmdline.Call) error {
+	if c.String("postgres") == "" {
+		return c.Usage("name the database with --postgres URL or IRIN_POSTGRES")
+	}
+	st, err := openStore(c)
+	if err != nil {
+		return err
+	}
+	if err := checkOperable(c, st); err != nil {
+		return err
+	}
+	done, err := postgres.Import(c.Ctx, c.String("postgres"), st.Dir)
+	if err != nil {
+		return err
+	}
+	if c.On("json") {
+		return c.JSON(done)
+	}
+	c.Printf("the database has the store's %s, %d of them new; %s is a mirror", text.Count(done.Records, "record"), done.Added, st.Dir)
+	return nil
+}
+
+// checkOperable refuses to lock the operator out: a mirror makes no tokens.
+func checkOperable(c *cmdline.Call, st *store.Store) error {
+	if store.IsMirror(st.Dir) {
+		return nil
+	}
+	tokens, err := ops.New(st).Tokens(c.Ctx, api.Empty{})
+	if err != nil || slices.ContainsFunc(tokens.Items, func(t api.Token) bool { return t.Role == record.AsOperator && !t.Revoked }) {
+		return err
+	}
+	return api.Errorf(api.Conflict, "the store has no operator token, and once it is imported every change needs one").
+		WithHint("Make one with `irin token create --role operator`, and keep it.")
+}
