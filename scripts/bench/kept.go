@@ -5,6 +5,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 )
 
 const (
@@ -60,6 +61,8 @@ func (b *bench) openWarm(dir, clock string) (*site, error) {
 // and ack one at a time, and share commits as they happen to meet. No row may write to it.
 func (b *bench) history(n int) (*site, error) {
 	return b.keepStore(fmt.Sprint("history-", n), "", func(s *site) error {
+		// The live heap is tiny, so by default the collector would run all the time.
+		defer debug.SetGCPercent(debug.SetGCPercent(1000))
 		return share(workers, n, func(i int) error {
 			o := ordinary(i)
 			signed, err := s.sign(o)
