@@ -44,6 +44,7 @@ var targetRows = []row{
 var wideRows = slices.Concat([]row{
 	{"commands", "every command, after a million finished directives", commandsRow},
 	{"routes", "the main routes, on the same stores", routesRow},
+	{"postgres", "the same routes with the logs in PostgreSQL; it needs -postgres", postgresRow},
 	{"audits", "the commands that read the whole chain", auditsRow},
 	{"rebuild", "a cold index rebuild beside other commands", rebuildRow},
 	{"checkpoint", "a first checkpoint beside other commands", checkpointRow},
@@ -51,10 +52,11 @@ var wideRows = slices.Concat([]row{
 
 // A bench is one run of the harness.
 type bench struct {
-	ctx     context.Context
-	scale   float64
-	kept    string // the folder of what later runs use again
-	scratch string // emptied after each row
+	ctx      context.Context
+	scale    float64
+	kept     string // the folder of what later runs use again
+	scratch  string // emptied after each row
+	postgres string
 	table
 }
 
@@ -71,6 +73,7 @@ func run() error {
 	scale := flag.Float64("scale", 1, "multiply the large sizes by `FACTOR`")
 	only := flag.String("rows", "", "run only these `ROWS`, separated by commas")
 	wide := flag.Bool("wide", false, "run the wide rows, which hold a large store against a small one")
+	postgres := flag.String("postgres", "", "the `URL` of a PostgreSQL server on the same disk, where it may create a database and drop it")
 	flag.Usage = usage
 	flag.Parse()
 	if flag.NArg() > 0 || *scale <= 0 {
@@ -86,7 +89,7 @@ func run() error {
 	if err != nil {
 		return err
 	}
-	b := &bench{ctx: ctx, scale: *scale, kept: filepath.Join(dir, "irin-kept"), scratch: filepath.Join(dir, "irin-scratch")}
+	b := &bench{ctx: ctx, scale: *scale, postgres: *postgres, kept: filepath.Join(dir, "irin-kept"), scratch: filepath.Join(dir, "irin-scratch")}
 	release, err := b.occupy()
 	if err != nil {
 		return err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/record"
 )
 
@@ -37,27 +38,33 @@ var routeProbes = probes(
 	`/metrics`,
 )
 
-// routesRow serves stores in folders. A row for PostgreSQL belongs beside it: the same probes,
-// through two doors whose servers hold these histories in a database.
 func routesRow(b *bench) error {
+	return b.compareRoutes("irind", func(s *site) (string, func(), error) { return s.serve() })
+}
+
+func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop func(), err error)) error {
 	small, large, err := b.withTrees()
 	if err != nil {
 		return err
 	}
 	var doors []door
 	for _, s := range []*site{small, large} {
-		url, stop, err := s.serve()
-		if err != nil {
-			return err
-		}
-		defer stop()
 		token, err := s.ops.CreateToken(b.ctx, api.TokenRequest{Role: record.AsOperator})
 		if err != nil {
 			return err
 		}
+		url, stop, err := serve(s)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		// From here on the setup goes through the server too, as it must for a mirror.
+		if s.ops, err = client.New(url, token.Secret, ""); err != nil {
+			return err
+		}
 		doors = append(doors, overHTTP(s, url, token.Secret))
 	}
-	return b.compare("irind", wideRounds, doors[0], doors[1], routeProbes)
+	return b.compare(title, wideRounds, doors[0], doors[1], routeProbes)
 }
 
 func overHTTP(s *site, url, token string) door {

@@ -35,8 +35,10 @@ func serverRow(b *bench) error {
 	return nil
 }
 
-func (s *site) serve() (url string, stop func(), err error) {
-	return listening(s.program("irind", "serve", "--listen", "127.0.0.1:0"))
+func (s *site) serve(env ...string) (url string, stop func(), err error) {
+	cmd := s.program("irind", "serve", "--listen", "127.0.0.1:0")
+	cmd.Env = append(cmd.Env, env...)
+	return listening(cmd)
 }
 
 func (s *site) connect(url string, role record.Access, tenant string) (*client.Client, error) {

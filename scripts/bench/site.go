@@ -21,7 +21,7 @@ type site struct {
 	dir    string
 	clock  string // IRIN_NOW, for a test store
 	store  *store.Store
-	ops    *ops.Local
+	ops    api.Service
 	signer ed25519.PrivateKey
 }
 
