@@ -19,8 +19,8 @@ type step struct {
 }
 
 // player returns the command "play FILE", which runs the commands of a transcript and prints the
-// transcript anew.
-func player(sources []string) func(*testscript.TestScript, bool, []string) {
+// transcript anew. Both FILE and what is printed go through blur.
+func player(blur func(string) string, sources []string) func(*testscript.TestScript, bool, []string) {
 	return func(ts *testscript.TestScript, negated bool, args []string) {
 		if negated || len(args) != 1 {
 			ts.Fatalf("usage: play FILE")
@@ -43,15 +43,18 @@ func player(sources []string) func(*testscript.TestScript, bool, []string) {
 		ts.Check(os.WriteFile(path, []byte(program.String()), 0o600))
 		ts.Check(ts.Exec("bash", path))
 
+		var played strings.Builder
 		for i, s := range steps {
 			output := func(ext string) string {
 				return strings.ReplaceAll(ts.ReadFile(result(i)+ext), ts.Getenv("WORK"), "$WORK")
 			}
-			fmt.Fprint(ts.Stdout(), s.written, marked("|", output(".out")), marked("!", output(".err")))
+			fmt.Fprint(&played, s.written, marked("|", output(".out")), marked("!", output(".err")))
 			if status := output(".status"); status != "0" {
-				fmt.Fprintln(ts.Stdout(), "?", status)
+				fmt.Fprintln(&played, "?", status)
 			}
 		}
+		fmt.Fprint(ts.Stdout(), blur(played.String()))
+		ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(blur(ts.ReadFile(args[0]))), 0o600))
 	}
 }
 

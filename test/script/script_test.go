@@ -27,6 +27,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"regexp"
 	"testing"
 	"time"
 
@@ -38,15 +39,31 @@ import (
 var update = flag.Bool("update", false, "rewrite the transcripts with what the commands print now")
 
 // TestLocal plays the scripts that need the store's files, or no store.
-func TestLocal(t *testing.T) { run(t, "testdata") }
+func TestLocal(t *testing.T) { run(t, "testdata", exact) }
 
 // TestPortable plays the scripts that leave the store's files alone and move the clock only with
 // "at", so that they hold for any way of reaching a store.
-func TestPortable(t *testing.T) { run(t, "testdata/portable") }
+func TestPortable(t *testing.T) { run(t, "testdata/portable", exact) }
+
+// TestRemote plays the portable scripts again through a server. Only the local run updates them.
+func TestRemote(t *testing.T) {
+	if *update {
+		t.Skip("the transcripts are being rewritten")
+	}
+	run(t, "testdata/portable", withoutPlaces, "testdata/remote.sh")
+}
+
+func exact(transcript string) string { return transcript }
+
+// A served chain also has token and request records, which move all others. So these are left out
+// of the comparison: those records, each seq in the table of events, and the hash of a claim's line.
+var places = regexp.MustCompile(`(?m)^\| \d+ +20\S+Z  (token|request) .*\n|^\| \d+ +20(\S+Z  )|"claim_sha256":"\w+"`)
+
+func withoutPlaces(transcript string) string { return places.ReplaceAllString(transcript, "$2") }
 
 // run plays each script of a folder. The shell first reads the prelude, then any further files,
 // which may set variables and replace the prelude's functions.
-func run(t *testing.T, dir string, sources ...string) {
+func run(t *testing.T, dir string, blur func(string) string, sources ...string) {
 	t.Helper()
 	t.Parallel()
 	testkit.Need(t, "bash")
@@ -57,7 +74,7 @@ func run(t *testing.T, dir string, sources ...string) {
 		Dir:           dir,
 		UpdateScripts: *update,
 		Deadline:      time.Now().Add(8 * time.Minute),
-		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"play": player(append([]string{"testdata/prelude.sh"}, sources...))},
+		Cmds:          map[string]func(*testscript.TestScript, bool, []string){"play": player(blur, append([]string{"testdata/prelude.sh"}, sources...))},
 		Setup: func(env *testscript.Env) error {
 			env.Vars = append(env.Vars,
 				"PATH="+bin+":"+os.Getenv("PATH"),

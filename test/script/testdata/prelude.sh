@@ -3,7 +3,8 @@
 set -o pipefail
 
 # at HH:MM:SS [DAY] sets the store's clock, on a day of January 2027.
-at() { export IRIN_NOW="2027-01-${2:-02}T${1}Z"; }
+at() { export IRIN_NOW="2027-01-${2:-02}T${1}Z"; clock_moved; }
+clock_moved() { :; }
 
 # order NAME [FLAG...] stages the job "Check NAME" in silence, and sets $NAME to its ID.
 order() {
