@@ -3,14 +3,17 @@
 package supervise
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 )
@@ -81,7 +84,20 @@ func (r *Runner) order(row *api.Row) (directive.Envelope, error) {
 	}
 	order, err := row.Signed().Verify(r.Signers[i])
 	if err == nil {
-		err = errors.Join(row.Agrees(order), r.Claim.Admits(order.Tenant))
+		err = errors.Join(row.Agrees(order), r.Claim.Admits(order.Tenant), r.askedFor(order))
 	}
 	return order, err
+}
+
+// askedFor refuses a sound directive that no honest server gives for this claim.
+func (r *Runner) askedFor(order directive.Envelope) error {
+	asked := order.Terms.Topic == cmp.Or(r.Claim.Topic, directive.DefaultTopic)
+	if r.Claim.ID != "" {
+		asked = strings.HasPrefix(order.ID.String(), strings.ToLower(r.Claim.ID))
+	}
+	if !asked || order.Verdict != fence.Act {
+		return api.Errorf(api.BadEnvelope, "directive %s is not work that was asked for", order.ID).
+			WithHint("Nothing was started. The server is faulty, or not to be trusted.")
+	}
+	return nil
 }
