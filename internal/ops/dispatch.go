@@ -136,6 +136,9 @@ func nextEscalation(tx *store.Tx, req api.ReserveRequest) (next spend.Escalation
 // Settle books a call's cost and stages its directive, in one commit. A directive that cannot be
 // staged becomes the refusal, for the money is spent either way.
 func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Escalation, err error) {
+	if err := l.Admitted(); err != nil {
+		return out, err
+	}
 	var reply *record.File
 	if len(req.Reply) > 0 {
 		file, err := l.evidence().Put(bytes.NewReader(req.Reply))

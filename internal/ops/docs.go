@@ -42,6 +42,9 @@ func (l *Local) PutDoc(ctx context.Context, req api.PutDocRequest) (out api.Doc,
 	if l.store.Frozen() {
 		return out, store.ErrFrozen
 	}
+	if err := l.Admitted(); err != nil {
+		return out, err
+	}
 	file, err := l.evidence().Put(strings.NewReader(req.Text))
 	if err != nil {
 		return out, err
