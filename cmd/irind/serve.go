@@ -84,6 +84,7 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	handler := server.New(ops.New(st), log, int(c.Number("max-requests")))
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends it at once
 	log.Info("listening", "url", url, "log_id", st.LogID, "test_store", st.Test)
 	c.Printf("%s", url)
 	if err := c.Out.Flush(); err != nil {
@@ -93,9 +94,10 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 }
 
 func serve(ctx context.Context, listener net.Listener, handler *server.Server, log *slog.Logger) error {
-	// Each route sets its own deadlines for its body and its answer.
+	// Routes set their own deadlines. ReadTimeout is for a body that no route reads, as when it is refused.
 	httpServer := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: server.BodyTime,
+		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)

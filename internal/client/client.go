@@ -28,6 +28,8 @@ const (
 	answerTime = 3 * time.Minute
 	// doubtTime is how long a request that may have arrived is repeated, to learn what came of it.
 	doubtTime = 20 * time.Second
+	// wholeTime also covers the largest file, and ends an answer that stalls half way.
+	wholeTime = 15 * time.Minute
 	maxAnswer = 1 << 30
 )
 
@@ -64,7 +66,8 @@ func New(server, token, caFile string) (*Client, error) {
 		}
 	}
 	return &Client{base: strings.TrimRight(server, "/") + "/v1/", token: token, http: &http.Client{
-		Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		Transport: transport, Timeout: wholeTime,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
 }
 

@@ -31,10 +31,10 @@ func (l *Local) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error
 		return api.Changed{}, err
 	}
 	d := &delivery{AckRequest: req}
-	changed, err := l.change(ctx, req.Target, d.decide)
+	changed, err := l.change(ctx, d.decide)
 	if errors.Is(err, errUnjudged) {
 		if err = l.judge(ctx, d); err == nil {
-			changed, err = l.change(ctx, req.Target, d.decide)
+			changed, err = l.change(ctx, d.decide)
 		}
 	}
 	if err != nil {
@@ -121,7 +121,7 @@ func (l *Local) OperatorAck(ctx context.Context, req api.OperatorAckRequest) (ap
 	if err := l.checkAccount(&req.Account); err != nil {
 		return api.Changed{}, err
 	}
-	return l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := find(tx, req.Target)
 		if it.Status == api.Acked {
 			return it, nil, err

@@ -99,9 +99,6 @@ func (l *Local) signer(id string) (ed25519.PublicKey, error) {
 func stage(tx *store.Tx, a arrival, requireNew bool, row *api.Row) (old bool, err error) {
 	order := &a.body.Order
 	seq := outbox.Find(tx, order.ID)
-	if tx.Repeated() && seq == 0 {
-		return false, errNotARepeat
-	}
 	if tx.Repeated() && seq >= tx.Repeat.First && seq < tx.Repeat.End {
 		*row, err = rowAt(tx, seq)
 		return false, err

@@ -73,9 +73,10 @@ func (l *Local) Acknowledge(ctx context.Context, _ api.Empty) (api.Producer, err
 func (l *Local) StageArm(ctx context.Context, req api.StageArmRequest) (out api.Challenge, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		err := tx.Add(&record.Challenge{Nonce: chain.Hash(l.store.Random("nonce", tx.Tip().Hash)), WindowMS: req.WindowMS})
+		challenge := spend.Load(tx).Challenge
 		out = api.Challenge{
-			Text: spend.Load(tx).Challenge.Text(), Namespace: guard.ArmNamespace,
-			ExpiresAtMS: tx.Now + guard.ChallengeLife.Milliseconds(),
+			Text: challenge.Text(), Namespace: guard.ArmNamespace,
+			ExpiresAtMS: challenge.IssuedAt + guard.ChallengeLife.Milliseconds(),
 		}
 		return err
 	})

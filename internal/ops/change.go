@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/irin/irin/internal/api"
@@ -11,10 +10,10 @@ import (
 )
 
 // change adds the record that decide makes for a directive. No record means that it is a repeat.
-func (l *Local) change(ctx context.Context, target api.Target, decide func(*store.Tx) (outbox.Item, record.Body, error)) (out api.Changed, err error) {
+func (l *Local) change(ctx context.Context, decide func(*store.Tx) (outbox.Item, record.Body, error)) (out api.Changed, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		if tx.Repeated() {
-			out, err = changedBefore(tx, target)
+			out, err = changedBefore(tx)
 			return err
 		}
 		it, body, err := decide(tx)
@@ -30,16 +29,13 @@ func (l *Local) change(ctx context.Context, target api.Target, decide func(*stor
 }
 
 // changedBefore answers a repeat as the first time was answered, with the row as it now stands.
-func changedBefore(tx *store.Tx, target api.Target) (out api.Changed, err error) {
+func changedBefore(tx *store.Tx) (out api.Changed, err error) {
 	last, err := lastMade(tx)
 	if err != nil {
 		return out, err
 	}
-	it, err := find(tx, target)
-	if id, _ := record.About(last); err != nil || id != it.ID {
-		return out, cmp.Or[error](err, errNotARepeat)
-	}
-	out.Entry, err = entryAt(tx, it.Seq)
+	id, _ := record.About(last)
+	out.Entry, err = entryAt(tx, outbox.Find(tx, id))
 	switch stop, _ := last.(*record.Stop); {
 	case err != nil || stop == nil:
 	case stop.Cause == record.GateRefused:
@@ -55,7 +51,7 @@ func (l *Local) Heartbeat(ctx context.Context, req api.HeartbeatRequest) (api.Ch
 	if err := checkLease(req.LeaseMS); err != nil {
 		return api.Changed{}, err
 	}
-	return l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := findLive(tx, req.Hold)
 		return it, heartbeat(tx, &it, req.LeaseMS), err
 	})
@@ -67,7 +63,7 @@ func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, err
 	if err := outbox.CheckNack(nack); err != nil {
 		return api.Changed{}, err
 	}
-	return l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, run, err := findRun(tx, req.Hold)
 		if err != nil || run.Cause == record.Nacked {
 			return it, nil, err
@@ -79,7 +75,7 @@ func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, err
 
 // Cancel withdraws a directive.
 func (l *Local) Cancel(ctx context.Context, req api.CancelRequest) (api.Changed, error) {
-	return l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := find(tx, req.Target)
 		if it.Status == api.Cancelled {
 			return it, nil, err
@@ -90,7 +86,7 @@ func (l *Local) Cancel(ctx context.Context, req api.CancelRequest) (api.Changed,
 
 // Extend adds to a directive's limits.
 func (l *Local) Extend(ctx context.Context, req api.ExtendRequest) (api.Changed, error) {
-	return l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := find(tx, req.Target)
 		return it, &record.Extend{Ref: it.Ref(), Extension: req.Extension}, err
 	})

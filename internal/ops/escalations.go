@@ -112,7 +112,13 @@ func (l *Local) Retry(ctx context.Context, req api.EscalationRequest) (out api.E
 // ID, or without one by its reason.
 func (l *Local) Observe(ctx context.Context, req api.ObserveRequest) (out api.Observed, err error) {
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
-		out = api.Observed{}
+		if out = (api.Observed{}); tx.Repeated() {
+			raised, err := madeBefore[*record.Escalation](tx)
+			for _, e := range raised {
+				out.Raised = append(out.Raised, e.ID)
+			}
+			return err
+		}
 		s, err := spend.FindSentinel(tx, req.Sentinel)
 		if err != nil {
 			return err

@@ -92,6 +92,11 @@ func (l *Local) Revoke(ctx context.Context, req record.Revoke) (out api.Revoked,
 		if out.Key = describeKey(tx, k); k.Role != record.Signer {
 			return nil
 		}
+		if tx.Repeated() {
+			cancels, err := madeBefore[*record.Cancel](tx)
+			out.Cancelled = int64(len(cancels))
+			return err
+		}
 		// Expired ones too, since a step of the clock would stage them again.
 		for it := range outbox.Having(tx, tx.Now, api.Staged, api.Expired) {
 			if it.Signer != req.KeyID {

@@ -21,9 +21,11 @@ import (
 // Local is the operations on a store in this machine's file system.
 type Local struct {
 	store   guarded
-	secret  []byte    // of a request that may be repeated
-	tokens  *sync.Map // hash → token; whether it is revoked is judged under the lock
-	signers *sync.Map // key ID → public key; whether it may sign is judged under the lock
+	bearer  string     // the caller's token
+	secret  []byte     // of a request that may be repeated
+	digest  chain.Hash // of what that request asks
+	tokens  *sync.Map  // hash → token; whether it is revoked is judged under the lock
+	signers *sync.Map  // key ID → public key; whether it may sign is judged under the lock
 }
 
 // New returns the operations on a store.

@@ -21,7 +21,7 @@ func (l *Local) Speak(ctx context.Context, req api.SpeakRequest) (api.Changed, e
 		return api.Changed{}, err
 	}
 	var overspent error
-	changed, err := l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := findLive(tx, req.Hold)
 		if overspent = nil; err != nil {
 			return it, nil, err

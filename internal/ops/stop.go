@@ -28,7 +28,7 @@ func (l *Local) Stop(ctx context.Context, req api.StopRequest) (api.Changed, err
 		return api.Changed{}, err
 	}
 	var ended outbox.Run
-	changed, err := l.change(ctx, req.Target, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, run, err := findRun(tx, req.Hold)
 		switch ended = run; {
 		case err != nil:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"slices"
 	"strings"
 
 	"github.com/irin/irin/chain"
@@ -49,24 +50,41 @@ func (l *Local) CreateToken(ctx context.Context, req api.TokenRequest) (out api.
 // RevokeToken ends a token.
 func (l *Local) RevokeToken(ctx context.Context, req api.RevokeTokenRequest) (out api.Token, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
-		var found access.Token
-		for _, k := range access.All(tx) {
-			switch {
-			case req.ID == "" || k.Name != req.ID && !strings.HasPrefix(k.SHA256.String(), req.ID):
-			case found.Seq != 0 && !found.Revoked && !k.Revoked:
-				return api.Errorf(api.AmbiguousID, "%q names more than one live token", req.ID)
-			case found.Seq == 0 || found.Revoked:
-				found = k
+		if tx.Repeated() {
+			// Its name may be another token's by now.
+			revoked, err := read[*record.TokenRevoke](tx, tx.Repeat.First)
+			if err == nil {
+				k, _ := access.Find(tx, revoked.SHA256)
+				out = describeToken(k)
 			}
+			return err
 		}
-		if found.Seq == 0 {
-			return api.Errorf(api.NotFound, "no token has that ID or name").WithHint("`irin token list` shows them.")
+		k, err := findToken(tx, req.ID)
+		out = describeToken(k)
+		if out.Revoked = true; err != nil || k.Revoked {
+			return err
 		}
-		out = describeToken(found)
-		if out.Revoked = true; found.Revoked {
-			return nil
-		}
-		return tx.Add(&record.TokenRevoke{SHA256: found.SHA256})
+		return tx.Add(&record.TokenRevoke{SHA256: k.SHA256})
 	})
 	return out, err
+}
+
+// findToken prefers a name to the start of an ID, which a name such as "db" could be by chance, and
+// then a live token to a revoked one.
+func findToken(tx *store.Tx, name string) (found access.Token, err error) {
+	all := access.All(tx)
+	named := slices.ContainsFunc(all, func(k access.Token) bool { return k.Name == name })
+	for _, k := range all {
+		switch {
+		case name == "", named && k.Name != name, !named && !strings.HasPrefix(k.SHA256.String(), name):
+		case found.Seq != 0 && !found.Revoked && !k.Revoked:
+			return found, api.Errorf(api.AmbiguousID, "%q names more than one live token", name)
+		case found.Seq == 0 || found.Revoked:
+			found = k
+		}
+	}
+	if found.Seq == 0 {
+		return found, api.Errorf(api.NotFound, "no token has that ID or name").WithHint("`irin token list` shows them.")
+	}
+	return found, nil
 }

@@ -28,6 +28,7 @@ type TokenRevoke struct {
 
 // Request follows the records that one remote write made, so that a repeat of it makes no more.
 type Request struct {
+	Digest chain.Hash `json:"digest"` // of what it asked, keyed with the secret
 	First  int64      `json:"first"`  // the seq of the first of them
 	SHA256 chain.Hash `json:"sha256"` // of the client's secret for this request
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -20,13 +21,8 @@ import (
 	"github.com/irin/irin/internal/text"
 )
 
-// Limits on a body, and on the time that it takes to come or go.
-const (
-	maxBody      = 8 << 20
-	maxBatchBody = fence.MaxBatchBytes + 32<<20 // the batch, and each item's wrapping
-	bodyTime     = 30 * time.Second
-	bulkTime     = 10 * time.Minute
-)
+// statusGone is logged and counted, as proxies do, when a client left before its answer.
+const statusGone = 499
 
 // An exchange is one request and its answer.
 type exchange struct {
@@ -36,6 +32,7 @@ type exchange struct {
 	route  string
 	ops    *ops.Local // as the token's holder; nil until that is known
 	token  api.Token
+	held   []places
 
 	status int
 	code   api.Code
@@ -53,20 +50,28 @@ func (x *exchange) decode(v any, limit int64, options ...json.Options) error {
 	if x.r.ContentLength > limit {
 		return bodyError(&http.MaxBytesError{Limit: limit})
 	}
-	within := bodyTime
+	within := BodyTime
 	if limit > maxBody {
 		within = bulkTime
 	}
-	data, err := io.ReadAll(x.body(limit, within))
+	body, data := x.body(limit, within), new(bytes.Buffer)
+	_, err := data.ReadFrom(io.LimitReader(body, smallBody+1))
+	if err == nil && data.Len() > smallBody {
+		if err := x.take(x.server.large); err != nil {
+			return err
+		}
+		options = append(options, shortArrays)
+		_, err = data.ReadFrom(body)
+	}
 	if err != nil {
 		return bodyError(err)
 	}
 	// The deadline was for the body. Left on, it would end a long poll.
 	_ = http.NewResponseController(x.w).SetReadDeadline(time.Time{})
-	if len(data) == 0 {
+	if data.Len() == 0 {
 		return nil
 	}
-	if err := json.Unmarshal(data, v, options...); err != nil {
+	if err := json.Unmarshal(data.Bytes(), v, options...); err != nil {
 		return malformed(err)
 	}
 	return nil
@@ -81,6 +86,9 @@ func bodyError(err error) error {
 
 // malformed says where a request is wrong, and never quotes a value, which may be a handle.
 func malformed(err error) error {
+	if errors.Is(err, errLongArray) {
+		return errLongArray
+	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		return api.Errorf(api.Code(fence.MalformedJSON), "the request is not valid JSON, at byte %d", syntax.ByteOffset)
 	}
@@ -131,6 +139,10 @@ func (x *exchange) fail(err error) {
 		x.cause = err // the answer was under way
 		return
 	}
+	if errors.Is(err, context.Canceled) {
+		x.start(statusGone, "", BodyTime)
+		return
+	}
 	if x.ops != nil {
 		if refused := x.ops.Admitted(); api.Is(refused, api.Unauthorized) {
 			err = refused
@@ -138,7 +150,7 @@ func (x *exchange) fail(err error) {
 	}
 	failure := api.Classify(err)
 	status := statusOf(failure.Code)
-	if x.code = failure.Code; status >= http.StatusInternalServerError && !errors.Is(err, context.Canceled) {
+	if x.code = failure.Code; status >= http.StatusInternalServerError {
 		x.cause = cmp.Or(x.cause, err)
 		// What went wrong in the machine may name its paths, and is no stranger's business.
 		if x.ops == nil && failure.Code != api.Unavailable {
@@ -148,10 +160,11 @@ func (x *exchange) fail(err error) {
 	switch status {
 	case http.StatusUnauthorized:
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
+		x.w.Header().Set("Connection", "close") // or the answer would wait for a stranger's body
 	case http.StatusServiceUnavailable:
 		x.w.Header().Set("Retry-After", "1")
 	}
-	x.start(status, "application/problem+json", bodyTime)
+	x.start(status, "application/problem+json", BodyTime)
 	_ = json.MarshalWrite(x.w, api.Problem{
 		Type: "about:blank", Title: strings.ReplaceAll(string(failure.Code), "_", "-"), Status: status,
 		Detail: failure.Message, Code: failure.Code, Hint: failure.Hint,
@@ -191,7 +204,7 @@ func (x *exchange) record(took time.Duration) {
 	switch {
 	case x.cause != nil:
 		level = slog.LevelError
-	case x.status >= http.StatusBadRequest && x.code != api.NothingToClaim:
+	case x.status >= http.StatusBadRequest && x.status != statusGone && x.code != api.NothingToClaim:
 		level = slog.LevelInfo
 	}
 	if !x.server.log.Enabled(x.r.Context(), level) {

@@ -48,6 +48,7 @@ func (m *metrics) serve(x *exchange) error {
 		return err
 	}
 	x.status = http.StatusOK
+	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(BodyTime))
 	m.handler.ServeHTTP(x.w, x.r)
 	return nil
 }

@@ -1,10 +1,12 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"reflect"
 	"strconv"
 
@@ -33,37 +35,42 @@ type Route struct {
 type operation[Req, Answer any] func(api.Service, context.Context, Req) (Answer, error)
 
 func reads[Req, Answer any](name string, roles Roles, op operation[Req, Answer], summary string) Route {
-	return Route{
-		Path: "/v1/" + name, Summary: summary, Roles: roles, Request: reflect.TypeFor[Req](), Answer: reflect.TypeFor[Answer](),
-		serve: func(x *exchange) error {
-			var req Req
-			release, err := x.request(&req)
-			defer release()
-			if err != nil {
-				return err
-			}
-			answer, err := op(x.ops, x.r.Context(), req)
-			if err != nil {
-				return err
-			}
-			return x.reply(&answer)
-		},
-	}
+	return operate(Route{Path: "/v1/" + name, Summary: summary, Roles: roles}, op)
 }
 
 func writes[Req, Answer any](name string, roles Roles, op operation[Req, Answer], summary string) Route {
-	r := reads(name, roles, op, summary)
-	serve := r.serve
-	r.Writes, r.serve = true, func(x *exchange) error {
-		secret := x.r.Header.Get(api.SecretHeader)
-		if len(secret) < 32 || len(secret) > 128 {
-			return api.Errorf(api.Usage, "a write needs 32 to 128 random characters in its %s header", api.SecretHeader).
-				WithHint("Make them anew for each request, as `openssl rand -hex 16` does, and send the same with a repeat.")
+	return operate(Route{Path: "/v1/" + name, Summary: summary, Roles: roles, Writes: true}, op)
+}
+
+func operate[Req, Answer any](r Route, op operation[Req, Answer]) Route {
+	r.Request, r.Answer = reflect.TypeFor[Req](), reflect.TypeFor[Answer]()
+	r.serve = func(x *exchange) error {
+		var req Req
+		err := x.request(&req)
+		if err == nil && r.Writes {
+			err = x.once(&req)
 		}
-		x.ops = x.ops.Once(name, secret)
-		return serve(x)
+		if err != nil {
+			return err
+		}
+		answer, err := op(x.ops, x.r.Context(), req)
+		if err != nil {
+			return err
+		}
+		return x.reply(&answer)
 	}
 	return r
+}
+
+// once has a write made only once, however often it is sent.
+func (x *exchange) once(req any) (err error) {
+	secret := x.r.Header.Get(api.SecretHeader)
+	if len(secret) < 32 || len(secret) > 128 {
+		return api.Errorf(api.Usage, "a write needs 32 to 128 random characters in its %s header", api.SecretHeader).
+			WithHint("Make them anew for each request, as `openssl rand -hex 16` does, and send the same with a repeat.")
+	}
+	x.ops, err = x.ops.Once(x.route, secret, req)
+	return err
 }
 
 func upload(name string, roles Roles, summary string) Route {
@@ -82,7 +89,7 @@ func upload(name string, roles Roles, summary string) Route {
 				return evidence.ErrTooLarge
 			}
 			file, err := x.ops.PutEvidence(x.r.Context(), req, x.body(record.MaxEvidence+1, bulkTime))
-			if errors.Is(err, io.ErrUnexpectedEOF) {
+			if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) {
 				return bodyError(err)
 			}
 			if err != nil {
@@ -98,8 +105,7 @@ func download(name string, roles Roles, summary string) Route {
 		Path: "/v1/" + name, Summary: summary, Roles: roles, Request: reflect.TypeFor[api.Download](),
 		serve: func(x *exchange) error {
 			var req api.Download
-			release, err := x.request(&req)
-			if release(); err != nil {
+			if err := x.request(&req); err != nil {
 				return err
 			}
 			content, err := x.ops.GetEvidence(x.r.Context(), req)
@@ -116,25 +122,19 @@ func download(name string, roles Roles, summary string) Route {
 	}
 }
 
-// request reads a request from the body and holds it to the token. The caller calls release once it
-// is done with the request's memory.
-func (x *exchange) request(req any) (release func(), err error) {
-	release, limit := func() {}, int64(maxBody)
+// request reads a request from the body and holds it to the token.
+func (x *exchange) request(req any) error {
+	limit := int64(maxBody)
 	if _, batch := req.(*api.AppendRequest); batch && (x.r.ContentLength < 0 || x.r.ContentLength > maxBody) {
-		if err := x.ops.Admitted(); err != nil {
-			return release, err
+		if err := cmp.Or(x.ops.Admitted(), x.take(x.server.batches)); err != nil {
+			return err
 		}
-		select {
-		case x.server.bulk <- struct{}{}:
-			release, limit = func() { <-x.server.bulk }, maxBatchBody
-		default:
-			return release, errBusy
-		}
+		limit = maxBatchBody
 	}
 	if err := x.decode(req, limit, json.RejectUnknownMembers(true)); err != nil {
-		return release, err
+		return err
 	}
-	return release, x.admit(req)
+	return x.admit(req)
 }
 
 // admit holds a request to its token's tenant, a worker to its own runs, and a wait to the longest.
@@ -147,13 +147,20 @@ func (x *exchange) admit(req any) error {
 	if held, ok := req.(interface{ Shown() string }); ok && held.Shown() == "" && x.token.Role == record.AsWorker {
 		return api.Errorf(api.Forbidden, "a worker's token reaches only the runs whose handle it shows")
 	}
-	switch longest := api.MaxWait.Milliseconds(); req := req.(type) {
+	switch req := req.(type) {
 	case *api.ClaimRequest:
-		req.WaitMS = min(req.WaitMS, longest)
+		return x.mayWait(&req.WaitMS)
 	case *api.ShowRequest:
-		req.WaitMS = min(req.WaitMS, longest)
+		return x.mayWait(&req.WaitMS)
 	case *api.EventsRequest:
-		req.WaitMS = min(req.WaitMS, longest)
+		return x.mayWait(&req.WaitMS)
 	}
 	return nil
+}
+
+func (x *exchange) mayWait(ms *int64) error {
+	if *ms = min(*ms, api.MaxWait.Milliseconds()); *ms <= 0 {
+		return nil
+	}
+	return x.take(x.server.waits)
 }

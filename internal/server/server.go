@@ -19,8 +19,7 @@ type Server struct {
 	log     *slog.Logger
 	mux     *http.ServeMux
 	metrics *metrics
-	slots   chan struct{} // one for each request
-	bulk    chan struct{} // one for each large body, of which few fit in memory
+	limits
 
 	stopping context.Context //nolint:containedctx // It ends waits, and is no request's own.
 	stop     context.CancelCauseFunc
@@ -30,7 +29,7 @@ type Server struct {
 func New(local *ops.Local, log *slog.Logger, maxRequests int) *Server {
 	s := &Server{
 		ops: local, log: log, mux: http.NewServeMux(), metrics: newMetrics(local),
-		slots: make(chan struct{}, maxRequests), bulk: make(chan struct{}, 2),
+		limits: newLimits(maxRequests),
 	}
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	for _, r := range Routes() {
@@ -67,11 +66,9 @@ func (s *Server) open(pattern string, serve func(*exchange) error) {
 }
 
 func (s *Server) within(x *exchange, serve func(*exchange) error) error {
-	select {
-	case s.slots <- struct{}{}:
-		defer func() { <-s.slots }()
-	default:
-		return errBusy
+	defer x.release()
+	if err := x.take(s.requests); err != nil {
+		return err
 	}
 	s.metrics.inFlight.Inc()
 	defer s.metrics.inFlight.Dec()
@@ -81,8 +78,6 @@ func (s *Server) within(x *exchange, serve func(*exchange) error) error {
 	x.r = x.r.WithContext(ctx)
 	return serve(x)
 }
-
-var errBusy = api.Errorf(api.Unavailable, "the server has as many requests as it takes")
 
 // handle adds a route for the holders of tokens with the given roles.
 func (s *Server) handle(pattern string, allowed Roles, serve func(*exchange) error) {

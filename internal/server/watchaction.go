@@ -46,7 +46,7 @@ func watchAction(act func(*exchange, api.Hold, *watchBody) (api.Changed, error))
 		if err != nil {
 			return err
 		}
-		return x.begin(http.StatusNoContent, "", bodyTime)
+		return x.begin(http.StatusNoContent, "", BodyTime)
 	}
 }
 
