@@ -134,7 +134,7 @@ func (p *Producer) round(ctx context.Context, once bool) error {
 	req := api.ReserveRequest{Scope: p.Scope, Holder: p.Holder, Boot: p.Gates.Boot(), Signer: sig.Public(p.Key)}
 	for range state.ClaimsPerTick {
 		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
-			return nil
+			return ctx.Err()
 		}
 		reserved, err := p.Service.Reserve(ctx, req)
 		if api.Is(err, api.OverCeiling) && !once {
