@@ -64,7 +64,7 @@ func (s *session) checkpoints() (all []proof.Checkpoint, err error) {
 }
 
 func (s *session) verifyReceipts(items []fence.Item) error {
-	trusted, err := s.trustedKeys()
+	trusted, err := s.TrustedKeys()
 	if err != nil {
 		return err
 	}

@@ -13,14 +13,14 @@ import (
 
 // remote reports whether the command goes to a server. A flag on the line beats a variable.
 func (s *session) remote() bool {
-	return s.Given("server") || s.String("server") != "" && !s.Given("dir") && !s.Given("chain")
+	return s.Given("server") || s.Remote() && !s.Given("chain")
 }
 
 func (s *session) dial() (*client.Client, error) {
 	if err := s.Exclusive("server", "chain"); err != nil {
 		return nil, err
 	}
-	return client.New(s.String("server"), strings.TrimSpace(os.Getenv("IRIN_TOKEN")), s.String("ca-file"))
+	return s.Dial()
 }
 
 // ownDir returns the store's folder, for a command that works on its files.

@@ -47,7 +47,7 @@ func (s *session) runner(id string) (_ *supervise.Runner, err error) {
 	if r.Read, err = s.readPaths(); err != nil {
 		return nil, err
 	}
-	if r.Signers, err = s.trustedKeys(); err != nil {
+	if r.Signers, err = s.TrustedKeys(); err != nil {
 		return nil, err
 	}
 	if s.remote() {

@@ -11,7 +11,6 @@ import (
 	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/ops"
 	"github.com/irin/irin/internal/store"
 )
@@ -102,21 +101,9 @@ func (s *session) openChain(path string) (*store.Store, error) {
 	return store.Freeze(snapshot, check.Tables, report.Tip, s.options())
 }
 
-// trustedKeys returns the keys that --key names.
-func (s *session) trustedKeys() (keys []ed25519.PublicKey, err error) {
-	for _, name := range s.Strings("key") {
-		key, err := keyfile.ParsePublic(name)
-		if err != nil {
-			return nil, err
-		}
-		keys = append(keys, key)
-	}
-	return keys, nil
-}
-
 // logKey returns the one key that a chain from elsewhere is to be held against.
 func (s *session) logKey() (ed25519.PublicKey, error) {
-	keys, err := s.trustedKeys()
+	keys, err := s.TrustedKeys()
 	if err != nil {
 		return nil, err
 	}

@@ -80,7 +80,7 @@ func (s *session) signers() ([]api.Key, error) {
 	if s.Given("chain") || len(s.Strings("key")) == 0 {
 		return s.ownKeys(record.Signer)
 	}
-	trusted, err := s.trustedKeys()
+	trusted, err := s.TrustedKeys()
 	return asSigners(trusted), err
 }
 

@@ -5,8 +5,8 @@ import (
 	"github.com/irin/irin/internal/api"
 )
 
-// remedy says what to do about a failure whose error gives no hint of its own.
-func remedy(code api.Code) string {
+// Remedy says what to do about a failure whose error gives no hint of its own.
+func Remedy(code api.Code) string {
 	return map[api.Code]string{
 		api.Code(fence.BadSchema):         `Set "schema" to "` + fence.Schema + `".`,
 		api.Code(fence.BadAuthority):      `Set "authority" to "recommend": a proposal can only recommend.`,

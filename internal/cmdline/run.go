@@ -76,7 +76,7 @@ func reword(err error) string {
 
 // Report prints a failure on stderr.
 func (c *Call) Report(failure *api.Error) {
-	failure.Hint = cmp.Or(failure.Hint, remedy(failure.Code))
+	failure.Hint = cmp.Or(failure.Hint, Remedy(failure.Code))
 	if c.Mentions("json") {
 		failure.Message = strings.ToValidUTF8(failure.Message, "\ufffd")
 		_ = writeJSON(os.Stderr, IsTerminal(os.Stderr), failure)

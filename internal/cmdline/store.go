@@ -1,16 +1,25 @@
 package cmdline
 
 import (
+	"crypto/ed25519"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/client"
+	"github.com/irin/irin/internal/keyfile"
 )
 
 // The flags that both programs have.
 var (
 	DirFlag  = Flag{Name: "dir", Env: "IRIN_DIR", Usage: "the store's `FOLDER`; else $XDG_STATE_HOME/irin or ~/.local/state/irin"}
 	JSONFlag = Flag{Name: "json", Kind: Switch, Usage: "print one JSON object a line"}
+
+	TenantFlag = Flag{Name: "tenant", Env: "IRIN_TENANT", Usage: "the tenant's `NAME`; else the token's, or the one given to init"}
+	ServerFlag = Flag{Name: "server", Env: "IRIN_SERVER", Usage: "use the irind at `URL`, with the token in $IRIN_TOKEN"}
+	CAFlag     = Flag{Name: "ca-file", Env: "IRIN_CA_FILE", Usage: "trust the server's certificate by the authorities in `PEM`"}
+	KeyFlag    = Flag{Name: "key", Kind: Names, Env: "IRIN_KEY", Usage: "a public `KEY` to trust: a PEM file, or base64"}
 )
 
 // StoreDir returns the folder that [DirFlag] names, or else the default.
@@ -19,6 +28,28 @@ func (c *Call) StoreDir() (string, error) {
 		return dir, nil
 	}
 	return DefaultDir()
+}
+
+// Remote reports whether [ServerFlag] wins over [DirFlag]. A flag on the line beats a variable.
+func (c *Call) Remote() bool {
+	return c.Given(ServerFlag.Name) || c.String(ServerFlag.Name) != "" && !c.Given(DirFlag.Name)
+}
+
+// Dial returns a client of the server that [ServerFlag] names.
+func (c *Call) Dial() (*client.Client, error) {
+	return client.New(c.String(ServerFlag.Name), strings.TrimSpace(os.Getenv("IRIN_TOKEN")), c.String(CAFlag.Name))
+}
+
+// TrustedKeys returns the keys that [KeyFlag] names.
+func (c *Call) TrustedKeys() (keys []ed25519.PublicKey, err error) {
+	for _, name := range c.Strings(KeyFlag.Name) {
+		key, err := keyfile.ParsePublic(name)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
 }
 
 // DefaultDir returns where a store is unless told otherwise.

@@ -1,7 +1,6 @@
 package supervise
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/irin/irin/directive"
@@ -10,8 +9,13 @@ import (
 	"github.com/irin/irin/internal/text"
 )
 
-// prompt puts an order in plain words, for an agent that takes its task on stdin.
+// prompt is for an agent that takes its task on stdin.
 func prompt(order directive.Envelope, entry api.Entry) string {
+	return "Do this one job, print your report, and exit.\n\n" + Describe(order, entry)
+}
+
+// Describe puts a newly claimed order in plain words.
+func Describe(order directive.Envelope, entry api.Entry) string {
 	var f text.Fields
 	f.Add("Job:", "%s", order.Job)
 	if order.Scope != nil {
@@ -22,6 +26,9 @@ func prompt(order directive.Envelope, entry api.Entry) string {
 	f.Add("Stop when:", "%s", order.StopCondition)
 	f.Add("Hand in:", "%s", order.ReturnExpectation)
 	limits := entry.Limits
+	if run := entry.Row.Run; run.Hand == record.Free {
+		limits.SilenceMS = run.LeaseUntilMS - entry.NowMS
+	}
 	f.Add("Time:", "%s at most, and no silence of over %s", text.Duration(limits.CeilingMS-limits.UsedMS), text.Duration(limits.SilenceMS))
 	if accepted := entry.Row.Run.Accepted; accepted > 0 {
 		f.Add("Budget:", "%d %s", accepted, order.Terms.BudgetUnit)
@@ -29,7 +36,7 @@ func prompt(order directive.Envelope, entry api.Entry) string {
 	if entry.Row.LastError != nil {
 		f.Add("Last attempt:", "%s", *entry.Row.LastError)
 	}
-	return fmt.Sprintf("Do this one job, print your report, and exit.\n\n%s", &f)
+	return f.String()
 }
 
 // variable returns an environment entry. One cannot hold a NUL; the row on stdin has the exact text.

@@ -45,7 +45,7 @@ func newRun(r *Runner, entry api.Entry) *run {
 func (u *run) see(ctx context.Context) (Outcome, error) {
 	lasting, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
-	order, err := u.order(&u.claimed.Row)
+	order, err := TrustedOrder(&u.claimed.Row, u.Signers, u.Claim)
 	if err == nil {
 		u.cell, err = confine.Open(u.policy(order))
 	}
