@@ -82,6 +82,7 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 		return err
 	}
 	handler := server.New(ops.New(st), log, int(c.Number("max-requests")))
+	handler.BehindProxy = c.On("behind-proxy")
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal ends it at once

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/access"
@@ -97,6 +98,14 @@ func (l *Local) Once(route, secret string, req any) (*Local, error) {
 	caller.secret = store.Derive([]byte(l.bearer), route, secret)
 	caller.digest = chain.Hash(store.Derive(caller.secret, "request", asked.Sum(nil)))
 	return &caller, err
+}
+
+// Keyed returns the operations for a token's holder who keeps no handles. Those of its claims are
+// derived from the token, so any server of the log finds them again with handle, and for no other token.
+func (l *Local) Keyed() (_ *Local, handle func(id directive.ID, attempt int64) string) {
+	caller := *l
+	caller.handles = store.Derive([]byte(l.bearer), "handles", l.store.LogID)
+	return &caller, caller.handle
 }
 
 // aside returns the operations for a change that is not the request's own.

@@ -86,6 +86,9 @@ func (l *Local) claimedBefore(tx *store.Tx) (out api.Entries, err error) {
 }
 
 func (l *Local) handle(id directive.ID, attempt int64) string {
+	if l.handles != nil {
+		return hex.EncodeToString(store.Derive(l.handles, id, attempt))
+	}
 	return hex.EncodeToString(l.newSecret("handle", id, attempt))
 }
 

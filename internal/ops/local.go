@@ -24,6 +24,7 @@ type Local struct {
 	bearer  string     // the caller's token
 	secret  []byte     // of a request that may be repeated
 	digest  chain.Hash // of what that request asks
+	handles []byte     // the key of a caller who keeps no handles
 	tokens  *sync.Map  // hash → token; whether it is revoked is judged under the lock
 	signers *sync.Map  // key ID → public key; whether it may sign is judged under the lock
 }

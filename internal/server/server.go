@@ -15,6 +15,9 @@ import (
 
 // A Server is an [http.Handler] over a store.
 type Server struct {
+	// BehindProxy says that plain HTTP comes from a proxy, and so may be addressed to any name.
+	BehindProxy bool
+
 	ops     *ops.Local
 	log     *slog.Logger
 	mux     *http.ServeMux
@@ -36,6 +39,7 @@ func New(local *ops.Local, log *slog.Logger, maxRequests int) *Server {
 		s.handle("POST "+r.Path, r.Roles, r.serve)
 	}
 	s.addWatchRoutes()
+	s.addMCPRoute()
 	s.open("GET /healthz", s.health)
 	s.handle("GET /metrics", auditors, s.metrics.serve)
 	s.handle("/", everyone, func(*exchange) error {

@@ -1,0 +1,53 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/text"
+)
+
+// explainRefusals gives every failed tool call irin's code and a remedy, in a result that the
+// model gets to read.
+func explainRefusals(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+		result, err := next(ctx, method, req)
+		call, _ := result.(*sdk.CallToolResult)
+		if call == nil || call.GetError() == nil {
+			return result, err
+		}
+		refusal, ok := errors.AsType[*api.Error](call.GetError())
+		if !ok { // the SDK's own, of arguments that do not fit the schema
+			refusal = api.Errorf(api.Usage, "%s", text.Clip(call.GetError().Error(), 400))
+		}
+		if refused := callerOf(ctx).Refused; refused != nil {
+			refused(refusal)
+		}
+		call.Content = inWords(fmt.Sprintf("%s: %s\n%s", refusal.Code, text.Line(refusal.Message), cmp.Or(refusal.Hint, remedy(refusal.Code))))
+		return call, err
+	}
+}
+
+// remedy says what to do in terms of the tools, since a model may have no shell.
+func remedy(code api.Code) string {
+	switch code {
+	case api.Usage, api.OutOfRange, api.TooLarge:
+		return "Correct the arguments, and call again."
+	case api.InvalidHandle, api.NotActionable, api.NotFound:
+		return "The run is over, or is not yours. Stop working on it; take gives the next order."
+	case api.GateRefused:
+		return "The run is over. If the directive is staged, it can be taken again shortly."
+	case api.OverBudget:
+		return "Only the operator can add to a budget. If the run is not stopped, hand in or give back within what you accepted."
+	case api.Unavailable, api.LockTimeout:
+		return "Call again in a moment. A lease runs on meanwhile."
+	default:
+		return "No tool mends this, so stop and tell your user. For them: " + cmdline.Remedy(code)
+	}
+}

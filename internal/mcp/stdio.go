@@ -1,0 +1,96 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"sync"
+	"syscall"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+)
+
+// leaveTime bounds the giving back of open runs. What is not given back lapses.
+const leaveTime = 10 * time.Second
+
+// ServeStdio serves one agent on stdin and stdout, until stdin or ctx ends. It keeps the agent's
+// handles, and as they end with it, it then gives back the runs that are still open.
+func ServeStdio(ctx context.Context, agent Agent) error {
+	kept := &keeper{Service: agent.Service, handles: map[runName]string{}, open: map[string]runName{}}
+	agent.Service, agent.Handle = kept, kept.handle
+	session, err := newServer().Connect(withAgent(ctx, &agent), &sdk.StdioTransport{}, nil)
+	if err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = session.Close() })() // Wait has its error
+	if broke := session.Wait(); broke != nil && !errors.Is(broke, io.EOF) && !errors.Is(broke, syscall.EPIPE) && ctx.Err() == nil {
+		err = api.Errorf(api.IO, "the talk with the client broke off: %v", broke).WithHint("This is for an MCP client to start: it speaks JSON-RPC, one message a line.")
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
+	defer cancel()
+	for handle, name := range kept.stillOpen() {
+		_, failed := kept.Nack(ctx, api.NackRequest{Hold: agent.hold(name, handle), Reason: "the agent's client went away"})
+		if !api.Is(failed, api.InvalidHandle) && !api.Is(failed, api.NotActionable) { // else it had ended anyway
+			err = errors.Join(err, failed)
+		}
+	}
+	return err
+}
+
+// A keeper is a service that remembers the handles of its claims.
+type keeper struct {
+	api.Service
+
+	mu      sync.Mutex
+	handles map[runName]string // of ended runs too, so that a repeated hand_in succeeds
+	open    map[string]runName // by handle, those that it has not seen closed
+}
+
+func (k *keeper) Claim(ctx context.Context, req api.ClaimRequest) (api.Entries, error) {
+	claimed, err := k.Service.Claim(ctx, req)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, entry := range claimed.Entries {
+		if row := &entry.Row; row.Run != nil {
+			name, handle := nameOf(row), row.WorkerProvenance.OpaqueHandle
+			k.handles[name], k.open[handle] = handle, name
+		}
+	}
+	return claimed, err
+}
+
+func (k *keeper) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
+	changed, err := k.Service.Ack(ctx, req)
+	return changed, k.closed(req.Handle, err)
+}
+
+func (k *keeper) Nack(ctx context.Context, req api.NackRequest) (api.Changed, error) {
+	changed, err := k.Service.Nack(ctx, req)
+	return changed, k.closed(req.Handle, err)
+}
+
+func (k *keeper) closed(handle string, err error) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if err == nil {
+		delete(k.open, handle)
+	}
+	return err
+}
+
+func (k *keeper) handle(id directive.ID, attempt int64) string {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.handles[runName{id, attempt}]
+}
+
+func (k *keeper) stillOpen() map[string]runName {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return maps.Clone(k.open)
+}
