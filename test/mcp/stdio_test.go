@@ -1,0 +1,105 @@
+package mcp_test
+
+import (
+	"debug/buildinfo"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/testkit"
+)
+
+func TestOpenRunsAreGivenBackWhenTheClientGoes(t *testing.T) {
+	t.Parallel()
+	for name, leave := range map[string]func(cmd *exec.Cmd, stdin, stdout io.Closer) error{
+		"stdin ends":       func(_ *exec.Cmd, stdin, _ io.Closer) error { return stdin.Close() },
+		"both pipes break": func(_ *exec.Cmd, _, stdout io.Closer) error { return stdout.Close() }, // the client then closes stdin
+		"SIGTERM":          func(cmd *exec.Cmd, _, _ io.Closer) error { return cmd.Process.Signal(syscall.SIGTERM) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			sh := testkit.NewStore(t)
+			cmd := irindMCP(sh)
+			cmd.Stderr = os.Stderr
+			stdin, err := cmd.StdinPipe()
+			require.NoError(t, err)
+			stdout, err := cmd.StdoutPipe()
+			require.NoError(t, err)
+			require.NoError(t, cmd.Start())
+			a := connect(t, &sdk.IOTransport{Reader: stdout, Writer: stdin}, "")
+
+			open, cancelled := submit(sh), submit(sh)
+			run := a.take()
+			a.take()
+			sh.OK("outbox", "cancel", cancelled)
+			// A take that is still waiting neither holds up the end nor gets what is given back.
+			waiting := a.start("take", args{WaitSeconds: 50})
+			a.ok("say", args{Run: run})
+			hung := time.AfterFunc(40*time.Second, func() { _ = cmd.Process.Kill() })
+			defer hung.Stop()
+			require.NoError(t, leave(cmd, stdin, stdout))
+			assert.True(t, (<-waiting).failed)
+			require.NoError(t, cmd.Wait())
+
+			row := show(sh, open)
+			assert.Equal(t, api.Staged, row.Status)
+			assert.Equal(t, "the agent's client went away", row.Run.Reason)
+			assert.EqualValues(t, 1, row.Attempts)
+		})
+	}
+}
+
+func TestFlagsSayWhatIsTaken(t *testing.T) {
+	t.Parallel()
+	sh := testkit.NewStore(t)
+	submit(sh, "--topic", "research")
+	submit(sh, "--tenant", "other")
+	id := submit(sh, "--tenant", "other", "--topic", "research")
+	a := overStdio(t, sh, "--tenant", "other", "--topic", "research", "--worker", "reviewer")
+	run := a.take()
+	assert.Equal(t, "reviewer", show(sh, id).Run.Worker)
+	assert.False(t, a.ok("take", args{}).Taken)
+	overStdio(t, sh, "--tenant", "other").refused(api.InvalidHandle, "read_document", args{Run: run, Name: "plan"})
+}
+
+func TestAnUntrustedSignersOrderIsNotShown(t *testing.T) {
+	t.Parallel()
+	sh := testkit.NewStore(t)
+	id := submit(sh)
+	a := overStdio(t, sh.Serve().Client(sh.Token("worker")), "--key", sh.Path("keys", "worker.pub"))
+	assert.NotContains(t, a.refused(api.UnknownKey, "take", args{}), "Check the disk")
+	assert.Equal(t, api.Staged, show(sh, id).Status)
+}
+
+func TestABadConfigurationFailsAtTheStart(t *testing.T) {
+	t.Parallel()
+	sh := testkit.NewShell(t)
+	for code, flags := range map[api.Code][]string{
+		api.NoStore:      nil,
+		api.OutOfRange:   {"--topic", "two words"},
+		api.Unauthorized: {"--server", testkit.NewStore(t).Serve().URL},
+	} {
+		result := sh.Finish(irindMCP(sh, flags...))
+		assert.Equal(t, code.Exit(), result.Status)
+		assert.Contains(t, result.Stderr, string(code))
+		assert.Empty(t, result.Stdout)
+	}
+}
+
+func TestOnlyIrindLinksTheSDK(t *testing.T) {
+	t.Parallel()
+	for program, links := range map[string]assert.ComparisonAssertionFunc{"irin": assert.NotContains, "irind": assert.Contains} {
+		info, err := buildinfo.ReadFile(filepath.Join(testkit.Bin(t), program))
+		require.NoError(t, err)
+		links(t, info.String(), "modelcontextprotocol")
+	}
+}
