@@ -5,6 +5,7 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"time"
 
@@ -63,6 +64,10 @@ func (w World) NewKey(purpose ...any) ed25519.PrivateKey {
 
 // Derive returns 32 bytes that only the holder of secret can work out.
 func Derive(secret []byte, purpose ...any) []byte {
+	// HMAC would replace so long a key by its SHA-256, and that of a token is on the chain.
+	if len(secret) > sha256.BlockSize {
+		secret = Derive([]byte("irin long secret"), hex.EncodeToString(secret))
+	}
 	mac := hmac.New(sha256.New, secret)
 	fmt.Fprintln(mac, purpose...)
 	return mac.Sum(nil)
