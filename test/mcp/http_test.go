@@ -66,6 +66,7 @@ func TestWhoMayAsk(t *testing.T) {
 		"a stream":        {request{token: worker, method: "GET"}, 405, ""},
 		"a batch":         {request{token: worker, body: " [" + longTake + "]"}, 400, "one message"},
 		"a repeated key":  {request{token: worker, body: `{"id":1,"id":2}`}, 400, "malformed_json"},
+		"a crowded body":  {request{token: worker, body: `{"params":[` + strings.Repeat("{},", 5000) + `{}]}`}, 413, "JSON tokens"},
 		"no message":      {request{token: worker, body: `{}`}, 400, ""},
 		"a large body":    {request{token: worker, body: listTools + strings.Repeat(" ", 8<<20)}, 413, "too_large"},
 	} {
@@ -159,6 +160,22 @@ func TestAWaitHoldsASlotUntilItsClientGoes(t *testing.T) {
 	leave()
 	testkit.Await(t, "the slot", answers(http.StatusOK))
 	assert.Zero(t, show(sh, submit(sh)).Attempts)
+}
+
+func TestWaitsLeaveRoomForOtherCalls(t *testing.T) {
+	t.Parallel()
+	sh := testkit.NewStore(t)
+	server := sh.Serve("--max-requests", "2") // of which one may wait
+	a := overHTTP(t, server.URL+"/mcp", sh.Token("worker"))
+	first, second := a.start("take", args{WaitSeconds: 50}), a.start("take", args{WaitSeconds: 50})
+	var refused result
+	select {
+	case refused = <-first:
+	case refused = <-second:
+	}
+	assert.Regexp(t, "(?i)unavailable", refused.words)
+	testkit.Await(t, "room", func() bool { r, err := a.try("take", args{}); return err == nil && !r.failed })
+	server.Stop(syscall.SIGTERM)
 }
 
 func TestShutdownAnswersAWait(t *testing.T) {
