@@ -148,11 +148,11 @@ func (a agent) try(tool string, in args) (r result, err error) {
 	return r, json.Unmarshal(structured, &r)
 }
 
-// start makes a call that may wait, and sends its result, or its error in words.
-func (a agent) start(tool string, in args) <-chan result {
+// startWaiting calls take with the longest wait, and sends its result, or its error in words.
+func (a agent) startWaiting() <-chan result {
 	done := make(chan result, 1)
 	go func() {
-		r, err := a.try(tool, in)
+		r, err := a.try("take", args{WaitSeconds: 50})
 		if err != nil {
 			r = result{words: err.Error(), failed: true}
 		}

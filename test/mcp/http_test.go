@@ -133,7 +133,7 @@ func TestRevokingATokenEndsEvenItsWait(t *testing.T) {
 	sh := testkit.NewStore(t)
 	server, token := sh.Serve(), sh.Token("worker", "--name", "agent")
 	a := overHTTP(t, server.URL+"/mcp", token)
-	waiting := a.start("take", args{WaitSeconds: 50})
+	waiting := a.startWaiting()
 	awaitWaiter(t, server, sh.Token("auditor"))
 	sh.OK("token", "revoke", "agent")
 	id := submit(sh)
@@ -167,7 +167,7 @@ func TestWaitsLeaveRoomForOtherCalls(t *testing.T) {
 	sh := testkit.NewStore(t)
 	server := sh.Serve("--max-requests", "2") // of which one may wait
 	a := overHTTP(t, server.URL+"/mcp", sh.Token("worker"))
-	first, second := a.start("take", args{WaitSeconds: 50}), a.start("take", args{WaitSeconds: 50})
+	first, second := a.startWaiting(), a.startWaiting()
 	var refused result
 	select {
 	case refused = <-first:
@@ -182,7 +182,7 @@ func TestShutdownAnswersAWait(t *testing.T) {
 	t.Parallel()
 	sh := testkit.NewStore(t)
 	server := sh.Serve()
-	waiting := overHTTP(t, server.URL+"/mcp", sh.Token("worker")).start("take", args{WaitSeconds: 50})
+	waiting := overHTTP(t, server.URL+"/mcp", sh.Token("worker")).startWaiting()
 	awaitWaiter(t, server, sh.Token("auditor"))
 	require.Zero(t, server.Stop(syscall.SIGTERM))
 	assert.Contains(t, (<-waiting).words, "unavailable: the server is shutting down")

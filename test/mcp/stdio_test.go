@@ -42,7 +42,7 @@ func TestOpenRunsAreGivenBackWhenTheClientGoes(t *testing.T) {
 			a.take()
 			sh.OK("outbox", "cancel", cancelled)
 			// A take that is still waiting neither holds up the end nor gets what is given back.
-			waiting := a.start("take", args{WaitSeconds: 50})
+			waiting := a.startWaiting()
 			a.ok("say", args{Run: run})
 			hung := time.AfterFunc(40*time.Second, func() { _ = cmd.Process.Kill() })
 			defer hung.Stop()

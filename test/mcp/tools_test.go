@@ -143,7 +143,7 @@ func TestBadArgumentsChangeNothing(t *testing.T) {
 
 func TestTakeWaitsForWork(t *testing.T) {
 	everyWay(t, func(t *testing.T, sh *testkit.Shell, a agent) {
-		waiting := a.start("take", args{WaitSeconds: 50})
+		waiting := a.startWaiting()
 		submit(sh)
 		assert.True(t, (<-waiting).Taken)
 	})
