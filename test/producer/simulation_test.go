@@ -82,6 +82,9 @@ func (n *night) today() string { return n.store.Now().UTC().Format(time.DateOnly
 func (n *night) step() {
 	p := &n.producers[pick(n, 0, 0, 0, 1)]
 	switch roll := n.IntN(100); {
+	case n.open != nil && roll >= 92: // the operator at the worst moment
+		n.configure()
+		n.disarm()
 	case roll < 3:
 		if *p != nil && (*p).call != nil {
 			n.seen["crash in a call"]++
