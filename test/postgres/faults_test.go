@@ -148,7 +148,7 @@ func TestHistoryIsLinearizableThroughFaults(t *testing.T) {
 	balancer := newProxy(t, nodes[0].address, nodes[1].address, nodes[2].address)
 
 	var working sync.WaitGroup
-	defer working.Wait()
+	t.Cleanup(working.Wait) // by then their requests are cancelled, so a failure does not wait for them
 	until, finish := context.WithCancel(t.Context())
 	defer finish()
 	for name := range clients {
