@@ -9,6 +9,7 @@ package index
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -20,6 +21,8 @@ type Index struct {
 	file    file
 	changes *changes
 	views   bool
+	trying  int // how many calls of Try are under way
+	journal []undo
 }
 
 // changes maps a key to its new value, or to nil if it was deleted.
@@ -48,11 +51,11 @@ func (x *Index) Put(key table.Key, value []byte) {
 	if value == nil {
 		value = []byte{}
 	}
-	x.changes.Set(string(key), value)
+	x.set(key, value)
 }
 
 // Delete implements [table.Tables].
-func (x *Index) Delete(key table.Key) { x.changes.Set(string(key), nil) }
+func (x *Index) Delete(key table.Key) { x.set(key, nil) }
 
 // Scan implements [table.Tables].
 func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
@@ -83,12 +86,36 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 // Pending returns how many entries have changed since the last flush.
 func (x *Index) Pending() int { return x.changes.Len() }
 
+// An undo is what the changes held for a key before it was set.
+type undo struct {
+	key     string
+	value   []byte
+	existed bool
+}
+
+func (x *Index) set(key table.Key, value []byte) {
+	u := undo{key: string(key)}
+	if u.value, u.existed = x.changes.Set(u.key, value); x.trying > 0 {
+		x.journal = append(x.journal, u)
+	}
+}
+
 // Try runs f, and takes back its changes if it fails.
 func (x *Index) Try(f func() error) error {
-	before := x.changes.Copy() // copy on write
+	start := len(x.journal)
+	x.trying++
 	err := f()
 	if err != nil {
-		x.changes = before
+		for _, u := range slices.Backward(x.journal[start:]) {
+			if u.existed {
+				x.changes.Set(u.key, u.value)
+			} else {
+				x.changes.Delete(u.key)
+			}
+		}
+	}
+	if x.trying--; err != nil || x.trying == 0 {
+		x.journal = x.journal[:start]
 	}
 	return err
 }
@@ -104,3 +131,6 @@ func (x *Index) Flush() error {
 
 // Close releases the file, and keeps the changes for [Open] to go on from.
 func (x *Index) Close() { x.file.close() }
+
+// Pause is [Index.Close] for a caller who will soon open it again: the file stays mapped.
+func (x *Index) Pause() { x.file.stamp.close() }

@@ -79,9 +79,12 @@ func (x *Index) NoteChain(chain fs.FileInfo) {
 }
 
 // Open opens the index of a store whose lock the caller holds, given its chain file as it is now.
-// If the file is still as an earlier Index of this process closed it, it goes on from that one's
+// If the file is still as an earlier Index of this process left it, it goes on from that one's
 // changes.
 func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
+	if earlier != nil {
+		defer earlier.file.disconnect()
+	}
 	stampFile, err := os.OpenFile(filepath.Join(dir, StampFile), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -93,9 +96,12 @@ func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
 	edited := s.chain.size == chain.Size() && s.chain != markOf(chain)
 	info, err := os.Stat(x.file.path)
 	exists := !errors.Is(err, fs.ErrNotExist)
+	unchanged := earlier != nil && !edited && earlier.file.stamp.index == s.index
 	switch {
 	case !exists:
 		s.index = mark{}
+	case unchanged && err == nil && s.index == markOf(info) && earlier.file.tree != nil:
+		x.file.tree, x.file.cursor, earlier.file.tree = earlier.file.tree, earlier.file.cursor, nil
 	case err != nil, edited, s.index != writing && s.index != markOf(info),
 		Catch(func() error { x.file.open(); return nil }) != nil:
 		if err := x.Reset(); err != nil {

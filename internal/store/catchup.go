@@ -12,14 +12,6 @@ import (
 	"github.com/irin/irin/internal/table"
 )
 
-// The index is written once in so many records, bytes or changed entries. Every new process replays
-// what has come since, and this is about where that costs as much as writing more often would.
-const (
-	flushRecords = 24
-	flushBytes   = 128 << 10
-	flushEntries = 2000
-)
-
 const anchors table.Name = "sa"
 
 // An anchor ties the index to the chain. It only ever stands at a seal that was checked.
@@ -93,21 +85,4 @@ func (s *Store) Progress(done, total int64) {
 	if s.progress != nil {
 		s.progress(done, total)
 	}
-}
-
-func (r *round) flushIfDue(asked bool) {
-	if !asked && r.at.Records-r.at.flushedRecords < flushRecords && r.at.Size-r.at.flushedSize < flushBytes &&
-		r.index.Pending() < flushEntries {
-		return
-	}
-	// The index is derived, so an answer does not wait on its health. The next round rebuilds it.
-	if err := index.Catch(r.flush); errors.Is(err, index.ErrDamaged) {
-		_ = r.index.Reset()
-	}
-}
-
-func (r *round) flush() error {
-	r.at.flushedRecords, r.at.flushedSize = r.at.Records, r.at.Size
-	r.advance(r.at.Tip)
-	return r.index.Flush()
 }

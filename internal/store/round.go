@@ -74,7 +74,13 @@ func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) error {
 	if r.index, err = index.Open(s.Dir, info, earlier); err != nil {
 		return err
 	}
-	defer r.index.Close()
+	defer func() {
+		if s.pace.tick(); s.index != nil && s.pace.busy() {
+			r.index.Pause()
+		} else {
+			r.index.Close()
+		}
+	}()
 	if rebuild {
 		if err := r.index.Reset(); err != nil {
 			return err

@@ -49,6 +49,7 @@ type Store struct {
 	index    *index.Index // as the last round closed it
 	logKey   ed25519.PrivateKey
 	rotating bool // logKey is not yet log.pem
+	pace     pace
 	frozen   *frozen
 	halted   error // why a mirror has stopped for good
 }
