@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 	bolt "go.etcd.io/bbolt"
@@ -70,6 +71,7 @@ type file struct {
 // connect opens the file. Read-only is much the cheaper, as it loads no list of free pages.
 func (f *file) connect(readOnly bool) (db *bolt.DB, opened *os.File, err error) {
 	options := &bolt.Options{ReadOnly: readOnly, NoStatistics: true, NoGrowSync: true, NoSync: f.scratch != nil}
+	options.Timeout = time.Second // only a stranger can hold bbolt's own lock, and is not waited for
 	options.OpenFile = func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
 		if f.scratch != nil {
 			opened, err = f.reopenScratch()
@@ -102,6 +104,8 @@ func (f *file) open() {
 		if err != nil {
 			return err
 		}
+		// bbolt leaves its lock to the closing of the file, which the mapping would put off.
+		_ = unix.Flock(int(opened.Fd()), unix.LOCK_UN)
 		f.tree = &tree{data: data, pageSize: uint64(db.Info().PageSize)}
 		f.tree.loadFreelist(tx.ID())
 		f.tree.node(uint64(tx.Cursor().Bucket().Root())) // the page that names the bucket
