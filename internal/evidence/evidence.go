@@ -89,7 +89,7 @@ var ErrTooLarge = api.Errorf(api.TooLarge, "the file is over the limit of 256 Mi
 func (d Dir) Open(f record.File) (*os.File, error) {
 	file, err := os.Open(d.Path(f))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, bad(f, "is missing")
+		return nil, Missing(f)
 	}
 	if err != nil {
 		return nil, err
@@ -140,6 +140,9 @@ func Verify(f record.File, content io.Reader) error {
 }
 
 const changed = "was changed: it no longer has its hash"
+
+// Missing is the error for a file that is not there.
+func Missing(f record.File) error { return bad(f, "is missing") }
 
 func bad(f record.File, fault string) error {
 	return &api.Error{Code: api.BadEvidence, Message: fmt.Sprintf("the evidence file %s %s", f.SHA256, fault)}

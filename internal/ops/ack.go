@@ -93,7 +93,12 @@ func (l *Local) judge(ctx context.Context, d *delivery) (err error) {
 	for _, file := range d.Account.Files() {
 		// The caller can mend a file that it names only now, and so keeps its run.
 		declared := slices.ContainsFunc(d.entry.Row.Run.Artifacts, func(a record.Artifact) bool { return a.File == file })
-		if err := l.checkEvidence(file); declared && api.Is(err, api.BadEvidence) {
+		if !declared {
+			if err := l.checkUploaded(file); err != nil {
+				return err
+			}
+		}
+		if err := l.evidence().Check(file); declared && api.Is(err, api.BadEvidence) {
 			d.refusal = fmt.Sprintf("the gate refused the account: %v", err)
 			return nil
 		} else if err != nil {

@@ -1,12 +1,16 @@
 package ops
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"slices"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -22,9 +26,10 @@ func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (rec
 	if l.store.Frozen() {
 		return record.File{}, store.ErrFrozen
 	}
+	var tenant string
 	err := l.store.View(func(tx *store.Tx) error {
 		it, err := findOwn(tx, req.Hold)
-		if err == nil && req.Artifact && req.Handle != "" {
+		if tenant = it.Tenant; err == nil && req.Artifact && req.Handle != "" {
 			return hands.MayAttach(it)
 		}
 		return err
@@ -32,7 +37,29 @@ func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (rec
 	if err != nil {
 		return record.File{}, err
 	}
-	return l.evidence().Put(r)
+	file, err := l.evidence().Put(r)
+	if err == nil && l.store.token != nil {
+		_, err = l.store.Files(store.Uploads).Put(bytes.NewReader(uploadNote(tenant, file)))
+	}
+	return file, err
+}
+
+func uploadNote(tenant string, file record.File) []byte {
+	return fmt.Appendf(nil, "%s %s\n", tenant, file.SHA256)
+}
+
+// checkUploaded keeps a tenant's token to the files that were sent for its tenant. Tenants share the
+// evidence folder and hashes are no secret, so one could otherwise name another's file and read it.
+func (l *Local) checkUploaded(file record.File) error {
+	if l.ownTenant() == "" {
+		return nil
+	}
+	note := uploadNote(l.ownTenant(), file)
+	err := l.store.Files(store.Uploads).Check(record.File{SHA256: chain.Sum(note), Size: int64(len(note))})
+	if api.Is(err, api.BadEvidence) {
+		return evidence.Missing(file)
+	}
+	return err
 }
 
 // GetEvidence opens a file that one of a directive's records names, checked against its hash.
@@ -68,8 +95,12 @@ func (l *Local) openEvidence(file record.File) (*os.File, error) {
 	return l.evidence().Open(file)
 }
 
+// checkEvidence refuses files that the caller may not name, or that are not there with their hash.
 func (l *Local) checkEvidence(files ...record.File) error {
 	for _, file := range files {
+		if err := l.checkUploaded(file); err != nil {
+			return err
+		}
 		if err := l.evidence().Check(file); err != nil {
 			return err
 		}

@@ -19,7 +19,8 @@ type Shelf string
 // The shelves.
 const (
 	Evidence Shelf = "evidence"
-	Memory   Shelf = "memory" // the Librarian's texts, which auditors are not given
+	Memory   Shelf = "memory"  // the Librarian's texts, which auditors are not given
+	Uploads  Shelf = "uploads" // a note for each tenant and file that came through a server
 )
 
 // In returns the shelf's folder in the store in dir.
