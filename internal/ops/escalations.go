@@ -24,9 +24,9 @@ func (l *Local) AddSentinel(ctx context.Context, req record.Sentinel) (record.Se
 // RemoveSentinel unloads a sentinel. Its escalations stay.
 func (l *Local) RemoveSentinel(ctx context.Context, req record.Unload) (out record.Sentinel, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
-		s, _ := spend.FindSentinel(tx, req.Name)
-		out, out.Name = s.Sentinel, req.Name
-		return tx.Add(&req)
+		err := tx.Add(&req)
+		out = spend.Unloaded(tx, req.Name)
+		return err
 	})
 	return out, err
 }

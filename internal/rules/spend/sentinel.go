@@ -13,7 +13,10 @@ import (
 	"github.com/irin/irin/internal/table"
 )
 
-const sentinels table.Name = "ps" // name → Sentinel
+const (
+	sentinels table.Name = "ps" // name → Sentinel
+	unloaded  table.Name = "pu" // name → the last Sentinel that was removed; a view
+)
 
 // MaxAlarms is the most alarms that a sentinel may give at once.
 const MaxAlarms = 100
@@ -75,9 +78,19 @@ func ApplySentinel(t table.Tables, _ record.Step, s *record.Sentinel) error {
 
 // ApplyUnload removes a sentinel.
 func ApplyUnload(t table.Tables, _ record.Step, u *record.Unload) error {
-	_, err := FindSentinel(t, u.Name)
+	s, err := FindSentinel(t, u.Name)
+	if err == nil && t.HasViews() {
+		table.Save(t, unloaded.Key().Text(u.Name), &s)
+	}
 	t.Delete(sentinels.Key().Text(u.Name))
 	return err
+}
+
+// Unloaded returns the last sentinel of a name that was removed.
+func Unloaded(t table.Tables, name string) record.Sentinel {
+	var s Sentinel
+	table.Load(t, unloaded.Key().Text(name), &s)
+	return s.Sentinel
 }
 
 // CheckFiring is the stateless rule of a sentinel's alarms.
