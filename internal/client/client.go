@@ -147,7 +147,7 @@ func (c *Client) post(ctx context.Context, route string, header http.Header, bod
 		return response.Body, nil
 	}
 	var problem api.Problem
-	if decode(response.Body, &problem) != nil || problem.Code == "" {
+	if decode(response.Body, &problem) != nil || !isCode(problem.Code) {
 		err := api.Errorf(api.IO, "the server answered %d, and not as irind does", response.StatusCode).WithHint("Check the URL, and any proxy.")
 		if response.StatusCode > http.StatusNotImplemented {
 			return nil, lost{err}
@@ -155,6 +155,11 @@ func (c *Client) post(ctx context.Context, route string, header http.Header, bod
 		return nil, err
 	}
 	return nil, &api.Error{Code: problem.Code, Message: problem.Detail, Hint: problem.Hint}
+}
+
+// isCode keeps what a server calls a code, which is printed as it is, from being anything else.
+func isCode(code api.Code) bool {
+	return code != "" && len(code) <= 64 && strings.Trim(string(code), "abcdefghijklmnopqrstuvwxyz_") == ""
 }
 
 // lost is a request that got no answer.

@@ -94,7 +94,7 @@ func (u *run) learn(entry api.Entry, err error) {
 		case api.Is(err, api.InvalidHandle), api.Is(err, api.NotActionable), api.Is(err, api.NotFound):
 			s.ended = true
 		case err != nil:
-		case entry.Row.Status != api.Claimed || entry.Row.Attempts != u.claimed.Row.Attempts:
+		case entry.Row.Status != api.Claimed || entry.Row.Run == nil || entry.Row.Attempts != u.claimed.Row.Attempts:
 			s.ended = true
 		case entry.LastSeq >= s.entry.LastSeq:
 			s.entry = entry

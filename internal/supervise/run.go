@@ -81,6 +81,9 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 	door.hush()
 	u.says.flush(lasting, u)
 	entry, err := u.close(lasting, end, door)
+	if err == nil && entry.Row.Run == nil {
+		err = errors.New("the run's end was answered with no run")
+	}
 	return Outcome{Entry: entry, Tail: u.output.tail()}, err
 }
 
