@@ -105,6 +105,8 @@ func (s *interceptor) listen() error {
 // serve answers until nothing is left that has the filter.
 func (s *interceptor) serve() {
 	defer func() { _ = unix.Close(s.listener) }()
+	var answering sync.WaitGroup
+	defer answering.Wait()
 	for {
 		ready := []unix.PollFd{{Fd: int32(s.listener), Events: unix.POLLIN}}
 		if _, err := unix.Poll(ready, -1); errors.Is(err, unix.EINTR) {
@@ -117,15 +119,20 @@ func (s *interceptor) serve() {
 		if ready[0].Revents&unix.POLLIN == 0 || !ioctl(s.listener, unix.SECCOMP_IOCTL_NOTIF_RECV, &n) {
 			continue // the caller was interrupted, and will call again
 		}
-		answer := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
-		if err := s.decide(&n); errors.Is(err, ErrKill) {
-			_ = unix.Kill(int(n.thread), unix.SIGKILL)
-			continue
-		} else if errno, failed := errors.AsType[syscall.Errno](err); failed {
-			answer = response{id: n.id, errno: -int32(errno)}
-		}
-		ioctl(s.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer)
+		// While a fault holds one call, those that do not count, such as a write to a socket, go on.
+		answering.Go(func() { s.answer(&n) })
 	}
+}
+
+func (s *interceptor) answer(n *notice) {
+	answer := response{id: n.id, flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}
+	if err := s.decide(n); errors.Is(err, ErrKill) {
+		_ = unix.Kill(int(n.thread), unix.SIGKILL)
+		return
+	} else if errno, failed := errors.AsType[syscall.Errno](err); failed {
+		answer = response{id: n.id, errno: -int32(errno)}
+	}
+	ioctl(s.listener, unix.SECCOMP_IOCTL_NOTIF_SEND, &answer)
 }
 
 func ioctl[T any](fd int, request uintptr, arg *T) bool {
@@ -151,10 +158,10 @@ func (s *interceptor) decide(n *notice) error {
 	return s.fault(len(s.calls)-1, call)
 }
 
-// describe leaves out opens that create nothing, and writes to anything but files and stdout.
+// describe leaves out opens that create nothing, and writes to stderr or to anything but files and stdout.
 func (n *notice) describe() (call Call, counts bool) {
 	switch call.Op = fileCalls[n.call]; {
-	case call.Op == Create && n.args[2]&unix.O_CREAT == 0:
+	case call.Op == Create && n.args[2]&unix.O_CREAT == 0, call.Op == Write && n.args[0] == 2:
 		return call, false
 	case call.Op == Write && n.args[0] == 1:
 		return Call{Op: Print}, true
