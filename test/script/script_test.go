@@ -28,6 +28,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,11 +56,16 @@ func TestRemote(t *testing.T) {
 
 func exact(transcript string) string { return transcript }
 
-// A served chain also has token and request records, which move all others. So these are left out
-// of the comparison: those records, each seq in the table of events, and the hash of a claim's line.
-var places = regexp.MustCompile(`(?m)^\| \d+ +20\S+Z  (token|request) .*\n|^\| \d+ +20(\S+Z  )|"claim_sha256":"\w+"`)
+// A served chain also has token and request records, which move all others. So what tells a record's
+// place is left out of the comparison.
+var places = regexp.MustCompile(strings.Join([]string{
+	`(?m)^\| \d+ +20\S+Z  (?:token|request) .*\n`, // those records, in the table of events
+	`^\| \d+ +(20\S+Z  |recall |identity )`,       // a seq that begins a row
+	`\b(seq|request) +\d+`,
+	`"claim_sha256":"\w+"`,
+}, "|"))
 
-func withoutPlaces(transcript string) string { return places.ReplaceAllString(transcript, "$2") }
+func withoutPlaces(transcript string) string { return places.ReplaceAllString(transcript, "$1$2") }
 
 // run plays each script of a folder. The shell first reads the prelude, then any further files,
 // which may set variables and replace the prelude's functions.

@@ -8,6 +8,15 @@ export IRIN_TOKEN IRIN_DIR=$TMPDIR/client
 mkdir -p "$IRIN_DIR/keys"
 cp -p "$served"/keys/{signer,worker}.pem "$IRIN_DIR/keys"
 
+# What a store is trusted for, a server is not: those commands are given the key that they need.
+irin() {
+	case "$1 ${2-}" in
+	run\ * | pool\ *) IRIN_KEY=$served/keys/signer.pub command irin "$@" ;;
+	chain\ verify) IRIN_KEY=$served/keys/log.pub command irin "$@" ;;
+	*) command irin "$@" ;;
+	esac
+}
+
 serve() {
 	read -r server IRIN_SERVER < <(
 		printf '%s ' "$BASHPID"
