@@ -29,7 +29,7 @@ func TestSealedBreachesAreRefusedAtTheirLine(t *testing.T) {
 	t.Parallel()
 	for group, breaches := range map[string][]breach{
 		"shape": shapeBreaches, "keys": keyBreaches, "directive": directiveBreaches, "claim": claimBreaches,
-		"lease": leaseBreaches, "ack": ackBreaches, "stop": stopBreaches, "operator": operatorBreaches,
+		"lease": leaseBreaches, "ack": ackBreaches, "stop": stopBreaches, "operator": operatorBreaches, "access": accessBreaches,
 	} {
 		for _, b := range breaches {
 			t.Run(group+"/"+b.name, func(t *testing.T) {

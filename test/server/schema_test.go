@@ -1,0 +1,110 @@
+package server_test
+
+import (
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+type schema = jsonschema.Schema
+
+// components gives each struct a schema under its name. jsonschema.For would inline them all, and
+// follows encoding/json, where a nil slice is null.
+type components map[string]*schema
+
+func enum[T ~string](values ...T) *schema {
+	s := &schema{Type: "string"}
+	for _, value := range values {
+		s.Enum = append(s.Enum, string(value))
+	}
+	return s
+}
+
+// listOf matches the name of an api.List.
+var listOf = regexp.MustCompile(`^List\[.*\.(\w+)\]$`)
+
+func (c components) of(t reflect.Type) *schema {
+	switch t {
+	case reflect.TypeFor[jsontext.Value]():
+		return &schema{Description: "Any JSON."}
+	case reflect.TypeFor[chain.Hash]():
+		return &schema{Type: "string", Pattern: "^[0-9a-f]{64}$"}
+	case reflect.TypeFor[directive.ID]():
+		return &schema{Type: "string", Pattern: "^[0-9a-f]{32}$"}
+	case reflect.TypeFor[api.Status]():
+		return enum(api.Statuses()...)
+	case reflect.TypeFor[directive.Lane]():
+		return enum(directive.Lanes()...)
+	case reflect.TypeFor[record.Access]():
+		return enum(record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator)
+	case reflect.TypeFor[record.Hand]():
+		return enum(record.Free, record.Confined, record.Networked, record.Unconfined)
+	}
+	switch t.Kind() {
+	case reflect.String:
+		return &schema{Type: "string"}
+	case reflect.Bool:
+		return &schema{Type: "boolean"}
+	case reflect.Int, reflect.Int64:
+		return &schema{Type: "integer", Format: "int64"}
+	case reflect.Pointer:
+		return &schema{AnyOf: []*schema{c.of(t.Elem()), {Type: "null"}}}
+	case reflect.Slice:
+		if t.Elem().Kind() == reflect.Uint8 {
+			return &schema{Type: "string", ContentEncoding: "base64"}
+		}
+		return &schema{Type: "array", Items: c.of(t.Elem())}
+	case reflect.Struct:
+		return c.named(t)
+	default:
+		panic("no schema for " + t.String())
+	}
+}
+
+func (c components) named(t reflect.Type) *schema {
+	name := listOf.ReplaceAllString(t.Name(), "${1}List")
+	name = strings.ToUpper(name[:1]) + name[1:]
+	if t.PkgPath() == reflect.TypeFor[record.File]().PkgPath() {
+		name = "Record" + name // several have a namesake in api
+	}
+	if c[name] == nil {
+		c[name] = c.object(t)
+	}
+	return &schema{Ref: "#/components/schemas/" + name}
+}
+
+func (c components) object(t reflect.Type) *schema {
+	s := &schema{Type: "object", Properties: map[string]*schema{}}
+	// Others' clients may send more than irin reads.
+	if !strings.HasSuffix(t.Name(), "Body") {
+		s.AdditionalProperties = &schema{Not: &schema{}}
+	}
+	c.addFields(s, t)
+	return s
+}
+
+func (c components) addFields(s *schema, t reflect.Type) {
+	for field := range t.Fields() {
+		name, omit, optional := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "" && field.Anonymous {
+			c.addFields(s, field.Type)
+			continue
+		}
+		if omit == "omitzero" && field.Type.Kind() == reflect.Pointer {
+			field.Type = field.Type.Elem()
+		}
+		s.Properties[name] = c.of(field.Type)
+		if !optional && !slices.Contains(s.Required, name) {
+			s.Required = append(s.Required, name)
+		}
+	}
+}
