@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -123,7 +124,7 @@ func (d *document) add(method, path, id, summary string, roles server.Roles) *op
 	op := &operation{ID: id, Summary: summary, Responses: map[string]payload{
 		"default": {"A refusal or a failure.", map[string]media{problemType: {d.Components.Schemas.of(reflect.TypeFor[api.Problem]())}}},
 	}}
-	for _, role := range append(roles[:len(roles):len(roles)], record.AsOperator) {
+	for _, role := range append(slices.Clip(roles), record.AsOperator) {
 		op.Security = append(op.Security, map[string][]string{"token": {string(role)}})
 	}
 	for part := range strings.SplitSeq(path, "/") {
@@ -203,7 +204,9 @@ func TestRequestsOfEveryRouteFitTheDocument(t *testing.T) {
 			}
 		}
 		assert.Contains(t, op.Body.Content, r.header.Get("Content-Type"))
-		assert.NoError(t, published().validate(content[jsonType].Schema, r.json()), r.path)
+		if err := published().validate(content[jsonType].Schema, r.json()); err != nil {
+			t.Errorf("%s: %v", r.path, err)
+		}
 		return s.send(r)
 	})
 	row := published().Paths["/watch/outbox/{tenant}/{id}"]["get"].Responses["200"].Content[jsonType].Schema

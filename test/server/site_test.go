@@ -99,7 +99,7 @@ func dial(t *testing.T, url, token string) api.Service {
 	return c
 }
 
-// must returns a function that unwraps an operation's answer.
+// must unwraps an answer: must(f())(t).
 func must[T any](answer T, err error) func(*testing.T) T {
 	return func(t *testing.T) T {
 		t.Helper()
@@ -163,20 +163,25 @@ func (r reply) outcome() string {
 // send makes a request, and holds the exchange to the OpenAPI document. Any goroutine may call it.
 func (s *site) send(r request) reply {
 	s.t.Helper()
-	req, err := http.NewRequest(r.method, s.URL+r.path, strings.NewReader(r.body))
-	if !assert.NoError(s.t, err) {
-		return reply{}
+	answer, err := r.sendTo(s.URL)
+	assert.NoError(s.t, err, "%s %s", r.method, r.path)
+	return answer
+}
+
+func (r request) sendTo(url string) (reply, error) {
+	req, err := http.NewRequest(r.method, url+r.path, strings.NewReader(r.body))
+	if err != nil {
+		return reply{}, err
 	}
 	req.Header = r.header.Clone()
 	response, err := http.DefaultClient.Do(req)
-	if !assert.NoError(s.t, err, r.path) {
-		return reply{}
+	if err != nil {
+		return reply{}, err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	answer := reply{status: response.StatusCode, header: response.Header, body: string(body)}
-	assert.NoError(s.t, cmp.Or(err, checkAnswer(req, answer)), "%s %s", r.method, r.path)
-	return answer
+	return answer, cmp.Or(err, checkAnswer(req, answer))
 }
 
 // begin sends a request without waiting for its answer.

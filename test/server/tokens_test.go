@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -17,9 +16,10 @@ import (
 
 // contents returns the bytes of all the store's files.
 func (s *site) contents() (all string) {
-	require.NoError(s.t, filepath.WalkDir(s.Dir, func(path string, entry fs.DirEntry, err error) error {
+	store := os.DirFS(s.Dir)
+	require.NoError(s.t, fs.WalkDir(store, ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			all += string(must(os.ReadFile(path))(s.t))
+			all += string(must(fs.ReadFile(store, path))(s.t))
 		}
 		return err
 	}))
