@@ -10,9 +10,11 @@ import (
 	"strings"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/audit"
 	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/proof"
 	"github.com/irin/irin/internal/text"
 )
 
@@ -115,21 +117,6 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Repo
 	return report, distrust(err)
 }
 
-// distrust gives a bad chain from elsewhere its remedy, which is not that of a store.
-func distrust(err error) error {
-	if !api.Is(err, api.BadChain) {
-		return err
-	}
-	return api.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
-}
-
-func openChainFile(path string) (*chain.Snapshot, error) {
-	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-		return nil, api.Errorf(api.Usage, "%s is not a regular file", path).WithHint("--chain takes a chain file, and --dir a store.")
-	}
-	return chain.OpenSnapshot(path, nil)
-}
-
 func describeAudit(f *text.Fields, r *audit.Report) {
 	f.Add("ok", "%s, %s", text.Count(r.Records, "record"), text.Count(r.Directives, "directive"))
 	if r.Quick {
@@ -161,4 +148,24 @@ func warnings(r *audit.Report) (all []string) {
 		all = append(all, fmt.Sprintf("line %d records the loss of %s, at %s: %s", loss.Line, lost, text.Time(loss.AtMS), loss.Cause))
 	}
 	return all
+}
+
+// checkpoints reads the files that --checkpoint names.
+func (s *session) checkpoints() (all []proof.Checkpoint, err error) {
+	const most = 64 << 10
+	for _, path := range s.Strings("checkpoint") {
+		err := s.readFrom(path, func(name string, r io.Reader) error {
+			note, err := io.ReadAll(io.LimitReader(text.Decode(r), most))
+			if err != nil {
+				return err
+			}
+			checkpoint, err := proof.ParseCheckpoint(note)
+			all = append(all, checkpoint)
+			return fence.Place{Source: name}.Wrap(err)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
 }

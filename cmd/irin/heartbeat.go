@@ -11,8 +11,6 @@ import (
 	"github.com/irin/irin/internal/cmdline"
 )
 
-var handleFlag = flag{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
-
 var heartbeatCommand = &command{
 	Name:    "heartbeat",
 	Args:    "[ID]",
@@ -25,26 +23,6 @@ irin outbox heartbeat --keep &`,
 		{Name: "keep", Kind: cmdline.Switch, Usage: "go on renewing until the run closes or the calling shell ends"},
 	},
 	Run: connected(runHeartbeat),
-}
-
-// workTarget returns the directive that the argument names, or else IRIN_ID.
-func (s *session) workTarget() (api.Target, error) {
-	target := s.target()
-	if len(s.Args) == 0 {
-		target.ID = os.Getenv("IRIN_ID")
-	}
-	if target.ID == "" {
-		return target, s.Usage("no directive is named: give its ID, or set IRIN_ID")
-	}
-	return target, nil
-}
-
-func (s *session) hold() (api.Hold, error) {
-	target, err := s.workTarget()
-	if err == nil && s.String("handle") == "" {
-		err = s.Usage("no handle is given: pass --handle, or set IRIN_HANDLE")
-	}
-	return api.Hold{Target: target, Handle: s.String("handle")}, err
 }
 
 func runHeartbeat(s *session) error {

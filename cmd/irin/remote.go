@@ -3,8 +3,6 @@ package main
 import (
 	"bufio"
 	"io"
-	"os"
-	"strings"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/client"
@@ -30,14 +28,6 @@ func (s *session) ownDir() (string, error) {
 			WithHint("Run it on the server's machine, with --dir.")
 	}
 	return s.dir()
-}
-
-// shownHandle returns IRIN_HANDLE if it goes with the ID. A worker's token reads no run without it.
-func (s *session) shownHandle(id string) string {
-	if s.remote() && id != "" && strings.HasPrefix(os.Getenv("IRIN_ID"), id) {
-		return os.Getenv("IRIN_HANDLE")
-	}
-	return ""
 }
 
 // fetchChain copies the server's chain, as far as it now goes, into a nameless file. It is believed

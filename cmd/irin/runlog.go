@@ -2,13 +2,10 @@ package main
 
 import (
 	"bytes"
-	"io"
-	"slices"
 	"time"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/text"
 )
 
@@ -19,25 +16,6 @@ var runLogCommand = &command{
 	Example: "irin runs log 3f9c --follow",
 	Flags:   []flag{attemptFlag, {Name: "follow", Kind: cmdline.Switch, Usage: "wait for the run to start, and print until it ends"}},
 	Run:     connected(runRunLog),
-}
-
-var artifactCommand = &command{
-	Name:    "artifact",
-	Args:    "ID NAME",
-	Summary: "print an artifact, checked against its hash",
-	Example: "irin runs artifact 3f9c findings.csv > findings.csv",
-	Flags:   []flag{attemptFlag},
-	Run: connected(func(s *session) error {
-		run, err := s.run()
-		if err != nil {
-			return err
-		}
-		i := slices.IndexFunc(run.Artifacts, func(a record.Artifact) bool { return a.Name == s.Arg(1) })
-		if i < 0 {
-			return api.Errorf(api.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).WithHint("`irin runs show ID` lists them.")
-		}
-		return s.printEvidence(run.ID.String(), run.Artifacts[i].File, 0)
-	}),
 }
 
 const (
@@ -101,16 +79,4 @@ func (s *session) printOutput(run api.RunRow, from int64) (err error) {
 		s.Notef("the output went on for %s, which were not kept", text.Count(run.Output.Cut, "more byte"))
 	}
 	return err
-}
-
-func (s *session) printEvidence(id string, file record.File, from int64) error {
-	content, err := s.ops.GetEvidence(s.Ctx, api.Download{Target: api.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file})
-	if err != nil {
-		return err
-	}
-	defer content.Close()
-	if _, err := io.CopyN(io.Discard, content, min(from, file.Size)); err != nil {
-		return err
-	}
-	return s.raw(content)
 }

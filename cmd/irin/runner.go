@@ -9,11 +9,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
@@ -81,18 +79,6 @@ func (s *session) handKind() (record.Hand, error) {
 	return record.Confined, nil
 }
 
-// resolveProgram pins a command to the program that the user's shell would run.
-func resolveProgram(args []string) ([]string, error) {
-	path, err := exec.LookPath(args[0])
-	if err == nil {
-		path, err = filepath.Abs(path)
-	}
-	if err != nil {
-		return nil, api.Errorf(api.Usage, "the command cannot be run: %v", err).WithHint("Give a program that is on PATH, or its path.")
-	}
-	return append([]string{path}, args[1:]...), nil
-}
-
 // plainEnvWithIrin returns PATH and the locale, with this program on the PATH for `irin hand`.
 func plainEnvWithIrin() []string {
 	env := confine.PlainEnv()
@@ -102,62 +88,6 @@ func plainEnvWithIrin() []string {
 		}
 	}
 	return env
-}
-
-func (s *session) passedEnv() (env []string, err error) {
-	for _, name := range s.List("env") {
-		value, set := os.LookupEnv(name)
-		switch {
-		case strings.HasPrefix(name, "IRIN_") || name == "HOME" || name == "TMPDIR":
-			return nil, s.Usage("--env cannot pass on %s: irin sets or withholds it", name)
-		case strings.Contains(name, "="):
-			return nil, s.Usage("--env takes a name, not a value, which others could read on the command line")
-		case !set:
-			return nil, s.Usage("--env names %+.40q, which is not set", name)
-		}
-		env = append(env, name+"="+value)
-	}
-	return env, nil
-}
-
-func (s *session) readPaths() (paths []string, err error) {
-	for _, path := range s.Strings("read") {
-		if _, err := os.Stat(path); err != nil {
-			return nil, s.Usage("--read: %v", err)
-		}
-		absolute, err := filepath.Abs(path)
-		if err != nil {
-			return nil, err
-		}
-		paths = append(paths, absolute)
-	}
-	return paths, nil
-}
-
-// workDir returns the working folder, unless it is one that cron and the like start in by accident
-// and that holds every secret: the home folder, or one above it.
-func workDir() string {
-	dir, err := os.Getwd()
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
-	}
-	if err != nil || confine.IsHome(dir) {
-		return ""
-	}
-	return dir
-}
-
-// hiddenPaths returns the stores, and the private key that a flag names.
-func (s *session) hiddenPaths(keyFlag string) ([]string, error) {
-	dir, err := s.dir()
-	if err != nil {
-		return nil, err
-	}
-	paths := []string{dir, store.KeysDir(dir), s.String(keyFlag)}
-	if usual, err := cmdline.DefaultDir(); err == nil {
-		paths = append(paths, usual)
-	}
-	return slices.DeleteFunc(paths, func(path string) bool { _, err := os.Stat(path); return err != nil }), nil
 }
 
 // workerKey returns the key that signs accounts, or nil on a machine that has none.

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"crypto/ed25519"
 	"io"
 	"os"
 
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
 	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/ops"
 	"github.com/irin/irin/internal/store"
 )
@@ -80,40 +77,6 @@ func (s *session) options() store.Options {
 	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED"), Progress: progress("indexing the chain")}
 }
 
-// openChain audits a bare chain file, and returns it as a store to read.
-func (s *session) openChain(path string) (*store.Store, error) {
-	key, err := s.logKey()
-	if err != nil {
-		return nil, err
-	}
-	snapshot, err := openChainFile(path)
-	if err != nil {
-		return nil, err
-	}
-	check := audit.Audit{Key: key, Tables: index.Scratch(true), Progress: progress("verifying")}
-	report, err := check.Chain(snapshot, snapshot.Size())
-	if err != nil {
-		return nil, distrust(err)
-	}
-	for _, warning := range warnings(report) {
-		s.Notef("%s", warning)
-	}
-	return store.Freeze(snapshot, check.Tables, report.Tip, s.options())
-}
-
-// logKey returns the one key that a chain from elsewhere is to be held against.
-func (s *session) logKey() (ed25519.PublicKey, error) {
-	keys, err := s.TrustedKeys()
-	if err != nil {
-		return nil, err
-	}
-	if len(keys) != 1 {
-		return nil, api.Errorf(api.Usage, "this needs one --key: a log key that sealed the chain").
-			WithHint("It is the store's keys/log.pub. Get it from the owner, not from the chain, which anyone can seal anew.")
-	}
-	return keys[0], nil
-}
-
 func (s *session) scope() api.Scope { return api.Scope{Tenant: s.String("tenant")} }
 
 func (s *session) target() api.Target { return api.Target{Scope: s.scope(), ID: s.Arg(0)} }
@@ -152,4 +115,12 @@ func (s *session) world() (store.World, error) {
 		return store.World{}, err
 	}
 	return store.NewWorld(identity.Test, s.options())
+}
+
+// positive refuses a zero that was given, where zero would otherwise read as "no limit".
+func (s *session) positive(name string) error {
+	if s.Given(name) && s.Number(name) <= 0 {
+		return api.Errorf(api.OutOfRange, "--%s is %s, but must be above zero", name, s.String(name))
+	}
+	return nil
 }

@@ -115,14 +115,6 @@ func (s *session) terms() (directive.Order, error) {
 	return order, cmp.Or(s.positive("ttl"), s.positive("budget"))
 }
 
-// positive refuses a zero that was given, where zero would otherwise read as "no limit".
-func (s *session) positive(name string) error {
-	if s.Given(name) && s.Number(name) <= 0 {
-		return api.Errorf(api.OutOfRange, "--%s is %s, but must be above zero", name, s.String(name))
-	}
-	return nil
-}
-
 // signAll returns each proposal as a signed directive, in canonical JSON.
 func (sg signer) signAll(proposals []fence.Proposal) ([][]byte, error) {
 	sg.order.Created = sg.world.Now()

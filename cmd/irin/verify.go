@@ -84,17 +84,6 @@ func (s *session) signers() ([]api.Key, error) {
 	return asSigners(trusted), err
 }
 
-// ownKeys returns the store's keys of one role.
-func (s *session) ownKeys(role record.Role) ([]api.Key, error) {
-	if err := s.connect(); api.Is(err, api.NoStore) {
-		return nil, s.Usage("there is no store whose keys to trust, so this needs --key")
-	} else if err != nil {
-		return nil, err
-	}
-	list, err := s.ops.Keys(s.Ctx, api.Empty{})
-	return slices.DeleteFunc(list.Items, func(k api.Key) bool { return k.Role != role }), err
-}
-
 func asSigners(keys []ed25519.PublicKey) (signers []api.Key) {
 	for _, key := range keys {
 		signers = append(signers, api.Key{KeyID: directive.KeyID(key), Public: key, Status: api.KeyActive})

@@ -4,8 +4,6 @@ import (
 	"crypto/ed25519"
 	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/irin/irin/internal/record"
 )
 
@@ -35,17 +33,4 @@ const (
 type Revoked struct {
 	Key
 	Cancelled int64 `json:"cancelled"` // directives
-}
-
-// A Checkpoint is a signed note, and what it says.
-type Checkpoint struct {
-	Origin  string `json:"origin"`
-	Records int64  `json:"records"`
-	Root    string `json:"root"`
-	Note    string `json:"note"`
-}
-
-// A Receipt carries a directive's receipt.
-type Receipt struct {
-	Receipt jsontext.Value `json:"receipt"`
 }

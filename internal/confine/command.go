@@ -144,3 +144,14 @@ func checkExecutable(path string) error {
 	}
 	return nil
 }
+
+// PlainEnv returns the part of this process's environment that holds no secret: PATH and the locale.
+func PlainEnv() (env []string) {
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if name == "PATH" || name == "LANG" || name == "LANGUAGE" || name == "TZ" || strings.HasPrefix(name, "LC_") {
+			env = append(env, entry)
+		}
+	}
+	return env
+}

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 
+	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -90,4 +91,11 @@ func (l *Local) Extend(ctx context.Context, req api.ExtendRequest) (api.Changed,
 		it, err := find(tx, req.Target)
 		return it, &record.Extend{Ref: it.Ref(), Extension: req.Extension}, err
 	})
+}
+
+func checkLease(ms int64) error {
+	if ms < guard.MinLease.Milliseconds() || ms > guard.MaxLease.Milliseconds() {
+		return api.Errorf(api.OutOfRange, "the lease is %v, but must be 1s to 300s", millis(ms))
+	}
+	return nil
 }

@@ -6,10 +6,8 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/spend"
-	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/store"
 )
 
@@ -46,34 +44,4 @@ func (l *Local) Set(ctx context.Context, req api.SetRequest) (out api.Setting, e
 		return err
 	})
 	return out, err
-}
-
-// Summary returns the state of the store at a glance.
-func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, err error) {
-	out.Identity, _ = l.Identity(ctx, api.Empty{})
-	err = l.store.View(func(tx *store.Tx) error {
-		tip := tx.Tip()
-		out.Records, out.Head, out.LogKeyID = tip.Records, tip.Hash, sig.KeyID(tip.Key)
-		out.CanaryTenant, out.Lanes = settings.Get(tx, settings.CanaryTenant), describeLanes(tx)
-		if out.Tenant, err = l.tenant(tx, req); err != nil {
-			return err
-		}
-		for _, status := range api.Statuses() {
-			*out.Directives.Of(status) = outbox.Count(tx, out.Tenant, status)
-		}
-		return nil
-	})
-	return out, err
-}
-
-// Totals returns how many records the chain has, and how many directives all tenants have.
-func (l *Local) Totals(context.Context) (records int64, counts api.Counts, err error) {
-	err = l.store.View(func(tx *store.Tx) error {
-		records, counts = tx.Tip().Records, api.Counts{}
-		for status, n := range outbox.Counts(tx) {
-			*counts.Of(status) += n
-		}
-		return nil
-	})
-	return records, counts, err
 }

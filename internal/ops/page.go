@@ -71,3 +71,10 @@ func readCursor(tx *store.Tx, tenant, cursor string) (number int64, it outbox.It
 }
 
 var errCursor = api.Errorf(api.InvalidCursor, "the cursor is not one that this list gave out")
+
+func checkLimit(limit int) error {
+	if limit < 1 || limit > api.MaxPage {
+		return api.Errorf(api.OutOfRange, "the limit is %d, but must be 1 to %d", limit, api.MaxPage)
+	}
+	return nil
+}

@@ -6,10 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/store"
 )
 
@@ -65,11 +63,4 @@ func describeQueue(tx *store.Tx, tenant string, q outbox.Queue) api.Queue {
 		out.State = "waiting"
 	}
 	return out
-}
-
-func describeLanes(tx *store.Tx) (lanes []api.Lane) {
-	for _, lane := range directive.Lanes() {
-		lanes = append(lanes, api.Lane{Name: lane, Slots: settings.Slots(tx, lane), Taken: len(outbox.Slots(tx, lane, tx.Now))})
-	}
-	return lanes
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/text"
@@ -20,95 +19,6 @@ const (
 	// readLag is how long what a hand has printed may lie unread in its pipe.
 	readLag = 500 * time.Millisecond
 )
-
-// state is what the goroutines of a run share. Its times are this machine's monotonic ones, so
-// that no step of a wall clock gives a hand more time.
-type state struct {
-	entry      api.Entry // the latest that the store has told
-	began      time.Time
-	usedBefore int64
-	leaseEnd   time.Time
-	ended      bool // the store has closed the run, or will not renew its lease
-
-	heard    time.Time
-	sounded  bool
-	called   time.Time // when it last made a call
-	quietEnd time.Time // of a silence that this call declared
-}
-
-func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
-
-func leaseEnd(asked time.Time, entry api.Entry) time.Time {
-	return asked.Add(millis(entry.Row.Run.LeaseUntilMS - entry.NowMS))
-}
-
-// hearOutput ends a declared silence, unless the call that declared it may have overtaken the output.
-func (s *state) hearOutput() {
-	if s.heard, s.sounded = time.Now(), true; s.heard.Sub(s.called) > readLag {
-		s.quietEnd = time.Time{}
-	}
-}
-
-func (s *state) hearCall(quietFor time.Duration) {
-	now := time.Now()
-	s.heard, s.sounded, s.called, s.quietEnd = now, true, now, now.Add(quietFor)
-}
-
-// hear notes a sound. Ending a declared silence brings a deadline nearer, which the watch must learn.
-func (u *run) hear(sound func(*state)) {
-	u.update(func(s *state) {
-		before := s.silenceEnd()
-		if sound(s); s.silenceEnd().Before(before) {
-			signal(u.changed)
-		}
-	})
-}
-
-func (s *state) ceiling() time.Time {
-	return s.began.Add(millis(s.entry.Limits.CeilingMS - s.usedBefore))
-}
-
-func (s *state) silenceEnd() time.Time {
-	if end := s.heard.Add(millis(s.entry.Limits.SilenceMS)); end.After(s.quietEnd) {
-		return end
-	}
-	return s.quietEnd
-}
-
-func (u *run) update(change func(*state)) {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	change(&u.state)
-}
-
-func (u *run) snapshot() state {
-	u.mu.Lock()
-	defer u.mu.Unlock()
-	return u.state
-}
-
-// learn takes in an answer of the store. Answers may arrive out of order.
-func (u *run) learn(entry api.Entry, err error) {
-	u.update(func(s *state) {
-		switch {
-		case api.Is(err, api.InvalidHandle), api.Is(err, api.NotActionable), api.Is(err, api.NotFound):
-			s.ended = true
-		case err != nil:
-		case entry.Row.Status != api.Claimed || entry.Row.Run == nil || entry.Row.Attempts != u.claimed.Row.Attempts:
-			s.ended = true
-		case entry.LastSeq >= s.entry.LastSeq:
-			s.entry = entry
-		}
-	})
-	signal(u.changed)
-}
-
-func signal(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
 
 // An ending is why a hand is gone. It has no cause if it exited 0 by itself.
 type ending struct {

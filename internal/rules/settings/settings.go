@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
@@ -154,28 +153,4 @@ func ApplyConfig(t table.Tables, _ record.Step, c *record.Config) error {
 		t.Put(key, []byte(c.Value))
 	}
 	return nil
-}
-
-// CheckInit is the stateless rule of the init record.
-func CheckInit(init *record.Init) error {
-	if err := checkTenant(init.Tenant); err != nil {
-		return api.Errorf(api.OutOfRange, "the tenant is %+.80q, but must be %v", init.Tenant, err)
-	}
-	return nil
-}
-
-// ApplyInit learns the log's ID, which is the hash of the line before.
-func ApplyInit(t table.Tables, step record.Step, _ *record.Init) error {
-	SetLogID(t, step.Prev)
-	return nil
-}
-
-// SetLogID tells the tables which log they belong to.
-func SetLogID(t table.Tables, id chain.Hash) { t.Put(logID.Key(), id[:]) }
-
-// LogID returns the hash of the log's first line.
-func LogID(t table.Tables) (id chain.Hash) {
-	data, _ := t.Get(logID.Key())
-	copy(id[:], data)
-	return id
 }

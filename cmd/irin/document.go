@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"io"
 	"strconv"
 	"strings"
 
@@ -71,16 +70,4 @@ func (s *session) showDoc(doc api.Doc) error {
 		return s.JSON(doc)
 	}
 	return s.raw(strings.NewReader(*doc.Text))
-}
-
-// readText reads a text file, or stdin, however it was saved.
-func (s *session) readText(path string, limit int) (content string, err error) {
-	err = s.readFrom(cmp.Or(path, "-"), func(name string, r io.Reader) error {
-		data, err := io.ReadAll(io.LimitReader(text.Decode(r), int64(limit)+1))
-		if content = string(data); err == nil && len(data) > limit {
-			return api.Errorf(api.TooLarge, "%s is over the limit of %d KiB", name, limit>>10).WithHint("Shorten it.")
-		}
-		return cmp.Or(err, api.CheckText(name, content, limit))
-	})
-	return content, err
 }

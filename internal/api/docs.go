@@ -1,0 +1,78 @@
+package api
+
+import (
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/record"
+)
+
+// DocRequest reads a document or a shelf. With a hold, it is that of the run's tenant.
+type DocRequest struct {
+	Scope
+	ID      string `json:"id,omitzero"`
+	Handle  string `json:"handle,omitzero"`
+	Name    string `json:"name"`
+	Version int64  `json:"version,omitzero"`
+}
+
+// PutDocRequest adds the operator's version of a document.
+type PutDocRequest struct {
+	Scope
+	Name string `json:"name"`
+	Text string `json:"text"`
+}
+
+// DocLogRequest lists a document's versions, newest first.
+type DocLogRequest struct {
+	Scope
+	Page
+	Name string `json:"name"`
+}
+
+// A Doc is a version of a document, or all that is approved on a shelf.
+type Doc struct {
+	Name    string        `json:"name"`
+	Version int64         `json:"version"` // 0 if it has none
+	AtMS    int64         `json:"at_ms,omitzero"`
+	By      *directive.ID `json:"by,omitzero"` // the directive whose hand wrote it, if not the operator
+	File    *record.File  `json:"file,omitzero"`
+	Text    *string       `json:"text,omitzero"`
+}
+
+// The statuses of a request to the Librarian.
+const (
+	Pending  = "pending"
+	Approved = "approved"
+	Rejected = "rejected"
+)
+
+// A Memory is a request to the Librarian.
+type Memory struct {
+	Request   int64        `json:"request"` // the seq of its record
+	Tenant    string       `json:"tenant"`
+	Shelf     string       `json:"shelf"`
+	Status    string       `json:"status"`
+	Directive directive.ID `json:"directive"`
+	AtMS      int64        `json:"at_ms"`
+	SHA256    chain.Hash   `json:"sha256"`
+	Text      *string      `json:"text,omitzero"`
+}
+
+// MemoriesRequest lists a tenant's requests that have a status, oldest first.
+type MemoriesRequest struct {
+	Scope
+	Page
+	Status string `json:"status"`
+}
+
+// MemoryRequest names one request.
+type MemoryRequest struct {
+	Scope
+	Request int64 `json:"request"`
+}
+
+// RuleRequest approves or rejects one.
+type RuleRequest struct {
+	MemoryRequest
+	Approve bool `json:"approve"`
+}

@@ -1,0 +1,49 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/store"
+)
+
+// Summary returns the state of the store at a glance.
+func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, err error) {
+	out.Identity, _ = l.Identity(ctx, api.Empty{})
+	err = l.store.View(func(tx *store.Tx) error {
+		tip := tx.Tip()
+		out.Records, out.Head, out.LogKeyID = tip.Records, tip.Hash, sig.KeyID(tip.Key)
+		out.CanaryTenant, out.Lanes = settings.Get(tx, settings.CanaryTenant), describeLanes(tx)
+		if out.Tenant, err = l.tenant(tx, req); err != nil {
+			return err
+		}
+		for _, status := range api.Statuses() {
+			*out.Directives.Of(status) = outbox.Count(tx, out.Tenant, status)
+		}
+		return nil
+	})
+	return out, err
+}
+
+// Totals returns how many records the chain has, and how many directives all tenants have.
+func (l *Local) Totals(context.Context) (records int64, counts api.Counts, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		records, counts = tx.Tip().Records, api.Counts{}
+		for status, n := range outbox.Counts(tx) {
+			*counts.Of(status) += n
+		}
+		return nil
+	})
+	return records, counts, err
+}
+
+func describeLanes(tx *store.Tx) (lanes []api.Lane) {
+	for _, lane := range directive.Lanes() {
+		lanes = append(lanes, api.Lane{Name: lane, Slots: settings.Slots(tx, lane), Taken: len(outbox.Slots(tx, lane, tx.Now))})
+	}
+	return lanes
+}

@@ -1,0 +1,55 @@
+package producer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/rules/spend"
+)
+
+const costFile = "cost"
+
+// readCost returns the dollars in the cost file, or nil if there is no such file.
+func readCost(scratch string) (*guard.Micros, error) {
+	root, err := os.OpenRoot(scratch)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }()
+	file, err := root.OpenFile(costFile, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	const most = 1 << 10
+	data, err := io.ReadAll(io.LimitReader(file, most))
+	if err != nil || len(data) == most {
+		return nil, cmp.Or(err, errors.New("it is too long for a number"))
+	}
+	return parseCost(strings.TrimPrefix(strings.TrimSpace(string(data)), "$"))
+}
+
+// parseCost reads dollars as any language prints a number, and rounds them up.
+func parseCost(number string) (*guard.Micros, error) {
+	cost, err := guard.ParseDollars(number)
+	if err != nil {
+		dollars, err := strconv.ParseFloat(number, 64)
+		if errors.Is(err, strconv.ErrSyntax) || !(dollars >= 0) {
+			return nil, fmt.Errorf("%+.40q is not a number of dollars", number)
+		}
+		cost = guard.Micros(min(math.Ceil(dollars*float64(guard.Dollar)), float64(spend.MaxCost)))
+	}
+	return new(min(cost, spend.MaxCost)), nil
+}

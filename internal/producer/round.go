@@ -1,0 +1,84 @@
+package producer
+
+import (
+	"context"
+	"time"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/sig"
+)
+
+func (p *Producer) round(ctx context.Context, once bool) error {
+	state, err := p.Check(ctx)
+	if err != nil {
+		return err
+	}
+	if err := p.watch(ctx, state.Sentinels); err != nil {
+		return err
+	}
+	req := api.ReserveRequest{Scope: p.Scope, Holder: p.Holder, Boot: p.Gates.Boot(), Signer: sig.Public(p.Key)}
+	for range state.ClaimsPerTick {
+		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
+			return ctx.Err()
+		}
+		reserved, err := p.Service.Reserve(ctx, req)
+		if api.Is(err, api.OverCeiling) && !once {
+			p.ceilingReached(err)
+			return nil
+		}
+		if err != nil || reserved.Seq == 0 {
+			return err
+		}
+		if err := p.try(ctx, reserved); err != nil {
+			return err
+		}
+		req.Skip = append(req.Skip, directive.NewID(reserved.Escalation.Tenant, reserved.Escalation.ID))
+	}
+	return nil
+}
+
+// ceilingReached lets the sentinels go on until the next UTC day has money again.
+func (p *Producer) ceilingReached(err error) {
+	if day := guard.Day(p.Now().UnixMilli()); day != p.warnedDay {
+		p.warnedDay = day
+		p.Warn("%v; escalations wait for the next UTC day", err)
+	}
+	p.nextSpend = time.Now().Add(setback)
+}
+
+// try makes one council call, and settles it even if the producer is being stopped.
+func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
+	call := p.Council.ask(ctx, reserved)
+	req := api.SettleRequest{
+		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Reply: call.Stdout,
+	}
+	if call.badCost != nil {
+		p.Warn("the council's cost file is ignored, and the whole reserve counts: %v", call.badCost)
+	}
+	if !call.OK {
+		req.Refusal = "the council failed: " + call.Ending
+		p.Warn("%s; its stderr ends: %s", req.Refusal, lastWords(call.Stderr))
+	} else if signed, err := p.sign(call.Stdout, reserved.Escalation); err != nil {
+		failure := api.Classify(err)
+		req.Refusal = string(failure.Code) + ": " + failure.Message
+	} else {
+		req.Directive = signed
+	}
+	cost := guard.Charge(reserved.Amount, call.cost, call.OK)
+	e, err := p.Service.Settle(context.WithoutCancel(ctx), req)
+	if err != nil {
+		if cost > reserved.Amount {
+			p.Warn("the call cost %v, and the chain may count only its reserve of %v", cost, reserved.Amount)
+		}
+		return err
+	}
+	if p.Tried(e); !call.OK {
+		p.nextSpend = time.Now().Add(setback)
+	}
+	if cost > reserved.Amount {
+		return api.Errorf(api.Overshoot, "the call cost %v, and %v was reserved; the producer is stopped and disarmed", cost, reserved.Amount)
+	}
+	return nil
+}

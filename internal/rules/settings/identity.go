@@ -1,0 +1,32 @@
+package settings
+
+import (
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/table"
+)
+
+// CheckInit is the stateless rule of the init record.
+func CheckInit(init *record.Init) error {
+	if err := checkTenant(init.Tenant); err != nil {
+		return api.Errorf(api.OutOfRange, "the tenant is %+.80q, but must be %v", init.Tenant, err)
+	}
+	return nil
+}
+
+// ApplyInit learns the log's ID, which is the hash of the line before.
+func ApplyInit(t table.Tables, step record.Step, _ *record.Init) error {
+	SetLogID(t, step.Prev)
+	return nil
+}
+
+// SetLogID tells the tables which log they belong to.
+func SetLogID(t table.Tables, id chain.Hash) { t.Put(logID.Key(), id[:]) }
+
+// LogID returns the hash of the log's first line.
+func LogID(t table.Tables) (id chain.Hash) {
+	data, _ := t.Get(logID.Key())
+	copy(id[:], data)
+	return id
+}

@@ -1,0 +1,43 @@
+package supervise
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
+)
+
+// TrustedOrder returns what a row orders, having checked its signature if there are signers to trust.
+func TrustedOrder(row *api.Row, signers []ed25519.PublicKey, claim api.ClaimRequest) (directive.Envelope, error) {
+	if len(signers) == 0 {
+		return row.Order()
+	}
+	i := slices.IndexFunc(signers, func(key ed25519.PublicKey) bool { return directive.KeyID(key) == row.Signature.KeyID })
+	if i < 0 {
+		return directive.Envelope{}, api.Errorf(api.UnknownKey, "directive %s is signed by %+.40q, which --key does not name", row.ID, row.Signature.KeyID).
+			WithHint("Nothing was started. If that signer is to be trusted, add its public key with --key.")
+	}
+	order, err := row.Signed().Verify(signers[i])
+	if err == nil {
+		err = errors.Join(row.Agrees(order), claim.Admits(order.Tenant), askedFor(claim, order))
+	}
+	return order, err
+}
+
+// askedFor refuses a sound directive that no honest server gives for this claim.
+func askedFor(claim api.ClaimRequest, order directive.Envelope) error {
+	asked := order.Terms.Topic == cmp.Or(claim.Topic, directive.DefaultTopic)
+	if claim.ID != "" {
+		asked = strings.HasPrefix(order.ID.String(), strings.ToLower(claim.ID))
+	}
+	if !asked || order.Verdict != fence.Act {
+		return api.Errorf(api.BadEnvelope, "directive %s is not work that was asked for", order.ID).
+			WithHint("Nothing was started. The server is faulty, or not to be trusted.")
+	}
+	return nil
+}
