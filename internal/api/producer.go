@@ -43,7 +43,8 @@ type Producer struct {
 	LossBound guard.Micros      `json:"loss_bound_micros"`
 	Overshoot *int64            `json:"overshoot_seq"`
 	Arm       *ActiveArm        `json:"active_arm"`
-	Writer    *guard.Writer     `json:"writer"` // if its claim is live
+	ArmLapsed bool              `json:"arm_lapsed,omitzero"` // an arm's window is over, and no record says so yet
+	Writer    *guard.Writer     `json:"writer"`              // if its claim is live
 	Sentinels []record.Sentinel `json:"sentinels"`
 	ArmKeys   []record.ArmKey   `json:"arm_keys"`
 }

@@ -24,7 +24,7 @@ func describeProducer(tx *store.Tx) api.Producer {
 	out := api.Producer{
 		Limits: purse.Limits, Day: time.UnixMilli(tx.Now).UTC().Format(time.DateOnly), Today: purse.Today,
 		InFlight: s.Open.Amount, LossBound: purse.LossBound(s.Open.Amount), Overshoot: orNull(s.Overshoot),
-		ArmKeys: spend.ArmKeys(tx),
+		ArmLapsed: s.Lapsed(tx.Now), ArmKeys: spend.ArmKeys(tx),
 	}
 	for _, k := range out.ArmKeys {
 		if purse.Armed && k.Key == s.Arm.Key {
@@ -69,10 +69,27 @@ func (l *Local) Acknowledge(ctx context.Context, _ api.Empty) (api.Producer, err
 	return l.steer(ctx, adding(&record.Acknowledge{}))
 }
 
+// endLapsedArm records the end of an arm whose window is over, so that no step of the clock revives it.
+func endLapsedArm(tx *store.Tx) error {
+	if s := spend.Load(tx); !s.Lapsed(tx.Now) {
+		return nil
+	}
+	return tx.Add(&record.Disarm{Reason: spend.WindowOver})
+}
+
+// newChallenge replaces any challenge that there is.
+func (l *Local) newChallenge(tx *store.Tx, windowMS int64) error {
+	// A disarm ends a ceremony too, so one that is due must not be left to come in the middle of it.
+	if err := endLapsedArm(tx); err != nil {
+		return err
+	}
+	return tx.Add(&record.Challenge{Nonce: chain.Hash(l.store.Random("nonce", tx.Tip().Hash)), WindowMS: windowMS})
+}
+
 // StageArm stores a new challenge.
 func (l *Local) StageArm(ctx context.Context, req api.StageArmRequest) (out api.Challenge, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
-		err := tx.Add(&record.Challenge{Nonce: chain.Hash(l.store.Random("nonce", tx.Tip().Hash)), WindowMS: req.WindowMS})
+		err := l.newChallenge(tx, req.WindowMS)
 		challenge := spend.Load(tx).Challenge
 		out = api.Challenge{
 			Text: challenge.Text(), Namespace: guard.ArmNamespace,
@@ -105,6 +122,6 @@ func (l *Local) ConfirmArm(ctx context.Context, req api.ConfirmArmRequest) (api.
 			return err
 		}
 		// A hardware key's rehearsal must not leave a signature about that could arm.
-		return tx.Add(&record.Challenge{Nonce: chain.Hash(l.store.Random("nonce", tx.Tip().Hash)), WindowMS: s.Challenge.WindowMS})
+		return l.newChallenge(tx, s.Challenge.WindowMS)
 	})
 }

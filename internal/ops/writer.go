@@ -26,10 +26,8 @@ func (l *Local) asWriter(ctx context.Context, holder string, f func(*store.Tx) e
 		if refused = s.HeldBy(holder, tx.Now); refused != nil {
 			return tx.Add(&record.Disarm{Reason: "the producer " + text.Clip(holder, 64) + " found its writer claim gone"})
 		}
-		if s.Lapsed(tx.Now) {
-			if err := tx.Add(&record.Disarm{Reason: "the arm's window is over"}); err != nil {
-				return err
-			}
+		if err := endLapsedArm(tx); err != nil {
+			return err
 		}
 		refused = tx.Try(f)
 		return nil

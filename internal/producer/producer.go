@@ -13,6 +13,7 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/spend"
 )
 
 const (
@@ -47,9 +48,13 @@ type Producer struct {
 	warnedDay int64
 }
 
-// Check returns the producer's state if all three gates are open.
+// Check returns the producer's state if all three gates are open. It first records the end of an arm
+// whose window is over, so that no step of the clock lets in a producer that was once turned away.
 func (p *Producer) Check(ctx context.Context) (api.Producer, error) {
 	state, err := p.Service.Producer(ctx, api.Empty{})
+	if err == nil && state.ArmLapsed {
+		state, err = p.Service.Disarm(ctx, record.Disarm{Reason: spend.WindowOver})
+	}
 	if err != nil {
 		return state, err
 	}

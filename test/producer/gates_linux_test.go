@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
 
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
@@ -154,8 +155,29 @@ func TestADisarmCutsARoundShort(t *testing.T) {
 
 func TestAnArmThatAProducerSawLapseIsNotRevived(t *testing.T) {
 	t.Parallel()
-	s := watchedSite(t).armed()
-	refused(t, s.after(12*time.Hour).once("cat reply"), api.GateClosed)
-	refused(t, s.after(12*time.Hour).with(bootGate...).once("cat reply"), api.NotArmed)
-	assert.Nil(t, s.spend().Arm)
+	for code, env := range map[api.Code][]string{api.GateClosed: nil, api.NotArmed: bootGate} {
+		t.Run(string(code), func(t *testing.T) {
+			t.Parallel()
+			s := watchedSite(t).armed()
+			late := s.after(12 * time.Hour).with(env...)
+			refused(t, late.once("cat reply"), code)
+			refused(t, late.once("cat reply"), code)
+			assert.Len(t, records[record.Disarm](t, s.Dir), 1, "the lapse is recorded once")
+
+			refused(t, s.once("cat reply"), api.GateClosed)
+			assert.Empty(t, records[record.Reserve](t, s.Dir))
+		})
+	}
+}
+
+func TestAProducerThatIsTurnedAwaySpoilsNoCeremony(t *testing.T) {
+	t.Parallel()
+	s := watchedSite(t)
+	key := s.enroll(ssh.KeyAlgoSKED25519)
+	late := s.arm(key).after(12 * time.Hour)
+	challenge := late.OK("arm", "stage")
+	refused(t, late.once("cat reply"), api.GateClosed)
+
+	succeeded(t, late.confirm(key.Answer(challenge)))
+	succeeded(t, late.once("cat reply"))
 }

@@ -65,6 +65,9 @@ func change(t table.Tables, rule func(*State) error) error {
 // Armed reports whether there is an active arm.
 func (s *State) Armed(now int64) bool { return s.Arm.Key != "" && s.Arm.Open(now) }
 
+// WindowOver is the reason in the disarm that records a lapse.
+const WindowOver = "the arm's window is over"
+
 // Lapsed reports whether the arm's window is over with no record of that.
 func (s *State) Lapsed(now int64) bool { return s.Arm.Key != "" && !s.Arm.Open(now) }
 
