@@ -42,6 +42,7 @@ verify() {
 }
 
 # For each line, one line of fields with a unit separator between them; JSON holds that byte only escaped.
+# shellcheck disable=SC2016 # The variable is jq's.
 read_lines='
   # RFC 8785, for records, whose names are ASCII and whose numbers are integers. The tojson of jq
   # escapes DEL, which RFC 8785 does not, so the text around each DEL is quoted on its own.
@@ -56,9 +57,10 @@ read_lines='
 
   [try (fromjson
     | select(keys - ["sig"] == ["at", "body", "kind", "prev", "seq"] and ([.at, .body, .seq | type] == ["number", "object", "number"]))
+    | (.body.signature | objects // {}) as $signed # that of an arm is a string
     | [canon, (del(.sig) | canon), (.seq | tojson), (.prev | name), (.kind | name), (.sig | signature),
         (.body.key | only("[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=")), (.body.format | tojson), (.body.role | name),
-        (.body.kid // .body.signature.kid | name), (.body.signature.alg | name), (.body.signature.value | signature)]
+        (.body.kid // $signed.kid | name), ($signed.alg | name), ($signed.value | signature)]
       + (.body.envelope | [canon, (.audience | name), (.id | name), (["irin.directive.id.v1", .tenant, .in_response_to] | canon)])
     | join("\u001f"))][0] // ""'
 jq -Rr "$read_lines" <"$chain" >"$tmp/fields"
