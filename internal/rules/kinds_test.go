@@ -2,12 +2,15 @@ package rules
 
 import (
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/chain"
 )
 
 func TestEveryKindAndMemberIsInTheFormat(t *testing.T) {
@@ -33,4 +36,22 @@ func TestEveryKindAndMemberIsInTheFormat(t *testing.T) {
 		}
 	}
 	assert.Len(t, rows, len(byKind), "a row names a kind that does not exist")
+}
+
+func TestEveryKindIsInAFrozenStore(t *testing.T) {
+	paths, err := filepath.Glob("../../testdata/format-*/store/" + chain.ChainFile)
+	require.NoError(t, err)
+	frozen := map[string]bool{}
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		require.NoError(t, err)
+		for line := range strings.Lines(string(data)) {
+			r, err := chain.Parse([]byte(strings.TrimSuffix(line, "\n")))
+			require.NoError(t, err)
+			frozen[r.Kind] = true
+		}
+	}
+	for kind := range byKind {
+		assert.True(t, frozen[kind], "no store in testdata has a %s record; add another, and change none that is there", kind)
+	}
 }

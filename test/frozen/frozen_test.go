@@ -1,0 +1,92 @@
+// Package frozen_test holds every version to a store that the first one wrote.
+package frozen_test
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/testkit"
+)
+
+const head = "05c6db740f6f44e54982269c2a6b75bde991c9c3feaa9e42d9f4834b46f1d26c"
+
+// thaw returns a shell in a copy of the frozen folder, an hour after that was written.
+func thaw(t *testing.T) *testkit.Shell {
+	t.Helper()
+	sh := testkit.NewShell(t).With("IRIN_NOW=2027-01-02T10:00:00Z")
+	require.NoError(t, os.CopyFS(sh.Work, os.DirFS(filepath.Join(testkit.Root(), "testdata", "format-1"))))
+	sh.Dir = filepath.Join(sh.Work, "store")
+	for _, name := range []string{"log.pem", "signer.pem", "worker.pem"} {
+		require.NoError(t, os.Chmod(sh.Path("keys", name), 0o600))
+	}
+	return sh
+}
+
+func audit(sh *testkit.Shell, args ...string) string {
+	return sh.OK(append([]string{"chain", "verify", "--checkpoint", "first-checkpoint.txt", "--checkpoint", "checkpoint.txt"}, args...)...)
+}
+
+func TestItVerifies(t *testing.T) {
+	t.Parallel()
+	sh := thaw(t)
+	assert.Regexp(t, "(?s)114 records, 12 directives.*a test store.*"+head, audit(sh))
+	for _, key := range []string{"first-log.pub", "store/keys/log.pub"} {
+		assert.Contains(t, audit(sh, sh.Path(chain.ChainFile), "--key", key), head)
+		assert.Regexp(t, "(?s)acked .* after 4 attempts.*verified_exact", sh.OK("verify", "receipt.json", "--key", key))
+	}
+}
+
+func TestItVerifiesWithoutIrin(t *testing.T) {
+	t.Parallel()
+	for _, program := range []string{"jq", "sha256sum", "openssl"} {
+		testkit.Need(t, program)
+	}
+	sh := thaw(t)
+	result := sh.Finish(sh.Program(filepath.Join(testkit.Root(), "scripts", "check-chain.sh"), sh.Path(chain.ChainFile), "first-log.pub"))
+	assert.Zero(t, result.Status, result.Stderr)
+	assert.Contains(t, result.Stdout, "head: "+head)
+}
+
+func TestItMeansWhatItMeant(t *testing.T) {
+	t.Parallel()
+	sh := thaw(t)
+	statuses := map[string]string{}
+	for _, row := range testkit.Lines[api.Row](t, sh.OK("outbox", "list", "--json")) {
+		statuses[row.InResponseTo] = string(row.Status)
+	}
+	assert.Equal(t, map[string]string{
+		"staged": "staged", "answered": "staged", "by-hand": "staged",
+		"delivered": "acked", "confined": "acked", "by-operator": "acked",
+		"returned": "returned", "overspent": "returned", "cancelled": "cancelled", "revoked": "cancelled",
+		"expired": "expired", "dismissed": "dismissed",
+	}, statuses)
+	assert.Equal(t, "path,used\r\n/var,61%\r\n", sh.OK("runs", "artifact", "961859db", "usage.csv"))
+	assert.Equal(t, "not UTF-8: \xff\n", sh.OK("outbox", "result", "55f09f5d"))
+	assert.Equal(t, "Keep the disks below 80%.\n", sh.OK("doc", "show", "plan"))
+	assert.Contains(t, sh.OK("doc", "show", "recall"), "host-3 keeps its logs in /srv/log")
+	assert.Contains(t, sh.OK("spend"), "$2.2812 of $50.00")
+
+	// Ed25519 is deterministic, so the same tree gives the same note.
+	checkpoint, err := os.ReadFile(filepath.Join(sh.Work, "checkpoint.txt"))
+	require.NoError(t, err)
+	assert.Equal(t, string(checkpoint), sh.OK("chain", "checkpoint"))
+}
+
+func TestItTakesNewWork(t *testing.T) {
+	t.Parallel()
+	sh := thaw(t)
+	fresh := testkit.One[api.Row](t, sh.OK("submit", "--json", "--job", "Check it again.", "--subject", "host-3"))
+	for _, id := range []string{fresh.ID.String(), "10dbac13"} { // the second was left staged
+		claimed := testkit.One[api.Row](t, sh.OK("claim", id, "--json"))
+		sh.OK("outbox", "ack", id, "--handle", claimed.WorkerProvenance.OpaqueHandle, "--report", "62%", "--worker-key", "store/keys/worker.pem")
+		receipt := sh.Pipe(sh.OK("chain", "prove", id), "verify", "--key", "first-log.pub")
+		assert.Contains(t, receipt.Stdout, "verified_exact", receipt.Stderr)
+	}
+	assert.Contains(t, audit(sh), "13 directives")
+}
