@@ -25,7 +25,8 @@ var claimCommand = &command{
 	Summary: "lease the next directive, and get its secret handle",
 	About: `Higher priority goes first, then the oldest. The lease lapses unless it is renewed with
 heartbeat or closed with ack or nack. With nothing to claim the exit status is 4.`,
-	Example: `while eval "$(irin claim --export)" || { ended=$?; false; }; do
+	Example: `while claim=$(irin claim --export) || { ended=$?; false; }; do
+  eval "$claim"
   irin outbox ack --report "$(df -h /)"
 done
 [ "$ended" -eq 4 ]  # drained; any other status is a failure`,
@@ -34,6 +35,7 @@ done
 		{Name: "limit", Kind: cmdline.Number, Default: "1", Usage: "take up to `N`, 1 to 200"},
 		leaseFlag, waitFlag, workerFlag, estimateFlag,
 		{Name: "export", Kind: cmdline.Switch, Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails"},
+		{Name: "quiet", Kind: cmdline.Switch, Usage: "for cron: use stderr only for trouble, which an empty outbox is not"},
 	},
 	Run: connected(runClaim),
 }
@@ -82,7 +84,9 @@ func (s *session) export(row *api.Row) error {
 	}
 	s.Printf("export IRIN_ID=%s", row.ID)
 	s.Printf("export IRIN_HANDLE=%s", text.ShellWord(handle))
-	s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
+	if !s.On("quiet") {
+		s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
+	}
 	return nil
 }
 

@@ -28,7 +28,7 @@ charge_unit is above 0. The producer serves every tenant unless --tenant names o
 	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --env API_KEY -- some-model",
 	Flags: append([]flag{
 		{Name: "once", Kind: cmdline.Switch, Usage: "run every sentinel and one round, then end"},
-		{Name: "stdin", Default: "prompt", Usage: "give the council the `prompt|json`: the escalation in a prompt, or bare"},
+		{Name: "stdin", Default: "prompt", Usage: "give the council the escalation in this `FORM`: prompt, or json alone"},
 		{Name: "timeout", Kind: cmdline.Duration, Default: "5m", Usage: "kill the council after `D`, 30m at most"},
 		readFlag, envFlag,
 	}, termFlags...),

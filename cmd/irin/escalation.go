@@ -23,7 +23,7 @@ var escalationCommand = &command{
 		Flags: []flag{
 			{Name: "reason", Usage: "the `REASON`, in place of the argument"},
 			{Name: "id", Usage: "the `ID` that its proposal must answer; else a new one"},
-			{Name: "urgency", Default: "medium", Usage: "`low|medium|high`; the more urgent go first"},
+			{Name: "urgency", Default: "medium", Usage: "its `URGENCY`: low, medium or high; the more urgent go first"},
 			{Name: "payload", Usage: "any `JSON`, for the council"},
 		},
 		Run: connected(runEscalationAdd),

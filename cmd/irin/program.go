@@ -1,6 +1,9 @@
 package main
 
-import "github.com/irin/irin/internal/cmdline"
+import (
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/cmdline"
+)
 
 type (
 	command = cmdline.Command
@@ -38,7 +41,16 @@ irin chain verify`,
 		{Name: "chain", Usage: "read this bare chain `FILE`, verified first against --key, and no store"},
 		cmdline.KeyFlag,
 	},
-	Failed: unsetExports,
+	Failed: failed,
+}
+
+func failed(call *cmdline.Call, failure *api.Error) (report bool) {
+	unsetExports(call, failure.Code.Exit())
+	// Someone who brings a key to trust has come to read another's log, not to make one.
+	if failure.Code == api.NoStore && failure.Hint == "" && call.Given("key") {
+		failure.Hint = "Name a store with --dir, a server with --server, or a chain file with --chain."
+	}
+	return failure.Code != api.NothingToClaim || !call.Mentions("quiet")
 }
 
 var outboxCommand = &command{

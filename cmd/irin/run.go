@@ -9,6 +9,7 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/supervise"
 	"github.com/irin/irin/internal/text"
 )
@@ -17,7 +18,7 @@ var runnerFlags = []flag{
 	topicFlag,
 	{Name: "lane", Usage: "take only from this `LANE`"},
 	estimateFlag, workerFlag,
-	{Name: "stdin", Default: "row", Usage: "give it the `row|prompt`: the row as JSON, or the order in plain words"},
+	{Name: "stdin", Default: "row", Usage: "give it the order in this `FORM`: row (JSON) or prompt (plain words)"},
 	{Name: "net", Kind: cmdline.Switch, Usage: "let it use the network"},
 	readFlag, envFlag,
 	{Name: "unconfined", Kind: cmdline.Switch, Usage: "give it all of your rights; the run records that"},
@@ -74,7 +75,22 @@ func runRun(s *session) error {
 		s.NoteFields(&f)
 	}
 	run := outcome.Row.Run
+	if run.EndCause != nil && *run.EndCause == record.Exited && run.Hand != record.Unconfined && !s.On("json") {
+		s.Notef("%s", confinement(run.Hand, runner.WorkDir))
+	}
 	return api.Errorf(api.Undelivered, "the run ended for the cause %s: %s", orDash(run.EndCause), cmp.Or(run.Reason, "the operator ended it"))
+}
+
+// confinement names what a command lacked, since its own errors never say that irin was the cause.
+func confinement(hand record.Hand, workDir string) string {
+	note := "it ran confined: it could write only its HOME; --read lets it read more, and --env passes on a variable"
+	if hand != record.Networked {
+		note += "; it had no network without --net"
+	}
+	if workDir == "" {
+		note += "; it started in its HOME, as yours and the folders above are closed to it"
+	}
+	return note
 }
 
 func (s *session) showOutcome(o supervise.Outcome) error {

@@ -18,7 +18,7 @@ var tokenCommand = &command{
 each for one tenant. An auditor reads everything, and an operator may do all of it.`,
 		Example: "IRIN_TOKEN=$(irin token create --role worker --tenant acme)",
 		Flags: []flag{
-			{Name: "role", Usage: "`producer|worker|auditor|operator`; required"},
+			{Name: "role", Usage: "its `ROLE`: producer, worker, auditor or operator; required"},
 			{Name: "name", Usage: "a `NAME` to know it by"},
 		},
 		Run: connected(runTokenCreate),

@@ -51,6 +51,9 @@ func runVerify(s *session) error {
 	if len(batch.Items) > 0 && shapeOf(batch.Items[0].Data) == aChain {
 		return api.Errorf(api.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
 	}
+	if len(batch.Items) == 0 && api.Is(err, api.Code(fence.MalformedJSON)) {
+		return api.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
+	}
 	if err != nil {
 		return err
 	}

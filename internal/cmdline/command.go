@@ -9,14 +9,16 @@ package cmdline
 import (
 	"slices"
 	"strings"
+
+	"github.com/irin/irin/internal/api"
 )
 
 // A Program is a tree of commands.
 type Program struct {
 	Command
 	Globals []Flag
-	// Failed, if set, is called with the exit status before a failure is reported.
-	Failed func(call *Call, status int)
+	// Failed, if set, sees a failure first, and says whether to report it. The exit status stands.
+	Failed func(call *Call, failure *api.Error) (report bool)
 }
 
 // A Command is a group of commands, or something to run, or both.

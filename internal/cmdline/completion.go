@@ -16,8 +16,8 @@ var CompletionCommand = &Command{
 	Name:    "completion",
 	Args:    "SHELL",
 	Summary: "print tab completion for bash, zsh or fish",
-	Example: `source <(irin completion bash)
-irin completion fish > ~/.config/fish/completions/irin.fish`,
+	Example: `source <(PROGRAM completion bash)
+PROGRAM completion fish > ~/.config/fish/completions/PROGRAM.fish`,
 	Run: func(c *Call) error {
 		switch c.Arg(0) {
 		case "bash":
@@ -37,19 +37,29 @@ irin completion fish > ~/.config/fish/completions/irin.fish`,
 func (p *Program) shellCompletion(w io.Writer, script string) {
 	var cases strings.Builder
 	p.Walk(func(path []string, c *Command) {
-		var subs, flags, valued []string
+		var subs, flags []string
 		for _, sub := range c.Sub {
 			subs = append(subs, sub.Name)
 		}
-		for _, f := range slices.Concat(c.Flags, p.Globals) {
-			if flags = append(flags, "--"+f.Name); f.Kind != Switch {
-				valued = append(valued, "--"+f.Name)
-			}
+		known := slices.Concat(c.Flags, p.Globals)
+		for _, f := range known {
+			flags = append(flags, "--"+f.Name)
 		}
 		fmt.Fprintf(&cases, "    '%s') subs='%s' flags='%s --help' valued='%s' ;;\n",
-			strings.Join(path, " "), strings.Join(subs, " "), strings.Join(flags, " "), strings.Join(valued, " "))
+			strings.Join(path, " "), strings.Join(subs, " "), strings.Join(flags, " "), valuedFlags(known))
 	})
 	_, _ = strings.NewReplacer("PROGRAM", p.Name, "CASES\n", cases.String()).WriteString(w, script)
+}
+
+// valuedFlags lists those whose next word is a value, even if a command has that name.
+func valuedFlags(flags []Flag) string {
+	var valued []string
+	for _, f := range flags {
+		if f.Kind != Switch {
+			valued = append(valued, "--"+f.Name)
+		}
+	}
+	return strings.Join(valued, " ")
 }
 
 const findCommand = `_PROGRAM_look() {
@@ -108,13 +118,15 @@ func (p *Program) fishCompletion(w io.Writer) {
 	p.Walk(func(path []string, _ *Command) { paths = append(paths, "'"+strings.Join(path, " ")+"'") })
 	fmt.Fprintf(w, `function __%[1]s_at
     set -l at %[1]s
+    set -l previous
     for word in (commandline -opc)[2..]
         test "$word" = --; and return 1
-        contains -- "$at $word" %[2]s; and set at "$at $word"
+        not contains -- "$previous" %[3]s; and contains -- "$at $word" %[2]s; and set at "$at $word"
+        set previous $word
     end
     test "$at" = "$argv"
 end
-`, p.Name, strings.Join(paths, " "))
+`, p.Name, strings.Join(paths, " "), valuedFlags(p.Globals))
 	quote := func(s string) string { return text.ShellWord(strings.ReplaceAll(s, `\`, "")) }
 	flag := func(condition string, f Flag) {
 		if f.Kind != Switch {

@@ -35,7 +35,7 @@ func (p *Program) help(out io.Writer, path []string, c *Command) {
 	if len(path) == 1 {
 		listFlags(w, "Flags of every command, valid anywhere on the line", p.Globals)
 	}
-	fmt.Fprintf(w, "\nExample:\n  %s\n", strings.ReplaceAll(c.example(), "\n", "\n  "))
+	fmt.Fprintf(w, "\nExample:\n  %s\n", strings.ReplaceAll(p.example(c), "\n", "\n  "))
 	if len(path) > 1 {
 		fmt.Fprintf(w, "\n`%s --help` lists the flags of every command.\n", p.Name)
 	}
@@ -43,11 +43,12 @@ func (p *Program) help(out io.Writer, path []string, c *Command) {
 }
 
 // example returns the command's example. A group without one shows its first command's.
-func (c *Command) example() string {
+// Commands that any program can have call it PROGRAM.
+func (p *Program) example(c *Command) string {
 	if c.Example == "" && len(c.Sub) > 0 {
-		return c.Sub[0].example()
+		return p.example(c.Sub[0])
 	}
-	return c.Example
+	return strings.ReplaceAll(c.Example, "PROGRAM", p.Name)
 }
 
 func listFlags(w io.Writer, title string, flags []Flag) {

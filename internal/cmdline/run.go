@@ -25,11 +25,10 @@ func (p *Program) Main(ctx context.Context, argv []string) int {
 		return 0
 	}
 	failure := api.Classify(err)
-	if p.Failed != nil {
-		p.Failed(call, failure.Code.Exit())
-		_ = call.Out.Flush()
+	report := p.Failed == nil || p.Failed(call, failure)
+	if _ = call.Out.Flush(); report {
+		call.Report(failure)
 	}
-	call.Report(failure)
 	return failure.Code.Exit()
 }
 

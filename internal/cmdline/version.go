@@ -22,7 +22,7 @@ func Version() string {
 var VersionCommand = &Command{
 	Name:    "version",
 	Summary: "print the version, and the chain format that it writes",
-	Example: "irin version",
+	Example: "PROGRAM version",
 	Run: func(c *Call) error {
 		if c.Mentions("json") {
 			return c.JSON(struct {
