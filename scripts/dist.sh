@@ -2,7 +2,7 @@
 # Builds the release archives and their checksums into dist/. The same commit and the same Go
 # give the same bytes. It needs GNU tar.
 #
-# VERSION names the release, and TARGETS limits the systems, as in TARGETS=linux/amd64.
+# VERSION names the release, OUT another folder, and TARGETS limits the systems, as in TARGETS=linux/amd64.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022
@@ -31,7 +31,9 @@ for program in irin irind; do
   "$work/host/$program" completion zsh >"$share/zsh/site-functions/_$program"
   "$work/host/$program" completion fish >"$share/fish/vendor_completions.d/$program.fish"
 done
-cp -R README.md CHANGELOG.md LICENSE docs scripts/check-chain.sh "$share/doc/irin/"
+cp -R README.md CHANGELOG.md LICENSE docs examples "$share/doc/irin/"
+mkdir "$share/doc/irin/scripts" # where the docs link to it
+cp scripts/check-chain.sh "$share/doc/irin/scripts/"
 
 # The binaries hold other people's code, whose licences go with it.
 go list -deps -tags urfave_cli_no_docs -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/... |
