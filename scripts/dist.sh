@@ -7,7 +7,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 umask 022
 
-version=${VERSION:-$(git describe --tags --always --dirty)}
+version=${VERSION:-$(git describe --tags --always --dirty --abbrev=12)}
 epoch=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct)}
 out=${OUT:-dist}
 tar=$(command -v gtar || command -v tar)

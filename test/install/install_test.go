@@ -89,7 +89,7 @@ func block(t *testing.T, page, language, begins string) string {
 
 func (u user) runsTheFirstExample(readme string) {
 	u.t.Helper()
-	assert.Regexp(u.t, `(?s) is acked\n.*records, 1 directive\n`, u.run(block(u.t, readme, "sh", "")))
+	assert.Regexp(u.t, `(?s) is acked .*records, 1 directive\n`, u.run(block(u.t, readme, "sh", "")))
 }
 
 func TestFromSource(t *testing.T) {
