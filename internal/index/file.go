@@ -142,6 +142,14 @@ func (f *file) newCursor() *cursor {
 	return &cursor{tree: f.tree}
 }
 
+// get returns the value at key, or nil.
+func (f *file) get(key []byte) []byte {
+	if found, value := f.seek(f.cursor, key); bytes.Equal(found, key) {
+		return value
+	}
+	return nil
+}
+
 // seek returns the first entry at or after key.
 func (f *file) seek(c *cursor, key []byte) (found, value []byte) {
 	if c == nil {

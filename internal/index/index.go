@@ -20,6 +20,7 @@ import (
 type Index struct {
 	file    file
 	changes *changes
+	recent  recent
 	views   bool
 	trying  int // how many calls of Try are under way
 	journal []undo
@@ -36,14 +37,16 @@ func (x *Index) HasViews() bool { return x.views }
 
 // Get implements [table.Tables].
 func (x *Index) Get(key table.Key) ([]byte, bool) {
-	if value, changed := x.changes.Get(string(key)); changed {
-		return value, value != nil
+	known := x.recent.slot(key)
+	if known.key != string(key) {
+		name := string(key)
+		value, changed := x.changes.Get(name)
+		if !changed {
+			value = x.file.get(key)
+		}
+		*known = answer{name, value}
 	}
-	found, value := x.file.seek(x.file.cursor, key)
-	if !bytes.Equal(found, key) {
-		return nil, false
-	}
-	return value, true
+	return known.value, known.value != nil
 }
 
 // Put implements [table.Tables].
@@ -55,7 +58,13 @@ func (x *Index) Put(key table.Key, value []byte) {
 }
 
 // Delete implements [table.Tables].
-func (x *Index) Delete(key table.Key) { x.set(key, nil) }
+func (x *Index) Delete(key table.Key) {
+	// Most entries of a busy store's views never reach the file. Were their deletions kept, every
+	// scan would have to step over them.
+	if x.set(key, nil); x.file.get(key) == nil {
+		x.changes.Delete(string(key))
+	}
+}
 
 // Scan implements [table.Tables].
 func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
@@ -95,9 +104,14 @@ type undo struct {
 
 func (x *Index) set(key table.Key, value []byte) {
 	u := undo{key: string(key)}
-	if u.value, u.existed = x.changes.Set(u.key, value); x.trying > 0 {
-		x.journal = append(x.journal, u)
+	*x.recent.slot(key) = answer{u.key, value}
+	if u.value, u.existed = x.changes.Set(u.key, value); x.trying == 0 {
+		return
 	}
+	if len(x.journal) == cap(x.journal) {
+		x.journal = slices.Grow(x.journal, len(x.journal)) // append's small steps copy a batch's five times over
+	}
+	x.journal = append(x.journal, u)
 }
 
 // Try runs f, and takes back its changes if it fails.
@@ -106,6 +120,7 @@ func (x *Index) Try(f func() error) error {
 	x.trying++
 	err := f()
 	if err != nil {
+		x.recent = recent{}
 		for _, u := range slices.Backward(x.journal[start:]) {
 			if u.existed {
 				x.changes.Set(u.key, u.value)
@@ -122,6 +137,7 @@ func (x *Index) Try(f func() error) error {
 
 // Flush writes the changes to the file. If it fails, they stay in memory and the index goes on.
 func (x *Index) Flush() error {
+	x.recent = recent{} // it points into the file
 	if err := x.file.write(x.changes); err != nil {
 		return err
 	}

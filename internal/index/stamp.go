@@ -122,6 +122,6 @@ func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
 // Reset empties a store's index, and deletes its file.
 func (x *Index) Reset() error {
 	x.file.disconnect()
-	x.changes, x.file.stamp.index = new(changes), mark{}
+	x.changes, x.recent, x.file.stamp.index = new(changes), recent{}, mark{}
 	return os.RemoveAll(x.file.path)
 }

@@ -1,6 +1,10 @@
 package table
 
-import "encoding/binary"
+import (
+	"bytes"
+	"encoding/binary"
+	"sync"
+)
 
 // A Value lists its fields to a [Codec], once for both reading and writing. A change to any such
 // list needs a new index.Version.
@@ -16,6 +20,17 @@ type Codec struct {
 
 // Decode reads data into v, which keeps no reference to it.
 func Decode(data []byte, v Value) { v.Code(&Codec{data: data, reading: true}) }
+
+// writers have room for any value, so that each one is allocated once and at its own size.
+var writers = sync.Pool{New: func() any { return new(Codec) }}
+
+func encode(v Value) []byte {
+	c, _ := writers.Get().(*Codec)
+	defer writers.Put(c)
+	c.data = c.data[:0]
+	v.Code(c)
+	return bytes.Clone(c.data)
+}
 
 // Ints codes numbers.
 func (c *Codec) Ints(fields ...*int64) {

@@ -60,9 +60,7 @@ func Load(t Tables, key Key, v Value) bool {
 
 // Save writes v at key.
 func Save(t Tables, key Key, v Value) {
-	c := Codec{data: make([]byte, 0, 64)}
-	v.Code(&c)
-	t.Put(key, c.data)
+	t.Put(key, encode(v))
 }
 
 // LoadInt returns the number at key, or 0.

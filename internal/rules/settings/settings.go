@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
@@ -58,9 +59,12 @@ func All() []Setting {
 
 func laneKey(lane directive.Lane) string { return "lane." + string(lane) }
 
+// listed is made once, since every directive and every claim asks for a default.
+var listed = sync.OnceValue(All)
+
 // Find returns the setting with a key.
 func Find(key string) (Setting, bool) {
-	all := All()
+	all := listed()
 	if i := slices.IndexFunc(all, func(s Setting) bool { return s.Key == key }); i >= 0 {
 		return all[i], true
 	}
