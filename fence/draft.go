@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -49,8 +50,13 @@ func (v value) String() string {
 	}
 }
 
+// Growing a new decoder's stacks costs a third as much as reading a proposal.
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 func (c Carrier) parse(data []byte) (*draft, error) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data))
+	dec, _ := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(dec)
+	dec.Reset(bytes.NewBuffer(data))
 	d := new(draft)
 	top, err := readValue(dec, '{', func() error { return d.readMember(dec, c) })
 	if errors.Is(err, io.EOF) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,7 +33,7 @@ func Marshal(v any) ([]byte, error) {
 }
 
 func checkNumbers(data []byte) error {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data))
+	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true)) // encoding has refused them
 	for {
 		token, err := dec.ReadToken()
 		if errors.Is(err, io.EOF) {
@@ -50,11 +51,26 @@ func checkNumbers(data []byte) error {
 	}
 }
 
-// Normalize returns the RFC 8785 form of one JSON value, leaving data as it is.
+// scratch holds the copies that are made only to be compared, several for each record.
+var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func borrow() *bytes.Buffer {
+	buffer, _ := scratch.Get().(*bytes.Buffer)
+	buffer.Reset()
+	return buffer
+}
+
+// Normalize returns the RFC 8785 form of one JSON value. That is data itself if it has the form
+// already; data is never changed.
 func Normalize(data []byte) ([]byte, error) {
-	value := jsontext.Value(data).Clone()
-	err := value.Canonicalize()
-	return value, err
+	buffer := borrow()
+	defer scratch.Put(buffer)
+	buffer.Write(data)
+	value := jsontext.Value(buffer.Bytes())
+	if err := value.Canonicalize(); err != nil || bytes.Equal(value, data) {
+		return data, err
+	}
+	return value.Clone(), nil
 }
 
 // Is reports whether data is one JSON value in RFC 8785 form.
@@ -74,7 +90,11 @@ func UnmarshalExact(data []byte, v any) error {
 	if err := Unmarshal(data, v); err != nil {
 		return err
 	}
-	again, err := json.Marshal(v)
+	buffer := borrow()
+	defer scratch.Put(buffer)
+	// Decoding has refused repeated names, so encoding need not look for them.
+	err := json.MarshalWrite(buffer, v, jsontext.AllowDuplicateNames(true))
+	again := buffer.Bytes()
 	if err == nil && !bytes.Equal(again, data) {
 		again, err = Normalize(again)
 	}
