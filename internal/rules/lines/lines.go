@@ -23,10 +23,17 @@ func (p *Place) Code(c *table.Codec) {
 }
 
 // Note remembers a line. It is apart from the rules because a writer learns a line's hash only
-// once it knows whether the line carries the seal. Rules ask only for the hashes of claims.
+// once it knows whether the line carries the seal. Rules ask only for the claim of an open run.
 func Note(t table.Tables, e *chain.Entry) {
 	if t.HasViews() || e.Kind == (record.Claim{}).Kind() {
 		table.Save(t, places.Key().Int(e.Seq), &Place{Offset: e.Offset, Length: int64(len(e.Line)), Hash: e.Hash})
+	}
+}
+
+// Forget drops the claim of a run that has ended, unless the views want it.
+func Forget(t table.Tables, seq int64) {
+	if !t.HasViews() {
+		t.Delete(places.Key().Int(seq))
 	}
 }
 

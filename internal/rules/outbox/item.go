@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/lines"
 	"github.com/irin/irin/internal/table"
 )
 
@@ -161,10 +162,13 @@ func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) e
 		return api.Errorf(api.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
 			ref.After, it.ID, it.Last)
 	}
-	before := it.at(t, step.At).Status
+	before, wasOpen := it.at(t, step.At).Status, it.Status == api.Claimed
 	it.Last = step.Seq
 	if err := rule(&it); err != nil {
 		return err
+	}
+	if wasOpen && it.Status != api.Claimed {
+		lines.Forget(t, it.Run.ClaimSeq)
 	}
 	save(t, &it, step.At)
 	noteRecord(t, seq, step.Seq)
