@@ -6,6 +6,7 @@ package proof
 import (
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/irin/irin/internal/rules/lines"
 	"github.com/irin/irin/internal/store"
 	"github.com/irin/irin/internal/table"
 )
@@ -56,10 +57,10 @@ func nodeKey(level int, n int64) table.Key { return nodes.Key().Int(tlog.StoredH
 // it is done, a checkpoint or a proof reads only a few lines.
 func Grow(tx *store.Tx) (covered int64, done bool) {
 	from, want := table.LoadInt(tx, grown.Key()), tx.Tip().Records/block*block
-	to := min(want, from+growStep)
-	for n := from / block; n < to/block; n++ {
+	to, stop := from, lines.Find(tx, from).Offset+store.ChoreBytes
+	for ; to < min(want, from+growStep) && lines.Find(tx, to).Offset < stop; to += block {
 		// With each block come the subtrees that it completes.
-		level, top := keptLevel, n
+		level, top := keptLevel, to/block
 		for ; top%2 == 1; top /= 2 {
 			level++
 		}

@@ -49,7 +49,8 @@ func (r *round) catchUp() error {
 		if err := rules.Replay(r.index, e, body); err != nil {
 			return err
 		}
-		if e.Sig == nil || e.Seq-from.Records < chore || e.Seq+1 >= head.Records || !canFlush {
+		brief := e.Seq-from.Records < chore && e.Offset-from.Size < ChoreBytes
+		if e.Sig == nil || brief || e.Seq+1 >= head.Records || !canFlush {
 			return nil
 		}
 		// A long catch-up saves its work and lets others in, who then carry it on.
