@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -81,6 +82,9 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 }
 
 func serve(ctx context.Context, listener net.Listener, handler *server.Server, log *slog.Logger) error {
+	// The live heap is a few megabytes, so the collector would run every few dozen requests. These
+	// bytes are never touched. Unlike a higher GOGC, they do not multiply what a large batch takes.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
 	// Routes set their own deadlines. ReadTimeout is for a body that no route reads, as when it is refused.
 	httpServer := &http.Server{
 		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: server.BodyTime,
