@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/sig"
@@ -23,7 +24,7 @@ func NewBody(kind string, v any) (Body, error) {
 	return Body{kind: kind, data: data}, err
 }
 
-// RawBody is [NewBody] for JSON that is encoded already.
+// RawBody is [NewBody] for JSON that is encoded already. The caller must not change data afterwards.
 func RawBody(kind string, data []byte) (Body, error) {
 	data, err := canon.Normalize(data)
 	return Body{kind: kind, data: data}, err
@@ -36,6 +37,7 @@ func (b Body) Bytes() []byte { return b.data }
 type Commit struct {
 	from    Tip
 	entries []Entry
+	lines   []byte // the entries' lines, as they will be written
 }
 
 // NewCommit starts a commit that follows tip. [Log.Begin] does so for a log on disk.
@@ -52,6 +54,13 @@ func (c *Commit) Tip() Tip {
 	return c.entries[len(c.entries)-1].Tip()
 }
 
+// Grow makes room for so many more records, whose bodies have so many bytes in all. It spares a
+// large commit being copied as it grows.
+func (c *Commit) Grow(records, size int) {
+	c.entries = slices.Grow(c.entries, records)
+	c.lines = slices.Grow(c.lines, size+records*usualFrame+sigTail)
+}
+
 // Add appends a record, written at the given Unix millisecond.
 func (c *Commit) Add(at int64, body Body) error {
 	if n := len(c.entries); n > 0 && (c.entries[n-1].Sig != nil || c.entries[n-1].namesKey()) {
@@ -66,17 +75,28 @@ func (c *Commit) Add(at int64, body Body) error {
 	if e.Sealer, e.nextKey, err = e.Keys(tip.Key); err != nil {
 		return err
 	}
-	e.Line = e.appendUnsealed(make([]byte, 0, len(body.data)+160))
-	if len(e.Line)+sigTail > MaxLine {
+	lines := e.appendUnsealed(c.lines)
+	if len(lines)-len(c.lines)+sigTail > MaxLine {
 		return errLongLine
 	}
-	e.Hash = Sum(e.Line)
 	c.entries = append(c.entries, e)
+	c.endLine(lines)
 	return nil
 }
 
+// endLine takes lines that end in the last entry's, without its LF.
+func (c *Commit) endLine(lines []byte) {
+	last := &c.entries[len(c.entries)-1]
+	last.Line = slices.Clip(lines[last.Offset-c.from.Size:])
+	last.Hash = Sum(last.Line)
+	c.lines = append(lines, '\n')
+}
+
 // Undo drops all but the first n records of a commit that is not yet sealed.
-func (c *Commit) Undo(n int) { c.entries = c.entries[:n] }
+func (c *Commit) Undo(n int) {
+	c.entries = c.entries[:n]
+	c.lines = c.lines[:c.Tip().Size-c.from.Size]
+}
 
 // Seal signs the last record and returns the commit's lines.
 func (c *Commit) Seal(key ed25519.PrivateKey) ([]byte, error) {
@@ -89,13 +109,7 @@ func (c *Commit) Seal(key ed25519.PrivateKey) ([]byte, error) {
 			sig.KeyID(last.Sealer), sig.KeyID(sig.Public(key)))
 	}
 	last.Sig = sig.Sign(key, last.Line)
-	last.Line = append(last.Line[:len(last.Line)-1], openSig...)
-	last.Line = append(base64.StdEncoding.AppendEncode(last.Line, last.Sig), `"}`...)
-	last.Hash = Sum(last.Line)
-
-	lines := make([]byte, 0, c.Tip().Size-c.from.Size)
-	for i := range c.entries {
-		lines = append(append(lines, c.entries[i].Line...), '\n')
-	}
-	return lines, nil
+	lines := append(c.lines[:len(c.lines)-len("}\n")], openSig...)
+	c.endLine(append(base64.StdEncoding.AppendEncode(lines, last.Sig), `"}`...))
+	return c.lines, nil
 }

@@ -127,7 +127,7 @@ func (f Fold[T]) pipeline(s *splitter, first *job[T], take func(*job[T]) error) 
 func (f Fold[T]) check(j *job[T]) {
 	parse := Parse
 	if f.Quick {
-		parse = parseFrame
+		parse = ParseFrame
 	}
 	count := bytes.Count(j.data, []byte("\n"))
 	if j.lines = j.lines[:0]; cap(j.lines) < count {

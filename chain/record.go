@@ -36,6 +36,8 @@ const (
 	openSig  = `,"sig":"`
 	sigText  = 88
 	sigTail  = len(openSig) + sigText + len(`"}`)
+
+	usualFrame = 160 // a little more than an unsealed line usually has around its body
 )
 
 // appendUnsealed appends the line without its seal, which is also the message that a seal signs.
@@ -51,15 +53,16 @@ func (r *Record) appendUnsealed(line []byte) []byte {
 // Parse reads one line, given without its LF, and refuses any but the canonical spelling.
 // The record's Body points into line.
 func Parse(line []byte) (Record, error) {
-	r, err := parseFrame(line)
+	r, err := ParseFrame(line)
 	if err == nil && !canon.Is(r.Body) {
 		err = explain(line)
 	}
 	return r, err
 }
 
-// parseFrame reads everything around the body, from both ends, without looking inside it.
-func parseFrame(line []byte) (Record, error) {
+// ParseFrame is [Parse] for a line that a hash or a seal vouches for. It reads everything around
+// the body, from both ends, without looking inside it.
+func ParseFrame(line []byte) (Record, error) {
 	var r Record
 	rest, ok := bytes.CutSuffix(line, []byte("}"))
 	if at := len(line) - sigTail; ok && at > 0 && bytes.HasSuffix(rest, []byte(`"`)) {
@@ -130,5 +133,5 @@ func explain(line []byte) error {
 
 // SealedBy reports whether the record has a seal, and key made it.
 func (r *Record) SealedBy(key ed25519.PublicKey) bool {
-	return r.Sig != nil && sig.Verify(key, r.appendUnsealed(make([]byte, 0, len(r.Body)+192)), r.Sig)
+	return r.Sig != nil && sig.Verify(key, r.appendUnsealed(make([]byte, 0, len(r.Body)+usualFrame)), r.Sig)
 }

@@ -63,7 +63,7 @@ func (s *splitter) followKey(c chunk) {
 		return
 	}
 	for line := range bytes.Lines(c.data) {
-		if r, err := parseFrame(line[:len(line)-1]); err == nil {
+		if r, err := ParseFrame(line[:len(line)-1]); err == nil {
 			_, s.key, _ = r.Keys(s.key)
 		}
 	}

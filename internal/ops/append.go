@@ -20,6 +20,7 @@ import (
 type arrival struct {
 	place string
 	body  *record.Directive
+	row   api.Row // if it is new, but for its status
 	rules.Checked
 }
 
@@ -31,15 +32,20 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	case n > fence.MaxBatchItems:
 		return out, api.Errorf(api.TooLarge, "the batch is over the limit of 100,000 items")
 	}
-	arrivals, err := parallel.Map(req.Items, func(in api.Input) (arrival, error) {
+	arrivals, err := parallel.Map(req.Items, func(in api.Input) (*arrival, error) {
 		a, err := l.receive(in, req.Scope)
 		return a, placed(in.Place, err)
 	})
 	if err != nil {
 		return out, err
 	}
+	size := 0
+	for _, a := range arrivals {
+		size += len(a.Encoded.Bytes())
+	}
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out = api.Appended{Rows: make([]api.Row, len(arrivals))}
+		tx.Grow(len(arrivals), size)
 		for i, a := range arrivals {
 			old, err := stage(tx, a, req.RequireNew, &out.Rows[i])
 			if err != nil {
@@ -61,20 +67,21 @@ func placed(place string, err error) error {
 	return fmt.Errorf("%s: %w", place, err)
 }
 
-func (l *Local) receive(in api.Input, scope api.Scope) (a arrival, err error) {
+func (l *Local) receive(in api.Input, scope api.Scope) (*arrival, error) {
 	signed, err := directive.Parse(in.Directive)
 	if err != nil {
-		return a, err
+		return nil, err
 	}
 	key, err := l.signer(signed.Signature.KeyID)
 	if err != nil {
-		return a, err
+		return nil, err
 	}
-	a = arrival{place: in.Place, body: &record.Directive{Envelope: signed.Envelope, Key: key, Signature: signed.Signature}}
-	if a.Checked, err = rules.Prepare(a.body); err == nil {
-		err = scope.Admits(a.body.Order.Tenant)
+	a := &arrival{place: in.Place, body: &record.Directive{Envelope: signed.Envelope, Key: key, Signature: signed.Signature}}
+	if a.Checked, err = rules.Prepare(a.body); err != nil {
+		return nil, err
 	}
-	return a, err
+	a.row = newRow(a.body, "")
+	return a, scope.Admits(a.body.Order.Tenant)
 }
 
 // signer returns the key with an ID. Signatures are checked outside the lock, and need it first.
@@ -96,7 +103,7 @@ func (l *Local) signer(id string) (ed25519.PublicKey, error) {
 }
 
 // stage adds a directive, unless it is a retry of one that is there.
-func stage(tx *store.Tx, a arrival, requireNew bool, row *api.Row) (old bool, err error) {
+func stage(tx *store.Tx, a *arrival, requireNew bool, row *api.Row) (old bool, err error) {
 	order := &a.body.Order
 	seq := outbox.Find(tx, order.ID)
 	if tx.Repeated() && seq >= tx.Repeat.First && seq < tx.Repeat.End {
@@ -108,7 +115,8 @@ func stage(tx *store.Tx, a arrival, requireNew bool, row *api.Row) (old bool, er
 		if err := tx.AddChecked(a.Checked); err != nil {
 			return false, err
 		}
-		*row = newRow(a.body, outbox.Load(tx, seq, tx.Now).Status)
+		*row = a.row
+		row.Status = outbox.Load(tx, seq, tx.Now).Status
 		return false, nil
 	}
 	if err := outbox.Admit(tx, a.body); err != nil {

@@ -132,12 +132,9 @@ func (l *Local) choose(tx *store.Tx, req api.ClaimRequest) ([]int64, error) {
 func (l *Local) open(tx *store.Tx, seq int64, req api.ClaimRequest) (api.Entry, error) {
 	it := outbox.Load(tx, seq, tx.Now)
 	// What a worker is told to do comes from the chain, and is checked again on the way out.
-	d, err := read[*record.Directive](tx, seq)
+	d, err := readWith[*record.Directive](tx.CheckedBody, seq)
 	if err != nil {
 		return api.Entry{}, err
-	}
-	if err := outbox.CheckDirective(d); err != nil {
-		return api.Entry{}, &chain.Error{Line: seq + 1, Err: err}
 	}
 	claim := &record.Claim{
 		Ref: it.Ref(), Attempt: it.Run.Attempt + 1, Hand: req.Hand, Worker: req.Worker,

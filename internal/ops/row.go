@@ -13,7 +13,11 @@ import (
 
 // read returns the body of the record at seq, which the index says is a B.
 func read[B record.Body](tx *store.Tx, seq int64) (B, error) {
-	body, err := tx.Body(seq)
+	return readWith[B](tx.Body, seq)
+}
+
+func readWith[B record.Body](get func(seq int64) (record.Body, error), seq int64) (B, error) {
+	body, err := get(seq)
 	typed, ok := body.(B)
 	if err == nil && !ok {
 		err = fmt.Errorf("record %d is a %s, not what the index expects", seq, body.Kind())

@@ -91,7 +91,7 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 			return out, err
 		}
 	}
-	var answer arrival
+	var answer *arrival
 	if req.Refusal == "" {
 		if answer, err = l.receive(api.Input{Directive: req.Directive}, api.Scope{}); err != nil {
 			req.Refusal = err.Error()
@@ -141,7 +141,7 @@ func (l *Local) settleLate(ctx context.Context, req api.SettleRequest, reply *re
 	})
 }
 
-func stageAnswer(tx *store.Tx, e spend.Escalation, answer arrival) error {
+func stageAnswer(tx *store.Tx, e spend.Escalation, answer *arrival) error {
 	if answer.body.Order.ID != e.Directive {
 		return api.Errorf(api.Conflict, "the directive answers another tenant or escalation")
 	}

@@ -37,7 +37,7 @@ var ErrFrozen = api.Errorf(api.Usage, "this needs a store, and --chain gives onl
 
 func (s *Store) serveFrozen(jobs []*job) error {
 	err := index.Catch(func() error {
-		tx := &Tx{Index: s.frozen.tables, Now: s.Now().UnixMilli(), tip: s.frozen.tip, chain: s.frozen.chain}
+		tx := &Tx{Index: s.frozen.tables, Now: s.Now().UnixMilli(), tip: s.frozen.tip, chain: s.frozen.chain, checked: checked{}}
 		outbox.Refile(tx, tx.Now, math.MaxInt)
 		for _, j := range jobs {
 			if j.err = ErrFrozen; !j.writes {

@@ -15,6 +15,9 @@ import (
 // chore is how many records or items a round catches up on before it lets others have the lock.
 const chore = 20_000
 
+// ChoreBytes is how much of the chain a round reads for long work, however few records that is.
+const ChoreBytes = 64 << 20
+
 // Yield is the pause between the rounds of long work. flock is not fair, so without it no waiter
 // would get in.
 const Yield = time.Millisecond
@@ -115,7 +118,7 @@ func (r *round) run(jobs []*job) error {
 	if err := r.checkOwner(); err != nil {
 		return err
 	}
-	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log}
+	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log, checked: r.checked}
 	if !outbox.Refile(tx, tx.Now, chore) {
 		if r.flush() == nil {
 			return errAgain

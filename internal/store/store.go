@@ -50,6 +50,7 @@ type Store struct {
 	logKey   ed25519.PrivateKey
 	rotating bool // logKey is not yet log.pem
 	pace     pace
+	checked  checked
 	frozen   *frozen
 	halted   error // why a mirror has stopped for good
 }
@@ -70,7 +71,7 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, Missing(dir, err)
 	}
 	defer file.Close()
-	s := &Store{Dir: dir, progress: options.Progress, shared: options.Shared}
+	s := &Store{Dir: dir, progress: options.Progress, shared: options.Shared, checked: checked{}}
 	if s.Identity, err = ReadIdentity(file); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"io"
 
@@ -21,9 +22,10 @@ type Tx struct {
 	// Repeat is set inside [Tx.Again], to the records that the request made the first time.
 	Repeat access.Span
 
-	tip    chain.Tip
-	chain  io.ReaderAt
-	commit *chain.Commit // nil in a view
+	tip     chain.Tip
+	chain   io.ReaderAt
+	commit  *chain.Commit // nil in a view
+	checked checked
 
 	keepDerived bool
 }
@@ -60,8 +62,12 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash}, c.Body); err != nil {
 		return err
 	}
+	tx.checked.note(tip.Records, c.Encoded.Bytes(), c.Body)
 	return tx.commit.Add(tx.Now, c.Encoded)
 }
+
+// Grow makes room for so many records, whose bodies have so many bytes in all.
+func (tx *Tx) Grow(records, size int) { tx.commit.Grow(records, size) }
 
 // Try runs part of an update, and takes back what it added if it fails.
 func (tx *Tx) Try(f func(*Tx) error) error {
@@ -108,13 +114,30 @@ func (tx *Tx) Line(seq int64) []byte {
 	return readLine(tx, tx.chain, seq)
 }
 
-// Body returns the content of a record.
-func (tx *Tx) Body(seq int64) (record.Body, error) {
-	r, err := chain.Parse(tx.Line(seq))
+// Body returns the content of a record, which the caller must not change.
+func (tx *Tx) Body(seq int64) (record.Body, error) { return tx.body(seq, rules.Decode) }
+
+// CheckedBody is [Tx.Body] for a record that must pass its stateless check, whoever sealed it.
+func (tx *Tx) CheckedBody(seq int64) (record.Body, error) {
+	return tx.body(seq, func(r *chain.Record) (record.Body, error) {
+		body, err := rules.Check(r)
+		if err != nil {
+			return nil, &chain.Error{Line: seq + 1, Err: err}
+		}
+		tx.checked.note(seq, bytes.Clone(r.Body), body)
+		return body, nil
+	})
+}
+
+func (tx *Tx) body(seq int64, decode func(*chain.Record) (record.Body, error)) (record.Body, error) {
+	r, err := chain.ParseFrame(tx.Line(seq))
 	if err != nil {
 		return nil, err
 	}
-	return rules.Decode(&r)
+	if body := tx.checked.find(seq, r.Body); body != nil {
+		return body, nil
+	}
+	return decode(&r)
 }
 
 // readLine blames the index for a line that is not as noted. If the chain is at fault, the rebuild
