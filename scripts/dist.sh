@@ -35,8 +35,8 @@ cp -R README.md CHANGELOG.md LICENSE docs examples "$share/doc/irin/"
 mkdir "$share/doc/irin/scripts" # where the docs link to it
 cp scripts/check-chain.sh "$share/doc/irin/scripts/"
 
-# The binaries hold other people's code, whose licences go with it.
-go list -deps -tags urfave_cli_no_docs -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/... |
+# The binaries hold other people's code, whose licences go with it. Linux's have all that macOS's do.
+GOOS=linux go list -deps -tags urfave_cli_no_docs -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/... |
   LC_ALL=C sort -u | cat - <(echo "go $(go env GOROOT)") | while read -r module folder; do
   find "$folder" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'notice*' -o -iname 'copying*' \) | LC_ALL=C sort |
     while read -r file; do printf '==== %s\n\n%s\n\n' "$module" "$(<"$file")"; done
