@@ -8,7 +8,6 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/supervise"
@@ -75,25 +74,27 @@ func (s *session) signAccount(req *api.AckRequest) error {
 
 // account gathers what the flags hand in, and puts its files in evidence.
 func (s *session) account(hold api.Hold) (account record.Account, err error) {
-	put := func(r io.Reader) (record.File, error) { return s.ops.PutEvidence(s.Ctx, api.Upload{Hold: hold}, r) }
-	report := func(_ string, r io.Reader) (err error) {
-		account.Report, account.ReportFile, err = evidence.Keep(r, put)
-		return err
-	}
+	hand := supervise.Hand{Service: s.ops, Hold: hold}
 	if s.Given("report-file") {
-		err = s.readFrom(s.String("report-file"), report)
+		err = s.readFrom(s.String("report-file"), func(_ string, r io.Reader) (err error) {
+			account, err = hand.Account(s.Ctx, r)
+			return err
+		})
 	} else {
-		err = report("", strings.NewReader(s.String("report")))
+		account, err = hand.Account(s.Ctx, strings.NewReader(s.String("report")))
+	}
+	if err != nil {
+		return account, err
 	}
 	for _, path := range s.Strings("artifact") {
-		if err != nil {
-			break
-		}
-		err = s.readFrom(path, func(_ string, r io.Reader) error {
-			artifact, err := supervise.Hand{Service: s.ops, Hold: hold}.Keep(s.Ctx, filepath.Base(path), r)
+		err := s.readFrom(path, func(_ string, r io.Reader) error {
+			artifact, err := hand.Keep(s.Ctx, filepath.Base(path), r)
 			account.Artifacts = append(account.Artifacts, artifact)
 			return err
 		})
+		if err != nil {
+			return account, err
+		}
 	}
-	return account, err
+	return account, nil
 }

@@ -74,7 +74,7 @@ func runDispatch(s *session) error {
 	if err := confine.Available(); err != nil {
 		return api.Errorf(api.CannotConfine, "%v", err).WithHint("A council is always confined, so run the producer on Linux.")
 	}
-	return p.Run(s.interruptible(), s.On("once"))
+	return p.Run(s.Interruptible(), s.On("once"))
 }
 
 func (s *session) council() (c producer.Council, err error) {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/cmdline"
 )
 
@@ -56,7 +57,7 @@ var errRunClosed = errors.New("the run closed")
 
 // awaitRenewal waits a third of the lease, unless the run closes first.
 func (s *session) awaitRenewal(ctx context.Context, req api.HeartbeatRequest, entry api.Entry) error {
-	attempt, due := entry.Row.Attempts, time.Now().Add(time.Duration(req.LeaseMS)*time.Millisecond/3)
+	attempt, due := entry.Row.Attempts, time.Now().Add(clock.Millis(req.LeaseMS)/3)
 	for time.Now().Before(due) {
 		var err error
 		entry, err = s.ops.Show(ctx, api.ShowRequest{Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1})

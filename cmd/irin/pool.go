@@ -43,7 +43,7 @@ func runPool(s *session) error {
 			s.Report(api.Classify(err).WithHint("The pool goes on."))
 		}
 	}}
-	ctx := s.interruptible()
+	ctx := s.Interruptible()
 	switch undelivered, err := pool.Run(ctx); {
 	case err != nil:
 		return err

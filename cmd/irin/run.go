@@ -2,10 +2,7 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
@@ -41,14 +38,6 @@ irin run --stdin prompt --net --env API_KEY -- some-agent`,
 	Run:   connected(runRun),
 }
 
-// interruptible returns a context that Ctrl-C, a hang-up or a plain kill ends.
-func (s *session) interruptible() context.Context {
-	ctx, _ := signal.NotifyContext(s.Ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // for as long as the process lasts
-	// A closed stdout or stderr must not kill irin before it has closed its runs.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return ctx
-}
-
 func runRun(s *session) error {
 	runner, err := s.runner(s.String("id"))
 	if err != nil {
@@ -58,7 +47,7 @@ func runRun(s *session) error {
 	if cmdline.IsTerminal(os.Stderr) {
 		runner.Echo = text.BlockWriter(os.Stderr)
 	}
-	ctx := s.interruptible()
+	ctx := s.Interruptible()
 	outcome, err := runner.RunOne(ctx)
 	switch {
 	case outcome.Row.Run == nil && ctx.Err() != nil:

@@ -2,9 +2,7 @@ package main
 
 import (
 	"io"
-	"os"
 
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/cmdline"
@@ -25,8 +23,8 @@ type session struct {
 // alone makes a command that opens a store only if it finds that it needs one.
 func alone(run func(*session) error) func(*cmdline.Call) error {
 	return func(call *cmdline.Call) error {
-		if tenant := call.String("tenant"); tenant != "" && !fence.ValidName(tenant) {
-			return api.Errorf(api.OutOfRange, "the tenant is %+.80q, but must be %s", tenant, fence.NameRule)
+		if err := call.CheckTenant(); err != nil {
+			return err
 		}
 		return run(&session{Call: call})
 	}
@@ -74,7 +72,9 @@ func (s *session) dir() (string, error) {
 }
 
 func (s *session) options() store.Options {
-	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED"), Progress: progress("indexing the chain")}
+	options := cmdline.StoreOptions()
+	options.Progress = progress("indexing the chain")
+	return options
 }
 
 func (s *session) scope() api.Scope { return api.Scope{Tenant: s.String("tenant")} }
@@ -107,14 +107,15 @@ func (s *session) identity() (api.Identity, error) {
 
 // world returns the clock and the source of chance: the store's if there is one to be had.
 func (s *session) world() (store.World, error) {
-	if os.Getenv("IRIN_NOW") == "" && os.Getenv("IRIN_SEED") == "" {
+	options := s.options()
+	if options.Now == "" && options.Seed == "" {
 		return store.World{}, nil
 	}
 	identity, err := s.identity()
 	if err != nil && !api.Is(err, api.NoStore) {
 		return store.World{}, err
 	}
-	return store.NewWorld(identity.Test, s.options())
+	return store.NewWorld(identity.Test, options)
 }
 
 // positive refuses a zero that was given, where zero would otherwise read as "no limit".

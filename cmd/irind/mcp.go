@@ -2,9 +2,6 @@ package main
 
 import (
 	"cmp"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
@@ -34,7 +31,7 @@ irind mcp --server https://irin.example.com:7420 --key signer.pub`,
 func runMCP(c *cmdline.Call) (err error) {
 	agent := mcp.Agent{Scope: api.Scope{Tenant: c.String("tenant")}, Topic: c.String("topic"), Worker: c.String("worker")}
 	// A model could do nothing about these, so they are for whoever configures its client.
-	if err := cmp.Or(api.CheckName("topic", agent.Topic), api.CheckName("tenant", cmp.Or(agent.Scope.Tenant, "default"))); err != nil {
+	if err := cmp.Or(api.CheckName("topic", agent.Topic), c.CheckTenant()); err != nil {
 		return err
 	}
 	if agent.Signers, err = c.TrustedKeys(); err != nil {
@@ -43,11 +40,7 @@ func runMCP(c *cmdline.Call) (err error) {
 	if agent.Service, err = agentService(c); err != nil {
 		return err
 	}
-	// A client that dies breaks stdout, which would otherwise kill this before it gave back its runs.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(c.Ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
-	return mcp.ServeStdio(ctx, agent)
+	return mcp.ServeStdio(c.Interruptible(), agent)
 }
 
 func agentService(c *cmdline.Call) (api.Service, error) {

@@ -21,7 +21,7 @@ func withMirror(c *cmdline.Call, log *slog.Logger, serve func(context.Context, *
 	if err != nil {
 		return err
 	}
-	mirror, err := postgres.Open(c.Ctx, c.String("postgres"), dir, storeOptions(), log)
+	mirror, err := postgres.Open(c.Ctx, c.String("postgres"), dir, cmdline.StoreOptions(), log)
 	if err != nil {
 		return err
 	}

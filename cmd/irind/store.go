@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-
 	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/store"
 )
@@ -12,9 +10,5 @@ func openStore(c *cmdline.Call) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.Open(dir, storeOptions())
-}
-
-func storeOptions() store.Options {
-	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED")}
+	return store.Open(dir, cmdline.StoreOptions())
 }

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -96,6 +98,14 @@ func (c *Call) Arg(n int) string {
 		return c.Args[n]
 	}
 	return ""
+}
+
+// Interruptible returns a context that Ctrl-C, a hang-up or a plain kill ends, for a command that has
+// runs to close before it exits. From then on a broken stdout or stderr does not kill it either.
+func (c *Call) Interruptible() context.Context {
+	ctx, _ := signal.NotifyContext(c.Ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // for as long as the process lasts
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return ctx
 }
 
 // Usage returns an error that says the command was called wrongly.

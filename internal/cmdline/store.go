@@ -9,6 +9,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/store"
 )
 
 // The flags that both programs have.
@@ -28,6 +29,19 @@ func (c *Call) StoreDir() (string, error) {
 		return dir, nil
 	}
 	return DefaultDir()
+}
+
+// CheckTenant refuses a value of [TenantFlag] that no tenant can have.
+func (c *Call) CheckTenant() error {
+	if tenant := c.String(TenantFlag.Name); tenant != "" {
+		return api.CheckName("tenant", tenant)
+	}
+	return nil
+}
+
+// StoreOptions returns what the environment gives a test store, and any other ignores.
+func StoreOptions() store.Options {
+	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED")}
 }
 
 // Remote reports whether [ServerFlag] wins over [DirFlag]. A flag on the line beats a variable.

@@ -75,3 +75,21 @@ func removeOrHoist(path, root string) (moved string, err error) {
 	}
 	return moved, nil
 }
+
+// OpenFile opens a file of the wanted type, 0 for a plain one, by its path within the scratch folder.
+// The command can make anything of that folder, so this follows no link out of it and never blocks.
+func (c *Cell) OpenFile(name string, flag int, want fs.FileMode) (*os.File, error) {
+	root, err := os.OpenRoot(c.scratch)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = root.Close() }() // nothing is written through it
+	file, err := root.OpenFile(name, flag|unix.O_NONBLOCK, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err != nil || info.Mode().Type() != want {
+		return nil, errors.Join(fmt.Errorf("%s is not a plain file", filepath.Base(name)), file.Close())
+	}
+	return file, nil
+}

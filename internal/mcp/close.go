@@ -3,13 +3,11 @@ package mcp
 import (
 	"cmp"
 	"context"
-	"io"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/supervise"
@@ -64,10 +62,8 @@ func (in handInInput) account(ctx context.Context, hand supervise.Hand) (account
 			return account, err
 		}
 	}
-	account.Report, account.ReportFile, err = evidence.Keep(strings.NewReader(in.Report), func(r io.Reader) (record.File, error) {
-		return hand.Service.PutEvidence(ctx, api.Upload{Hold: hand.Hold}, r)
-	})
-	return account, err
+	report, err := hand.Account(ctx, strings.NewReader(in.Report))
+	return report.With(account.Artifacts), err
 }
 
 // withVerdict adds what the gate printed to its refusal, so that the next attempt can do better.

@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"errors"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -45,16 +44,13 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 		Scope: a.Scope, Topic: a.Topic, Worker: a.Worker, Hand: record.Free, Limit: 1,
 		LeaseMS: guard.MaxLease.Milliseconds(), WaitMS: in.WaitSeconds * 1000, Estimate: in.Estimate,
 	}
-	claimed, err := a.Service.Claim(ctx, req)
+	entry, err := supervise.ClaimOne(ctx, a.Service, req)
 	switch {
 	case api.Is(err, api.NothingToClaim):
 		return taken{Note: "There is nothing to take now. Stop, or call take with wait_seconds if you were asked to wait for work."}, nil
 	case err != nil:
 		return taken{}, err
-	case len(claimed.Entries) != 1 || claimed.Entries[0].Row.Run == nil:
-		return taken{}, errors.New("the claim was answered with no one open run")
 	}
-	entry := claimed.Entries[0]
 	order, err := supervise.TrustedOrder(&entry.Row, a.Signers, req)
 	if err != nil {
 		hold := a.hold(nameOf(&entry.Row), entry.Row.WorkerProvenance.OpaqueHandle)

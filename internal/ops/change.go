@@ -5,6 +5,7 @@ import (
 
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
@@ -95,7 +96,7 @@ func (l *Local) Extend(ctx context.Context, req api.ExtendRequest) (api.Changed,
 
 func checkLease(ms int64) error {
 	if ms < guard.MinLease.Milliseconds() || ms > guard.MaxLease.Milliseconds() {
-		return api.Errorf(api.OutOfRange, "the lease is %v, but must be 1s to 300s", millis(ms))
+		return api.Errorf(api.OutOfRange, "the lease is %v, but must be 1s to 300s", clock.Millis(ms))
 	}
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/irin/irin/internal/api"
@@ -31,8 +30,8 @@ func escalationAt(tx *store.Tx, seq int64) (api.Escalation, error) {
 func (l *Local) Escalations(_ context.Context, req api.EscalationsRequest) (out api.List[api.Escalation], err error) {
 	statuses := []string{api.Pending, api.InCouncil, api.Waiting, api.Answered}
 	if req.Status != "" {
-		if !slices.Contains(statuses, req.Status) {
-			return out, api.Errorf(api.OutOfRange, "the status is %+.80q, but must be one of %q", req.Status, statuses)
+		if err := api.CheckOneOf("status", req.Status, statuses); err != nil {
+			return out, err
 		}
 		statuses = []string{req.Status}
 	}

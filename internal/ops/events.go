@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
@@ -22,7 +23,7 @@ func (l *Local) Events(ctx context.Context, req api.EventsRequest) (out api.Even
 		return out, api.Errorf(api.OutOfRange, "a seq and a limit cannot be negative")
 	}
 	limit := min(cmp.Or(req.Limit, maxEvents), maxEvents)
-	err = l.store.Await(ctx, millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
+	err = l.store.Await(ctx, clock.Millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
 		out = api.Events{Next: req.From, Records: tx.Tip().Records}
 		seqs := countFrom(req.From, tx.Tip().Records)
 		if req.ID != "" {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/docs"
@@ -21,10 +20,7 @@ import (
 // it keeps its hash from being guessed, and its file from being any other request's.
 // A repeated request makes the same file, so that no copy is left for a rejection to miss.
 func (l *Local) keepMemory(hold api.Hold, text string) (chain.Hash, error) {
-	if fence.Blank(text) {
-		return chain.Hash{}, api.Errorf(api.OutOfRange, "the text is blank")
-	}
-	if err := cmp.Or(api.CheckText("the text", text, docs.MaxMemory), l.checkNote(hold)); err != nil {
+	if err := cmp.Or(api.CheckWords("the text", text, docs.MaxMemory), l.checkNote(hold)); err != nil {
 		return chain.Hash{}, err
 	}
 	file, err := l.memories().Put(strings.NewReader(hex.EncodeToString(l.newSecret("salt", hold.Handle, text)) + "\n" + text))

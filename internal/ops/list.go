@@ -6,13 +6,14 @@ import (
 	"slices"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
 
 // Show returns one directive.
 func (l *Local) Show(ctx context.Context, req api.ShowRequest) (out api.Entry, err error) {
-	err = l.store.Await(ctx, millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
+	err = l.store.Await(ctx, clock.Millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
 		it, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		if err == nil {
 			out, err = entryAt(tx, it.Seq)
@@ -46,8 +47,8 @@ func (l *Local) List(_ context.Context, req api.ListRequest) (out api.List[api.R
 
 func checkList(req api.ListRequest) ([]api.Status, error) {
 	for _, status := range req.Statuses {
-		if !slices.Contains(api.Statuses(), status) {
-			return nil, api.Errorf(api.OutOfRange, "the status is %+.80q, but must be one of %q", status, api.Statuses())
+		if err := api.CheckOneOf("status", status, api.Statuses()); err != nil {
+			return nil, err
 		}
 	}
 	if req.Topic != "" {

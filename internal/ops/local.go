@@ -10,6 +10,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/store"
 )
@@ -53,7 +54,4 @@ func (l *Local) tenant(tx *store.Tx, scope api.Scope) (string, error) {
 	return tenant, settings.Admit(tx, tenant)
 }
 
-func millis(ms int64) time.Duration {
-	const century = 100 * 365 * 24 * 3600 * 1000
-	return time.Duration(max(-century, min(ms, century))) * time.Millisecond
-}
+func millis(ms int64) time.Duration { return clock.Millis(ms) }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/store"
 )
 
@@ -94,10 +95,10 @@ func (m *Mirror) Follow(ctx context.Context) error {
 	listener.Go(func() {
 		for ctx.Err() == nil {
 			m.db.listen(ctx, announced)
-			pause(ctx, nil)
+			clock.Pause(ctx, pollEvery)
 		}
 	})
-	for pause(ctx, announced); ctx.Err() == nil; pause(ctx, announced) {
+	for awaitNews(ctx, announced) {
 		switch err := m.View(func(*store.Tx) error { return nil }); {
 		case api.Is(err, api.BadChain):
 			return err
@@ -108,12 +109,14 @@ func (m *Mirror) Follow(ctx context.Context) error {
 	return nil
 }
 
-func pause(ctx context.Context, announced <-chan struct{}) {
+// awaitNews waits for an announcement or the next poll, and reports whether ctx goes on.
+func awaitNews(ctx context.Context, announced <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 	case <-announced:
 	case <-time.After(pollEvery):
 	}
+	return ctx.Err() == nil
 }
 
 // listen passes on other servers' announcements until its connection fails. It has nothing to

@@ -10,22 +10,17 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/rules/spend"
 )
 
 const costFile = "cost"
 
 // readCost returns the dollars in the cost file, or nil if there is no such file.
-func readCost(scratch string) (*guard.Micros, error) {
-	root, err := os.OpenRoot(scratch)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = root.Close() }()
-	file, err := root.OpenFile(costFile, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+func readCost(cell *confine.Cell) (*guard.Micros, error) {
+	file, err := cell.OpenFile(costFile, os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}

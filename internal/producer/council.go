@@ -50,6 +50,6 @@ func (c *Council) ask(ctx context.Context, reserved api.Reserved) call {
 	}
 	result := cell.Run(confine.Command{Args: c.Args, Env: env, Dir: c.Dir, Stdin: stdin},
 		confine.Limits{Time: c.Timeout, Output: fence.MaxReply}, ctx.Done())
-	cost, badCost := readCost(cell.Scratch())
+	cost, badCost := readCost(cell)
 	return call{Result: result, cost: cost, badCost: badCost}
 }

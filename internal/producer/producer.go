@@ -12,6 +12,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/spend"
 )
@@ -86,7 +87,7 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 	go func() { defer close(renewing); stop(p.renew(ctx)) }()
 
 	p.due = map[string]time.Time{}
-	for err = p.round(ctx, once); err == nil && !once && pause(ctx, tick); {
+	for err = p.round(ctx, once); err == nil && !once && clock.Pause(ctx, tick); {
 		err = p.round(ctx, once)
 	}
 	stop(nil)
@@ -107,7 +108,7 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 
 // renew returns when the claim is lost, or ctx ends.
 func (p *Producer) renew(ctx context.Context) error {
-	for wait := guard.WriterRenewal; pause(ctx, wait); {
+	for wait := guard.WriterRenewal; clock.Pause(ctx, wait); {
 		_, err := p.Service.RenewWriter(ctx, record.WriterRenew{Holder: p.Holder})
 		if wait = guard.WriterRenewal; api.Is(err, api.WriterLost) {
 			return err
@@ -116,13 +117,4 @@ func (p *Producer) renew(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/spend"
@@ -28,7 +29,7 @@ func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error
 		if p.Scope.Admits(s.Tenant) != nil || time.Now().Before(p.due[s.Name]) {
 			continue
 		}
-		p.due[s.Name] = time.Now().Add(time.Duration(s.EveryMS) * time.Millisecond)
+		p.due[s.Name] = time.Now().Add(clock.Millis(s.EveryMS))
 		alarms, err := p.sound(ctx, s)
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -57,7 +58,7 @@ func (p *Producer) sound(ctx context.Context, s record.Sentinel) (_ []record.Ala
 	}
 	defer func() { err = errors.Join(err, cell.Close()) }()
 	result := cell.Run(confine.Command{Args: s.Command, Env: p.SentinelEnv, Dir: p.SentinelDir},
-		confine.Limits{Time: time.Duration(s.TimeoutMS) * time.Millisecond, Output: maxSentinelOutput}, ctx.Done())
+		confine.Limits{Time: clock.Millis(s.TimeoutMS), Output: maxSentinelOutput}, ctx.Done())
 	// That is how grep and test say that they found nothing.
 	quiet := result.Exit.Code == 1 && len(result.Stdout) == 0 && len(result.Stderr) == 0
 	if !result.OK && !quiet {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/text"
@@ -54,7 +55,7 @@ func (u *run) watch(ctx context.Context) ending {
 		}
 		// If irin itself was held up, as by Ctrl-Z, the hand may have been printing all the while.
 		if time.Since(next) > readLag {
-			pause(ctx, readLag)
+			clock.Pause(ctx, readLag)
 		}
 	}
 }

@@ -4,27 +4,22 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
 )
 
 // close records how the run ended, with all that its hand left.
 func (u *run) close(ctx context.Context, end ending, door *door) (api.Entry, error) {
-	put := func(r io.Reader) (record.File, error) {
-		return u.Service.PutEvidence(ctx, api.Upload{Hold: u.hand.Hold}, r)
-	}
 	var transcript api.Transcript
 	if kept, cut := u.output.all.Bytes(); len(kept) > 0 {
-		log, err := put(bytes.NewReader(kept))
+		log, err := u.hand.put(ctx, bytes.NewReader(kept))
 		if err != nil {
 			return api.Entry{}, err
 		}
 		transcript.Log, transcript.Cut = &log, cut
 	}
-	account, err := u.account(door, put)
+	account, err := u.account(ctx, door)
 	if err != nil && end.cause == "" {
 		end = ending{cause: record.Exited, reason: reason("its report could not be taken: " + err.Error())}
 	}
@@ -71,20 +66,16 @@ func (u *run) ownRun(ctx context.Context, entry *api.Entry) error {
 }
 
 // account returns the hand's report file if it wrote one, and else its stdout.
-func (u *run) account(door *door, put func(io.Reader) (record.File, error)) (account record.Account, err error) {
-	report := u.output.report()
+func (u *run) account(ctx context.Context, door *door) (record.Account, error) {
 	file, err := door.report()
 	if err != nil {
-		return account, err
-	}
-	if file != nil {
-		defer file.Close()
-		report = file
-	}
-	if account.Report, account.ReportFile, err = evidence.Keep(report, put); err != nil {
 		return record.Account{}, err
 	}
-	return account, nil
+	if file == nil {
+		return u.hand.Account(ctx, u.output.report())
+	}
+	defer file.Close()
+	return u.hand.Account(ctx, file)
 }
 
 func (u *run) deliver(ctx context.Context, account record.Account, transcript api.Transcript) (api.Changed, error) {

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -16,6 +15,7 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/confine"
 )
 
 // A pool hand has no sockets, and Node and Python close the descriptors that it inherits. So
@@ -43,15 +43,15 @@ const (
 )
 
 type door struct {
-	root  *os.Root // the scratch folder
+	cell  *confine.Cell
 	knock *os.File
 
 	mu     sync.Mutex // held during a call
 	hushed bool
 }
 
-func openDoor(scratch string) (*door, error) {
-	dir := filepath.Join(scratch, doorDir)
+func openDoor(cell *confine.Cell) (*door, error) {
+	dir := filepath.Join(cell.Scratch(), doorDir)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -59,11 +59,7 @@ func openDoor(scratch string) (*door, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, err := os.OpenRoot(scratch)
-	if err != nil {
-		return nil, errors.Join(err, knock.Close())
-	}
-	return &door{root: root, knock: knock}, nil
+	return &door{cell: cell, knock: knock}, nil
 }
 
 // makeFIFO opens both ends of a new FIFO, so that a read waits for data and never sees an end.
@@ -74,29 +70,17 @@ func makeFIFO(path string) (*os.File, error) {
 	return os.OpenFile(path, os.O_RDWR, 0)
 }
 
-func (d *door) path() string { return filepath.Join(d.root.Name(), doorDir) }
+func (d *door) path() string { return filepath.Join(d.cell.Scratch(), doorDir) }
 
 func (d *door) reportPath() string { return filepath.Join(d.path(), reportFile) }
 
 // report opens the report file, and returns nil if the hand wrote none.
 func (d *door) report() (*os.File, error) {
-	file, err := d.open(filepath.Join(doorDir, reportFile), os.O_RDONLY, 0)
+	file, err := d.cell.OpenFile(filepath.Join(doorDir, reportFile), os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	return file, err
-}
-
-// open opens a file of the given type within the scratch folder.
-func (d *door) open(name string, flag int, want fs.FileMode) (*os.File, error) {
-	file, err := d.root.OpenFile(name, flag|syscall.O_NONBLOCK, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || info.Mode().Type() != want {
-		return nil, errors.Join(fmt.Errorf("%s is not a plain file", filepath.Base(name)), file.Close())
-	}
-	return file, nil
 }
 
 type answerer func(context.Context, Call, io.Reader) (Answer, error)
@@ -122,7 +106,7 @@ func (d *door) take(ctx context.Context, dir string, answer answerer) bool {
 	if d.hushed {
 		return false
 	}
-	out, err := d.open(filepath.Join(dir, answerFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0)
+	out, err := d.cell.OpenFile(filepath.Join(dir, answerFile), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0)
 	if err != nil {
 		return true
 	}
@@ -132,7 +116,7 @@ func (d *door) take(ctx context.Context, dir string, answer answerer) bool {
 		result = Answer{Error: api.Classify(err)}
 	}
 	_ = json.MarshalWrite(out, result)
-	if bell, err := d.open(filepath.Join(dir, bellFile), os.O_WRONLY, fs.ModeNamedPipe); err == nil {
+	if bell, err := d.cell.OpenFile(filepath.Join(dir, bellFile), os.O_WRONLY, fs.ModeNamedPipe); err == nil {
 		ring(bell)
 		_ = bell.Close()
 	}
@@ -152,7 +136,7 @@ func ring(fifo *os.File) {
 }
 
 func (d *door) ask(ctx context.Context, dir string, answer answerer) (Answer, error) {
-	file, err := d.open(filepath.Join(dir, callFile), os.O_RDONLY, 0)
+	file, err := d.cell.OpenFile(filepath.Join(dir, callFile), os.O_RDONLY, 0)
 	if err != nil {
 		return Answer{}, err
 	}
@@ -181,5 +165,5 @@ func (d *door) hush() {
 func (d *door) close() {
 	d.hush()
 	ring(d.knock) // on macOS, closing a FIFO does not wake its reader
-	_, _ = d.knock.Close(), d.root.Close()
+	_ = d.knock.Close()
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
 )
@@ -38,14 +39,29 @@ func (h Hand) Call(ctx context.Context, call Call, content io.Reader) (Answer, e
 		return Answer{Doc: &doc}, err
 	}
 	// A hand attaches bytes that it has. Were it to name a hash, it could attach another's evidence.
-	if call.Attach = nil; call.File != "" {
+	call.Attach = nil
+	if call.File != "" {
 		artifact, err := h.Keep(ctx, call.File, content)
-		if call.Attach = &artifact; err != nil {
+		if err != nil {
 			return Answer{}, err
 		}
+		call.Attach = &artifact
 	}
 	changed, err := h.Service.Speak(ctx, api.SpeakRequest{Hold: h.Hold, Speech: call.Speech})
 	return Answer{Entry: &changed.Entry}, err
+}
+
+// Account returns an account that has the report, which goes into evidence unless it is short text.
+func (h Hand) Account(ctx context.Context, report io.Reader) (record.Account, error) {
+	text, file, err := evidence.Keep(report, func(r io.Reader) (record.File, error) { return h.put(ctx, r) })
+	if err != nil {
+		return record.Account{}, err
+	}
+	return record.Account{Report: text, ReportFile: file}, nil
+}
+
+func (h Hand) put(ctx context.Context, content io.Reader) (record.File, error) {
+	return h.Service.PutEvidence(ctx, api.Upload{Hold: h.Hold}, content)
 }
 
 // Keep puts an artifact in evidence, unless the rules would refuse to have it declared.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 )
 
 const (
@@ -15,20 +16,11 @@ const (
 	longPoll = 30 * time.Second
 )
 
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // renew keeps the lease alive. Each renewal moves the deadline at which the reaper kills the hand,
 // so a supervisor that is frozen, asleep or cut off from the store leaves no hand without a lease.
 func (u *run) renew(ctx context.Context) {
-	every := millis(u.Claim.LeaseMS) / 3
-	for wait := every; pause(ctx, wait) && !u.snapshot().ended; {
+	every := clock.Millis(u.Claim.LeaseMS) / 3
+	for wait := every; clock.Pause(ctx, wait) && !u.snapshot().ended; {
 		if wait = every; u.heartbeat(ctx) != nil {
 			wait = min(every, retryAfter)
 		}
@@ -37,7 +29,7 @@ func (u *run) renew(ctx context.Context) {
 
 func (u *run) heartbeat(ctx context.Context) error {
 	asked := time.Now()
-	ctx, cancel := context.WithTimeout(ctx, millis(u.Claim.LeaseMS)/3+time.Second)
+	ctx, cancel := context.WithTimeout(ctx, clock.Millis(u.Claim.LeaseMS)/3+time.Second)
 	defer cancel()
 	renewed, err := u.Service.Heartbeat(ctx, api.HeartbeatRequest{Hold: u.hand.Hold, LeaseMS: u.Claim.LeaseMS})
 	if err == nil && renewed.Row.Run != nil {
@@ -56,7 +48,7 @@ func (u *run) heartbeat(ctx context.Context) error {
 func (u *run) follow(ctx context.Context) {
 	req := api.ShowRequest{Target: u.hand.Target, Handle: u.hand.Handle, AfterSeq: u.claimed.LastSeq, WaitMS: longPoll.Milliseconds()}
 	ceiling := u.claimed.Limits.CeilingMS
-	for wait := settleIn; pause(ctx, wait) && !u.snapshot().ended; {
+	for wait := settleIn; clock.Pause(ctx, wait) && !u.snapshot().ended; {
 		entry, err := u.Service.Show(ctx, req)
 		if u.learn(entry, err); err != nil {
 			wait = retryAfter

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/record"
 )
@@ -88,13 +89,13 @@ func (o *output) pass(ctx context.Context, more chan struct{}, send sender) (sen
 		case <-ctx.Done():
 		case <-more:
 		}
-		if !pause(ctx, relayEvery) {
+		if !clock.Pause(ctx, relayEvery) {
 			return sent
 		}
 		var err error
 		if sent, err = o.sendFrom(sent, send); err != nil {
 			signal(more)
-			pause(ctx, retryAfter)
+			clock.Pause(ctx, retryAfter)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 )
 
 // drainPoll is how long a draining pool waits for work before it asks again whether any is left.
@@ -73,7 +74,7 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 			return nil, nil //nolint:nilerr // The end of ctx is how a pool is told to stop.
 		case passing(err) && !p.Drain:
 			p.note(nil, Outcome{}, err)
-			pause(ctx, 2*retryAfter)
+			clock.Pause(ctx, 2*retryAfter)
 		case !api.Is(err, api.NothingToClaim):
 			return nil, err
 		case p.Drain && idle:

@@ -54,7 +54,7 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 	}
 	defer func() { _ = u.cell.Close() }() // its reaper sees to the rest, even if this fails
 
-	door, err := openDoor(u.cell.Scratch())
+	door, err := openDoor(u.cell)
 	if err != nil {
 		return u.abandon(lasting, err)
 	}

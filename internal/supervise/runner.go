@@ -5,11 +5,11 @@ package supervise
 import (
 	"context"
 	"crypto/ed25519"
-	"errors"
 	"io"
 	"time"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
 )
 
@@ -47,7 +47,7 @@ func (o *Outcome) Delivered() bool {
 
 // RunOne claims one directive and sees it through. Ending ctx interrupts the run.
 func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
-	claimed, err := r.claim(ctx, time.Duration(r.Claim.WaitMS)*time.Millisecond)
+	claimed, err := r.claim(ctx, clock.Millis(r.Claim.WaitMS))
 	if err != nil {
 		return Outcome{}, err
 	}
@@ -57,12 +57,9 @@ func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
 func (r *Runner) claim(ctx context.Context, wait time.Duration) (*run, error) {
 	req := r.Claim
 	req.WaitMS = wait.Milliseconds()
-	claimed, err := r.Service.Claim(ctx, req)
+	entry, err := ClaimOne(ctx, r.Service, req)
 	if err != nil {
 		return nil, err
 	}
-	if len(claimed.Entries) != 1 || claimed.Entries[0].Row.Run == nil {
-		return nil, errors.New("the claim was answered with no one open run")
-	}
-	return newRun(r, claimed.Entries[0]), nil
+	return newRun(r, entry), nil
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/hands"
 )
@@ -26,7 +27,7 @@ func (u *run) answer(ctx context.Context, call Call, content io.Reader) (Answer,
 		if err := hands.CheckSay(&record.Say{Text: say.Text, Spent: say.Spent, QuietForMS: say.QuietForMS}); err != nil {
 			return Answer{}, err
 		}
-		u.hear(func(s *state) { s.hearCall(millis(say.QuietForMS)) })
+		u.hear(func(s *state) { s.hearCall(clock.Millis(say.QuietForMS)) })
 		if say.Text != "" {
 			fmt.Fprintln(u.output.stream(false), say.Text)
 		}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 )
 
 // state is what the goroutines of a run share. Its times are this machine's monotonic ones, so
@@ -21,10 +22,8 @@ type state struct {
 	quietEnd time.Time // of a silence that this call declared
 }
 
-func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
-
 func leaseEnd(asked time.Time, entry api.Entry) time.Time {
-	return asked.Add(millis(entry.Row.Run.LeaseUntilMS - entry.NowMS))
+	return asked.Add(clock.Millis(entry.Row.Run.LeaseUntilMS - entry.NowMS))
 }
 
 // hearOutput ends a declared silence, unless the call that declared it may have overtaken the output.
@@ -50,11 +49,11 @@ func (u *run) hear(sound func(*state)) {
 }
 
 func (s *state) ceiling() time.Time {
-	return s.began.Add(millis(s.entry.Limits.CeilingMS - s.usedBefore))
+	return s.began.Add(clock.Millis(s.entry.Limits.CeilingMS - s.usedBefore))
 }
 
 func (s *state) silenceEnd() time.Time {
-	if end := s.heard.Add(millis(s.entry.Limits.SilenceMS)); end.After(s.quietEnd) {
+	if end := s.heard.Add(clock.Millis(s.entry.Limits.SilenceMS)); end.After(s.quietEnd) {
 		return end
 	}
 	return s.quietEnd

@@ -2,6 +2,7 @@ package supervise
 
 import (
 	"cmp"
+	"context"
 	"crypto/ed25519"
 	"errors"
 	"slices"
@@ -11,6 +12,18 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 )
+
+// ClaimOne makes a claim whose limit is 1, and refuses any answer but one open run.
+func ClaimOne(ctx context.Context, service api.Working, req api.ClaimRequest) (api.Entry, error) {
+	claimed, err := service.Claim(ctx, req)
+	if err != nil {
+		return api.Entry{}, err
+	}
+	if len(claimed.Entries) != 1 || claimed.Entries[0].Row.Run == nil {
+		return api.Entry{}, errors.New("the claim was answered with no one open run")
+	}
+	return claimed.Entries[0], nil
+}
 
 // TrustedOrder returns what a row orders, having checked its signature if there are signers to trust.
 func TrustedOrder(row *api.Row, signers []ed25519.PublicKey, claim api.ClaimRequest) (directive.Envelope, error) {

@@ -14,6 +14,19 @@ func Mark(t Tables, key Key, present bool) {
 	}
 }
 
+// All decodes every value whose key has the prefix, in the order of the keys.
+func All[V any, P interface {
+	*V
+	Value
+}](t Tables, prefix Key) (all []V) {
+	for _, data := range t.Scan(prefix, nil) {
+		var v V
+		Decode(data, P(&v))
+		all = append(all, v)
+	}
+	return all
+}
+
 // First returns up to limit keys of a scan.
 func First(t Tables, prefix, from Key, limit int) []Key {
 	var found []Key

@@ -39,12 +39,8 @@ func Find(t table.Tables, hash chain.Hash) (k Token, ok bool) {
 }
 
 // All returns every token, oldest first.
-func All(t table.Tables) (all []Token) {
-	for _, data := range t.Scan(tokens.Key(), nil) {
-		var k Token
-		table.Decode(data, &k)
-		all = append(all, k)
-	}
+func All(t table.Tables) []Token {
+	all := table.All[Token](t, tokens.Key())
 	slices.SortFunc(all, func(a, b Token) int { return int(a.Seq - b.Seq) })
 	return all
 }

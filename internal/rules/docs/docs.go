@@ -2,10 +2,10 @@
 package docs
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/hands"
@@ -76,13 +76,7 @@ func checkSize(file record.File) error {
 
 // CheckDoc is the stateless rule of the operator's version.
 func CheckDoc(d *record.Doc) error {
-	if !fence.ValidName(d.Tenant) {
-		return api.Errorf(api.OutOfRange, "the tenant must be %s", fence.NameRule)
-	}
-	if err := CheckName(d.Name); err != nil {
-		return err
-	}
-	return checkSize(d.File)
+	return cmp.Or(api.CheckName("tenant", d.Tenant), CheckName(d.Name), checkSize(d.File))
 }
 
 // ApplyDoc adds the operator's version.

@@ -124,11 +124,7 @@ type message interface {
 
 // CheckMessage is the stateless rule of a notify, review or escalate.
 func CheckMessage[M message](m *M) error {
-	text := record.Message(*m).Text
-	if fence.Blank(text) {
-		return api.Errorf(api.OutOfRange, "the text is blank")
-	}
-	return api.CheckText("the text", text, record.MaxReason)
+	return api.CheckWords("the text", record.Message(*m).Text, record.MaxReason)
 }
 
 // ApplyMessage lets a message through if the directive grants its verb.

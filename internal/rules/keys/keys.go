@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/sig"
@@ -51,12 +50,7 @@ func Find(t table.Tables, id string) (k Key, ok bool) {
 
 // All returns every key, in the order in which the chain named them.
 func All(t table.Tables) []Key {
-	var all []Key
-	for _, data := range t.Scan(known.Key(), nil) {
-		var k Key
-		table.Decode(data, &k)
-		all = append(all, k)
-	}
+	all := table.All[Key](t, known.Key())
 	slices.SortFunc(all, func(a, b Key) int { return int(a.Records[0] - b.Records[0]) })
 	return all
 }
@@ -95,8 +89,8 @@ func CheckEnroll(e *record.Enroll) error {
 		return api.Errorf(api.OutOfRange, "the role is %+.80q, but must be signer or worker", e.Role)
 	}
 	for _, name := range append([]string{e.Name}, e.Tenants...) {
-		if !fence.ValidName(name) {
-			return api.Errorf(api.OutOfRange, "the name %+.80q must be %s", name, fence.NameRule)
+		if err := api.CheckName("name", name); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -112,11 +112,11 @@ func CheckArtifact(a record.Artifact) error {
 	if fence.Blank(a.Name) || a.Name == "." || a.Name == ".." || strings.ContainsAny(a.Name, "/\x00") {
 		return api.Errorf(api.OutOfRange, "%+.80q cannot be an artifact's name", a.Name)
 	}
-	return cmp.Or(api.CheckText("an artifact's name", a.Name, record.MaxName), CheckFile(a.File))
+	return cmp.Or(api.CheckText("an artifact's name", a.Name, record.MaxName), checkFile(a.File))
 }
 
-// CheckFile refuses a size that no evidence can have.
-func CheckFile(f record.File) error {
+// checkFile refuses a size that no evidence can have.
+func checkFile(f record.File) error {
 	if f.Size < 0 || f.Size > record.MaxEvidence {
 		return api.Errorf(api.TooLarge, "a file of %d bytes cannot be evidence", f.Size)
 	}
@@ -138,5 +138,5 @@ func checkKept(what, text string, file *record.File) error {
 	case text != "":
 		return api.Errorf(api.OutOfRange, "%s is given both as text and as a file", what)
 	}
-	return CheckFile(*file)
+	return checkFile(*file)
 }

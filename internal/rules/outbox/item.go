@@ -85,8 +85,8 @@ func (it *Item) Provenance() guard.Provenance {
 	}.Provenance()
 }
 
-// Exhausted names the limit that leaves no room for another run, or returns "".
-func (it *Item) Exhausted() string {
+// exhausted names the limit that leaves no room for another run, or returns "".
+func (it *Item) exhausted() string {
 	switch {
 	case it.Run.Attempt >= it.MaxAttempts:
 		return "attempts"
@@ -143,7 +143,7 @@ func (it *Item) putBack(t table.Tables, toOperator bool) {
 	switch {
 	case keys.Revoked(t, it.Signer):
 		it.Status = api.Cancelled
-	case toOperator || it.Exhausted() != "":
+	case toOperator || it.exhausted() != "":
 		it.Status = api.Returned
 	default:
 		it.Status = api.Staged

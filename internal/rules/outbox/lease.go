@@ -3,7 +3,6 @@ package outbox
 import (
 	"time"
 
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/canon"
@@ -20,10 +19,8 @@ func CheckClaim(c *record.Claim) error {
 		return api.Errorf(api.OutOfRange, "%+.40q is no kind of hand", c.Hand)
 	case c.Accepted < 0 || c.Accepted > canon.MaxInt:
 		return api.Errorf(api.OutOfRange, "the estimate is %d, but must be 1 to 2^53-1", c.Accepted)
-	case fence.Blank(c.Worker):
-		return api.Errorf(api.OutOfRange, "the worker's name is blank")
 	}
-	return api.CheckText("the worker's name", c.Worker, record.MaxName)
+	return api.CheckWords("the worker's name", c.Worker, record.MaxName)
 }
 
 // ApplyClaim opens a run.

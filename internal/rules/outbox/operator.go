@@ -76,7 +76,7 @@ func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 		if err := it.extend(e.Extension, step.At); err != nil || it.Status == api.Claimed {
 			return err
 		}
-		lacking := it.Exhausted()
+		lacking := it.exhausted()
 		if lacking == "" && step.At >= it.ExpiresAt {
 			lacking = "ttl"
 		}

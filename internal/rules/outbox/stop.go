@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/record"
@@ -21,10 +20,7 @@ func checkEnding(reason string, delay int64) error {
 	if delay < 0 || delay > maxDelay.Milliseconds() {
 		return api.Errorf(api.OutOfRange, "the delay must be 0 to 365 days")
 	}
-	if fence.Blank(reason) {
-		return api.Errorf(api.OutOfRange, "the reason is blank")
-	}
-	return api.CheckText("the reason", reason, record.MaxReason)
+	return api.CheckWords("the reason", reason, record.MaxReason)
 }
 
 // ApplyNack closes a live run whose holder gives the work back.

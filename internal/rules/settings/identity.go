@@ -8,12 +8,7 @@ import (
 )
 
 // CheckInit is the stateless rule of the init record.
-func CheckInit(init *record.Init) error {
-	if err := checkTenant(init.Tenant); err != nil {
-		return api.Errorf(api.OutOfRange, "the tenant is %+.80q, but must be %v", init.Tenant, err)
-	}
-	return nil
-}
+func CheckInit(init *record.Init) error { return api.CheckName("tenant", init.Tenant) }
 
 // ApplyInit learns the log's ID, which is the hash of the line before.
 func ApplyInit(t table.Tables, step record.Step, _ *record.Init) error {

@@ -31,8 +31,8 @@ const (
 	ClaimsPerTick = "claims_per_tick"
 )
 
-// MaxSlots is the most slots that a lane can have.
-const MaxSlots = 1000
+// maxSlots is the most slots that a lane can have.
+const maxSlots = 1000
 
 // A Setting is one thing that the operator can configure.
 type Setting struct {
@@ -44,7 +44,7 @@ type Setting struct {
 
 // All returns every setting.
 func All() []Setting {
-	checkSlots := wholeNumber(0, MaxSlots)
+	checkSlots := wholeNumber(0, maxSlots)
 	return []Setting{
 		{CanaryTenant, "", "if set, the only tenant that is served", checkTenant},
 		{GateCommand, "", "if set, a shell command that must pass each account", checkCommand},

@@ -35,7 +35,7 @@ func ApplyChallenge(t table.Tables, step record.Step, c *record.Challenge) error
 
 // CheckArm checks the signature, and that it was made with a touch.
 func CheckArm(a *record.Arm) error {
-	key, err := ParseKey(a.Key)
+	key, err := parseKey(a.Key)
 	if err = cmp.Or(err, api.CheckText("the signature", a.Signature, record.MaxReason)); err != nil {
 		return err
 	}

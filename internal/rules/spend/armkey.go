@@ -34,8 +34,8 @@ func KeyText(key ssh.PublicKey) string {
 	return key.Type() + " " + base64.StdEncoding.EncodeToString(key.Marshal())
 }
 
-// ParseKey reads a key that is spelled as [KeyText] does.
-func ParseKey(text string) (ssh.PublicKey, error) {
+// parseKey reads a key that is spelled as [KeyText] does.
+func parseKey(text string) (ssh.PublicKey, error) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	if err != nil || KeyText(key) != text {
 		return nil, api.Errorf(api.BadKey, "not an OpenSSH public key").WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
@@ -55,7 +55,7 @@ func ParseKey(text string) (ssh.PublicKey, error) {
 
 // CheckArmKey is the stateless rule of an arming key's enrolment.
 func CheckArmKey(k *record.ArmKey) error {
-	_, err := ParseKey(k.Key)
+	_, err := parseKey(k.Key)
 	return cmp.Or(err, api.CheckName("name", k.Name))
 }
 

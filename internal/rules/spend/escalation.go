@@ -25,8 +25,8 @@ const (
 
 // Limits on escalations.
 const (
-	MaxTries   = 3
-	MaxPayload = 16 << 10
+	maxTries   = 3
+	maxPayload = 16 << 10
 )
 
 var urgencies = []string{"low", "medium", "high"}
@@ -100,7 +100,7 @@ func CheckAlarm(a *record.Alarm) error {
 		return api.Errorf(api.OutOfRange, "an escalation needs a reason")
 	case !slices.Contains(urgencies, a.Urgency):
 		return api.Errorf(api.OutOfRange, "the urgency is %+.40q, but must be low, medium or high", a.Urgency)
-	case len(a.Payload) > MaxPayload:
+	case len(a.Payload) > maxPayload:
 		return api.Errorf(api.TooLarge, "the payload is over the limit of 16 KiB").WithHint("Shorten it.")
 	}
 	if len(a.Payload) > 0 {
@@ -162,7 +162,7 @@ func tryEscalation(t table.Tables, seq int64) error {
 
 func afterTry(t table.Tables, seq int64, s *record.Settle) error {
 	e, err := expect(t, seq, api.InCouncil)
-	if e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal; e.Tries < MaxTries {
+	if e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal; e.Tries < maxTries {
 		e.moveTo(t, api.Pending)
 	} else {
 		e.moveTo(t, api.Waiting)

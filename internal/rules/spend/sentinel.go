@@ -36,14 +36,7 @@ func (s *Sentinel) Code(c *table.Codec) {
 }
 
 // Sentinels returns those that are loaded, by name.
-func Sentinels(t table.Tables) (all []Sentinel) {
-	for _, data := range t.Scan(sentinels.Key(), nil) {
-		var s Sentinel
-		table.Decode(data, &s)
-		all = append(all, s)
-	}
-	return all
-}
+func Sentinels(t table.Tables) []Sentinel { return table.All[Sentinel](t, sentinels.Key()) }
 
 // FindSentinel returns a sentinel that is loaded.
 func FindSentinel(t table.Tables, name string) (s Sentinel, err error) {
