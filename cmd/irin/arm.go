@@ -100,7 +100,8 @@ func runArm(s *session) error {
 	sign.Stdin, sign.Stderr = strings.NewReader(challenge.Text), os.Stderr
 	signature, err := sign.Output()
 	if err != nil {
-		return api.Errorf(api.IO, "ssh-keygen did not sign: %v", err).WithHint("It needs OpenSSH 8.2 or later, the key's file and its token.")
+		return api.Errorf(api.IO, "ssh-keygen did not sign: %v", err).
+			WithHint("It needs OpenSSH 8.2 or later, the key's file and its token.")
 	}
 	return s.confirmArm(string(signature))
 }
@@ -129,7 +130,8 @@ func (s *session) confirmArm(signature string) error {
 	case state.ChargeUnit == 0:
 		s.Notef("charge_unit is 0, so the council still gets no network and no secrets")
 	}
-	return s.say(state, "armed until %s: %v a call, and at most %v a UTC day", text.Time(state.Arm.Until), state.ChargeUnit, state.DailyCeiling)
+	return s.say(state, "armed until %s: %v a call, and at most %v a UTC day",
+		text.Time(state.Arm.Until), state.ChargeUnit, state.DailyCeiling)
 }
 
 func runArmEnroll(s *session) error {
@@ -139,9 +141,12 @@ func runArmEnroll(s *session) error {
 	}
 	key, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(content))
 	if err != nil || strings.TrimSpace(string(rest)) != "" {
-		return api.Errorf(api.BadKey, "%s is not one OpenSSH public key", s.Arg(0)).WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
+		return api.Errorf(api.BadKey, "%s is not one OpenSSH public key", s.Arg(0)).
+			WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
 	}
-	enrolled := record.ArmKey{Key: spend.KeyText(key), Name: cmp.Or(s.String("name"), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub"))}
+	enrolled := record.ArmKey{
+		Key: spend.KeyText(key), Name: cmp.Or(s.String("name"), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
+	}
 	if _, err := s.ops.SetArmKey(s.Ctx, enrolled); err != nil {
 		return err
 	}

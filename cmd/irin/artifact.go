@@ -21,14 +21,17 @@ var artifactCommand = &command{
 		}
 		i := slices.IndexFunc(run.Artifacts, func(a record.Artifact) bool { return a.Name == s.Arg(1) })
 		if i < 0 {
-			return api.Errorf(api.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).WithHint("`irin runs show ID` lists them.")
+			return api.Errorf(api.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).
+				WithHint("`irin runs show ID` lists them.")
 		}
 		return s.printEvidence(run.ID.String(), run.Artifacts[i].File, 0)
 	}),
 }
 
 func (s *session) printEvidence(id string, file record.File, from int64) error {
-	content, err := s.ops.GetEvidence(s.Ctx, api.Download{Target: api.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file})
+	content, err := s.ops.GetEvidence(s.Ctx, api.Download{
+		Target: api.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file,
+	})
 	if err != nil {
 		return err
 	}

@@ -49,7 +49,10 @@ func runAudit(s *session) error {
 		}
 		return err
 	}
-	return cmp.Or(s.show(report, func(f *text.Fields) { describeAudit(f, report) }), err)
+	if err := s.show(report, func(f *text.Fields) { describeAudit(f, report) }); err != nil {
+		return err
+	}
+	return err
 }
 
 // audit runs check on what the line points to: a file, or the store.
@@ -83,14 +86,15 @@ func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 		return nil, err
 	}
 	report, err := check.Store(dir)
-	switch {
-	case !api.Is(err, api.BadChain):
-	case check.Head != nil && report.Sealed && report.Records >= check.Head.Records && report.Line > report.Records:
-		err = api.Classify(err).WithHint("That is past the store's head, so it was never acknowledged. If a crash left it, the next command that writes sets it aside.")
-	default:
-		err = api.Classify(err).WithHint("Do not edit the chain. `irin chain recover` mends it from a copy, or records the loss.")
+	if !api.Is(err, api.BadChain) {
+		return report, err
 	}
-	return report, err
+	hint := "Do not edit the chain. `irin chain recover` mends it from a copy, or records the loss."
+	if check.Head != nil && report.Sealed && report.Records >= check.Head.Records && report.Line > report.Records {
+		hint = "That is past the store's head, so it was never acknowledged. " +
+			"If a crash left it, the next command that writes sets it aside."
+	}
+	return report, api.Classify(err).WithHint("%s", hint)
 }
 
 func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Report, err error) {
@@ -103,13 +107,15 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Repo
 		report, err = check.Chain(buffered, size)
 		return err
 	}
-	if info, statErr := os.Stat(path); statErr != nil || !info.Mode().IsRegular() {
-		err = s.readFrom(path, func(_ string, r io.Reader) error { return run(r, 0) })
-	} else if snapshot, openErr := openChainFile(path); openErr != nil {
-		return nil, openErr
-	} else {
+	if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() {
+		snapshot, openErr := openChainFile(path)
+		if openErr != nil {
+			return nil, openErr
+		}
 		defer snapshot.Close()
 		err = run(snapshot, snapshot.Size())
+	} else {
+		err = s.readFrom(path, func(_ string, r io.Reader) error { return run(r, 0) })
 	}
 	if api.Is(err, api.BadChain) && found != unknown && found != aChain {
 		return report, api.Classify(err).WithHint("%s", found.hint())
@@ -145,7 +151,8 @@ func warnings(r *audit.Report) (all []string) {
 		if loss.HeadRecords > 0 {
 			lost = text.Count(loss.HeadRecords-(loss.Line-1), "acknowledged record")
 		}
-		all = append(all, fmt.Sprintf("line %d records the loss of %s, at %s: %s", loss.Line, lost, text.Time(loss.AtMS), loss.Cause))
+		all = append(all, fmt.Sprintf("line %d records the loss of %s, at %s: %s",
+			loss.Line, lost, text.Time(loss.AtMS), loss.Cause))
 	}
 	return all
 }

@@ -47,7 +47,8 @@ func (s *session) logKey() (ed25519.PublicKey, error) {
 
 func openChainFile(path string) (*chain.Snapshot, error) {
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-		return nil, api.Errorf(api.Usage, "%s is not a regular file", path).WithHint("--chain takes a chain file, and --dir a store.")
+		return nil, api.Errorf(api.Usage, "%s is not a regular file", path).
+			WithHint("--chain takes a chain file, and --dir a store.")
 	}
 	return chain.OpenSnapshot(path, nil)
 }

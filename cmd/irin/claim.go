@@ -34,7 +34,10 @@ done
 		topicFlag,
 		{Name: "limit", Kind: cmdline.Number, Default: "1", Usage: "take up to `N`, 1 to 200"},
 		leaseFlag, waitFlag, workerFlag, estimateFlag,
-		{Name: "export", Kind: cmdline.Switch, Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails"},
+		{
+			Name: "export", Kind: cmdline.Switch,
+			Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails",
+		},
 		{Name: "quiet", Kind: cmdline.Switch, Usage: "for cron: use stderr only for trouble, which an empty outbox is not"},
 	},
 	Run: connected(runClaim),

@@ -78,7 +78,9 @@ func runDispatch(s *session) error {
 }
 
 func (s *session) council() (c producer.Council, err error) {
-	c = producer.Council{Env: confine.PlainEnv(), Dir: workDir(), Bare: s.String("stdin") == "json", Timeout: s.Duration("timeout")}
+	c = producer.Council{
+		Env: confine.PlainEnv(), Dir: workDir(), Bare: s.String("stdin") == "json", Timeout: s.Duration("timeout"),
+	}
 	if !c.Bare && s.String("stdin") != "prompt" {
 		return c, s.Usage("--stdin is %+.40q, but must be prompt or json", s.String("stdin"))
 	}

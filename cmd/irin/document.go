@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"strconv"
 	"strings"
 
@@ -37,8 +36,11 @@ var docCommand = &command{
 		Example: "irin doc show progress",
 		Flags:   []flag{{Name: "version", Kind: cmdline.Number, Usage: "version `N`; else the latest"}},
 		Run: connected(func(s *session) error {
+			if err := s.positive("version"); err != nil {
+				return err
+			}
 			doc, err := s.ops.Doc(s.Ctx, api.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
-			if err = cmp.Or(s.positive("version"), err); err != nil {
+			if err != nil {
 				return err
 			}
 			return s.showDoc(doc)

@@ -31,7 +31,9 @@ var escalationCommand = &command{
 		Name:    "list",
 		Summary: "list a tenant's escalations, newest first",
 		Example: "irin escalation list --status waiting",
-		Flags:   append([]flag{{Name: "status", Usage: "only this `STATUS`: pending, in_council, waiting or answered"}}, pageFlags...),
+		Flags: append([]flag{
+			{Name: "status", Usage: "only this `STATUS`: pending, in_council, waiting or answered"},
+		}, pageFlags...),
 		Run: connected(func(s *session) error {
 			return escalationColumns.printPages(s, func(page api.Page) (api.List[api.Escalation], error) {
 				return s.ops.Escalations(s.Ctx, api.EscalationsRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
@@ -60,12 +62,15 @@ var escalationColumns = columns[api.Escalation]{"ID,STATUS,URGENCY,TRIES,COST,RE
 }}
 
 func runEscalationAdd(s *session) error {
-	alarm := record.Alarm{ID: s.String("id"), Reason: cmp.Or(s.String("reason"), strings.Join(s.Args, " ")), Urgency: s.String("urgency")}
+	alarm := record.Alarm{
+		ID: s.String("id"), Reason: cmp.Or(s.String("reason"), strings.Join(s.Args, " ")), Urgency: s.String("urgency"),
+	}
 	if s.Given("reason") == (len(s.Args) > 0) {
 		return s.Usage("give the reason once: as the argument, or with --reason")
 	}
 	if s.Given("payload") {
-		if alarm.Payload = jsontext.Value(s.String("payload")); !alarm.Payload.IsValid() {
+		alarm.Payload = jsontext.Value(s.String("payload"))
+		if !alarm.Payload.IsValid() {
 			return s.Usage("--payload is not JSON")
 		}
 	}

@@ -49,8 +49,10 @@ func runEvents(s *session) error {
 				return err
 			}
 		}
-		if req.From = events.Next; s.Given("limit") {
-			if req.Limit -= len(events.Lines); req.Limit <= 0 {
+		req.From = events.Next
+		if s.Given("limit") {
+			req.Limit -= len(events.Lines)
+			if req.Limit <= 0 {
 				return nil
 			}
 		}

@@ -35,7 +35,12 @@ object) or text (raw input), and optionally code or reason_substring}. A folder 
 		Summary: "print a proposal's JSON Schema, for a model with structured output",
 		About:   "With --tenant it names that tenant. What a model writes must still pass the fence.",
 		Example: "irin fence schema --tenant acme --flat > schema.json",
-		Flags:   []flag{{Name: "flat", Kind: cmdline.Switch, Usage: "require every key, and use no condition or pattern, as many models need"}},
+		Flags: []flag{
+			{
+				Name: "flat", Kind: cmdline.Switch,
+				Usage: "require every key, and use no condition or pattern, as many models need",
+			},
+		},
 		Run: alone(func(s *session) error {
 			schema, err := fence.JSONSchema(s.String("tenant"), s.On("flat"))
 			if err != nil {

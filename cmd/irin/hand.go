@@ -32,7 +32,9 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 			{Name: "quiet-for", Kind: cmdline.Duration, Usage: "allow one silence of `D`, under the ceiling"},
 		},
 		Run: alone(func(s *session) error {
-			return s.speak(api.Speech{Say: &api.Say{Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for")}})
+			return s.speak(api.Speech{Say: &api.Say{
+				Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for"),
+			}})
 		}),
 	}, {
 		Name:    "accept",

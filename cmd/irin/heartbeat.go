@@ -16,7 +16,8 @@ var heartbeatCommand = &command{
 	Name:    "heartbeat",
 	Args:    "[ID]",
 	Summary: "renew a lease",
-	About:   "ID may come from IRIN_ID. No lease reaches past the directive's ceiling, and one that has lapsed is\nnever revived.",
+	About: "ID may come from IRIN_ID. No lease reaches past the directive's ceiling, and one that has lapsed is\n" +
+		"never revived.",
 	Example: `eval "$(irin claim --export)"
 irin outbox heartbeat --keep &`,
 	Flags: []flag{
@@ -43,11 +44,13 @@ func runHeartbeat(s *session) error {
 	}
 	ctx := whileChildOf(s.Ctx, parent)
 	for err == nil && ctx.Err() == nil {
-		if err = s.awaitRenewal(ctx, req, renewed.Entry); err == nil && os.Getppid() == parent {
+		err = s.awaitRenewal(ctx, req, renewed.Entry)
+		if err == nil && os.Getppid() == parent {
 			renewed, err = s.ops.Heartbeat(s.Ctx, req)
 		}
 	}
-	if errors.Is(err, context.Canceled) || errors.Is(err, errRunClosed) || api.Is(err, api.NotActionable) || api.Is(err, api.InvalidHandle) {
+	runOver := errors.Is(err, errRunClosed) || api.Is(err, api.NotActionable) || api.Is(err, api.InvalidHandle)
+	if runOver || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return err
@@ -60,7 +63,9 @@ func (s *session) awaitRenewal(ctx context.Context, req api.HeartbeatRequest, en
 	attempt, due := entry.Row.Attempts, time.Now().Add(clock.Millis(req.LeaseMS)/3)
 	for time.Now().Before(due) {
 		var err error
-		entry, err = s.ops.Show(ctx, api.ShowRequest{Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1})
+		entry, err = s.ops.Show(ctx, api.ShowRequest{
+			Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1,
+		})
 		if err != nil || entry.Row.Status != api.Claimed || entry.Row.Attempts != attempt {
 			return cmp.Or(err, errRunClosed)
 		}

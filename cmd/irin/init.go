@@ -18,7 +18,10 @@ var initCommand = &command{
 	Example: "irin init --tenant acme",
 	Flags: []flag{
 		{Name: "origin", Usage: "the log's `NAME` in checkpoints, such as example.com/ops; else made from its key"},
-		{Name: "test", Kind: cmdline.Switch, Usage: "for tests: take the clock from IRIN_NOW, and keys, IDs and handles from IRIN_SEED"},
+		{
+			Name: "test", Kind: cmdline.Switch,
+			Usage: "for tests: take the clock from IRIN_NOW, and keys, IDs and handles from IRIN_SEED",
+		},
 	},
 	Run: alone(runInit),
 }

@@ -46,10 +46,14 @@ func (s *session) readBatch(batch *fence.Batch) error {
 func (s *session) readText(path string, limit int) (content string, err error) {
 	err = s.readFrom(cmp.Or(path, "-"), func(name string, r io.Reader) error {
 		data, err := io.ReadAll(io.LimitReader(text.Decode(r), int64(limit)+1))
-		if content = string(data); err == nil && len(data) > limit {
+		if err != nil {
+			return err
+		}
+		if len(data) > limit {
 			return api.Errorf(api.TooLarge, "%s is over the limit of %d KiB", name, limit>>10).WithHint("Shorten it.")
 		}
-		return cmp.Or(err, api.CheckText(name, content, limit))
+		content = string(data)
+		return api.CheckText(name, content, limit)
 	})
 	return content, err
 }

@@ -85,9 +85,12 @@ var keyColumns = columns[api.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS", func(k api.
 	return []string{k.Name, string(k.Role), k.Status, k.KeyID, cmp.Or(strings.Join(k.Tenants, ","), "all")}
 }}
 
-// findKey returns the key with an ID, or the newest with a name.
+// findKey returns the key with an ID, or else the newest with a name, an active one first.
 func (s *session) findKey(name string) (api.Key, error) {
 	list, err := s.ops.Keys(s.Ctx, api.Empty{})
+	if err != nil {
+		return api.Key{}, err
+	}
 	for _, active := range []bool{true, false} {
 		for _, k := range slices.Backward(list.Items) {
 			if k.KeyID == name || k.Name == name && active == (k.Status == api.KeyActive) {
@@ -95,7 +98,7 @@ func (s *session) findKey(name string) (api.Key, error) {
 			}
 		}
 	}
-	return api.Key{}, cmp.Or[error](err, api.Errorf(api.NotFound, "there is no key %+.80q", name).WithHint("`irin key list` shows them."))
+	return api.Key{}, api.Errorf(api.NotFound, "there is no key %+.80q", name).WithHint("`irin key list` shows them.")
 }
 
 func (s *session) showKey(k api.Key) error {
@@ -110,8 +113,11 @@ func (s *session) showKey(k api.Key) error {
 }
 
 func runKeyShow(s *session) error {
+	if err := cmp.Or(s.Exclusive("pem", "vkey", "json"), s.Exclusive("vkey", "json")); err != nil {
+		return err
+	}
 	k, err := s.findKey(s.Arg(0))
-	switch err = cmp.Or(s.Exclusive("pem", "vkey", "json"), s.Exclusive("vkey", "json"), err); {
+	switch {
 	case err != nil:
 		return err
 	case s.On("pem"):
@@ -127,8 +133,11 @@ func runKeyShow(s *session) error {
 		return err
 	}
 	vkey, err := proof.VerifierKey(identity.Origin, k.Public)
+	if err != nil {
+		return err
+	}
 	s.Printf("%s", vkey)
-	return err
+	return nil
 }
 
 func runKeyGenerate(s *session) error {
@@ -171,7 +180,8 @@ func runKeyEnroll(s *session) error {
 	slices.Sort(req.Tenants)
 	req.Tenants = slices.Compact(req.Tenants)
 	if req.Name == "" {
-		if req.Name = strings.TrimSuffix(filepath.Base(s.Arg(0)), filepath.Ext(s.Arg(0))); !fence.ValidName(req.Name) {
+		req.Name = strings.TrimSuffix(filepath.Base(s.Arg(0)), filepath.Ext(s.Arg(0)))
+		if !fence.ValidName(req.Name) {
 			req.Name = sig.KeyID(public)
 		}
 	}

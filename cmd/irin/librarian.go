@@ -14,7 +14,9 @@ var librarianCommand = &command{
 		Name:    "list",
 		Summary: "list a tenant's requests, oldest first",
 		Example: "irin librarian list",
-		Flags:   append([]flag{{Name: "status", Default: api.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"}}, pageFlags...),
+		Flags: append([]flag{
+			{Name: "status", Default: api.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"},
+		}, pageFlags...),
 		Run: connected(func(s *session) error {
 			return memoryColumns.printPages(s, func(page api.Page) (api.List[api.Memory], error) {
 				return s.ops.Memories(s.Ctx, api.MemoriesRequest{Scope: s.scope(), Page: page, Status: s.String("status")})

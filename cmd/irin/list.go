@@ -10,7 +10,10 @@ var listCommand = &command{
 	Summary: "list a tenant's directives, newest first",
 	Example: "irin outbox list --status returned",
 	Flags: append([]flag{
-		{Name: "status", Kind: cmdline.Names, Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled"},
+		{
+			Name: "status", Kind: cmdline.Names,
+			Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled",
+		},
 		{Name: "topic", Usage: "only this `TOPIC`"},
 	}, pageFlags...),
 	Run: connected(func(s *session) error {

@@ -9,7 +9,8 @@ var nackCommand = &command{
 	Name:    "nack",
 	Args:    "[ID]",
 	Summary: "give the work back",
-	About:   "ID may come from IRIN_ID. The directive is staged again, or returned to the operator if its attempts,\nbudget or ceiling are used up.",
+	About: "ID may come from IRIN_ID. The directive is staged again, or returned to the operator if its attempts,\n" +
+		"budget or ceiling are used up.",
 	Example: `irin outbox nack --reason "host is down" --delay 10m`,
 	Flags: []flag{
 		handleFlag,
@@ -24,6 +25,8 @@ var nackCommand = &command{
 		if err != nil {
 			return err
 		}
-		return s.showChange(s.ops.Nack(s.Ctx, api.NackRequest{Hold: hold, Reason: s.String("reason"), DelayMS: s.Millis("delay")}))
+		return s.showChange(s.ops.Nack(s.Ctx, api.NackRequest{
+			Hold: hold, Reason: s.String("reason"), DelayMS: s.Millis("delay"),
+		}))
 	}),
 }

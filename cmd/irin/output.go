@@ -76,10 +76,11 @@ var pageFlags = []flag{
 
 // printPages prints the page that the flags ask for, or with --json and no --limit every page.
 func (c columns[T]) printPages(s *session, fetch func(api.Page) (api.List[T], error)) error {
-	page, all := api.Page{Limit: tableRows, Cursor: s.String("cursor")}, false
+	page := api.Page{Limit: tableRows, Cursor: s.String("cursor")}
+	all := s.On("json") && !s.Given("limit")
 	if s.Given("limit") {
 		page.Limit = int(s.Number("limit"))
-	} else if all = s.On("json"); all {
+	} else if all {
 		page.Limit = api.MaxPage
 	}
 	for {
@@ -87,13 +88,14 @@ func (c columns[T]) printPages(s *session, fetch func(api.Page) (api.List[T], er
 		if err == nil {
 			err = c.print(s, list.Items)
 		}
-		if page.Cursor = list.Next; err != nil || list.Next == "" {
+		if err != nil || list.Next == "" {
 			return err
 		}
 		if !all {
 			s.Notef("showing %d; there are more: --cursor %s", len(list.Items), list.Next)
 			return nil
 		}
+		page.Cursor = list.Next
 	}
 }
 

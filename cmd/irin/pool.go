@@ -25,7 +25,8 @@ path, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
 
 func runPool(s *session) error {
 	if !guard.Enabled(os.Getenv("WATCH_WORKER_ENABLED")) {
-		return api.Errorf(api.GateClosed, "the pool is off").WithHint("Set WATCH_WORKER_ENABLED=1, or take one directive with `irin run`.")
+		return api.Errorf(api.GateClosed, "the pool is off").
+			WithHint("Set WATCH_WORKER_ENABLED=1, or take one directive with `irin run`.")
 	}
 	if err := s.connect(); err != nil {
 		return err

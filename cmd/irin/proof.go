@@ -9,7 +9,8 @@ import (
 var checkpointCommand = &command{
 	Name:    "checkpoint",
 	Summary: "print a signed note of the whole chain, to keep elsewhere",
-	About:   "`irin chain verify --checkpoint FILE` then shows if the chain was cut short or rewritten, even with its\nown key. The form is C2SP's, which `irin key show log --vkey` lets other tools check.",
+	About: "`irin chain verify --checkpoint FILE` then shows if the chain was cut short or rewritten, even with its\n" +
+		"own key. The form is C2SP's, which `irin key show log --vkey` lets other tools check.",
 	Example: "irin chain checkpoint > checkpoint.txt",
 	Run: connected(func(s *session) error {
 		checkpoint, err := s.ops.Checkpoint(s.Ctx, api.Empty{})

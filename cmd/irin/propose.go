@@ -16,7 +16,10 @@ import (
 var proposalFlags = []flag{
 	{Name: "job", Kind: cmdline.Text, Usage: "build a proposal for this `JOB`, and read no file"},
 	{Name: "subject", Kind: cmdline.Text, Usage: "the `THING` that the job is about"},
-	{Name: "action", Kind: cmdline.Texts, Default: "read,report", Usage: "allow these `VERBS`: read, report, notify, review, escalate"},
+	{
+		Name: "action", Kind: cmdline.Texts, Default: "read,report",
+		Usage: "allow these `VERBS`: read, report, notify, review, escalate",
+	},
 	{Name: "stop-condition", Kind: cmdline.Text, Usage: "`WHEN` the worker should stop"},
 	{Name: "return-expectation", Kind: cmdline.Text, Usage: "`WHAT` the worker should hand in"},
 	{Name: "rationale", Kind: cmdline.Text, Usage: "`WHY` it is asked"},

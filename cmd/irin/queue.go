@@ -9,7 +9,8 @@ import (
 var queueCommand = &command{
 	Name:    "queue",
 	Summary: "see the queues, whose steps pool hands run one at a time",
-	About:   "`irin submit --queue NAME` adds a step. A queue stops at a step that is returned or expired, and goes on\nonce that is extended or cancelled.",
+	About: "`irin submit --queue NAME` adds a step. A queue stops at a step that is returned or expired, and goes on\n" +
+		"once that is extended or cancelled.",
 	Sub: []*command{{
 		Name:    "list",
 		Summary: "list a tenant's queues",

@@ -25,7 +25,8 @@ func resolveProgram(args []string) ([]string, error) {
 		path, err = filepath.Abs(path)
 	}
 	if err != nil {
-		return nil, api.Errorf(api.Usage, "the command cannot be run: %v", err).WithHint("Give a program that is on PATH, or its path.")
+		return nil, api.Errorf(api.Usage, "the command cannot be run: %v", err).
+			WithHint("Give a program that is on PATH, or its path.")
 	}
 	return append([]string{path}, args[1:]...), nil
 }

@@ -15,7 +15,10 @@ the hashes say where each takes over. The chain as it was found is kept in torn/
 	Example: "irin chain recover --from /backup/chain.jsonl",
 	Flags: []flag{
 		{Name: "from", Usage: "take what is missing from this `COPY` of the chain"},
-		{Name: "accept-loss", Kind: cmdline.Switch, Usage: "give up what cannot be mended, end open runs, and record that for every audit to show"},
+		{
+			Name: "accept-loss", Kind: cmdline.Switch,
+			Usage: "give up what cannot be mended, end open runs, and record that for every audit to show",
+		},
 	},
 	Run: alone(runRecover),
 }
@@ -25,7 +28,9 @@ func runRecover(s *session) error {
 	if err != nil {
 		return err
 	}
-	result, err := recovery.Run(dir, recovery.Request{From: s.String("from"), AcceptLoss: s.On("accept-loss"), Options: s.options()})
+	result, err := recovery.Run(dir, recovery.Request{
+		From: s.String("from"), AcceptLoss: s.On("accept-loss"), Options: s.options(),
+	})
 	if err != nil {
 		return err
 	}
@@ -35,7 +40,8 @@ func runRecover(s *session) error {
 		case recovery.Sound:
 			f.Add("sound", "%s; there is nothing to recover", kept)
 			if result.TornBytes > 0 {
-				f.Add("torn", "%s, never acknowledged; the next command that writes sets that aside", text.Count(result.TornBytes, "byte"))
+				f.Add("torn", "%s, never acknowledged; the next command that writes sets that aside",
+					text.Count(result.TornBytes, "byte"))
 			}
 		case recovery.Mended:
 			f.Add("mended", "%s; nothing was lost", kept)

@@ -41,7 +41,9 @@ func (s *session) fetchChain() (*io.SectionReader, error) {
 		return nil, err
 	}
 	out, size, meter := bufio.NewWriter(file), int64(0), progress("fetching the chain")
-	for req, end := (api.EventsRequest{}), int64(1); req.From < end; {
+	var req api.EventsRequest
+	end := int64(1) // until the first answer says how many records there are
+	for req.From < end {
 		events, err := s.ops.Events(s.Ctx, req)
 		if err != nil {
 			return nil, err

@@ -32,8 +32,10 @@ irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkp
 
 func runReport(s *session) error {
 	// A mistake on the line should not cost a whole audit.
-	_, err := s.selection(time.Now())
-	if err := cmp.Or(err, s.checkOutput()); err != nil {
+	if _, err := s.selection(time.Now()); err != nil {
+		return err
+	}
+	if err := s.checkOutput(); err != nil {
 		return err
 	}
 	tables := index.Scratch(true)
@@ -44,11 +46,16 @@ func runReport(s *session) error {
 	}
 	page := &report.Page{Verdict: verdict, Warnings: warnings(verdict)}
 	if verdict.OK {
-		if page.Survey, err = s.survey(tables, verdict.Tip); err != nil {
+		survey, err := s.survey(tables, verdict.Tip)
+		if err != nil {
 			return err
 		}
+		page.Survey = survey
 	}
-	return cmp.Or(s.writePage(page), fault)
+	if err := s.writePage(page); err != nil {
+		return err
+	}
+	return fault
 }
 
 // survey reads the tables that the audit left, and never the store's index.

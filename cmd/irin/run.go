@@ -67,7 +67,8 @@ func runRun(s *session) error {
 	if run.EndCause != nil && *run.EndCause == record.Exited && run.Hand != record.Unconfined && !s.On("json") {
 		s.Notef("%s", confinement(run.Hand, runner.WorkDir))
 	}
-	return api.Errorf(api.Undelivered, "the run ended for the cause %s: %s", orDash(run.EndCause), cmp.Or(run.Reason, "the operator ended it"))
+	return api.Errorf(api.Undelivered, "the run ended for the cause %s: %s",
+		orDash(run.EndCause), cmp.Or(run.Reason, "the operator ended it"))
 }
 
 // confinement names what a command lacked, since its own errors never say that irin was the cause.

@@ -14,8 +14,10 @@ var runLogCommand = &command{
 	Args:    "ID",
 	Summary: "print what a pool hand printed",
 	Example: "irin runs log 3f9c --follow",
-	Flags:   []flag{attemptFlag, {Name: "follow", Kind: cmdline.Switch, Usage: "wait for the run to start, and print until it ends"}},
-	Run:     connected(runRunLog),
+	Flags: []flag{
+		attemptFlag, {Name: "follow", Kind: cmdline.Switch, Usage: "wait for the run to start, and print until it ends"},
+	},
+	Run: connected(runRunLog),
 }
 
 const (
@@ -49,7 +51,8 @@ func runRunLog(s *session) error {
 		case !s.On("follow") || cause != nil && (lag <= 0 || cause.Outcome() != "stopped"):
 			return nil
 		default:
-			if err = s.Out.Flush(); cause != nil {
+			err = s.Out.Flush()
+			if cause != nil {
 				lag -= followEvery
 			}
 			time.Sleep(followEvery)
@@ -65,9 +68,10 @@ func (s *session) awaitRun(attempt int64) error {
 	req := api.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
 	for {
 		entry, err := s.ops.Show(s.Ctx, req)
-		if req.AfterSeq = entry.LastSeq; err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
+		if err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
 			return err
 		}
+		req.AfterSeq = entry.LastSeq
 	}
 }
 

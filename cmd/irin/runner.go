@@ -53,10 +53,12 @@ func (s *session) runner(id string) (_ *supervise.Runner, err error) {
 			return nil, api.Errorf(api.Usage, "a server is not trusted to say what to run, so this needs --key").
 				WithHint("Name each signer's public key; a store's own is keys/signer.pub.")
 		}
-		// Work is not to be lost to a restart of the server that its lease outlasts.
+		// Work is not to be lost to a restart of the server that its lease outlasts. This is deferred
+		// so that the requests below, made before any claim, still fail soon.
 		defer func() { s.client.Patience = s.Duration("lease") }()
 	}
-	if r.Hide, err = s.hiddenPaths("worker-key"); err != nil || hand == record.Unconfined {
+	r.Hide, err = s.hiddenPaths("worker-key")
+	if err != nil || hand == record.Unconfined {
 		return r, err
 	}
 	r.WorkerKey, err = s.workerKey(id)
@@ -93,7 +95,11 @@ func plainEnvWithIrin() []string {
 // workerKey returns the key that signs accounts, or nil on a machine that has none.
 func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
 	path := s.String("worker-key")
-	if dir, err := s.dir(); path == "" && err == nil {
+	if path == "" {
+		dir, err := s.dir()
+		if err != nil {
+			return nil, err
+		}
 		path = filepath.Join(store.KeysDir(dir), "worker.pem")
 	}
 	key, err := keyfile.ReadPrivate(path)

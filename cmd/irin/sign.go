@@ -74,9 +74,10 @@ func (s *session) signer(audience string) (sg signer, err error) {
 	}
 	if audience == "" {
 		identity, err := s.identity()
-		if sg.order.Audience = identity.LogID; err != nil {
+		if err != nil {
 			return sg, orInstead(err, "the log with --audience")
 		}
+		sg.order.Audience = identity.LogID
 	} else if err := sg.order.Audience.UnmarshalText([]byte(audience)); err != nil {
 		return sg, api.Errorf(api.OutOfRange, "--audience is not a log's ID: %v", err).WithHint("`irin status` shows it.")
 	}

@@ -69,7 +69,8 @@ func runTokenCreate(s *session) error {
 	if err != nil {
 		return err
 	}
-	if err = s.say(token, "%s", token.Secret); !s.On("json") {
+	err = s.say(token, "%s", token.Secret)
+	if !s.On("json") {
 		s.Notef("that is the %s token %s; it cannot be shown again", token.Role, token.ID)
 	}
 	return err

@@ -101,7 +101,8 @@ func (s *session) verifyOne(data []byte, signers []api.Key) (verified, error) {
 	}
 	i := slices.IndexFunc(signers, func(k api.Key) bool { return k.KeyID == signed.Signature.KeyID })
 	if i < 0 {
-		return verified{}, api.Errorf(api.UnknownKey, "it is signed by %+.40q, which is not a key to trust", signed.Signature.KeyID).
+		return verified{}, api.Errorf(api.UnknownKey, "it is signed by %+.40q, which is not a key to trust",
+			signed.Signature.KeyID).
 			WithHint("Name the signer's public key with --key; a store's own is keys/signer.pub.")
 	}
 	order, err := signed.Verify(signers[i].Public)
@@ -126,7 +127,8 @@ func (s *session) checkStanding(key api.Key, signed directive.Signed, order dire
 	if err == nil && bytes.Equal(entry.Row.Envelope, signed.Envelope) {
 		return nil
 	}
-	return api.Errorf(api.UnknownKey, "the key %s is revoked or not enrolled for this tenant, and the directive is not on the chain", key.KeyID)
+	return api.Errorf(api.UnknownKey,
+		"the key %s is revoked or not enrolled for this tenant, and the directive is not on the chain", key.KeyID)
 }
 
 // parseSigned reads a directive, alone or in its row.

@@ -25,7 +25,9 @@ func runWait(s *session) error {
 	entries := make([]api.Entry, len(s.Args))
 	look := func(i int, wait time.Duration) (err error) {
 		target := api.Target{Scope: s.scope(), ID: s.Args[i]}
-		entries[i], err = s.ops.Show(s.Ctx, api.ShowRequest{Target: target, AfterSeq: entries[i].LastSeq, WaitMS: wait.Milliseconds()})
+		entries[i], err = s.ops.Show(s.Ctx, api.ShowRequest{
+			Target: target, AfterSeq: entries[i].LastSeq, WaitMS: wait.Milliseconds(),
+		})
 		// A prefix that is unique now may not stay so.
 		s.Args[i] = entries[i].Row.ID.String()
 		return err
@@ -55,7 +57,8 @@ func (s *session) concludeWait(entries []api.Entry) error {
 	var failure error
 	rows := make([]api.Row, len(entries))
 	for i, entry := range entries {
-		if rows[i] = entry.Row; rows[i].Status.Active() {
+		rows[i] = entry.Row
+		if rows[i].Status.Active() {
 			failure = api.Errorf(api.Timeout, "directive %s is still %s", rows[i].ID, rows[i].Status)
 		} else if rows[i].Status != api.Acked && failure == nil {
 			failure = api.Errorf(api.Undelivered, "directive %s is %s", rows[i].ID, rows[i].Status)

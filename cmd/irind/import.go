@@ -40,7 +40,8 @@ func runImport(c *cmdline.Call) error {
 	if c.On("json") {
 		return c.JSON(done)
 	}
-	c.Printf("the database has the store's %s, %d of them new; %s is a mirror", text.Count(done.Records, "record"), done.Added, st.Dir)
+	c.Printf("the database has the store's %s, %d of them new; %s is a mirror",
+		text.Count(done.Records, "record"), done.Added, st.Dir)
 	return nil
 }
 
@@ -50,7 +51,8 @@ func checkOperable(c *cmdline.Call, st *store.Store) error {
 		return nil
 	}
 	tokens, err := ops.New(st).Tokens(c.Ctx, api.Empty{})
-	if err != nil || slices.ContainsFunc(tokens.Items, func(t api.Token) bool { return t.Role == record.AsOperator && !t.Revoked }) {
+	operates := func(t api.Token) bool { return t.Role == record.AsOperator && !t.Revoked }
+	if err != nil || slices.ContainsFunc(tokens.Items, operates) {
 		return err
 	}
 	return api.Errorf(api.Conflict, "the store has no operator token, and once it is imported every change needs one").

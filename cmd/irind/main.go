@@ -18,7 +18,9 @@ var program = cmdline.Program{
 	Command: command{
 		Name:    "irind",
 		Summary: "serve an irin store over HTTP and MCP",
-		Sub:     []*command{serveCommand, mcpCommand, importCommand, cmdline.VersionCommand, cmdline.CompletionCommand, cmdline.ManCommand},
+		Sub: []*command{
+			serveCommand, mcpCommand, importCommand, cmdline.VersionCommand, cmdline.CompletionCommand, cmdline.ManCommand,
+		},
 	},
 	Globals: []flag{cmdline.DirFlag, cmdline.JSONFlag},
 }

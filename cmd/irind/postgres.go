@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"log/slog"
 
@@ -34,5 +33,8 @@ func withMirror(c *cmdline.Call, log *slog.Logger, serve func(context.Context, *
 	}()
 	err = serve(ctx, mirror.Store)
 	stop()
-	return cmp.Or(<-halted, err)
+	if halt := <-halted; halt != nil {
+		return halt
+	}
+	return err
 }

@@ -33,7 +33,10 @@ irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
 		{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"},
 		{Name: "tls-key", Usage: "and the private key in `PEM`"},
 		{Name: "behind-proxy", Kind: cmdline.Switch, Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"},
-		{Name: "max-requests", Kind: cmdline.Number, Default: "1024", Usage: "answer 503 past `N` requests at once, long polls included"},
+		{
+			Name: "max-requests", Kind: cmdline.Number, Default: "1024",
+			Usage: "answer 503 past `N` requests at once, long polls included",
+		},
 		postgresFlag,
 		{Name: "verbose", Kind: cmdline.Switch, Usage: "log the requests that succeed too"},
 	},
@@ -44,14 +47,16 @@ func runServe(c *cmdline.Call) error {
 	if n := c.Number("max-requests"); n < 1 || n > 1<<20 {
 		return api.Errorf(api.OutOfRange, "--max-requests must be 1 to %d", 1<<20)
 	}
-	listener, url, err := listen(c)
+	listener, err := listen(c)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = listener.Close() }() // Serve has, if it was reached
 	log := logger(c)
 	if c.String("postgres") != "" {
-		return withMirror(c, log, func(ctx context.Context, st *store.Store) error { return serveStore(ctx, c, st, listener, url, log) })
+		return withMirror(c, log, func(ctx context.Context, st *store.Store) error {
+			return serveStore(ctx, c, st, listener, log)
+		})
 	}
 	st, err := openStore(c)
 	if err != nil {
@@ -60,10 +65,10 @@ func runServe(c *cmdline.Call) error {
 	if store.IsMirror(st.Dir) {
 		return store.ErrMirror(st.Dir).WithHint("Serve it with --postgres URL, or use another of its servers with --server URL.")
 	}
-	return serveStore(c.Ctx, c, st, listener, url, log)
+	return serveStore(c.Ctx, c, st, listener, log)
 }
 
-func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener net.Listener, url string, log *slog.Logger) error {
+func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener endpoint, log *slog.Logger) error {
 	// A store that cannot be served, or whose key is unsafe, is named now and not at the first request.
 	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
 		return err
@@ -73,8 +78,8 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal ends it at once
-	log.Info("listening", "url", url, "log_id", st.LogID, "test_store", st.Test)
-	c.Printf("%s", url)
+	log.Info("listening", "url", listener.url, "log_id", st.LogID, "test_store", st.Test)
+	c.Printf("%s", listener.url)
 	if err := c.Out.Flush(); err != nil {
 		return err
 	}

@@ -84,7 +84,8 @@ func (c *Call) Millis(name string) int64 { return c.Duration(name).Milliseconds(
 // Mentions reports whether a switch is on, even if the line could not be parsed.
 func (c *Call) Mentions(name string) (on bool) {
 	for _, word := range c.flags {
-		if given, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "="); given == name && word[0] == '-' {
+		given, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
+		if given == name && word[0] == '-' {
 			on, _ = strconv.ParseBool(value)
 			on = on || !hasValue
 		}

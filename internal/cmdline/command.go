@@ -67,7 +67,8 @@ func (c *Command) arity() (least, most int, wantsRest bool) {
 		if !strings.HasPrefix(word, "[") {
 			least++
 		}
-		if most++; strings.Contains(word, "...") {
+		most++
+		if strings.Contains(word, "...") {
 			return least, -1, wantsRest
 		}
 	}

@@ -56,12 +56,13 @@ func Remedy(code api.Code) string {
 		api.Conflict:            "Look at the present state, then decide again.",
 		api.BadSignature:        "Do not act on it. Get it again from its signer, and check that the key is the right one.",
 		api.UnknownKey:          "`irin key list` shows the keys, and the operator adds one with `irin key enroll`.",
-		api.BadChain:            "Do not edit the chain. `irin chain verify` finds the first fault, and `irin chain recover` mends a store.",
-		api.BadEvidence:         "Restore that file in evidence/ from a backup.",
-		api.BadReceipt:          "Rely on nothing in it. Check that --key is the log's, and ask for the receipt again.",
-		api.OtherLog:            "Check that the chain and the checkpoint belong together.",
-		api.ChainShorter:        "Keep both as evidence, and ask the owner for the whole chain.",
-		api.ChainRewritten:      "Keep both as evidence: the log key has signed two different histories.",
-		api.Undelivered:         "`irin outbox show ID` gives the cause and the work so far.",
+		api.BadChain: "Do not edit the chain. " +
+			"`irin chain verify` finds the first fault, and `irin chain recover` mends a store.",
+		api.BadEvidence:    "Restore that file in evidence/ from a backup.",
+		api.BadReceipt:     "Rely on nothing in it. Check that --key is the log's, and ask for the receipt again.",
+		api.OtherLog:       "Check that the chain and the checkpoint belong together.",
+		api.ChainShorter:   "Keep both as evidence, and ask the owner for the whole chain.",
+		api.ChainRewritten: "Keep both as evidence: the log key has signed two different histories.",
+		api.Undelivered:    "`irin outbox show ID` gives the cause and the work so far.",
 	}[code]
 }

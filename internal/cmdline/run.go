@@ -21,7 +21,8 @@ import (
 func (p *Program) Main(ctx context.Context, argv []string) int {
 	call := &Call{Ctx: ctx, Out: bufio.NewWriterSize(os.Stdout, 16<<10), program: p}
 	err := p.run(call, argv)
-	if err = cmp.Or(err, call.Out.Flush()); err == nil {
+	flushed := call.Out.Flush()
+	if err = cmp.Or(err, flushed); err == nil {
 		return 0
 	}
 	failure := api.Classify(err)
@@ -35,7 +36,10 @@ func (p *Program) Main(ctx context.Context, argv []string) int {
 func (p *Program) run(call *Call, argv []string) error {
 	l, err := p.sort(argv)
 	if err != nil {
-		call.flags = argv[:slices.Index(append(slices.Clip(argv), "--"), "--")]
+		call.flags = argv
+		if end := slices.Index(argv, "--"); end >= 0 {
+			call.flags = argv[:end]
+		}
 		return err
 	}
 	call.flags = l.flags

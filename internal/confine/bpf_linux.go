@@ -43,7 +43,8 @@ func (w word) is(values ...uint32) condition {
 	return func(then ...filter) filter {
 		f, body := w.load(), slices.Concat(then...)
 		for i, value := range values {
-			f = append(f, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: jump(len(values) - 1 - i)})
+			toBody := jump(len(values) - 1 - i)
+			f = append(f, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: toBody})
 		}
 		f[len(f)-1].Jf = jump(len(body))
 		return append(f, body...)
@@ -87,7 +88,7 @@ func installFilter(f filter) (listener int, err error) {
 	// Once the broker has a call, only a fatal signal interrupts it, so none is carried out twice.
 	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 	prog := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog))) //nolint:gosec // the kernel takes a pointer
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog)))
 	switch {
 	case errors.Is(errno, unix.EBUSY):
 		return 0, fmt.Errorf("another sandbox already brokers this process's system calls: %w", errno)

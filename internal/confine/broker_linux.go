@@ -47,11 +47,11 @@ func (b broker) serve() {
 	}
 	for {
 		var req request
-		err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&req)) //nolint:gosec // the kernel takes a pointer
+		err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&req))
 		switch {
 		case err == nil:
 			resp := b.answer(&req)
-			_ = b.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&resp)) //nolint:gosec // as above; it fails only if the asker has died
+			_ = b.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&resp)) // it fails only if the asker has died
 		case errors.Is(err, unix.ENOENT) && !b.hasHungUp(): // the asker was interrupted
 		default:
 			return
@@ -100,7 +100,7 @@ func (b broker) changeMetadata(req *request, call metadataCall) error {
 	}
 	defer asker.close()
 	// While the request stands, its thread is alive, so what was opened is not a successor's.
-	if err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&req.id)); err != nil { //nolint:gosec // the kernel takes a pointer
+	if err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&req.id)); err != nil {
 		return err
 	}
 	fd, err := asker.open(call.file)

@@ -150,7 +150,9 @@ func processRules() filter {
 			arg(1).is(markResource)(newLimit.is(0)(newLimit.highHalf().is(0)(selfOrAsk(arg(0)))), refuse(unix.EPERM)),
 			selfOrAsk(arg(0)),
 		),
-		on(unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR)(selfOrAsk(arg(0))),
+		on(unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR)(
+			selfOrAsk(arg(0)),
+		),
 		on(unix.SYS_SETPRIORITY)(arg(0).is(unix.PRIO_PROCESS)(selfOrAsk(arg(1))), refuse(unix.EPERM)),
 		on(unix.SYS_IOPRIO_SET)(arg(0).is(ioprioWhoProcess)(selfOrAsk(arg(1))), refuse(unix.EPERM)),
 	)

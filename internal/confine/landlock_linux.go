@@ -22,7 +22,8 @@ const (
 	accessList    = unix.LANDLOCK_ACCESS_FS_READ_DIR
 	accessRead    = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_EXECUTE | accessList
 	accessDevice  = unix.LANDLOCK_ACCESS_FS_READ_FILE | unix.LANDLOCK_ACCESS_FS_WRITE_FILE
-	accessScratch = accessAll &^ (unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK)
+	accessScratch = accessAll &^
+		(unix.LANDLOCK_ACCESS_FS_MAKE_CHAR | unix.LANDLOCK_ACCESS_FS_MAKE_BLOCK | unix.LANDLOCK_ACCESS_FS_MAKE_SOCK)
 )
 
 // landlockABI returns the kernel's version of Landlock, or 0 if it has none.
@@ -42,7 +43,7 @@ func newRuleset(abi int) (*ruleset, error) {
 	if abi >= abiScopes {
 		attr.Scoped = unix.LANDLOCK_SCOPE_SIGNAL | unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET
 	}
-	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0) //nolint:gosec // the kernel takes a pointer
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno != 0 {
 		return nil, os.NewSyscallError("landlock_create_ruleset", errno)
 	}
@@ -52,7 +53,8 @@ func newRuleset(abi int) (*ruleset, error) {
 // allow grants access to path and all beneath it. It grants nothing if path is out of reach or
 // has a symlink in it, so a path that was checked cannot be swapped for a link to another.
 func (r *ruleset) allow(path string, access uint64) error {
-	fd, err := unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, path, &how)
 	if isOutOfReach(err) {
 		return nil
 	} else if err != nil {
@@ -65,20 +67,24 @@ func (r *ruleset) allow(path string, access uint64) error {
 		return &fs.PathError{Op: "fstat", Path: path, Err: err}
 	}
 	if stat.Mode&unix.S_IFMT != unix.S_IFDIR {
-		if access &^= accessList; access == 0 {
+		access &^= accessList
+		if access == 0 {
 			return nil
 		}
 	}
 	rule := unix.LandlockPathBeneathAttr{Allowed_access: access, Parent_fd: int32(fd)}
-	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH, uintptr(unsafe.Pointer(&rule)), 0, 0, 0) //nolint:gosec // the kernel takes a pointer
-	if errno != 0 && errno != unix.EBADFD {                                                                                                  // EBADFD: no ordinary file, such as a mounted namespace
+	_, _, errno := unix.Syscall6(unix.SYS_LANDLOCK_ADD_RULE, r.fd, unix.LANDLOCK_RULE_PATH_BENEATH,
+		uintptr(unsafe.Pointer(&rule)), 0, 0, 0)
+	// EBADFD is for what is no ordinary file, such as a mounted namespace.
+	if errno != 0 && errno != unix.EBADFD {
 		return &fs.PathError{Op: "landlock_add_rule", Path: path, Err: errno}
 	}
 	return nil
 }
 
 func isOutOfReach(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.EACCES) ||
+		errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP)
 }
 
 // restrictThread binds the calling thread, and what it forks, to the rules.

@@ -75,7 +75,8 @@ func (l *reaperLink) watch(pid int, m mark) {
 		case err == nil && !hasEnded(status):
 			_ = unix.Kill(pid, unix.SIGKILL) // a frozen reaper enforces nothing
 		default:
-			if l.exit = exitOf(status); err != nil || l.exit != (Exit{}) {
+			l.exit = exitOf(status)
+			if err != nil || l.exit != (Exit{}) {
 				l.sweepErr = killOrphans(m)
 			}
 			return

@@ -28,7 +28,8 @@ func Available() error {
 		return fmt.Errorf("confinement needs Landlock ABI %d (Linux 6.2 or later), and this kernel has ABI %d", abiTruncate, abi)
 	}
 	action := uint32(unix.SECCOMP_RET_USER_NOTIF)
-	if _, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action))); errno != 0 { //nolint:gosec // the kernel takes a pointer
+	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action)))
+	if errno != 0 {
 		return fmt.Errorf("confinement needs seccomp filters with user notification: %w", errno)
 	}
 	return cmp.Or(checkMarkable(), checkProc())

@@ -22,7 +22,8 @@ type Result struct {
 // Run starts cmd, whose Stdout and Stderr it sets, and waits for it. Closing cancel kills it.
 func (c *Cell) Run(cmd Command, limits Limits, cancel <-chan struct{}) Result {
 	stdout, stderr := &Capture{Limit: limits.Output, full: func() { c.Stop(0) }}, &Capture{Limit: limits.Output}
-	if cmd.Stdout, cmd.Stderr = stdout, stderr; limits.Merge {
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	if limits.Merge {
 		cmd.Stderr = stdout
 	}
 	began := time.Now()
@@ -43,7 +44,8 @@ func (c *Cell) Run(cmd Command, limits Limits, cancel <-chan struct{}) Result {
 	result := Result{Exit: exit, Ending: exit.String()}
 	result.Stderr, _ = stderr.Bytes()
 	var cut int64
-	switch result.Stdout, cut = stdout.Bytes(); {
+	result.Stdout, cut = stdout.Bytes()
+	switch {
 	case err != nil:
 		result.Ending = err.Error()
 	case cut > 0:

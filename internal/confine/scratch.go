@@ -50,15 +50,18 @@ func removeTree(root string) error {
 		first = cmp.Or(first, err)
 		for _, name := range names {
 			moved, err := removeOrHoist(filepath.Join(dir, name), root)
-			if first = cmp.Or(first, err); moved != "" {
+			first = cmp.Or(first, err)
+			if moved != "" {
 				pending = append(pending, moved)
 			}
 		}
 		if dir != root {
-			first = cmp.Or(first, os.Remove(dir))
+			err := os.Remove(dir)
+			first = cmp.Or(first, err)
 		}
 	}
-	return cmp.Or(first, os.Remove(root))
+	err := os.Remove(root)
+	return cmp.Or(first, err)
 }
 
 // removeOrHoist removes path or, if it is a folder with contents, moves it into root and says where.

@@ -44,7 +44,8 @@ func (n runName) String() string { return fmt.Sprintf("%s.%d", n.id, n.attempt) 
 
 func parseRunName(s string) (n runName, err error) {
 	id, attempt, _ := strings.Cut(s, ".")
-	if n.attempt, err = strconv.ParseInt(attempt, 10, 64); err != nil || n.id.UnmarshalText([]byte(id)) != nil {
+	n.attempt, err = strconv.ParseInt(attempt, 10, 64)
+	if err != nil || n.id.UnmarshalText([]byte(id)) != nil {
 		return n, api.Errorf(api.Usage, "%+.80q is not the name of a run", s).WithHint("Give run exactly as take gave it.")
 	}
 	return n, nil

@@ -29,7 +29,8 @@ func explainRefusals(next sdk.MethodHandler) sdk.MethodHandler {
 		if refused := callerOf(ctx).Refused; refused != nil {
 			refused(refusal)
 		}
-		call.Content = inWords(fmt.Sprintf("%s: %s\n%s", refusal.Code, text.Line(refusal.Message), cmp.Or(refusal.Hint, remedy(refusal.Code))))
+		hint := cmp.Or(refusal.Hint, remedy(refusal.Code))
+		call.Content = inWords(fmt.Sprintf("%s: %s\n%s", refusal.Code, text.Line(refusal.Message), hint))
 		return call, err
 	}
 }

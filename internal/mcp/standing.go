@@ -59,7 +59,8 @@ func standingOf(entry *api.Entry) (standing, error) {
 }
 
 func ended(run string, status api.Status) standing {
-	return standing{Run: run, Status: status, Next: fmt.Sprintf("The run is over, and the directive is %s. Do no more on it.", status)}
+	return standing{Run: run, Status: status, Next: fmt.Sprintf("The run is over, and the directive is %s. Do no more on it.",
+		status)}
 }
 
 func (s standing) words() string {

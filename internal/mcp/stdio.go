@@ -28,8 +28,11 @@ func ServeStdio(ctx context.Context, agent Agent) error {
 		return err
 	}
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })() // Wait has its error
-	if broke := session.Wait(); broke != nil && !errors.Is(broke, io.EOF) && !errors.Is(broke, syscall.EPIPE) && ctx.Err() == nil {
-		err = api.Errorf(api.IO, "the talk with the client broke off: %v", broke).WithHint("This is for an MCP client to start: it speaks JSON-RPC, one message a line.")
+	broke := session.Wait()
+	left := errors.Is(broke, io.EOF) || errors.Is(broke, syscall.EPIPE)
+	if broke != nil && !left && ctx.Err() == nil {
+		err = api.Errorf(api.IO, "the talk with the client broke off: %v", broke).
+			WithHint("This is for an MCP client to start: it speaks JSON-RPC, one message a line.")
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
 	defer cancel()

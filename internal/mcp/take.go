@@ -47,7 +47,9 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 	entry, err := supervise.ClaimOne(ctx, a.Service, req)
 	switch {
 	case api.Is(err, api.NothingToClaim):
-		return taken{Note: "There is nothing to take now. Stop, or call take with wait_seconds if you were asked to wait for work."}, nil
+		return taken{
+			Note: "There is nothing to take now. Stop, or call take with wait_seconds if you were asked to wait for work.",
+		}, nil
 	case err != nil:
 		return taken{}, err
 	}
@@ -59,5 +61,8 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 		return taken{}, err
 	}
 	now, err := standingOf(&entry)
-	return taken{Taken: true, Note: "You have taken this job, which the field order describes. " + dataNotice, Order: supervise.Describe(order, entry), Standing: &now}, err
+	return taken{
+		Taken: true, Note: "You have taken this job, which the field order describes. " + dataNotice,
+		Order: supervise.Describe(order, entry), Standing: &now,
+	}, err
 }

@@ -6,9 +6,9 @@ import sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 func addTools(s *sdk.Server) {
 	addTool(s, sdk.Tool{
 		Name: "take", Title: "Take the next work order",
-		Description: "Take the next work order and open a run on it, which uses up one of its attempts. Gives the order, its deadline, " +
-			"and the run that every other tool needs. The lease lasts 300 seconds at most unless say renews it. " +
-			"With no work waiting, taken is false.",
+		Description: "Take the next work order and open a run on it, which uses up one of its attempts. " +
+			"Gives the order, its deadline, and the run that every other tool needs. " +
+			"The lease lasts 300 seconds at most unless say renews it. With no work waiting, taken is false.",
 	}, (*Agent).take)
 	addTool(s, sdk.Tool{
 		Name: "say", Title: "Report progress and keep the lease",
@@ -26,7 +26,8 @@ func addTools(s *sdk.Server) {
 	}, (*Agent).handIn)
 	addTool(s, sdk.Tool{
 		Name: "give_back", Title: "Give the work back undone", Annotations: &sdk.ToolAnnotations{IdempotentHint: true},
-		Description: "End the run without a delivery. The order can be taken again if it has attempts left, and else goes to the operator.",
+		Description: "End the run without a delivery. " +
+			"The order can be taken again if it has attempts left, and else goes to the operator.",
 	}, (*Agent).giveBack)
 	addTool(s, sdk.Tool{
 		Name: "read_document", Title: "Read a document", Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},
@@ -40,10 +41,12 @@ func addTools(s *sdk.Server) {
 	}, (*Agent).writeProgress)
 	addTool(s, sdk.Tool{
 		Name: "tell_operator", Title: "Leave the operator a message",
-		Description: "Leave a message for the operator, under a verb that the order allows. No reply comes, and it orders no work. Renews the lease.",
+		Description: "Leave a message for the operator, under a verb that the order allows. " +
+			"No reply comes, and it orders no work. Renews the lease.",
 	}, (*Agent).tellOperator)
 	addTool(s, sdk.Tool{
 		Name: "ask_to_remember", Title: "Ask for a text to be remembered",
-		Description: "Ask the operator to keep a text for later runs. No run can read it unless the operator approves. Renews the lease.",
+		Description: "Ask the operator to keep a text for later runs. No run can read it unless the operator approves. " +
+			"Renews the lease.",
 	}, (*Agent).askToRemember)
 }

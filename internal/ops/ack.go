@@ -27,7 +27,10 @@ type delivery struct {
 // Ack delivers a run's account. If the gate has anything to check, that happens between two
 // holdings of the lock.
 func (l *Local) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
-	if err := cmp.Or(outbox.CheckAccount(&req.Account), l.checkTranscript(req.Transcript)); err != nil {
+	if err := outbox.CheckAccount(&req.Account); err != nil {
+		return api.Changed{}, err
+	}
+	if err := l.checkTranscript(req.Transcript); err != nil {
 		return api.Changed{}, err
 	}
 	d := &delivery{AckRequest: req}
@@ -66,7 +69,8 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 	if d.Statement == nil && !d.judged {
 		d.Account = d.Account.With(run.Artifacts)
 	}
-	if d.command = settings.Get(tx, settings.GateCommand); !d.judged && (d.command != "" || len(d.Account.Files()) > 0) {
+	d.command = settings.Get(tx, settings.GateCommand)
+	if !d.judged && (d.command != "" || len(d.Account.Files()) > 0) {
 		// What the rules would refuse anyway is not worth the gate's time.
 		ack := &record.Ack{Account: d.Account, Statement: d.Statement}
 		if err := cmp.Or(outbox.CheckAck(ack), it.MayDeliver(tx, &d.Account, d.Statement)); err != nil {
@@ -110,12 +114,14 @@ func (l *Local) judge(ctx context.Context, d *delivery) (err error) {
 	}
 	// The worker is not to lose its lease to the time that the gate takes.
 	if lease := (gateTimeout + gateMargin).Milliseconds(); d.entry.Row.Run.LeaseUntilMS < d.entry.NowMS+lease {
-		if _, err := l.aside().Heartbeat(context.WithoutCancel(ctx), api.HeartbeatRequest{Hold: d.Hold, LeaseMS: lease}); err != nil {
+		renewal := api.HeartbeatRequest{Hold: d.Hold, LeaseMS: lease}
+		if _, err := l.aside().Heartbeat(context.WithoutCancel(ctx), renewal); err != nil {
 			return err
 		}
 	}
 	d.entry.Row.Account = &d.Account
-	if d.verdict, err = l.runGate(d.command, &d.entry.Row); err == nil && !d.verdict.Passed {
+	d.verdict, err = l.runGate(d.command, &d.entry.Row)
+	if err == nil && !d.verdict.Passed {
 		d.refusal = "the gate refused the account (" + d.verdict.Ending + ")"
 	}
 	return err

@@ -54,9 +54,10 @@ func (l *Local) As(secret string) (*Local, api.Token, error) {
 	if !ok {
 		err := l.store.View(func(tx *store.Tx) error {
 			found, ok := access.Find(tx, hash)
-			if k = &found; !ok || found.Revoked {
+			if !ok || found.Revoked {
 				return errUnauthorized
 			}
+			k = &found
 			return nil
 		})
 		if err != nil {

@@ -11,20 +11,27 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// change adds the record that decide makes for a directive. No record means that it is a repeat.
-func (l *Local) change(ctx context.Context, decide func(*store.Tx) (outbox.Item, record.Body, error)) (out api.Changed, err error) {
+// A decision finds a directive and makes the record that changes it. No record means that it is a repeat.
+type decision func(*store.Tx) (outbox.Item, record.Body, error)
+
+// change adds the record that decide makes for a directive.
+func (l *Local) change(ctx context.Context, decide decision) (out api.Changed, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		if tx.Repeated() {
 			out, err = changedBefore(tx)
 			return err
 		}
 		it, body, err := decide(tx)
-		if out.Repeated = body == nil; err == nil && body != nil {
-			err = tx.Add(body)
+		if err != nil {
+			return err
 		}
-		if err == nil {
-			out.Entry, err = entryAt(tx, it.Seq)
+		out.Repeated = body == nil
+		if body != nil {
+			if err := tx.Add(body); err != nil {
+				return err
+			}
 		}
+		out.Entry, err = entryAt(tx, it.Seq)
 		return err
 	})
 	return out, err

@@ -17,7 +17,10 @@ import (
 
 // keepText puts a hand's document in evidence.
 func (l *Local) keepText(hold api.Hold, text string) (record.File, error) {
-	if err := cmp.Or(api.CheckText("the document", text, docs.MaxText), l.checkNote(hold)); err != nil {
+	if err := api.CheckText("the document", text, docs.MaxText); err != nil {
+		return record.File{}, err
+	}
+	if err := l.checkNote(hold); err != nil {
 		return record.File{}, err
 	}
 	return l.evidence().Put(strings.NewReader(text))
@@ -75,7 +78,8 @@ func describeVersion(tx *store.Tx, tenant, name string, number int64) api.Doc {
 // approved on a shelf.
 func (l *Local) Doc(_ context.Context, req api.DocRequest) (out api.Doc, err error) {
 	if docs.CheckName(req.Name) != nil && !docs.IsShelf(req.Name) {
-		return out, api.Errorf(api.OutOfRange, "the document is %+.80q, but must be plan, roadmap, progress, identity or recall", req.Name)
+		return out, api.Errorf(api.OutOfRange, "the document is %+.80q, but must be plan, roadmap, progress, identity or recall",
+			req.Name)
 	}
 	var approved []docs.Request
 	err = l.store.View(func(tx *store.Tx) error {
@@ -84,8 +88,10 @@ func (l *Local) Doc(_ context.Context, req api.DocRequest) (out api.Doc, err err
 			return err
 		}
 		approved = shelved(tx, tenant, req.Name)
-		if out = describeVersion(tx, tenant, req.Name, cmp.Or(req.Version, docs.Latest(tx, tenant, req.Name))); out.Version == 0 && req.Version != 0 {
-			return api.Errorf(api.NotFound, "%s has no version %d", req.Name, req.Version).WithHint("`irin doc log %s` lists them.", req.Name)
+		out = describeVersion(tx, tenant, req.Name, cmp.Or(req.Version, docs.Latest(tx, tenant, req.Name)))
+		if out.Version == 0 && req.Version != 0 {
+			return api.Errorf(api.NotFound, "%s has no version %d", req.Name, req.Version).
+				WithHint("`irin doc log %s` lists them.", req.Name)
 		}
 		return nil
 	})

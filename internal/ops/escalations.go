@@ -80,7 +80,8 @@ func (l *Local) Retry(ctx context.Context, req api.EscalationRequest) (out api.E
 		}
 		seq := spend.FindEscalation(tx, tenant, req.ID)
 		if seq == 0 {
-			return api.Errorf(api.NotFound, "there is no escalation %+.80q", req.ID).WithHint("`irin escalation list` shows them.")
+			return api.Errorf(api.NotFound, "there is no escalation %+.80q", req.ID).
+				WithHint("`irin escalation list` shows them.")
 		}
 		if err = tx.Add(&record.Retry{Escalation: seq}); err == nil {
 			out, err = escalationAt(tx, seq)

@@ -29,7 +29,8 @@ func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (rec
 	var tenant string
 	err := l.store.View(func(tx *store.Tx) error {
 		it, err := findOwn(tx, req.Hold)
-		if tenant = it.Tenant; err == nil && req.Artifact && req.Handle != "" {
+		tenant = it.Tenant
+		if err == nil && req.Artifact && req.Handle != "" {
 			return hands.MayAttach(it)
 		}
 		return err

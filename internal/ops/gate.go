@@ -2,7 +2,6 @@ package ops
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io"
 	"os"
@@ -54,16 +53,18 @@ func (l *Local) runGate(command string, row *api.Row) (_ *record.Verdict, err er
 
 // layOut copies an account's files, so that nothing the gate does can change the evidence.
 func (l *Local) layOut(account *record.Account, report, artifacts string) error {
-	err := cmp.Or(os.Mkdir(artifacts, 0o700), os.WriteFile(report, []byte(account.Report), 0o600))
-	if err == nil && account.ReportFile != nil {
-		err = l.copyEvidence(*account.ReportFile, report)
+	if err := os.Mkdir(artifacts, 0o700); err != nil {
+		return err
 	}
 	for _, artifact := range account.Artifacts {
-		if err == nil {
-			err = l.copyEvidence(artifact.File, filepath.Join(artifacts, artifact.Name))
+		if err := l.copyEvidence(artifact.File, filepath.Join(artifacts, artifact.Name)); err != nil {
+			return err
 		}
 	}
-	return err
+	if account.ReportFile != nil {
+		return l.copyEvidence(*account.ReportFile, report)
+	}
+	return os.WriteFile(report, []byte(account.Report), 0o600)
 }
 
 func (l *Local) copyEvidence(file record.File, path string) error {

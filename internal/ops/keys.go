@@ -37,7 +37,8 @@ func (l *Local) OwnSigner(context.Context) (out api.Key, err error) {
 	public, fileErr := keyfile.ReadPublic(l.store.KeyPath("signer.pub"))
 	err = l.store.View(func(tx *store.Tx) error {
 		k, ok := keys.Find(tx, sig.KeyID(public))
-		if out = describeKey(tx, k); fileErr != nil || !ok || k.Revoked || k.Role != record.Signer {
+		out = describeKey(tx, k)
+		if fileErr != nil || !ok || k.Revoked || k.Role != record.Signer {
 			return api.Errorf(api.NotFound, "this store has no signer of its own")
 		}
 		return nil
@@ -62,7 +63,8 @@ func (l *Local) Enroll(ctx context.Context, req record.Enroll) (out api.Key, err
 		id := sig.KeyID(req.Key)
 		for _, other := range keys.All(tx) {
 			if other.Name == req.Name && !other.Revoked && other.ID() != id {
-				return api.Errorf(api.Conflict, "the key %s is named %q already", other.ID(), req.Name).WithHint("Give another --name.")
+				return api.Errorf(api.Conflict, "the key %s is named %q already", other.ID(), req.Name).
+					WithHint("Give another --name.")
 			}
 		}
 		k, ok := keys.Find(tx, id)
@@ -89,7 +91,8 @@ func (l *Local) Revoke(ctx context.Context, req record.Revoke) (out api.Revoked,
 			}
 		}
 		k, _ := keys.Find(tx, req.KeyID)
-		if out.Key = describeKey(tx, k); k.Role != record.Signer {
+		out.Key = describeKey(tx, k)
+		if k.Role != record.Signer {
 			return nil
 		}
 		if tx.Repeated() {

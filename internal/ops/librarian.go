@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"io"
@@ -20,7 +19,10 @@ import (
 // it keeps its hash from being guessed, and its file from being any other request's.
 // A repeated request makes the same file, so that no copy is left for a rejection to miss.
 func (l *Local) keepMemory(hold api.Hold, text string) (chain.Hash, error) {
-	if err := cmp.Or(api.CheckWords("the text", text, docs.MaxMemory), l.checkNote(hold)); err != nil {
+	if err := api.CheckWords("the text", text, docs.MaxMemory); err != nil {
+		return chain.Hash{}, err
+	}
+	if err := l.checkNote(hold); err != nil {
 		return chain.Hash{}, err
 	}
 	file, err := l.memories().Put(strings.NewReader(hex.EncodeToString(l.newSecret("salt", hold.Handle, text)) + "\n" + text))
@@ -77,7 +79,8 @@ func (l *Local) Memories(_ context.Context, req api.MemoriesRequest) (out api.Li
 	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
 		var found []docs.Request
 		for r := range docs.Requests(tx, tenant, req.Status, after+1) {
-			if found = append(found, r); len(found) > req.Limit {
+			found = append(found, r)
+			if len(found) > req.Limit {
 				break
 			}
 		}

@@ -33,9 +33,10 @@ func (l *Local) List(_ context.Context, req api.ListRequest) (out api.List[api.R
 		before := int64(math.MaxInt64)
 		if req.Cursor != "" {
 			_, it, err := readCursor(tx, tenant, req.Cursor)
-			if before = it.Seq; err != nil {
+			if err != nil {
 				return err
 			}
+			before = it.Seq
 		}
 		out, err = page(outbox.List(tx, tenant, req.Topic, statuses, before, req.Limit+1), req.Limit,
 			func(seq int64) (api.Row, error) { return rowAt(tx, seq) },

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +51,10 @@ func (l *Local) WriteLog(_ context.Context, req api.LogRequest) (api.Empty, erro
 			return api.Errorf(api.NotActionable, "irin does not see what a free hand prints")
 		}
 		path = l.liveLog(it.ID, it.Run.Attempt)
-		return cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), writeAt(path, os.O_CREATE, nil, 0))
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		return writeAt(path, os.O_CREATE, nil, 0)
 	})
 	if err != nil {
 		return api.Empty{}, err
@@ -74,7 +76,8 @@ func writeAt(path string, flag int, data []byte, offset int64) error {
 
 // ReadLog returns a run, and more of its output unless that has become evidence.
 func (l *Local) ReadLog(ctx context.Context, req api.ReadLogRequest) (out api.Log, err error) {
-	if out.Run, err = l.Run(ctx, req.RunRequest); err != nil || out.Run.Output != nil || l.store.Frozen() {
+	out.Run, err = l.Run(ctx, req.RunRequest)
+	if err != nil || out.Run.Output != nil || l.store.Frozen() {
 		return out, err
 	}
 	file, err := os.Open(l.liveLog(out.Run.ID, out.Run.Attempt))

@@ -63,7 +63,8 @@ func readCursor(tx *store.Tx, tenant, cursor string) (number int64, it outbox.It
 		number, err = strconv.ParseInt(digits, 10, 64)
 	}
 	if err == nil && id.UnmarshalText([]byte(hex)) == nil {
-		if it = outbox.Load(tx, outbox.Find(tx, id), tx.Now); it.Tenant == tenant {
+		it = outbox.Load(tx, outbox.Find(tx, id), tx.Now)
+		if it.Tenant == tenant {
 			return number, it, nil
 		}
 	}

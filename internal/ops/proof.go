@@ -48,7 +48,8 @@ func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, proof.Ch
 		var done bool
 		err := l.store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
 			var covered int64
-			if covered, done = proof.Grow(tx); !done {
+			covered, done = proof.Grow(tx)
+			if !done {
 				l.store.Progress(covered, tx.Tip().Records)
 				return nil
 			}

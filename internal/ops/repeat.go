@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 
@@ -46,8 +45,12 @@ func (l *Local) once(f func(*store.Tx) error) func(*store.Tx) error {
 	hash := chain.Sum(l.secret)
 	return func(tx *store.Tx) error {
 		if made := access.Made(tx, hash); made.End != 0 {
-			if first, err := read[*record.Request](tx, made.End); err != nil || first.Digest != l.digest {
-				return cmp.Or[error](err, errNotARepeat)
+			first, err := read[*record.Request](tx, made.End)
+			if err != nil {
+				return err
+			}
+			if first.Digest != l.digest {
+				return errNotARepeat
 			}
 			return tx.Again(made, f)
 		}

@@ -17,9 +17,10 @@ func (l *Local) Runs(_ context.Context, req api.RunsRequest) (out api.List[api.R
 		if req.Cursor != "" {
 			attempt, it, err := readCursor(tx, tenant, req.Cursor)
 			run, ok := it.Attempt(tx, attempt)
-			if before = run.ClaimSeq; err != nil || !ok {
+			if err != nil || !ok {
 				return errCursor
 			}
+			before = run.ClaimSeq
 		}
 		out, err = page(outbox.Runs(tx, tenant, before, req.Limit+1), req.Limit,
 			func(ref outbox.RunRef) (api.RunRow, error) {
@@ -47,7 +48,8 @@ func runRow(tx *store.Tx, it outbox.Item, attempt int64) (row api.RunRow, err er
 	run, ok := it.Attempt(tx, attempt)
 	switch {
 	case it.Run.Attempt == 0:
-		return row, api.Errorf(api.NotFound, "directive %s has had no run", it.ID).WithHint("`irin outbox show` gives its status.")
+		return row, api.Errorf(api.NotFound, "directive %s has had no run", it.ID).
+			WithHint("`irin outbox show` gives its status.")
 	case !ok:
 		return row, api.Errorf(api.NotFound, "directive %s has no attempt %d", it.ID, attempt).
 			WithHint("Its attempts are 1 to %d.", it.Run.Attempt)

@@ -32,7 +32,8 @@ func (l *Local) RemoveSentinel(ctx context.Context, req record.Unload) (out reco
 // ID, or without one by its reason.
 func (l *Local) Observe(ctx context.Context, req api.ObserveRequest) (out api.Observed, err error) {
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
-		if out = (api.Observed{}); tx.Repeated() {
+		out = api.Observed{}
+		if tx.Repeated() {
 			raised, err := madeBefore[*record.Escalation](tx)
 			for _, e := range raised {
 				out.Raised = append(out.Raised, e.ID)
@@ -52,15 +53,17 @@ func (l *Local) Observe(ctx context.Context, req api.ObserveRequest) (out api.Ob
 			if slices.Contains(firing, mark) {
 				continue
 			}
-			switch firing = append(firing, mark); {
+			firing = append(firing, mark)
+			switch {
 			case slices.Contains(s.Firing, mark):
 			case alarm.ID != "" && spend.FindEscalation(tx, s.Tenant, alarm.ID) != 0:
 				out.Used = append(out.Used, alarm.ID)
 			default:
 				_, id, err := raise(tx, record.Escalation{Alarm: alarm, Sentinel: s.Name, Tenant: s.Tenant})
-				if out.Raised = append(out.Raised, id); err != nil {
+				if err != nil {
 					return err
 				}
+				out.Raised = append(out.Raised, id)
 			}
 		}
 		slices.SortFunc(firing, func(a, b chain.Hash) int { return slices.Compare(a[:], b[:]) })

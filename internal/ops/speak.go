@@ -22,8 +22,9 @@ func (l *Local) Speak(ctx context.Context, req api.SpeakRequest) (api.Changed, e
 	}
 	var overspent error
 	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		overspent = nil // the store may run this again
 		it, err := findLive(tx, req.Hold)
-		if overspent = nil; err != nil {
+		if err != nil {
 			return it, nil, err
 		}
 		if req.Say != nil && it.Run.Overspends(req.Say.Spent) {
@@ -63,7 +64,8 @@ func (l *Local) prepareSpeech(req api.SpeakRequest) (func(record.Ref) record.Bod
 	case s == (api.Speech{Accept: s.Accept}) && s.Accept != nil:
 		return func(ref record.Ref) record.Body { return &record.Accept{Ref: ref, Amount: *s.Accept} }, nil
 	case s == (api.Speech{Attach: s.Attach}) && s.Attach != nil:
-		return func(ref record.Ref) record.Body { return &record.Attach{Ref: ref, Artifact: *s.Attach} }, l.checkEvidence(s.Attach.File)
+		err := l.checkEvidence(s.Attach.File)
+		return func(ref record.Ref) record.Body { return &record.Attach{Ref: ref, Artifact: *s.Attach} }, err
 	case s == (api.Speech{Message: s.Message}) && s.Message != nil:
 		return prepareMessage(*s.Message)
 	case s == (api.Speech{Progress: s.Progress}) && s.Progress != nil:

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"slices"
 
@@ -39,7 +38,9 @@ func (l *Local) Reserve(ctx context.Context, req api.ReserveRequest) (out api.Re
 			return err
 		}
 		seq := tx.Next()
-		err = tx.Add(&record.Reserve{Amount: settings.Limits(tx).ChargeUnit, Armed: s.Armed(tx.Now), Escalation: e.Seq, Holder: req.Holder})
+		err = tx.Add(&record.Reserve{
+			Amount: settings.Limits(tx).ChargeUnit, Armed: s.Armed(tx.Now), Escalation: e.Seq, Holder: req.Holder,
+		})
 		if err == nil {
 			out, err = reservedAt(tx, seq)
 		}
@@ -87,9 +88,10 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 	var reply *record.File
 	if len(req.Reply) > 0 {
 		file, err := l.evidence().Put(bytes.NewReader(req.Reply))
-		if reply = &file; err != nil {
+		if err != nil {
 			return out, err
 		}
+		reply = &file
 	}
 	var answer *arrival
 	if req.Refusal == "" {
@@ -106,7 +108,8 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 		open := spend.Load(tx).Open
 		e := spend.LoadEscalation(tx, open.Escalation)
 		settle := open.Settlement(req.Reported, req.EndedWell)
-		if settle.Reserve, settle.Reply, settle.Refusal = req.Reserve, reply, req.Refusal; req.Refusal == "" {
+		settle.Reserve, settle.Reply, settle.Refusal = req.Reserve, reply, req.Refusal
+		if req.Refusal == "" {
 			if err := tx.Try(func(tx *store.Tx) error { return stageAnswer(tx, e, answer) }); err != nil {
 				settle.Refusal = err.Error()
 			}
@@ -122,7 +125,9 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 		return err
 	})
 	if api.Is(err, api.WriterLost) {
-		err = cmp.Or(l.aside().settleLate(ctx, req, reply), err)
+		if err := l.aside().settleLate(ctx, req, reply); err != nil {
+			return out, err
+		}
 	}
 	return out, err
 }

@@ -28,7 +28,8 @@ func (l *Local) Stop(ctx context.Context, req api.StopRequest) (api.Changed, err
 	var ended outbox.Run
 	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, run, err := findRun(tx, req.Hold)
-		switch ended = run; {
+		ended = run
+		switch {
 		case err != nil:
 			return it, nil, err
 		case run.Attempt == 0:

@@ -15,7 +15,9 @@ import (
 )
 
 func describeToken(k access.Token) api.Token {
-	return api.Token{ID: k.SHA256.String()[:16], Name: k.Name, Role: k.Role, Tenant: k.Tenant, CreatedAtMS: k.At, Revoked: k.Revoked}
+	return api.Token{
+		ID: k.SHA256.String()[:16], Name: k.Name, Role: k.Role, Tenant: k.Tenant, CreatedAtMS: k.At, Revoked: k.Revoked,
+	}
 }
 
 // Tokens returns every token, without its secret, which is kept nowhere.
@@ -61,7 +63,8 @@ func (l *Local) RevokeToken(ctx context.Context, req api.RevokeTokenRequest) (ou
 		}
 		k, err := findToken(tx, req.ID)
 		out = describeToken(k)
-		if out.Revoked = true; err != nil || k.Revoked {
+		out.Revoked = true
+		if err != nil || k.Revoked {
 			return err
 		}
 		return tx.Add(&record.TokenRevoke{SHA256: k.SHA256})

@@ -1,7 +1,6 @@
 package ops
 
 import (
-	"cmp"
 	"context"
 
 	"github.com/irin/irin/internal/api"
@@ -16,10 +15,15 @@ import (
 func (l *Local) asWriter(ctx context.Context, holder string, f func(*store.Tx) error) error {
 	var refused error
 	err := l.update(ctx, func(tx *store.Tx) error {
-		if refused = nil; tx.Repeated() {
+		refused = nil // the store may run this again
+		if tx.Repeated() {
 			// After a disarm alone, judging again gives the same refusal.
-			if last, err := lastMade(tx); err != nil || last.Kind() != (record.Disarm{}).Kind() {
-				return cmp.Or(err, f(tx))
+			last, err := lastMade(tx)
+			if err != nil {
+				return err
+			}
+			if last.Kind() != (record.Disarm{}).Kind() {
+				return f(tx)
 			}
 		}
 		s := spend.Load(tx)

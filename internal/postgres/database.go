@@ -103,7 +103,8 @@ func (db *database) unavailable(what string, cause error) error {
 		if refusal, ok := errors.AsType[*pgconn.PgError](cause); ok && refusal.Code == undefinedTable {
 			return errNoLog
 		}
-		return api.Errorf(api.Unavailable, "%s: %v", what, cause).WithHint("Check that PostgreSQL runs and that the URL is right, then try again.")
+		return api.Errorf(api.Unavailable, "%s: %v", what, cause).
+			WithHint("Check that PostgreSQL runs and that the URL is right, then try again.")
 	}
 	if now := time.Now().Unix(); db.reported.Swap(now) != now {
 		db.logger.Warn(what, "cause", cause)

@@ -15,6 +15,8 @@ import (
 const (
 	partSize = 1 << 20
 	oneFile  = ` FROM irin.files WHERE log = $1 AND shelf = $2 AND sha256 = $3`
+
+	insertPart = `INSERT INTO irin.files (log, shelf, sha256, part, data) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`
 )
 
 // PutFile implements [store.Shared]. All parts are one transaction, so any part shows a whole file.
@@ -32,8 +34,7 @@ func (db *database) PutFile(shelf store.Shelf, hash chain.Hash, content io.Reade
 			if err != nil {
 				return err
 			}
-			_, err = tx.Exec(ctx, `INSERT INTO irin.files (log, shelf, sha256, part, data) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-				db.log[:], shelf, hash[:], part, data)
+			_, err = tx.Exec(ctx, insertPart, db.log[:], shelf, hash[:], part, data)
 			if err != nil || len(data) < partSize {
 				return err
 			}

@@ -84,7 +84,8 @@ func Import(ctx context.Context, url, dir string) (_ Imported, err error) {
 }
 
 func errMoved(what string) error {
-	return api.Errorf(api.Conflict, "%s was written to during the import", what).WithHint("Stop whatever writes to it, and import again.")
+	return api.Errorf(api.Conflict, "%s was written to during the import", what).
+		WithHint("Stop whatever writes to it, and import again.")
 }
 
 func (im *importer) run(ctx context.Context) error {
@@ -134,7 +135,8 @@ func createTables(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	var made bool
-	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'irin' AND tablename = 'records')`).Scan(&made)
+	const exists = `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'irin' AND tablename = 'records')`
+	err := tx.QueryRow(ctx, exists).Scan(&made)
 	if err == nil && !made {
 		_, err = tx.Exec(ctx, schema)
 	}
@@ -191,8 +193,8 @@ func (im *importer) copyFile(shelf store.Shelf, hash chain.Hash) error {
 // copyLines adds the lines that the database lacks, unless its log has moved since the survey.
 func (im *importer) copyLines(ctx context.Context, tx pgx.Tx) (moved bool, err error) {
 	// This locks the log's row, as any writer does.
-	_, err = tx.Exec(ctx, `INSERT INTO irin.logs (log, key) VALUES ($1, $2) ON CONFLICT (log) DO UPDATE SET key = excluded.key`, im.log[:], im.key)
-	if err != nil {
+	const upsert = `INSERT INTO irin.logs (log, key) VALUES ($1, $2) ON CONFLICT (log) DO UPDATE SET key = excluded.key`
+	if _, err := tx.Exec(ctx, upsert, im.log[:], im.key); err != nil {
 		return false, err
 	}
 	var end store.News
@@ -202,11 +204,13 @@ func (im *importer) copyLines(ctx context.Context, tx pgx.Tx) (moved bool, err e
 	lines := bufio.NewScanner(io.NewSectionReader(im.chain, im.common.Size, im.tip.Size-im.common.Size))
 	lines.Buffer(nil, chain.MaxLine+1)
 	seq := im.common.Records - 1
-	_, err = tx.CopyFrom(ctx, pgx.Identifier{"irin", "records"}, []string{"log", "seq", "line"}, pgx.CopyFromFunc(func() ([]any, error) {
-		if seq++; !lines.Scan() {
+	rows := pgx.CopyFromFunc(func() ([]any, error) {
+		if !lines.Scan() {
 			return nil, lines.Err()
 		}
+		seq++
 		return []any{im.log[:], seq, lines.Bytes()}, nil
-	}))
+	})
+	_, err = tx.CopyFrom(ctx, pgx.Identifier{"irin", "records"}, []string{"log", "seq", "line"}, rows)
 	return false, err
 }

@@ -76,7 +76,8 @@ func (db *database) join(ctx context.Context, dir string) error {
 	case errors.Is(err, pgx.ErrNoRows):
 		return errNoLog
 	case errors.Is(err, pgx.ErrTooManyRows):
-		return api.Errorf(api.Conflict, "the database holds several logs with this key").WithHint("Start from a copy of a whole mirror.")
+		return api.Errorf(api.Conflict, "the database holds several logs with this key").
+			WithHint("Start from a copy of a whole mirror.")
 	case err != nil:
 		return db.unavailable(noAnswer, err)
 	}

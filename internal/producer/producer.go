@@ -84,10 +84,14 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 	}
 	ctx, stop := context.WithCancelCause(ctx)
 	renewing := make(chan struct{})
-	go func() { defer close(renewing); stop(p.renew(ctx)) }()
+	go func() {
+		defer close(renewing)
+		stop(p.renew(ctx))
+	}()
 
 	p.due = map[string]time.Time{}
-	for err = p.round(ctx, once); err == nil && !once && clock.Pause(ctx, tick); {
+	err = p.round(ctx, once)
+	for err == nil && !once && clock.Pause(ctx, tick) {
 		err = p.round(ctx, once)
 	}
 	stop(nil)
@@ -110,10 +114,13 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 func (p *Producer) renew(ctx context.Context) error {
 	for wait := guard.WriterRenewal; clock.Pause(ctx, wait); {
 		_, err := p.Service.RenewWriter(ctx, record.WriterRenew{Holder: p.Holder})
-		if wait = guard.WriterRenewal; api.Is(err, api.WriterLost) {
+		switch {
+		case api.Is(err, api.WriterLost):
 			return err
-		} else if err != nil {
+		case err != nil:
 			wait = tick
+		default:
+			wait = guard.WriterRenewal
 		}
 	}
 	return nil

@@ -74,11 +74,13 @@ func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
 		}
 		return err
 	}
-	if p.Tried(e); !call.OK {
+	p.Tried(e)
+	if !call.OK {
 		p.nextSpend = time.Now().Add(setback)
 	}
 	if cost > reserved.Amount {
-		return api.Errorf(api.Overshoot, "the call cost %v, and %v was reserved; the producer is stopped and disarmed", cost, reserved.Amount)
+		return api.Errorf(api.Overshoot, "the call cost %v, and %v was reserved; the producer is stopped and disarmed",
+			cost, reserved.Amount)
 	}
 	return nil
 }

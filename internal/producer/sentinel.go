@@ -45,7 +45,8 @@ func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error
 			p.Warn("the sentinel %s is ignored this time: %v", s.Name, err)
 		}
 		for _, id := range observed.Used {
-			p.Warn("the sentinel %s fires again under the id %q, which was escalated before; a new alarm needs a new id", s.Name, id)
+			p.Warn("the sentinel %s fires again under the id %q, which was escalated before; a new alarm needs a new id",
+				s.Name, id)
 		}
 	}
 	return nil
@@ -72,7 +73,8 @@ func ParseAlarms(output []byte) (alarms []record.Alarm, err error) {
 	if output, err = io.ReadAll(text.Decode(bytes.NewReader(output))); err != nil {
 		return nil, err
 	}
-	if output = bytes.TrimSpace(output); len(output) > 0 && output[0] != '{' {
+	output = bytes.TrimSpace(output)
+	if len(output) > 0 && output[0] != '{' {
 		reason := strings.ToValidUTF8(strings.ReplaceAll(string(output), "\r\n", "\n"), "\ufffd")
 		return []record.Alarm{{Reason: text.Clip(reason, record.MaxReason/4), Urgency: "medium"}}, nil
 	}
@@ -86,13 +88,15 @@ func ParseAlarms(output []byte) (alarms []record.Alarm, err error) {
 		if err == nil {
 			err = canon.Unmarshal(object, &alarm)
 		}
-		if alarm.Urgency = cmp.Or(alarm.Urgency, "medium"); err == nil {
+		alarm.Urgency = cmp.Or(alarm.Urgency, "medium")
+		if err == nil {
 			err = spend.CheckAlarm(&alarm)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("its alarm %d is not an object of reason, id, urgency and payload: %w", len(alarms)+1, err)
 		}
-		if alarms = append(alarms, alarm); len(alarms) > spend.MaxAlarms {
+		alarms = append(alarms, alarm)
+		if len(alarms) > spend.MaxAlarms {
 			return nil, fmt.Errorf("it gives over %d alarms", spend.MaxAlarms)
 		}
 	}

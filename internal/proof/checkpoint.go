@@ -61,7 +61,8 @@ func ParseCheckpoint(text []byte) (Checkpoint, error) {
 			c.Size, _ = strconv.ParseInt(lines[1], 10, 64)
 			// No chain is longer than this, and tlog never returns from a proof in a tree of over 2^62.
 			possible := c.Size > 0 && c.Size <= canon.MaxInt
-			if c.Root, err = tlog.ParseHash(lines[2]); err == nil && possible && strconv.FormatInt(c.Size, 10) == lines[1] {
+			c.Root, err = tlog.ParseHash(lines[2])
+			if err == nil && possible && strconv.FormatInt(c.Size, 10) == lines[1] {
 				return c, nil
 			}
 		}

@@ -161,7 +161,8 @@ func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error 
 		f.Account = &body.Account
 	}
 	id, ok := record.About(body)
-	if f.AsOfMS = r.At; !ok || id != f.ID {
+	f.AsOfMS = r.At
+	if !ok || id != f.ID {
 		return fmt.Errorf("a %s record is not about directive %s", r.Kind, f.ID)
 	}
 	return nil

@@ -42,7 +42,8 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 		return err
 	}
 	loss := &record.Loss{Cause: result.Cause, SetAside: result.SetAside}
-	if result.Outcome = Lost; r.head != nil {
+	result.Outcome = Lost
+	if r.head != nil {
 		loss.HeadRecords, result.Lost = r.head.Records, r.head.Records-tip.Records
 	}
 	if err := r.appendLoss(tip, s.Now().UnixMilli(), loss); err != nil {

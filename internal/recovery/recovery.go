@@ -154,7 +154,8 @@ func (r *recovery) permit(kept candidate, cause string) error {
 		return nil
 	case r.head == nil:
 		return api.Errorf(api.BadChain, "%s", cause).
-			WithHint("Give a copy with --from FILE, or go on from the %d sound records with --accept-loss. Audits will show either.", kept.tip.Records)
+			WithHint("Give a copy with --from FILE, or go on from the %d sound records with --accept-loss. Audits will show either.",
+				kept.tip.Records)
 	}
 	return api.Errorf(api.BadChain, "%s; %d of %d acknowledged records are sound", cause, kept.tip.Records, r.head.Records).
 		WithHint("Give a copy that has the rest with --from FILE, or give them up with --accept-loss, which every audit will show.")

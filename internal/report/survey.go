@@ -179,7 +179,8 @@ func (v *Survey) Details(id directive.ID) bool { return v.directiveIDs[id] }
 
 // each visits every item of a paged list.
 func each[T any](ctx context.Context, fetch func(api.Page) (api.List[T], error), visit func(T)) error {
-	for page := (api.Page{Limit: api.MaxPage}); ctx.Err() == nil; {
+	page := api.Page{Limit: api.MaxPage}
+	for ctx.Err() == nil {
 		list, err := fetch(page)
 		if err != nil {
 			return err
@@ -187,9 +188,10 @@ func each[T any](ctx context.Context, fetch func(api.Page) (api.List[T], error),
 		for _, item := range list.Items {
 			visit(item)
 		}
-		if page.Cursor = list.Next; list.Next == "" {
+		if list.Next == "" {
 			return nil
 		}
+		page.Cursor = list.Next
 	}
 	return context.Cause(ctx)
 }

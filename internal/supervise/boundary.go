@@ -75,7 +75,8 @@ func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 	default:
 		return end, ceiling
 	}
-	if end.mute = !s.sounded; end.mute {
+	end.mute = !s.sounded
+	if end.mute {
 		end.reason += "; it never made a sound, so it is probably buffering its output: make it stream, or extend --silence"
 	}
 	return end, next

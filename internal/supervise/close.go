@@ -29,8 +29,9 @@ func (u *run) close(ctx context.Context, end ending, door *door) (api.Entry, err
 		if err == nil {
 			return delivered.Entry, nil
 		}
+		end = ending{cause: record.Exited, reason: reason("its account was refused: " + err.Error())}
 		// The gate or the operator may have closed the run, and then the stop only reads how.
-		if end = (ending{cause: record.Exited, reason: reason("its account was refused: " + err.Error())}); !closedByOthers(err) {
+		if !closedByOthers(err) {
 			refusal = err
 		}
 	}

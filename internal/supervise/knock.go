@@ -64,7 +64,8 @@ func writeCall(path string, call Call, content io.Reader) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(append(line, '\n')); err == nil && content != nil {
+	_, err = file.Write(append(line, '\n'))
+	if err == nil && content != nil {
 		_, err = io.Copy(file, io.LimitReader(content, record.MaxEvidence+1))
 	}
 	return errors.Join(err, file.Close())

@@ -21,7 +21,8 @@ const (
 func (u *run) renew(ctx context.Context) {
 	every := clock.Millis(u.Claim.LeaseMS) / 3
 	for wait := every; clock.Pause(ctx, wait) && !u.snapshot().ended; {
-		if wait = every; u.heartbeat(ctx) != nil {
+		wait = every
+		if err := u.heartbeat(ctx); err != nil {
 			wait = min(every, retryAfter)
 		}
 	}
@@ -46,16 +47,20 @@ func (u *run) heartbeat(ctx context.Context) error {
 
 // follow hears at once of what others do to the directive: a cancel, or an extension.
 func (u *run) follow(ctx context.Context) {
-	req := api.ShowRequest{Target: u.hand.Target, Handle: u.hand.Handle, AfterSeq: u.claimed.LastSeq, WaitMS: longPoll.Milliseconds()}
+	req := api.ShowRequest{
+		Target: u.hand.Target, Handle: u.hand.Handle, AfterSeq: u.claimed.LastSeq, WaitMS: longPoll.Milliseconds(),
+	}
 	ceiling := u.claimed.Limits.CeilingMS
 	for wait := settleIn; clock.Pause(ctx, wait) && !u.snapshot().ended; {
 		entry, err := u.Service.Show(ctx, req)
-		if u.learn(entry, err); err != nil {
+		u.learn(entry, err)
+		if err != nil {
 			wait = retryAfter
 			continue
 		}
+		wait, req.AfterSeq = 0, entry.LastSeq
 		// The lease may have been cut short by the old ceiling.
-		if wait, req.AfterSeq = 0, entry.LastSeq; entry.Limits.CeilingMS > ceiling && u.heartbeat(ctx) == nil {
+		if entry.Limits.CeilingMS > ceiling && u.heartbeat(ctx) == nil {
 			ceiling = entry.Limits.CeilingMS
 		}
 	}

@@ -46,8 +46,9 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 		hands.Go(func() {
 			defer p.running.Add(-1)
 			outcome, err := u.see(ctx)
+			p.note(u, outcome, err)
 			// What stopped this run from starting or closing would only burn the next one's attempts.
-			if p.note(u, outcome, err); err != nil && !passing(err) {
+			if err != nil && !passing(err) {
 				p.fail(err)
 				stop()
 			}

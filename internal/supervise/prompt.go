@@ -29,7 +29,8 @@ func Describe(order directive.Envelope, entry api.Entry) string {
 	if run := entry.Row.Run; run.Hand == record.Free {
 		limits.SilenceMS = run.LeaseUntilMS - entry.NowMS
 	}
-	f.Add("Time:", "%s at most, and no silence of over %s", text.Duration(limits.CeilingMS-limits.UsedMS), text.Duration(limits.SilenceMS))
+	f.Add("Time:", "%s at most, and no silence of over %s",
+		text.Duration(limits.CeilingMS-limits.UsedMS), text.Duration(limits.SilenceMS))
 	if accepted := entry.Row.Run.Accepted; accepted > 0 {
 		f.Add("Budget:", "%d %s", accepted, order.Terms.BudgetUnit)
 	}

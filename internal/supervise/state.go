@@ -28,7 +28,8 @@ func leaseEnd(asked time.Time, entry api.Entry) time.Time {
 
 // hearOutput ends a declared silence, unless the call that declared it may have overtaken the output.
 func (s *state) hearOutput() {
-	if s.heard, s.sounded = time.Now(), true; s.heard.Sub(s.called) > readLag {
+	s.heard, s.sounded = time.Now(), true
+	if s.heard.Sub(s.called) > readLag {
 		s.quietEnd = time.Time{}
 	}
 }
@@ -42,7 +43,8 @@ func (s *state) hearCall(quietFor time.Duration) {
 func (u *run) hear(sound func(*state)) {
 	u.update(func(s *state) {
 		before := s.silenceEnd()
-		if sound(s); s.silenceEnd().Before(before) {
+		sound(s)
+		if s.silenceEnd().Before(before) {
 			signal(u.changed)
 		}
 	})

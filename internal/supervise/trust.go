@@ -32,7 +32,9 @@ func TrustedOrder(row *api.Row, signers []ed25519.PublicKey, claim api.ClaimRequ
 	}
 	i := slices.IndexFunc(signers, func(key ed25519.PublicKey) bool { return directive.KeyID(key) == row.Signature.KeyID })
 	if i < 0 {
-		return directive.Envelope{}, api.Errorf(api.UnknownKey, "directive %s is signed by %+.40q, which --key does not name", row.ID, row.Signature.KeyID).
+		return directive.Envelope{}, api.Errorf(api.UnknownKey,
+			"directive %s is signed by %+.40q, which --key does not name",
+			row.ID, row.Signature.KeyID).
 			WithHint("Nothing was started. If that signer is to be trusted, add its public key with --key.")
 	}
 	order, err := row.Signed().Verify(signers[i])

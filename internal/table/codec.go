@@ -69,7 +69,8 @@ func (c *Codec) Fixed(b []byte) {
 func Texts[S ~string](c *Codec, fields ...*S) {
 	for _, s := range fields {
 		size := int64(len(*s))
-		if c.Ints(&size); c.reading {
+		c.Ints(&size)
+		if c.reading {
 			*s, c.data = S(c.data[:size]), c.data[size:]
 		} else {
 			c.data = append(c.data, *s...)
@@ -80,8 +81,10 @@ func Texts[S ~string](c *Codec, fields ...*S) {
 // List codes a slice, each element through code.
 func List[S ~[]E, E any](c *Codec, list *S, code func(*E)) {
 	size := int64(len(*list))
-	if c.Ints(&size); c.reading {
-		if *list = nil; size > 0 {
+	c.Ints(&size)
+	if c.reading {
+		*list = nil
+		if size > 0 {
 			*list = make(S, size)
 		}
 	}

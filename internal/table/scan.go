@@ -31,7 +31,8 @@ func All[V any, P interface {
 func First(t Tables, prefix, from Key, limit int) []Key {
 	var found []Key
 	for key := range t.Scan(prefix, from) {
-		if found = append(found, bytes.Clone(key)); len(found) == limit {
+		found = append(found, bytes.Clone(key))
+		if len(found) == limit {
 			break
 		}
 	}

@@ -58,7 +58,8 @@ func escape(s, keep string, shows func(rune) bool, spell func(char string) strin
 func Clip(s string, n int) string {
 	count, cut := 0, 0
 	for i := range s {
-		if count++; count == n-2 {
+		count++
+		if count == n-2 {
 			cut = i
 		}
 		if count > n {

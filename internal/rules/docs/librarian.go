@@ -86,10 +86,12 @@ func ApplyRuling(t table.Tables, _ record.Step, ruling *record.Ruling) error {
 	case !ok:
 		return api.Errorf(api.NotFound, "there is no request %d", ruling.Request)
 	case r.Status == api.Rejected || r.Status == api.Approved && ruling.Approved:
-		return api.Errorf(api.NotActionable, "request %d is %s", r.Request, r.Status).WithHint("`irin librarian list` shows what is pending.")
+		return api.Errorf(api.NotActionable, "request %d is %s", r.Request, r.Status).
+			WithHint("`irin librarian list` shows what is pending.")
 	}
 	t.Delete(r.statusKey())
-	if r.Status = api.Rejected; ruling.Approved {
+	r.Status = api.Rejected
+	if ruling.Approved {
 		r.Status = api.Approved
 	}
 	r.save(t)

@@ -31,7 +31,8 @@ func during(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.
 }
 
 func count(n *int64, limit int64, what string) error {
-	if *n++; *n > limit {
+	*n++
+	if *n > limit {
 		return api.Errorf(api.TooLarge, "a run may record %d %s", limit, what).WithHint("Put the rest in the report.")
 	}
 	return nil
@@ -46,7 +47,10 @@ func MayAttach(it outbox.Item) error { return countAttach(&it) }
 func countNote(run *outbox.Run) error { return count(&run.Notes, maxNotes, "messages and documents") }
 
 func countAttach(it *outbox.Item) error {
-	return cmp.Or(it.Needs(fence.Report), count(&it.Run.Attaches, record.MaxArtifacts, "artifacts"))
+	if err := it.Needs(fence.Report); err != nil {
+		return err
+	}
+	return count(&it.Run.Attaches, record.MaxArtifacts, "artifacts")
 }
 
 // Note is the frame of a rule for a record that a live run leaves for the operator.
@@ -93,11 +97,13 @@ func CheckAccept(a *record.Accept) error {
 func ApplyAccept(t table.Tables, step record.Step, a *record.Accept) error {
 	return during(t, step, a.Ref, func(it *outbox.Item) error {
 		if it.Run.Accepted == 0 {
-			return api.Errorf(api.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit", it.ID).
+			return api.Errorf(api.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit",
+				it.ID).
 				WithHint("There is nothing to accept.")
 		}
 		if left := cmp.Or(it.Budget, canon.MaxInt) - it.SpentBefore - it.Run.Accepted; a.Amount > left {
-			return api.Errorf(api.OverBudget, "accepting %d more is past the budget, of which %d is left to accept", a.Amount, left)
+			return api.Errorf(api.OverBudget, "accepting %d more is past the budget, of which %d is left to accept",
+				a.Amount, left)
 		}
 		it.Run.Accepted += a.Amount
 		return count(&it.Run.Says, maxSays, "says and accepts")
@@ -110,8 +116,8 @@ func CheckAttach(a *record.Attach) error { return outbox.CheckArtifact(a.Artifac
 // ApplyAttach declares an artifact. One of the same name is replaced.
 func ApplyAttach(t table.Tables, step record.Step, a *record.Attach) error {
 	return during(t, step, a.Ref, func(it *outbox.Item) error {
-		it.Run.Artifacts = slices.DeleteFunc(it.Run.Artifacts, func(old record.Artifact) bool { return old.Name == a.Artifact.Name })
-		it.Run.Artifacts = append(it.Run.Artifacts, a.Artifact)
+		replaced := func(old record.Artifact) bool { return old.Name == a.Artifact.Name }
+		it.Run.Artifacts = append(slices.DeleteFunc(it.Run.Artifacts, replaced), a.Artifact)
 		return countAttach(it)
 	})
 }
@@ -153,7 +159,8 @@ func ApplyOutput(t table.Tables, step record.Step, o *record.Output) error {
 			if run.Hand == record.Free || run.OutputSeq != 0 {
 				return api.Errorf(api.NotActionable, "attempt %d is a free hand's, or has its output already", o.Attempt)
 			}
-			if run.OutputSeq = step.Seq; o.Work != nil && it.Status != api.Acked && run.Attempt == it.Run.Attempt {
+			run.OutputSeq = step.Seq
+			if o.Work != nil && it.Status != api.Acked && run.Attempt == it.Run.Attempt {
 				it.AccountSeq = step.Seq
 			}
 			return nil

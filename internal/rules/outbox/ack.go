@@ -80,9 +80,10 @@ func (it *Item) Needs(verb fence.Action) error {
 func passedGate(t table.Tables, step record.Step, verdict *record.Verdict) error {
 	command := ""
 	if verdict != nil {
-		if command = verdict.Command; !verdict.Passed {
+		if !verdict.Passed {
 			return api.Errorf(api.GateRefused, "the gate refused the account")
 		}
+		command = verdict.Command
 	}
 	if !step.Excerpt && command != settings.Get(t, settings.GateCommand) {
 		return api.Errorf(api.Conflict, "the account did not pass the gate.command that is now set").
@@ -94,7 +95,8 @@ func passedGate(t table.Tables, step record.Step, verdict *record.Verdict) error
 // CheckAccount refuses an account that is malformed or over a limit.
 func CheckAccount(a *record.Account) error {
 	if len(a.Artifacts) > record.MaxArtifacts {
-		return api.Errorf(api.TooLarge, "a run may have %d artifacts", record.MaxArtifacts).WithHint("Pack them into one archive.")
+		return api.Errorf(api.TooLarge, "a run may have %d artifacts", record.MaxArtifacts).
+			WithHint("Pack them into one archive.")
 	}
 	for i, artifact := range a.Artifacts {
 		if err := CheckArtifact(artifact); err != nil {

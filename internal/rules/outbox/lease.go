@@ -36,7 +36,8 @@ func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 		case c.Attempt != it.Run.Attempt+1:
 			return api.Errorf(api.Conflict, "attempt %d cannot follow attempt %d", c.Attempt, it.Run.Attempt)
 		case it.Budget > 0 && (c.Accepted == 0 || c.Accepted > it.Budget-it.Spent()):
-			return api.Errorf(api.OverBudget, "the claim accepts %d, but %d of the budget is left", c.Accepted, it.Budget-it.Spent())
+			return api.Errorf(api.OverBudget, "the claim accepts %d, but %d of the budget is left",
+				c.Accepted, it.Budget-it.Spent())
 		}
 		// A receipt shows neither the settings nor the other directives that a lane's count needs.
 		if c.Hand != record.Free && !step.Excerpt {
@@ -120,7 +121,8 @@ func ApplyLapse(t table.Tables, step record.Step, l *record.Lapse) error {
 			return api.Errorf(api.NotActionable, "directive %s has no lease that has lapsed", it.ID)
 		}
 		it.lapse(t, step.At)
-		if it.Run.EndSeq = step.Seq; l.Cause != it.Run.Cause || l.ClosedAtMS != it.Run.ClosedAt {
+		it.Run.EndSeq = step.Seq
+		if l.Cause != it.Run.Cause || l.ClosedAtMS != it.Run.ClosedAt {
 			return api.Errorf(api.Conflict, "the run ended at %d for %s, not as the record says", it.Run.ClosedAt, it.Run.Cause)
 		}
 		return nil

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"slices"
 	"time"
 
 	"github.com/irin/irin/directive"
@@ -46,7 +47,8 @@ func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
 		case status == api.Claimed:
 			it.closeRun(step, record.Cancelled, c.Reason)
 		}
-		if it.Status = api.Cancelled; c.Reason != "" {
+		it.Status = api.Cancelled
+		if c.Reason != "" {
 			it.LastError = c.Reason
 		}
 		return nil
@@ -55,8 +57,8 @@ func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
 
 // CheckExtend is the stateless rule of an extension.
 func CheckExtend(e *record.Extend) error {
-	least, most := min(e.Attempts, e.Budget, e.CeilingMS, e.SilenceMS, e.TTLMS), max(e.Attempts, e.Budget, e.CeilingMS, e.SilenceMS, e.TTLMS)
-	if least < 0 || most == 0 || most > canon.MaxInt {
+	amounts := []int64{e.Attempts, e.Budget, e.CeilingMS, e.SilenceMS, e.TTLMS}
+	if most := slices.Max(amounts); slices.Min(amounts) < 0 || most == 0 || most > canon.MaxInt {
 		return api.Errorf(api.OutOfRange, "an extension must add to attempts, budget, ceiling, silence or ttl, and take from none")
 	}
 	return nil
@@ -104,7 +106,8 @@ func (it *Item) extend(e record.Extension, now int64) error {
 	}
 	switch most, left := directive.MaxCeiling.Milliseconds(), it.Ceiling-it.Used(now); {
 	case left > most:
-		return api.Errorf(api.OutOfRange, "that leaves %v of the ceiling, and 30m is the most", time.Duration(left)*time.Millisecond)
+		return api.Errorf(api.OutOfRange, "that leaves %v of the ceiling, and 30m is the most",
+			time.Duration(left)*time.Millisecond)
 	case it.Silence > most:
 		return api.Errorf(api.OutOfRange, "that allows a silence of over 30m")
 	case it.MaxAttempts-it.Run.Attempt > directive.MaxAttempts:

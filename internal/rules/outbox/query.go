@@ -194,7 +194,8 @@ func Queues(t table.Tables, tenant, after string, limit int) []Queue {
 	for _, data := range t.Scan(queues.Key().Text(tenant), append(queues.Key().Text(tenant).Text(after), 0)) {
 		var q Queue
 		table.Decode(data, &q)
-		if found = append(found, q); len(found) == limit {
+		found = append(found, q)
+		if len(found) == limit {
 			break
 		}
 	}

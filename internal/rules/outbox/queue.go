@@ -51,8 +51,9 @@ func (q *Queue) save(t table.Tables, tenant string) {
 
 func joinQueue(t table.Tables, it *Item) error {
 	q := LoadQueue(t, it.Tenant, it.Queue)
+	it.Behind = q.Done < q.Steps
 	// Steps in two lanes could leave two queues each holding the slot that the other waits for.
-	if it.Behind = q.Done < q.Steps; it.Behind && q.Lane != it.Lane {
+	if it.Behind && q.Lane != it.Lane {
 		return api.Errorf(api.Conflict, "the queue %q has unfinished steps in the lane %s", q.Name, q.Lane).
 			WithHint("Sign it with --lane %s, or name another queue.", q.Lane)
 	}

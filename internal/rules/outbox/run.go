@@ -39,7 +39,8 @@ type Run struct {
 
 // Code implements [table.Value].
 func (r *Run) Code(c *table.Codec) {
-	if c.Ints(&r.Attempt); r.Attempt == 0 {
+	c.Ints(&r.Attempt)
+	if r.Attempt == 0 {
 		return
 	}
 	c.Fixed(r.Handle[:])

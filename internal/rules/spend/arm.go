@@ -43,7 +43,8 @@ func CheckArm(a *record.Arm) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, guard.ErrNotHardware):
-		return api.Errorf(api.NotHardware, "%v", err).WithHint("Make one with `ssh-keygen -t ed25519-sk`. Other keys can only --rehearse.")
+		return api.Errorf(api.NotHardware, "%v", err).
+			WithHint("Make one with `ssh-keygen -t ed25519-sk`. Other keys can only --rehearse.")
 	case errors.Is(err, guard.ErrNoTouch):
 		return api.Errorf(api.NoTouch, "%v", err).WithHint("Use a key that was made without no-touch-required, and touch it.")
 	default:

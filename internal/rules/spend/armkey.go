@@ -38,7 +38,8 @@ func KeyText(key ssh.PublicKey) string {
 func parseKey(text string) (ssh.PublicKey, error) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	if err != nil || KeyText(key) != text {
-		return nil, api.Errorf(api.BadKey, "not an OpenSSH public key").WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
+		return nil, api.Errorf(api.BadKey, "not an OpenSSH public key").
+			WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
 	}
 	var fields struct {
 		Type  string
@@ -65,7 +66,8 @@ func ApplyArmKey(t table.Tables, _ record.Step, k *record.ArmKey) error {
 	i := slices.IndexFunc(keys, func(old record.ArmKey) bool { return old.Key == k.Key || old.Name == k.Name })
 	switch {
 	case !k.Revoked && i >= 0:
-		return api.Errorf(api.Conflict, "that key, or its name, is enrolled already as %q", keys[i].Name).WithHint("`irin spend` lists the keys.")
+		return api.Errorf(api.Conflict, "that key, or its name, is enrolled already as %q", keys[i].Name).
+			WithHint("`irin spend` lists the keys.")
 	case !k.Revoked:
 		keys = append(keys, *k)
 	case i < 0 || keys[i].Key != k.Key:

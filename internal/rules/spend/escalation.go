@@ -162,7 +162,8 @@ func tryEscalation(t table.Tables, seq int64) error {
 
 func afterTry(t table.Tables, seq int64, s *record.Settle) error {
 	e, err := expect(t, seq, api.InCouncil)
-	if e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal; e.Tries < maxTries {
+	e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal
+	if e.Tries < maxTries {
 		e.moveTo(t, api.Pending)
 	} else {
 		e.moveTo(t, api.Waiting)

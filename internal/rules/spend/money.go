@@ -69,7 +69,8 @@ func ApplySettle(t table.Tables, step record.Step, r *record.Settle) error {
 			return api.Errorf(api.Conflict, "the call counts for %v, not as the record says", due.Cost)
 		}
 		book(t, open.Day, r.Cost-open.Amount)
-		if s.Open = (Open{}); r.Overshoot {
+		s.Open = Open{}
+		if r.Overshoot {
 			// Arming clears an overshoot, which a challenge from before it must not do.
 			s.Overshoot, s.Arm, s.Challenge = step.Seq, Arm{}, guard.Challenge{}
 		}

@@ -57,13 +57,15 @@ func CheckSentinel(s *record.Sentinel) error {
 	case s.TimeoutMS < second || s.TimeoutMS > (10*time.Minute).Milliseconds():
 		return api.Errorf(api.OutOfRange, "a sentinel's time limit must be 1s to 10m")
 	}
-	return cmp.Or(api.CheckName("name", s.Name), api.CheckName("tenant", s.Tenant), api.CheckText("the command", command, record.MaxInline))
+	return cmp.Or(api.CheckName("name", s.Name), api.CheckName("tenant", s.Tenant),
+		api.CheckText("the command", command, record.MaxInline))
 }
 
 // ApplySentinel loads a sentinel under a name that is free.
 func ApplySentinel(t table.Tables, _ record.Step, s *record.Sentinel) error {
 	if _, err := FindSentinel(t, s.Name); err == nil {
-		return api.Errorf(api.Conflict, "there is a sentinel %q already", s.Name).WithHint("Remove it first, or give another name.")
+		return api.Errorf(api.Conflict, "there is a sentinel %q already", s.Name).
+			WithHint("Remove it first, or give another name.")
 	}
 	table.Save(t, sentinels.Key().Text(s.Name), &Sentinel{Sentinel: *s})
 	return settings.Admit(t, s.Tenant)
