@@ -12,7 +12,6 @@ import (
 
 func init() { probes["legacy"] = probeLegacyCalls }
 
-//nolint:gosec // raw calls take pointers
 func probeLegacyCalls(path string) outcomes {
 	const x32 = 0x40000000
 	name, _ := unix.BytePtrFromString(path)
