@@ -1,6 +1,7 @@
 // Irin gives scripts and AI agents signed work orders, and keeps a record that anyone can audit.
 //
-// Each file here is a group of commands: flags in, one operation, text out.
+// program.go has the tree of commands. Each is flags in, one operation, text out, in a file of its
+// name; session.go finds the store that it works on, and input.go and output.go read and print.
 package main
 
 import (

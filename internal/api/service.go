@@ -34,7 +34,7 @@ type Working interface {
 	Stop(context.Context, StopRequest) (Changed, error)
 }
 
-// Reading changes nothing.
+// Reading decides nothing. Only Prove may write, to record leases that have lapsed.
 type Reading interface {
 	Identity(context.Context, Empty) (Identity, error)
 	Summary(context.Context, Scope) (Summary, error)

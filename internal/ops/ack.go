@@ -102,10 +102,12 @@ func (l *Local) judge(ctx context.Context, d *delivery) (err error) {
 				return err
 			}
 		}
-		if err := l.evidence().Check(file); declared && api.Is(err, api.BadEvidence) {
+		err := l.evidence().Check(file)
+		if declared && api.Is(err, api.BadEvidence) {
 			d.refusal = fmt.Sprintf("the gate refused the account: %v", err)
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
