@@ -74,7 +74,7 @@ func (f *file) connect(readOnly bool) (db *bolt.DB, opened *os.File, err error) 
 	options.Timeout = time.Second // only a stranger can hold bbolt's own lock, and is not waited for
 	options.OpenFile = func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
 		if f.scratch != nil {
-			opened, err = f.reopenScratch()
+			opened, err = duplicate(f.scratch)
 		} else {
 			opened, err = os.OpenFile(path, flag, mode)
 		}
@@ -100,13 +100,13 @@ func (f *file) open() {
 		if bucket == nil {
 			return errors.New("it has no tables")
 		}
-		data, err := unix.Mmap(int(opened.Fd()), 0, int(tx.Size()), unix.PROT_READ, unix.MAP_SHARED)
+		pages, err := openPages(opened, tx.Size(), db.Info().PageSize)
 		if err != nil {
 			return err
 		}
 		// bbolt leaves its lock to the closing of the file, which the mapping would put off.
 		_ = unix.Flock(int(opened.Fd()), unix.LOCK_UN)
-		f.tree = &tree{data: data, pageSize: uint64(db.Info().PageSize)}
+		f.tree = &tree{pages: pages}
 		f.tree.loadFreelist(tx.ID())
 		f.tree.node(uint64(tx.Cursor().Bucket().Root())) // the page that names the bucket
 		f.tree.root = f.tree.node(uint64(bucket.Root()))
@@ -124,7 +124,7 @@ func (f *file) open() {
 
 func (f *file) disconnect() {
 	if f.tree != nil {
-		_ = unix.Munmap(f.tree.data)
+		f.tree.close()
 	}
 	f.tree, f.cursor = nil, nil
 }

@@ -36,6 +36,7 @@ type page []byte
 func (p page) id() uint64   { return native.Uint64(p) }
 func (p page) kind() uint16 { return native.Uint16(p[8:]) }
 func (p page) count() int   { return int(native.Uint16(p[10:])) }
+func (p page) span() uint64 { return 1 + uint64(native.Uint32(p[12:])) }
 
 // element returns the page from an element on. Offsets count from there.
 func (p page) element(i int) []byte { return p[headerSize+i*elementSize:] }
@@ -59,21 +60,11 @@ func (p page) value(i int) []byte {
 	return p.element(i)[offset+keySize:][:size:size]
 }
 
-// A tree is the bucket of tables, in a mapped file.
+// A tree is the bucket of tables.
 type tree struct {
-	data     []byte
-	pageSize uint64
-	free     []byte // page numbers, in order
-	root     page
-}
-
-func (t *tree) page(id uint64) page {
-	p := page(t.data[id*t.pageSize:])
-	if p.id() != id {
-		Damaged("a page is out of place")
-	}
-	size := (1 + uint64(native.Uint32(p[12:]))) * t.pageSize
-	return p[:size:size]
+	*pages
+	free []byte // page numbers, in order
+	root page
 }
 
 // loadFreelist reads the list that a transaction left. The two meta pages take turns.

@@ -56,12 +56,12 @@ func (f *file) prepare() (err error) {
 	return err
 }
 
-func (f *file) reopenScratch() (*os.File, error) {
-	fd, err := unix.FcntlInt(f.scratch.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+func duplicate(file *os.File) (*os.File, error) {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
 	}
-	return os.NewFile(uintptr(fd), f.scratch.Name()), nil
+	return os.NewFile(uintptr(fd), file.Name()), nil
 }
 
 func (f *file) commit(c *changes) (err error) {
