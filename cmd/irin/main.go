@@ -9,9 +9,11 @@ import (
 	"os"
 
 	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/startup"
 )
 
 func main() {
 	confine.Main()
+	startup.Tune()
 	os.Exit(program.Main(context.Background(), os.Args[1:]))
 }
