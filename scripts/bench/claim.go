@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os/exec"
+	"runtime"
 	"time"
 
 	"github.com/irin/irin/directive"
@@ -28,6 +29,8 @@ func claimRow(b *bench) error {
 
 func loopsRow(b *bench) error {
 	const loops, rounds, perRound = 8, 3, 800
+	// Starting a process holds up one of Go's threads, so with fewer the loops would wait for each other here.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2 * loops))
 	return b.withClaims(rounds*perRound, func(irin, sqlite side) error {
 		var ours, theirs samples
 		looped := func(one side, all *samples) side {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/store"
 )
 
 // A probe is one short piece of work, written as a line whose variables are new each time:
@@ -137,6 +138,11 @@ func race(rounds int, trials ...*trial) ([]samples, error) {
 		t.topic = unique()
 		defer func() { t.retire(t.ids) }()
 		if err := t.prepare(rounds); err != nil {
+			return nil, err
+		}
+		// Every command replays what has come since the index was written. All start with none of that,
+		// or one that only reads would be timed on whatever its store happened to be left with.
+		if err := t.store.View(func(tx *store.Tx) error { tx.KeepDerived(); return nil }); err != nil {
 			return nil, err
 		}
 		sides = append(sides, t.next)
