@@ -12,6 +12,16 @@ import (
 	"github.com/irin/irin/internal/durable"
 )
 
+const (
+	// fill is where bbolt splits a page. Most tables grow at one end and would like it higher, but
+	// at 0.9 the pages of those keyed by a hash are two thirds empty.
+	fill = 0.7
+
+	// scratchStep is how many changes go into one transaction of a file that need not survive a
+	// crash. bbolt holds each page that a transaction touches in memory, at several times its size.
+	scratchStep = 1000
+)
+
 // write commits the changes and opens the file again for reading.
 func (f *file) write(c *changes) error {
 	if err := f.prepare(); err != nil {
@@ -71,22 +81,31 @@ func (f *file) commit(c *changes) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	return db.Update(func(tx *bolt.Tx) error {
+	most := c.Len()
+	if f.scratch != nil {
+		most = scratchStep
+	}
+	next := c.Iter()
+	more := next.First()
+	step := func(tx *bolt.Tx) error {
 		bucket, err := tables(tx)
 		if err != nil {
 			return err
 		}
-		bucket.FillPercent = 0.9 // most tables grow at one end
-		c.Scan(func(name string, value []byte) bool {
-			if key := []byte(name); value == nil {
+		bucket.FillPercent = fill
+		for n := 0; n < most && more && err == nil; n, more = n+1, next.Next() {
+			if key := []byte(next.Key()); next.Value() == nil {
 				err = bucket.Delete(key)
 			} else {
-				err = put(bucket, key, value)
+				err = put(bucket, key, next.Value())
 			}
-			return err == nil
-		})
+		}
 		return err
-	})
+	}
+	for err = db.Update(step); err == nil && more; {
+		err = db.Update(step)
+	}
+	return err
 }
 
 // tables returns the bucket, which it makes in a new file.
