@@ -43,6 +43,7 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	for _, a := range arrivals {
 		size += len(a.Encoded.Bytes())
 	}
+	store.MakeRoom(len(arrivals), size)
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out = api.Appended{Rows: make([]api.Row, len(arrivals))}
 		tx.Grow(len(arrivals), size)
