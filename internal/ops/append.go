@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
+	"sync"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
@@ -87,20 +88,36 @@ func (l *Local) receive(in api.Input, scope api.Scope) (*arrival, error) {
 
 // signer returns the key with an ID. Signatures are checked outside the lock, and need it first.
 func (l *Local) signer(id string) (ed25519.PublicKey, error) {
-	cached, _ := l.signers.Load(id)
-	if key, ok := cached.(ed25519.PublicKey); ok {
+	if key := l.signers.known(id); key != nil {
 		return key, nil
 	}
-	var key keys.Key
+	// All cores meet a batch's signer at once, and one look at the store does for them all.
+	l.signers.lookup.Lock()
+	defer l.signers.lookup.Unlock()
+	if key := l.signers.known(id); key != nil {
+		return key, nil
+	}
 	err := l.store.View(func(tx *store.Tx) error {
-		var ok bool
-		if key, ok = keys.Find(tx, id); !ok {
+		key, ok := keys.Find(tx, id)
+		if !ok {
 			return api.Errorf(api.UnknownKey, "the key %+.40q is not enrolled as a signer", id)
 		}
-		l.signers.Store(id, key.Public)
+		l.signers.byID.Store(id, key.Public)
 		return nil
 	})
-	return key.Public, err
+	return l.signers.known(id), err
+}
+
+// A keyring holds the signers' keys that have been seen. Whether one may sign is judged under the lock.
+type keyring struct {
+	byID   sync.Map
+	lookup sync.Mutex
+}
+
+func (k *keyring) known(id string) ed25519.PublicKey {
+	cached, _ := k.byID.Load(id)
+	key, _ := cached.(ed25519.PublicKey)
+	return key
 }
 
 // stage adds a directive, unless it is a retry of one that is there.

@@ -9,6 +9,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
@@ -23,42 +24,51 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 	if req.Hand != record.Free {
 		l.adoptOrphans()
 	}
-	var last *store.Tx
-	var miss error
+	var (
+		last *store.Tx
+		miss error // why the last try found nothing
+	)
 	update := func(f func(*store.Tx) error) error { return l.update(ctx, f) }
-	err = l.store.Await(ctx, millis(req.WaitMS), update, func(tx *store.Tx) (bool, error) {
-		last, out = tx, api.Entries{}
-		if tx.Repeated() {
-			out, miss = l.claimedBefore(tx)
-			return true, nil
-		}
-		seqs, err := l.choose(tx, req)
-		if miss = err; api.Is(err, api.NothingToClaim) {
+	err = l.store.Await(ctx, clock.Millis(req.WaitMS), update, func(tx *store.Tx) (done bool, err error) {
+		last, miss = tx, nil
+		out, err = l.claimNow(tx, req)
+		if api.Is(err, api.NothingToClaim) {
+			miss = err
 			return false, nil
-		}
-		for _, seq := range seqs {
-			entry, err := l.open(tx, seq, req)
-			if err != nil {
-				// A directive that was asked for by its ID may yet come free.
-				miss = err
-				if waits := req.ID != "" && req.WaitMS > 0 && outbox.Load(tx, seq, tx.Now).Status.Active(); waits &&
-					(api.Is(err, api.NotActionable) || api.Is(err, api.NothingToClaim)) {
-					miss = api.Errorf(api.NothingToClaim, "%v", err)
-					return false, nil
-				}
-				return true, err
-			}
-			out.Entries = append(out.Entries, entry)
 		}
 		return true, err
 	})
 	if err = cmp.Or(err, miss); err != nil {
 		return api.Entries{}, err
 	}
+	// The last line of a commit has its hash only once it is sealed.
 	for _, entry := range out.Entries {
 		if claim := last.Added(entry.LastSeq); claim != nil && claim.Kind == (record.Claim{}).Kind() {
 			entry.Row.Run.ClaimHash = claim.Hash
 		}
+	}
+	return out, nil
+}
+
+// claimNow fails with [api.NothingToClaim] only if it has added nothing.
+func (l *Local) claimNow(tx *store.Tx, req api.ClaimRequest) (out api.Entries, err error) {
+	if tx.Repeated() {
+		return l.claimedBefore(tx)
+	}
+	seqs, err := l.choose(tx, req)
+	if err != nil {
+		return out, err
+	}
+	for _, seq := range seqs {
+		entry, err := l.open(tx, seq, req)
+		// A directive that was asked for by its ID may yet come free.
+		if api.Is(err, api.NotActionable) && req.ID != "" && req.WaitMS > 0 && outbox.Load(tx, seq, tx.Now).Status.Active() {
+			return out, api.Errorf(api.NothingToClaim, "%v", err)
+		}
+		if err != nil {
+			return out, err
+		}
+		out.Entries = append(out.Entries, entry)
 	}
 	return out, nil
 }

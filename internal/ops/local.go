@@ -6,11 +6,9 @@ import (
 	"cmp"
 	"context"
 	"sync"
-	"time"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/store"
 )
@@ -23,12 +21,12 @@ type Local struct {
 	digest  chain.Hash // of what that request asks
 	handles []byte     // the key of a caller who keeps no handles
 	tokens  *sync.Map  // hash → token; whether it is revoked is judged under the lock
-	signers *sync.Map  // key ID → public key; whether it may sign is judged under the lock
+	signers *keyring
 }
 
 // New returns the operations on a store.
 func New(s *store.Store) *Local {
-	return &Local{store: guarded{Store: s}, tokens: new(sync.Map), signers: new(sync.Map)}
+	return &Local{store: guarded{Store: s}, tokens: new(sync.Map), signers: new(keyring)}
 }
 
 // Identity says which log this is.
@@ -53,5 +51,3 @@ func (l *Local) tenant(tx *store.Tx, scope api.Scope) (string, error) {
 	}
 	return tenant, settings.Admit(tx, tenant)
 }
-
-func millis(ms int64) time.Duration { return clock.Millis(ms) }

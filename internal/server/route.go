@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -126,7 +125,10 @@ func download(name string, roles Roles, summary string) Route {
 func (x *exchange) request(req any) error {
 	limit := int64(maxBody)
 	if _, batch := req.(*api.AppendRequest); batch && (x.r.ContentLength < 0 || x.r.ContentLength > maxBody) {
-		if err := cmp.Or(x.ops.Admitted(), x.take(x.server.batches)); err != nil {
+		if err := x.ops.Admitted(); err != nil {
+			return err
+		}
+		if err := x.take(x.server.batches); err != nil {
 			return err
 		}
 		limit = maxBatchBody

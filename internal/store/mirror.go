@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -89,7 +88,10 @@ func Join(dir string, shared Shared) (err error) {
 	if err := MarkMirror(dir); err != nil {
 		return err
 	}
-	if err := cmp.Or(Furnish(dir), durable.WriteFile(filepath.Join(dir, chain.HeadFile), start.Head().Bytes(), 0o600)); err != nil {
+	if err := Furnish(dir); err != nil {
+		return err
+	}
+	if err := durable.WriteFile(filepath.Join(dir, chain.HeadFile), start.Head().Bytes(), 0o600); err != nil {
 		return err
 	}
 	return durable.WriteFile(path, lines[:start.Size], 0o600)
