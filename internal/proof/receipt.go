@@ -67,21 +67,26 @@ func NewReceipt(tx *store.Tx, it *outbox.Item, c Checkpoint, key ed25519.Private
 
 // choose returns the records that a replay of the directive needs, in order.
 func choose(tx *store.Tx, it *outbox.Item) (seqs []int64, err error) {
-	needed, afterHeartbeat := []string{it.Signer}, false
-	for seq := range outbox.Records(tx, it.Seq, 0) {
+	needed := []string{it.Signer}
+	// The links pass over heartbeats, so following them back takes no longer for a long run.
+	for seq, next := it.Last, tx.Tip().Records; ; {
+		seqs = append(seqs, seq)
+		// Of heartbeats in a row only the last matters, since each restates the lease.
+		if heartbeat := outbox.RecordBefore(tx, it.Seq, next); heartbeat != seq {
+			seqs = append(seqs, heartbeat)
+		}
 		body, err := tx.Body(seq)
 		if err != nil {
 			return nil, err
 		}
-		// Of heartbeats in a row only the last matters, since each restates the lease.
-		_, heartbeat := body.(*record.Heartbeat)
-		if heartbeat && afterHeartbeat {
-			seqs = seqs[:len(seqs)-1]
-		}
-		seqs, afterHeartbeat = append(seqs, seq), heartbeat
 		if ack, ok := body.(*record.Ack); ok && ack.Statement != nil {
 			needed = append(needed, sig.KeyID(ack.Statement.Key))
 		}
+		linked, ok := body.(interface{ Subject() record.Ref })
+		if !ok {
+			break // at the directive itself
+		}
+		seq, next = linked.Subject().After, seq
 	}
 	for _, k := range keys.All(tx) {
 		if k.Role == keys.Log || slices.Contains(needed, k.ID()) {

@@ -6,7 +6,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/proof"
 	"github.com/irin/irin/internal/testkit"
@@ -35,4 +37,26 @@ func TestReceiptReplaysAllThatAHandCanSay(t *testing.T) {
 	s.passes(got)
 	finding, row := testkit.One[proof.Finding](t, got.Stdout), testkit.One[api.Row](t, hand.OK("outbox", "show", id, "--json"))
 	assert.Equal(t, []any{api.Acked, row.WorkerProvenance, row.Account}, []any{finding.Status, finding.Provenance, finding.Account})
+}
+
+func TestReceiptKeepsTheLastOfEachRowOfHeartbeats(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "beats")
+	id := s.submit("disk")
+	hand := s.claim(id)
+	for i, line := range []string{"outbox heartbeat", "outbox heartbeat", "hand say hello", "outbox heartbeat", "outbox heartbeat"} {
+		hand = hand.at(fmt.Sprintf("09:01:%02d", i))
+		hand.OK(strings.Fields(line)...)
+		hand.submit(fmt.Sprint("other-", i))
+	}
+	receipt := testkit.One[proof.Receipt](t, hand.OK("chain", "prove", id))
+	var seconds []int64
+	for _, included := range receipt.Records {
+		r, err := chain.Parse(included.Record)
+		require.NoError(t, err)
+		if r.Kind == "heartbeat" {
+			seconds = append(seconds, r.At/1000%60)
+		}
+	}
+	assert.Equal(t, []int64{2, 4}, seconds, "a free hand renews its lease as it speaks")
 }

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/irin/irin/directive"
@@ -174,6 +175,17 @@ func Records(t table.Tables, seq, from int64) iter.Seq[int64] {
 			}
 		}
 	}
+}
+
+// RecordBefore returns the seq of the last record about the directive at seq that comes before end.
+// Tables are only read forwards, so it bisects.
+func RecordBefore(t table.Tables, seq, end int64) int64 {
+	return seq + int64(sort.Search(int(end-seq), func(i int) bool {
+		for next := range Records(t, seq, seq+int64(i)+1) {
+			return next >= end
+		}
+		return true
+	}))
 }
 
 // A RunRef names a run.
