@@ -79,17 +79,17 @@ func (c *Commit) Add(at int64, body Body) error {
 	if len(lines)-len(c.lines)+sigTail > MaxLine {
 		return errLongLine
 	}
-	c.entries = append(c.entries, e)
-	c.endLine(lines)
+	c.entries, c.lines = append(c.entries, e), lines
+	c.endLine()
 	return nil
 }
 
-// endLine takes lines that end in the last entry's, without its LF.
-func (c *Commit) endLine(lines []byte) {
+// endLine gives the last entry its line, which is complete but for the LF.
+func (c *Commit) endLine() {
 	last := &c.entries[len(c.entries)-1]
-	last.Line = slices.Clip(lines[last.Offset-c.from.Size:])
+	last.Line = slices.Clip(c.lines[last.Offset-c.from.Size:])
 	last.Hash = Sum(last.Line)
-	c.lines = append(lines, '\n')
+	c.lines = append(c.lines, '\n')
 }
 
 // Undo drops all but the first n records of a commit that is not yet sealed.
@@ -109,7 +109,8 @@ func (c *Commit) Seal(key ed25519.PrivateKey) ([]byte, error) {
 			sig.KeyID(last.Sealer), sig.KeyID(sig.Public(key)))
 	}
 	last.Sig = sig.Sign(key, last.Line)
-	lines := append(c.lines[:len(c.lines)-len("}\n")], openSig...)
-	c.endLine(append(base64.StdEncoding.AppendEncode(lines, last.Sig), `"}`...))
+	c.lines = append(c.lines[:len(c.lines)-len("}\n")], openSig...)
+	c.lines = append(base64.StdEncoding.AppendEncode(c.lines, last.Sig), `"}`...)
+	c.endLine()
 	return c.lines, nil
 }
