@@ -146,7 +146,10 @@ func (x *Index) Flush() error {
 }
 
 // Close releases the file, and keeps the changes for [Open] to go on from.
-func (x *Index) Close() { x.file.close() }
+func (x *Index) Close() {
+	x.recent = recent{} // it points into the file
+	x.file.close()
+}
 
 // Pause is [Index.Close] for a caller who will soon open it again: the file stays mapped.
 func (x *Index) Pause() { x.file.stamp.close() }

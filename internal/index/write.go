@@ -38,6 +38,11 @@ func (f *file) write(c *changes) error {
 	}
 	if err == nil || existed {
 		f.open()
+	} else if f.scratch == nil {
+		// The changes go on as if there were no file, so a write that failed late must not leave one.
+		if removeErr := os.RemoveAll(f.path); removeErr != nil {
+			Damaged(removeErr)
+		}
 	}
 	return err
 }
