@@ -2,6 +2,9 @@ package api
 
 import "github.com/irin/irin/internal/record"
 
+// ErrUnauthorized is the one answer to every bad token, so that a stranger cannot tell them apart.
+var ErrUnauthorized = Errorf(Unauthorized, "the token is missing, unknown or revoked")
+
 // A Token is a token, as the operator sees it.
 type Token struct {
 	ID          string        `json:"id"` // the start of its hash

@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/text"
 )
 
@@ -188,9 +189,6 @@ func (c *Client) repeat(ctx context.Context, try func() error) error {
 		if time.Since(firstFailure) >= patience {
 			return api.Errorf(api.Unavailable, "%v", err)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(pause):
-		}
+		clock.Pause(ctx, pause)
 	}
 }

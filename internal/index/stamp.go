@@ -96,10 +96,12 @@ func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
 	edited := s.chain.size == chain.Size() && s.chain != markOf(chain)
 	info, err := os.Stat(x.file.path)
 	exists := !errors.Is(err, fs.ErrNotExist)
+	if !exists {
+		s.index = mark{}
+	}
 	unchanged := earlier != nil && !edited && earlier.file.stamp.index == s.index
 	switch {
 	case !exists:
-		s.index = mark{}
 	case unchanged && err == nil && s.index == markOf(info) && earlier.file.tree != nil:
 		x.file.tree, x.file.cursor, earlier.file.tree = earlier.file.tree, earlier.file.cursor, nil
 	case err != nil, edited, s.index != writing && s.index != markOf(info),
@@ -113,7 +115,7 @@ func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
 		s.noteIndex(x.file.path)
 		return x, nil
 	}
-	if earlier != nil && !edited && earlier.file.stamp.index == s.index {
+	if unchanged {
 		x.changes = earlier.changes
 	}
 	return x, nil

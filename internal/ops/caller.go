@@ -19,15 +19,13 @@ type guarded struct {
 	admitted *atomic.Bool
 }
 
-var errUnauthorized = api.Errorf(api.Unauthorized, "the token is missing, unknown or revoked")
-
 func (g guarded) admit(f func(*store.Tx) error) func(*store.Tx) error {
 	if g.token == nil {
 		return f
 	}
 	return func(tx *store.Tx) error {
 		if k, ok := access.Find(tx, g.token.SHA256); !ok || k.Revoked {
-			return errUnauthorized
+			return api.ErrUnauthorized
 		}
 		g.admitted.Store(true)
 		return f(tx)
@@ -55,7 +53,7 @@ func (l *Local) As(secret string) (*Local, api.Token, error) {
 		err := l.store.View(func(tx *store.Tx) error {
 			found, ok := access.Find(tx, hash)
 			if !ok || found.Revoked {
-				return errUnauthorized
+				return api.ErrUnauthorized
 			}
 			k = &found
 			return nil

@@ -88,7 +88,7 @@ func (s *Server) handle(pattern string, allowed Roles, serve func(*exchange) err
 	s.open(pattern, func(x *exchange) (err error) {
 		scheme, secret, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
 		if !strings.EqualFold(scheme, "Bearer") || secret == "" {
-			return api.Errorf(api.Unauthorized, "the token is missing, unknown or revoked")
+			return api.ErrUnauthorized
 		}
 		if x.ops, x.token, err = s.ops.As(strings.TrimSpace(secret)); err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/fsnotify/fsnotify"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/rules/outbox"
 )
 
@@ -32,7 +33,7 @@ func (s *Store) Await(ctx context.Context, wait time.Duration, do func(func(*Tx)
 				return err
 			}
 			if next := outbox.NextChange(tx); next != 0 {
-				nap = time.Duration(min(next-tx.Now, nap.Milliseconds())) * time.Millisecond
+				nap = min(nap, clock.Millis(next-tx.Now))
 			}
 			return err
 		})
