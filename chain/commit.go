@@ -20,7 +20,7 @@ type Body struct {
 
 // NewBody encodes v, by its json tags, as the body of a record of the given kind.
 func NewBody(kind string, v any) (Body, error) {
-	data, err := canon.Marshal(v)
+	data, err := canon.MarshalRecord(v)
 	return Body{kind: kind, data: data}, err
 }
 

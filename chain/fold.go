@@ -27,6 +27,10 @@ type Fold[T any] struct {
 	// Decode, if set, runs on many records at once. Its error makes the chain bad at that line.
 	Decode func(*Record) (T, error)
 
+	// Exact says that Decode refuses every body that is not in canonical form, as one does that
+	// encodes its result again and compares. The fold then need not look at the form itself.
+	Exact bool
+
 	// Apply, if set, gets each record in order, with what Decode made of it. The entry's bytes are
 	// reused after it returns. Its error is returned as it is.
 	Apply func(*Entry, T) error
@@ -126,7 +130,7 @@ func (f Fold[T]) pipeline(s *splitter, first *job[T], take func(*job[T]) error) 
 
 func (f Fold[T]) check(j *job[T]) {
 	parse := Parse
-	if f.Quick {
+	if f.Quick || f.Exact && f.Decode != nil {
 		parse = ParseFrame
 	}
 	count := bytes.Count(j.data, []byte("\n"))
@@ -141,6 +145,9 @@ func (f Fold[T]) check(j *job[T]) {
 			return
 		}
 		if c.err = f.checkLine(c, key); c.err != nil {
+			if !f.Quick {
+				_, c.parseErr = Parse(c.entry.Line) // a line that was reformatted is named as that
+			}
 			return
 		}
 		offset, key = offset+int64(len(line)), c.entry.nextKey

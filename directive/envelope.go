@@ -28,7 +28,8 @@ import (
 // Schema is the schema of every envelope.
 const Schema = "irin.directive.payload.v1"
 
-// An Envelope is what is signed: a proposal's keys, and what the signer added.
+// An Envelope is what is signed: a proposal's keys, and what the signer added. Its fields, and
+// those of their types, are in the order of RFC 8785.
 type Envelope struct {
 	Audience          chain.Hash    `json:"audience"` // the ID of the one log that may take it
 	Authority         string        `json:"authority"`
@@ -52,6 +53,13 @@ func (e Envelope) Allows(verb fence.Action) bool {
 	return e.Scope != nil && slices.Contains(e.Scope.AllowedActions, verb)
 }
 
+func (e Envelope) proposal() fence.Proposal {
+	return fence.Proposal{
+		Authority: e.Authority, InResponseTo: e.InResponseTo, Job: e.Job, Rationale: e.Rationale, Schema: e.Schema,
+		ReturnExpectation: e.ReturnExpectation, Scope: e.Scope, StopCondition: e.StopCondition, Verdict: e.Verdict,
+	}
+}
+
 // SameOrder reports whether two envelopes differ in nothing but when they were signed, as a retry
 // does from the first try.
 func (e Envelope) SameOrder(other Envelope) bool {
@@ -73,10 +81,13 @@ var ErrBadEnvelope = errors.New("bad directive")
 // checkEnvelope is every check of canonical envelope bytes but the signature.
 func checkEnvelope(data []byte) (Envelope, error) {
 	var e Envelope
-	if _, err := carrier.Check(data); err != nil {
-		return e, err
+	err := canon.UnmarshalSorted(data, &e)
+	if err != nil || carrier.CheckDecoded(e.proposal(), e.Tenant, len(data)) != nil {
+		// Only the bytes tell absent from null from the wrong type, which the fence's codes do.
+		if _, refusal := carrier.Check(data); refusal != nil {
+			return Envelope{}, refusal
+		}
 	}
-	err := canon.UnmarshalExact(data, &e)
 	switch {
 	case err != nil:
 	case e.ID != NewID(e.Tenant, e.InResponseTo):
@@ -99,7 +110,7 @@ type ID [16]byte
 // of the RFC 8785 array ["irin.directive.id.v1", tenant, inResponseTo]. A retry thus has the same.
 func NewID(tenant, inResponseTo string) ID {
 	// Quoting fails only on invalid UTF-8, which the fence refuses.
-	array, _ := jsontext.AppendQuote([]byte(`["irin.directive.id.v1",`), tenant)
+	array, _ := jsontext.AppendQuote(append(make([]byte, 0, 128), `["irin.directive.id.v1",`...), tenant)
 	array, _ = jsontext.AppendQuote(append(array, ','), inResponseTo)
 	sum := chain.Sum(append(array, ']'))
 	return ID(sum[:16])

@@ -87,7 +87,7 @@ func Parse(data []byte) (Signed, error) {
 		err = errors.New("it needs an envelope and a signature")
 	}
 	if err == nil {
-		err = s.Envelope.Canonicalize()
+		err = s.Envelope.Canonicalize(jsontext.AllowDuplicateNames(true)) // decoding has refused them
 	}
 	if err != nil {
 		return Signed{}, fmt.Errorf("%w: %w", ErrBadEnvelope, err)

@@ -38,7 +38,14 @@ func (c Carrier) Check(data []byte) (Proposal, error) {
 	return d.check(c.Schema, d.carrierTenant, len(data))
 }
 
-func (d *draft) check(schema string, tenant value, written int) (Proposal, error) {
+// CheckDecoded is [Carrier.Check] for a proposal and a tenant that were decoded from so many bytes,
+// which held nothing else of the fence's, and in which no member was null or an empty string.
+func (c Carrier) CheckDecoded(p Proposal, tenant string, size int) error {
+	_, err := draftOf(p).check(c.Schema, written(tenant), size)
+	return err
+}
+
+func (d *draft) check(schema string, tenant value, size int) (Proposal, error) {
 	if !ValidName(tenant.text) {
 		return Proposal{}, refuse(TenantMismatch, "the expected tenant is %s, but a tenant is %s", tenant, NameRule)
 	}
@@ -55,7 +62,7 @@ func (d *draft) check(schema string, tenant value, written int) (Proposal, error
 	}
 	p := d.proposal()
 	// Canonical bytes are never more than written ones.
-	if written > MaxProposal {
+	if size > MaxProposal {
 		if err := checkSize(p); err != nil {
 			return Proposal{}, err
 		}

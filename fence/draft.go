@@ -50,6 +50,31 @@ func (v value) String() string {
 	}
 }
 
+// written returns the member that would hold text.
+func written(text string) value {
+	if text == "" {
+		return value{}
+	}
+	return value{kind: '"', text: text}
+}
+
+// draftOf returns the draft that p's JSON would give.
+func draftOf(p Proposal) *draft {
+	d := &draft{
+		schema: written(p.Schema), authority: written(p.Authority), verdict: written(string(p.Verdict)),
+		inResponseTo: written(p.InResponseTo), rationale: written(p.Rationale), job: written(p.Job),
+		stopCondition: written(p.StopCondition), returnExpectation: written(p.ReturnExpectation),
+	}
+	if p.Scope != nil {
+		d.scope, d.actions = value{kind: '{'}, value{kind: '['}
+		d.tenant, d.subject = written(p.Scope.Tenant), written(p.Scope.Subject)
+		for _, verb := range p.Scope.AllowedActions {
+			d.verbs = append(d.verbs, written(string(verb)))
+		}
+	}
+	return d
+}
+
 // Growing a new decoder's stacks costs a third as much as reading a proposal.
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 

@@ -81,7 +81,7 @@ func (a *Audit) replay(r io.Reader) error {
 		defer a.Tables.Close()
 	}
 	a.witness = newWitness(a.Checkpoints)
-	fold := chain.Fold[record.Body]{Quick: a.Quick, Decode: a.check, Apply: a.apply}
+	fold := chain.Fold[record.Body]{Quick: a.Quick, Decode: a.check, Exact: true, Apply: a.apply}
 	return index.Catch(func() (err error) {
 		a.report.Tip, err = fold.Verify(r, a.Key)
 		for _, c := range a.Checkpoints {

@@ -1,7 +1,7 @@
 // Package canon is irin's one way to and from RFC 8785 JSON.
 //
-// [Marshal] makes bytes that will be signed, with jcs. [Normalize] and [Is] judge bytes that
-// somebody else made, with the much faster jsontext; the tests hold the two to each other.
+// [Marshal] makes the messages that signers and workers sign, with jcs. All else is written and
+// judged with the much faster jsontext; the tests hold the two to each other.
 package canon
 
 import (
@@ -20,33 +20,53 @@ import (
 // MaxInt is the largest integer that every RFC 8785 implementation keeps exact.
 const MaxInt = 1<<53 - 1
 
+// namesChecked spares a pass the search for repeated names, where another has refused them.
+var namesChecked = jsontext.AllowDuplicateNames(true)
+
 // Marshal returns the RFC 8785 bytes of v. It refuses a number that those would round.
 func Marshal(v any) ([]byte, error) {
-	data, err := json.Marshal(v)
+	data, err := marshalExact(v)
 	if err != nil {
-		return nil, err
-	}
-	if err := checkNumbers(data); err != nil {
 		return nil, err
 	}
 	return jcs.Transform(data)
 }
 
-func checkNumbers(data []byte) error {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true)) // encoding has refused them
+// MarshalRecord is [Marshal] by the code that an audit will judge the record with. It takes a third
+// of the time, which is spent under the lock.
+func MarshalRecord(v any) ([]byte, error) {
+	data, err := marshalExact(v)
+	if err != nil {
+		return nil, err
+	}
+	value := jsontext.Value(data)
+	err = value.Canonicalize(namesChecked)
+	return value, err
+}
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+func marshalExact(v any) ([]byte, error) {
+	data, err := json.Marshal(v)
+	if err != nil {
+		return nil, err
+	}
+	dec, _ := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(dec)
+	dec.Reset(bytes.NewBuffer(data), namesChecked)
 	for {
 		token, err := dec.ReadToken()
 		if errors.Is(err, io.EOF) {
-			return nil
+			return data, nil
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if token.Kind() != '0' {
 			continue
 		}
 		if n, err := token.Float(); err != nil || math.Abs(n) > MaxInt {
-			return fmt.Errorf("the number %s is too large to sign exactly", token)
+			return nil, fmt.Errorf("the number %s is too large to sign exactly", token)
 		}
 	}
 }
@@ -77,34 +97,4 @@ func Normalize(data []byte) ([]byte, error) {
 func Is(data []byte) bool {
 	normal, err := Normalize(data)
 	return err == nil && bytes.Equal(normal, data)
-}
-
-// Unmarshal decodes data into v. Names match by case, and unknown or repeated ones are refused.
-func Unmarshal(data []byte, v any) error {
-	return Explain(json.Unmarshal(data, v, json.RejectUnknownMembers(true)))
-}
-
-// UnmarshalExact is [Unmarshal] for canonical data that must be the only spelling of v: a null, a
-// missing member or loose base64 is refused too. It is fastest if v's fields are in sorted order.
-func UnmarshalExact(data []byte, v any) error {
-	if err := Unmarshal(data, v); err != nil {
-		return err
-	}
-	buffer := borrow()
-	defer scratch.Put(buffer)
-	// Decoding has refused repeated names, so encoding need not look for them.
-	err := json.MarshalWrite(buffer, v, jsontext.AllowDuplicateNames(true))
-	again := buffer.Bytes()
-	if err == nil && !bytes.Equal(again, data) {
-		again, err = Normalize(again)
-	}
-	if err != nil || bytes.Equal(again, data) {
-		return err
-	}
-	at := 0
-	for at < min(len(again), len(data)) && again[at] == data[at] {
-		at++
-	}
-	from := max(0, at-20)
-	return fmt.Errorf("a member is missing, null or empty near %+q", again[from:min(len(again), at+20)])
 }

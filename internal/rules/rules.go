@@ -10,8 +10,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/record"
@@ -69,18 +67,35 @@ func decode(r *chain.Record, unmarshal func([]byte, any) error) (record.Body, er
 	return body, nil
 }
 
-// Check decodes a record that nobody vouches for, and runs its stateless check.
+// Check decodes a record that nobody vouches for, and runs its stateless check. It refuses a body
+// that is not in canonical form.
 func Check(r *chain.Record) (record.Body, error) {
-	body, err := decode(r, canon.UnmarshalExact)
+	body, err := decode(r, unmarshalExact)
 	if err != nil {
 		return nil, err
 	}
 	return body, byKind[r.Kind].check(body)
 }
 
+// unmarshalExact leaves a directive's envelope to its check, which holds that to its one spelling.
+func unmarshalExact(data []byte, body any) error {
+	d, ok := body.(*record.Directive)
+	if !ok {
+		return canon.UnmarshalExact(data, body)
+	}
+	if err := canon.UnmarshalUnchecked(data, d); err != nil {
+		return err
+	}
+	again, err := d.Encode()
+	if err != nil {
+		return err
+	}
+	return canon.Match(again, data)
+}
+
 // Decode decodes a record that the store's own log key sealed, and that was thus checked before.
 func Decode(r *chain.Record) (record.Body, error) {
-	body, err := decode(r, canon.Unmarshal)
+	body, err := decode(r, canon.UnmarshalUnchecked)
 	if d, ok := body.(*record.Directive); ok {
 		err = outbox.DecodeDirective(d)
 	}
@@ -103,14 +118,15 @@ func Prepare(body record.Body) (Checked, error) {
 }
 
 func encode(body record.Body) (chain.Body, error) {
-	if _, ok := body.(*record.Directive); !ok {
+	d, ok := body.(*record.Directive)
+	if !ok {
 		return chain.NewBody(body.Kind(), body)
 	}
-	// Its bytes are the signer's and have just been checked, so they take the faster way.
-	data, err := json.Marshal(body)
+	data, err := d.Encode()
 	if err != nil {
 		return chain.Body{}, err
 	}
+	d.Share(data)
 	return chain.RawBody(body.Kind(), data)
 }
 

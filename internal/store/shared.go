@@ -102,7 +102,7 @@ func (r *round) follow(lock bool) (err error) {
 
 // checkNews replays other servers' commits as an audit would.
 func (r *round) checkNews(lines []byte) (tip chain.Tip, needs Needs, err error) {
-	fold := chain.Fold[record.Body]{From: r.at.Tip, Decode: rules.Check}
+	fold := chain.Fold[record.Body]{From: r.at.Tip, Decode: rules.Check, Exact: true}
 	fold.Apply = func(e *chain.Entry, body record.Body) error {
 		err := rules.Replay(r.index, e, body)
 		if err != nil && !r.rebuilt {

@@ -16,6 +16,7 @@ type Value interface {
 type Codec struct {
 	data    []byte
 	reading bool
+	text    string // a copy of the data from the first text on, which all the texts share
 }
 
 // Decode reads data into v, which keeps no reference to it.
@@ -70,11 +71,14 @@ func Texts[S ~string](c *Codec, fields ...*S) {
 	for _, s := range fields {
 		size := int64(len(*s))
 		c.Ints(&size)
-		if c.reading {
-			*s, c.data = S(c.data[:size]), c.data[size:]
-		} else {
+		if !c.reading {
 			c.data = append(c.data, *s...)
+			continue
 		}
+		if c.text == "" {
+			c.text = string(c.data)
+		}
+		*s, c.data = S(c.text[len(c.text)-len(c.data):][:size]), c.data[size:]
 	}
 }
 

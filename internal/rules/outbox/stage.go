@@ -4,10 +4,9 @@ import (
 	"crypto/ed25519"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/settings"
@@ -24,7 +23,9 @@ func CheckDirective(d *record.Directive) (err error) {
 }
 
 // DecodeDirective decodes the envelope of a directive that was checked before it was sealed.
-func DecodeDirective(d *record.Directive) error { return json.Unmarshal(d.Envelope, &d.Order) }
+func DecodeDirective(d *record.Directive) error {
+	return canon.UnmarshalUnchecked(d.Envelope, &d.Order)
+}
 
 // ApplyDirective stages an Act, or notes a Dismiss.
 func ApplyDirective(t table.Tables, step record.Step, d *record.Directive) error {
