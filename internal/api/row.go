@@ -1,6 +1,8 @@
 package api
 
 import (
+	"bytes"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -50,11 +52,23 @@ type Row struct {
 	Attempts              int64               `json:"attempts"`
 	LastError             *string             `json:"last_error"`
 	Envelope              jsontext.Value      `json:"envelope"`
-	EnvelopeJSONCanonical string              `json:"envelope_json_canonical"`
+	EnvelopeJSONCanonical Quoted              `json:"envelope_json_canonical"`
 	Signature             directive.Signature `json:"signature"`
 	WorkerProvenance      Provenance          `json:"worker_provenance"`
 	Account               *record.Account     `json:"account"`
 	Run                   *Run                `json:"run"`
+}
+
+// Quoted is bytes that JSON shows as a string, so that a row need not hold its envelope twice.
+type Quoted []byte
+
+// MarshalText implements [encoding.TextMarshaler].
+func (q Quoted) MarshalText() ([]byte, error) { return q, nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (q *Quoted) UnmarshalText(text []byte) error {
+	*q = bytes.Clone(text)
+	return nil
 }
 
 // Order decodes the row's envelope.
@@ -72,7 +86,7 @@ func (r *Row) Signed() directive.Signed {
 func (r *Row) Agrees(order directive.Envelope) error {
 	if r.ID != order.ID || r.Tenant != order.Tenant || r.InResponseTo != order.InResponseTo ||
 		r.Verdict != order.Verdict || r.Authority != order.Authority || r.CreatedAtMS != order.CreatedAtMS ||
-		r.EnvelopeJSONCanonical != string(r.Envelope) {
+		!bytes.Equal(r.EnvelopeJSONCanonical, r.Envelope) {
 		return Errorf(BadSignature, "the row's own fields differ from the envelope that was signed")
 	}
 	return nil

@@ -9,7 +9,6 @@ package index
 import (
 	"bytes"
 	"iter"
-	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -22,8 +21,7 @@ type Index struct {
 	changes *changes
 	recent  recent
 	views   bool
-	trying  int // how many calls of Try are under way
-	journal []undo
+	journal journal
 }
 
 // changes maps a key to its new value, or to nil if it was deleted.
@@ -95,43 +93,24 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 // Pending returns how many entries have changed since the last flush.
 func (x *Index) Pending() int { return x.changes.Len() }
 
-// An undo is what the changes held for a key before it was set.
-type undo struct {
-	key     string
-	value   []byte
-	existed bool
-}
-
 func (x *Index) set(key table.Key, value []byte) {
-	u := undo{key: string(key)}
-	*x.recent.slot(key) = answer{u.key, value}
-	if u.value, u.existed = x.changes.Set(u.key, value); x.trying == 0 {
-		return
+	known := x.recent.slot(key)
+	if known.key != string(key) {
+		known.key = string(key)
 	}
-	if len(x.journal) == cap(x.journal) {
-		x.journal = slices.Grow(x.journal, len(x.journal)) // append's small steps copy a batch's five times over
-	}
-	x.journal = append(x.journal, u)
+	known.value = value
+	before, existed := x.changes.Set(known.key, value)
+	x.journal.note(x.changes, undo{key: known.key, value: before, existed: existed})
 }
 
 // Try runs f, and takes back its changes if it fails.
 func (x *Index) Try(f func() error) error {
-	start := len(x.journal)
-	x.trying++
+	start := x.journal.begin()
 	err := f()
 	if err != nil {
-		x.recent = recent{}
-		for _, u := range slices.Backward(x.journal[start:]) {
-			if u.existed {
-				x.changes.Set(u.key, u.value)
-			} else {
-				x.changes.Delete(u.key)
-			}
-		}
+		x.recent, x.changes = recent{}, x.journal.rewind(x.changes, start)
 	}
-	if x.trying--; err != nil || x.trying == 0 {
-		x.journal = x.journal[:start]
-	}
+	x.journal.end()
 	return err
 }
 

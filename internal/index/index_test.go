@@ -71,6 +71,34 @@ func TestAnIndexHoldsWhatWasPut(t *testing.T) {
 	}
 }
 
+// The larger size is past where the journal gives way to a copy.
+func TestAFailedTryLeavesNothing(t *testing.T) {
+	t.Parallel()
+	for _, keys := range []int{40, 9000} {
+		x, m, chance := index.Scratch(false), model{}, rand.New(rand.NewPCG(5, 6))
+		var try func(m model, outcomes uint, depth int) model
+		try = func(before model, outcomes uint, depth int) model {
+			m := maps.Clone(before)
+			err := x.Try(func() error {
+				if m.churn(x, chance, keys); depth > 0 {
+					m = try(m, outcomes>>1, depth-1)
+					m.churn(x, chance, keys)
+				}
+				return []error{nil, fs.ErrInvalid}[outcomes&1]
+			})
+			if err != nil {
+				m = before
+			}
+			require.Empty(t, m.wrong(x, keys))
+			return m
+		}
+		for outcomes := range uint(4) {
+			m = try(m, outcomes, 1)
+		}
+		x.Close()
+	}
+}
+
 // Each page gets a bit flipped in every byte of its header and first two elements, with the file's
 // time put back so that the stamp cannot tell.
 func TestDamageIsReportedOrHarmless(t *testing.T) {

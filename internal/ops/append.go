@@ -21,7 +21,6 @@ import (
 type arrival struct {
 	place string
 	body  *record.Directive
-	row   api.Row // if it is new, but for its status
 	rules.Checked
 }
 
@@ -44,7 +43,6 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	for _, a := range arrivals {
 		size += len(a.Encoded.Bytes())
 	}
-	store.MakeRoom(len(arrivals), size)
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out = api.Appended{Rows: make([]api.Row, len(arrivals))}
 		tx.Grow(len(arrivals), size)
@@ -82,7 +80,6 @@ func (l *Local) receive(in api.Input, scope api.Scope) (*arrival, error) {
 	if a.Checked, err = rules.Prepare(a.body); err != nil {
 		return nil, err
 	}
-	a.row = newRow(a.body, "")
 	return a, scope.Admits(a.body.Order.Tenant)
 }
 
@@ -129,13 +126,8 @@ func stage(tx *store.Tx, a *arrival, requireNew bool, row *api.Row) (old bool, e
 		return false, err
 	}
 	if seq == 0 {
-		seq = tx.Tip().Records
-		if err := tx.AddChecked(a.Checked); err != nil {
-			return false, err
-		}
-		*row = a.row
-		row.Status = outbox.Load(tx, seq, tx.Now).Status
-		return false, nil
+		*row = newRow(a.body, outbox.FirstStatus(tx, a.body, tx.Now))
+		return false, tx.AddChecked(a.Checked)
 	}
 	if err := outbox.Admit(tx, a.body); err != nil {
 		return true, err

@@ -1,12 +1,13 @@
 package ops
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/store"
 )
 
@@ -18,22 +19,17 @@ func (l *Local) Backlog(_ context.Context, req api.ClaimRequest) (out api.Backlo
 		if err != nil {
 			return err
 		}
-		soon := func(it outbox.Item) bool { return it.NotBefore <= tx.Now+longestBackoff.Milliseconds() }
-		for it := range outbox.Staged(tx, tenant, req.Topic, tx.Now) {
-			head := it
-			if it.Behind {
-				q := outbox.LoadQueue(tx, tenant, it.Queue)
-				head, _ = q.Head(tx, tenant, tx.Now)
-			}
-			out.Waiting = inLane(it.Lane, req.Lane) && settings.Slots(tx, it.Lane) > 0 && soon(head) &&
-				(head.Status == api.Claimed || head.Status == api.Staged && head.Topic == req.Topic)
-			if out.Waiting {
-				break
-			}
-		}
+		out.Waiting = slices.ContainsFunc(poolLanes(req), func(lane directive.Lane) bool {
+			return outbox.Coming(tx, tenant, cmp.Or(req.Topic, directive.DefaultTopic), lane, tx.Now, tx.Now+longestBackoff.Milliseconds())
+		})
 		return nil
 	})
 	return out, err
 }
 
-func inLane(lane, wanted directive.Lane) bool { return wanted == "" || lane == wanted }
+func poolLanes(req api.ClaimRequest) []directive.Lane {
+	if req.Lane == "" {
+		return directive.Lanes()
+	}
+	return []directive.Lane{req.Lane}
+}

@@ -125,13 +125,10 @@ func (l *Local) choose(tx *store.Tx, req api.ClaimRequest) ([]int64, error) {
 		return nil, err
 	}
 	var seqs []int64
-	switch {
-	case req.Hand == record.Free:
-		seqs = outbox.FreeList(tx, tenant, req.Topic, req.Limit)
-	case req.Lane != "":
-		seqs = outbox.NextForPool(tx, tenant, req.Topic, []directive.Lane{req.Lane}, tx.Now)
-	default:
-		seqs = outbox.NextForPool(tx, tenant, req.Topic, directive.Lanes(), tx.Now)
+	if req.Hand == record.Free {
+		seqs = outbox.FreeList(tx, tenant, req.Topic, req.Limit, tx.Now)
+	} else {
+		seqs = outbox.NextForPool(tx, tenant, req.Topic, poolLanes(req), tx.Now)
 	}
 	if len(seqs) == 0 {
 		return nil, api.Errorf(api.NothingToClaim, "nothing can be claimed now for the tenant %q in the topic %q", tenant, req.Topic)

@@ -34,6 +34,7 @@ func find(tx *store.Tx, target api.Target) (outbox.Item, error) {
 	if found.Seq == 0 {
 		return found, api.Errorf(api.NotFound, "there is no directive %+.80q", target.ID)
 	}
+	tx.WakeAt(found.ExpiresAt)
 	return found, settings.Admit(tx, found.Tenant)
 }
 

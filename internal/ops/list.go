@@ -38,7 +38,8 @@ func (l *Local) List(_ context.Context, req api.ListRequest) (out api.List[api.R
 			}
 			before = it.Seq
 		}
-		out, err = page(outbox.List(tx, tenant, req.Topic, statuses, before, req.Limit+1), req.Limit,
+		filter := outbox.Filter{Tenant: tenant, Topic: req.Topic, Statuses: statuses}
+		out, err = page(outbox.List(tx, filter, before, req.Limit+1, tx.Now), req.Limit,
 			func(seq int64) (api.Row, error) { return rowAt(tx, seq) },
 			func(last api.Row) string { return cursor(last.CreatedAtMS, last.ID) })
 		return err

@@ -69,7 +69,7 @@ func newRow(d *record.Directive, status api.Status) api.Row {
 		ID: order.ID, Tenant: order.Tenant, InResponseTo: order.InResponseTo, Status: status,
 		Verdict: order.Verdict, Authority: order.Authority,
 		CreatedAtMS: order.CreatedAtMS, ExpiresAtMS: order.ExpiresAtMS,
-		Envelope: d.Envelope, EnvelopeJSONCanonical: string(d.Envelope), Signature: d.Signature,
+		Envelope: d.Envelope, EnvelopeJSONCanonical: api.Quoted(d.Envelope), Signature: d.Signature,
 		WorkerProvenance: api.Provenance{Status: new(outbox.Item).Provenance(), FabricationGuard: true},
 	}
 }

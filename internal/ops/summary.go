@@ -21,9 +21,8 @@ func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, er
 		if out.Tenant, err = l.tenant(tx, req); err != nil {
 			return err
 		}
-		for _, status := range api.Statuses() {
-			*out.Directives.Of(status) = outbox.Count(tx, out.Tenant, status)
-		}
+		out.Directives = api.Counts{}
+		outbox.Count(tx, out.Tenant, tx.Now, &out.Directives)
 		return nil
 	})
 	return out, err
@@ -33,8 +32,8 @@ func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, er
 func (l *Local) Totals(context.Context) (records int64, counts api.Counts, err error) {
 	err = l.store.View(func(tx *store.Tx) error {
 		records, counts = tx.Tip().Records, api.Counts{}
-		for status, n := range outbox.Counts(tx) {
-			*counts.Of(status) += n
+		for _, tenant := range outbox.Tenants(tx) {
+			outbox.Count(tx, tenant, tx.Now, &counts)
 		}
 		return nil
 	})

@@ -18,6 +18,9 @@ var (
 	busyBacklog = backlog{records: 4096, bytes: 8 << 20, entries: 50_000}
 )
 
+// costlyEntries is how many entries a round must derive for that alone to have them written.
+const costlyEntries = 32
+
 // A pace tells a process that runs round upon round, as a loaded server does, from any other.
 type pace struct {
 	last   time.Time

@@ -28,6 +28,15 @@ type Tx struct {
 	checked checked
 
 	keepDerived bool
+	wake        int64
+}
+
+// WakeAt tells [Store.Await] of a moment at which the answer may change, beyond the ends of leases
+// and delays.
+func (tx *Tx) WakeAt(moment int64) {
+	if moment > tx.Now {
+		tx.wake = min(tx.wake, moment)
+	}
 }
 
 // KeepDerived has the index written after this round, for data that was costly to derive.

@@ -27,14 +27,13 @@ func (s *Store) Await(ctx context.Context, wait time.Duration, do func(func(*Tx)
 	var changed <-chan struct{}
 	for {
 		var done bool
-		nap := longestNap
+		var nap time.Duration
 		err := do(func(tx *Tx) (err error) {
+			tx.wake = tx.Now + longestNap.Milliseconds()
 			if done, err = try(tx); done || wait <= 0 {
 				return err
 			}
-			if next := outbox.NextChange(tx); next != 0 {
-				nap = min(nap, clock.Millis(next-tx.Now))
-			}
+			nap = clock.Millis(min(tx.wake, outbox.NextChange(tx, tx.Now)) - tx.Now)
 			return err
 		})
 		if err != nil || done || s.Frozen() || !time.Now().Before(deadline) {

@@ -20,10 +20,18 @@ type Codec struct {
 }
 
 // Decode reads data into v, which keeps no reference to it.
-func Decode(data []byte, v Value) { v.Code(&Codec{data: data, reading: true}) }
+func Decode(data []byte, v Value) {
+	c, _ := readers.Get().(*Codec)
+	*c = Codec{data: data, reading: true}
+	v.Code(c)
+	*c = Codec{}
+	readers.Put(c)
+}
 
 // writers have room for any value, so that each one is allocated once and at its own size.
-var writers = sync.Pool{New: func() any { return new(Codec) }}
+var readers, writers = sync.Pool{New: newCodec}, sync.Pool{New: newCodec}
+
+func newCodec() any { return new(Codec) }
 
 func encode(v Value) []byte {
 	c, _ := writers.Get().(*Codec)
@@ -35,14 +43,16 @@ func encode(v Value) []byte {
 
 // Ints codes numbers.
 func (c *Codec) Ints(fields ...*int64) {
+	data := c.data
 	for _, n := range fields {
 		if !c.reading {
-			c.data = binary.AppendVarint(c.data, *n)
+			data = binary.AppendVarint(data, *n)
 			continue
 		}
-		value, size := binary.Varint(c.data)
-		*n, c.data = value, c.data[size:]
+		value, size := binary.Varint(data)
+		*n, data = value, data[size:]
 	}
+	c.data = data
 }
 
 // Bools codes flags.

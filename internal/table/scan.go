@@ -42,11 +42,18 @@ func First(t Tables, prefix, from Key, limit int) []Key {
 // Newest merges lists whose keys are a prefix and then a seq from [Key.Desc]. It returns the highest
 // seqs that are below before, up to limit of them, highest first.
 func Newest(t Tables, prefixes []Key, before int64, limit int) []int64 {
-	var seqs []int64
+	var keys []Key
 	for _, prefix := range prefixes {
-		for _, key := range First(t, prefix, slices.Clip(prefix).Desc(before-1), limit) {
-			seqs = append(seqs, key.DescAt(0))
-		}
+		keys = append(keys, First(t, prefix, slices.Clip(prefix).Desc(before-1), limit)...)
+	}
+	return Highest(keys, limit)
+}
+
+// Highest returns up to limit of the seqs from [Key.Desc] that end the keys, highest first.
+func Highest(keys []Key, limit int) []int64 {
+	seqs := make([]int64, len(keys))
+	for i, key := range keys {
+		seqs[i] = key.DescAt(0)
 	}
 	slices.Sort(seqs)
 	slices.Reverse(seqs)

@@ -29,7 +29,7 @@ type Name string
 type Key []byte
 
 // Key starts a key in the table.
-func (n Name) Key() Key { return append(make(Key, 0, 64), n...) }
+func (n Name) Key() Key { return append(make(Key, 0, 48), n...) }
 
 // Text appends a part that holds no NUL.
 func (k Key) Text(s string) Key { return append(append(k, s...), 0) }

@@ -36,6 +36,8 @@ func (c components) of(t reflect.Type) *schema {
 	switch t {
 	case reflect.TypeFor[jsontext.Value]():
 		return &schema{Description: "Any JSON."}
+	case reflect.TypeFor[api.Quoted]():
+		return c.of(reflect.TypeFor[string]())
 	case reflect.TypeFor[chain.Hash]():
 		return &schema{Type: "string", Pattern: "^[0-9a-f]{64}$"}
 	case reflect.TypeFor[directive.ID]():

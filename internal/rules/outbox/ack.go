@@ -70,7 +70,7 @@ func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.St
 
 // Needs refuses unless the directive grants a verb.
 func (it *Item) Needs(verb fence.Action) error {
-	if !slices.Contains(it.Verbs, verb) {
+	if it.Verbs&verbBit(verb) == 0 {
 		return api.Errorf(api.DisallowedVerb, "disallowed verb: directive %s does not grant %q", it.ID, verb).
 			WithHint("A hand can do only what its directive's scope.allowed_actions lists.")
 	}

@@ -5,6 +5,8 @@
 package outbox
 
 import (
+	"slices"
+
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
@@ -28,7 +30,7 @@ type Item struct {
 	ID     directive.ID
 	Tenant string
 	Signer string
-	Verbs  []fence.Action
+	Verbs  verbs
 	Status api.Status
 
 	Topic    string
@@ -54,12 +56,16 @@ type Item struct {
 	filed filing
 }
 
+// verbs has a bit for each of [fence.AllowedActions].
+type verbs int64
+
+func verbBit(verb fence.Action) verbs { return 1 << slices.Index(fence.AllowedActions(), verb) }
+
 // Code implements [table.Value].
 func (it *Item) Code(c *table.Codec) {
 	c.Fixed(it.ID[:])
 	table.Texts(c, &it.Tenant, &it.Signer, (*string)(&it.Status), &it.Topic, (*string)(&it.Lane), &it.Queue, &it.LastError)
-	table.List(c, &it.Verbs, func(verb *fence.Action) { table.Texts(c, verb) })
-	c.Ints(&it.Seq, &it.Last, &it.Priority, &it.ExpiresAt, &it.NotBefore, &it.MaxAttempts, &it.Ceiling,
+	c.Ints((*int64)(&it.Verbs), &it.Seq, &it.Last, &it.Priority, &it.ExpiresAt, &it.NotBefore, &it.MaxAttempts, &it.Ceiling,
 		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq)
 	c.Bools(&it.Behind, &it.ByOperator)
 	it.Run.Code(c)
@@ -105,8 +111,9 @@ func Find(t table.Tables, id directive.ID) int64 { return table.LoadInt(t, ids.K
 func Load(t table.Tables, seq, now int64) Item { return stored(t, seq).at(t, now) }
 
 // stored returns an item as its records left it.
-func stored(t table.Tables, seq int64) (it Item) {
-	table.Load(t, items.Key().Int(seq), &it)
+func stored(t table.Tables, seq int64) *Item {
+	it := new(Item)
+	table.Load(t, items.Key().Int(seq), it)
 	return it
 }
 
@@ -164,15 +171,15 @@ func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) e
 	}
 	before, wasOpen := it.at(t, step.At).Status, it.Status == api.Claimed
 	it.Last = step.Seq
-	if err := rule(&it); err != nil {
+	if err := rule(it); err != nil {
 		return err
 	}
 	if wasOpen && it.Status != api.Claimed {
 		lines.Forget(t, it.Run.ClaimSeq)
 	}
-	save(t, &it, step.At)
+	save(t, it, step.At)
 	noteRecord(t, seq, step.Seq)
-	afterChange(t, &it, before, step.At)
+	afterChange(t, it, before, step.At)
 	return nil
 }
 

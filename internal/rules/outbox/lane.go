@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/irin/irin/directive"
@@ -50,6 +51,21 @@ func Slots(t table.Tables, lane directive.Lane, now int64) []Slot {
 	var taken slots
 	table.Load(t, lanes.Key().Text(string(lane)), &taken)
 	return slices.DeleteFunc(taken, func(s Slot) bool { return !s.held(t, now) })
+}
+
+// slotHeads yields the head of each queue that holds one of the slots.
+func slotHeads(t table.Tables, taken []Slot, now int64) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for _, slot := range taken {
+			if slot.Queue == "" {
+				continue
+			}
+			q := LoadQueue(t, slot.Tenant, slot.Queue)
+			if head, _ := q.Head(t, slot.Tenant, now); !yield(head) {
+				return
+			}
+		}
+	}
 }
 
 func takeSlot(t table.Tables, it *Item, now int64) error {

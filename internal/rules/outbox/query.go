@@ -1,7 +1,6 @@
 package outbox
 
 import (
-	"cmp"
 	"encoding/hex"
 	"iter"
 	"math"
@@ -11,93 +10,42 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/table"
 )
 
 // All of these read the views, which the caller has brought to now with [Refile].
 
-func listPrefix(tenant, topic string, status api.Status) table.Key {
-	return listed.Key().Text(tenant).Text(topic).Text(string(status))
-}
-
-func readyPrefix(tenant, topic string, lane directive.Lane, queued bool) table.Key {
-	key := ready.Key().Text(tenant).Text(topic).Text(string(lane))
-	if queued {
-		return append(key, 1)
+// topicLists returns the lists that together have a topic's directives. An empty topic means any.
+func topicLists(topic string) []string {
+	if topic == "" {
+		return []string{directive.DefaultTopic, otherTopics}
 	}
-	return append(key, 0)
+	return []string{topic}
 }
 
-// List returns up to limit directives of a tenant that are older than before, newest first.
-// An empty topic means any.
-func List(t table.Tables, tenant, topic string, statuses []api.Status, before int64, limit int) []int64 {
-	var prefixes []table.Key
-	for _, status := range statuses {
-		prefixes = append(prefixes, listPrefix(tenant, topic, status))
-	}
-	return table.Newest(t, prefixes, before, limit)
+// A Filter says which of a tenant's directives to list. An empty topic means any.
+type Filter struct {
+	Tenant, Topic string
+	Statuses      []api.Status
 }
 
-// Staged yields the staged directives of a topic, newest first.
-func Staged(t table.Tables, tenant, topic string, now int64) iter.Seq[Item] {
-	return func(yield func(Item) bool) {
-		for key := range t.Scan(listPrefix(tenant, topic, api.Staged), nil) {
-			if !yield(Load(t, key.DescAt(0), now)) {
-				return
+// List returns up to limit directives that are older than before, newest first.
+func List(t table.Tables, f Filter, before int64, limit int, now int64) []int64 {
+	var keys []table.Key
+	from := table.Key{}.Desc(before - 1)
+	for _, topic := range topicLists(f.Topic) {
+		for _, status := range f.Statuses {
+			switch prefix := listPrefix(f.Tenant, topic, status); status {
+			case api.Staged:
+				keys = append(keys, waitingList(f.Tenant, topic).Unended(t, from, limit, now)...)
+			case api.Expired:
+				keys = append(keys, waitingList(f.Tenant, topic).Ended(t, from, limit, now)...)
+			default:
+				keys = append(keys, table.First(t, prefix, slices.Concat(prefix, from), limit)...)
 			}
 		}
 	}
-}
-
-// A turn is a ready directive's place in line.
-type turn struct{ priority, seq int64 }
-
-func inTurn(turns []turn, limit int) []int64 {
-	slices.SortFunc(turns, func(a, b turn) int { return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.seq, b.seq)) })
-	seqs := make([]int64, min(limit, len(turns)))
-	for i := range seqs {
-		seqs[i] = turns[i].seq
-	}
-	return seqs
-}
-
-func appendTurns(turns []turn, t table.Tables, prefix table.Key, limit int) []turn {
-	for _, key := range table.First(t, prefix, nil, limit) {
-		turns = append(turns, turn{priority: key.DescAt(1), seq: key.IntAt(0)})
-	}
-	return turns
-}
-
-// FreeList returns up to limit directives that a free hand can claim now, in their turn.
-func FreeList(t table.Tables, tenant, topic string, limit int) []int64 {
-	var turns []turn
-	for _, lane := range directive.Lanes() {
-		turns = appendTurns(turns, t, readyPrefix(tenant, topic, lane, false), limit)
-	}
-	return inTurn(turns, limit)
-}
-
-// NextForPool returns the directive that a pool hand should claim now in one of the lanes, if any.
-func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, now int64) []int64 {
-	var turns []turn
-	for _, lane := range lanes {
-		taken := Slots(t, lane, now)
-		for _, slot := range taken {
-			if slot.Queue == "" || slot.Tenant != tenant {
-				continue
-			}
-			q := LoadQueue(t, tenant, slot.Queue)
-			if head, _ := q.Head(t, tenant, now); head.filed.ready && head.Topic == topic {
-				turns = append(turns, turn{priority: head.Priority, seq: head.Seq})
-			}
-		}
-		if len(taken) < settings.Slots(t, lane) {
-			turns = appendTurns(turns, t, readyPrefix(tenant, topic, lane, false), 1)
-			turns = appendTurns(turns, t, readyPrefix(tenant, topic, lane, true), 1)
-		}
-	}
-	return inTurn(turns, 1)
+	return table.Highest(keys, limit)
 }
 
 // Unrecorded returns up to limit directives whose lease has lapsed with no record of that.
@@ -109,19 +57,15 @@ func Unrecorded(t table.Tables, limit int) []int64 {
 	return seqs
 }
 
-// Count returns how many of a tenant's directives have a status.
-func Count(t table.Tables, tenant string, status api.Status) int64 {
-	return table.LoadInt(t, counts.Key().Text(tenant).Text(string(status)))
-}
-
-// Counts yields each tenant's count of each status.
-func Counts(t table.Tables) iter.Seq2[api.Status, int64] {
-	return func(yield func(api.Status, int64) bool) {
-		for key, value := range t.Scan(counts.Key(), nil) {
-			if parts := strings.Split(string(key), "\x00"); !yield(api.Status(parts[1]), table.DecodeInt(value)) {
-				return
-			}
-		}
+// Count adds a tenant's directives to the counts of their statuses.
+func Count(t table.Tables, tenant string, now int64, sum *api.Counts) {
+	prefix := counts.Key().Text(tenant)
+	for key, value := range t.Scan(prefix, nil) {
+		*sum.Of(api.Status(key[len(prefix) : len(key)-1])) += table.DecodeInt(value)
+	}
+	for _, topic := range topicLists("") {
+		expired := waitingList(tenant, topic).CountEnded(t, now)
+		sum.Staged, sum.Expired = sum.Staged-expired, sum.Expired+expired
 	}
 }
 
@@ -139,7 +83,7 @@ func Tenants(t table.Tables) []string {
 func Having(t table.Tables, now int64, statuses ...api.Status) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		for _, tenant := range Tenants(t) {
-			for _, seq := range slices.Backward(List(t, tenant, "", statuses, math.MaxInt64, math.MaxInt)) {
+			for _, seq := range slices.Backward(List(t, Filter{Tenant: tenant, Statuses: statuses}, math.MaxInt64, math.MaxInt, now)) {
 				if !yield(Load(t, seq, now)) {
 					return
 				}

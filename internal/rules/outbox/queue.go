@@ -69,7 +69,7 @@ func advanceQueue(t table.Tables, tenant, name string, now int64) {
 	for ; q.Done < q.Steps; q.Done++ {
 		if head := stored(t, q.Step(t, tenant, q.Done)); !head.Status.Final() {
 			head.Behind = false
-			save(t, &head, now)
+			save(t, head, now)
 			break
 		}
 	}

@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"crypto/ed25519"
-	"slices"
 
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
@@ -29,23 +28,14 @@ func DecodeDirective(d *record.Directive) error {
 
 // ApplyDirective stages an Act, or notes a Dismiss.
 func ApplyDirective(t table.Tables, step record.Step, d *record.Directive) error {
-	order, terms := &d.Order, &d.Order.Terms
+	order := &d.Order
 	if err := Admit(t, d); err != nil {
 		return err
 	}
 	if Find(t, order.ID) != 0 {
 		return api.Errorf(api.Conflict, "directive %s is on the chain already", order.ID)
 	}
-	it := Item{
-		Seq: step.Seq, Last: step.Seq, ID: order.ID, Tenant: order.Tenant, Signer: d.Signature.KeyID,
-		Status: api.Dismissed, Topic: terms.Topic, Lane: terms.Lane, Priority: terms.Priority,
-		ExpiresAt: order.ExpiresAtMS, MaxAttempts: terms.MaxAttempts, Ceiling: terms.CeilingMS,
-		Silence: terms.SilenceMS, Budget: terms.Budget,
-	}
-	if order.Verdict == fence.Act {
-		it.Status, it.Queue = api.Staged, terms.Queue
-		it.Verbs = slices.DeleteFunc(fence.AllowedActions(), func(verb fence.Action) bool { return !order.Allows(verb) })
-	}
+	it := newItem(step.Seq, d)
 	if it.Queue != "" {
 		if err := joinQueue(t, &it); err != nil {
 			return err
@@ -54,6 +44,30 @@ func ApplyDirective(t table.Tables, step record.Step, d *record.Directive) error
 	table.SaveInt(t, ids.Key().Bytes(it.ID[:]), it.Seq)
 	save(t, &it, step.At)
 	return nil
+}
+
+func newItem(seq int64, d *record.Directive) Item {
+	order, terms := &d.Order, &d.Order.Terms
+	it := Item{
+		Seq: seq, Last: seq, ID: order.ID, Tenant: order.Tenant, Signer: d.Signature.KeyID,
+		Status: api.Dismissed, Topic: terms.Topic, Lane: terms.Lane, Priority: terms.Priority,
+		ExpiresAt: order.ExpiresAtMS, MaxAttempts: terms.MaxAttempts, Ceiling: terms.CeilingMS,
+		Silence: terms.SilenceMS, Budget: terms.Budget,
+	}
+	if order.Verdict == fence.Act {
+		it.Status, it.Queue = api.Staged, terms.Queue
+		for _, verb := range fence.AllowedActions() {
+			if order.Allows(verb) {
+				it.Verbs |= verbBit(verb)
+			}
+		}
+	}
+	return it
+}
+
+// FirstStatus returns the status at now of a directive that nothing has happened to.
+func FirstStatus(t table.Tables, d *record.Directive, now int64) api.Status {
+	return newItem(0, d).at(t, now).Status
 }
 
 // Admit refuses a directive that is not for this log, or not from a signer whom it trusts.

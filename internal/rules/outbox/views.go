@@ -1,17 +1,23 @@
 package outbox
 
 import (
+	"math"
+
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/table"
 )
 
-// The views. Each item is filed under what it is at some moment, together with the span of time for
-// which that holds. [Refile] moves those whose span does not hold now. So every question costs only
-// its answer, however many items have expired, and no answer depends on when an item was filed.
+// The views. A directive that waits is in timetables, where its delay and its TTL pass by themselves.
+// A lease's end changes more, so an item with an open run is filed under what it is at some moment,
+// with the span of time for which that holds, and [Refile] moves it once that is over. So every
+// question costs only its answer, and no answer depends on when an item was filed.
 const (
-	listed   table.Name = "vl" // tenant, topic or "", status, ↓seq
-	ready    table.Name = "vr" // tenant, topic, lane, queued, ↓priority, seq
-	counts   table.Name = "vc" // tenant, status → count
+	listed   table.Name = "vl" // tenant, topic or otherTopics, status, ↓seq
+	waiting  table.Name = "vw" // tenant, topic or otherTopics: a timetable of ↓seq, staged and then expired
+	ready    table.Name = "vr" // tenant, topic, lane, queued: a timetable of ↓priority, seq
+	counts   table.Name = "vc" // tenant, status → count; the expired count as staged
+	delays   table.Name = "vd" // each moment at which one ends
 	lapsed   table.Name = "vx" // seq, while no record notes the lapse
 	spanEnds table.Name = "ve" // until, seq
 	spanFrom table.Name = "vf" // ↓from, seq
@@ -19,38 +25,42 @@ const (
 	runOrder table.Name = "vo" // tenant, ↓claim's seq, seq, attempt
 )
 
+// otherTopics lists a second time what is not in the default topic. With that topic's own list it
+// makes up the whole, and so most directives are listed once.
+const otherTopics = ""
+
 // A filing is where the views have an item.
 type filing struct {
-	status      api.Status
-	ready       bool
-	lapsed      bool
-	from, until int64 // 0 for no bound
+	status api.Status // never expired
+	turn   table.Span // when it can be claimed, if it is staged
+	inLine bool       // no earlier step of its queue holds it back
+	lapsed bool
+	holds  table.Span // when the filing is true; 0 for no bound
 }
 
 func (f *filing) code(c *table.Codec) {
 	table.Texts(c, &f.status)
-	c.Bools(&f.ready, &f.lapsed)
-	c.Ints(&f.from, &f.until)
+	c.Bools(&f.inLine, &f.lapsed)
+	f.turn.Code(c)
+	f.holds.Code(c)
 }
 
 func (it *Item) filing(t table.Tables, now int64) filing {
 	f := filing{status: it.at(t, now).Status}
-	var changes []int64
-	if it.Status.Active() {
-		changes = append(changes, it.ExpiresAt, it.NotBefore)
+	if f.status == api.Staged || f.status == api.Expired {
+		f.status, f.inLine, f.turn = api.Staged, !it.Behind, table.Span{From: it.NotBefore, Until: it.ExpiresAt}
 	}
-	if it.Status == api.Claimed {
-		from, until := it.Run.Lease.Span()
-		changes = append(changes, from, until)
-		f.lapsed = f.status != api.Claimed
+	if it.Status != api.Claimed {
+		return f
 	}
-	f.ready = f.status == api.Staged && now >= it.NotBefore && !it.Behind
-	for _, moment := range changes {
-		if moment <= now {
-			f.from = max(f.from, moment)
-		} else if f.until == 0 || moment < f.until {
-			f.until = moment
-		}
+	f.lapsed = f.status != api.Claimed
+	switch from, until := it.Run.Lease.Span(); {
+	case now < from:
+		f.holds.Until = from
+	case now < until:
+		f.holds = table.Span{From: from, Until: until}
+	default:
+		f.holds.From = until
 	}
 	return f
 }
@@ -66,12 +76,9 @@ func save(t table.Tables, it *Item, now int64) {
 func (it *Item) file(t table.Tables, to filing) {
 	from := it.filed
 	it.filed = to
-	if from.status != to.status {
-		it.list(t, from.status, -1)
-		it.list(t, to.status, 1)
-	}
-	if from.ready != to.ready {
-		table.Mark(t, readyPrefix(it.Tenant, it.Topic, it.Lane, it.Queue != "").Desc(it.Priority).Int(it.Seq), to.ready)
+	if from.status != to.status || from.turn != to.turn || from.inLine != to.inLine {
+		it.list(t, from, false)
+		it.list(t, to, true)
 	}
 	if from.lapsed != to.lapsed {
 		table.Mark(t, lapsed.Key().Int(it.Seq), to.lapsed)
@@ -84,18 +91,54 @@ func (it *Item) file(t table.Tables, to filing) {
 			t.Put(key(to), nil)
 		}
 	}
-	move(from.until, to.until, func(moment int64) table.Key { return spanEnds.Key().Int(moment).Int(it.Seq) })
-	move(from.from, to.from, func(moment int64) table.Key { return spanFrom.Key().Desc(moment).Int(it.Seq) })
+	move(from.holds.Until, to.holds.Until, func(moment int64) table.Key { return spanEnds.Key().Int(moment).Int(it.Seq) })
+	move(from.holds.From, to.holds.From, func(moment int64) table.Key { return spanFrom.Key().Desc(moment).Int(it.Seq) })
 }
 
-func (it *Item) list(t table.Tables, status api.Status, change int64) {
-	if status == "" {
+// list enters the item in the lists that a filing names, or takes it out of them.
+func (it *Item) list(t table.Tables, f filing, present bool) {
+	if f.status == "" {
 		return
 	}
-	table.Mark(t, listPrefix(it.Tenant, "", status).Desc(it.Seq), change > 0)
-	table.Mark(t, listPrefix(it.Tenant, it.Topic, status).Desc(it.Seq), change > 0)
-	key := counts.Key().Text(it.Tenant).Text(string(status))
+	schedule, change := table.Timetable.Remove, int64(-1)
+	if present {
+		schedule, change = table.Timetable.Add, 1
+	}
+	for _, topic := range []string{it.Topic, otherTopics} {
+		if f.status == api.Staged {
+			schedule(waitingList(it.Tenant, topic), t, table.Key{}.Desc(it.Seq), f.turn)
+		} else {
+			table.Mark(t, listPrefix(it.Tenant, topic, f.status).Desc(it.Seq), present)
+		}
+		if it.Topic == directive.DefaultTopic {
+			break
+		}
+	}
+	if f.inLine {
+		place := make(table.Key, 0, 16).Desc(it.Priority).Int(it.Seq)
+		schedule(readyList(it.Tenant, it.Topic, it.Lane, it.Queue != ""), t, place, f.turn)
+	}
+	if present && f.turn.From != 0 {
+		t.Put(delays.Key().Int(f.turn.From), nil)
+	}
+	key := counts.Key().Text(it.Tenant).Text(string(f.status))
 	table.SaveInt(t, key, table.LoadInt(t, key)+change)
+}
+
+func listPrefix(tenant, topic string, status api.Status) table.Key {
+	return listed.Key().Text(tenant).Text(topic).Text(string(status))
+}
+
+func waitingList(tenant, topic string) table.Timetable {
+	return table.Timetable(waiting.Key().Text(tenant).Text(topic))
+}
+
+func readyList(tenant, topic string, lane directive.Lane, queued bool) table.Timetable {
+	key := ready.Key().Text(tenant).Text(topic).Text(string(lane))
+	if queued {
+		return table.Timetable(append(key, 1))
+	}
+	return table.Timetable(append(key, 0))
 }
 
 func noteRecord(t table.Tables, seq, recordSeq int64) {
@@ -127,16 +170,27 @@ func Refile(t table.Tables, now int64, limit int) bool {
 		stale = append(stale, key.IntAt(0))
 	}
 	for _, seq := range stale {
-		it := stored(t, seq)
-		save(t, &it, now)
+		save(t, stored(t, seq), now)
 	}
 	return len(stale) < limit
 }
 
-// NextChange returns the next moment at which time alone may change an item, or 0 for never.
-func NextChange(t table.Tables) int64 {
-	for key := range t.Scan(spanEnds.Key(), nil) {
-		return key.IntAt(1)
+// NextChange returns the next moment at which time alone may end a run or let a claim through.
+func NextChange(t table.Tables, now int64) int64 {
+	next := int64(math.MaxInt64)
+	for _, key := range table.First(t, spanEnds.Key(), nil, 1) {
+		next = key.IntAt(1)
 	}
-	return 0
+	for _, key := range table.First(t, delays.Key(), delays.Key().Int(now+1), 1) {
+		next = min(next, key.IntAt(0))
+	}
+	// A queue gives up its slot when its head expires.
+	for _, lane := range directive.Lanes() {
+		for head := range slotHeads(t, Slots(t, lane, now), now) {
+			if head.Status == api.Staged {
+				next = min(next, head.ExpiresAt)
+			}
+		}
+	}
+	return next
 }

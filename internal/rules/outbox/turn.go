@@ -1,0 +1,82 @@
+package outbox
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/table"
+)
+
+// A turn is a ready directive's place in line.
+type turn struct{ priority, seq int64 }
+
+func inTurn(turns []turn, limit int) []int64 {
+	slices.SortFunc(turns, func(a, b turn) int { return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.seq, b.seq)) })
+	seqs := make([]int64, min(limit, len(turns)))
+	for i := range seqs {
+		seqs[i] = turns[i].seq
+	}
+	return seqs
+}
+
+func appendTurns(turns []turn, t table.Tables, list table.Timetable, limit int, now int64) []turn {
+	for _, key := range list.Holding(t, nil, limit, now, now) {
+		turns = append(turns, turn{priority: key.DescAt(1), seq: key.IntAt(0)})
+	}
+	return turns
+}
+
+// FreeList returns up to limit directives that a free hand can claim now, in their turn.
+func FreeList(t table.Tables, tenant, topic string, limit int, now int64) []int64 {
+	var turns []turn
+	for _, lane := range directive.Lanes() {
+		turns = appendTurns(turns, t, readyList(tenant, topic, lane, false), limit, now)
+	}
+	return inTurn(turns, limit)
+}
+
+// NextForPool returns the directive that a pool hand should claim now in one of the lanes, if any.
+func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, now int64) []int64 {
+	var turns []turn
+	for _, lane := range lanes {
+		taken := Slots(t, lane, now)
+		for head := range slotHeads(t, taken, now) {
+			if head.Tenant == tenant && head.Topic == topic && head.Status == api.Staged && now >= head.NotBefore {
+				turns = append(turns, turn{priority: head.Priority, seq: head.Seq})
+			}
+		}
+		if len(taken) < settings.Slots(t, lane) {
+			turns = appendTurns(turns, t, readyList(tenant, topic, lane, false), 1, now)
+			turns = appendTurns(turns, t, readyList(tenant, topic, lane, true), 1, now)
+		}
+	}
+	return inTurn(turns, 1)
+}
+
+// Coming reports whether a lane has work that lacks only a slot, the end of a delay by soon, or the
+// end of an earlier step's run.
+func Coming(t table.Tables, tenant, topic string, lane directive.Lane, now, soon int64) bool {
+	if settings.Slots(t, lane) == 0 {
+		return false
+	}
+	for _, queued := range []bool{false, true} {
+		if len(readyList(tenant, topic, lane, queued).Holding(t, nil, 1, now, soon)) > 0 {
+			return true
+		}
+	}
+	for head := range slotHeads(t, Slots(t, lane, now), now) {
+		if head.Tenant != tenant || head.Status != api.Claimed {
+			continue
+		}
+		q := LoadQueue(t, tenant, head.Queue)
+		for n := q.Done + 1; n < q.Steps; n++ {
+			if step := Load(t, q.Step(t, tenant, n), now); step.Status == api.Staged && step.Topic == topic {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,65 @@
+package table
+
+// A summary bounds a set of spans. It splits them at a moment, so that those which have ended do not
+// blur the bounds of the rest. Its counts are exact; its bounds may be too wide.
+type summary struct {
+	size  int64
+	ended int64 // how many end at or before past
+	past  int64
+	// The others begin at or after from, and end from soonest to latest.
+	from, soonest, latest int64
+}
+
+func (s *summary) Code(c *Codec) { c.Ints(&s.size, &s.ended, &s.past, &s.from, &s.soonest, &s.latest) }
+
+// summaryOf returns the summary of a span that ends after 1970.
+func summaryOf(span Span) summary {
+	return summary{size: 1, from: span.From, soonest: span.Until, latest: span.Until}
+}
+
+func (s *summary) allEnded() bool { return s.ended == s.size }
+
+func (s *summary) add(span Span) {
+	if span.Until <= s.past {
+		s.size, s.ended = s.size+1, s.ended+1
+	} else {
+		s.join(summaryOf(span))
+	}
+}
+
+func (s *summary) remove(span Span) {
+	if s.size--; span.Until <= s.past {
+		s.ended--
+	}
+}
+
+// join needs each one's ended spans to end before all the unended of both.
+func (s *summary) join(other summary) {
+	switch {
+	case other.allEnded():
+	case s.allEnded():
+		s.from, s.soonest, s.latest = other.from, other.soonest, other.latest
+	default:
+		s.from, s.soonest, s.latest = min(s.from, other.from), min(s.soonest, other.soonest), max(s.latest, other.latest)
+	}
+	s.size, s.ended, s.past = s.size+other.size, s.ended+other.ended, max(s.past, other.past)
+}
+
+// at returns the summary split at now, if that follows from its bounds.
+func (s *summary) at(now int64) (summary, bool) {
+	switch {
+	case now < s.past:
+		return summary{}, false
+	case s.allEnded() || now < s.soonest:
+		return *s, true
+	}
+	return summary{size: s.size, ended: s.size, past: s.latest}, now >= s.latest
+}
+
+func (s *summary) mayHold(now, soon int64) bool {
+	return s.ended > 0 && now < s.past || !s.allEnded() && s.from <= soon && now < s.latest
+}
+
+func (s *summary) mayHaveEnded(now int64) bool {
+	return s.ended > 0 || !s.allEnded() && s.soonest <= now
+}
