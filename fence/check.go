@@ -18,7 +18,7 @@ func Check(data []byte, tenant string) (Proposal, error) {
 	if err != nil {
 		return Proposal{}, err
 	}
-	return d.check(Schema, value{kind: '"', text: tenant}, len(data))
+	return d.admit(Schema, value{kind: '"', text: tenant}, len(data))
 }
 
 // A Carrier describes a JSON object that holds a proposal's keys beside some of its own, as a
@@ -35,19 +35,26 @@ func (c Carrier) Check(data []byte) (Proposal, error) {
 	if err != nil {
 		return Proposal{}, err
 	}
-	return d.check(c.Schema, d.carrierTenant, len(data))
+	return d.admit(c.Schema, d.carrierTenant, len(data))
 }
 
 // CheckDecoded is [Carrier.Check] for a proposal and a tenant that were decoded from so many bytes,
 // which held nothing else of the fence's, and in which no member was null or an empty string.
 func (c Carrier) CheckDecoded(p Proposal, tenant string, size int) error {
-	_, err := draftOf(p).check(c.Schema, written(tenant), size)
-	return err
+	d := draftOf(p)
+	return d.check(c.Schema, written(tenant), size)
 }
 
-func (d *draft) check(schema string, tenant value, size int) (Proposal, error) {
+func (d *draft) admit(schema string, tenant value, size int) (Proposal, error) {
+	if err := d.check(schema, tenant, size); err != nil {
+		return Proposal{}, err
+	}
+	return d.proposal(), nil
+}
+
+func (d *draft) check(schema string, tenant value, size int) error {
 	if !ValidName(tenant.text) {
-		return Proposal{}, refuse(TenantMismatch, "the expected tenant is %s, but a tenant is %s", tenant, NameRule)
+		return refuse(TenantMismatch, "the expected tenant is %s, but a tenant is %s", tenant, NameRule)
 	}
 	err := cmp.Or(
 		exactly(BadSchema, "schema", d.schema, schema),
@@ -57,17 +64,11 @@ func (d *draft) check(schema string, tenant value, size int) (Proposal, error) {
 		required("rationale", d.rationale),
 		d.checkWork(tenant.text),
 	)
-	if err != nil {
-		return Proposal{}, err
-	}
-	p := d.proposal()
 	// Canonical bytes are never more than written ones.
-	if size > MaxProposal {
-		if err := checkSize(p); err != nil {
-			return Proposal{}, err
-		}
+	if err != nil || size <= MaxProposal {
+		return err
 	}
-	return p, nil
+	return checkSize(d.proposal())
 }
 
 func (d *draft) checkVerdict() error {

@@ -59,8 +59,8 @@ func written(text string) value {
 }
 
 // draftOf returns the draft that p's JSON would give.
-func draftOf(p Proposal) *draft {
-	d := &draft{
+func draftOf(p Proposal) draft {
+	d := draft{
 		schema: written(p.Schema), authority: written(p.Authority), verdict: written(string(p.Verdict)),
 		inResponseTo: written(p.InResponseTo), rationale: written(p.Rationale), job: written(p.Job),
 		stopCondition: written(p.StopCondition), returnExpectation: written(p.ReturnExpectation),

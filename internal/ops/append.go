@@ -43,8 +43,10 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	for _, a := range arrivals {
 		size += len(a.Encoded.Bytes())
 	}
+	out.Rows = make([]api.Row, len(arrivals))
+	store.MakeRoom(len(arrivals), size)
 	err = l.update(ctx, func(tx *store.Tx) error {
-		out = api.Appended{Rows: make([]api.Row, len(arrivals))}
+		out.Old = nil
 		tx.Grow(len(arrivals), size)
 		for i, a := range arrivals {
 			old, err := stage(tx, a, req.RequireNew, &out.Rows[i])

@@ -117,6 +117,7 @@ func Prepare(body record.Body) (Checked, error) {
 	return Checked{Body: body, Encoded: encoded}, err
 }
 
+// encode follows the check, which has held a directive's envelope to its canonical form.
 func encode(body record.Body) (chain.Body, error) {
 	d, ok := body.(*record.Directive)
 	if !ok {
@@ -127,7 +128,7 @@ func encode(body record.Body) (chain.Body, error) {
 		return chain.Body{}, err
 	}
 	d.Share(data)
-	return chain.RawBody(body.Kind(), data)
+	return chain.NewBody(body.Kind(), canon.Proven(data))
 }
 
 // Apply changes the tables by one record, or says why their state forbids it. After an error the
