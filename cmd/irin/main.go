@@ -3,9 +3,8 @@
 // program.go has the tree of commands. Each is flags in, one operation, text out, in a file of its
 // name; session.go finds the store that it works on, and input.go and output.go read and print.
 //
-// The runtime is told not to look up a container's CPU quota, which is a fiftieth of a claim's time.
+// The runtime is told not to follow changes to a container's CPU quota, which takes a thread.
 //
-//go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
 package main
 

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
-	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 )
 
@@ -49,7 +47,7 @@ func survive(faultsBefore bool) {
 	}
 }
 
-var bucketName = []byte("tables")
+const bucketName = "tables"
 
 // Two entries enclose all others. So each has a neighbour on both sides, and a part of the tree
 // cannot pass for the whole.
@@ -68,53 +66,26 @@ type file struct {
 	cursor *cursor
 }
 
-// connect opens the file. Read-only is much the cheaper, as it loads no list of free pages.
-func (f *file) connect(readOnly bool) (db *bolt.DB, opened *os.File, err error) {
-	options := &bolt.Options{ReadOnly: readOnly, NoStatistics: true, NoGrowSync: true, NoSync: f.scratch != nil}
-	options.Timeout = time.Second // only a stranger can hold bbolt's own lock, and is not waited for
-	options.OpenFile = func(path string, flag int, mode os.FileMode) (_ *os.File, err error) {
-		if f.scratch != nil {
-			opened, err = duplicate(f.scratch)
-		} else {
-			opened, err = os.OpenFile(path, flag, mode)
-		}
-		return opened, err
+func (f *file) descriptor(path string, flag int, mode os.FileMode) (*os.File, error) {
+	if f.scratch == nil {
+		return os.OpenFile(path, flag, mode)
 	}
-	if !readOnly {
-		options.InitialMmapSize = 1 << 30 // growing the map copies every page that is being written
+	fd, err := unix.FcntlInt(f.scratch.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
 	}
-	db, err = bolt.Open(f.path, 0o600, options)
-	return db, opened, err
+	return os.NewFile(uintptr(fd), f.scratch.Name()), nil
 }
 
-// open has bbolt find the last sound transaction, and maps the pages as that left them.
+// open finds the tables as the last sound transaction left them.
 func (f *file) open() {
 	defer survive(debug.SetPanicOnFault(true))
-	db, opened, err := f.connect(true)
+	opened, err := f.descriptor(f.path, os.O_RDONLY, 0)
 	if err != nil {
 		Damaged(err)
 	}
-	defer func() { _ = db.Close() }()
-	err = db.View(func(tx *bolt.Tx) error {
-		bucket := tx.Bucket(bucketName)
-		if bucket == nil {
-			return errors.New("it has no tables")
-		}
-		pages, err := openPages(opened, tx.Size(), db.Info().PageSize)
-		if err != nil {
-			return err
-		}
-		// bbolt leaves its lock to the closing of the file, which the mapping would put off.
-		_ = unix.Flock(int(opened.Fd()), unix.LOCK_UN)
-		f.tree = &tree{pages: pages}
-		f.tree.loadFreelist(tx.ID())
-		f.tree.node(uint64(tx.Cursor().Bucket().Root())) // the page that names the bucket
-		f.tree.root = f.tree.node(uint64(bucket.Root()))
-		return nil
-	})
-	if err != nil {
-		Damaged(err)
-	}
+	f.tree = &tree{pages: pages{file: opened, copies: map[uint64]page{}}}
+	f.tree.load(lastMeta(opened))
 	f.cursor = f.newCursor()
 	f.cursor.floor([]byte(lastKey))
 	if last, _ := f.cursor.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {

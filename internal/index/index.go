@@ -1,9 +1,9 @@
 // Package index keeps the rules' tables on bbolt. It is derived data: deleting it loses nothing.
 //
-// Changes gather in memory, over a read-only view of the file, until [Index.Flush]. A wrong entry
-// could get a wrong record sealed for ever, so each one carries a checksum, a miss checks the
-// entries on both sides, each page on the way is checked, and a file that anything but irin has
-// touched is not opened at all.
+// Changes gather in memory, over a read-only view of the file, until [Index.Flush];
+// [Index.Leave] hands a few of them from one process to the next. A wrong entry could get a wrong
+// record sealed for ever, so each one carries a checksum, a miss checks the entries on both sides,
+// each page on the way is checked, and a file that anything but irin has touched is not opened at all.
 package index
 
 import (
@@ -20,6 +20,7 @@ type Index struct {
 	file    file
 	changes *changes
 	recent  recent
+	dirty   bool // the changes are not as they were read or left
 	views   bool
 	journal journal
 }
@@ -98,7 +99,7 @@ func (x *Index) set(key table.Key, value []byte) {
 	if known.key != string(key) {
 		known.key = string(key)
 	}
-	known.value = value
+	known.value, x.dirty = value, true
 	before, existed := x.changes.Set(known.key, value)
 	x.journal.note(x.changes, undo{key: known.key, value: before, existed: existed})
 }
@@ -120,7 +121,7 @@ func (x *Index) Flush() error {
 	if err := x.file.write(x.changes); err != nil {
 		return err
 	}
-	x.changes = new(changes)
+	x.changes, x.dirty = new(changes), false
 	return nil
 }
 

@@ -71,6 +71,39 @@ func TestAnIndexHoldsWhatWasPut(t *testing.T) {
 	}
 }
 
+func TestChangesAreLeftOnlyForTheFileThatTheyAreTo(t *testing.T) {
+	t.Parallel()
+	const keys = 40
+	dir, m, chance := t.TempDir(), model{}, rand.New(rand.NewPCG(7, 8))
+	var x *index.Index
+	reopen := func() {
+		if x != nil {
+			x.Close()
+		}
+		var err error
+		x, err = index.Open(dir, stat(t, os.Args[0]), nil)
+		require.NoError(t, err)
+	}
+	reopen()
+	m.churn(x, chance, keys)
+	require.False(t, x.Leave(), "there is no file yet")
+	for range 10 {
+		m.churn(x, chance, keys)
+		require.NoError(t, x.Flush())
+		reopen()
+		require.Zero(t, x.Pending())
+		for range 2 {
+			m.churn(x, chance, keys)
+			require.True(t, x.Leave())
+			reopen()
+			require.Empty(t, m.wrong(x, keys))
+		}
+	}
+	x.Put(key(0), make([]byte, 1<<16))
+	require.False(t, x.Leave(), "they are too many")
+	x.Close()
+}
+
 // The larger size is past where the journal gives way to a copy.
 func TestAFailedTryLeavesNothing(t *testing.T) {
 	t.Parallel()

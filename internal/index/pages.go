@@ -1,7 +1,6 @@
 package index
 
 import (
-	"errors"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -10,56 +9,72 @@ import (
 // fewPages is more than one operation reads, however large the file.
 const fewPages = 96
 
-// pages reads an index file. The first few are copied, as mapping a page and letting go of it costs
-// several times as much, and more in a large file than in a small one. Longer work uses the map.
-type pages struct {
-	file     *os.File
-	pageSize uint64
-	mapped   []byte
-	copies   map[uint64]page // nil once there were too many
-}
+var pageSize = uint64(os.Getpagesize())
 
-func openPages(opened *os.File, size int64, pageSize int) (*pages, error) {
-	file, err := duplicate(opened)
-	if err != nil {
-		return nil, err
-	}
-	mapped, err := unix.Mmap(int(file.Fd()), 0, int(size), unix.PROT_READ, unix.MAP_SHARED)
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &pages{file: file, pageSize: uint64(pageSize), mapped: mapped, copies: map[uint64]page{}}, nil
+// pages reads an index file. The first few are copied, as mapping a page and letting go of it costs
+// several times as much, and more in a large file than in a small one. Longer work maps the file.
+type pages struct {
+	file   *os.File
+	count  uint64
+	copies map[uint64]page
+	mapped []byte
 }
 
 func (s *pages) close() {
-	_, _ = unix.Munmap(s.mapped), s.file.Close()
+	if s.mapped != nil {
+		_ = unix.Munmap(s.mapped)
+	}
+	_ = s.file.Close()
 }
 
 func (s *pages) page(id uint64) page {
-	p := page(s.mapped[id*s.pageSize:])
-	if s.copies != nil && len(p) > 0 {
-		if first := s.copyOf(id); first.span() == 1 {
-			p = first
-		}
+	if id >= s.count {
+		Damaged("a page is past the end")
+	}
+	p := s.copyOf(id)
+	if p == nil {
+		p = s.whole()[id*pageSize:]
 	}
 	if p.id() != id {
 		Damaged("a page is out of place")
 	}
-	size := p.span() * s.pageSize
+	size := p.span() * pageSize
 	return p[:size:size]
 }
 
+// copyOf returns nil for a page that is better taken from the map.
 func (s *pages) copyOf(id uint64) page {
+	if s.mapped != nil {
+		return nil
+	}
 	p, ok := s.copies[id]
-	if ok {
+	if ok || len(s.copies) == fewPages {
 		return p
 	}
-	p = make(page, s.pageSize)
-	if _, err := s.file.ReadAt(p, int64(id*s.pageSize)); err != nil {
+	p = s.read(id, 1)
+	if span := p.span(); span > fewPages {
+		return nil
+	} else if span > 1 {
+		p = s.read(id, span)
+	}
+	s.copies[id] = p
+	return p
+}
+
+func (s *pages) read(id, span uint64) page {
+	p := make(page, span*pageSize)
+	if _, err := s.file.ReadAt(p, int64(id*pageSize)); err != nil {
 		Damaged(err)
 	}
-	if s.copies[id] = p; len(s.copies) == fewPages {
-		s.copies = nil
-	}
 	return p
+}
+
+func (s *pages) whole() []byte {
+	if s.mapped == nil {
+		var err error
+		if s.mapped, err = unix.Mmap(int(s.file.Fd()), 0, int(s.count*pageSize), unix.PROT_READ, unix.MAP_SHARED); err != nil {
+			Damaged(err)
+		}
+	}
+	return s.mapped
 }

@@ -23,7 +23,13 @@ const (
 type stamp struct {
 	file         *os.File
 	index, chain mark
+
+	// Of the pending changes that follow it, as it was read.
+	pendingSize int
+	pendingSum  uint64
 }
+
+const stampSize = 5 * 8
 
 type mark struct{ size, modified int64 }
 
@@ -33,15 +39,17 @@ var writing = mark{size: -1}
 func markOf(info fs.FileInfo) mark { return mark{info.Size(), info.ModTime().UnixNano()} }
 
 func (s *stamp) read() {
-	var data [40]byte
+	var data [stampSize + pendingHeader]byte
 	word := func(i int) int64 { return int64(binary.LittleEndian.Uint64(data[8*i:])) }
-	if _, err := s.file.ReadAt(data[:], 0); err == nil && word(0) == Version {
+	if n, _ := s.file.ReadAt(data[:], 0); n >= stampSize && word(0) == Version {
 		s.index, s.chain = mark{word(1), word(2)}, mark{word(3), word(4)}
+		s.pendingSize = min(int(binary.LittleEndian.Uint32(data[stampSize:])), mostPending)
+		s.pendingSum = binary.LittleEndian.Uint64(data[stampSize+4:])
 	}
 }
 
 func (s *stamp) write() error {
-	data := make([]byte, 0, 40)
+	data := make([]byte, 0, stampSize)
 	for _, word := range []int64{Version, s.index.size, s.index.modified, s.chain.size, s.chain.modified} {
 		data = binary.LittleEndian.AppendUint64(data, uint64(word))
 	}
@@ -80,7 +88,7 @@ func (x *Index) NoteChain(chain fs.FileInfo) {
 
 // Open opens the index of a store whose lock the caller holds, given its chain file as it is now.
 // If the file is still as an earlier Index of this process left it, it goes on from that one's
-// changes.
+// changes, and otherwise from those that were left.
 func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
 	if earlier != nil {
 		defer earlier.file.disconnect()
@@ -113,10 +121,12 @@ func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
 		return x, nil
 	case s.index == writing:
 		s.noteIndex(x.file.path)
-		return x, nil
+		unchanged = false
 	}
 	if unchanged {
-		x.changes = earlier.changes
+		x.changes, x.dirty = earlier.changes, earlier.dirty
+	} else if exists {
+		x.takeOver()
 	}
 	return x, nil
 }

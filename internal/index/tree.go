@@ -14,6 +14,7 @@ import (
 //	page:           id u64, kind u16, count u16, further pages u32, then count elements, then data
 //	branch element: data offset u32, key size u32, child page u64
 //	leaf element:   flags u32, data offset u32, key size u32, value size u32
+//	bucket's value: root page u64, sequence u64
 const (
 	headerSize  = 16
 	elementSize = 16
@@ -22,8 +23,7 @@ const (
 	leafPage     = 0x02
 	freelistPage = 0x10
 
-	metaFreelist = headerSize + 32 // where a meta page names the list of free pages
-	longFreelist = 0xffff          // a count that stands for one in the first element
+	longFreelist = 0xffff // a count that stands for one in the first element
 	maxDepth     = 64
 )
 
@@ -62,14 +62,24 @@ func (p page) value(i int) []byte {
 
 // A tree is the bucket of tables.
 type tree struct {
-	*pages
-	free []byte // page numbers, in order
-	root page
+	pages
+	free    []byte // page numbers, in order
+	root    page
+	edition uint64 // drawn anew by each write
 }
 
-// loadFreelist reads the list that a transaction left. The two meta pages take turns.
-func (t *tree) loadFreelist(txID int) {
-	p := t.page(native.Uint64(t.page(uint64(txID % 2))[metaFreelist:]))
+func (t *tree) load(m meta) {
+	t.count = m.pageCount()
+	t.loadFreelist(t.page(m.freelist()))
+	buckets := t.node(m.root())
+	if buckets.kind() != leafPage || string(buckets.key(0)) != bucketName {
+		Damaged("it has no tables")
+	}
+	bucket := buckets.value(0)
+	t.root, t.edition = t.node(native.Uint64(bucket)), native.Uint64(bucket[8:])
+}
+
+func (t *tree) loadFreelist(p page) {
 	if p.kind() != freelistPage {
 		Damaged("its list of free pages is gone")
 	}

@@ -3,11 +3,12 @@ package index
 import (
 	"encoding/binary"
 	"errors"
+	"math/rand/v2"
 	"os"
 	"runtime/debug"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
-	"golang.org/x/sys/unix"
 
 	"github.com/irin/irin/internal/durable"
 )
@@ -71,17 +72,13 @@ func (f *file) prepare() (err error) {
 	return err
 }
 
-func duplicate(file *os.File) (*os.File, error) {
-	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	return os.NewFile(uintptr(fd), file.Name()), nil
-}
-
 func (f *file) commit(c *changes) (err error) {
 	defer survive(debug.SetPanicOnFault(true))
-	db, _, err := f.connect(false)
+	db, err := bolt.Open(f.path, 0o600, &bolt.Options{
+		OpenFile: f.descriptor, NoStatistics: true, NoGrowSync: true, NoSync: f.scratch != nil,
+		Timeout:         time.Second, // only a stranger can hold bbolt's own lock, and is not waited for
+		InitialMmapSize: 1 << 30,     // growing the map copies every page that is being written
+	})
 	if err != nil {
 		return err
 	}
@@ -98,6 +95,7 @@ func (f *file) commit(c *changes) (err error) {
 			return err
 		}
 		bucket.FillPercent = fill
+		err = bucket.SetSequence(rand.Uint64()) //nolint:gosec // An edition need only differ from the others.
 		for n := 0; n < most && more && err == nil; n, more = n+1, next.Next() {
 			if key := []byte(next.Key()); next.Value() == nil {
 				err = bucket.Delete(key)
@@ -115,10 +113,10 @@ func (f *file) commit(c *changes) (err error) {
 
 // tables returns the bucket, which it makes in a new file.
 func tables(tx *bolt.Tx) (*bolt.Bucket, error) {
-	if bucket := tx.Bucket(bucketName); bucket != nil {
+	if bucket := tx.Bucket([]byte(bucketName)); bucket != nil {
 		return bucket, nil
 	}
-	bucket, err := tx.CreateBucket(bucketName)
+	bucket, err := tx.CreateBucket([]byte(bucketName))
 	if err != nil {
 		return nil, err
 	}

@@ -131,7 +131,8 @@ func (x *exchange) reply(v any) error {
 	if err := x.begin(http.StatusOK, "application/json", bulkTime); err != nil {
 		return err
 	}
-	return json.MarshalWrite(x.w, v, jsontext.AllowInvalidUTF8(true))
+	// The raw JSON in an answer is from the chain, where no name repeats.
+	return json.MarshalWrite(x.w, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 }
 
 func (x *exchange) fail(err error) {

@@ -11,15 +11,11 @@ import (
 type backlog struct{ records, bytes, entries int64 }
 
 var (
-	// Every new process replays what has come since the index was written, and this is about where
-	// that costs as much as writing it more often would.
-	usualBacklog = backlog{records: 24, bytes: 128 << 10, entries: 2000}
+	// A new store has no index file, and is replayed by each process, until that costs more than one.
+	firstBacklog = backlog{records: 24, bytes: 128 << 10, entries: 500}
 	// A busy process keeps the backlog in memory from round to round. Another that finds it writes it.
 	busyBacklog = backlog{records: 4096, bytes: 8 << 20, entries: 50_000}
 )
-
-// costlyEntries is how many entries a round must derive for that alone to have them written.
-const costlyEntries = 32
 
 // A pace tells a process that runs round upon round, as a loaded server does, from any other.
 type pace struct {
@@ -36,13 +32,20 @@ func (p *pace) tick() {
 
 func (p *pace) busy() bool { return p.streak >= 16 }
 
+func (r *round) within(most backlog) bool {
+	return r.at.Records-r.at.flushedRecords < most.records && r.at.Size-r.at.flushedSize < most.bytes &&
+		int64(r.index.Pending()) < most.entries
+}
+
+// flushIfDue saves the next process from replaying what this one has.
 func (r *round) flushIfDue(asked bool) {
-	most := usualBacklog
-	if r.pace.busy() {
-		most = busyBacklog
-	}
-	if !asked && r.at.Records-r.at.flushedRecords < most.records && r.at.Size-r.at.flushedSize < most.bytes &&
-		int64(r.index.Pending()) < most.entries {
+	switch {
+	case asked:
+	case r.pace.busy():
+		if r.within(busyBacklog) {
+			return
+		}
+	case r.index.Leave(), r.at.flushedRecords == 0 && r.within(firstBacklog):
 		return
 	}
 	// The index is derived, so an answer does not wait on its health. The next round rebuilds it.

@@ -37,16 +37,25 @@ func OwnKey(dir string) (ed25519.PublicKey, error) {
 }
 
 // checkOwner refuses a chain that the store's own key never sealed, however sound it is otherwise.
+// A busy process reads that key again only if the one that it read before will not do.
 func (r *round) checkOwner() error {
+	if r.pace.busy() && r.hasSealed(r.ownKeyID) {
+		return nil
+	}
 	own, err := OwnKey(r.Dir)
 	if err != nil {
 		return err
 	}
-	// A key has sealed something once any record follows the one that names it.
-	if k, ok := keys.Find(r.index, sig.KeyID(own)); !ok || k.Role != keys.Log || k.Records[0] == r.at.Records-1 {
-		return &chain.Error{Line: 1, Err: fmt.Errorf("the store's log key %s never sealed this chain", sig.KeyID(own))}
+	if r.ownKeyID = sig.KeyID(own); !r.hasSealed(r.ownKeyID) {
+		return &chain.Error{Line: 1, Err: fmt.Errorf("the store's log key %s never sealed this chain", r.ownKeyID)}
 	}
 	return nil
+}
+
+// hasSealed reports whether a log key has sealed anything, as it has once a record follows its own.
+func (r *round) hasSealed(keyID string) bool {
+	k, ok := keys.Find(r.index, keyID)
+	return ok && k.Role == keys.Log && k.Records[0] != r.at.Records-1
 }
 
 func (r *round) loadLogKey() (err error) {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"crypto/ed25519"
+	"runtime"
 	"sync"
 )
 
@@ -51,6 +52,9 @@ func (s *Store) do(j *job) error {
 		return j.err
 	}
 
+	if s.pace.busy() {
+		runtime.Gosched() // requests that are nearly here join this round; on one core, none would
+	}
 	q.mu.Lock()
 	jobs := q.waiting
 	q.waiting = nil

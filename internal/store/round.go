@@ -118,7 +118,6 @@ func (r *round) run(jobs []*job) error {
 	if err := r.checkOwner(); err != nil {
 		return err
 	}
-	caughtUp, pending := r.at.Records, r.index.Pending()
 	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log, checked: r.checked}
 	if !outbox.Refile(tx, tx.Now, chore) {
 		if r.flush() == nil {
@@ -144,8 +143,7 @@ func (r *round) run(jobs []*job) error {
 		r.endTurn()
 	}
 	if err == nil || errors.Is(err, errAgain) {
-		// What a question had to work out would otherwise be worked out again by each that follows.
-		r.flushIfDue(tx.keepDerived || r.at.Records == caughtUp && r.index.Pending()-pending >= costlyEntries)
+		r.flushIfDue(tx.keepDerived)
 	}
 	return err
 }

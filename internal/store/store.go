@@ -47,6 +47,7 @@ type Store struct {
 
 	// The rest belongs to whoever leads the queue.
 	index    *index.Index // as the last round closed it
+	ownKeyID string       // of log.pub
 	logKey   ed25519.PrivateKey
 	rotating bool // logKey is not yet log.pem
 	pace     pace

@@ -51,8 +51,13 @@ var scenarios = map[string]func(t *testing.T) scenario{
 		s := usedSite(t)
 		return scenario{site: s, args: []string{"submit", s.file(proposals("new", 24))}, writes: index.File}
 	},
+	"leaving changes pending": func(t *testing.T) scenario {
+		s := indexedSite(t)
+		return scenario{site: s, args: []string{"submit", s.file(proposals("new", 1))}, writes: index.StampFile}
+	},
 	"flushing the index": func(t *testing.T) scenario {
 		s := indexedSite(t)
+		s.submit("fifth", 60)
 		return scenario{site: s, args: []string{"claim", "--limit", "200", "--json"}, repeat: 4, writes: index.File}
 	},
 	"repairing a torn tail": func(t *testing.T) scenario {

@@ -13,17 +13,26 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/store"
 )
 
-// indexedSite has an index of several pages that has been written twice, and records past it.
+// indexedSite has an index of several pages that has been written twice, and changes pending on it.
 func indexedSite(t testing.TB, env ...string) site {
 	s := usedSite(t, env...)
 	s.submit("third", 24)
 	s.OK("claim", "--limit", "4")
 	s.submit("fourth", 24)
+	s.flushIndex()
 	s.claim()
 	require.FileExists(t, s.Path(index.File))
 	return s
+}
+
+// flushIndex has the changes that are pending written to the index file.
+func (s site) flushIndex() {
+	st, err := store.Open(s.Dir, store.Options{Now: now})
+	require.NoError(s.T, err)
+	require.NoError(s.T, st.View(func(tx *store.Tx) error { tx.KeepDerived(); return nil }))
 }
 
 // answers runs commands that read and write, and returns what they say and the chain they leave.
@@ -45,10 +54,12 @@ func TestAnIndexOfAnotherTimeOrLogChangesNoAnswer(t *testing.T) {
 	fork.submit("other", 24)
 	newer := base.clone(t)
 	newer.submit("sixth", 24)
+	flushed := newer.clone(t)
+	flushed.flushIndex()
 	want := base.clone(t).answers()
 
 	for name, from := range map[string]site{
-		"stale": older, "newer": newer, "forked": fork, "foreign": indexedSite(t, "IRIN_SEED=another"),
+		"stale": older, "newer": newer, "flushed": flushed, "forked": fork, "foreign": indexedSite(t, "IRIN_SEED=another"),
 	} {
 		for _, files := range [][]string{{index.File}, {index.StampFile}, {index.File, index.StampFile}} {
 			t.Run(fmt.Sprint(name, files), func(t *testing.T) {
@@ -68,6 +79,24 @@ func TestAnIndexOfAnotherTimeOrLogChangesNoAnswer(t *testing.T) {
 			s.remove(name)
 			require.Equal(t, want, s.answers())
 		})
+	}
+}
+
+func TestDamagedPendingChangesChangeNoAnswer(t *testing.T) {
+	t.Parallel()
+	base := indexedSite(t)
+	sound, want := base.read(index.StampFile), base.clone(t).answers()
+	require.Greater(t, len(sound), 400, "a claim's changes are pending")
+	for at := 40; at < 400; at += 1 + at/8 {
+		flipped := bytes.Clone(sound)
+		flipped[at] ^= 1
+		for name, data := range map[string][]byte{"cut": sound[:at], "flipped": flipped} {
+			t.Run(fmt.Sprint(name, " at ", at), func(t *testing.T) {
+				s := base.clone(t)
+				s.write(index.StampFile, data)
+				require.Equal(t, want, s.answers())
+			})
+		}
 	}
 }
 
