@@ -63,7 +63,7 @@ func (c *Commit) Grow(records, size int) {
 
 // Add appends a record, written at the given Unix millisecond.
 func (c *Commit) Add(at int64, body Body) error {
-	if n := len(c.entries); n > 0 && (c.entries[n-1].Sig != nil || c.entries[n-1].namesKey()) {
+	if n := len(c.entries); c.sealed() || n > 0 && c.entries[n-1].namesKey() {
 		return errors.New("the commit can take no more records")
 	}
 	tip := c.Tip()
@@ -98,9 +98,11 @@ func (c *Commit) Undo(n int) {
 	c.lines = c.lines[:c.Tip().Size-c.from.Size]
 }
 
+func (c *Commit) sealed() bool { return len(c.entries) > 0 && c.entries[len(c.entries)-1].Sig != nil }
+
 // Seal signs the last record and returns the commit's lines.
 func (c *Commit) Seal(key ed25519.PrivateKey) ([]byte, error) {
-	if len(c.entries) == 0 || c.entries[len(c.entries)-1].Sig != nil {
+	if len(c.entries) == 0 || c.sealed() {
 		return nil, errors.New("the commit is empty, or sealed already")
 	}
 	last := &c.entries[len(c.entries)-1]

@@ -151,17 +151,18 @@ func (l *Log) Begin(at int64) (*Commit, error) {
 	return commit, commit.Add(at, body)
 }
 
-// Append seals a commit from [Log.Begin], and returns once it is flushed. After an error the log
-// must be opened again; the commit is then either absent or whole.
+// Append seals a commit from [Log.Begin], unless the caller has, and returns once it is flushed.
+// After an error the log must be opened again; the commit is then either absent or whole.
 func (l *Log) Append(c *Commit, key ed25519.PrivateKey) error {
 	if l.tip.Records == 0 || c.from.Head() != l.tip.Head() || l.size > l.tip.Size && !l.setAside {
 		return errors.New("the commit did not begin at this log's tip")
 	}
-	lines, err := c.Seal(key)
-	if err != nil {
-		return err
+	if !c.sealed() {
+		if _, err := c.Seal(key); err != nil {
+			return err
+		}
 	}
-	return l.write(lines, c.Tip())
+	return l.write(c.lines, c.Tip())
 }
 
 // Copy appends commits that are safe in another copy of the log, and that the caller has sealed or

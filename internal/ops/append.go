@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
+	"runtime"
 	"sync"
 
 	"github.com/irin/irin/directive"
@@ -44,7 +45,7 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 		size += len(a.Encoded.Bytes())
 	}
 	out.Rows = make([]api.Row, len(arrivals))
-	store.MakeRoom(len(arrivals), size)
+	defer runtime.KeepAlive(store.MakeRoom(len(arrivals), size))
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out.Old = nil
 		tx.Grow(len(arrivals), size)

@@ -18,6 +18,7 @@ const anchors table.Name = "sa"
 type anchor struct {
 	chain.Tip
 	flushedRecords, flushedSize int64
+	early                       bool // it was written before its commit was known to be flushed
 }
 
 func (a *anchor) Code(c *table.Codec) {
@@ -25,6 +26,7 @@ func (a *anchor) Code(c *table.Codec) {
 		a.Key = make(ed25519.PublicKey, ed25519.PublicKeySize)
 	}
 	c.Ints(&a.Records, &a.Size, &a.flushedRecords, &a.flushedSize)
+	c.Bools(&a.early)
 	c.Fixed(a.Hash[:])
 	c.Fixed(a.Key)
 }
@@ -38,6 +40,10 @@ func (r *round) advance(tip chain.Tip) {
 func (r *round) catchUp() error {
 	head := r.log.Head()
 	if table.Load(r.index, anchors.Key(), &r.at) {
+		if r.at.early && r.at.Records > head.Records {
+			index.Damaged("it has a commit that may not have been flushed")
+		}
+		r.at.early = false
 		readLine(r.index, r.log, r.at.Records-1)
 		if head.Records <= r.at.Records && lines.Find(r.index, head.Records-1).Hash != head.Hash {
 			index.Damaged("it is of another chain than the head")

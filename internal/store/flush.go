@@ -40,6 +40,8 @@ func (r *round) within(most backlog) bool {
 // flushIfDue saves the next process from replaying what this one has.
 func (r *round) flushIfDue(asked bool) {
 	switch {
+	case r.index.Pending() == 0:
+		return
 	case asked:
 	case r.pace.busy():
 		if r.within(busyBacklog) {

@@ -3,25 +3,41 @@ package store
 import (
 	"os"
 	"runtime"
+	"slices"
+
+	"github.com/irin/irin/internal/parallel"
 )
 
 const (
-	// roomEach is about what a record's line has around its body.
-	roomEach = 200
+	// Under the lock a directive allocates its line, whose frame is about so large, and so much more:
+	// its entries in the tables, and bbolt's copies of them.
+	frameEach, tablesEach = 200, 5 << 10
 	// A batch that needs less than leastRoom is over too soon to be worth a collection.
 	leastRoom = 64 << 20
+	piece     = 256 << 10
 )
 
-// MakeRoom readies the heap for an update that will add so many records, whose bodies have so many
-// bytes in all. Under the lock, the first touch of new pages could take as long as the work. So this
-// touches enough for the lines beforehand, and frees what checking the batch has left for the rest.
-func MakeRoom(records, size int) {
-	if size += records * roomEach; size < leastRoom {
-		return
+// MakeRoom readies the heap for an update that will add so many directives, whose bodies have so
+// many bytes in all. The first touch of new pages could double the time that the largest batch
+// holds the lock. This touches them beforehand, on all cores, and leaves them free for the allocator.
+// It returns untouched bytes, which put off the next collection for as long as they are kept.
+func MakeRoom(records, size int) (ballast []byte) {
+	lines, tables := size+records*frameEach, records*tablesEach
+	if lines+tables < leastRoom {
+		return nil
 	}
-	room := make([]byte, size)
-	for i := 0; i < size; i += os.Getpagesize() {
-		room[i] = 1
+	runtime.GC() // what checking the batch has left is used first
+	room := slices.Collect(slices.Chunk(make([]byte, lines), piece))
+	for range tables / piece {
+		room = append(room, make([]byte, piece))
 	}
+	ballast = make([]byte, tables)
+	_, _ = parallel.Map(room, func(piece []byte) (none struct{}, _ error) {
+		for i := 0; i < len(piece); i += os.Getpagesize() {
+			piece[i] = 1
+		}
+		return none, nil
+	})
 	runtime.GC()
+	return ballast
 }

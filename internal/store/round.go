@@ -8,7 +8,6 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/rules/lines"
 	"github.com/irin/irin/internal/rules/outbox"
 )
 
@@ -146,52 +145,4 @@ func (r *round) run(jobs []*job) error {
 		r.flushIfDue(tx.keepDerived)
 	}
 	return err
-}
-
-func (r *round) write(tx *Tx, jobs []*job) (err error) {
-	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
-		return err
-	}
-	// Lapses are recorded even if every job is refused, so that no step of the clock revives them.
-	lapsed := outbox.Unrecorded(tx, chore)
-	for _, seq := range lapsed {
-		it := outbox.Load(tx, seq, tx.Now)
-		if err := tx.Add(it.Lapse()); err != nil {
-			return err
-		}
-	}
-	if len(lapsed) == chore {
-		if err := r.commit(tx.commit); err != nil {
-			return err
-		}
-		return errAgain
-	}
-	for _, j := range jobs {
-		if j.writes {
-			j.err = tx.Try(j.run)
-		}
-	}
-	return r.commit(tx.commit)
-}
-
-// commit makes the records durable. Nothing after that may fail the round, or it would run twice.
-func (r *round) commit(c *chain.Commit) error {
-	entries := c.Entries()
-	if len(entries) == 0 {
-		return nil
-	}
-	keep := r.log.Append
-	if r.shared != nil {
-		keep = r.share
-	}
-	if err := keep(c, r.logKey); err != nil {
-		return err
-	}
-	for i := range entries {
-		lines.Note(r.index, &entries[i])
-	}
-	r.advance(c.Tip())
-	_ = r.finishRotation()
-	r.watcher.wake()
-	return nil
 }

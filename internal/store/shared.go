@@ -2,7 +2,6 @@ package store
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"errors"
 	"io"
 
@@ -130,11 +129,7 @@ func blameShared(err error) error {
 
 // share makes a commit in the shared log, and only then in the mirror, which so is never ahead.
 // After a failure the next round learns, as it would of anyone's commit, whether it was made.
-func (r *round) share(c *chain.Commit, key ed25519.PrivateKey) error {
-	lines, err := c.Seal(key)
-	if err != nil {
-		return err
-	}
+func (r *round) share(c *chain.Commit, lines []byte) (err error) {
 	if err := r.turn.Commit(c.Entries()); err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/testkit"
@@ -19,7 +20,9 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 	t.Parallel()
 	const directives = 20_100 + 100
 	base := newSite(t)
+	firstHead := base.read(chain.HeadFile)
 	base.submit("many", 20_100)
+	unflushed := base.clone(t)
 	base.submit("more", 100)
 	counts := func(t *testing.T, status string) api.Counts { return testkit.One[api.Summary](t, status).Directives }
 
@@ -43,8 +46,19 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		require.EqualValues(t, 4+directives+6, s.verify().Records)
 	})
 
+	// So large a commit and its index are written at once, and a crash may leave just the index flushed.
+	t.Run("with the index ahead of the head", func(t *testing.T) {
+		s := unflushed.clone(t)
+		s.write(chain.HeadFile, firstHead)
+		result, calls := s.Intercept(s.Command("status", "--json"), testkit.NoFault)
+		require.Equal(t, api.Counts{Staged: 20_100}, counts(t, result.Stdout))
+		require.Contains(t, calls, testkit.Call{Op: testkit.Flush, Path: s.Path(chain.ChainFile)})
+		requireFlushedInOrder(s, calls)
+	})
+
 	t.Run("when all have expired and the index cannot be written", func(t *testing.T) {
 		s, tries := base.clone(t), 0
+		s.remove(index.File)
 		result, _ := s.Intercept(s.With("IRIN_NOW="+nextWeek).Command("status", "--json"), func(_ int, call testkit.Call) error {
 			if call.Op != testkit.Write || call.Path != s.Path(index.File) {
 				return nil

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/outbox"
+)
+
+func (r *round) write(tx *Tx, jobs []*job) (err error) {
+	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
+		return err
+	}
+	// Lapses are recorded even if every job is refused, so that no step of the clock revives them.
+	lapsed := outbox.Unrecorded(tx, chore)
+	for _, seq := range lapsed {
+		it := outbox.Load(tx, seq, tx.Now)
+		if err := tx.Add(it.Lapse()); err != nil {
+			return err
+		}
+	}
+	if len(lapsed) == chore {
+		if err := r.commit(tx.commit); err != nil {
+			return err
+		}
+		return errAgain
+	}
+	for _, j := range jobs {
+		if j.writes {
+			j.err = tx.Try(j.run)
+		}
+	}
+	return r.commit(tx.commit)
+}
+
+// commit makes the records durable. Nothing after that may fail the round, or it would run twice.
+func (r *round) commit(c *chain.Commit) error {
+	if len(c.Entries()) == 0 {
+		return nil
+	}
+	lines, err := c.Seal(r.logKey)
+	if err != nil {
+		return err
+	}
+	// If the commit is not made, the round fails, and its tables are dropped.
+	r.note(c)
+	switch {
+	case r.shared != nil:
+		err = r.share(c, lines)
+	case len(c.Entries()) >= chore:
+		err = r.appendAndIndex(c)
+	default:
+		err = r.log.Append(c, r.logKey)
+	}
+	if err != nil {
+		return err
+	}
+	_ = r.finishRotation()
+	r.watcher.wake()
+	return nil
+}
+
+func (r *round) note(c *chain.Commit) {
+	entries := c.Entries()
+	for i := range entries {
+		lines.Note(r.index, &entries[i])
+	}
+	r.advance(c.Tip())
+}
+
+// appendAndIndex writes the index on one core while another writes a large commit. If that fails,
+// or the process dies, the index is ahead of the chain and has to be rebuilt.
+func (r *round) appendAndIndex(c *chain.Commit) error {
+	appended := make(chan error, 1)
+	go func() { appended <- r.log.Append(c, r.logKey) }()
+	r.at.early = true
+	r.flushIfDue(true)
+	return <-appended
+}
