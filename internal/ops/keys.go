@@ -80,37 +80,26 @@ func (l *Local) Enroll(ctx context.Context, req record.Enroll) (out api.Key, err
 	return out, err
 }
 
-// Revoke ends a key's enrolment, and in the same commit cancels what it signed that could still be
-// claimed. A run that is open goes on, but is its directive's last.
+// Revoke ends a key's enrolment, and cancels what it signed that could still be claimed: in the same
+// commit, or if they are very many, before any other write. A run that is open goes on, but is its
+// directive's last.
 func (l *Local) Revoke(ctx context.Context, req record.Revoke) (out api.Revoked, err error) {
-	err = l.update(ctx, func(tx *store.Tx) error {
+	var all bool
+	err = l.update(ctx, func(tx *store.Tx) (err error) {
 		out = api.Revoked{}
-		if !keys.Revoked(tx, req.KeyID) {
+		if !keys.Revoked(tx, req.KeyID) || tx.Repeated() {
 			if err := tx.Add(&req); err != nil {
 				return err
 			}
+			out.Cancelled = outbox.Stranded(tx, req.KeyID)
 		}
 		k, _ := keys.Find(tx, req.KeyID)
 		out.Key = describeKey(tx, k)
-		if k.Role != record.Signer {
-			return nil
-		}
-		if tx.Repeated() {
-			cancels, err := madeBefore[*record.Cancel](tx)
-			out.Cancelled = int64(len(cancels))
-			return err
-		}
-		// Expired ones too, since a step of the clock would stage them again.
-		for it := range outbox.Having(tx, tx.Now, api.Staged, api.Expired) {
-			if it.Signer != req.KeyID {
-				continue
-			}
-			if err := tx.Add(&record.Cancel{Ref: it.Ref(), Reason: "its signer was revoked"}); err != nil {
-				return err
-			}
-			out.Cancelled++
-		}
-		return nil
+		all, err = tx.AddDue()
+		return err
 	})
+	if err == nil && !all {
+		err = l.aside().update(ctx, func(*store.Tx) error { return nil })
+	}
 	return out, err
 }

@@ -65,6 +65,8 @@ func Grow(tx *store.Tx) (covered int64, done bool) {
 	}
 	if to > from {
 		table.SaveInt(tx, grown.Key(), to)
+	}
+	if to < want || to-from > block*block {
 		tx.KeepDerived()
 	}
 	return to, to == want

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/durable"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
@@ -118,7 +117,7 @@ func (r *recovery) rotateAgain(s *store.Store) error {
 
 // endRuns closes every open run: the record of how it ended may be among those lost.
 func endRuns(tx *store.Tx) (ended int, err error) {
-	for it := range outbox.Having(tx, tx.Now, api.Claimed) {
+	for it := range outbox.Claimed(tx, tx.Now) {
 		if err := tx.Add(&record.Stop{Ref: it.Ref(), Cause: record.Interrupted, Reason: "records were lost"}); err != nil {
 			return ended, err
 		}

@@ -26,7 +26,7 @@ func kinds() []rule {
 		define(settings.CheckInit, settings.ApplyInit),
 		define(settings.CheckConfig, both(settings.ApplyConfig, spend.AfterConfig)),
 		define(keys.CheckEnroll, keys.ApplyEnroll),
-		define(keys.CheckRevoke, keys.ApplyRevoke),
+		define(keys.CheckRevoke, both(keys.ApplyRevoke, outbox.AfterRevoke)),
 		define(access.CheckToken, access.ApplyToken),
 		define(nil, access.ApplyRevoke),
 		define(nil, access.ApplyRequest),

@@ -3,22 +3,17 @@ package store
 import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/rules/lines"
-	"github.com/irin/irin/internal/rules/outbox"
 )
 
 func (r *round) write(tx *Tx, jobs []*job) (err error) {
 	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
 		return err
 	}
-	// Lapses are recorded even if every job is refused, so that no step of the clock revives them.
-	lapsed := outbox.Unrecorded(tx, chore)
-	for _, seq := range lapsed {
-		it := outbox.Load(tx, seq, tx.Now)
-		if err := tx.Add(it.Lapse()); err != nil {
-			return err
-		}
+	all, err := tx.AddDue()
+	if err != nil {
+		return err
 	}
-	if len(lapsed) == chore {
+	if !all {
 		if err := r.commit(tx.commit); err != nil {
 			return err
 		}

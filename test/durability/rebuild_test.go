@@ -56,6 +56,27 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		requireFlushedInOrder(s, calls)
 	})
 
+	t.Run("cancelling for a revoked signer", func(t *testing.T) {
+		revoke := []string{"key", "revoke", "signer", "--json"}
+		s := base.clone(t)
+		require.EqualValues(t, directives, testkit.One[api.Revoked](t, s.OK(revoke...)).Cancelled)
+		require.Equal(t, api.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
+
+		s, commits := base.clone(t), 0
+		result, _ := s.Intercept(s.Command(revoke...), func(_ int, call testkit.Call) error {
+			if call == (testkit.Call{Op: testkit.Write, Path: s.Path(chain.ChainFile)}) {
+				if commits++; commits == 2 {
+					return testkit.ErrKill
+				}
+			}
+			return nil
+		})
+		require.Equal(t, -1, result.Status, result.Stderr)
+		require.Equal(t, api.Counts{Staged: 200, Cancelled: 20_000}, counts(t, s.OK("status", "--json")))
+		require.Equal(t, 4, s.Run("claim").Status, "the next writer finishes it first")
+		require.Equal(t, api.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
+	})
+
 	t.Run("when all have expired and the index cannot be written", func(t *testing.T) {
 		s, tries := base.clone(t), 0
 		s.remove(index.File)

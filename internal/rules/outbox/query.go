@@ -10,6 +10,7 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/table"
 )
 
@@ -48,13 +49,13 @@ func List(t table.Tables, f Filter, before int64, limit int, now int64) []int64 
 	return table.Highest(keys, limit)
 }
 
-// Unrecorded returns up to limit directives whose lease has lapsed with no record of that.
-func Unrecorded(t table.Tables, limit int) []int64 {
-	var seqs []int64
+// Lapses returns up to limit records for the leases that have lapsed with no record of that.
+func Lapses(t table.Tables, now int64, limit int) (lapses []record.Body) {
 	for _, key := range table.First(t, lapsed.Key(), nil, limit) {
-		seqs = append(seqs, key.IntAt(0))
+		it := Load(t, key.IntAt(0), now)
+		lapses = append(lapses, it.Lapse())
 	}
-	return seqs
+	return lapses
 }
 
 // Count adds a tenant's directives to the counts of their statuses.
@@ -79,11 +80,11 @@ func Tenants(t table.Tables) []string {
 	return slices.Compact(tenants)
 }
 
-// Having yields every directive that has one of the statuses. The caller may change them as it goes.
-func Having(t table.Tables, now int64, statuses ...api.Status) iter.Seq[Item] {
+// Claimed yields every directive that has an open run. The caller may change them as it goes.
+func Claimed(t table.Tables, now int64) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		for _, tenant := range Tenants(t) {
-			for _, seq := range slices.Backward(List(t, Filter{Tenant: tenant, Statuses: statuses}, math.MaxInt64, math.MaxInt, now)) {
+			for _, seq := range slices.Backward(List(t, Filter{Tenant: tenant, Statuses: []api.Status{api.Claimed}}, math.MaxInt64, math.MaxInt, now)) {
 				if !yield(Load(t, seq, now)) {
 					return
 				}

@@ -114,6 +114,9 @@ func (it *Item) list(t table.Tables, f filing, present bool) {
 			break
 		}
 	}
+	if f.status == api.Staged {
+		table.Mark(t, signed.Key().Text(it.Signer).Int(it.Seq), present)
+	}
 	if f.inLine {
 		place := make(table.Key, 0, 16).Desc(it.Priority).Int(it.Seq)
 		schedule(readyList(it.Tenant, it.Topic, it.Lane, it.Queue != ""), t, place, f.turn)

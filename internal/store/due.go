@@ -1,0 +1,25 @@
+package store
+
+import (
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/table"
+)
+
+// AddDue adds the records that are owed before any other: lapses, so that no step of the clock
+// revives them, and the cancelling of what revoked signers have left. It adds at most a round's
+// worth, and reports whether that was all. Every update begins with it, until it is.
+func (tx *Tx) AddDue() (all bool, err error) {
+	for _, due := range []func(table.Tables, int64, int) []record.Body{outbox.Lapses, outbox.Cancellations} {
+		records := due(tx, tx.Now, chore)
+		for _, body := range records {
+			if err := tx.Add(body); err != nil {
+				return false, err
+			}
+		}
+		if len(records) == chore {
+			return false, nil
+		}
+	}
+	return true, nil
+}
