@@ -52,13 +52,14 @@ func appendRow(b *bench) error {
 		return execute(s.irin("chain", "append", batch.file))
 	}
 	// Which batch size suits Tessera depends on the disk, so it gets the better of two.
-	took, err := interleave(3, irin, b.tesseraAppend(batch.signed, 256), b.tesseraAppend(batch.signed, 1024))
+	n := len(batch.signed)
+	took, err := interleave(3, irin, b.tesseraAppend(batch.signed, 256), b.tesseraAppend(batch.signed, 1024), signatures(n, batch.signed[0]))
 	if err != nil {
 		return err
 	}
-	n := len(batch.signed)
-	b.versus(fmt.Sprintf("chain append, %s directives", count(n)),
-		rate(n, took[0].median()), "Tessera", rate(n, min(took[1].median(), took[2].median())), atLeast(2))
+	tessera := rate(n, min(took[1].median(), took[2].median()))
+	b.versus(fmt.Sprintf("chain append, %s directives", count(n)), rate(n, took[0].median()), "Tessera", tessera, atLeast(2))
+	b.floor("its signatures", rate(n, took[3].median()), tessera)
 	b.notef("append: a directive is %d bytes with its signature; Tessera did %s in batches of 256, and %s in batches of 1,024",
 		len(batch.signed[0]), rate(n, took[1].median()).text, rate(n, took[2].median()).text)
 	return nil

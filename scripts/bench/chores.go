@@ -17,7 +17,20 @@ func checkpointRow(b *bench) error {
 	return b.chore("first checkpoint", (*site).warm, "chain", "checkpoint")
 }
 
-// chore times long work while another user keeps submitting. If that user times out, the row fails.
+// crowd returns the side that runs a command many times at once.
+func (s *site) crowd(args ...string) side {
+	const users = 64
+	return func() (time.Duration, error) {
+		return timed(func() error {
+			return share(users, users, func(int) error {
+				_, err := execute(s.irin(args...))
+				return err
+			})
+		})
+	}
+}
+
+// chore times long work while other users keep submitting. If one times out, the row fails.
 func (b *bench) chore(name string, prepare func(*site) error, args ...string) error {
 	small, large, err := b.freshHistories()
 	if err != nil {
@@ -33,13 +46,13 @@ func (b *bench) chore(name string, prepare func(*site) error, args ...string) er
 		took[i], longest[i], err = beside(func() (d time.Duration, err error) {
 			d, peak[i], err = s.peakMemory(args...)
 			return d, err
-		}, 100*time.Millisecond, s.side("submit", "--job", "Check the disk.", "--subject", "host-3"))
+		}, 100*time.Millisecond, s.crowd("submit", "--job", "Check the disk.", "--subject", "host-3"))
 		if err != nil {
 			return err
 		}
 	}
 	b.growth(name, elapsed(took[0]), elapsed(took[1]))
 	b.growth(name+": peak memory", size(peak[0]), size(peak[1]))
-	b.growth(name+": the slowest submit beside it", elapsed(longest[0]), elapsed(longest[1]))
+	b.growth(name+": the slowest of 64 submits beside it", elapsed(longest[0]), elapsed(longest[1]))
 	return nil
 }

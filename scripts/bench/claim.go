@@ -12,16 +12,21 @@ import (
 
 // processRounds is how often a short command is timed. Its mean counts, so that work which is done
 // only now and then, such as writing the index, is paid for.
-const processRounds = 256
+const processRounds = 1000
 
 func claimRow(b *bench) error {
 	return b.withClaims(processRounds, func(irin, sqlite side) error {
-		took, err := interleave(processRounds, irin, sqlite)
+		version := func() (time.Duration, error) {
+			_, took, err := output(b.command("irin", "version"))
+			return took, err
+		}
+		took, err := interleave(processRounds, irin, sqlite, version)
 		if err != nil {
 			return err
 		}
 		b.versus(fmt.Sprintf("claim as a process, %s rows", count(b.scaled(largeSize))),
 			elapsed(took[0].mean()), "sqlite3", elapsed(took[1].mean()), atMost(1))
+		b.floor("irin version", elapsed(took[2].mean()), elapsed(took[1].mean()))
 		b.notef("claim: means of %d; the medians are %s and %s", processRounds, elapsed(took[0].median()).text, elapsed(took[1].median()).text)
 		return nil
 	})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -12,23 +13,32 @@ const wideRounds = 32
 const (
 	listLine   = "outbox list --limit 50"
 	submitLine = "submit $PROPOSAL"
+	drainLine  = "WATCH_WORKER_ENABLED=1 pool --drain --topic rare -- true"
 	asHand     = "IRIN_ID=$ID IRIN_HANDLE=$HANDLE "
 )
 
-// Left out are the commands that never open a store, those that need a person or a council (arm,
-// dispatch), and those that cannot be done over and over (init, recover, rotate, revoke, approve).
+// These work on a store and through a server alike. Left out are init, recover, which audits the
+// chain first, and the commands that never open a store.
 var commandProbes = probes(
 	"status", "propose $PROPOSAL", "sign $PROPOSAL", "verify $SIGNED", "fence check $PROPOSAL", "chain append $SIGNED", submitLine,
 	claimLine, "claim $ID", heartbeatLine, ackLine, "outbox ack $ID --operator", "outbox nack $ID --handle $HANDLE --reason busy",
 	"outbox cancel $ID", "outbox extend $ID --attempts +1", showLine, "outbox result $OLD", "outbox wait $OLD",
 	listLine, listLine+" --status acked", listLine+" --status returned", listLine+" --topic rare",
-	runLine, "WATCH_WORKER_ENABLED=1 pool --drain --topic rare -- true",
+	runLine, drainLine,
 	"runs list --limit 50", "runs show $OLD", "queue list",
 	asHand+"hand say working", asHand+"hand attach $PROPOSAL", asHand+"hand remember recall $NEW",
 	"doc put plan $PROPOSAL", "doc show plan", "doc log plan --limit 10", "librarian list --limit 10",
 	"chain events --after 500 --limit 50", "chain events --id $OLD", "chain checkpoint", "chain prove $OLD",
 	"key list", "key show log", "config list", "config set lane.internal 2", "token create --role auditor", "token list",
-	"sentinel add $NEW -- true", "sentinel list", "escalation add $NEW", "escalation list --limit 10", "spend", "disarm",
+	"sentinel list", "escalation add $NEW", "escalation list --limit 10", "spend", "disarm",
+	asHand+"sh irin hand attach --name a $PROPOSAL; irin runs artifact $ID a; irin hand doc plan",
+	"sh irin run --id $ID -- echo hello; irin runs log $ID",
+	asHand+"sh irin hand remember recall $NEW; irin librarian approve $(irin librarian list --json --status pending --limit 1 | cut -d, -f1 | cut -d: -f2)",
+	"sh irin key generate $NEW; irin key enroll $NEW.pub; irin key revoke $NEW",
+	`sh irin token revoke $(irin token create --role auditor --json | cut -d\" -f4)`,
+	"sh ssh-keygen -qt ed25519 -N '' -f $NEW; irin arm enroll $NEW.pub; irin arm --rehearse --ssh-key $NEW; irin arm revoke $NEW",
+	"WATCH_DISPATCHER_ENABLED=1 WATCH_PRODUCER_ENABLED=1 EXECUTION_MODE=LIVE WATCH_DISPATCHER_GATEWAY_KEY=none "+
+		"sh irin config set charge_unit 0; irin sentinel add $NEW -- true; irin escalation add $NEW; irin dispatch --once -- true; irin sentinel remove $NEW",
 )
 
 func commandsRow(b *bench) error {
@@ -36,7 +46,7 @@ func commandsRow(b *bench) error {
 	if err != nil {
 		return err
 	}
-	return b.compare("irin", wideRounds, commandLine(small), commandLine(large), commandProbes)
+	return b.compare("irin", wideRounds, commandLine(small), commandLine(large), slices.Concat(commandProbes, probes("key rotate")))
 }
 
 // withTrees returns stores that have had their first checkpoint, and are dropped with all that the

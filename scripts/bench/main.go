@@ -4,7 +4,7 @@
 // is why the harness times processes itself: hyperfine runs all of one command before the next.
 // Every side flushes each write that it acknowledges, to the same disk.
 //
-// It needs the Debian packages sqlite3, beanstalkd and time.
+// It needs the Debian packages sqlite3, beanstalkd and time, and for -wide openssh-client.
 package main
 
 import (
@@ -43,7 +43,7 @@ var targetRows = []row{
 
 var wideRows = slices.Concat([]row{
 	{"commands", "every command, after a million finished directives", commandsRow},
-	{"routes", "the main routes, on the same stores", routesRow},
+	{"routes", "the main routes, and the commands through --server, on the same stores", routesRow},
 	{"postgres", "the same routes with the logs in PostgreSQL; it needs -postgres", postgresRow},
 	{"audits", "the commands that read the whole chain", auditsRow},
 	{"rebuild", "a cold index rebuild beside other commands", rebuildRow},
@@ -68,6 +68,9 @@ func main() {
 }
 
 func run() error {
+	if server := os.Getenv(parrotOf); server != "" {
+		return runParrot(server)
+	}
 	cache, _ := os.UserCacheDir() // without one, the default is under the working folder
 	work := flag.String("work", filepath.Join(cache, "irin-bench"), "keep generated stores in `FOLDER`, on a real disk; one run at a time")
 	scale := flag.Float64("scale", 1, "multiply the large sizes by `FACTOR`")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -22,6 +23,7 @@ type order struct {
 	tenant, topic, queue string
 	name                 string // in_response_to; else a random one
 	padding              int    // bytes added to the job
+	ttl                  time.Duration
 }
 
 // ordinary spreads directives over the tenants.
@@ -55,7 +57,7 @@ func (s *site) sign(o order) ([]byte, error) {
 	proposal, terms := o.proposal(), directive.DefaultTerms()
 	terms.Topic, terms.Queue = cmp.Or(o.topic, terms.Topic), o.queue
 	signed, err := directive.Order{
-		Tenant: proposal.Scope.Tenant, Audience: s.store.LogID, Created: s.store.Now(), TTL: directive.DefaultTTL, Terms: terms,
+		Tenant: proposal.Scope.Tenant, Audience: s.store.LogID, Created: s.store.Now(), TTL: cmp.Or(o.ttl, directive.DefaultTTL), Terms: terms,
 	}.Sign(proposal, s.signer)
 	if err != nil {
 		return nil, err

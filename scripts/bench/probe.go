@@ -20,7 +20,7 @@ import (
 //	$ID, $HANDLE  a directive made for it, and its handle
 //	$TOPIC        the topic of those directives
 //	$OLD          the store's first directive; $HELD is its handle, if a shape left it claimed
-//	$NEW          a name not used before
+//	$NEW          a name that no other round has
 //	$PROPOSAL     a file that holds a new proposal
 //	$SIGNED       a file that holds a new signed directive; $DIRECTIVE is its text
 //
@@ -44,12 +44,16 @@ type door struct {
 	send func(words []string) (time.Duration, error)
 }
 
-// commandLine takes a probe as irin's arguments. Words such as A=b before them set variables.
-func commandLine(s *site) door {
+// commandLine takes a probe as irin's arguments. Words such as A=b before them set variables. After
+// the word sh comes a script, for commands that cannot be repeated without others between.
+func commandLine(s *site, env ...string) door {
 	return door{s, func(words []string) (time.Duration, error) {
 		first := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
 		cmd := s.irin(words[first:]...)
-		cmd.Env = append(cmd.Env, words[:first]...)
+		if words[first] == "sh" {
+			cmd = s.program("sh", "-ec", strings.Join(words[first+1:], " "))
+		}
+		cmd.Env = slices.Concat(cmd.Env, env, words[:first])
 		return execute(cmd)
 	}}
 }
@@ -108,7 +112,7 @@ func (t *trial) variable(name string, round int) (string, error) {
 		handle, err := os.ReadFile(t.heldFile())
 		return string(handle), err
 	case "NEW":
-		return unique(), nil
+		return fmt.Sprint(t.topic, round), nil
 	case "PROPOSAL":
 		return t.inFile(json.Marshal(fresh.proposal()))
 	case "SIGNED":

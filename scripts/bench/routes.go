@@ -2,6 +2,7 @@ package main
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -35,6 +36,10 @@ var routeProbes = probes(
 	`/watch/outbox/claim {"topic":"$TOPIC","limit":1}`,
 	`/watch/outbox/$ID/heartbeat {"worker_provenance":{"opaque_handle":"$HANDLE"}}`,
 	`/watch/outbox/$ID/worker_ack {"worker_provenance":{"opaque_handle":"$HANDLE"}}`,
+	`/watch/outbox/$ID/nack {"worker_provenance":{"opaque_handle":"$HANDLE"},"error_reason":"busy"}`,
+	`/watch/outbox/$ID/ack {}`,
+	`/watch/outbox/pubkey`,
+	`/healthz`,
 	`/metrics`,
 )
 
@@ -47,7 +52,7 @@ func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop 
 	if err != nil {
 		return err
 	}
-	var doors []door
+	var doors, remotes []door
 	for _, s := range []*site{small, large} {
 		token, err := s.ops.CreateToken(b.ctx, api.TokenRequest{Role: record.AsOperator})
 		if err != nil {
@@ -63,8 +68,12 @@ func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop 
 			return err
 		}
 		doors = append(doors, overHTTP(s, url, token.Secret))
+		remotes = append(remotes, commandLine(s, "IRIN_SERVER="+url, "IRIN_TOKEN="+token.Secret, "IRIN_KEY="+s.store.KeyPath("signer.pub")))
 	}
-	return b.compare(title, wideRounds, doors[0], doors[1], routeProbes)
+	return errors.Join(
+		b.compare(title, wideRounds, doors[0], doors[1], routeProbes),
+		b.compare(title+", irin --server", wideRounds, remotes[0], remotes[1], commandProbes),
+	)
 }
 
 func overHTTP(s *site, url, token string) door {
@@ -81,17 +90,23 @@ func overHTTP(s *site, url, token string) door {
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("X-Tenant-Scope", tenants[0])
 		req.Header.Set(api.SecretHeader, rand.Text()+rand.Text())
-		return timed(func() error {
-			res, err := http.DefaultClient.Do(req)
-			if err != nil {
-				return err
-			}
-			defer res.Body.Close()
-			answer, err := io.ReadAll(res.Body)
-			if res.StatusCode >= http.StatusMultipleChoices {
-				return fmt.Errorf("%s: %s", res.Status, answer)
-			}
-			return err
-		})
+		took, _, err := send(req)
+		return took, err
 	}}
+}
+
+// send times a request that must succeed.
+func send(req *http.Request) (took time.Duration, answer []byte, err error) {
+	took, err = timed(func() error {
+		res, err := http.DefaultClient.Do(req)
+		if err != nil {
+			return err
+		}
+		defer res.Body.Close()
+		if answer, err = io.ReadAll(res.Body); res.StatusCode >= http.StatusMultipleChoices {
+			return fmt.Errorf("%s: %s", res.Status, answer)
+		}
+		return err
+	})
+	return took, answer, err
 }

@@ -26,12 +26,15 @@ func serverRow(b *bench) error {
 		return err
 	}
 	took, err := interleave(3,
-		func() (time.Duration, error) { return irindCycles(empty, signed) },
-		func() (time.Duration, error) { return b.beanstalkCycles(signed) })
+		func() (time.Duration, error) { return irindCycles(empty, signed, false) },
+		func() (time.Duration, error) { return b.beanstalkCycles(signed) },
+		func() (time.Duration, error) { return irindCycles(empty, signed, true) })
 	if err != nil {
 		return err
 	}
-	b.versus("irind, 16 clients, cycles", rate(len(signed), took[0].median()), "beanstalkd", rate(len(signed), took[1].median()), atLeast(2))
+	beanstalkd := rate(len(signed), took[1].median())
+	b.versus("irind, 16 clients, cycles", rate(len(signed), took[0].median()), "beanstalkd", beanstalkd, atLeast(2))
+	b.floor("HTTP and the clients", rate(len(signed), took[2].median()), beanstalkd)
 	return nil
 }
 
@@ -50,7 +53,7 @@ func (s *site) connect(url string, role record.Access, tenant string) (*client.C
 }
 
 // irindCycles has each client append, claim and ack for one tenant, with the least roles that may.
-func irindCycles(empty *site, signed [][]byte) (time.Duration, error) {
+func irindCycles(empty *site, signed [][]byte, parroted bool) (time.Duration, error) {
 	s, err := empty.throwaway()
 	if err != nil {
 		return 0, err
@@ -60,6 +63,12 @@ func irindCycles(empty *site, signed [][]byte) (time.Duration, error) {
 		return 0, err
 	}
 	defer stop()
+	if parroted {
+		if url, stop, err = s.parrot(url); err != nil {
+			return 0, err
+		}
+		defer stop()
+	}
 	var producers, hands [workers]*client.Client
 	for i := range workers {
 		var producerErr, handErr error
@@ -69,11 +78,15 @@ func irindCycles(empty *site, signed [][]byte) (time.Duration, error) {
 			return 0, err
 		}
 	}
-	return timed(func() error {
-		return share(workers, len(signed), func(i int) error {
-			return cycle(s.ctx, producers[i%workers], hands[i%workers], ordinary(i).tenant, signed[i])
-		})
-	})
+	one := func(i int) error {
+		return cycle(s.ctx, producers[i%workers], hands[i%workers], ordinary(i).tenant, signed[i])
+	}
+	if parroted {
+		if err := one(0); err != nil { // it teaches the parrot
+			return 0, err
+		}
+	}
+	return timed(func() error { return share(workers, len(signed), one) })
 }
 
 // beanstalkCycles has each client put, reserve and delete in one tenant's tube.

@@ -6,20 +6,24 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 )
 
 // Shapes are test stores whose clock stands still, so that a kept one does not age.
 const (
 	shapeClock = "2027-01-02T09:00:00Z"
+	afterDelay = "2027-01-02T11:00:00Z"
 	afterTTL   = "2027-01-04T09:00:00Z"
 )
 
 // A shape is an unusual store, in two sizes.
 type shape struct {
 	name, about  string
+	kept         string // the name of another shape, if it has that one's stores
 	small, large int
 	fill         func(s *site, n int) error
 	clock        string // when it is measured, if later than it was made
@@ -31,8 +35,12 @@ const largeProposal = 60_000
 
 var shapes = []shape{
 	{name: "staged", about: "a million staged directives", small: smallSize, large: largeSize, fill: staging(ordinary)},
-	{name: "expired", about: "a million that expired at once", small: smallSize, large: largeSize, fill: staging(ordinary), clock: afterTTL},
+	{name: "expired", about: "a million that expired at once", small: smallSize, large: largeSize, kept: "staged", fill: staging(ordinary), clock: afterTTL},
+	{name: "mixed", about: "a million, of which every other one has expired", small: smallSize, large: largeSize, fill: staging(func(i int) order {
+		return order{ttl: directive.DefaultTTL << (i % 2 * 2)}
+	}), clock: afterTTL},
 	{name: "delayed", about: "a million given back with a delay", small: smallSize, large: largeSize, fill: delay},
+	{name: "due", about: "a million whose delays ended at once", small: smallSize, large: largeSize, kept: "delayed", fill: delay, clock: afterDelay},
 	{name: "tenants", about: "10,000 tenants", small: 10, large: 10_000, fill: staging(func(i int) order {
 		return order{tenant: fmt.Sprint("tenant-", i)}
 	})},
@@ -48,8 +56,8 @@ var shapes = []shape{
 
 // Every shape gets these. The plain claim has to find its directive behind the shape's own.
 var shapeProbes = []string{
-	"status", submitLine, "claim --json", heartbeatLine, ackLine, runLine,
-	listLine, listLine + " --status staged", listLine + " --status returned",
+	"status", submitLine, "claim --json", heartbeatLine, ackLine, runLine, drainLine,
+	listLine, listLine + " --status staged", listLine + " --status expired", listLine + " --status returned",
 }
 
 func shapeRows() (rows []row) {
@@ -68,10 +76,13 @@ func (sh shape) measure(b *bench) error {
 	if err != nil {
 		return err
 	}
-	// The first write pays for whatever has come due, and the first checkpoint for the tree.
-	first := probes(submitLine, "chain checkpoint")
-	if err := b.compare(sh.name+", first", 1, commandLine(small), commandLine(large), first); err != nil {
-		return err
+	// Nothing has touched the stores since the clock moved, so each of these pays for all that it needs.
+	for _, line := range []string{"submit --job first --subject first", "claim", listLine, "status", "chain checkpoint"} {
+		took, err := interleave(1, small.side(strings.Fields(line)...), large.side(strings.Fields(line)...))
+		if err != nil {
+			return err
+		}
+		b.growth(sh.name+", the first: "+line, elapsed(took[0][0]), elapsed(took[1][0]))
 	}
 	all := probes(slices.Concat(shapeProbes, sh.probes)...)
 	for i := range all {
@@ -87,7 +98,7 @@ func (sh shape) measure(b *bench) error {
 }
 
 func (sh shape) open(b *bench, n int) (*site, error) {
-	kept, err := b.keepStore(fmt.Sprint(sh.name, "-", n), shapeClock, func(s *site) error { return sh.fill(s, n) })
+	kept, err := b.keepStore(fmt.Sprint(cmp.Or(sh.kept, sh.name), "-", n), shapeClock, func(s *site) error { return sh.fill(s, n) })
 	if err != nil {
 		return nil, err
 	}

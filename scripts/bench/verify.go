@@ -47,12 +47,13 @@ func verifyRow(b *bench) error {
 		return timed(func() error { return plainVerify(b.ctx, s.chainFile(), s.store.Key) })
 	}
 	// At full size one round is over a minute, which evens out noise by itself.
-	took, err := interleave(1, irin, plain)
+	took, err := interleave(1, irin, plain, signatures(b.scaled(largeSize)+c.commits, make([]byte, c.bytes/c.records)))
 	if err != nil {
 		return err
 	}
 	b.versus(fmt.Sprintf("chain verify, %s directives acked", count(b.scaled(largeSize))),
 		rate(c.records, took[0].median()), "plain loop", rate(c.records, took[1].median()), atLeast(3))
+	b.floor("its signatures and seals", rate(c.records, took[2].median()), rate(c.records, took[1].median()))
 	b.under("chain verify, peak memory", size(peak), size(256e6))
 	b.notef("verify: rates are of records; the chain is %s, with %s records, %.1f to a commit",
 		size(c.bytes).text, count(c.records), float64(c.records)/float64(c.commits))
