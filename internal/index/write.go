@@ -51,13 +51,19 @@ func (f *file) write(c *changes) error {
 // checkPaths goes where bbolt is about to, as a page that it wrote anew would no longer look damaged.
 func (f *file) checkPaths(c *changes) {
 	defer survive(debug.SetPanicOnFault(true))
+	var following []byte // the keys before it go where the last one went
 	leaf, checked := uint64(0), map[uint64]bool{}
 	c.Scan(func(key string, _ []byte) bool {
+		if key < string(following) {
+			return true
+		}
 		f.cursor.floor([]byte(key))
 		if id := f.cursor.last().page.id(); id != leaf {
 			f.cursor.checkAround(checked)
 			leaf = id
 		}
+		f.cursor.next()
+		following, _ = unseal(f.cursor.entry())
 		return true
 	})
 }

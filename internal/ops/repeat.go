@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
@@ -18,7 +19,7 @@ import (
 // result, however poor the secret.
 func (l *Local) Once(route, secret string, req any) (*Local, error) {
 	asked := sha256.New()
-	err := json.MarshalWrite(asked, req)
+	err := json.MarshalWrite(asked, req, jsontext.AllowDuplicateNames(true)) // decoding it has refused them
 	caller := *l
 	caller.secret = store.Derive([]byte(l.bearer), route, secret)
 	caller.digest = chain.Hash(store.Derive(caller.secret, "request", asked.Sum(nil)))

@@ -96,6 +96,13 @@ func Claimed(t table.Tables, now int64) iter.Seq[Item] {
 // WithPrefix yields the directives whose ID begins with the given lower-case hex digits.
 func WithPrefix(t table.Tables, digits string) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
+		var id directive.ID
+		if id.UnmarshalText([]byte(digits)) == nil {
+			if seq := Find(t, id); seq != 0 {
+				yield(seq)
+			}
+			return
+		}
 		lowest, err := hex.DecodeString(digits + strings.Repeat("0", len(digits)%2))
 		if err != nil {
 			return
