@@ -1,19 +1,25 @@
 package table
 
+import "math"
+
 // A summary bounds a set of spans. It splits them at a moment, so that those which have ended do not
 // blur the bounds of the rest. Its counts are exact; its bounds may be too wide.
 type summary struct {
 	size  int64
 	ended int64 // how many end at or before past
 	past  int64
-	// The others begin at or after from, and end from soonest to latest.
-	from, soonest, latest int64
+	// Of the others, so many begin at 0, and the rest at or after from. They end from soonest to latest.
+	prompt, from, soonest, latest int64
 }
 
-func (s *summary) Code(c *Codec) { c.Ints(&s.size, &s.ended, &s.past, &s.from, &s.soonest, &s.latest) }
+func (s *summary) Code(c *Codec) {
+	c.Ints(&s.size, &s.ended, &s.past, &s.prompt, &s.from, &s.soonest, &s.latest)
+}
 
-// summaryOf returns the summary of a span that ends after 1970.
 func summaryOf(span Span) summary {
+	if span.From == 0 {
+		return summary{size: 1, prompt: 1, from: math.MaxInt64, soonest: span.Until, latest: span.Until}
+	}
 	return summary{size: 1, from: span.From, soonest: span.Until, latest: span.Until}
 }
 
@@ -30,6 +36,8 @@ func (s *summary) add(span Span) {
 func (s *summary) remove(span Span) {
 	if s.size--; span.Until <= s.past {
 		s.ended--
+	} else if span.From == 0 {
+		s.prompt--
 	}
 }
 
@@ -42,7 +50,8 @@ func (s *summary) join(other summary) {
 	default:
 		s.from, s.soonest, s.latest = min(s.from, other.from), min(s.soonest, other.soonest), max(s.latest, other.latest)
 	}
-	s.size, s.ended, s.past = s.size+other.size, s.ended+other.ended, max(s.past, other.past)
+	s.size, s.ended, s.prompt = s.size+other.size, s.ended+other.ended, s.prompt+other.prompt
+	s.past = max(s.past, other.past)
 }
 
 // at returns the summary split at now, if that follows from its bounds.
@@ -57,7 +66,7 @@ func (s *summary) at(now int64) (summary, bool) {
 }
 
 func (s *summary) mayHold(now, soon int64) bool {
-	return s.ended > 0 && now < s.past || !s.allEnded() && s.from <= soon && now < s.latest
+	return s.ended > 0 && now < s.past || !s.allEnded() && (s.prompt > 0 || s.from <= soon) && now < s.latest
 }
 
 func (s *summary) mayHaveEnded(now int64) bool {

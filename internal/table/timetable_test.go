@@ -55,7 +55,7 @@ func TestATimetableAnswersAsAPlainListWould(t *testing.T) {
 			"add": func(t *rapid.T) {
 				for _, n := range rapid.SliceOfN(number, 1, 6).Draw(t, "numbers") {
 					remove(n)
-					spans[n] = table.Span{From: moment.Draw(t, "from"), Until: moment.Draw(t, "until")}
+					spans[n] = table.Span{From: moment.Draw(t, "from") - 1, Until: moment.Draw(t, "until")}
 					timetable.Add(tables, table.Key{}.Int(n), spans[n])
 				}
 			},
@@ -117,8 +117,14 @@ func TestATimetablePassesOverWhatItNeedNotRead(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			tables := &counting{Tables: index.Scratch(true)}
+			// Each entry is first there without its delay, as a directive is before it is given back.
 			for n := range int64(size) {
-				timetable.Add(tables, table.Key{}.Int(n), []table.Span{c.even, c.odd}[n%2])
+				timetable.Add(tables, table.Key{}.Int(n), table.Span{Until: []table.Span{c.even, c.odd}[n%2].Until})
+			}
+			for n := range int64(size) {
+				span := []table.Span{c.even, c.odd}[n%2]
+				timetable.Remove(tables, table.Key{}.Int(n), table.Span{Until: span.Until})
+				timetable.Add(tables, table.Key{}.Int(n), span)
 			}
 			timetable.Add(tables, table.Key{}.Int(size), table.Span{Until: now + 1})
 			for _, bounded := range []bool{c.atOnce, true} {
