@@ -114,3 +114,30 @@ func TestOnlyTheTimeOfARetryMayDiffer(t *testing.T) {
 	assert.False(t, same(func(o *directive.Order, _ *fence.Proposal) { o.Terms.Priority++ }))
 	assert.False(t, same(func(_ *directive.Order, p *fence.Proposal) { p.Scope.Subject = "host-4" }))
 }
+
+// Verify judges the decoded envelope, and must agree with jcs and with the fence on the bytes.
+func FuzzEnvelope(f *testing.F) {
+	signed, err := sign(func(o *directive.Order, _ *fence.Proposal) { o.Terms.Budget = 5 })
+	require.NoError(f, err)
+	for _, c := range [][2]string{
+		{"", ""}, {`"read"`, `"Read"`}, {`"Act"`, `"Dismiss"`}, {`"job":"`, `"job":"\u2028\u007f`}, {`"job":"`, `"job":"\u001f<`},
+		{`"budget":5`, `"budget":9007199254740993`}, {`"priority":0`, `"priority":-0`}, {`"priority":0`, `"priority":0,"priority":0`},
+		{`"subject":"`, `"subject":"","x":"`}, {`"tenant":"acme"}`, `"tenant":"globex"}`},
+	} {
+		f.Add(bytes.Replace(signed.Envelope, []byte(c[0]), []byte(c[1]), 1))
+	}
+	carrier := fence.Carrier{Schema: directive.Schema, TenantKey: "tenant", Keys: []string{"audience", "created_at_ms", "expires_at_ms", "id", "terms"}}
+	f.Fuzz(func(t *testing.T, envelope []byte) {
+		other := signed
+		other.Envelope, other.Signature.Value = envelope, base64.StdEncoding.EncodeToString(ed25519.Sign(private, envelope))
+		_, err := other.Verify(public)
+		if _, refusal := carrier.Check(envelope); refusal != nil {
+			require.Equal(t, refusal, err)
+		}
+		if err == nil {
+			canonical, err := jcs.Transform(envelope)
+			require.NoError(t, err)
+			require.Equal(t, string(canonical), string(envelope))
+		}
+	})
+}

@@ -60,12 +60,14 @@ func TestSpellings(t *testing.T) {
 }
 
 func TestMarshalNeverRounds(t *testing.T) {
-	data, err := canon.Marshal([]int64{canon.MaxInt, -canon.MaxInt})
-	require.NoError(t, err)
-	assert.Equal(t, "[9007199254740991,-9007199254740991]", string(data))
-	for _, n := range []int64{canon.MaxInt + 1, canon.MaxInt + 2, -canon.MaxInt - 1, math.MinInt64} {
-		_, err := canon.Marshal([]int64{n})
-		assert.ErrorContains(t, err, "too large", n)
+	for _, marshal := range []func(any) ([]byte, error){canon.Marshal, canon.MarshalRecord} {
+		data, err := marshal(map[string]int64{"b": canon.MaxInt, "a": -canon.MaxInt})
+		require.NoError(t, err)
+		assert.Equal(t, `{"a":-9007199254740991,"b":9007199254740991}`, string(data))
+		for _, n := range []int64{canon.MaxInt + 1, canon.MaxInt + 2, -canon.MaxInt - 1, math.MinInt64} {
+			_, err := marshal([]int64{n})
+			assert.ErrorContains(t, err, "too large", n)
+		}
 	}
 }
 
@@ -73,6 +75,7 @@ func TestUnmarshalExact(t *testing.T) {
 	for input, want := range map[string]bool{
 		`{"a":"AA==","z":0}`: true, `{"a":"AA=="}`: false, `{"a":"AA==","z":null}`: false, `{"a":"AB==","z":0}`: false,
 		`{"a":"AA==","Z":0}`: false, `{"a":"AA==","b":1,"z":0}`: false, `{"a":"AA==","z":0,"z":0}`: false, `null`: false,
+		`{"z":0,"a":"AA=="}`: false, `{"a":"AA==","z":9007199254740993}`: false,
 	} {
 		var v struct {
 			Z int    `json:"z"`

@@ -1,0 +1,58 @@
+package rules_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/gowebpki/jcs"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/testkit"
+)
+
+// respellings each change a body's form, at any one place where they match.
+var respellings = []struct{ pattern, with string }{
+	{`":`, `": `},
+	{`":"a`, `":"\u0061`},
+	{`":(\d+)`, `":$1.0`},
+	{`":\d+`, `":9007199254740993`},
+	{`("\w+":\d+),("\w+":(\d+|"\w*"))`, `$2,$1`},
+	{`("\w+":(\d+|"\w*"))`, `$1,$1`},
+	{`\}$`, `} `},
+}
+
+// An audit leaves the canonical form of bodies to Check. The frozen chain has every kind of record.
+func TestCheckRefusesWhatJCSWouldSpellOtherwise(t *testing.T) {
+	frozen, err := os.ReadFile(filepath.Join(testkit.Root(), "testdata", "format-1", "store", chain.ChainFile))
+	require.NoError(t, err)
+	refused := 0
+	for line := range bytes.Lines(frozen) {
+		r, err := chain.Parse(bytes.TrimSpace(line))
+		require.NoError(t, err)
+		body, err := rules.Check(&r)
+		require.NoError(t, err)
+		again, err := rules.Prepare(body)
+		require.NoError(t, err)
+		sound := r.Body
+		require.Equal(t, string(sound), string(again.Encoded.Bytes()))
+
+		for _, change := range respellings {
+			pattern := regexp.MustCompile(change.pattern)
+			for _, at := range pattern.FindAllSubmatchIndex(sound, -1) {
+				r.Body = slices.Concat(sound[:at[0]], pattern.Expand(nil, []byte(change.with), sound, at), sound[at[1]:])
+				if canonical, err := jcs.Transform(r.Body); err != nil || !bytes.Equal(canonical, r.Body) {
+					_, err := rules.Check(&r)
+					require.Error(t, err, "%s", r.Body)
+					refused++
+				}
+			}
+		}
+	}
+	require.Greater(t, refused, 1000)
+}
