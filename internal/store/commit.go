@@ -20,7 +20,11 @@ func (r *round) write(tx *Tx, jobs []*job) (err error) {
 		return errAgain
 	}
 	for _, j := range jobs {
-		if j.writes {
+		switch {
+		case !j.writes:
+		case tx.owing:
+			j.err = errPostponed
+		default:
 			j.err = tx.Try(j.run)
 		}
 	}

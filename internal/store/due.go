@@ -8,8 +8,9 @@ import (
 
 // AddDue adds the records that are owed before any other: lapses, so that no step of the clock
 // revives them, and the cancelling of what revoked signers have left. It adds at most a round's
-// worth, and reports whether that was all. Every update begins with it, until it is.
+// worth, and reports whether that was all. No further update runs until it is.
 func (tx *Tx) AddDue() (all bool, err error) {
+	tx.owing = true
 	for _, due := range []func(table.Tables, int64, int) []record.Body{outbox.Lapses, outbox.Cancellations} {
 		records := due(tx, tx.Now, chore)
 		for _, body := range records {
@@ -21,5 +22,6 @@ func (tx *Tx) AddDue() (all bool, err error) {
 			return false, nil
 		}
 	}
+	tx.owing = false
 	return true, nil
 }

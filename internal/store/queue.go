@@ -2,6 +2,7 @@ package store
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"runtime"
 	"sync"
 )
@@ -39,6 +40,14 @@ type queue struct {
 }
 
 func (s *Store) do(j *job) error {
+	for {
+		if err := s.joinRound(j); !errors.Is(err, errPostponed) {
+			return err
+		}
+	}
+}
+
+func (s *Store) joinRound(j *job) error {
 	q := &s.queue
 	j.turn = make(chan bool, 1)
 	q.mu.Lock()

@@ -23,6 +23,7 @@ const Yield = time.Millisecond
 
 var (
 	errAgain     = errors.New("there is more to catch up on")
+	errPostponed = errors.New("other records are owed first")
 	errAbandoned = errors.New("the operation was abandoned")
 )
 

@@ -28,7 +28,8 @@ type Tx struct {
 	checked checked
 
 	keepDerived bool
-	wake        int64
+	owing       bool  // AddDue has left some for a later round
+	wake        int64 // when Await must look again at the latest
 }
 
 // WakeAt tells [Store.Await] of a moment at which the answer may change, beyond the ends of leases

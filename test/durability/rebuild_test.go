@@ -5,6 +5,7 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"testing/synctest"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -12,6 +13,11 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/ops"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/store"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -56,6 +62,19 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		requireFlushedInOrder(s, calls)
 	})
 
+	t.Run("with the index ahead of a commit that failed", func(t *testing.T) {
+		s := base.clone(t)
+		result, calls := s.Intercept(s.Command("key", "revoke", "signer"), func(_ int, call testkit.Call) error {
+			if call == (testkit.Call{Op: testkit.Flush, Path: s.Path(chain.ChainFile)}) {
+				return syscall.ENOSPC
+			}
+			return nil
+		})
+		require.Equal(t, 1, result.Status, result.Stderr)
+		require.Contains(t, calls, testkit.Call{Op: testkit.Write, Path: s.Path(index.File)})
+		require.Equal(t, api.Counts{Staged: directives}, counts(t, s.OK("status", "--json")))
+	})
+
 	t.Run("cancelling for a revoked signer", func(t *testing.T) {
 		revoke := []string{"key", "revoke", "signer", "--json"}
 		s := base.clone(t)
@@ -75,6 +94,35 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		require.Equal(t, api.Counts{Staged: 200, Cancelled: 20_000}, counts(t, s.OK("status", "--json")))
 		require.Equal(t, 4, s.Run("claim").Status, "the next writer finishes it first")
 		require.Equal(t, api.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
+	})
+
+	t.Run("with a claim in the round of the revocation", func(t *testing.T) {
+		s := base.clone(t)
+		signer, err := keyfile.ReadPublic(s.Path("keys", "signer.pub"))
+		require.NoError(t, err)
+		synctest.Test(t, func(t *testing.T) {
+			st, err := store.Open(s.Dir, store.Options{Now: now})
+			require.NoError(t, err)
+			local, gathered := ops.New(st), make(chan struct{})
+			var wg sync.WaitGroup
+			for _, request := range []func(){
+				func() { assert.NoError(t, st.View(func(*store.Tx) error { <-gathered; return nil })) },
+				func() {
+					revoked, err := local.Revoke(t.Context(), record.Revoke{KeyID: sig.KeyID(signer)})
+					assert.EqualValues(t, directives, revoked.Cancelled, err)
+					assert.NoError(t, err)
+				},
+				func() {
+					_, err := local.Claim(t.Context(), api.ClaimRequest{Limit: 1, LeaseMS: 1000, Hand: record.Free, Worker: "w"})
+					assert.True(t, api.Is(err, api.NothingToClaim), err)
+				},
+			} {
+				wg.Go(request)
+				synctest.Wait()
+			}
+			close(gathered)
+			wg.Wait()
+		})
 	})
 
 	t.Run("when all have expired and the index cannot be written", func(t *testing.T) {
