@@ -38,8 +38,9 @@ func (c Carrier) Check(data []byte) (Proposal, error) {
 	return d.admit(c.Schema, d.carrierTenant, len(data))
 }
 
-// CheckDecoded is [Carrier.Check] for a proposal and a tenant that were decoded from so many bytes,
-// which held nothing else of the fence's, and in which no member was null or an empty string.
+// CheckDecoded is [Carrier.Check] for a proposal and a tenant that were decoded from size bytes.
+// It takes an empty string for an absent member, and cannot see an unknown or repeated one, so the
+// caller must have shown that those bytes are just what encoding the two again would give.
 func (c Carrier) CheckDecoded(p Proposal, tenant string, size int) error {
 	d := draftOf(p)
 	return d.check(c.Schema, written(tenant), size)

@@ -36,7 +36,7 @@ func (r *round) commit(c *chain.Commit) error {
 	if len(c.Entries()) == 0 {
 		return nil
 	}
-	lines, err := c.Seal(r.logKey)
+	sealed, err := c.Seal(r.logKey)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (r *round) commit(c *chain.Commit) error {
 	r.note(c)
 	switch {
 	case r.shared != nil:
-		err = r.share(c, lines)
+		err = r.share(c, sealed)
 	case len(c.Entries()) >= chore:
 		err = r.appendAndIndex(c)
 	default:
@@ -66,8 +66,8 @@ func (r *round) note(c *chain.Commit) {
 	r.advance(c.Tip())
 }
 
-// appendAndIndex writes the index on one core while another writes a large commit. If that fails,
-// or the process dies, the index is ahead of the chain and has to be rebuilt.
+// appendAndIndex writes the index on one core while another writes a large commit. If the commit
+// fails, or the process dies, the index may be ahead of the chain, and is then rebuilt.
 func (r *round) appendAndIndex(c *chain.Commit) error {
 	appended := make(chan error, 1)
 	go func() { appended <- r.log.Append(c, r.logKey) }()

@@ -9,12 +9,13 @@ import (
 )
 
 const (
-	// Under the lock a directive allocates its line, whose frame is about so large, and so much more:
-	// its entries in the tables, and bbolt's copies of them.
-	frameEach, tablesEach = 200, 5 << 10
+	// Besides its body, this is about what a directive allocates under the lock.
+	frameEach  = 200     // the rest of its line
+	tablesEach = 5 << 10 // its entries in the tables, and bbolt's copies of them
+
 	// A batch that needs less than leastRoom is over too soon to be worth a collection.
 	leastRoom = 64 << 20
-	piece     = 256 << 10
+	pieceSize = 256 << 10 // what one core touches at a time
 )
 
 // MakeRoom readies the heap for an update that will add so many directives, whose bodies have so
@@ -27,9 +28,9 @@ func MakeRoom(records, size int) (ballast []byte) {
 		return nil
 	}
 	runtime.GC() // what checking the batch has left is used first
-	room := slices.Collect(slices.Chunk(make([]byte, lines), piece))
-	for range tables / piece {
-		room = append(room, make([]byte, piece))
+	room := slices.Collect(slices.Chunk(make([]byte, lines), pieceSize))
+	for range tables / pieceSize {
+		room = append(room, make([]byte, pieceSize))
 	}
 	ballast = make([]byte, tables)
 	_, _ = parallel.Map(room, func(piece []byte) (none struct{}, _ error) {

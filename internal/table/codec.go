@@ -28,7 +28,8 @@ func Decode(data []byte, v Value) {
 	readers.Put(c)
 }
 
-// writers have room for any value, so that each one is allocated once and at its own size.
+// A Codec escapes through [Value.Code], so they are reused. The writers have room for any value,
+// so that each one is allocated once and at its own size.
 var readers, writers = sync.Pool{New: newCodec}, sync.Pool{New: newCodec}
 
 func newCodec() any { return new(Codec) }
