@@ -2,6 +2,7 @@ package outbox
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/irin/irin/directive"
@@ -68,15 +69,36 @@ func Coming(t table.Tables, tenant, topic string, lane directive.Lane, now, soon
 		}
 	}
 	for head := range slotHeads(t, Slots(t, lane, now), now) {
-		if head.Tenant != tenant || head.Status != api.Claimed {
-			continue
-		}
-		q := LoadQueue(t, tenant, head.Queue)
-		for n := q.Done + 1; n < q.Steps; n++ {
-			if step := Load(t, q.Step(t, tenant, n), now); step.Status == api.Staged && step.Topic == topic {
-				return true
-			}
+		if head.Tenant == tenant && head.Status == api.Claimed && followed(t, &head, topic, now) {
+			return true
 		}
 	}
 	return false
+}
+
+// followed reports whether a later step of a running queue is staged in a topic. Such a step is in
+// both the queue and the topic's list, so it reads the two in turn and stops with the shorter.
+func followed(t table.Tables, head *Item, topic string, now int64) bool {
+	const stride = 64
+	wanted := func(seq int64) bool {
+		it := Load(t, seq, now)
+		return it.Status == api.Staged && it.Queue == head.Queue && it.Topic == topic
+	}
+	q := LoadQueue(t, head.Tenant, head.Queue)
+	staged := Filter{Tenant: head.Tenant, Topic: topic, Statuses: []api.Status{api.Staged}}
+	for n, before := q.Done+1, int64(math.MaxInt64); ; {
+		for end := min(n+stride, q.Steps); n < end; n++ {
+			if wanted(q.Step(t, head.Tenant, n)) {
+				return true
+			}
+		}
+		if n == q.Steps {
+			return false
+		}
+		seqs := List(t, staged, before, stride, now)
+		if found := slices.ContainsFunc(seqs, wanted); found || len(seqs) < stride {
+			return found
+		}
+		before = seqs[stride-1]
+	}
 }

@@ -1,0 +1,121 @@
+package rules_test
+
+import (
+	"crypto/ed25519"
+	"fmt"
+	"iter"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/table"
+)
+
+const now, later = 1000, 100_000
+
+// A history is tables that count the entries that are read from them.
+type history struct {
+	table.Tables
+	t       *testing.T
+	signer  ed25519.PublicKey
+	records int64
+	read    int
+}
+
+func newHistory(t *testing.T) *history {
+	tables := index.Scratch(true)
+	t.Cleanup(tables.Close)
+	h := &history{Tables: tables, t: t, signer: make(ed25519.PublicKey, ed25519.PublicKeySize), records: 2}
+	h.add(&record.Enroll{Key: h.signer, Name: "signer", Role: record.Signer})
+	return h
+}
+
+func (h *history) Get(key table.Key) ([]byte, bool) {
+	h.read++
+	return h.Tables.Get(key)
+}
+
+func (h *history) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
+	return func(yield func(table.Key, []byte) bool) {
+		for key, value := range h.Tables.Scan(prefix, from) {
+			if h.read++; !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
+// cost returns how many entries f reads.
+func (h *history) cost(f func()) int {
+	before := h.read
+	f()
+	return h.read - before
+}
+
+func (h *history) add(body record.Body) {
+	require.NoError(h.t, rules.Apply(h, record.Step{Seq: h.records, At: now}, body))
+	h.records++
+}
+
+// stage adds n directives, and returns the last.
+func (h *history) stage(n int, tenant, topic, queue string) outbox.Item {
+	for range n {
+		d := &record.Directive{Key: h.signer}
+		d.Signature.KeyID = sig.KeyID(h.signer)
+		order := &d.Order
+		order.ID, order.Tenant, order.Verdict = directive.NewID(tenant, fmt.Sprint(h.records)), tenant, fence.Act
+		order.ExpiresAtMS, order.Terms = later, directive.DefaultTerms()
+		order.Terms.Topic, order.Terms.Queue = topic, queue
+		h.add(d)
+	}
+	return outbox.Load(h, h.records-1, now)
+}
+
+func (h *history) run(it outbox.Item) {
+	h.add(&record.Claim{Ref: it.Ref(), Attempt: 1, Hand: record.Confined, LeaseUntilMS: later})
+}
+
+func TestADrainingPoolReadsTheShorterOfAQueueAndItsTopic(t *testing.T) {
+	const long, few = 3000, 500
+	for name, c := range map[string]struct {
+		// The running queue has steps in another topic before and after those in ours.
+		before, ours, after int
+		elsewhere           int // of our topic, in a queue that is stopped
+		short               bool
+	}{
+		"a long queue":                {before: long, short: true},
+		"a long topic":                {before: 1, elsewhere: long, short: true},
+		"the next step":               {ours: 1, after: long, elsewhere: long, short: true},
+		"deep in the queue":           {before: long, ours: 1, after: long, short: true},
+		"deep in both":                {before: long, ours: 1, after: long, elsewhere: 128},
+		"both long, and none is ours": {before: long, elsewhere: long},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := newHistory(t)
+			h.run(h.stage(1, "acme", "theirs", "running"))
+			h.stage(c.before, "acme", "theirs", "running")
+			h.stage(c.ours, "acme", "ours", "running")
+			h.stage(c.after, "acme", "theirs", "running")
+			head := h.stage(1, "acme", "theirs", "stopped")
+			h.run(head)
+			head = outbox.Load(h, head.Seq, now)
+			h.add(&record.Stop{Ref: head.Ref(), Cause: record.Exited, Return: true})
+			h.stage(c.elsewhere, "acme", "ours", "stopped")
+
+			cost := h.cost(func() {
+				assert.Equal(t, c.ours > 0, outbox.Coming(h, "acme", "ours", directive.External, now, now))
+			})
+			if c.short {
+				assert.Less(t, cost, few)
+			}
+		})
+	}
+}
