@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strconv"
 
 	"github.com/irin/irin/internal/api"
@@ -51,7 +50,7 @@ func describeQueue(tx *store.Tx, tenant string, q outbox.Queue) api.Queue {
 	if !ok {
 		return out
 	}
-	out.Head, out.Slot = &head.ID, slices.Contains(outbox.Slots(tx, q.Lane, tx.Now), outbox.Slot{Tenant: tenant, Queue: q.Name})
+	out.Head, out.Slot = &head.ID, outbox.Slot{Tenant: tenant, Queue: q.Name}.Taken(tx, q.Lane, tx.Now)
 	switch {
 	case head.Status == api.Claimed:
 		out.State = "running"

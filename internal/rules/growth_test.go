@@ -119,3 +119,18 @@ func TestADrainingPoolReadsTheShorterOfAQueueAndItsTopic(t *testing.T) {
 		})
 	}
 }
+
+func TestOneSlotIsJudgedWithoutTheOthers(t *testing.T) {
+	h := newHistory(t)
+	h.add(&record.Config{Key: "lane.external", Value: "100"})
+	for i := range 100 {
+		h.run(h.stage(1, "acme", "default", fmt.Sprint("queue-", i)))
+	}
+	h.stage(1, "acme", "default", "waiting")
+	taken := func(queue string, at int64) bool {
+		return outbox.Slot{Tenant: "acme", Queue: queue}.Taken(h, directive.External, at)
+	}
+	assert.Less(t, h.cost(func() { assert.True(t, taken("queue-50", now)) }), 10)
+	assert.False(t, taken("waiting", now))
+	assert.False(t, taken("queue-50", later), "its head has expired")
+}

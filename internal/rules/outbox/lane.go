@@ -48,9 +48,18 @@ func (s Slot) held(t table.Tables, now int64) bool {
 
 // Slots returns the slots of a lane that are taken at now.
 func Slots(t table.Tables, lane directive.Lane, now int64) []Slot {
-	var taken slots
+	return slices.DeleteFunc(loadSlots(t, lane), func(s Slot) bool { return !s.held(t, now) })
+}
+
+// Taken reports whether the slot is among a lane's [Slots], without judging the others.
+func (s Slot) Taken(t table.Tables, lane directive.Lane, now int64) bool {
+	return slices.Contains(loadSlots(t, lane), s) && s.held(t, now)
+}
+
+// loadSlots returns a lane's slots as the last record left them. Time may have freed some.
+func loadSlots(t table.Tables, lane directive.Lane) (taken slots) {
 	table.Load(t, lanes.Key().Text(string(lane)), &taken)
-	return slices.DeleteFunc(taken, func(s Slot) bool { return !s.held(t, now) })
+	return taken
 }
 
 // slotHeads yields the head of each queue that holds one of the slots.
@@ -90,10 +99,7 @@ func afterChange(t table.Tables, it *Item, before api.Status, now int64) {
 	}
 	// A queue whose head had expired has lost its slot, even if this record revives the head.
 	if slot := it.slot(); !slot.held(t, now) || before == api.Expired {
-		var taken slots
-		key := lanes.Key().Text(string(it.Lane))
-		table.Load(t, key, &taken)
-		taken = slices.DeleteFunc(taken, func(s Slot) bool { return s == slot })
-		table.Save(t, key, &taken)
+		taken := slices.DeleteFunc(loadSlots(t, it.Lane), func(s Slot) bool { return s == slot })
+		table.Save(t, lanes.Key().Text(string(it.Lane)), &taken)
 	}
 }
