@@ -70,13 +70,7 @@ func (l *Local) GetEvidence(_ context.Context, req api.Download) (io.ReadCloser,
 		if err != nil {
 			return err
 		}
-		for seq := range outbox.Records(tx, it.Seq, 0) {
-			body, err := tx.Body(seq)
-			if named, ok := body.(record.Evidenced); err != nil || ok && slices.Contains(named.Files(), req.File) {
-				return err
-			}
-		}
-		return api.Errorf(api.NotFound, "no record of directive %s names the file %s", it.ID, req.File.SHA256)
+		return checkNamed(tx, &it, req.File)
 	})
 	if err != nil {
 		return nil, err
@@ -86,6 +80,22 @@ func (l *Local) GetEvidence(_ context.Context, req api.Download) (io.ReadCloser,
 		return nil, err
 	}
 	return file, nil
+}
+
+// checkNamed refuses a file that none of a directive's records names. It follows their links back,
+// which pass over heartbeats and come to the latest account first.
+func checkNamed(tx *store.Tx, it *outbox.Item, file record.File) error {
+	for seq := it.Last; ; {
+		body, err := tx.Body(seq)
+		if named, ok := body.(record.Evidenced); err != nil || ok && slices.Contains(named.Files(), file) {
+			return err
+		}
+		linked, ok := body.(interface{ Subject() record.Ref })
+		if !ok {
+			return api.Errorf(api.NotFound, "no record of directive %s names the file %s", it.ID, file.SHA256)
+		}
+		seq = linked.Subject().After
+	}
 }
 
 func (l *Local) openEvidence(file record.File) (*os.File, error) {
