@@ -21,21 +21,16 @@ func find(tx *store.Tx, target api.Target) (outbox.Item, error) {
 			return outbox.Item{}, err
 		}
 	}
-	var found outbox.Item
-	for seq := range outbox.WithPrefix(tx, strings.ToLower(target.ID)) {
-		switch it := outbox.Load(tx, seq, tx.Now); {
-		case target.Tenant != "" && it.Tenant != target.Tenant:
-		case found.Seq != 0:
-			return found, api.Errorf(api.AmbiguousID, "%q begins both %s and %s", target.ID, found.ID, it.ID)
-		default:
-			found = it
-		}
+	found := outbox.Matching(tx, target.Tenant, strings.ToLower(target.ID), tx.Tip().Records, tx.Now)
+	if len(found) == 0 {
+		return outbox.Item{}, api.Errorf(api.NotFound, "there is no directive %+.80q", target.ID)
 	}
-	if found.Seq == 0 {
-		return found, api.Errorf(api.NotFound, "there is no directive %+.80q", target.ID)
+	it := found[0]
+	if len(found) > 1 {
+		return it, api.Errorf(api.AmbiguousID, "%q begins both %s and %s", target.ID, it.ID, found[1].ID)
 	}
-	tx.WakeAt(found.ExpiresAt)
-	return found, settings.Admit(tx, found.Tenant)
+	tx.WakeAt(it.ExpiresAt)
+	return it, settings.Admit(tx, it.Tenant)
 }
 
 // findRun returns a directive, and the run that a handle was given for: the zero Run if none was.

@@ -4,6 +4,8 @@ import (
 	"crypto/ed25519"
 	"fmt"
 	"iter"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -133,4 +135,31 @@ func TestOneSlotIsJudgedWithoutTheOthers(t *testing.T) {
 	assert.Less(t, h.cost(func() { assert.True(t, taken("queue-50", now)) }), 10)
 	assert.False(t, taken("waiting", now))
 	assert.False(t, taken("queue-50", later), "its head has expired")
+}
+
+func TestAShortIDDoesNotReadOtherTenantsDirectives(t *testing.T) {
+	h, own := newHistory(t), map[string][]string{"none": nil}
+	for tenant, n := range map[string]int{"one": 1, "small": 40, "large": 8000} {
+		for range n {
+			own[tenant] = append(own[tenant], h.stage(1, tenant, fmt.Sprint("topic-", h.records%2), "").ID.String())
+		}
+		slices.Sort(own[tenant])
+	}
+	for tenant, ids := range own {
+		for digits := range strings.FieldsSeq("0 1 2 3 4 5 6 7 8 9 a b c d e f 7f x " + own["one"][0][:2] + " " + own["one"][0]) {
+			var want, got []string
+			for _, id := range ids {
+				if strings.HasPrefix(id, digits) && len(want) < 2 {
+					want = append(want, id)
+				}
+			}
+			cost := h.cost(func() {
+				for _, it := range outbox.Matching(h, tenant, digits, h.records, now) {
+					got = append(got, it.ID.String())
+				}
+			})
+			assert.Equal(t, want, got, "%s of %s", digits, tenant)
+			assert.Less(t, cost, 150, "%s of %s", digits, tenant)
+		}
+	}
 }

@@ -93,8 +93,46 @@ func Claimed(t table.Tables, now int64) iter.Seq[Item] {
 	}
 }
 
-// WithPrefix yields the directives whose ID begins with the given lower-case hex digits.
-func WithPrefix(t table.Tables, digits string) iter.Seq[int64] {
+// Matching returns the first two directives, by ID, whose IDs begin with the given lower-case hex
+// digits. An empty tenant means any. The chain has so many records, which bounds how many can match.
+func Matching(t table.Tables, tenant, digits string, records, now int64) (found []Item) {
+	if sharing := records >> (4 * len(digits)); tenant != "" && sharing > 0 {
+		// Two of a tenant's n directives turn up within about records/n IDs, so the rarer they are,
+		// the better it is to read its own list.
+		if n := total(t, tenant); n < sharing && n < records/(n+1) {
+			return matchingOwn(t, tenant, digits, now)
+		}
+	}
+	for seq := range withPrefix(t, digits) {
+		if it := Load(t, seq, now); tenant == "" || it.Tenant == tenant {
+			if found = append(found, it); len(found) == 2 {
+				break
+			}
+		}
+	}
+	return found
+}
+
+func matchingOwn(t table.Tables, tenant, digits string, now int64) (found []Item) {
+	for _, seq := range List(t, Filter{Tenant: tenant, Statuses: api.Statuses()}, math.MaxInt64, math.MaxInt, now) {
+		if it := Load(t, seq, now); it.Tenant == tenant && strings.HasPrefix(it.ID.String(), digits) {
+			found = append(found, it)
+		}
+	}
+	slices.SortFunc(found, func(a, b Item) int { return slices.Compare(a.ID[:], b.ID[:]) })
+	return found[:min(2, len(found))]
+}
+
+// total returns how many directives a tenant has.
+func total(t table.Tables, tenant string) (n int64) {
+	for _, value := range t.Scan(counts.Key().Text(tenant), nil) {
+		n += table.DecodeInt(value)
+	}
+	return n
+}
+
+// withPrefix yields the directives of all tenants whose ID begins with the digits.
+func withPrefix(t table.Tables, digits string) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
 		var id directive.ID
 		if id.UnmarshalText([]byte(digits)) == nil {
