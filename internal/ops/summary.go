@@ -28,16 +28,24 @@ func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, er
 	return out, err
 }
 
-// Totals returns how many records the chain has, and how many directives all tenants have.
+// Totals returns how many records the chain has, and how many directives all tenants have. It holds
+// the lock for a page of tenants at a time, so each directive counts once but not all at one moment.
 func (l *Local) Totals(context.Context) (records int64, counts api.Counts, err error) {
-	err = l.store.View(func(tx *store.Tx) error {
-		records, counts = tx.Tip().Records, api.Counts{}
-		for _, tenant := range outbox.Tenants(tx) {
-			outbox.Count(tx, tenant, tx.Now, &counts)
+	for after := ""; ; {
+		var tenants []string
+		before := counts
+		err = l.store.View(func(tx *store.Tx) error {
+			records, counts, tenants = tx.Tip().Records, before, outbox.TenantsAfter(tx, after, api.MaxPage)
+			for _, tenant := range tenants {
+				outbox.Count(tx, tenant, tx.Now, &counts)
+			}
+			return nil
+		})
+		if err != nil || len(tenants) < api.MaxPage {
+			return records, counts, err
 		}
-		return nil
-	})
-	return records, counts, err
+		after = tenants[len(tenants)-1]
+	}
 }
 
 func describeLanes(tx *store.Tx) (lanes []api.Lane) {

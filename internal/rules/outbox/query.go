@@ -71,13 +71,18 @@ func Count(t table.Tables, tenant string, now int64, sum *api.Counts) {
 }
 
 // Tenants returns every tenant that has a directive.
-func Tenants(t table.Tables) []string {
-	var tenants []string
-	for key := range t.Scan(counts.Key(), nil) {
-		tenant, _, _ := strings.Cut(string(key[len(counts):]), "\x00")
-		tenants = append(tenants, tenant)
+func Tenants(t table.Tables) []string { return TenantsAfter(t, "", math.MaxInt) }
+
+// TenantsAfter returns up to limit of the [Tenants] whose names come after the one given.
+func TenantsAfter(t table.Tables, after string, limit int) (tenants []string) {
+	for key := range t.Scan(counts.Key(), counts.Key().Text(after)) {
+		if tenant, _, _ := strings.Cut(string(key[len(counts):]), "\x00"); tenant != after {
+			if tenants, after = append(tenants, tenant), tenant; len(tenants) == limit {
+				break
+			}
+		}
 	}
-	return slices.Compact(tenants)
+	return tenants
 }
 
 // Claimed yields every directive that has an open run. The caller may change them as it goes.

@@ -1,6 +1,7 @@
 package ops_test
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/ops"
 	"github.com/irin/irin/internal/record"
@@ -16,16 +19,20 @@ import (
 	"github.com/irin/irin/internal/testkit"
 )
 
-func TestEvidenceIsFoundWithoutReadingHeartbeats(t *testing.T) {
+func newStore(t *testing.T) (*ops.Local, *testkit.Forge) {
 	dir, options := filepath.Join(t.TempDir(), "store"), store.Options{Now: "2027-01-02T09:00:00Z"}
 	_, err := store.Create(dir, store.Plan{Tenant: "acme", Test: true}, options)
 	require.NoError(t, err)
-	forge := testkit.NewForge(t, dir)
-	d := forge.Directive("alarm")
-	forge.Seal(d)
 	s, err := store.Open(dir, options)
 	require.NoError(t, err)
-	local, target := ops.New(s), api.Target{ID: d.Order.ID.String()}
+	return ops.New(s), testkit.NewForge(t, dir)
+}
+
+func TestEvidenceIsFoundWithoutReadingHeartbeats(t *testing.T) {
+	local, forge := newStore(t)
+	d := forge.Directive("alarm")
+	forge.Seal(d)
+	target := api.Target{ID: d.Order.ID.String()}
 	put := func(text string) record.File {
 		file, err := local.PutEvidence(t.Context(), api.Upload{Hold: api.Hold{Target: target}}, strings.NewReader(text))
 		require.NoError(t, err)
@@ -53,5 +60,25 @@ func TestEvidenceIsFoundWithoutReadingHeartbeats(t *testing.T) {
 			require.NoError(t, content.Close())
 		})
 		assert.Less(t, int(allocations), heartbeats)
+	}
+}
+
+func TestTotalsCountEachTenantOnceOverPages(t *testing.T) {
+	local, forge := newStore(t)
+	var want api.Counts
+	for _, tenants := range []int{api.MaxPage, api.MaxPage + 1} {
+		var bodies []record.Body
+		for range tenants {
+			want.Staged++
+			bodies = append(bodies, forge.Directive("alarm", func(o *directive.Order, p *fence.Proposal) {
+				o.Tenant = fmt.Sprint("tenant-", want.Staged)
+				p.Scope.Tenant = o.Tenant
+			}))
+		}
+		last := forge.Seal(bodies...)
+		records, counts, err := local.Totals(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, last.Seq+1, records)
+		assert.Equal(t, want, counts)
 	}
 }
