@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/table"
@@ -30,6 +31,7 @@ type history struct {
 	signer  ed25519.PublicKey
 	records int64
 	read    int
+	largest int // of the values that were got
 }
 
 func newHistory(t *testing.T) *history {
@@ -42,7 +44,9 @@ func newHistory(t *testing.T) *history {
 
 func (h *history) Get(key table.Key) ([]byte, bool) {
 	h.read++
-	return h.Tables.Get(key)
+	value, ok := h.Tables.Get(key)
+	h.largest = max(h.largest, len(value))
+	return value, ok
 }
 
 func (h *history) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
@@ -162,4 +166,27 @@ func TestAShortIDDoesNotReadOtherTenantsDirectives(t *testing.T) {
 			assert.Less(t, cost, 150, "%s of %s", digits, tenant)
 		}
 	}
+}
+
+func TestWorkDoesNotReadItsSignersTenants(t *testing.T) {
+	h := newHistory(t)
+	enroll := func(tenants ...string) {
+		h.add(&record.Enroll{Key: h.signer, Name: "signer", Role: record.Signer, Tenants: tenants})
+	}
+	allowed := func(tenant string) bool { return keys.Authorize(h, h.signer, record.Signer, tenant) == nil }
+	var tenants []string
+	for i := range 1000 {
+		tenants = append(tenants, fmt.Sprint("tenant-", i))
+	}
+	enroll(tenants...)
+	h.run(h.stage(1, "tenant-999", "default", ""))
+	assert.Less(t, h.largest, 500)
+	assert.False(t, allowed("tenant-"))
+
+	enroll("tenant-1", "acme")
+	assert.True(t, allowed("tenant-1"))
+	assert.True(t, allowed("acme"))
+	assert.False(t, allowed("tenant-999"))
+	enroll()
+	assert.True(t, allowed("tenant-999"))
 }

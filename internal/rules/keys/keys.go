@@ -2,6 +2,7 @@
 package keys
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"slices"
 
@@ -12,7 +13,13 @@ import (
 	"github.com/irin/irin/internal/table"
 )
 
-const known table.Name = "kk" // key ID → Key
+// What every directive and claim asks of a key is kept apart from the lists of its tenants and its
+// records, which may be long.
+const (
+	known     table.Name = "kk" // key ID → Key
+	standings table.Name = "ks" // key ID → standing
+	covered   table.Name = "kt" // key ID, tenant
+)
 
 // Log is the role of a log key, which is never enrolled: the chain itself names it.
 const Log record.Role = "log"
@@ -39,6 +46,24 @@ func (k *Key) Code(c *table.Codec) {
 	table.List(c, &k.Records, func(seq *int64) { c.Ints(seq) })
 }
 
+// A standing is the part of a [Key] that has a fixed size.
+type standing struct {
+	public           [ed25519.PublicKeySize]byte
+	role             record.Role
+	revoked, limited bool // limited: to the tenants that it covers
+}
+
+func (s *standing) Code(c *table.Codec) {
+	c.Fixed(s.public[:])
+	table.Texts(c, &s.role)
+	c.Bools(&s.revoked, &s.limited)
+}
+
+func standingOf(t table.Tables, id string) (s standing) {
+	table.Load(t, standings.Key().Text(id), &s)
+	return s
+}
+
 // ID returns the key's ID.
 func (k *Key) ID() string { return sig.KeyID(k.Public) }
 
@@ -58,27 +83,38 @@ func All(t table.Tables) []Key {
 func save(t table.Tables, step record.Step, k Key) {
 	k.Records = append(k.Records, step.Seq)
 	table.Save(t, known.Key().Text(k.ID()), &k)
+	s := standing{role: k.Role, revoked: k.Revoked, limited: len(k.Tenants) > 0}
+	copy(s.public[:], k.Public)
+	table.Save(t, standings.Key().Text(k.ID()), &s)
+}
+
+func cover(t table.Tables, id string, tenants []string, present bool) {
+	for _, tenant := range tenants {
+		table.Mark(t, covered.Key().Text(id).Text(tenant), present)
+	}
+}
+
+func covers(t table.Tables, id, tenant string) bool {
+	_, ok := t.Get(covered.Key().Text(id).Text(tenant))
+	return ok
 }
 
 // Authorize refuses a key that is not now enrolled in the role for the tenant.
 func Authorize(t table.Tables, public ed25519.PublicKey, role record.Role, tenant string) error {
 	id := sig.KeyID(public)
-	switch k, ok := Find(t, id); {
-	case !ok || !k.Public.Equal(public) || k.Role != role:
+	switch s := standingOf(t, id); {
+	case s.role != role || !bytes.Equal(s.public[:], public):
 		return api.Errorf(api.UnknownKey, "the key %s is not enrolled as a %s", id, role)
-	case k.Revoked:
+	case s.revoked:
 		return api.Errorf(api.UnknownKey, "the %s key %s is revoked", role, id).WithHint("Sign with a key that is enrolled.")
-	case len(k.Tenants) > 0 && !slices.Contains(k.Tenants, tenant):
+	case s.limited && !covers(t, id, tenant):
 		return api.Errorf(api.UnknownKey, "the %s key %s is not enrolled for the tenant %q", role, id, tenant)
 	}
 	return nil
 }
 
 // Revoked reports whether the key with an ID is revoked.
-func Revoked(t table.Tables, id string) bool {
-	k, _ := Find(t, id)
-	return k.Revoked
-}
+func Revoked(t table.Tables, id string) bool { return standingOf(t, id).revoked }
 
 // CheckEnroll is the stateless rule of an enrolment.
 func CheckEnroll(e *record.Enroll) error {
@@ -98,13 +134,16 @@ func CheckEnroll(e *record.Enroll) error {
 
 // ApplyEnroll enrols a key, or changes the name and tenants of one that is enrolled.
 func ApplyEnroll(t table.Tables, step record.Step, e *record.Enroll) error {
-	k, ok := Find(t, sig.KeyID(e.Key))
+	id := sig.KeyID(e.Key)
+	k, ok := Find(t, id)
 	switch {
 	case ok && (k.Role != e.Role || !k.Public.Equal(e.Key)):
 		return taken(k)
 	case k.Revoked:
 		return api.Errorf(api.Conflict, "the key %s was revoked, and that is for good", k.ID()).WithHint("Enrol a new key.")
 	}
+	cover(t, id, k.Tenants, false)
+	cover(t, id, e.Tenants, true)
 	k.Public, k.Name, k.Role, k.Tenants = e.Key, e.Name, e.Role, e.Tenants
 	save(t, step, k)
 	return nil
