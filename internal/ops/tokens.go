@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"slices"
-	"strings"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
@@ -74,20 +72,16 @@ func (l *Local) RevokeToken(ctx context.Context, req api.RevokeTokenRequest) (ou
 
 // findToken prefers a name to the start of an ID, which a name such as "db" could be by chance, and
 // then a live token to a revoked one.
-func findToken(tx *store.Tx, name string) (found access.Token, err error) {
-	all := access.All(tx)
-	named := slices.ContainsFunc(all, func(k access.Token) bool { return k.Name == name })
-	for _, k := range all {
-		switch {
-		case name == "", named && k.Name != name, !named && !strings.HasPrefix(k.SHA256.String(), name):
-		case found.Seq != 0 && !found.Revoked && !k.Revoked:
-			return found, api.Errorf(api.AmbiguousID, "%q names more than one live token", name)
-		case found.Seq == 0 || found.Revoked:
-			found = k
-		}
+func findToken(tx *store.Tx, name string) (access.Token, error) {
+	found := access.Named(tx, name, 2)
+	if len(found) == 0 {
+		found = access.WithPrefix(tx, name)
 	}
-	if found.Seq == 0 {
-		return found, api.Errorf(api.NotFound, "no token has that ID or name").WithHint("`irin token list` shows them.")
+	switch {
+	case len(found) == 0:
+		return access.Token{}, api.Errorf(api.NotFound, "no token has that ID or name").WithHint("`irin token list` shows them.")
+	case len(found) > 1 && !found[1].Revoked:
+		return found[0], api.Errorf(api.AmbiguousID, "%q names more than one live token", name)
 	}
-	return found, nil
+	return found[0], nil
 }

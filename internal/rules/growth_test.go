@@ -11,11 +11,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/sig"
@@ -189,4 +191,30 @@ func TestWorkDoesNotReadItsSignersTenants(t *testing.T) {
 	assert.False(t, allowed("tenant-999"))
 	enroll()
 	assert.True(t, allowed("tenant-999"))
+}
+
+func TestATokenIsFoundWithoutReadingTheRevoked(t *testing.T) {
+	h := newHistory(t)
+	hashes := make([]chain.Hash, 2000)
+	for i := range hashes {
+		hashes[i] = chain.Sum(fmt.Append(nil, i))
+		h.add(&record.Token{Name: "ci", Role: record.AsOperator, SHA256: hashes[i]})
+		if i != 7 {
+			h.add(&record.TokenRevoke{SHA256: hashes[i]})
+		}
+	}
+	hashesOf := func(tokens []access.Token) (found []chain.Hash) {
+		for _, k := range tokens {
+			found = append(found, k.SHA256)
+		}
+		return found
+	}
+	assert.Less(t, h.cost(func() {
+		assert.Equal(t, []chain.Hash{hashes[7], hashes[1999]}, hashesOf(access.Named(h, "ci", 2)))
+		assert.Empty(t, access.Named(h, "c", 2))
+		assert.Equal(t, hashes[9:10], hashesOf(access.WithPrefix(h, hashes[9].String()[:15])))
+		assert.Empty(t, access.WithPrefix(h, ""))
+		assert.Empty(t, access.WithPrefix(h, "nobody"))
+	}), 10)
+	assert.Equal(t, hashes[7], access.WithPrefix(h, hashes[7].String()[:1])[0].SHA256, "the live one is first")
 }

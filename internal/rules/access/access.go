@@ -2,7 +2,9 @@
 package access
 
 import (
+	"encoding/hex"
 	"slices"
+	"strings"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
@@ -12,6 +14,7 @@ import (
 
 const (
 	tokens   table.Name = "at" // hash → Token
+	named    table.Name = "an" // name, revoked, ↓seq → hash; a view
 	requests table.Name = "ar" // hash → Span; a view
 )
 
@@ -30,7 +33,52 @@ func (k *Token) Code(c *table.Codec) {
 	c.Bools(&k.Revoked)
 }
 
-func (k *Token) save(t table.Tables) { table.Save(t, tokens.Key().Bytes(k.SHA256[:]), k) }
+func (k *Token) save(t table.Tables) {
+	table.Save(t, tokens.Key().Bytes(k.SHA256[:]), k)
+	if !t.HasViews() || k.Name == "" {
+		return
+	}
+	const live, revoked = 0, 1
+	key := named.Key().Text(k.Name).Int(live).Desc(k.Seq)
+	if k.Revoked {
+		t.Delete(key)
+		key = named.Key().Text(k.Name).Int(revoked).Desc(k.Seq)
+	}
+	t.Put(key, slices.Clone(k.SHA256[:]))
+}
+
+// Named returns up to limit of the tokens with a name: the live before the revoked, and newest first.
+func Named(t table.Tables, name string, limit int) (found []Token) {
+	if api.CheckName("name", name) != nil {
+		return nil
+	}
+	for _, hash := range t.Scan(named.Key().Text(name), nil) {
+		k, _ := Find(t, chain.Hash(hash))
+		if found = append(found, k); len(found) == limit {
+			break
+		}
+	}
+	return found
+}
+
+// WithPrefix returns the tokens whose hash begins with the hex digits, in the order of [Named].
+func WithPrefix(t table.Tables, digits string) []Token {
+	start, err := hex.DecodeString(digits[:len(digits)/2*2])
+	if err != nil || digits == "" {
+		return nil
+	}
+	var live, revoked []Token
+	for _, k := range slices.Backward(oldestFirst(table.All[Token](t, tokens.Key().Bytes(start)))) {
+		switch {
+		case !strings.HasPrefix(k.SHA256.String(), digits):
+		case k.Revoked:
+			revoked = append(revoked, k)
+		default:
+			live = append(live, k)
+		}
+	}
+	return append(live, revoked...)
+}
 
 // Find returns the token with a hash.
 func Find(t table.Tables, hash chain.Hash) (k Token, ok bool) {
@@ -39,8 +87,9 @@ func Find(t table.Tables, hash chain.Hash) (k Token, ok bool) {
 }
 
 // All returns every token, oldest first.
-func All(t table.Tables) []Token {
-	all := table.All[Token](t, tokens.Key())
+func All(t table.Tables) []Token { return oldestFirst(table.All[Token](t, tokens.Key())) }
+
+func oldestFirst(all []Token) []Token {
 	slices.SortFunc(all, func(a, b Token) int { return int(a.Seq - b.Seq) })
 	return all
 }
