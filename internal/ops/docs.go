@@ -87,7 +87,7 @@ func (l *Local) Doc(_ context.Context, req api.DocRequest) (out api.Doc, err err
 		if err != nil {
 			return err
 		}
-		approved = shelved(tx, tenant, req.Name)
+		approved = docs.Shelved(tx, tenant, req.Name)
 		out = describeVersion(tx, tenant, req.Name, cmp.Or(req.Version, docs.Latest(tx, tenant, req.Name)))
 		if out.Version == 0 && req.Version != 0 {
 			return api.Errorf(api.NotFound, "%s has no version %d", req.Name, req.Version).

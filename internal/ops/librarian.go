@@ -43,18 +43,6 @@ func (l *Local) readMemory(r docs.Request) (string, error) {
 	return text, err
 }
 
-func shelved(tx *store.Tx, tenant, shelf string) (approved []docs.Request) {
-	if !docs.IsShelf(shelf) {
-		return nil
-	}
-	for r := range docs.Requests(tx, tenant, api.Approved, 0) {
-		if r.Shelf == shelf {
-			approved = append(approved, r)
-		}
-	}
-	return approved
-}
-
 func (l *Local) readShelf(approved []docs.Request) (string, error) {
 	var shelf strings.Builder
 	for _, r := range approved {

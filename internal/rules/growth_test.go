@@ -18,6 +18,7 @@ import (
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/sig"
@@ -217,4 +218,29 @@ func TestATokenIsFoundWithoutReadingTheRevoked(t *testing.T) {
 		assert.Empty(t, access.WithPrefix(h, "nobody"))
 	}), 10)
 	assert.Equal(t, hashes[7], access.WithPrefix(h, hashes[7].String()[:1])[0].SHA256, "the live one is first")
+}
+
+func TestAShelfIsReadWithoutTheOther(t *testing.T) {
+	h := newHistory(t)
+	it := h.stage(1, "acme", "default", "")
+	h.run(it)
+	remember := func(shelf string, rulings ...bool) int64 {
+		it, request := outbox.Load(h, it.Seq, now), h.records
+		h.add(&record.Remember{Ref: it.Ref(), Shelf: shelf})
+		for _, approved := range rulings {
+			h.add(&record.Ruling{Request: request, Approved: approved})
+		}
+		return request
+	}
+	for range 90 {
+		remember("recall", true)
+	}
+	remember("identity")
+	remember("identity", true, false)
+	kept := remember("identity", true)
+	assert.Less(t, h.cost(func() {
+		shelf := docs.Shelved(h, "acme", "identity")
+		require.Len(t, shelf, 1)
+		assert.Equal(t, kept, shelf[0].Request)
+	}), 10)
 }

@@ -13,6 +13,7 @@ import (
 const (
 	requests table.Name = "dr" // seq → Request
 	byStatus table.Name = "ds" // tenant, status, seq
+	shelves  table.Name = "da" // tenant, shelf, seq, while it is approved; a view
 )
 
 // MaxMemory is the most bytes that one remembered text may have.
@@ -39,6 +40,9 @@ func (r *Request) statusKey() table.Key {
 func (r *Request) save(t table.Tables) {
 	table.Save(t, requests.Key().Int(r.Request), r)
 	t.Put(r.statusKey(), nil)
+	if t.HasViews() {
+		table.Mark(t, shelves.Key().Text(r.Tenant).Text(r.Shelf).Int(r.Request), r.Status == api.Approved)
+	}
 }
 
 // FindRequest returns the request that the record at seq made.
@@ -57,6 +61,15 @@ func Requests(t table.Tables, tenant, status string, from int64) iter.Seq[Reques
 			}
 		}
 	}
+}
+
+// Shelved returns what is approved on a tenant's shelf, oldest first.
+func Shelved(t table.Tables, tenant, shelf string) (approved []Request) {
+	for key := range t.Scan(shelves.Key().Text(tenant).Text(shelf), nil) {
+		r, _ := FindRequest(t, key.IntAt(0))
+		approved = append(approved, r)
+	}
+	return approved
 }
 
 // CheckRemember is the stateless rule of a request.
