@@ -2,6 +2,7 @@ package ops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -61,7 +62,7 @@ func reservedAt(tx *store.Tx, seq int64) (api.Reserved, error) {
 // nextEscalation closes, unpaid, those in line that somebody has answered by hand.
 func nextEscalation(tx *store.Tx, req api.ReserveRequest) (next spend.Escalation, err error) {
 	var answered []int64
-	for e := range spend.Pending(tx) {
+	for e := range spend.Pending(tx, cmp.Or(req.Tenant, settings.Get(tx, settings.CanaryTenant))) {
 		if req.Admits(e.Tenant) != nil || settings.Admit(tx, e.Tenant) != nil || slices.Contains(req.Skip, e.Directive) {
 			continue
 		}

@@ -21,6 +21,7 @@ import (
 	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/spend"
 	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/table"
 )
@@ -243,4 +244,27 @@ func TestAShelfIsReadWithoutTheOther(t *testing.T) {
 		require.Len(t, shelf, 1)
 		assert.Equal(t, kept, shelf[0].Request)
 	}), 10)
+}
+
+func TestATenantsEscalationsAreFoundWithoutTheOthers(t *testing.T) {
+	h := newHistory(t)
+	raise := func(tenant, urgency string) int64 {
+		h.add(&record.Escalation{Tenant: tenant, Alarm: record.Alarm{ID: fmt.Sprint(h.records), Urgency: urgency}})
+		return h.records - 1
+	}
+	low := raise("acme", "low")
+	for range 100 {
+		raise("globex", "medium")
+	}
+	high := raise("acme", "high")
+	inLine := func(tenant string) (seqs []int64) {
+		for e := range spend.Pending(h, tenant) {
+			seqs = append(seqs, e.Seq)
+		}
+		return seqs
+	}
+	assert.Less(t, h.cost(func() { assert.Equal(t, []int64{high, low}, inLine("acme")) }), 10)
+	all := inLine("")
+	require.Len(t, all, 102)
+	assert.Equal(t, []int64{high, low + 1, low}, []int64{all[0], all[1], all[101]})
 }

@@ -19,7 +19,7 @@ import (
 const (
 	escalations table.Name = "pe" // seq → Escalation
 	byDirective table.Name = "pi" // the ID that its directive would have → seq
-	pending     table.Name = "pq" // ↓urgency, seq
+	pending     table.Name = "pq" // tenant or "" for all, ↓urgency, seq
 	listed      table.Name = "pl" // tenant, status, ↓seq
 )
 
@@ -64,9 +64,10 @@ func FindEscalation(t table.Tables, tenant, id string) int64 {
 }
 
 // Pending yields the escalations that are in line, the most urgent and then the oldest first.
-func Pending(t table.Tables) iter.Seq[Escalation] {
+// An empty tenant means any.
+func Pending(t table.Tables, tenant string) iter.Seq[Escalation] {
 	return func(yield func(Escalation) bool) {
-		for key := range t.Scan(pending.Key(), nil) {
+		for key := range t.Scan(pending.Key().Text(tenant), nil) {
 			if !yield(LoadEscalation(t, key.IntAt(0))) {
 				return
 			}
@@ -87,7 +88,9 @@ func (e *Escalation) moveTo(t table.Tables, status string) {
 	if t.HasViews() {
 		t.Delete(listed.Key().Text(e.Tenant).Text(e.Status).Desc(e.Seq))
 		t.Put(listed.Key().Text(e.Tenant).Text(status).Desc(e.Seq), nil)
-		table.Mark(t, pending.Key().Desc(e.Urgency).Int(e.Seq), status == api.Pending)
+		for _, tenant := range []string{e.Tenant, ""} {
+			table.Mark(t, pending.Key().Text(tenant).Desc(e.Urgency).Int(e.Seq), status == api.Pending)
+		}
 	}
 	e.Status = status
 	table.Save(t, escalations.Key().Int(e.Seq), e)
