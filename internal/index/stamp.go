@@ -9,7 +9,7 @@ import (
 )
 
 // Version changes whenever the tables' layout does, so that an index of another layout is rebuilt.
-const Version = 9
+const Version = 10
 
 // The index's names in a store.
 const (

@@ -61,8 +61,8 @@ func describeKey(tx *store.Tx, k keys.Key) api.Key {
 func (l *Local) Enroll(ctx context.Context, req record.Enroll) (out api.Key, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		id := sig.KeyID(req.Key)
-		for _, other := range keys.All(tx) {
-			if other.Name == req.Name && !other.Revoked && other.ID() != id {
+		for _, other := range keys.Named(tx, req.Name) {
+			if other.Name == req.Name && other.ID() != id {
 				return api.Errorf(api.Conflict, "the key %s is named %q already", other.ID(), req.Name).
 					WithHint("Give another --name.")
 			}

@@ -88,11 +88,15 @@ func choose(tx *store.Tx, it *outbox.Item) (seqs []int64, err error) {
 		}
 		seq, next = linked.Subject().After, seq
 	}
-	for _, k := range keys.All(tx) {
-		if k.Role == keys.Log || slices.Contains(needed, k.ID()) {
-			seqs = append(seqs, k.Records...)
+	for _, k := range keys.Named(tx, string(keys.Log)) {
+		if k.Role == keys.Log {
+			needed = append(needed, k.ID())
 		}
 	}
+	for _, id := range needed {
+		k, _ := keys.Find(tx, id)
+		seqs = append(seqs, k.Records...)
+	}
 	slices.Sort(seqs)
-	return seqs, nil
+	return slices.Compact(seqs), nil
 }

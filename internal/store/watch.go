@@ -2,8 +2,11 @@ package store
 
 import (
 	"context"
+	"errors"
+	"math/rand/v2"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/fsnotify/fsnotify"
@@ -18,6 +21,9 @@ const (
 	longestNap = 5 * time.Second
 	// The kernel allows a user only so many watches (128 on Linux); waiters beyond them look often.
 	unwatchedNap = 40 * time.Millisecond
+	// Every commit wakes every waiter. So that a crowd of them takes little from those who work, each
+	// leaves up to so long for each of the others between two of its tries.
+	restEach = 400 * time.Microsecond
 )
 
 // Await runs try, as a view or an update, until it reports that it is done, it fails, or wait has
@@ -44,11 +50,8 @@ func (s *Store) Await(ctx context.Context, wait time.Duration, do func(func(*Tx)
 			if !s.watcher.working() {
 				nap = min(nap, unwatchedNap)
 			}
-			select {
-			case <-ctx.Done():
-				return context.Cause(ctx)
-			case <-changed:
-			case <-time.After(min(nap, time.Until(deadline))):
+			if err := s.watcher.sleep(ctx, changed, min(nap, time.Until(deadline))); err != nil {
+				return err
 			}
 		}
 		changed = s.watcher.next(s.Dir)
@@ -61,7 +64,28 @@ type watcher struct {
 	started bool
 	notify  *fsnotify.Watcher
 	changed chan struct{}
+	asleep  atomic.Int64
 }
+
+// sleep returns after a change, or at the latest after nap.
+func (w *watcher) sleep(ctx context.Context, changed <-chan struct{}, nap time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, nap, errRested)
+	defer cancel()
+	defer w.asleep.Add(-1)
+	if others := w.asleep.Add(1) - 1; others > 0 {
+		clock.Pause(ctx, rand.N(time.Duration(others)*restEach)) //nolint:gosec // It only spreads the tries out.
+	}
+	select {
+	case <-ctx.Done():
+	case <-changed:
+	}
+	if err := context.Cause(ctx); !errors.Is(err, errRested) {
+		return err
+	}
+	return nil
+}
+
+var errRested = errors.New("the nap is over")
 
 func (w *watcher) next(dir string) <-chan struct{} {
 	w.mu.Lock()

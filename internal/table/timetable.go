@@ -3,22 +3,22 @@ package table
 import (
 	"bytes"
 	"math"
-	"slices"
 )
 
-// A Timetable is the key prefix of an ordered list whose entries each hold for a span of time. It
-// answers for any moment without being changed, so a million entries end at no cost.
+// A Timetable is an ordered list whose entries each hold for a span of time. It answers for any
+// moment without being changed, so a million entries end at no cost.
 //
-// Keys end in a number. Those that differ only in its last byte form a block, 256 blocks form a
-// larger one, and each block has a summary by which a search can pass over it. Summaries are widened
+// A key is a rank, which may be empty, and then a number. Keys that begin alike form a block, blocks
+// form larger ones, and each has a summary by which a search can pass over it. Summaries are widened
 // at once and narrowed only by a search that they misled, which is why questions may write.
 //
-//	prefix, 0, key            → Span
-//	prefix, 1, key less 1 byte → summary
-//	prefix, 2, key less 2     → summary
-type Timetable Key
-
-const topLevel = 2
+//	prefix, the length of the enclosing block's key, key or the start of it → Span or summary
+type Timetable struct {
+	Prefix Key
+	// UsualRank is that of most keys. They are in two blocks each, and the rest in one more for each
+	// byte of their rank, so that even a million ranks are few blocks at every level.
+	UsualRank Key
+}
 
 // A Span is the time from From on, and before Until.
 type Span struct{ From, Until int64 }
@@ -26,32 +26,42 @@ type Span struct{ From, Until int64 }
 // Code implements [Value].
 func (s *Span) Code(c *Codec) { c.Ints(&s.From, &s.Until) }
 
-// A block is an entry, at level 0, or the entries whose keys begin with its own.
+// A block is the entries whose keys begin with its own. The zero block is the whole list.
 type block struct {
-	level byte
 	key   []byte
+	outer int // the length of the enclosing block's key
+}
+
+func (l Timetable) isEntry(b block) bool { return len(b.key) == len(l.UsualRank)+8 }
+
+// inner returns the part of b that holds a key.
+func (l Timetable) inner(b block, key Key) block {
+	size := len(b.key) + 1
+	if size >= len(l.UsualRank) || bytes.HasPrefix(key, l.UsualRank) {
+		size = max(size, len(key)-2)
+	}
+	return block{key: key[:size], outer: len(b.key)}
 }
 
 func (l Timetable) key(b block) Key {
-	return append(append(append(make(Key, 0, len(l)+1+len(b.key)), l...), b.level), b.key...)
+	return append(append(append(make(Key, 0, len(l.Prefix)+1+len(b.key)), l.Prefix...), byte(b.outer)), b.key...)
 }
 
 // Add lists a key that is not there.
 func (l Timetable) Add(t Tables, key Key, span Span) {
-	Save(t, l.key(block{0, key}), &span)
-	l.amend(t, key, func(s *summary) { s.add(span) })
+	Save(t, l.amend(t, key, func(s *summary) { s.add(span) }), &span)
 }
 
 // Remove takes out a key that was added with the span.
 func (l Timetable) Remove(t Tables, key Key, span Span) {
-	t.Delete(l.key(block{0, key}))
-	l.amend(t, key, func(s *summary) { s.remove(span) })
+	t.Delete(l.amend(t, key, func(s *summary) { s.remove(span) }))
 }
 
-func (l Timetable) amend(t Tables, key Key, change func(*summary)) {
-	s := new(summary)
-	for level := byte(1); level <= topLevel; level++ {
-		at := l.key(block{level, key[:len(key)-int(level)]})
+// amend changes the summary of each block that holds a key, and returns where its entry is.
+func (l Timetable) amend(t Tables, key Key, change func(*summary)) Key {
+	b, s := l.inner(block{}, key), new(summary)
+	for ; !l.isEntry(b); b = l.inner(b, key) {
+		at := l.key(b)
 		if !Load(t, at, s) {
 			*s = summary{}
 		}
@@ -61,9 +71,11 @@ func (l Timetable) amend(t Tables, key Key, change func(*summary)) {
 			Save(t, at, s)
 		}
 	}
+	return l.key(b)
 }
 
-// Holding returns up to limit keys, starting at from, whose spans hold at now or begin by soon.
+// Holding returns up to limit keys, starting at from if the list has no ranks, whose spans hold
+// at now or begin by soon.
 func (l Timetable) Holding(t Tables, from Key, limit int, now, soon int64) []Key {
 	return l.find(t, from, limit, now, func(s summary) bool { return s.mayHold(now, soon) })
 }
@@ -80,25 +92,25 @@ func (l Timetable) Ended(t Tables, from Key, limit int, now int64) []Key {
 
 // CountEnded returns how many spans have ended by now.
 func (l Timetable) CountEnded(t Tables, now int64) int64 {
-	return l.summarize(t, block{level: topLevel + 1}, now).ended
+	return l.summarize(t, block{}, now).ended
 }
 
 // parts yields what a block is made of, from the part that holds from.
 func (l Timetable) parts(t Tables, b block, from Key, yield func(block, summary) bool) {
-	level := b.level - 1
 	var start Key
 	if from != nil && bytes.HasPrefix(from, b.key) {
-		start = l.key(block{level, from[:len(from)-int(level)]})
+		start = l.key(l.inner(b, from))
 	}
 	s, span := new(summary), new(Span)
-	for key, data := range t.Scan(l.key(block{level, b.key}), start) {
-		if level > 0 {
-			Decode(data, s)
-		} else {
+	for key, data := range t.Scan(l.key(block{key: b.key, outer: len(b.key)}), start) {
+		part := block{key: key[len(l.Prefix)+1:], outer: len(b.key)}
+		if l.isEntry(part) {
 			Decode(data, span)
 			*s = summaryOf(*span)
+		} else {
+			Decode(data, s)
 		}
-		if !yield(block{level, key[len(l)+1:]}, *s) {
+		if !yield(part, *s) {
 			return
 		}
 	}
@@ -114,7 +126,7 @@ func (l Timetable) find(t Tables, from Key, limit int, now int64, wanted func(su
 				return true
 			}
 			part.key = bytes.Clone(part.key)
-			if part.level == 0 {
+			if l.isEntry(part) {
 				found = append(found, part.key)
 				return len(found) < limit
 			}
@@ -125,7 +137,7 @@ func (l Timetable) find(t Tables, from Key, limit int, now int64, wanted func(su
 			return len(found) < limit
 		})
 	}
-	search(block{level: topLevel + 1})
+	search(block{})
 	for _, b := range misleading {
 		l.narrow(t, b, now)
 	}
@@ -139,7 +151,7 @@ func (l Timetable) summarize(t Tables, b block, now int64) (sum summary) {
 		if known, ok := s.at(now); ok {
 			sum.join(known)
 		} else {
-			unsure = append(unsure, block{part.level, slices.Clone(part.key)})
+			unsure = append(unsure, block{key: bytes.Clone(part.key), outer: part.outer})
 		}
 		return true
 	})

@@ -15,7 +15,7 @@ import (
 	"github.com/irin/irin/internal/table"
 )
 
-var timetable = table.Timetable("tt")
+var timetable = table.Timetable{Prefix: table.Key("tt")}
 
 func numbers(keys []table.Key) (all []int64) {
 	for _, key := range keys {
@@ -83,8 +83,45 @@ func TestATimetableAnswersAsAPlainListWould(t *testing.T) {
 		for n := range spans {
 			remove(n)
 		}
-		require.Empty(t, table.First(tables, table.Key(timetable), nil, 1), "summaries go with their entries")
+		require.Empty(t, table.First(tables, timetable.Prefix, nil, 1), "summaries go with their entries")
 	})
+}
+
+var ranked = table.Timetable{Prefix: table.Key("tr"), UsualRank: table.Key{}.Desc(0)}
+
+func TestRanksKeepTheirOrder(t *testing.T) {
+	rank := rapid.OneOf(rapid.Int64Range(-1, 1), rapid.Int64Range(254, 257), rapid.Int64())
+	rapid.Check(t, func(t *rapid.T) {
+		tables, spans := index.Scratch(true), map[string]table.Span{}
+		defer tables.Close()
+		for range rapid.IntRange(0, 30).Draw(t, "changes") {
+			key := table.Key{}.Desc(rank.Draw(t, "rank")).Int(rapid.Int64Range(-1, 1).Draw(t, "number"))
+			if span, ok := spans[string(key)]; ok {
+				ranked.Remove(tables, key, span)
+				delete(spans, string(key))
+			} else {
+				spans[string(key)] = table.Span{Until: rapid.Int64Range(1, 3).Draw(t, "until")}
+				ranked.Add(tables, key, spans[string(key)])
+			}
+			var want []table.Key
+			now := rapid.Int64Range(0, 2).Draw(t, "now")
+			for _, key := range slices.Sorted(maps.Keys(spans)) {
+				if now < spans[key].Until {
+					want = append(want, table.Key(key))
+				}
+			}
+			require.Equal(t, want, ranked.Holding(tables, nil, math.MaxInt, now, now))
+		}
+	})
+}
+
+func TestManyRanksAreFewBlocks(t *testing.T) {
+	tables := &counting{Tables: index.Scratch(true)}
+	for n := range int64(20_000) {
+		ranked.Add(tables, table.Key{}.Desc(n*7919).Int(n), table.Span{Until: 1 + 1/(n+1)})
+	}
+	assert.Equal(t, []int64{0}, numbers(ranked.Holding(tables, nil, 2, 1, 1)), "only the last in line holds")
+	assert.Less(t, tables.steps, 1000)
 }
 
 // counting counts the entries that scans yield.

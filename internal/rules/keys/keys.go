@@ -19,6 +19,7 @@ const (
 	known     table.Name = "kk" // key ID → Key
 	standings table.Name = "ks" // key ID → standing
 	covered   table.Name = "kt" // key ID, tenant
+	named     table.Name = "kn" // name, key ID, unless it is revoked
 )
 
 // Log is the role of a log key, which is never enrolled: the chain itself names it.
@@ -80,7 +81,20 @@ func All(t table.Tables) []Key {
 	return all
 }
 
+// Named returns the keys of a name that are not revoked. Every log key has the name of its role.
+func Named(t table.Tables, name string) (found []Key) {
+	prefix := named.Key().Text(name)
+	for key := range t.Scan(prefix, nil) {
+		k, _ := Find(t, string(key[len(prefix):]))
+		found = append(found, k)
+	}
+	return found
+}
+
 func save(t table.Tables, step record.Step, k Key) {
+	before, _ := Find(t, k.ID())
+	t.Delete(named.Key().Text(before.Name).Bytes([]byte(k.ID())))
+	table.Mark(t, named.Key().Text(k.Name).Bytes([]byte(k.ID())), !k.Revoked)
 	k.Records = append(k.Records, step.Seq)
 	table.Save(t, known.Key().Text(k.ID()), &k)
 	s := standing{role: k.Role, revoked: k.Revoked, limited: len(k.Tenants) > 0}
@@ -184,6 +198,6 @@ func ApplyRotate(t table.Tables, step record.Step, r *chain.Rotate) error {
 	if k, ok := Find(t, sig.KeyID(r.Key)); ok {
 		return taken(k)
 	}
-	save(t, step, Key{Public: r.Key, Name: "log", Role: Log})
+	save(t, step, Key{Public: r.Key, Name: string(Log), Role: Log})
 	return nil
 }

@@ -133,16 +133,18 @@ func listPrefix(tenant, topic string, status api.Status) table.Key {
 }
 
 func waitingList(tenant, topic string) table.Timetable {
-	return table.Timetable(waiting.Key().Text(tenant).Text(topic))
+	return table.Timetable{Prefix: waiting.Key().Text(tenant).Text(topic)}
 }
 
 func readyList(tenant, topic string, lane directive.Lane, queued bool) table.Timetable {
-	key := ready.Key().Text(tenant).Text(topic).Text(string(lane))
+	mark := []byte{0}
 	if queued {
-		return table.Timetable(append(key, 1))
+		mark[0] = 1
 	}
-	return table.Timetable(append(key, 0))
+	return table.Timetable{Prefix: ready.Key().Text(tenant).Text(topic).Text(string(lane)).Bytes(mark), UsualRank: noPriority}
 }
+
+var noPriority = table.Key{}.Desc(0)
 
 func noteRecord(t table.Tables, seq, recordSeq int64) {
 	if t.HasViews() {
