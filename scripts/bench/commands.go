@@ -46,7 +46,7 @@ func commandsRow(b *bench) error {
 	if err != nil {
 		return err
 	}
-	return b.compare("irin", wideRounds, commandLine(small), commandLine(large), slices.Concat(commandProbes, probes("key rotate")))
+	return b.compare("irin", commandLine(small), commandLine(large), slices.Concat(commandProbes, probes("key rotate")))
 }
 
 // withTrees returns stores that have had their first checkpoint, and are dropped with all that the

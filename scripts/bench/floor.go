@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"path"
 	"runtime"
 	"sync"
 	"time"
@@ -75,7 +76,7 @@ func runParrot(server string) error {
 }
 
 func forward(server string, r *http.Request) ([]byte, error) {
-	req, err := http.NewRequestWithContext(r.Context(), r.Method, server+r.URL.Path, r.Body)
+	req, err := http.NewRequestWithContext(r.Context(), r.Method, server+path.Join("/", r.URL.Path), r.Body) //nolint:gosec // The host is the harness's own server.
 	if err != nil {
 		return nil, err
 	}

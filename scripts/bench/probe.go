@@ -155,10 +155,10 @@ func race(rounds int, trials ...*trial) ([]samples, error) {
 }
 
 // compare adds a line for each probe, of its mean on a small store and on a large one.
-func (b *bench) compare(title string, rounds int, small, large door, all []probe) error {
+func (b *bench) compare(title string, small, large door, all []probe) error {
 	var failures []error
 	for _, p := range all {
-		took, err := race(rounds, &trial{door: small, probe: p}, &trial{door: large, probe: p})
+		took, err := race(wideRounds, &trial{door: small, probe: p}, &trial{door: large, probe: p})
 		if b.ctx.Err() != nil {
 			return b.ctx.Err()
 		} else if err != nil {

@@ -71,8 +71,8 @@ func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop 
 		remotes = append(remotes, commandLine(s, "IRIN_SERVER="+url, "IRIN_TOKEN="+token.Secret, "IRIN_KEY="+s.store.KeyPath("signer.pub")))
 	}
 	return errors.Join(
-		b.compare(title, wideRounds, doors[0], doors[1], routeProbes),
-		b.compare(title+", irin --server", wideRounds, remotes[0], remotes[1], commandProbes),
+		b.compare(title, doors[0], doors[1], routeProbes),
+		b.compare(title+", irin --server", remotes[0], remotes[1], commandProbes),
 	)
 }
 
@@ -98,7 +98,7 @@ func overHTTP(s *site, url, token string) door {
 // send times a request that must succeed.
 func send(req *http.Request) (took time.Duration, answer []byte, err error) {
 	took, err = timed(func() error {
-		res, err := http.DefaultClient.Do(req)
+		res, err := http.DefaultClient.Do(req) //nolint:gosec // The host is the harness's own server.
 		if err != nil {
 			return err
 		}

@@ -94,7 +94,7 @@ func (sh shape) measure(b *bench) error {
 			return err
 		}
 	}
-	return b.compare(sh.name, wideRounds, commandLine(small), commandLine(large), all)
+	return b.compare(sh.name, commandLine(small), commandLine(large), all)
 }
 
 func (sh shape) open(b *bench, n int) (*site, error) {
