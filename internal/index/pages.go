@@ -6,8 +6,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// fewPages is more than one operation reads, however large the file.
-const fewPages = 96
+const (
+	// fewPages is more than one operation reads, however large the file.
+	fewPages = 96
+	// A mapped page counts as the process's memory, so after this many reads all are given back.
+	manyReads = 1 << 18
+)
 
 var pageSize = uint64(os.Getpagesize())
 
@@ -18,6 +22,7 @@ type pages struct {
 	count  uint64
 	copies map[uint64]page
 	mapped []byte
+	reads  int // of the map
 }
 
 func (s *pages) close() {
@@ -75,6 +80,9 @@ func (s *pages) whole() []byte {
 		if s.mapped, err = unix.Mmap(int(s.file.Fd()), 0, int(s.count*pageSize), unix.PROT_READ, unix.MAP_SHARED); err != nil {
 			Damaged(err)
 		}
+	}
+	if s.reads++; s.reads%manyReads == 0 {
+		_ = unix.Madvise(s.mapped, unix.MADV_DONTNEED) // the pages stay valid, and come back when they are read
 	}
 	return s.mapped
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 )
 
 // Version changes whenever the tables' layout does, so that an index of another layout is rebuilt.
@@ -129,6 +130,12 @@ func Open(dir string, chain fs.FileInfo, earlier *Index) (*Index, error) {
 		x.takeOver()
 	}
 	return x, nil
+}
+
+// WrittenWithin reports whether the index of the store in dir was written so recently. It needs no lock.
+func WrittenWithin(dir string, d time.Duration) bool {
+	info, err := os.Stat(filepath.Join(dir, File))
+	return err == nil && time.Since(info.ModTime()).Abs() < d
 }
 
 // Reset empties a store's index, and deletes its file.

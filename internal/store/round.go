@@ -54,6 +54,8 @@ func (s *Store) serve(jobs []*job) error {
 			rebuilt = true
 		case errors.Is(err, errAgain):
 			time.Sleep(Yield)
+		case errors.Is(err, chain.ErrLockTimeout) && index.WrittenWithin(s.Dir, chain.LockTimeout):
+			// Nobody is stuck: others are taking turns at long work, and flock has passed this one over.
 		default:
 			return s.haltOn(err)
 		}
