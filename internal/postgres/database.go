@@ -58,6 +58,12 @@ func connect(ctx context.Context, url string) (*database, error) {
 	// A standby lags, and would look like a database that has lost records.
 	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	config.PingTimeout = connectTimeout
+	// A statement's plan is kept, so one that reads the whole of a small table would go on doing so
+	// as it grew. Every statement here has a primary key to go by.
+	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		_, err := conn.Exec(ctx, `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off`)
+		return err
+	}
 
 	db := &database{name: rand.Text()}
 	config.MaxConns = fileConnections

@@ -197,6 +197,7 @@ func TestSharedChain(t *testing.T) {
 	for name, test := range map[string]func(*site){
 		"servers share one log":            serversShareOneLog,
 		"a writer waits for the log's row": writerWaitsForTheRow,
+		"rounds use the index":             roundsUseTheIndex,
 		"the database tells the time":      databaseTellsTheTime,
 		"commits are synchronous":          commitsAreSynchronous,
 		"records cannot be changed":        recordsCannotBeChanged,
