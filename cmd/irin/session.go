@@ -52,7 +52,6 @@ func (s *session) connect() (err error) {
 	case s.Given("chain"):
 		s.store, err = s.openChain(s.String("chain"))
 	default:
-		go ops.Warm()
 		var dir string
 		if dir, err = s.dir(); err == nil {
 			s.store, err = store.Open(dir, s.options())

@@ -66,7 +66,11 @@ func (p *Program) run(call *Call, argv []string) error {
 	}
 	for _, f := range slices.Concat(l.command.Flags, p.Globals) {
 		v := &value{Flag: f}
-		call.values, app.Flags = append(call.values, v), append(app.Flags, v.library())
+		call.values = append(call.values, v)
+		// The library runs a regular expression on each flag's name, many times over.
+		if slices.ContainsFunc(l.flags, func(word string) bool { return strings.HasPrefix(word, "--"+f.Name+"=") }) {
+			app.Flags = append(app.Flags, v.library())
+		}
 	}
 	return app.RunContext(call.Ctx, append([]string{p.Name}, l.flags...))
 }
