@@ -103,13 +103,14 @@ func (s *site) write(name, content string) string {
 // submit stages a directive whose job is the name, and returns its ID.
 func (s *site) submit(name string, flags ...string) string {
 	s.t.Helper()
-	args := []string{"submit", "--json", "--job", name, "--subject", "host-3", "--return-expectation", "a list of disks"}
-	id := testkit.One[api.Row](s.t, s.OK(append(args, flags...)...)).ID.String()
 	path := filepath.Join(s.Work, name)
 	require.NoError(s.t, syscall.Mkfifo(path, 0o600))
 	leash, err := os.OpenFile(path, os.O_RDWR, 0)
 	require.NoError(s.t, err)
 	s.t.Cleanup(func() { _ = leash.Close() })
+	// Only now, since a pool may start the hand before submit has returned.
+	args := []string{"submit", "--json", "--job", name, "--subject", "host-3", "--return-expectation", "a list of disks"}
+	id := testkit.One[api.Row](s.t, s.OK(append(args, flags...)...)).ID.String()
 	s.leashes[id] = leash
 	return id
 }
