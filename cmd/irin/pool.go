@@ -40,7 +40,7 @@ func runPool(s *session) error {
 			_ = s.showOutcome(o)
 			_ = s.Out.Flush()
 		}
-		if api.Is(err, api.Unavailable) || api.Is(err, api.LockTimeout) {
+		if supervise.Passing(err) {
 			s.Report(api.Classify(err).WithHint("The pool goes on."))
 		}
 	}}

@@ -32,8 +32,8 @@ func Marshal(v any) ([]byte, error) {
 	return jcs.Transform(data)
 }
 
-// MarshalRecord is [Marshal] by the code that an audit will judge the record with. It takes a third
-// of the time, which is spent under the lock.
+// MarshalRecord is [Marshal] by the code that an audit will judge the record with. It is faster,
+// and its time is spent under the lock.
 func MarshalRecord(v any) ([]byte, error) {
 	if data, ok := v.(Proven); ok {
 		return data, nil

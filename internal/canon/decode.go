@@ -13,8 +13,8 @@ func Unmarshal(data []byte, v any) error {
 	return Explain(json.Unmarshal(data, v, json.RejectUnknownMembers(true)))
 }
 
-// UnmarshalUnchecked is [Unmarshal] without the search for repeated names, which is a third of its
-// time. It is for data that was checked before, or that will be compared with v's own encoding.
+// UnmarshalUnchecked is [Unmarshal] without the search for repeated names. It is for data that was
+// checked before, or that will be compared with v's own encoding.
 func UnmarshalUnchecked(data []byte, v any) error {
 	return Explain(json.Unmarshal(data, v, json.RejectUnknownMembers(true), namesChecked))
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
-	"slices"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
@@ -103,8 +102,10 @@ func (l *Local) handle(id directive.ID, attempt int64) string {
 }
 
 func checkClaim(req api.ClaimRequest) error {
-	if req.Lane != "" && !slices.Contains(directive.Lanes(), req.Lane) {
-		return api.Errorf(api.OutOfRange, "the lane is %+.80q, but must be one of %q", req.Lane, directive.Lanes())
+	if req.Lane != "" {
+		if err := api.CheckOneOf("lane", req.Lane, directive.Lanes()); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(
 		checkLimit(req.Limit), checkLease(req.LeaseMS), api.CheckName("topic", req.Topic),

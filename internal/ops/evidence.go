@@ -82,20 +82,18 @@ func (l *Local) GetEvidence(_ context.Context, req api.Download) (io.ReadCloser,
 	return file, nil
 }
 
-// checkNamed refuses a file that none of a directive's records names. It follows their links back,
-// which pass over heartbeats and come to the latest account first.
+// checkNamed refuses a file that none of a directive's records names. The latest account comes first.
 func checkNamed(tx *store.Tx, it *outbox.Item, file record.File) error {
-	for seq := it.Last; ; {
-		body, err := tx.Body(seq)
-		if named, ok := body.(record.Evidenced); err != nil || ok && slices.Contains(named.Files(), file) {
-			return err
-		}
-		linked, ok := body.(interface{ Subject() record.Ref })
-		if !ok {
-			return api.Errorf(api.NotFound, "no record of directive %s names the file %s", it.ID, file.SHA256)
-		}
-		seq = linked.Subject().After
+	found := false
+	err := tx.WalkBack(it.Last, func(_ int64, body record.Body) bool {
+		named, ok := body.(record.Evidenced)
+		found = ok && slices.Contains(named.Files(), file)
+		return !found
+	})
+	if err != nil || found {
+		return err
 	}
+	return api.Errorf(api.NotFound, "no record of directive %s names the file %s", it.ID, file.SHA256)
 }
 
 func (l *Local) openEvidence(file record.File) (*os.File, error) {

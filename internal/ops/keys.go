@@ -62,7 +62,7 @@ func (l *Local) Enroll(ctx context.Context, req record.Enroll) (out api.Key, err
 	err = l.update(ctx, func(tx *store.Tx) error {
 		id := sig.KeyID(req.Key)
 		for _, other := range keys.Named(tx, req.Name) {
-			if other.Name == req.Name && other.ID() != id {
+			if other.ID() != id {
 				return api.Errorf(api.Conflict, "the key %s is named %q already", other.ID(), req.Name).
 					WithHint("Give another --name.")
 			}
@@ -99,7 +99,7 @@ func (l *Local) Revoke(ctx context.Context, req record.Revoke) (out api.Revoked,
 		return err
 	})
 	if err == nil && !all {
-		err = l.aside().update(ctx, func(*store.Tx) error { return nil })
+		err = l.store.Update(func(*store.Tx) error { return nil })
 	}
 	return out, err
 }

@@ -67,35 +67,27 @@ func NewReceipt(tx *store.Tx, it *outbox.Item, c Checkpoint, key ed25519.Private
 
 // choose returns the records that a replay of the directive needs, in order.
 func choose(tx *store.Tx, it *outbox.Item) (seqs []int64, err error) {
-	needed := []string{it.Signer}
-	// The links pass over heartbeats, so following them back takes no longer for a long run.
-	for seq, next := it.Last, tx.Tip().Records; ; {
-		seqs = append(seqs, seq)
-		// Of heartbeats in a row only the last matters, since each restates the lease.
-		if heartbeat := outbox.RecordBefore(tx, it.Seq, next); heartbeat != seq {
-			seqs = append(seqs, heartbeat)
-		}
-		body, err := tx.Body(seq)
-		if err != nil {
-			return nil, err
-		}
+	addKey := func(id string) {
+		k, _ := keys.Find(tx, id)
+		seqs = append(seqs, k.Records...)
+	}
+	addKey(it.Signer)
+	next := tx.Tip().Records
+	err = tx.WalkBack(it.Last, func(seq int64, body record.Body) bool {
+		// Of heartbeats in a row only the last matters, since each restates the lease. With none, it is seq again.
+		seqs, next = append(seqs, seq, outbox.RecordBefore(tx, it.Seq, next)), seq
 		if ack, ok := body.(*record.Ack); ok && ack.Statement != nil {
-			needed = append(needed, sig.KeyID(ack.Statement.Key))
+			addKey(sig.KeyID(ack.Statement.Key))
 		}
-		linked, ok := body.(interface{ Subject() record.Ref })
-		if !ok {
-			break // at the directive itself
-		}
-		seq, next = linked.Subject().After, seq
+		return true
+	})
+	if err != nil {
+		return nil, err
 	}
 	for _, k := range keys.Named(tx, string(keys.Log)) {
 		if k.Role == keys.Log {
-			needed = append(needed, k.ID())
+			seqs = append(seqs, k.Records...)
 		}
-	}
-	for _, id := range needed {
-		k, _ := keys.Find(tx, id)
-		seqs = append(seqs, k.Records...)
 	}
 	slices.Sort(seqs)
 	return slices.Compact(seqs), nil

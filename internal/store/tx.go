@@ -150,6 +150,22 @@ func (tx *Tx) body(seq int64, decode func(*chain.Record) (record.Body, error)) (
 	return decode(&r)
 }
 
+// WalkBack visits a directive's records by their links, from the one at seq to the directive itself,
+// until visit returns false. The links pass over heartbeats, so a long run takes no longer.
+func (tx *Tx) WalkBack(seq int64, visit func(seq int64, body record.Body) (more bool)) error {
+	for {
+		body, err := tx.Body(seq)
+		if err != nil {
+			return err
+		}
+		linked, ok := body.(interface{ Subject() record.Ref })
+		if !visit(seq, body) || !ok {
+			return nil
+		}
+		seq = linked.Subject().After
+	}
+}
+
 // readLine blames the index for a line that is not as noted. If the chain is at fault, the rebuild
 // then says so, to this writer and to every later one.
 func readLine(t table.Tables, r io.ReaderAt, seq int64) []byte {

@@ -48,7 +48,7 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 			outcome, err := u.see(ctx)
 			p.note(u, outcome, err)
 			// What stopped this run from starting or closing would only burn the next one's attempts.
-			if err != nil && !passing(err) {
+			if err != nil && !Passing(err) {
 				p.fail(err)
 				stop()
 			}
@@ -73,7 +73,7 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 			return u, nil
 		case ctx.Err() != nil:
 			return nil, nil //nolint:nilerr // The end of ctx is how a pool is told to stop.
-		case passing(err) && !p.Drain:
+		case Passing(err) && !p.Drain:
 			p.note(nil, Outcome{}, err)
 			clock.Pause(ctx, 2*retryAfter)
 		case !api.Is(err, api.NothingToClaim):
@@ -89,8 +89,8 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 	}
 }
 
-// passing reports whether a failure may be over in a moment.
-func passing(err error) bool { return api.Is(err, api.LockTimeout) || api.Is(err, api.Unavailable) }
+// Passing reports whether a failure may be over in a moment.
+func Passing(err error) bool { return api.Is(err, api.LockTimeout) || api.Is(err, api.Unavailable) }
 
 func (p *Pool) note(u *run, outcome Outcome, err error) {
 	p.mu.Lock()

@@ -92,14 +92,15 @@ func Named(t table.Tables, name string) (found []Key) {
 }
 
 func save(t table.Tables, step record.Step, k Key) {
-	before, _ := Find(t, k.ID())
-	t.Delete(named.Key().Text(before.Name).Bytes([]byte(k.ID())))
-	table.Mark(t, named.Key().Text(k.Name).Bytes([]byte(k.ID())), !k.Revoked)
+	id := k.ID()
+	before, _ := Find(t, id)
+	t.Delete(named.Key().Text(before.Name).Bytes([]byte(id)))
+	table.Mark(t, named.Key().Text(k.Name).Bytes([]byte(id)), !k.Revoked)
 	k.Records = append(k.Records, step.Seq)
-	table.Save(t, known.Key().Text(k.ID()), &k)
+	table.Save(t, known.Key().Text(id), &k)
 	s := standing{role: k.Role, revoked: k.Revoked, limited: len(k.Tenants) > 0}
 	copy(s.public[:], k.Public)
-	table.Save(t, standings.Key().Text(k.ID()), &s)
+	table.Save(t, standings.Key().Text(id), &s)
 }
 
 func cover(t table.Tables, id string, tenants []string, present bool) {
