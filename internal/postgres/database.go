@@ -31,10 +31,13 @@ const (
 
 // A database is the connections to one log. It implements [store.Shared].
 type database struct {
-	// Rounds have a connection to themselves, so that none waits behind a large file.
-	rounds, files *pgxpool.Pool
-	log           chain.Hash
-	name          string // in its announcements, so that it can tell them from other servers'
+	// Rounds have a connection to themselves, so that none waits behind a large file, and one on the
+	// side for what they must do while the first holds the log's lock or waits for it.
+	rounds, side, files *pgxpool.Pool
+
+	log       chain.Hash
+	name      string     // in its announcements, so that it can tell them from other servers'
+	confirmed chain.Hash // of the last line that a round knew the standbys to have
 
 	// logger is set once clients can see errors, which from then on leave the cause to it.
 	logger   *slog.Logger
@@ -57,11 +60,13 @@ func connect(ctx context.Context, url string) (*database, error) {
 	}
 	// A standby lags, and would look like a database that has lost records.
 	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	conn.OnNotice = noteWarning
 	config.PingTimeout = connectTimeout
 	// A statement's plan is kept, so one that reads the whole of a small table would go on doing so
 	// as it grew. Every statement here has a primary key to go by.
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off`)
+		_, err := conn.Exec(ctx, `SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off;
+			SET tcp_user_timeout = `+stallLimit)
 		return err
 	}
 
@@ -71,8 +76,13 @@ func connect(ctx context.Context, url string) (*database, error) {
 		return nil, err
 	}
 	config.MaxConns = 1
+	if db.side, err = pgxpool.NewWithConfig(ctx, config.Copy()); err != nil {
+		db.files.Close()
+		return nil, err
+	}
 	if db.rounds, err = pgxpool.NewWithConfig(ctx, config); err != nil {
 		db.files.Close()
+		db.side.Close()
 		return nil, err
 	}
 	return db, nil
@@ -80,23 +90,8 @@ func connect(ctx context.Context, url string) (*database, error) {
 
 func (db *database) close() {
 	db.rounds.Close()
+	db.side.Close()
 	db.files.Close()
-}
-
-// Every transaction that writes begins with these two statements, whatever the defaults are.
-const (
-	// Each later statement must see what was committed while an earlier one waited for a lock.
-	begin = `BEGIN ISOLATION LEVEL READ COMMITTED`
-	// Only remote_apply is stronger than on. The time-out frees the lock of a server that is frozen
-	// or cut off, well before those who wait for it give up.
-	settings = `SELECT set_config('idle_in_transaction_session_timeout', '15s', true),
-		set_config('synchronous_commit',
-			CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`
-)
-
-// transact runs f in a transaction that is durable when it returns.
-func transact(ctx context.Context, pool *pgxpool.Pool, f func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{BeginQuery: begin + ";" + settings}, f)
 }
 
 // unavailable turns a failure of the database into an error to pass on. The cause names hosts and
@@ -124,4 +119,4 @@ const (
 )
 
 var errNoLog = api.Errorf(api.NoStore, "the database holds no log with this store's key").
-	WithHint("Check the URL and keys/log.pub. `irind import` moves a store in.")
+	WithHint("Check the URL, and that keys/ is not from before a rotation. `irind import` moves a store in.")

@@ -15,6 +15,7 @@ import (
 const (
 	partSize = 1 << 20
 	oneFile  = ` FROM irin.files WHERE log = $1 AND shelf = $2 AND sha256 = $3`
+	hasFile  = `SELECT EXISTS (SELECT` + oneFile + `)`
 
 	insertPart = `INSERT INTO irin.files (log, shelf, sha256, part, data) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`
 )
@@ -23,12 +24,16 @@ const (
 func (db *database) PutFile(shelf store.Shelf, hash chain.Hash, content io.Reader) error {
 	ctx, cancel := context.WithTimeout(context.Background(), fileTimeout)
 	defer cancel()
-	var present bool
-	err := db.files.QueryRow(ctx, `SELECT EXISTS (SELECT`+oneFile+`)`, db.log[:], shelf, hash[:]).Scan(&present)
-	if err != nil || present {
+	// Where there are standbys, a file that is there may not have reached them. It then needs only the commit.
+	var settled bool
+	if err := db.files.QueryRow(ctx, hasFile+` AND NOT `+hasStandbys, db.log[:], shelf, hash[:]).Scan(&settled); err != nil || settled {
 		return db.unavailable(noAnswer, err)
 	}
-	return db.unavailable("the file could not be stored in the database", transact(ctx, db.files, func(tx pgx.Tx) error {
+	return db.unavailable("the file could not be stored in the database", transact(ctx, db.files, func(tx *pgx.Conn) error {
+		var present bool
+		if err := tx.QueryRow(ctx, hasFile, db.log[:], shelf, hash[:]).Scan(&present); err != nil || present {
+			return err
+		}
 		for part := 0; ; part++ {
 			data, err := io.ReadAll(io.LimitReader(content, partSize))
 			if err != nil {
@@ -89,7 +94,7 @@ func (p *parts) Read(buffer []byte) (int, error) {
 func (db *database) DeleteFile(shelf store.Shelf, hash chain.Hash) error {
 	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
 	defer cancel()
-	return db.unavailable(noAnswer, transact(ctx, db.files, func(tx pgx.Tx) error {
+	return db.unavailable(noAnswer, transact(ctx, db.files, func(tx *pgx.Conn) error {
 		_, err := tx.Exec(ctx, `DELETE`+oneFile, db.log[:], shelf, hash[:])
 		return err
 	}))

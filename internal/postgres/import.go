@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	_ "embed" // for the schema
 	"errors"
@@ -14,13 +15,14 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/store"
 )
 
 //go:embed schema.sql
 var schema string
+
+// copySize is how many bytes of lines an import sends in one statement.
+const copySize = 4 << 20
 
 // Imported says what an import did.
 type Imported struct {
@@ -89,23 +91,28 @@ func errMoved(what string) error {
 }
 
 func (im *importer) run(ctx context.Context) error {
-	if err := transact(ctx, im.rounds, func(tx pgx.Tx) error { return createTables(ctx, tx) }); err != nil {
-		return im.unavailable("the tables could not be made", err)
+	if err := transact(ctx, im.rounds, func(tx *pgx.Conn) error { return createTables(ctx, tx) }); err != nil {
+		return im.unavailable("the database could not be made ready", err)
 	}
 	var found store.News
-	if err := scanEnd(im.rounds.QueryRow(ctx, selectEnd, im.log[:], 0), &found); err != nil {
+	if _, err := scanEnd(im.rounds.QueryRow(ctx, selectEnd, im.log[:], 0), &found); err != nil {
 		return im.unavailable(noAnswer, err)
 	}
-	if err := im.survey(found.Records); err != nil {
+	var err error
+	if im.common, im.needs, err = store.Survey(io.NewSectionReader(im.chain, 0, im.tip.Size), found.Records); err != nil {
 		return err
 	}
-	if err := scanEnd(im.rounds.QueryRow(ctx, selectEnd, im.log[:], im.common.Records), &found); err != nil {
+	if _, err := scanEnd(im.rounds.QueryRow(ctx, selectEnd, im.log[:], im.common.Records), &found); err != nil {
 		return im.unavailable(noAnswer, err)
 	}
 	if err := found.CheckMirror(im.common); err != nil {
 		return err
 	}
 	if im.common.Records == im.tip.Records {
+		// They may be there from an import whose commit was never confirmed.
+		if err := im.confirm(ctx, im.tip.Records-1, im.tip.Hash); err != nil {
+			return err
+		}
 		return store.MarkMirror(im.dir)
 	}
 	if err := im.copyFiles(); err != nil {
@@ -113,7 +120,7 @@ func (im *importer) run(ctx context.Context) error {
 	}
 	// All lines are one transaction, so that no server can build on a part of them.
 	var refusal error
-	err := transact(ctx, im.rounds, func(tx pgx.Tx) error {
+	err = transact(ctx, im.rounds, func(tx *pgx.Conn) error {
 		if moved, err := im.copyLines(ctx, tx); err != nil {
 			return err
 		} else if moved {
@@ -130,34 +137,23 @@ func (im *importer) run(ctx context.Context) error {
 	return im.unavailable("the import did not finish", err)
 }
 
-func createTables(ctx context.Context, tx pgx.Tx) error {
+func createTables(ctx context.Context, tx *pgx.Conn) error {
 	if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('irin schema'))`); err != nil {
 		return err
 	}
-	var made bool
-	const exists = `SELECT EXISTS (SELECT FROM pg_tables WHERE schemaname = 'irin' AND tablename = 'records')`
-	err := tx.QueryRow(ctx, exists).Scan(&made)
-	if err == nil && !made {
-		_, err = tx.Exec(ctx, schema)
+	var hasSchema, hasTables bool
+	const exists = `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = 'irin'),
+		EXISTS (SELECT FROM pg_tables WHERE schemaname = 'irin' AND tablename = 'records')`
+	if err := tx.QueryRow(ctx, exists).Scan(&hasSchema, &hasTables); err != nil || hasTables {
+		return err
 	}
-	return err
-}
-
-// survey finds where a database with so many records ends in the chain, and what the rest needs.
-func (im *importer) survey(records int64) error {
-	memories := map[int64]chain.Hash{}
-	fold := chain.Fold[record.Body]{Quick: true, Decode: rules.Decode, Apply: func(e *chain.Entry, body record.Body) error {
-		if remember, ok := body.(*record.Remember); ok {
-			memories[e.Seq] = remember.SHA256
+	// Even with IF NOT EXISTS, this takes a right on the database that the schema's owner may lack.
+	if !hasSchema {
+		if _, err := tx.Exec(ctx, `CREATE SCHEMA irin`); err != nil {
+			return err
 		}
-		if e.Seq < records {
-			im.common = e.Tip()
-		} else {
-			im.needs.Note(body, func(request int64) chain.Hash { return memories[request] })
-		}
-		return nil
-	}}
-	_, err := fold.Read(io.NewSectionReader(im.chain, 0, im.tip.Size))
+	}
+	_, err := tx.Exec(ctx, schema)
 	return err
 }
 
@@ -191,26 +187,36 @@ func (im *importer) copyFile(shelf store.Shelf, hash chain.Hash) error {
 }
 
 // copyLines adds the lines that the database lacks, unless its log has moved since the survey.
-func (im *importer) copyLines(ctx context.Context, tx pgx.Tx) (moved bool, err error) {
+func (im *importer) copyLines(ctx context.Context, tx *pgx.Conn) (moved bool, err error) {
 	// This locks the log's row, as any writer does.
 	const upsert = `INSERT INTO irin.logs (log, key) VALUES ($1, $2) ON CONFLICT (log) DO UPDATE SET key = excluded.key`
-	if _, err := tx.Exec(ctx, upsert, im.log[:], im.key); err != nil {
+	stop := im.evictStalled(ctx)
+	_, err = tx.Exec(ctx, upsert, im.log[:], im.key)
+	if stop(); err != nil {
 		return false, err
 	}
 	var end store.News
-	if err := scanEnd(tx.QueryRow(ctx, selectEnd, im.log[:], 0), &end); err != nil || end.Records != im.common.Records {
+	if _, err := scanEnd(tx.QueryRow(ctx, selectEnd, im.log[:], 0), &end); err != nil || end.Records != im.common.Records {
 		return true, err
 	}
 	lines := bufio.NewScanner(io.NewSectionReader(im.chain, im.common.Size, im.tip.Size-im.common.Size))
 	lines.Buffer(nil, chain.MaxLine+1)
-	seq := im.common.Records - 1
-	rows := pgx.CopyFromFunc(func() ([]any, error) {
-		if !lines.Scan() {
-			return nil, lines.Err()
+	// Each statement is brief, or a server that waits for the lock would take the import for stalled.
+	for seq := im.common.Records; seq < im.tip.Records; {
+		size := 0
+		rows := pgx.CopyFromFunc(func() ([]any, error) {
+			if seq == im.tip.Records || size >= copySize {
+				return nil, nil
+			}
+			if !lines.Scan() {
+				return nil, cmp.Or(lines.Err(), io.ErrUnexpectedEOF)
+			}
+			seq, size = seq+1, size+len(lines.Bytes())
+			return []any{im.log[:], seq - 1, lines.Bytes()}, nil
+		})
+		if _, err := tx.CopyFrom(ctx, pgx.Identifier{"irin", "records"}, []string{"log", "seq", "line"}, rows); err != nil {
+			return false, err
 		}
-		seq++
-		return []any{im.log[:], seq, lines.Bytes()}, nil
-	})
-	_, err = tx.CopyFrom(ctx, pgx.Identifier{"irin", "records"}, []string{"log", "seq", "line"}, rows)
-	return false, err
+	}
+	return false, nil
 }

@@ -1,5 +1,3 @@
-CREATE SCHEMA IF NOT EXISTS irin;
-
 -- A writer locks its log's row from before it decides until it commits.
 CREATE TABLE irin.logs (
     log bytea PRIMARY KEY, -- the SHA-256 of its first line

@@ -17,7 +17,7 @@ const (
 	// now() would be the time before the wait for the lock.
 	selectEnd = `SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint,
 		coalesce((SELECT seq + 1 FROM irin.records WHERE log = $1 ORDER BY seq DESC LIMIT 1), 0),
-		(SELECT sha256(line) FROM irin.records WHERE log = $1 AND seq = $2::bigint - 1)`
+		(SELECT sha256(line) FROM irin.records WHERE log = $1 AND seq = $2::bigint - 1), ` + hasStandbys
 
 	// A page is at most 2,000 lines, and stops with the one that passes 4 MiB.
 	selectPage = `SELECT seq, line FROM (
@@ -32,14 +32,17 @@ const (
 	notify = `SELECT pg_notify($1, $2)`
 )
 
-// A turn takes one round trip to begin, and a writer's one more to end.
+// A turn takes one round trip to begin, and a writer's one more to end. Where there are synchronous
+// standbys, one that meets other servers' lines also has those confirmed.
 type turn struct {
 	db   *database
 	conn *pgxpool.Conn // nil once it has ended
 	news store.News
 
-	next  int64 // the first record that is not yet read
-	whole int   // how much of news.Lines is whole commits
+	next     int64      // the first record that is not yet read
+	last     chain.Hash // of the line before it
+	whole    int        // how much of news.Lines is whole commits
+	standbys bool       // whether the database has synchronous ones
 }
 
 // Begin implements [store.Shared].
@@ -58,6 +61,14 @@ func (db *database) Begin(records int64, lock bool) (store.Turn, error) {
 	if !lock {
 		t.End()
 	}
+	// A database that lacks the mirror's last line has nothing to confirm, and is for the store to refuse.
+	if t.standbys && t.last != db.confirmed && records <= t.news.Records && t.next > 0 {
+		if err := db.confirm(ctx, t.next-1, t.last); err != nil {
+			t.End()
+			return nil, err
+		}
+		db.confirmed = t.last
+	}
 	return t, nil
 }
 
@@ -65,11 +76,16 @@ func (t *turn) begin(ctx context.Context, lock bool) error {
 	log := t.db.log[:]
 	var batch pgx.Batch
 	if lock {
+		defer t.db.evictStalled(ctx)()
 		batch.Queue(begin)
 		batch.Queue(settings)
 		batch.Queue(lockLog, log)
 	}
-	batch.Queue(selectEnd, log, t.next).QueryRow(func(row pgx.Row) error { return scanEnd(row, &t.news) })
+	batch.Queue(selectEnd, log, t.next).QueryRow(func(row pgx.Row) (err error) {
+		t.standbys, err = scanEnd(row, &t.news)
+		t.last = t.news.Last
+		return err
+	})
 	batch.Queue(selectPage, log, t.next).Query(t.readPage)
 	if err := t.conn.SendBatch(ctx, &batch).Close(); err != nil {
 		return err
@@ -89,11 +105,11 @@ func (t *turn) begin(ctx context.Context, lock bool) error {
 	return nil
 }
 
-func scanEnd(row pgx.Row, news *store.News) error {
+func scanEnd(row pgx.Row, news *store.News) (standbys bool, err error) {
 	var last []byte
-	err := row.Scan(&news.Now, &news.Records, &last)
+	err = row.Scan(&news.Now, &news.Records, &last, &standbys)
 	copy(news.Last[:], last)
-	return err
+	return standbys, err
 }
 
 func (t *turn) readPage(rows pgx.Rows) error {
@@ -106,6 +122,9 @@ func (t *turn) readPage(rows pgx.Rows) error {
 		}
 		return nil
 	})
+	if line != nil {
+		t.last = chain.Sum(line)
+	}
 	return err
 }
 
@@ -113,8 +132,6 @@ func (t *turn) News() *store.News { return &t.news }
 
 func (t *turn) Commit(entries []chain.Entry) error {
 	defer t.End()
-	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
-	defer cancel()
 	lines := make([][]byte, len(entries))
 	for i := range entries {
 		lines[i] = entries[i].Line
@@ -122,23 +139,18 @@ func (t *turn) Commit(entries []chain.Entry) error {
 	var batch pgx.Batch
 	batch.Queue(insertLines, t.db.log[:], entries[0].Seq, lines)
 	batch.Queue(notify, t.db.channel(), t.db.name)
-	batch.Queue(`COMMIT`)
-	return t.db.unavailable("the database did not confirm the commit, which may or may not have been made",
-		t.conn.SendBatch(ctx, &batch).Close())
+	if err := commit(context.Background(), t.conn.Conn(), &batch); err != nil {
+		return t.db.unavailable("the database did not confirm the commit, which may or may not have been made", err)
+	}
+	t.db.confirmed = entries[len(entries)-1].Hash
+	return nil
 }
 
 func (t *turn) End() {
-	if t.conn == nil {
-		return
+	if t.conn != nil {
+		release(t.conn)
+		t.conn = nil
 	}
-	const idle = 'I'
-	if t.conn.Conn().PgConn().TxStatus() != idle {
-		ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
-		defer cancel()
-		_, _ = t.conn.Exec(ctx, `ROLLBACK`) // if it fails, the pool closes the connection, to the same effect
-	}
-	t.conn.Release()
-	t.conn = nil
 }
 
 // channel names where the log's commits are announced. A name has at most 63 bytes.

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules"
 )
 
 // A Shelf is a folder of files that a store keeps by hash.
@@ -121,6 +122,24 @@ func (n *Needs) Note(body record.Body, memory func(request int64) chain.Hash) {
 			n.Memories[memory(body.Request)] = false
 		}
 	}
+}
+
+// Survey reads a sound chain, and returns where its first so many records end and what the rest need.
+func Survey(r io.Reader, records int64) (end chain.Tip, rest Needs, err error) {
+	memories := map[int64]chain.Hash{}
+	fold := chain.Fold[record.Body]{Quick: true, Decode: rules.Decode, Apply: func(e *chain.Entry, body record.Body) error {
+		if remember, ok := body.(*record.Remember); ok {
+			memories[e.Seq] = remember.SHA256
+		}
+		if e.Seq < records {
+			end = e.Tip()
+		} else {
+			rest.Note(body, func(request int64) chain.Hash { return memories[request] })
+		}
+		return nil
+	}}
+	_, err = fold.Read(r)
+	return end, rest, err
 }
 
 // Size returns the bytes of evidence.

@@ -15,6 +15,8 @@ import (
 
 // Shared is a log that several stores write, each of which keeps a mirror of it. It orders their
 // commits and tells the time. Nothing that it returns is believed before it is checked.
+//
+// Whatever it returns or reports as done is durable: no failover that it is set up for takes it back.
 type Shared interface {
 	// Begin starts a round of a mirror that has so many records. With lock, it first waits for other
 	// writers, and keeps them out until the turn ends.

@@ -31,7 +31,35 @@ type Postgres struct {
 // StartPostgres makes a cluster and starts it. It is stopped and deleted with the test.
 func StartPostgres(t testing.TB) *Postgres {
 	t.Helper()
-	p := &Postgres{t: t, bin: postgresBin(t), Address: quietAddress(t), Password: rand.Text(), stop: func() {}}
+	p := newPostgres(t, rand.Text())
+	p.run("initdb", "--pgdata=data", "--username=irin", "--pwfile=password",
+		"--auth=scram-sha-256", "--locale=C", "--encoding=UTF8", "--no-sync")
+	p.Start()
+	return p
+}
+
+// StartStandby starts a copy of the cluster that streams from it.
+func (p *Postgres) StartStandby() *Postgres {
+	p.t.Helper()
+	standby := newPostgres(p.t, p.Password)
+	standby.run("pg_basebackup", "--pgdata=data", "--dbname="+p.URL(p.Address, "postgres"),
+		"--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	standby.Start()
+	return standby
+}
+
+// Promote makes a standby that is running a primary.
+func (p *Postgres) Promote() { p.run("pg_ctl", "promote", "--pgdata=data", "--wait") }
+
+func (p *Postgres) run(program string, args ...string) {
+	p.t.Helper()
+	out, err := p.command(filepath.Join(p.bin, program), args...).CombinedOutput()
+	require.NoError(p.t, err, "%s", out)
+}
+
+func newPostgres(t testing.TB, password string) *Postgres {
+	t.Helper()
+	p := &Postgres{t: t, bin: postgresBin(t), Address: quietAddress(t), Password: password, stop: func() {}}
 	var err error
 	p.dir, err = os.MkdirTemp("", "irin-postgres-") //nolint:usetesting // Another user cannot enter t.TempDir.
 	require.NoError(t, err)
@@ -48,10 +76,6 @@ func StartPostgres(t testing.TB) *Postgres {
 		p.owner = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 		require.NoError(t, os.Chown(p.dir, uid, gid))
 	}
-	out, err := p.command(filepath.Join(p.bin, "initdb"), "--pgdata=data", "--username=irin", "--pwfile=password",
-		"--auth=scram-sha-256", "--locale=C", "--encoding=UTF8", "--no-sync").CombinedOutput()
-	require.NoError(t, err, "%s", out)
-	p.Start()
 	return p
 }
 
@@ -98,7 +122,7 @@ func (p *Postgres) Start() {
 	// The server lives as long as the shell's stdin, and so never outlives a test that is killed.
 	cmd := p.command("sh", "-c", `"$@" & read -r _; kill -QUIT $!; wait`, "sh",
 		filepath.Join(p.bin, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "",
-		"-c", "shared_buffers=16MB", "-c", "max_connections=200")
+		"-c", "shared_buffers=16MB", "-c", "max_connections=200", "-c", "wal_retrieve_retry_interval=100ms")
 	cmd.Stderr = log
 	lifeline, err := cmd.StdinPipe()
 	require.NoError(p.t, err)
@@ -109,7 +133,7 @@ func (p *Postgres) Start() {
 		said, err := os.ReadFile(log.Name())
 		require.NoError(p.t, err)
 		require.NotContains(p.t, string(said), "database system is shut down")
-		return strings.Contains(string(said), "ready to accept connections")
+		return strings.Contains(string(said), "ready to accept") // a standby's are "read-only connections"
 	})
 }
 

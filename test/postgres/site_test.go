@@ -202,7 +202,6 @@ func TestSharedChain(t *testing.T) {
 		"commits are synchronous":          commitsAreSynchronous,
 		"records cannot be changed":        recordsCannotBeChanged,
 		"waiters hear of other servers":    waitersHearOfOtherServers,
-		"a frozen server loses the lock":   frozenServerLosesTheLock,
 		"a cut commit is made once":        cutCommitIsMadeOnce,
 		"logs in one database stay apart":  logsStayApart,
 

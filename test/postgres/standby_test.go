@@ -1,0 +1,195 @@
+package postgres_test
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/testkit"
+)
+
+const awaitsStandby = `wait_event = 'SyncRep'`
+
+// A replicated site is two servers, of a role that owns only its schema, on a primary with a
+// synchronous standby.
+type replicated struct {
+	*site
+	standby *testkit.Postgres
+	wire    *proxy
+	a, b    *node
+}
+
+func newReplicated(t *testing.T) *replicated {
+	if testing.Short() {
+		t.Skip("it starts two clusters")
+	}
+	t.Parallel()
+	s := newSite(t, testkit.StartPostgres(t))
+	r := &replicated{site: s, wire: newProxy(t, s.pg.Address)}
+	s.exec(`CREATE ROLE app LOGIN PASSWORD '` + s.pg.Password + `'; CREATE SCHEMA irin AUTHORIZATION app;
+		ALTER ROLE app SET client_min_messages = error; ALTER ROLE app SET synchronous_commit = local`)
+	r.standby = s.pg.StartStandby()
+	s.exec(`ALTER SYSTEM SET synchronous_standby_names = '*'`)
+	s.exec(`SELECT pg_reload_conf()`)
+	testkit.Await(t, "the standby", func() bool {
+		return query[bool](s, `SELECT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')`)
+	})
+	imported := r.importAsApp(s.home)
+	require.Zero(t, imported.Status, imported.Stderr)
+	r.a, r.b = s.serve(s.home, r.appURL()), s.serve(s.copyOf(s.home, "keys"), r.appURL())
+	return r
+}
+
+func (r *replicated) appURL() string {
+	return strings.Replace(r.pg.URL(r.wire.address, r.database), "//irin:", "//app:", 1)
+}
+
+func (r *replicated) importAsApp(sh *testkit.Shell) testkit.Result {
+	return sh.Finish(r.irind(sh, "import", "--postgres", r.appURL()))
+}
+
+// cancelWaits cancels every wait for the standby, and returns how many there were.
+func (r *replicated) cancelWaits() int {
+	return query[int](r.site, `SELECT count(pg_cancel_backend(pid)) FROM pg_stat_activity WHERE `+awaitsStandby)
+}
+
+// neverSucceed has clients repeat their requests while many waits for the standby are cancelled.
+func (r *replicated) neverSucceed(requests map[string]func(context.Context) error) {
+	ctx, cancel := context.WithCancel(r.Context())
+	var clients sync.WaitGroup
+	defer clients.Wait()
+	defer cancel()
+	for name, request := range requests {
+		clients.Go(func() {
+			if err := request(ctx); !api.Is(err, api.Unavailable) {
+				assert.ErrorIs(r, err, context.Canceled, name)
+			}
+		})
+	}
+	cancelled := 0
+	testkit.Await(r, "the repeats", func() bool {
+		cancelled += r.cancelWaits()
+		return cancelled >= 4*len(requests) || r.Failed()
+	})
+}
+
+// importFails checks that an import does not take a cancelled wait for a commit.
+func (r *replicated) importFails(sh *testkit.Shell) {
+	done := make(chan testkit.Result, 1)
+	go func() { done <- r.importAsApp(sh) }()
+	testkit.Await(r, "the import", func() bool { r.cancelWaits(); return len(done) > 0 })
+	result := <-done
+	assert.Equal(r, 1, result.Status)
+	assert.Contains(r, result.Stderr, "synchronous replication")
+}
+
+// strand stops the standby, has a server stage a directive, and ends that commit's wait. It checks
+// that nothing relies on the commit, and returns where the answer to `irin submit` will arrive.
+func (r *replicated) strand(endWait func()) <-chan testkit.Result {
+	r.agree(r.a, r.b)
+	confirmed := r.sharedChain()
+	r.standby.Crash()
+	submitted := make(chan testkit.Result, 1)
+	go func() {
+		submitted <- r.a.remote.Run("submit", "--job", "stranded", "--subject", "disk", "--sign-key", r.home.Path("keys", "signer.pem"))
+	}()
+	r.sessions(1, awaitsStandby)
+	endWait()
+	testkit.Await(r, "the commit to show", func() bool { return r.sharedChain() != confirmed })
+
+	requests := map[string]func(context.Context) error{}
+	for name, n := range map[string]*node{"its server": r.a, "another server": r.b} {
+		requests["a read at "+name] = func(ctx context.Context) error {
+			_, err := n.client().Tokens(ctx, api.Empty{})
+			return err
+		}
+		requests["a long poll at "+name] = func(ctx context.Context) error {
+			_, err := n.client().Claim(ctx, api.ClaimRequest{Limit: 1, LeaseMS: leaseMS, WaitMS: 30_000, Worker: "w", Hand: record.Free})
+			return err
+		}
+	}
+	r.neverSucceed(requests)
+	assert.Empty(r, submitted, "no repeat of the request is answered")
+	assert.Equal(r, confirmed, r.a.mirror())
+	assert.Equal(r, confirmed, r.b.mirror())
+	return submitted
+}
+
+func TestAnUnreplicatedCommitIsAnsweredWhenTheStandbyReturns(t *testing.T) {
+	r := newReplicated(t)
+	for i, endWait := range []func(){
+		func() { r.cancelWaits() },
+		func() { r.exec(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE ` + awaitsStandby) },
+		func() { r.pg.Crash(); r.pg.Start() },
+	} {
+		submitted := r.strand(endWait)
+		r.standby.Start()
+		result := <-submitted
+		require.Zero(t, result.Status, result.Stderr)
+		assert.Equal(t, i+1, strings.Count(r.sharedChain(), `"kind":"directive"`))
+		deliver(r.b.remote, "81% full")
+	}
+	r.agree(r.a, r.b)
+}
+
+func TestThePromotedStandbyHasAllThatWasAnsweredOrMirrored(t *testing.T) {
+	r := newReplicated(t)
+	id := r.b.submit()
+	r.agree(r.a, r.b)
+
+	// A file that the primary alone has is not stored, however often it is sent.
+	r.standby.Crash()
+	r.neverSucceed(map[string]func(context.Context) error{"an upload": func(ctx context.Context) error {
+		_, err := r.a.client().PutEvidence(ctx, api.Upload{Hold: api.Hold{Target: api.Target{ID: id}}}, strings.NewReader("a report"))
+		return err
+	}})
+	testkit.Await(t, "the uploads to end", func() bool { return r.cancelWaits() == 0 })
+	require.Equal(t, 1, query[int](r.site, `SELECT count(*) FROM irin.files`))
+	r.importFails(r.copyOf(r.home, "."))
+	other := testkit.NewStore(t)
+	other.Token("operator")
+	r.importFails(other)
+
+	submitted := r.strand(func() { r.cancelWaits() })
+	// Nobody cancels this wait, so it times out.
+	health, err := (&http.Client{Timeout: time.Minute}).Get(r.b.server.URL + "/healthz")
+	require.NoError(t, err)
+	require.NoError(t, health.Body.Close())
+	assert.Equal(t, http.StatusServiceUnavailable, health.StatusCode)
+
+	r.pg.Crash()
+	r.standby.Start()
+	r.standby.Promote()
+	r.pg = r.standby
+	assert.NotContains(t, r.sharedChain(), "stranded")
+	assert.Zero(t, query[int](r.site, `SELECT count(*) FROM irin.files`))
+	r.agree(r.a, r.b)
+
+	r.wire.retarget(r.standby.Address)
+	if answered := <-submitted; answered.Status == 0 { // it may have given up by now
+		assert.Contains(t, r.sharedChain(), "stranded")
+	}
+	deliver(r.b.remote, "81% full")
+	r.agree(r.a, r.b)
+}
+
+func TestOnlyOthersCommitsCostAConfirmation(t *testing.T) {
+	r := newReplicated(t)
+	r.b.stop()
+	const nextTransaction = `SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int`
+	r.exec(`ALTER SYSTEM SET autovacuum = off`)
+	r.exec(`SELECT pg_reload_conf()`)
+	before := query[int](r.site, nextTransaction)
+	for range 5 {
+		r.a.remote.OK("outbox", "show", r.a.submit())
+	}
+	assert.Equal(t, before+5, query[int](r.site, nextTransaction))
+}
