@@ -154,6 +154,10 @@ func warnings(r *audit.Report) (all []string) {
 		all = append(all, fmt.Sprintf("line %d records the loss of %s, at %s: %s",
 			loss.Line, lost, text.Time(loss.AtMS), loss.Cause))
 	}
+	if back := r.StepsBack; back.Count > 0 {
+		all = append(all, fmt.Sprintf("the records' clock steps back %s, by %s at most, first at line %d",
+			text.Count(back.Count, "time"), text.Duration(back.LargestMS), back.FirstLine))
+	}
 	return all
 }
 

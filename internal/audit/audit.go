@@ -144,6 +144,12 @@ func (a *Audit) conclude(err error) (*Report, error) {
 		a.Progress(1, 1)
 	}
 	r := &a.report
+	// An evidence file that cannot be read ends the fold at its line, which is not to blame.
+	if bad, ok := errors.AsType[*chain.Error](err); ok {
+		if cause, ok := errors.AsType[*api.Error](bad.Err); ok && cause.Code == api.IO {
+			return nil, cause
+		}
+	}
 	if err != nil {
 		failure := api.Classify(err)
 		if failure.Code.Exit() != api.BadChain.Exit() {

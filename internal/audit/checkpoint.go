@@ -2,12 +2,15 @@ package audit
 
 import (
 	"crypto/ed25519"
+	"fmt"
+	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/proof"
+	"github.com/irin/irin/internal/text"
 )
 
 // A witness follows what a chain must have in common with its checkpoints.
@@ -49,13 +52,31 @@ func (w *witness) check(c proof.Checkpoint, r *Report) error {
 	case c.Origin != r.Origin:
 		return api.Errorf(api.OtherLog, "the checkpoint is of another log: its origin is %+.80q, and this chain's is %q", c.Origin, r.Origin)
 	case !signed && c.Size > r.Tip.Records:
-		return api.Errorf(api.OtherLog, "no log key of this chain signed the checkpoint: it is of another log, or the chain was cut back to before a change of key")
+		return r.withLosses(c, api.Errorf(api.OtherLog,
+			"no log key of this chain signed the checkpoint: it is of another log, or the chain was cut back to before a change of key"))
 	case !signed:
-		return api.Errorf(api.OtherLog, "the checkpoint is of another log: no log key of this chain signed it")
+		return r.withLosses(c, api.Errorf(api.OtherLog, "the checkpoint is of another log: no log key of this chain signed it"))
 	case c.Size > r.Tip.Records:
-		return api.Errorf(api.ChainShorter, "the chain is shorter than its checkpoint: it has %d records, and once had %d", r.Tip.Records, c.Size)
+		return r.withLosses(c, api.Errorf(api.ChainShorter,
+			"the chain is shorter than its checkpoint: it has %d records, and once had %d", r.Tip.Records, c.Size))
 	case c.Root != w.roots[c.Size]:
-		return api.Errorf(api.ChainRewritten, "the chain was rewritten: its first %d records are not those that the checkpoint signed", c.Size)
+		return r.withLosses(c, api.Errorf(api.ChainRewritten,
+			"the chain was rewritten: its first %d records are not those that the checkpoint signed", c.Size))
 	}
 	return nil
+}
+
+// withLosses names the loss records that could account for a failed checkpoint: those in the place of
+// a record that it covers. They excuse nothing, since whoever rewrites a chain can add one.
+func (r *Report) withLosses(c proof.Checkpoint, fault *api.Error) error {
+	const most = 3
+	covered := slices.DeleteFunc(slices.Clone(r.Losses), func(loss Loss) bool { return loss.Line > c.Size })
+	if len(covered) == 0 {
+		return fault
+	}
+	for _, loss := range covered[max(0, len(covered)-most):] {
+		fault.Message += fmt.Sprintf("; line %d records a loss, at %s", loss.Line, text.Time(loss.AtMS))
+	}
+	return fault.WithHint("A loss may account for it, but is only the owner's word. " +
+		"Keep the checkpoint as evidence, ask what was lost, and take a new one.")
 }

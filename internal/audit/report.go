@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"fmt"
 
@@ -26,6 +27,7 @@ type Report struct {
 	Directives int64      `json:"directives"`
 	Torn       int64      `json:"torn,omitzero"`
 	Losses     []Loss     `json:"losses,omitempty"`
+	StepsBack  StepsBack  `json:"clock_steps_back,omitzero"`
 	Checked    []string   `json:"checked,omitempty"`
 	NotChecked []string   `json:"not_checked,omitempty"`
 
@@ -34,7 +36,19 @@ type Report struct {
 	Sealed bool      `json:"-"`
 	// Sealer made that commit's seal. It is not Tip.Key if the commit names a new key.
 	Sealer ed25519.PublicKey `json:"-"`
+
+	lastAt int64 // of the record before
 }
+
+// StepsBack sums up the records whose time is over a minute before that of the record before them.
+type StepsBack struct {
+	Count     int64 `json:"count"`
+	LargestMS int64 `json:"largest_ms"`
+	FirstLine int64 `json:"first_line"`
+}
+
+// ordinaryStepMS is the largest step back that is put down to a clock's being kept in time.
+const ordinaryStepMS = 60_000
 
 // A Loss is a place where the operator accepted that records may be missing.
 type Loss struct {
@@ -49,6 +63,10 @@ func noteworthy(kind string) bool {
 }
 
 func (r *Report) note(e *chain.Entry, body record.Body) {
+	if step, back := r.lastAt-e.At, &r.StepsBack; step > ordinaryStepMS {
+		back.Count, back.LargestMS, back.FirstLine = back.Count+1, max(back.LargestMS, step), cmp.Or(back.FirstLine, e.Seq+1)
+	}
+	r.lastAt = e.At
 	switch body := body.(type) {
 	case *chain.Genesis:
 		r.LogID, r.Origin, r.Test = e.Hash, body.Origin, body.Test

@@ -93,12 +93,21 @@ func (d Dir) Open(f record.File) (*os.File, error) {
 		return nil, Missing(f)
 	}
 	if err != nil {
-		return nil, err
+		return nil, unreadable(err)
 	}
-	if err = Verify(f, io.NewSectionReader(file, 0, f.Size+1)); err != nil {
-		return nil, errors.Join(err, file.Close())
+	if err = Verify(f, io.NewSectionReader(file, 0, f.Size+1)); err == nil {
+		return file, nil
 	}
-	return file, nil
+	if !api.Is(err, api.BadEvidence) {
+		err = unreadable(err)
+	}
+	return nil, errors.Join(err, file.Close())
+}
+
+// unreadable is a failure of the machine, which says nothing of what the file holds.
+func unreadable(err error) error {
+	return api.Errorf(api.IO, "an evidence file cannot be read: %v", err).
+		WithHint("The chain is not at fault. Check the file's owner and mode, and the disk.")
 }
 
 // OpenHash is [Dir.Open] for a file whose size no record gives.

@@ -101,7 +101,7 @@ func (m *Mirror) Follow(ctx context.Context) error {
 	})
 	for awaitNews(ctx, announced) {
 		switch err := m.View(func(*store.Tx) error { return nil }); {
-		case api.Is(err, api.BadChain):
+		case store.Halts(err):
 			return err
 		case err != nil && !api.Is(err, api.Unavailable): // that one is logged where it arises
 			m.db.logger.Warn("the mirror cannot keep up", "cause", err)

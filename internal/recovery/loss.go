@@ -1,6 +1,7 @@
 package recovery
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"os"
@@ -15,9 +16,24 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-func (r *recovery) holds(key ed25519.PublicKey) bool {
+// holds reports whether a log key is the store's, or once was.
+func (r *recovery) holds(key ed25519.PublicKey) (bool, error) {
+	if key.Equal(r.own) {
+		return true, nil
+	}
 	_, err := store.HeldLogKey(r.dir, key)
-	return err == nil || key.Equal(r.own)
+	if errors.Is(err, store.ErrKeyNotHeld) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (r *recovery) logKey(public ed25519.PublicKey) (ed25519.PrivateKey, error) {
+	key, err := store.HeldLogKey(r.dir, public)
+	if errors.Is(err, store.ErrKeyNotHeld) {
+		return nil, store.StaleKeys(r.dir, public)
+	}
+	return key, err
 }
 
 // stage writes the chain that is kept, and its head, into the working folder.
@@ -40,9 +56,10 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 	if err != nil {
 		return err
 	}
+	result.Outcome, result.Cause = Lost, cmp.Or(result.Cause, restored)
 	loss := &record.Loss{Cause: result.Cause, SetAside: result.SetAside}
-	result.Outcome = Lost
-	if r.head != nil {
+	// A head that the chain reaches may be a backup's, and so says nothing of how much is lost.
+	if r.head != nil && r.head.Records > tip.Records {
 		loss.HeadRecords, result.Lost = r.head.Records, r.head.Records-tip.Records
 	}
 	if err := r.appendLoss(tip, s.Now().UnixMilli(), loss); err != nil {
@@ -71,7 +88,7 @@ func (r *recovery) appendLoss(tip chain.Tip, at int64, loss *record.Loss) error 
 	if err != nil {
 		return err
 	}
-	key, err := store.HeldLogKey(r.dir, tip.Key)
+	key, err := r.logKey(tip.Key)
 	if err != nil {
 		return err
 	}
@@ -94,7 +111,7 @@ func (r *recovery) openWork(tip chain.Tip) (*store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	key, err := store.HeldLogKey(r.dir, tip.Key)
+	key, err := r.logKey(tip.Key)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +125,7 @@ func (r *recovery) openWork(tip chain.Tip) (*store.Store, error) {
 
 // rotateAgain hands the log to the store's present key, when the record that did so is lost.
 func (r *recovery) rotateAgain(s *store.Store) error {
-	key, err := store.HeldLogKey(r.dir, r.own)
+	key, err := r.logKey(r.own)
 	if err != nil {
 		return err
 	}

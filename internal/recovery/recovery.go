@@ -1,10 +1,11 @@
-// Package recovery mends a store whose chain is damaged, cut short or without its head.
+// Package recovery mends a store whose chain is damaged, cut short, without its head, or from a backup.
 //
 // The mended chain is built and sealed in a folder of its own, and replaces the old one in a single
 // rename, so that a crash leaves either the damage or the record of it.
 package recovery
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"io"
@@ -17,12 +18,13 @@ import (
 	"github.com/irin/irin/internal/durable"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/text"
 )
 
 // A Request says how far a recovery may go.
 type Request struct {
 	From       string // a copy of the chain, or ""
-	AcceptLoss bool
+	AcceptLoss bool   // a loss is recorded even if none shows, as none does in a restored backup
 	Options    store.Options
 }
 
@@ -35,6 +37,12 @@ type Result struct {
 	TornBytes int64        `json:"torn_bytes,omitzero"` // past a sound chain, for the next writer to set aside
 	EndedRuns int          `json:"ended_runs,omitzero"`
 	SetAside  *record.File `json:"set_aside,omitzero"`
+
+	Taken      int64  `json:"taken,omitzero"`       // records from the copy, past those that the head noted
+	FilesTaken int    `json:"files_taken,omitzero"` // from beside the copy
+	CopyFault  string `json:"copy_fault,omitzero"`  // why the end of a longer copy was not taken
+	// MissingEvidence is the files that the chain names, and that the store still lacks or has changed.
+	MissingEvidence []chain.Hash `json:"missing_evidence,omitempty"`
 }
 
 // The outcomes.
@@ -83,18 +91,21 @@ func Run(dir string, request Request) (_ Result, err error) {
 		return Result{}, err
 	}
 
-	kept, err := r.judge(r.found)
-	switch {
-	case err != nil:
+	found, err := r.judge(r.found)
+	if err != nil {
 		return Result{}, err
-	case kept.reachesHead:
-		return Result{Outcome: Sound, Records: kept.tip.Records, TornBytes: r.found.Size() - kept.tip.Size}, nil
-	case kept.fault == nil:
-		kept.fault = headErr
 	}
-	kept.intact = kept.tip.Size
-	return r.mend(kept)
+	found.intact = found.tip.Size
+	if found.reachesHead {
+		return r.mend(found, "")
+	}
+	return r.mend(found, cmp.Or(found.fault, headErr, errForeignKey).Error())
 }
+
+var errForeignKey = errors.New("the chain was sealed by a log key that the store does not hold")
+
+// restored is the cause of a loss that only the operator knows of.
+const restored = "the operator declared that later records may be missing, as after a restore from a backup"
 
 func missingKeys(dir string, err error) error {
 	if _, statErr := os.Stat(filepath.Join(dir, chain.ChainFile)); statErr != nil {
@@ -103,22 +114,52 @@ func missingKeys(dir string, err error) error {
 	return api.Errorf(api.BadKey, "the store's own key cannot be read: %v", err).WithHint("Restore keys/ from a backup first.")
 }
 
-func (r *recovery) mend(kept candidate) (Result, error) {
-	result := Result{Outcome: Mended, Cause: kept.fault.Error()}
+// mend does what the request allows. The cause is what is wrong with the chain that was found, or "".
+func (r *recovery) mend(found candidate, cause string) (Result, error) {
+	kept, result := found, Result{Outcome: Mended, Cause: cause}
 	if r.From != "" {
 		file, err := os.Open(r.From)
 		if err != nil {
 			return result, err
 		}
 		defer file.Close()
-		if kept, err = r.withCopy(kept, file); err != nil {
+		if kept, result.CopyFault, err = r.withCopy(found, file); err != nil {
 			return result, err
 		}
 	}
 	result.Records = kept.tip.Records
-	if err := r.permit(kept, result.Cause); err != nil {
+	if r.head != nil {
+		result.Taken = max(0, kept.tip.Records-max(found.tip.Records, r.head.Records))
+	}
+	if err := r.permit(kept, cause); err != nil {
 		return result, err
 	}
+	// Files come first, so that no crash leaves a record without them.
+	if err := r.mendFiles(kept, &result); err != nil {
+		return result, err
+	}
+	if cause == "" && result.Taken == 0 && !r.AcceptLoss {
+		return r.leaveChain(result, found)
+	}
+	return r.replaceChain(result, kept)
+}
+
+// leaveChain concludes a recovery of a sound chain that has nothing to gain.
+func (r *recovery) leaveChain(result Result, found candidate) (Result, error) {
+	result.TornBytes = r.found.Size() - found.tip.Size
+	switch missing := result.MissingEvidence; {
+	case result.FilesTaken > 0:
+	case len(missing) > 0:
+		return result, api.Errorf(api.BadEvidence, "the chain is sound, but evidence/ lacks %s that it names, the first %s",
+			text.Count(len(missing), "file"), missing[0]).
+			WithHint("Give --from FILE a copy of the chain that has its evidence/ beside it.")
+	default:
+		result.Outcome = Sound
+	}
+	return result, nil
+}
+
+func (r *recovery) replaceChain(result Result, kept candidate) (Result, error) {
 	if err := r.stage(kept); err != nil {
 		return result, err
 	}
@@ -129,7 +170,7 @@ func (r *recovery) mend(kept candidate) (Result, error) {
 		}
 		result.SetAside = &record.File{SHA256: sum, Size: size}
 	}
-	if !kept.reachesHead {
+	if r.AcceptLoss || !kept.reachesHead {
 		if err := r.recordLoss(kept.tip, &result); err != nil {
 			return result, err
 		}

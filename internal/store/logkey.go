@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/durable"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
@@ -46,10 +47,14 @@ func (r *round) checkOwner() error {
 	if err != nil {
 		return err
 	}
-	if r.ownKeyID = sig.KeyID(own); !r.hasSealed(r.ownKeyID) {
-		return &chain.Error{Line: 1, Err: fmt.Errorf("the store's log key %s never sealed this chain", r.ownKeyID)}
+	if r.ownKeyID = sig.KeyID(own); r.hasSealed(r.ownKeyID) {
+		return nil
 	}
-	return nil
+	cause := fmt.Errorf("the store's log key %s never sealed this chain", r.ownKeyID)
+	if _, err := findLogKey(KeysDir(r.Dir), r.at.Key, retiredFile(r.at.Key)); err == nil {
+		cause = fmt.Errorf("%w, which is from before the rotation to that key", cause)
+	}
+	return &chain.Error{Line: 1, Err: cause}
 }
 
 // hasSealed reports whether a log key has sealed anything, as it has once a record follows its own.
@@ -70,7 +75,23 @@ func (r *round) loadLogKey() (err error) {
 		r.logKey, err = findLogKey(KeysDir(r.Dir), r.at.Key, nextKeyFile)
 		r.rotating = err == nil
 	}
+	if errors.Is(err, ErrKeyNotHeld) {
+		return StaleKeys(r.Dir, r.at.Key)
+	}
 	return err
+}
+
+// ErrKeyNotHeld is the cause when none of a store's files has the private half of a log key.
+var ErrKeyNotHeld = errors.New("the store does not hold that log key")
+
+// StaleKeys refuses to go on from a sound chain whose log key the store in dir does not hold.
+func StaleKeys(dir string, inForce ed25519.PublicKey) error {
+	cause := "those keys are from before a rotation"
+	if own, err := OwnKey(dir); err == nil && own.Equal(inForce) {
+		cause = logKeyFile + " is from before a rotation, or of another log"
+	}
+	return api.Errorf(api.BadKey, "the chain's log key is %s, which is not in %s: %s", sig.KeyID(inForce), KeysDir(dir), cause).
+		WithHint("The chain is not at fault. Restore keys/ from a copy that was made after the last rotation.")
 }
 
 // HeldLogKey returns the private half of a log key that the store in dir has, or once had.
@@ -89,7 +110,7 @@ func findLogKey(keysDir string, public ed25519.PublicKey, files ...string) (ed25
 			return nil, err
 		}
 	}
-	return nil, &chain.Error{Err: fmt.Errorf("the chain's log key is %s, which is not in %s", sig.KeyID(public), keysDir)}
+	return nil, ErrKeyNotHeld
 }
 
 func retiredFile(public ed25519.PublicKey) string {

@@ -176,9 +176,13 @@ func (r *round) clock() int64 {
 	return r.Now().UnixMilli()
 }
 
-// haltOn stops a mirror for good once a round has found a bad chain, and returns the error to give.
+// Halts reports whether an error of a round is one that a mirror does not get over.
+func Halts(err error) bool { return api.Is(err, api.BadChain) || api.Is(err, api.BadKey) }
+
+// haltOn stops a mirror for good once a round has found a bad chain or the wrong keys, and returns the
+// error to give.
 func (s *Store) haltOn(err error) error {
-	if s.shared == nil || !api.Is(err, api.BadChain) {
+	if s.shared == nil || !Halts(err) {
 		return err
 	}
 	s.halted = BlameMirror(err)

@@ -20,7 +20,7 @@ func TestRecoverLeavesASoundStoreAlone(t *testing.T) {
 	t.Parallel()
 	s := usedSite(t)
 	sound := s.chain()
-	for _, flags := range [][]string{nil, {"--accept-loss"}, {"--from", s.file(firstLines(sound, 4))}} {
+	for _, flags := range [][]string{nil, {"--from", s.file(firstLines(sound, 4))}} {
 		require.Equal(t, recovery.Result{Outcome: recovery.Sound, Records: records(sound)}, s.recover(flags...))
 		require.Equal(t, sound, s.chain())
 	}

@@ -102,7 +102,7 @@ func logKeyCanBeRotated(s *site) {
 	s.home.OK("key", "rotate")
 	s.moveIn()
 
-	s.wontServe(b.local, s.url(), 6, "which is not in")
+	s.wontServe(b.local, s.url(), 2, "from before a rotation")
 	require.NoError(s, os.RemoveAll(b.local.Path("keys")))
 	require.NoError(s, os.Rename(s.copyOf(s.home, "keys").Path("keys"), b.local.Path("keys")))
 	nodes := []*node{s.serve(s.home, s.url()), s.serve(b.local, s.url()), s.serve(s.copyOf(s.home, "keys"), s.url())}
