@@ -112,6 +112,21 @@ func logKeyCanBeRotated(s *site) {
 	s.agree(nodes...)
 }
 
+// This follows docs/postgres.md too.
+func lossCanBeRecorded(s *site) {
+	s.moveIn()
+	fetched := s.copyOf(s.home, "keys")
+	s.serve(fetched, s.url()).stop()
+	require.NoError(s, os.Remove(fetched.Path("mirror")))
+	fetched.OK("chain", "recover", "--accept-loss")
+	token := fetched.Token("operator")
+	require.Zero(s, s.importFrom(fetched).Status)
+
+	n := s.serve(s.copyOf(s.home, "keys"), s.url())
+	assert.Contains(s, n.remote.Run("status").Stderr, "unauthorized")
+	n.server.Client(token).OK("status")
+}
+
 func noFailureShowsThePassword(s *site) {
 	s.moveIn()
 	for url, status := range map[string]int{

@@ -221,6 +221,7 @@ func TestSharedChain(t *testing.T) {
 		"a long chain is joined":        longChainIsJoined,
 		"a join needs the log's keys":   joinNeedsTheKeys,
 		"the log key can be rotated":    logKeyCanBeRotated,
+		"a loss can be recorded":        lossCanBeRecorded,
 		"no failure shows the password": noFailureShowsThePassword,
 	} {
 		t.Run(name, func(t *testing.T) {
