@@ -17,7 +17,7 @@ var ackCommand = &command{
 	Name:    "ack",
 	Args:    "[ID]",
 	Summary: "deliver a run's account, and close the directive",
-	About:   "ID may come from IRIN_ID. Repeating an ack that succeeded writes nothing, and the first account stands.",
+	About:   "ID may come from IRIN_ID. Repeating an ack that succeeded writes nothing. One with another account is refused.",
 	Example: `irin outbox ack --report "disk is at 61%"`,
 	Flags: []flag{
 		handleFlag,

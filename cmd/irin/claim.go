@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 
 	"github.com/irin/irin/directive"
@@ -65,32 +66,32 @@ func runClaim(s *session) error {
 	if err != nil {
 		return err
 	}
-	if s.On("export") {
-		return s.export(&claimed.Entries[0].Row)
-	}
 	for i, entry := range claimed.Entries {
-		if i > 0 && !s.On("json") {
-			s.Printf("")
+		if err := s.handOver(func() error { return s.showClaim(entry, i) }); err != nil {
+			if failure := api.ReleaseAll(s.Ctx, s.ops, claimed.Entries[i:], "its handle could not be printed"); failure != nil {
+				return fmt.Errorf("%w; and the claim could not be taken back: %v", err, failure) //nolint:errorlint // The first has the code.
+			}
+			return api.Classify(err).WithHint("The claim was taken back, and no attempt is used.")
 		}
-		if err := s.showEntry(entry); err != nil {
-			return err
-		}
+	}
+	if row := &claimed.Entries[0].Row; s.On("export") && !s.On("quiet") {
+		order, err := row.Order()
+		s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
+		return err
 	}
 	return nil
 }
 
-func (s *session) export(row *api.Row) error {
-	handle := row.WorkerProvenance.OpaqueHandle
-	order, err := row.Order()
-	if err != nil {
-		return err
+func (s *session) showClaim(entry api.Entry, nth int) error {
+	if s.On("export") {
+		s.Printf("export IRIN_ID=%s", entry.Row.ID)
+		s.Printf("export IRIN_HANDLE=%s", text.ShellWord(entry.Row.WorkerProvenance.OpaqueHandle))
+		return nil
 	}
-	s.Printf("export IRIN_ID=%s", row.ID)
-	s.Printf("export IRIN_HANDLE=%s", text.ShellWord(handle))
-	if !s.On("quiet") {
-		s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
+	if nth > 0 && !s.On("json") {
+		s.Printf("")
 	}
-	return nil
+	return s.showEntry(entry)
 }
 
 // unsetExports makes a failed `claim --export` fail under eval too, which would otherwise run

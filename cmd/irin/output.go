@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"io"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
@@ -30,6 +33,13 @@ func (s *session) say(v any, format string, args ...any) error {
 	}
 	s.Printf(format, args...)
 	return nil
+}
+
+// handOver prints a secret that cannot be shown again, and fails unless it was written. A reader
+// that has gone is then an error and not the end of the process, so the caller can take it back.
+func (s *session) handOver(show func() error) error {
+	signal.Ignore(syscall.SIGPIPE)
+	return cmp.Or(show(), s.Out.Flush())
 }
 
 // columns says how a table shows a T.

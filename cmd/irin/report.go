@@ -23,7 +23,7 @@ duration ago. If the chain does not verify, the page says only that and the exit
 irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
 	Flags: []flag{
 		{Name: "output", Short: "o", Default: "-", Usage: "write the page to `FILE`, for its owner alone to read; - is stdout"},
-		{Name: "since", Usage: "only directives signed, and runs claimed, at `TIME` or later"},
+		{Name: "since", Usage: "only directives appended, and runs claimed, at `TIME` or later"},
 		{Name: "until", Usage: "only those before `TIME`"},
 		checkpointFlag,
 	},

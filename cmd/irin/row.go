@@ -11,11 +11,11 @@ import (
 	"github.com/irin/irin/internal/text"
 )
 
-var rowColumns = columns[api.Row]{"ID,STATUS,TOPIC,ATTEMPTS,CREATED,JOB", func(row api.Row) []string {
+var rowColumns = columns[api.Row]{"ID,STATUS,TOPIC,ATTEMPTS,APPENDED,JOB", func(row api.Row) []string {
 	order, _ := row.Order()
 	return []string{
 		row.ID.String(), string(row.Status), order.Terms.Topic, strconv.FormatInt(row.Attempts, 10),
-		text.Time(row.CreatedAtMS), text.Clip(cmp.Or(order.Job, "(none) "+order.Rationale), 60),
+		text.Time(row.AppendedAtMS), text.Clip(cmp.Or(order.Job, "(none) "+order.Rationale), 60),
 	}
 }}
 
@@ -33,7 +33,7 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	f.Add("tenant", "%s", row.Tenant)
 	f.Add("answers", "%s", row.InResponseTo)
 	f.Add("rationale", "%s", order.Rationale)
-	f.Add("signed", "%s by %s", text.Time(row.CreatedAtMS), row.Signature.KeyID)
+	describeSigning(f, row.AppendedAtMS, row.CreatedAtMS, row.Signature.KeyID)
 	if order.Scope == nil {
 		return
 	}
@@ -59,6 +59,7 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	}
 	if row.Run != nil {
 		f.Add("last run", "%s", summarizeRun(row.Run))
+		describeHand(f, row.Run.Hand, row.Run.HandVouchedBy)
 		describeOutput(f, row.Run.Output)
 		describeVerdict(f, row.Run.Gate)
 	}
@@ -67,6 +68,17 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	}
 	f.Add("provenance", "%s", explainProvenance(row.WorkerProvenance.Status))
 	describeAccount(f, row.Account, row.Run, row.Status == api.Acked)
+}
+
+func describeSigning(f *text.Fields, appendedAt, signedAt int64, keyID string) {
+	f.Add("appended", "%s", text.Time(appendedAt))
+	f.Add("signed", "by %s, who dates it %s", keyID, text.Time(signedAt))
+}
+
+func describeHand(f *text.Fields, hand record.Hand, voucher api.Voucher) {
+	if hand != "" {
+		f.Add("hand", "%s, %s", hand, voucher.Meaning())
+	}
 }
 
 func summarizeRun(run *api.Run) string {

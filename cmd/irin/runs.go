@@ -62,7 +62,7 @@ func runRunsShow(s *session) error {
 		f.Add("attempt", "%d", r.Attempt)
 		f.Add("run", "%s", summarizeRun(&r.Run))
 		f.Add("reason", "%s", r.Reason)
-		f.Add("hand", "%s", r.Hand)
+		describeHand(f, r.Hand, r.HandVouchedBy)
 		f.Add("opened", "%s", text.Time(r.OpenedAtMS))
 		if r.ClosedAtMS != nil {
 			f.Add("closed", "%s", text.Time(*r.ClosedAtMS))

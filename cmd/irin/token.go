@@ -69,9 +69,14 @@ func runTokenCreate(s *session) error {
 	if err != nil {
 		return err
 	}
-	err = s.say(token, "%s", token.Secret)
+	if err := s.handOver(func() error { return s.say(token, "%s", token.Secret) }); err != nil {
+		if _, failure := s.ops.RevokeToken(s.Ctx, api.RevokeTokenRequest{ID: token.ID}); failure != nil {
+			return api.Classify(err).WithHint("The token is live, since revoking it failed (%v). Run `irin token revoke %s`.", failure, token.ID)
+		}
+		return api.Classify(err).WithHint("The token could not be printed, so it was revoked.")
+	}
 	if !s.On("json") {
 		s.Notef("that is the %s token %s; it cannot be shown again", token.Role, token.ID)
 	}
-	return err
+	return nil
 }

@@ -103,6 +103,12 @@ type NackRequest struct {
 	DelayMS int64  `json:"delay_ms,omitzero"`
 }
 
+// ReleaseRequest takes back a claim that could not be handed to a worker, at no cost of an attempt.
+type ReleaseRequest struct {
+	Hold
+	Reason string `json:"reason"`
+}
+
 // CancelRequest withdraws a directive.
 type CancelRequest struct {
 	Target

@@ -46,7 +46,8 @@ type Row struct {
 	Status                Status              `json:"status"`
 	Verdict               fence.Verdict       `json:"verdict"`
 	Authority             string              `json:"authority"`
-	CreatedAtMS           int64               `json:"created_at_ms"`
+	CreatedAtMS           int64               `json:"created_at_ms"` // the signer's word
+	AppendedAtMS          int64               `json:"appended_at_ms"`
 	ExpiresAtMS           int64               `json:"expires_at_ms"`
 	AckedAtMS             *int64              `json:"acked_at_ms"`
 	Attempts              int64               `json:"attempts"`
@@ -101,22 +102,40 @@ type Provenance struct {
 
 // A Run is one attempt at a directive.
 type Run struct {
-	Attempt      int64             `json:"attempt"`
-	Worker       string            `json:"worker"`
-	Hand         record.Hand       `json:"hand"`
-	OpenedAtMS   int64             `json:"opened_at_ms"`
-	LeaseUntilMS int64             `json:"lease_until_ms"`
-	ClosedAtMS   *int64            `json:"closed_at_ms"`
-	DurationMS   int64             `json:"duration_ms"` // so far, if it is open
-	Outcome      *string           `json:"outcome"`
-	EndCause     *record.Cause     `json:"end_cause"`
-	Reason       string            `json:"reason,omitzero"`
-	Accepted     int64             `json:"accepted,omitzero"`
-	Spent        int64             `json:"spent,omitzero"`
-	Artifacts    []record.Artifact `json:"artifacts,omitempty"`
-	Output       *Output           `json:"output,omitzero"`
-	Gate         *record.Verdict   `json:"gate,omitzero"`
-	ClaimHash    chain.Hash        `json:"claim_sha256"` // of the claim's line, which a worker key signs
+	Attempt       int64             `json:"attempt"`
+	Worker        string            `json:"worker"`
+	Hand          record.Hand       `json:"hand"`
+	HandVouchedBy Voucher           `json:"hand_vouched_by"`
+	OpenedAtMS    int64             `json:"opened_at_ms"`
+	LeaseUntilMS  int64             `json:"lease_until_ms"`
+	ClosedAtMS    *int64            `json:"closed_at_ms"`
+	DurationMS    int64             `json:"duration_ms"` // so far, if it is open
+	Outcome       *string           `json:"outcome"`
+	EndCause      *record.Cause     `json:"end_cause"`
+	Reason        string            `json:"reason,omitzero"`
+	Accepted      int64             `json:"accepted,omitzero"`
+	Spent         int64             `json:"spent,omitzero"`
+	Artifacts     []record.Artifact `json:"artifacts,omitempty"`
+	Output        *Output           `json:"output,omitzero"`
+	Gate          *record.Verdict   `json:"gate,omitzero"`
+	ClaimHash     chain.Hash        `json:"claim_sha256"` // of the claim's line, which a worker key signs
+}
+
+// A Voucher is whose word it is that a run had its kind of hand. No store can see how a worker was started.
+type Voucher string
+
+// The vouchers.
+const (
+	ByClaimer   Voucher = "claimer"
+	ByWorkerKey Voucher = "worker_key"
+)
+
+// Meaning returns the voucher in words that can follow the kind of hand.
+func (v Voucher) Meaning() string {
+	if v == ByWorkerKey {
+		return "as an enrolled worker key vouches"
+	}
+	return "on the claimer's word alone"
 }
 
 // Output is what a pool hand printed.

@@ -31,6 +31,7 @@ type Working interface {
 	PutEvidence(context.Context, Upload, io.Reader) (record.File, error)
 	Ack(context.Context, AckRequest) (Changed, error)
 	Nack(context.Context, NackRequest) (Changed, error)
+	Release(context.Context, ReleaseRequest) (Changed, error)
 	Stop(context.Context, StopRequest) (Changed, error)
 }
 

@@ -49,6 +49,10 @@ func (c *Client) Nack(ctx context.Context, req api.NackRequest) (api.Changed, er
 	return call[api.Changed](ctx, c, "outbox/nack", req)
 }
 
+func (c *Client) Release(ctx context.Context, req api.ReleaseRequest) (api.Changed, error) {
+	return call[api.Changed](ctx, c, "outbox/release", req)
+}
+
 func (c *Client) Stop(ctx context.Context, req api.StopRequest) (api.Changed, error) {
 	return call[api.Changed](ctx, c, "runs/stop", req)
 }

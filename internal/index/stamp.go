@@ -10,7 +10,7 @@ import (
 )
 
 // Version changes whenever the tables' layout does, so that an index of another layout is rebuilt.
-const Version = 10
+const Version = 12
 
 // The index's names in a store.
 const (

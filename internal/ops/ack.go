@@ -36,9 +36,7 @@ func (l *Local) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error
 	d := &delivery{AckRequest: req}
 	changed, err := l.change(ctx, d.decide)
 	if errors.Is(err, errUnjudged) {
-		if err = l.judge(ctx, d); err == nil {
-			changed, err = l.change(ctx, d.decide)
-		}
+		changed, err = l.judge(ctx, d)
 	}
 	if err != nil {
 		return changed, err
@@ -60,8 +58,11 @@ var errUnjudged = errors.New("the gate has yet to judge the account")
 
 func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 	it, run, err := findRun(tx, d.Hold)
-	if err != nil || run.Cause == record.Delivered {
+	if err != nil {
 		return it, nil, err
+	}
+	if run.Cause == record.Delivered {
+		return it, nil, checkSameAccount(tx, &it, d.Account.With(run.Artifacts))
 	}
 	if err := checkLive(&it, &run); err != nil {
 		return it, nil, err
@@ -92,8 +93,54 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 	return it, stop, nil
 }
 
-func (l *Local) judge(ctx context.Context, d *delivery) (err error) {
-	d.judged = true
+// checkSameAccount refuses to call an ack a repeat if the directive was acked with another account.
+func checkSameAccount(tx *store.Tx, it *outbox.Item, account record.Account) error {
+	first, _, err := ending(tx, it.AccountSeq)
+	if err == nil && !first.Equal(&account) {
+		return api.Errorf(api.NotActionable, "directive %s is acked already, with another account; this one was not taken", it.ID).
+			WithHint("`irin outbox result` prints the report that stands.")
+	}
+	return err
+}
+
+// judge puts an account through the gate, and closes the run with what came of that.
+func (l *Local) judge(ctx context.Context, d *delivery) (api.Changed, error) {
+	if err := l.checkFiles(d); err != nil {
+		return api.Changed{}, err
+	}
+	if d.command == "" || d.refusal != "" {
+		d.judged = true
+		return l.change(ctx, d.decide)
+	}
+	leave, err := l.enterGate(ctx, d)
+	if err != nil {
+		return api.Changed{}, err
+	}
+	defer leave()
+	// While this ack waited, another may have closed the run.
+	if changed, err := l.change(ctx, d.decide); !errors.Is(err, errUnjudged) {
+		return changed, err
+	}
+	if err := l.outlastGate(ctx, d.Hold); err != nil {
+		return api.Changed{}, err
+	}
+	d.entry.Row.Account = &d.Account
+	if d.verdict, err = l.runGate(d.command, &d.entry.Row); err != nil {
+		return api.Changed{}, err
+	}
+	if d.judged = true; !d.verdict.Passed {
+		d.refusal = "the gate refused the account (" + d.verdict.Ending + ")"
+	}
+	// A worker must not be able to drop a verdict by hanging up.
+	changed, err := l.change(context.WithoutCancel(ctx), d.decide)
+	if err != nil || changed.Repeated {
+		err = errors.Join(err, l.recordVerdict(d))
+	}
+	return changed, err
+}
+
+// checkFiles sets the refusal if a file that the run has declared is no longer sound.
+func (l *Local) checkFiles(d *delivery) error {
 	for _, file := range d.Account.Files() {
 		// The caller can mend a file that it names only now, and so keeps its run.
 		declared := slices.ContainsFunc(d.entry.Row.Run.Artifacts, func(a record.Artifact) bool { return a.File == file })
@@ -111,22 +158,16 @@ func (l *Local) judge(ctx context.Context, d *delivery) (err error) {
 			return err
 		}
 	}
-	if d.command == "" {
-		return nil
-	}
-	// The worker is not to lose its lease to the time that the gate takes.
-	if lease := (gateTimeout + gateMargin).Milliseconds(); d.entry.Row.Run.LeaseUntilMS < d.entry.NowMS+lease {
-		renewal := api.HeartbeatRequest{Hold: d.Hold, LeaseMS: lease}
-		if _, err := l.aside().Heartbeat(context.WithoutCancel(ctx), renewal); err != nil {
-			return err
-		}
-	}
-	d.entry.Row.Account = &d.Account
-	d.verdict, err = l.runGate(d.command, &d.entry.Row)
-	if err == nil && !d.verdict.Passed {
-		d.refusal = "the gate refused the account (" + d.verdict.Ending + ")"
-	}
-	return err
+	return nil
+}
+
+// recordVerdict keeps a verdict that closed no run. It is the store's own record, and so is written
+// even if the caller's token has been revoked.
+func (l *Local) recordVerdict(d *delivery) error {
+	return l.store.Store.Update(func(tx *store.Tx) error {
+		it := outbox.Load(tx, outbox.Find(tx, d.entry.Row.ID), tx.Now)
+		return tx.Add(&record.Judged{Ref: it.Ref(), Account: d.Account, Attempt: d.entry.Row.Attempts, Gate: *d.verdict})
+	})
 }
 
 // OperatorAck closes a directive on the operator's word.
@@ -136,10 +177,13 @@ func (l *Local) OperatorAck(ctx context.Context, req api.OperatorAckRequest) (ap
 	}
 	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := find(tx, req.Target)
-		if it.Status == api.Acked {
-			return it, nil, err
+		switch {
+		case err != nil || it.Status != api.Acked:
+			return it, &record.OperatorAck{Ref: it.Ref(), Account: req.Account}, err
+		case req.Account.Equal(new(record.Account)):
+			return it, nil, nil
 		}
-		return it, &record.OperatorAck{Ref: it.Ref(), Account: req.Account}, err
+		return it, nil, checkSameAccount(tx, &it, req.Account)
 	})
 }
 

@@ -129,7 +129,7 @@ func stage(tx *store.Tx, a *arrival, requireNew bool, row *api.Row) (old bool, e
 		return false, err
 	}
 	if seq == 0 {
-		*row = newRow(a.body, outbox.FirstStatus(tx, a.body, tx.Now))
+		*row = newRow(a.body, outbox.FirstStatus(tx, a.body, tx.Now), tx.Now)
 		return false, tx.AddChecked(a.Checked)
 	}
 	if err := outbox.Admit(tx, a.body); err != nil {

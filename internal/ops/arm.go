@@ -24,10 +24,10 @@ func describeProducer(tx *store.Tx) api.Producer {
 	out := api.Producer{
 		Limits: purse.Limits, Day: time.UnixMilli(tx.Now).UTC().Format(time.DateOnly), Today: purse.Today,
 		InFlight: s.Open.Amount, LossBound: purse.LossBound(s.Open.Amount), Overshoot: orNull(s.Overshoot),
-		ArmLapsed: s.Lapsed(tx.Now), ArmKeys: spend.ArmKeys(tx),
+		ArmLapsed: s.Lapsed(tx, tx.Now), ArmKeys: spend.ArmKeys(tx),
 	}
 	for _, k := range out.ArmKeys {
-		if purse.Armed && k.Key == s.Arm.Key {
+		if !out.ArmLapsed && k.Key == s.Arm.Key {
 			out.Arm = &api.ActiveArm{Window: s.Arm.Window, KeyName: k.Name}
 		}
 	}
@@ -71,7 +71,7 @@ func (l *Local) Acknowledge(ctx context.Context, _ api.Empty) (api.Producer, err
 
 // endLapsedArm records the end of an arm whose window is over, so that no step of the clock revives it.
 func endLapsedArm(tx *store.Tx) error {
-	if s := spend.Load(tx); !s.Lapsed(tx.Now) {
+	if s := spend.Load(tx); !s.Lapsed(tx, tx.Now) {
 		return nil
 	}
 	return tx.Add(&record.Disarm{Reason: spend.WindowOver})
@@ -111,7 +111,7 @@ func (l *Local) ConfirmArm(ctx context.Context, req api.ConfirmArmRequest) (api.
 			return nil
 		}
 		s := spend.Load(tx)
-		if err := s.Answerable(tx, tx.Now); err != nil {
+		if err := s.Answerable(tx, record.Step{At: tx.Now, New: true}); err != nil {
 			return err
 		}
 		arm := &record.Arm{Challenge: s.Challenge.Text(), Key: spend.KeyText(key), Signature: req.Signature}

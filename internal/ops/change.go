@@ -3,9 +3,7 @@ package ops
 import (
 	"context"
 
-	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
@@ -55,17 +53,6 @@ func changedBefore(tx *store.Tx) (out api.Changed, err error) {
 	return out, err
 }
 
-// Heartbeat renews a live lease.
-func (l *Local) Heartbeat(ctx context.Context, req api.HeartbeatRequest) (api.Changed, error) {
-	if err := checkLease(req.LeaseMS); err != nil {
-		return api.Changed{}, err
-	}
-	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
-		it, err := findLive(tx, req.Hold)
-		return it, heartbeat(tx, &it, req.LeaseMS), err
-	})
-}
-
 // Nack gives work back.
 func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, error) {
 	nack := &record.Nack{DelayMS: req.DelayMS, Reason: req.Reason}
@@ -79,6 +66,14 @@ func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, err
 		}
 		nack.Ref = it.Ref()
 		return it, nack, checkLive(&it, &run)
+	})
+}
+
+// Release takes back a claim that reached no worker.
+func (l *Local) Release(ctx context.Context, req api.ReleaseRequest) (api.Changed, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := findLive(tx, req.Hold)
+		return it, &record.Release{Ref: it.Ref(), Reason: req.Reason}, err
 	})
 }
 
@@ -99,11 +94,4 @@ func (l *Local) Extend(ctx context.Context, req api.ExtendRequest) (api.Changed,
 		it, err := find(tx, req.Target)
 		return it, &record.Extend{Ref: it.Ref(), Extension: req.Extension}, err
 	})
-}
-
-func checkLease(ms int64) error {
-	if ms < guard.MinLease.Milliseconds() || ms > guard.MaxLease.Milliseconds() {
-		return api.Errorf(api.OutOfRange, "the lease is %v, but must be 1s to 300s", clock.Millis(ms))
-	}
-	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/hex"
+	"errors"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
@@ -39,6 +40,10 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 	})
 	if err = cmp.Or(err, miss); err != nil {
 		return api.Entries{}, err
+	}
+	// A caller who has left during the commit, and cannot ask again, will never have the handles.
+	if l.secret == nil && ctx.Err() != nil {
+		return api.Entries{}, errors.Join(context.Cause(ctx), api.ReleaseAll(ctx, l, out.Entries, "the claimer had left"))
 	}
 	// The last line of a commit has its hash only once it is sealed.
 	for _, entry := range out.Entries {
@@ -83,7 +88,7 @@ func (l *Local) claimedBefore(tx *store.Tx) (out api.Entries, err error) {
 		if err != nil {
 			return out, err
 		}
-		if entry.Row.Status == api.Claimed && entry.Row.Attempts == claim.Attempt {
+		if entry.Row.Status == api.Claimed && outbox.Load(tx, outbox.Find(tx, claim.ID), tx.Now).Run.ClaimSeq == seq {
 			entry.Row.WorkerProvenance.OpaqueHandle = l.handle(claim.ID, claim.Attempt)
 			out.Entries = append(out.Entries, entry)
 		}

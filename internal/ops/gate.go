@@ -2,7 +2,9 @@ package ops
 
 import (
 	"bytes"
+	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -12,16 +14,59 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/store"
 )
 
 const (
 	gateTimeout   = time.Minute
 	gateMargin    = 10 * time.Second
 	maxGateOutput = 1 << 20
+	// So many gates run at once on a store's machine. One tenant cannot take them all.
+	maxGates, maxTenantGates = 16, 8
 )
+
+// enterGate waits until no other gate is judging the run, here or on another server, and there is
+// room for one more. It waits for as long as one gate can take.
+func (l *Local) enterGate(ctx context.Context, d *delivery) (leave func(), err error) {
+	row := &d.entry.Row
+	run := fmt.Sprintf("run.%s.%d", row.ID, row.Attempts)
+	deadline := time.Now().Add(gateTimeout + gateMargin/2)
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		leave, err = l.store.TryAcquire(run, store.Semaphore{Name: "gate." + row.Tenant, Size: maxTenantGates},
+			store.Semaphore{Name: "gate", Size: maxGates})
+		if !errors.Is(err, store.ErrTaken) {
+			return leave, err
+		}
+		if pause == time.Millisecond {
+			if err := l.outlastGate(ctx, d.Hold); err != nil {
+				return nil, err
+			}
+		}
+		if time.Now().After(deadline) {
+			return nil, api.Errorf(api.Unavailable, "the gate was busy with other accounts for a minute").WithHint("Deliver again.")
+		}
+		if !clock.Pause(ctx, pause) {
+			return nil, context.Cause(ctx)
+		}
+	}
+}
+
+// outlastGate renews a lease that is shorter than a gate can take, so that the worker does not lose
+// its run to that. A run that has ended is left for the ack to find.
+func (l *Local) outlastGate(ctx context.Context, hold api.Hold) error {
+	return l.aside().update(ctx, func(tx *store.Tx) error {
+		it, err := findLive(tx, hold)
+		renewal := heartbeat(tx, &it, (gateTimeout + gateMargin).Milliseconds())
+		if err != nil || renewal.LeaseUntilMS < it.Run.Lease.Until+heartbeatGap.Milliseconds() {
+			return nil //nolint:nilerr // See above.
+		}
+		return tx.Add(renewal)
+	})
+}
 
 // runGate gives an account to the operator's command: the row on stdin, the report in
 // $IRIN_REPORT_FILE, and copies of the artifacts in $IRIN_ARTIFACTS. That is not its working folder,

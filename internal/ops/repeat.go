@@ -34,9 +34,15 @@ func (l *Local) aside() *Local {
 }
 
 // update runs a request's change. If the request has been made before, f adds nothing, and finds
-// the first time's records in tx.Repeat.
-func (l *Local) update(_ context.Context, f func(*store.Tx) error) error {
-	return l.store.Update(l.once(f))
+// the first time's records in tx.Repeat. A request that is cancelled before its commit writes nothing.
+func (l *Local) update(ctx context.Context, f func(*store.Tx) error) error {
+	once := l.once(f)
+	return l.store.Update(func(tx *store.Tx) error {
+		if err := once(tx); err != nil {
+			return err
+		}
+		return context.Cause(ctx)
+	})
 }
 
 func (l *Local) once(f func(*store.Tx) error) func(*store.Tx) error {

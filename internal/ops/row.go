@@ -41,7 +41,7 @@ func rowAt(tx *store.Tx, seq int64) (api.Row, error) {
 
 func entryOf(tx *store.Tx, seq int64, d *record.Directive) (api.Entry, error) {
 	it := outbox.Load(tx, seq, tx.Now)
-	entry := api.Entry{Row: newRow(d, it.Status), NowMS: tx.Now, LastSeq: it.Last, Limits: api.Limits{
+	entry := api.Entry{Row: newRow(d, it.Status, it.AppendedAt), NowMS: tx.Now, LastSeq: it.Last, Limits: api.Limits{
 		MaxAttempts: it.MaxAttempts, CeilingMS: it.Ceiling, UsedMS: it.Used(tx.Now), SilenceMS: it.Silence,
 		Budget: it.Budget, Spent: it.Spent(), NotBeforeMS: it.NotBefore,
 	}}
@@ -63,12 +63,12 @@ func entryOf(tx *store.Tx, seq int64, d *record.Directive) (api.Entry, error) {
 }
 
 // newRow returns the row of a directive that nothing has happened to.
-func newRow(d *record.Directive, status api.Status) api.Row {
+func newRow(d *record.Directive, status api.Status, appendedAt int64) api.Row {
 	order := &d.Order
 	return api.Row{
 		ID: order.ID, Tenant: order.Tenant, InResponseTo: order.InResponseTo, Status: status,
 		Verdict: order.Verdict, Authority: order.Authority,
-		CreatedAtMS: order.CreatedAtMS, ExpiresAtMS: order.ExpiresAtMS,
+		CreatedAtMS: order.CreatedAtMS, AppendedAtMS: appendedAt, ExpiresAtMS: order.ExpiresAtMS,
 		Envelope: d.Envelope, EnvelopeJSONCanonical: api.Quoted(d.Envelope), Signature: d.Signature,
 		WorkerProvenance: api.Provenance{Status: new(outbox.Item).Provenance(), FabricationGuard: true},
 	}
@@ -76,7 +76,7 @@ func newRow(d *record.Directive, status api.Status) api.Row {
 
 func describeRun(tx *store.Tx, run *outbox.Run) (out api.Run, account *record.Account, err error) {
 	out = api.Run{
-		Attempt: run.Attempt, Worker: run.Worker, Hand: run.Hand, OpenedAtMS: run.OpenedAt,
+		Attempt: run.Attempt, Worker: run.Worker, Hand: run.Hand, HandVouchedBy: run.Voucher(), OpenedAtMS: run.OpenedAt,
 		LeaseUntilMS: run.Lease.Until, DurationMS: run.Used(tx.Now) - run.UsedBefore, Reason: run.Reason,
 		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
 		ClaimHash: lines.Find(tx, run.ClaimSeq).Hash,
@@ -86,6 +86,11 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out api.Run, account *record.Ac
 	}
 	if run.EndSeq != 0 {
 		account, out.Gate, err = ending(tx, run.EndSeq)
+	}
+	if out.Gate == nil && run.VerdictSeq != 0 && err == nil {
+		var judged *record.Account
+		judged, out.Gate, err = ending(tx, run.VerdictSeq)
+		account = cmp.Or(account, judged)
 	}
 	if run.OutputSeq != 0 && err == nil {
 		var output *record.Output
@@ -104,6 +109,8 @@ func ending(tx *store.Tx, seq int64) (*record.Account, *record.Verdict, error) {
 		return &body.Account, body.Gate, nil
 	case *record.OperatorAck:
 		return &body.Account, nil, nil
+	case *record.Judged:
+		return &body.Account, &body.Gate, nil
 	case *record.Output:
 		return body.Work, nil, nil
 	case *record.Stop:

@@ -96,7 +96,12 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 	}
 	var answer *arrival
 	if req.Refusal == "" {
-		if answer, err = l.receive(api.Input{Directive: req.Directive}, api.Scope{}); err != nil {
+		answer, err = l.receive(api.Input{Directive: req.Directive}, api.Scope{})
+		// A failure of the machine says nothing about the reply, which is paid for and can be sent again.
+		if err != nil && api.Classify(err).Code.Exit() == api.IO.Exit() {
+			return out, err
+		}
+		if err != nil {
 			req.Refusal = err.Error()
 		}
 	}

@@ -24,22 +24,25 @@ import (
 
 // A Finding is what a receipt proves.
 type Finding struct {
-	OK         bool               `json:"ok"`
-	ID         directive.ID       `json:"id"`
-	LogID      chain.Hash         `json:"log_id"`
-	Origin     string             `json:"origin"`
-	Test       bool               `json:"test,omitzero"`
-	Records    int64              `json:"records"` // in the chain, at the checkpoint
-	Envelope   directive.Envelope `json:"envelope"`
-	SignerID   string             `json:"kid"`
-	Revoked    []string           `json:"revoked,omitempty"` // the IDs of its keys that were revoked after they signed
-	Status     api.Status         `json:"status"`
-	AsOfMS     int64              `json:"as_of_ms"` // the time of the directive's last record
-	Attempts   int64              `json:"attempts"`
-	Provenance api.Provenance     `json:"worker_provenance"`
-	Account    *record.Account    `json:"account"`
-	Proven     []string           `json:"proven"`
-	NotProven  []string           `json:"not_proven"`
+	OK            bool               `json:"ok"`
+	ID            directive.ID       `json:"id"`
+	LogID         chain.Hash         `json:"log_id"`
+	Origin        string             `json:"origin"`
+	Test          bool               `json:"test,omitzero"`
+	Records       int64              `json:"records"` // in the chain, at the checkpoint
+	Envelope      directive.Envelope `json:"envelope"`
+	AppendedAtMS  int64              `json:"appended_at_ms"` // by the log's clock; the envelope's time is the signer's word
+	SignerID      string             `json:"kid"`
+	Revoked       []string           `json:"revoked,omitempty"` // the IDs of its keys that were revoked after they signed
+	Status        api.Status         `json:"status"`
+	AsOfMS        int64              `json:"as_of_ms"` // the time of the directive's last record
+	Attempts      int64              `json:"attempts"`
+	Hand          record.Hand        `json:"hand,omitzero"` // of the latest run
+	HandVouchedBy api.Voucher        `json:"hand_vouched_by,omitzero"`
+	Provenance    api.Provenance     `json:"worker_provenance"`
+	Account       *record.Account    `json:"account"`
+	Proven        []string           `json:"proven"`
+	NotProven     []string           `json:"not_proven"`
 }
 
 // VerifyReceipt checks a receipt against log keys that the caller trusts. It needs no store: the
@@ -183,7 +186,10 @@ func (v *replay) followKey(r *chain.Record) error {
 
 func (v *replay) conclude(it outbox.Item) {
 	f := &v.finding
-	f.OK, f.Status, f.Attempts = true, it.Status, it.Run.Attempt
+	f.OK, f.Status, f.Attempts, f.AppendedAtMS = true, it.Status, it.Run.Attempt, it.AppendedAt
+	if it.Run.Attempt > 0 {
+		f.Hand, f.HandVouchedBy = it.Run.Hand, it.Run.Voucher()
+	}
 	f.Provenance = api.Provenance{Status: it.Provenance(), FabricationGuard: true}
 	f.Proven = []string{
 		"an enrolled signer signed this directive, and it passes the fence",
@@ -194,6 +200,7 @@ func (v *replay) conclude(it outbox.Item) {
 	}
 	f.NotProven = []string{
 		"that any work was done or the account is true: signed is not done",
+		"that any time is right: each is the word of the log's clock, or of the signer's",
 		"that nothing came later: a receipt ends at its checkpoint",
 		"that the rest of the log keeps the rules, or that others were shown the same log",
 	}

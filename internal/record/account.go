@@ -65,6 +65,11 @@ func (a Account) With(declared []Artifact) Account {
 	return a
 }
 
+// Equal reports whether two accounts hand in the same things.
+func (a *Account) Equal(b *Account) bool {
+	return a.Report == b.Report && slices.Equal(a.Artifacts, b.Artifacts) && slices.Equal(a.Files(), b.Files())
+}
+
 // Files returns the evidence that the account names.
 func (a *Account) Files() []File {
 	if a == nil {
@@ -96,3 +101,4 @@ type Evidenced interface {
 func (a *Ack) Files() []File         { return append(a.Account.Files(), a.Gate.Files()...) }
 func (a *OperatorAck) Files() []File { return a.Account.Files() }
 func (s *Stop) Files() []File        { return append(s.Account.Files(), s.Gate.Files()...) }
+func (j *Judged) Files() []File      { return append(j.Account.Files(), j.Gate.Files()...) }

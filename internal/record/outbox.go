@@ -96,6 +96,21 @@ type Ack struct {
 	Statement *Statement `json:"statement,omitzero"`
 }
 
+// Judged keeps a verdict of the gate that no ack or stop holds: the run had ended by the time that
+// the gate did, or the account could no longer be taken.
+type Judged struct {
+	Ref
+	Account Account `json:"account"`
+	Attempt int64   `json:"attempt"`
+	Gate    Verdict `json:"gate"`
+}
+
+// Release takes back a claim whose handle never reached a worker.
+type Release struct {
+	Ref
+	Reason string `json:"reason"`
+}
+
 // OperatorAck closes a directive on the operator's word alone.
 type OperatorAck struct {
 	Ref
@@ -183,6 +198,8 @@ func (Claim) Kind() string       { return "claim" }
 func (Heartbeat) Kind() string   { return "heartbeat" }
 func (Ack) Kind() string         { return "ack" }
 func (OperatorAck) Kind() string { return "operator_ack" }
+func (Judged) Kind() string      { return "verdict" }
+func (Release) Kind() string     { return "release" }
 func (Nack) Kind() string        { return "nack" }
 func (Stop) Kind() string        { return "stop" }
 func (Lapse) Kind() string       { return "lapse" }

@@ -20,6 +20,9 @@ type Step struct {
 	Prev chain.Hash
 	// Excerpt is set when a receipt is replayed, which holds one directive's records and no others.
 	Excerpt bool
+	// New is set when the record is being written. A refusal that is younger than the format applies
+	// only then, since what a released version wrote must still verify.
+	New bool
 }
 
 // Init is record 1. It stands apart from the genesis record, which receipts show to strangers.

@@ -24,7 +24,7 @@ const (
 // stillOpen stands for the end cause of a run that has none yet.
 const stillOpen record.Cause = "open"
 
-// A Selection chooses directives by when they were signed, and runs by when they were claimed.
+// A Selection chooses directives by when they were appended, and runs by when they were claimed.
 // The zero Selection is everything.
 type Selection struct {
 	Tenant  string
@@ -120,7 +120,7 @@ func (v *Survey) addTenant(ctx context.Context, local *ops.Local, name string) e
 }
 
 func (v *Survey) addDirective(tenant *Tenant, d Directive) {
-	if !v.covers(d.CreatedAtMS) {
+	if !v.covers(d.AppendedAtMS) {
 		return
 	}
 	v.Directives++
@@ -133,7 +133,7 @@ func (v *Survey) addDirective(tenant *Tenant, d Directive) {
 		tenant.Acked++
 		v.Provenances[d.WorkerProvenance.Status]++
 	}
-	v.Newest = keepNewest(v.Newest, d, maxDirectives, func(d Directive) int64 { return d.CreatedAtMS })
+	v.Newest = keepNewest(v.Newest, d, maxDirectives, func(d Directive) int64 { return d.AppendedAtMS })
 }
 
 func (v *Survey) addRun(tenant *Tenant, r Run) {

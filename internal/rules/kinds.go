@@ -36,6 +36,8 @@ func kinds() []rule {
 		define(nil, outbox.ApplyHeartbeat),
 		define(nil, outbox.ApplyLapse),
 		define(outbox.CheckAck, outbox.ApplyAck),
+		define(outbox.CheckJudged, outbox.ApplyJudged),
+		define(outbox.CheckRelease, outbox.ApplyRelease),
 		define(outbox.CheckNack, outbox.ApplyNack),
 		define(outbox.CheckStop, outbox.ApplyStop),
 		define(outbox.CheckOperatorAck, outbox.ApplyOperatorAck),

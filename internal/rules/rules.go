@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/lines"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/times"
 	"github.com/irin/irin/internal/table"
 )
 
@@ -137,6 +138,7 @@ func Apply(t table.Tables, step record.Step, body record.Body) error {
 	if _, isInit := body.(*record.Init); isInit != (step.Seq == 1) {
 		return errors.New("record 1, and no other, must be the init record")
 	}
+	times.Note(t, step)
 	return byKind[body.Kind()].apply(t, step, body)
 }
 

@@ -42,6 +42,7 @@ func Routes() []Route {
 		writes("outbox/heartbeat", workers, s.Heartbeat, "Renew a lease"),
 		writes("outbox/ack", workers, s.Ack, "Deliver an account"),
 		writes("outbox/nack", workers, s.Nack, "Give work back"),
+		writes("outbox/release", workers, s.Release, "Take back a claim that reached no worker"),
 		writes("outbox/operator-ack", operators, s.OperatorAck, "Close a directive on the operator's word"),
 		writes("outbox/cancel", operators, s.Cancel, "Withdraw a directive"),
 		writes("outbox/extend", operators, s.Extend, "Add to a directive's limits"),

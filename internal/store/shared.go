@@ -28,6 +28,8 @@ type Shared interface {
 	GetFile(shelf Shelf, hash chain.Hash, use func(io.Reader) error) error
 	// DeleteFile deletes a file, if it is there.
 	DeleteFile(shelf Shelf, hash chain.Hash) error
+	// TryLock takes a named lock over all the log's servers, or fails with [ErrTaken].
+	TryLock(name string) (unlock func(), err error)
 }
 
 // A Turn is one round's dealings with a shared log.

@@ -69,7 +69,7 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 		return nil
 	}
 	tip := tx.commit.Tip()
-	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash}, c.Body); err != nil {
+	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash, New: true}, c.Body); err != nil {
 		return err
 	}
 	tx.checked.note(tip.Records, c.Encoded.Bytes(), c.Body)

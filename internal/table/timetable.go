@@ -90,6 +90,11 @@ func (l Timetable) Ended(t Tables, from Key, limit int, now int64) []Key {
 	return l.find(t, from, limit, now, func(s summary) bool { return s.mayHaveEnded(now) })
 }
 
+// EndingBetween returns up to limit keys whose spans have not ended at now, but will have by then.
+func (l Timetable) EndingBetween(t Tables, now, then int64, limit int) []Key {
+	return l.find(t, nil, limit, now, func(s summary) bool { return s.mayHold(now, math.MaxInt64) && s.mayHaveEnded(then) })
+}
+
 // CountEnded returns how many spans have ended by now.
 func (l Timetable) CountEnded(t Tables, now int64) int64 {
 	return l.summarize(t, block{}, now).ended

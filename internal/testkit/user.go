@@ -34,7 +34,7 @@ func AgainAsOrdinaryUser(t *testing.T) {
 	require.NoError(t, err)
 	bin := filepath.Join(home, "programs")
 	// A copy made here would be open for writing in any process forked meanwhile, and so busy.
-	out, err := exec.Command("install", "-D", "-m", "755", "-t", bin, self, filepath.Join(Bin(t), "irin")).CombinedOutput()
+	out, err := exec.Command("install", "-D", "-m", "755", "-t", bin, self, filepath.Join(Bin(t), "irin"), filepath.Join(Bin(t), "irind")).CombinedOutput()
 	require.NoError(t, err, "%s", out)
 
 	cmd := exec.CommandContext(t.Context(), filepath.Join(bin, filepath.Base(self)), "-test.v", "-test.timeout=8m")

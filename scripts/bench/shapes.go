@@ -11,6 +11,9 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/store"
 )
 
 // Shapes are test stores whose clock stands still, so that a kept one does not age.
@@ -150,9 +153,11 @@ func beat(s *site, n int) error {
 	if err := os.WriteFile(s.heldFile(), []byte(holds[0].Handle), 0o600); err != nil {
 		return err
 	}
-	return share(workers, n, func(i int) error {
-		// With the clock still, only another length makes a new lease.
-		_, err := s.ops.Heartbeat(s.ctx, api.HeartbeatRequest{Hold: holds[0], LeaseMS: 200_000 + int64(i%100_000)})
-		return err
+	// The operation would not record so many for one run, but a chain may hold them.
+	return share(workers, n, func(int) error {
+		return s.store.Update(func(tx *store.Tx) error {
+			it := outbox.Matching(tx, "", holds[0].ID, tx.Tip().Records, tx.Now)[0]
+			return tx.Add(&record.Heartbeat{Ref: it.Ref(), LeaseUntilMS: it.Run.Lease.Until})
+		})
 	})
 }

@@ -16,11 +16,11 @@ import (
 
 const head = "05c6db740f6f44e54982269c2a6b75bde991c9c3feaa9e42d9f4834b46f1d26c"
 
-// thaw returns a shell in a copy of the frozen folder, an hour after that was written.
-func thaw(t *testing.T) *testkit.Shell {
+// thaw returns a shell in a copy of a frozen folder, an hour after that was written.
+func thaw(t *testing.T, folder string) *testkit.Shell {
 	t.Helper()
 	sh := testkit.NewShell(t).With("IRIN_NOW=2027-01-02T10:00:00Z")
-	require.NoError(t, os.CopyFS(sh.Work, os.DirFS(filepath.Join(testkit.Root(), "testdata", "format-1"))))
+	require.NoError(t, os.CopyFS(sh.Work, os.DirFS(filepath.Join(testkit.Root(), "testdata", folder))))
 	sh.Dir = filepath.Join(sh.Work, "store")
 	for _, name := range []string{"log.pem", "signer.pem", "worker.pem"} {
 		require.NoError(t, os.Chmod(sh.Path("keys", name), 0o600))
@@ -34,7 +34,7 @@ func audit(sh *testkit.Shell, args ...string) string {
 
 func TestItVerifies(t *testing.T) {
 	t.Parallel()
-	sh := thaw(t)
+	sh := thaw(t, "format-1")
 	assert.Regexp(t, "(?s)114 records, 12 directives.*a test store.*"+head, audit(sh))
 	for _, key := range []string{"first-log.pub", "store/keys/log.pub"} {
 		assert.Contains(t, audit(sh, sh.Path(chain.ChainFile), "--key", key), head)
@@ -47,7 +47,7 @@ func TestItVerifiesWithoutIrin(t *testing.T) {
 	for _, program := range []string{"jq", "sha256sum", "openssl"} {
 		testkit.Need(t, program)
 	}
-	sh := thaw(t)
+	sh := thaw(t, "format-1")
 	result := sh.Finish(sh.Program(filepath.Join(testkit.Root(), "scripts", "check-chain.sh"), sh.Path(chain.ChainFile), "first-log.pub"))
 	assert.Zero(t, result.Status, result.Stderr)
 	assert.Contains(t, result.Stdout, "head: "+head)
@@ -55,7 +55,7 @@ func TestItVerifiesWithoutIrin(t *testing.T) {
 
 func TestItMeansWhatItMeant(t *testing.T) {
 	t.Parallel()
-	sh := thaw(t)
+	sh := thaw(t, "format-1")
 	statuses := map[string]string{}
 	for _, row := range testkit.Lines[api.Row](t, sh.OK("outbox", "list", "--json")) {
 		statuses[row.InResponseTo] = string(row.Status)
@@ -80,7 +80,7 @@ func TestItMeansWhatItMeant(t *testing.T) {
 
 func TestItTakesNewWork(t *testing.T) {
 	t.Parallel()
-	sh := thaw(t)
+	sh := thaw(t, "format-1")
 	fresh := testkit.One[api.Row](t, sh.OK("submit", "--json", "--job", "Check it again.", "--subject", "host-3"))
 	for _, id := range []string{fresh.ID.String(), "10dbac13"} { // the second was left staged
 		claimed := testkit.One[api.Row](t, sh.OK("claim", id, "--json"))
@@ -89,4 +89,14 @@ func TestItTakesNewWork(t *testing.T) {
 		assert.Contains(t, receipt.Stdout, "verified_exact", receipt.Stderr)
 	}
 	assert.Contains(t, audit(sh), "13 directives")
+}
+
+func TestVerdictsAndReleasesMeanWhatTheyMeant(t *testing.T) {
+	t.Parallel()
+	sh := thaw(t, "format-1-verdict")
+	assert.Contains(t, sh.OK("chain", "verify"), "1 directive")
+	row := testkit.One[api.Row](t, sh.OK("outbox", "list", "--json"))
+	assert.Equal(t, []any{api.Acked, int64(2)}, []any{row.Status, row.Attempts})
+	first := testkit.One[api.RunRow](t, sh.OK("runs", "show", row.ID.String(), "--attempt", "1", "--json"))
+	assert.Equal(t, []any{false, "too short"}, []any{first.Gate.Passed, first.Account.Report})
 }

@@ -39,7 +39,7 @@ func TestMain(m *testing.M) {
 func TestStoreAgreesWithTheModel(t *testing.T) {
 	seen := map[string]int{}
 	rapid.Check(t, func(rt *rapid.T) {
-		m := &machine{model: model{now: 1798880400000}, ctx: t.Context(), dir: t.TempDir(), seen: seen}
+		m := &machine{model: model{now: 1798880400000, began: 1798880400000}, ctx: t.Context(), dir: t.TempDir(), seen: seen}
 		var err error
 		m.store, err = store.Create(m.dir, store.Plan{Tenant: "acme", Test: true}, m.options())
 		require.NoError(rt, err)
@@ -48,6 +48,7 @@ func TestStoreAgreesWithTheModel(t *testing.T) {
 			"append": m.doAppend, "claim": m.doClaim, "claim by ID": m.doClaimByID, "heartbeat": m.doHeartbeat,
 			"ack": m.doAck, "nack": m.doNack, "operator": m.doOperator, "extend": m.doExtend,
 			"clock": m.moveClock, "deadline": m.goToDeadline, "restart": m.restart, "read": m.read,
+			"release": m.doRelease, "": m.noteWrites,
 		})
 		m.requireList(rt, "", api.Statuses(), api.MaxPage)
 		_, err = new(audit.Audit).Store(m.dir)
@@ -64,7 +65,20 @@ type machine struct {
 	store *store.Store
 	ops   *ops.Local
 	forge *testkit.Forge // only signs
+	size  int64          // of the chain, after the last step
 	seen  map[string]int // how often each answer came, for whoever tunes the draws
+}
+
+// noteWrites follows each step, and tells the jobs if it wrote anything.
+func (m *machine) noteWrites(t *rapid.T) {
+	info, err := os.Stat(filepath.Join(m.dir, "chain.jsonl"))
+	require.NoError(t, err)
+	for _, j := range m.jobs {
+		if info.Size() > m.size {
+			j.latest = max(j.latest, m.now)
+		}
+	}
+	m.size = info.Size()
 }
 
 func pick[T any](t *rapid.T, label string, from ...T) T {
@@ -220,6 +234,12 @@ func (m *machine) doNack(t *rapid.T) {
 	delay := pick(t, "delay", 10*second, 0, 2*minute)
 	got, err := m.ops.Nack(m.ctx, api.NackRequest{Hold: hold, Reason: "busy", DelayMS: delay})
 	m.change(t, "nack", j, got, err, func() api.Code { return m.nack(j, hold.Handle, delay) })
+}
+
+func (m *machine) doRelease(t *rapid.T) {
+	j, hold := m.drawHold(t)
+	got, err := m.ops.Release(m.ctx, api.ReleaseRequest{Hold: hold, Reason: "unseen"})
+	m.change(t, "release", j, got, err, func() api.Code { return m.release(j, hold.Handle) })
 }
 
 func (m *machine) doOperator(t *rapid.T) {

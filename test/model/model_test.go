@@ -18,8 +18,9 @@ const (
 
 // The model is a list that is searched from end to end. It calls nothing in the product.
 type model struct {
-	now  int64
-	jobs []*job
+	now   int64
+	began int64
+	jobs  []*job
 }
 
 // An ask is all that tells one order from another.
@@ -34,6 +35,7 @@ type job struct {
 	status                                        api.Status // never expired: see [model.view]
 	maxAttempts, ceiling, used, expires, notUntil int64
 	ackedAt                                       int64
+	latest                                        int64 // the latest time of a record since its expiry was set
 	report                                        string
 	byOperator                                    bool
 	runs                                          []run
@@ -43,7 +45,7 @@ type run struct {
 	handle                         string
 	opened, renewed, until, closed int64
 	cause                          record.Cause
-	lapsed                         bool
+	lapsed, begun                  bool
 }
 
 func (j *job) run() *run { return &j.runs[len(j.runs)-1] }
@@ -91,7 +93,7 @@ func (m *model) write() {
 func (m *model) view(j *job) *job {
 	seen := *j
 	seen.runs = slices.Clone(j.runs)
-	if seen.lapse(m.now); seen.status == api.Staged && m.now >= seen.expires {
+	if seen.lapse(m.now); seen.status == api.Staged && max(m.now, j.latest) >= seen.expires {
 		seen.status = api.Expired
 	}
 	return &seen
@@ -110,6 +112,9 @@ func (m *model) append(asks []ask, requireNew bool) api.Code {
 				return api.Conflict
 			}
 			continue
+		}
+		if m.now < m.began-5*minute {
+			return api.BadEnvelope
 		}
 		j := &job{ask: a, status: api.Staged, maxAttempts: a.Attempts, ceiling: a.Ceiling, expires: m.now + a.TTL}
 		if a.Dismiss {
@@ -153,14 +158,29 @@ func (m *model) heartbeat(j *job, handle string, length int64) api.Code {
 	return m.asHolder(j, handle, "", func() {
 		j.charge(m.now)
 		j.lease(m.now, length)
+		j.run().begun = true
 	})
 }
 
+func (m *model) release(j *job, handle string) api.Code {
+	code := m.asHolder(j, handle, "", func() {})
+	if code != ok || j.run().begun {
+		return cmp.Or(code, api.NotActionable)
+	}
+	j.charge(m.now)
+	j.status, j.runs = api.Staged, j.runs[:len(j.runs)-1]
+	return ok
+}
+
 func (m *model) ack(j *job, handle, report string) api.Code {
-	return m.asHolder(j, handle, record.Delivered, func() {
+	code := m.asHolder(j, handle, record.Delivered, func() {
 		j.end(m.now, record.Delivered)
 		j.status, j.ackedAt, j.report = api.Acked, m.now, report
 	})
+	if code == ok && j.report != report {
+		return api.NotActionable
+	}
+	return code
 }
 
 func (m *model) nack(j *job, handle string, delay int64) api.Code {
@@ -175,6 +195,9 @@ func (m *model) operatorAck(j *job, report string) api.Code {
 	if m.is(j, api.Staged, api.Claimed, api.Returned) {
 		j.end(m.now, record.OperatorAcked)
 		j.status, j.ackedAt, j.report, j.byOperator = api.Acked, m.now, report, true
+	}
+	if j.report != report {
+		return api.NotActionable
 	}
 	return m.reached(j, api.Acked)
 }
@@ -206,17 +229,19 @@ func (m *model) extend(j *job, by record.Extension) api.Code {
 	next.maxAttempts += by.Attempts
 	next.ceiling += by.CeilingMS
 	if by.TTLMS > 0 {
-		next.expires = max(j.expires, m.now) + by.TTLMS
+		next.expires, next.latest = max(j.expires, m.now)+by.TTLMS, 0
 	}
 	switch {
 	case m.is(j, api.Acked, api.Dismissed, api.Cancelled):
 		return api.NotActionable
 	case next.ceiling-m.usedNow(j) > 30*minute || next.maxAttempts-int64(len(j.runs)) > 50:
 		return api.OutOfRange
-	case j.status != api.Claimed && (next.spent() || m.now >= next.expires):
+	case j.status != api.Claimed && (next.spent() || max(m.now, next.latest) >= next.expires):
 		return api.NotActionable
 	case j.status == api.Returned:
 		next.status, next.notUntil = api.Staged, 0
+	case j.status == api.Claimed:
+		next.run().begun = true
 	}
 	*j = next
 	return ok

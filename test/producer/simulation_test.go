@@ -54,6 +54,7 @@ func TestSimulatedNights(t *testing.T) {
 				rig: newRig(t, atMorning()), Rand: rand.New(rand.NewPCG(seed, 0)), seen: seen,
 				days: map[string]guard.Micros{}, answered: map[string]bool{},
 			}
+			n.pass(60 * 24 * time.Hour) // so that no step back reaches the time before the log began
 			n.limits = n.state().Limits
 			seen["nights"]++
 			for range 500 {

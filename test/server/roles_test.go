@@ -17,7 +17,7 @@ import (
 var granted = map[string][]string{
 	"producer": strings.Fields(`identity keys/list outbox/append outbox/show outbox/list runs/show runs/list runs/read-log
 		evidence/get queues/show queues/list`),
-	"worker": strings.Fields(`identity keys/list outbox/show outbox/claim outbox/backlog outbox/heartbeat outbox/ack outbox/nack
+	"worker": strings.Fields(`identity keys/list outbox/show outbox/claim outbox/backlog outbox/heartbeat outbox/ack outbox/nack outbox/release
 		runs/show runs/read-log runs/write-log runs/speak runs/stop evidence/put evidence/get docs/show`),
 	"auditor": strings.Fields(`identity keys/list status outbox/show outbox/list runs/show runs/list runs/read-log evidence/get
 		queues/show queues/list docs/show docs/log librarian/list chain/events chain/checkpoint chain/prove config/list

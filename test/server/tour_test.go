@@ -97,6 +97,7 @@ func (u tour) work() {
 	must(u.producer.Queues(ctx, api.QueueRequest{Scope: acme, Page: onePage}))(t)
 	must(u.producer.Queue(ctx, api.QueueRequest{Scope: acme, Page: onePage, Name: "steps"}))(t)
 	must(u.auditor.Prove(ctx, done.Target))(t)
+	must(u.worker.Release(ctx, api.ReleaseRequest{Hold: u.open("usb", record.Free), Reason: "unseen"}))(t)
 }
 
 func (u tour) operate() {

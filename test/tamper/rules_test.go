@@ -238,7 +238,22 @@ func stop(with record.Stop) func(*scene) body {
 	}
 }
 
+func (s *scene) release() body { return record.Release{Ref: s.ref(), Reason: "unseen"} }
+
 var stopBreaches = []breach{
+	{"release with no run", "is staged", func(s *scene) body { return s.stage().release() }},
+	{"release after the lease", "is staged", func(s *scene) body { return s.stage().hold().wait(minute).release() }},
+	{"release after a say", "has begun", func(s *scene) body { return s.then(record.Say{Ref: s.stage().hold().ref()}).release() }},
+	{"release after a heartbeat", "has begun", func(s *scene) body {
+		return s.then(record.Heartbeat{Ref: s.stage().hold().ref(), LeaseUntilMS: s.Now + second}).release()
+	}},
+	{"verdict on no run", "has no attempt 1", func(s *scene) body { return record.Judged{Ref: s.stage().ref(), Attempt: 1} }},
+	{"verdict before a lapse", "no record says so", func(s *scene) body {
+		return record.Judged{Ref: s.stage().hold().wait(minute).ref(), Attempt: 1}
+	}},
+	{"long late verdict", "the gate's output", func(s *scene) body {
+		return record.Judged{Ref: s.stage().hold().ref(), Attempt: 1, Gate: record.Verdict{Output: long}}
+	}},
 	{"nack after the lease", "is staged", func(s *scene) body { return s.stage().hold().wait(minute).nack(0) }},
 	{"negative delay", "the delay", func(s *scene) body { return s.stage().hold().nack(-1) }},
 	{"no reason", "is blank", func(s *scene) body { return record.Nack{Ref: s.stage().hold().ref()} }},

@@ -92,6 +92,24 @@ func passedGate(t table.Tables, step record.Step, verdict *record.Verdict) error
 	return nil
 }
 
+// CheckJudged is the stateless rule of a verdict that closed no run.
+func CheckJudged(j *record.Judged) error {
+	return cmp.Or(CheckAccount(&j.Account), checkVerdict(&j.Gate))
+}
+
+// ApplyJudged notes such a verdict with its run.
+func ApplyJudged(t table.Tables, step record.Step, j *record.Judged) error {
+	return Change(t, step, j.Ref, func(it *Item) error {
+		if _, err := it.settled(t, step); err != nil {
+			return err
+		}
+		return it.Amend(t, j.Attempt, func(run *Run) error {
+			run.VerdictSeq = step.Seq
+			return nil
+		})
+	})
+}
+
 // CheckAccount refuses an account that is malformed or over a limit.
 func CheckAccount(a *record.Account) error {
 	if len(a.Artifacts) > record.MaxArtifacts {

@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/lines"
 	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/text"
 )
 
 const (
@@ -39,13 +40,16 @@ type Item struct {
 	Queue    string
 	Behind   bool // an earlier step of its queue is unfinished
 
+	AppendedAt  int64
 	ExpiresAt   int64
+	ExpirySeq   int64 // the record that set ExpiresAt
 	NotBefore   int64
 	MaxAttempts int64
 	Ceiling     int64
 	Silence     int64
 	Budget      int64
 	SpentBefore int64 // by the runs before Run
+	Releases    int64 // claims that were taken back
 
 	LastError  string
 	AckedAt    int64
@@ -66,7 +70,7 @@ func (it *Item) Code(c *table.Codec) {
 	c.Fixed(it.ID[:])
 	table.Texts(c, &it.Tenant, &it.Signer, (*string)(&it.Status), &it.Topic, (*string)(&it.Lane), &it.Queue, &it.LastError)
 	c.Ints((*int64)(&it.Verbs), &it.Seq, &it.Last, &it.Priority, &it.ExpiresAt, &it.NotBefore, &it.MaxAttempts, &it.Ceiling,
-		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq)
+		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq, &it.AppendedAt, &it.ExpirySeq, &it.Releases)
 	c.Bools(&it.Behind, &it.ByOperator)
 	it.Run.Code(c)
 	it.filed.code(c)
@@ -108,7 +112,13 @@ func (it *Item) exhausted() string {
 func Find(t table.Tables, id directive.ID) int64 { return table.LoadInt(t, ids.Key().Bytes(id[:])) }
 
 // Load returns the directive at seq as it stands at now.
-func Load(t table.Tables, seq, now int64) Item { return stored(t, seq).at(t, now) }
+func Load(t table.Tables, seq, now int64) Item {
+	it := stored(t, seq).at(t, now)
+	if it.Status == api.Staged && it.outlived(t) {
+		it.Status = api.Expired
+	}
+	return it
+}
 
 // stored returns an item as its records left it.
 func stored(t table.Tables, seq int64) *Item {
@@ -132,6 +142,9 @@ func (it *Item) lapse(t table.Tables, now int64) {
 	cause, reason := record.Silence, "the lease lapsed"
 	if it.Used(now) >= it.Ceiling {
 		cause, reason = record.Ceiling, "the ceiling was reached"
+	}
+	if from := it.Run.Lease.From; now < from {
+		reason = "the clock stepped back by " + text.Duration(from-now) + " or more, which ends a lease"
 	}
 	it.closeRun(record.Step{At: now}, cause, reason)
 	it.Run.ClosedAt, it.Run.Lapsed = it.Run.Lease.Until, true
@@ -169,13 +182,13 @@ func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) e
 		return api.Errorf(api.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
 			ref.After, it.ID, it.Last)
 	}
-	before, wasOpen := it.at(t, step.At).Status, it.Status == api.Claimed
+	before, wasOpen, claim := it.at(t, step.At).Status, it.Status == api.Claimed, it.Run.ClaimSeq
 	it.Last = step.Seq
 	if err := rule(it); err != nil {
 		return err
 	}
 	if wasOpen && it.Status != api.Claimed {
-		lines.Forget(t, it.Run.ClaimSeq)
+		lines.Forget(t, claim)
 	}
 	save(t, it, step.At)
 	noteRecord(t, seq, step.Seq)
@@ -192,10 +205,13 @@ func (it *Item) Held(t table.Tables, now int64) error {
 }
 
 // settled refuses an item whose lease lapsed unrecorded, and otherwise returns its status.
-func (it *Item) settled(t table.Tables, now int64) (api.Status, error) {
-	status := it.at(t, now).Status
+func (it *Item) settled(t table.Tables, step record.Step) (api.Status, error) {
+	status := it.at(t, step.At).Status
 	if it.Status == api.Claimed && status != api.Claimed {
 		return status, api.Errorf(api.NotActionable, "the lease on directive %s lapsed, and no record says so", it.ID)
+	}
+	if step.New && status == api.Staged && it.outlived(t) {
+		status = api.Expired
 	}
 	return status, nil
 }

@@ -36,14 +36,14 @@ func (it *Item) slot() Slot {
 	return Slot{Seq: it.Seq}
 }
 
-// held reports whether the slot's run is live, or its queue neither drained nor stopped.
+// held reports whether the slot's run is live, or its queue neither drained nor stopped. An audit
+// must come to the same answer, so it goes by the clock alone, as [Load] does not.
 func (s Slot) held(t table.Tables, now int64) bool {
 	if s.Queue == "" {
 		return Load(t, s.Seq, now).Status == api.Claimed
 	}
 	q := LoadQueue(t, s.Tenant, s.Queue)
-	head, ok := q.Head(t, s.Tenant, now)
-	return ok && head.Status.Active()
+	return q.Done < q.Steps && stored(t, q.Step(t, s.Tenant, q.Done)).at(t, now).Status.Active()
 }
 
 // Slots returns the slots of a lane that are taken at now.
@@ -98,8 +98,12 @@ func afterChange(t table.Tables, it *Item, before api.Status, now int64) {
 		advanceQueue(t, it.Tenant, it.Queue, now)
 	}
 	// A queue whose head had expired has lost its slot, even if this record revives the head.
-	if slot := it.slot(); !slot.held(t, now) || before == api.Expired {
-		taken := slices.DeleteFunc(loadSlots(t, it.Lane), func(s Slot) bool { return s == slot })
-		table.Save(t, lanes.Key().Text(string(it.Lane)), &taken)
+	if !it.slot().held(t, now) || before == api.Expired {
+		freeSlot(t, it)
 	}
+}
+
+func freeSlot(t table.Tables, it *Item) {
+	taken := slices.DeleteFunc(loadSlots(t, it.Lane), func(s Slot) bool { return s == it.slot() })
+	table.Save(t, lanes.Key().Text(string(it.Lane)), &taken)
 }

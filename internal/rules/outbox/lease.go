@@ -26,7 +26,7 @@ func CheckClaim(c *record.Claim) error {
 // ApplyClaim opens a run.
 func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 	return Change(t, step, c.Ref, func(it *Item) error {
-		if err := it.claimable(t, step.At, c.Hand); err != nil {
+		if err := it.claimable(t, step, c.Hand); err != nil {
 			return err
 		}
 		lease, err := it.grant(step.At, c.LeaseUntilMS, it.Used(step.At))
@@ -53,21 +53,21 @@ func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 			Attempt: c.Attempt, ClaimSeq: step.Seq, Handle: c.Handle, Worker: c.Worker, Hand: c.Hand,
 			OpenedAt: step.At, Lease: lease, UsedBefore: lease.Used, Accepted: c.Accepted,
 		}
-		noteRun(t, it)
+		listRun(t, it, true)
 		return nil
 	})
 }
 
-func (it *Item) claimable(t table.Tables, now int64, hand record.Hand) error {
-	status, err := it.settled(t, now)
+func (it *Item) claimable(t table.Tables, step record.Step, hand record.Hand) error {
+	status, err := it.settled(t, step)
 	switch {
 	case err != nil:
 		return err
 	case status != api.Staged:
 		return it.notActionable(status)
-	case now < it.NotBefore:
+	case step.At < it.NotBefore:
 		return api.Errorf(api.NotActionable, "directive %s is delayed for another %v",
-			it.ID, time.Duration(it.NotBefore-now)*time.Millisecond)
+			it.ID, time.Duration(it.NotBefore-step.At)*time.Millisecond)
 	case it.Queue != "" && hand == record.Free:
 		return api.Errorf(api.NotActionable, "directive %s is a step of the queue %q, which only pool hands run", it.ID, it.Queue)
 	case it.Behind:
@@ -104,6 +104,7 @@ func ApplyHeartbeat(t table.Tables, step record.Step, h *record.Heartbeat) error
 				return api.Errorf(api.Conflict, "the heartbeat says that %d ms are used, but %d are", h.UsedMS, used)
 			}
 		}
+		it.Run.Heartbeats++
 		it.Run.Lease, err = it.grant(step.At, h.LeaseUntilMS, h.UsedMS)
 		return err
 	})

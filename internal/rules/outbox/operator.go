@@ -18,7 +18,7 @@ func CheckOperatorAck(a *record.OperatorAck) error { return CheckAccount(&a.Acco
 // ApplyOperatorAck closes a directive that is staged, claimed or returned.
 func ApplyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck) error {
 	return Change(t, step, a.Ref, func(it *Item) error {
-		switch status, err := it.settled(t, step.At); {
+		switch status, err := it.settled(t, step); {
 		case err != nil:
 			return err
 		case status == api.Claimed:
@@ -39,7 +39,7 @@ func CheckCancel(c *record.Cancel) error {
 // ApplyCancel withdraws a directive that is not final.
 func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
 	return Change(t, step, c.Ref, func(it *Item) error {
-		switch status, err := it.settled(t, step.At); {
+		switch status, err := it.settled(t, step); {
 		case err != nil:
 			return err
 		case status.Final():
@@ -67,7 +67,7 @@ func CheckExtend(e *record.Extend) error {
 // ApplyExtend adds to a directive's limits, and puts one that is returned or expired back.
 func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 	return Change(t, step, e.Ref, func(it *Item) error {
-		switch status, err := it.settled(t, step.At); {
+		switch status, err := it.settled(t, step); {
 		case err != nil:
 			return err
 		case status.Final():
@@ -75,11 +75,11 @@ func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 		case keys.Revoked(t, it.Signer):
 			return api.Errorf(api.NotActionable, "the signer of directive %s is revoked", it.ID)
 		}
-		if err := it.extend(e.Extension, step.At); err != nil || it.Status == api.Claimed {
+		if err := it.extend(e.Extension, step); err != nil || it.Status == api.Claimed {
 			return err
 		}
 		lacking := it.exhausted()
-		if lacking == "" && step.At >= it.ExpiresAt {
+		if lacking == "" && (step.At >= it.ExpiresAt || step.New && it.outlived(t)) {
 			lacking = "ttl"
 		}
 		if lacking != "" {
@@ -93,7 +93,7 @@ func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 	})
 }
 
-func (it *Item) extend(e record.Extension, now int64) error {
+func (it *Item) extend(e record.Extension, step record.Step) error {
 	if e.Budget > 0 && it.Budget == 0 {
 		return api.Errorf(api.NotActionable, "directive %s has no budget to add to", it.ID)
 	}
@@ -102,9 +102,9 @@ func (it *Item) extend(e record.Extension, now int64) error {
 	it.Ceiling += e.CeilingMS
 	it.Silence += e.SilenceMS
 	if e.TTLMS > 0 {
-		it.ExpiresAt = max(it.ExpiresAt, now) + e.TTLMS
+		it.ExpiresAt, it.ExpirySeq = max(it.ExpiresAt, step.At)+e.TTLMS, step.Seq
 	}
-	switch most, left := directive.MaxCeiling.Milliseconds(), it.Ceiling-it.Used(now); {
+	switch most, left := directive.MaxCeiling.Milliseconds(), it.Ceiling-it.Used(step.At); {
 	case left > most:
 		return api.Errorf(api.OutOfRange, "that leaves %v of the ceiling, and 30m is the most",
 			time.Duration(left)*time.Millisecond)

@@ -26,8 +26,10 @@ type Run struct {
 	Spent     int64
 	Artifacts []record.Artifact
 	// How many records of each sort its hand has added.
-	Says, Notes, Attaches int64
-	OutputSeq             int64 // the record with its output, or 0
+	Heartbeats, Says, Notes, Attaches int64
+
+	OutputSeq  int64 // the record with its output, or 0
+	VerdictSeq int64 // its latest verdict record, or 0
 
 	Cause    record.Cause // empty while it is open
 	Reason   string
@@ -39,13 +41,13 @@ type Run struct {
 
 // Code implements [table.Value].
 func (r *Run) Code(c *table.Codec) {
-	c.Ints(&r.Attempt)
+	c.Ints(&r.Attempt, &r.Lease.Used)
 	if r.Attempt == 0 {
 		return
 	}
 	c.Fixed(r.Handle[:])
 	table.Texts(c, &r.Worker, (*string)(&r.Hand), (*string)(&r.Cause), &r.Reason)
-	c.Ints(&r.ClaimSeq, &r.OpenedAt, &r.Lease.From, &r.Lease.Until, &r.Lease.Used, &r.UsedBefore,
+	c.Ints(&r.ClaimSeq, &r.OpenedAt, &r.Lease.From, &r.Lease.Until, &r.UsedBefore, &r.Heartbeats, &r.VerdictSeq,
 		&r.Accepted, &r.Spent, &r.Says, &r.Notes, &r.Attaches, &r.OutputSeq, &r.ClosedAt, &r.EndSeq)
 	c.Bools(&r.Lapsed, &r.Signed)
 	table.List(c, &r.Artifacts, func(a *record.Artifact) {
@@ -61,6 +63,14 @@ func (r *Run) Used(now int64) int64 {
 		return r.Lease.UsedAt(now)
 	}
 	return r.Lease.Used
+}
+
+// Voucher says on whose word the run's kind of hand rests. A worker key signs the hash of the claim.
+func (r *Run) Voucher() api.Voucher {
+	if r.Signed {
+		return api.ByWorkerKey
+	}
+	return api.ByClaimer
 }
 
 // Attempt returns one of the item's runs, counting from 1.

@@ -35,7 +35,12 @@ func ApplyDirective(t table.Tables, step record.Step, d *record.Directive) error
 	if Find(t, order.ID) != 0 {
 		return api.Errorf(api.Conflict, "directive %s is on the chain already", order.ID)
 	}
-	it := newItem(step.Seq, d)
+	if step.New {
+		if err := checkDate(t, d, step.At); err != nil {
+			return err
+		}
+	}
+	it := newItem(step, d)
 	if it.Queue != "" {
 		if err := joinQueue(t, &it); err != nil {
 			return err
@@ -46,10 +51,11 @@ func ApplyDirective(t table.Tables, step record.Step, d *record.Directive) error
 	return nil
 }
 
-func newItem(seq int64, d *record.Directive) Item {
+func newItem(step record.Step, d *record.Directive) Item {
 	order, terms := &d.Order, &d.Order.Terms
 	it := Item{
-		Seq: seq, Last: seq, ID: order.ID, Tenant: order.Tenant, Signer: d.Signature.KeyID,
+		Seq: step.Seq, Last: step.Seq, AppendedAt: step.At, ExpirySeq: step.Seq,
+		ID: order.ID, Tenant: order.Tenant, Signer: d.Signature.KeyID,
 		Status: api.Dismissed, Topic: terms.Topic, Lane: terms.Lane, Priority: terms.Priority,
 		ExpiresAt: order.ExpiresAtMS, MaxAttempts: terms.MaxAttempts, Ceiling: terms.CeilingMS,
 		Silence: terms.SilenceMS, Budget: terms.Budget,
@@ -67,7 +73,7 @@ func newItem(seq int64, d *record.Directive) Item {
 
 // FirstStatus returns the status at now of a directive that nothing has happened to.
 func FirstStatus(t table.Tables, d *record.Directive, now int64) api.Status {
-	return newItem(0, d).at(t, now).Status
+	return newItem(record.Step{}, d).at(t, now).Status
 }
 
 // Admit refuses a directive that is not for this log, or not from a signer whom it trusts.

@@ -29,6 +29,9 @@ const (
 // makes up the whole, and so most directives are listed once.
 const otherTopics = ""
 
+// longAgo is before any clock's time.
+const longAgo = 1
+
 // A filing is where the views have an item.
 type filing struct {
 	status api.Status // never expired
@@ -49,6 +52,9 @@ func (it *Item) filing(t table.Tables, now int64) filing {
 	f := filing{status: it.at(t, now).Status}
 	if f.status == api.Staged || f.status == api.Expired {
 		f.status, f.inLine, f.turn = api.Staged, !it.Behind, table.Span{From: it.NotBefore, Until: it.ExpiresAt}
+		if it.outlived(t) {
+			f.turn.Until = longAgo
+		}
 	}
 	if it.Status != api.Claimed {
 		return f
@@ -152,11 +158,11 @@ func noteRecord(t table.Tables, seq, recordSeq int64) {
 	}
 }
 
-func noteRun(t table.Tables, it *Item) {
-	if !t.HasViews() {
-		return
+// listRun enters the item's latest run in its tenant's list of runs, or takes it out.
+func listRun(t table.Tables, it *Item, present bool) {
+	if t.HasViews() {
+		table.Mark(t, runOrder.Key().Text(it.Tenant).Desc(it.Run.ClaimSeq).Int(it.Seq).Int(it.Run.Attempt), present)
 	}
-	t.Put(runOrder.Key().Text(it.Tenant).Desc(it.Run.ClaimSeq).Int(it.Seq).Int(it.Run.Attempt), nil)
 }
 
 // Refile brings the views to now. It moves at most limit items, and reports whether it is done.
@@ -177,7 +183,7 @@ func Refile(t table.Tables, now int64, limit int) bool {
 	for _, seq := range stale {
 		save(t, stored(t, seq), now)
 	}
-	return len(stale) < limit
+	return len(stale) < limit && sweepOutlived(t, now, limit)
 }
 
 // NextChange returns the next moment at which time alone may end a run or let a claim through.

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/times"
 	"github.com/irin/irin/internal/table"
 )
 
@@ -29,6 +30,7 @@ func ApplyChallenge(t table.Tables, step record.Step, c *record.Challenge) error
 			LogID: settings.LogID(t).String(), Nonce: chain.Sum(append(c.Nonce[:], step.Prev[:]...)).String(),
 			Limits: settings.Limits(t), WindowMS: c.WindowMS, IssuedAt: step.At,
 		}
+		s.challengeSeq = step.Seq
 		return nil
 	})
 }
@@ -54,12 +56,13 @@ func CheckArm(a *record.Arm) error {
 }
 
 // Answerable refuses unless there is a challenge that still holds.
-func (s *State) Answerable(t table.Tables, now int64) error {
+func (s *State) Answerable(t table.Tables, step record.Step) error {
 	fault := ""
 	switch {
 	case s.Challenge.Nonce == "":
 		fault = "there is no challenge: none was staged, or it has been used"
-	case !s.Challenge.Open(now):
+	case !s.Challenge.Open(step.At),
+		step.New && times.Passed(t, s.challengeSeq, s.Challenge.IssuedAt+guard.ChallengeLife.Milliseconds()):
 		fault = "the challenge has lapsed: it lasts 120 s"
 	case s.Challenge.Limits != settings.Limits(t):
 		fault = "the spend settings have changed since the challenge"
@@ -72,7 +75,7 @@ func (s *State) Answerable(t table.Tables, now int64) error {
 // ApplyArm uses up the challenge, and arms the producer.
 func ApplyArm(t table.Tables, step record.Step, a *record.Arm) error {
 	return change(t, func(s *State) error {
-		switch err := s.Answerable(t, step.At); {
+		switch err := s.Answerable(t, step); {
 		case err != nil:
 			return err
 		case a.Challenge != s.Challenge.Text():
@@ -81,7 +84,7 @@ func ApplyArm(t table.Tables, step record.Step, a *record.Arm) error {
 			return api.Errorf(api.NotEnrolled, "the key that signed is not enrolled for arming")
 		}
 		window := guard.Window{From: step.At, Until: step.At + s.Challenge.WindowMS}
-		s.Arm, s.Challenge, s.Overshoot = Arm{Window: window, Key: a.Key, Limits: s.Challenge.Limits}, guard.Challenge{}, 0
+		s.Arm, s.Challenge, s.Overshoot = Arm{Window: window, Seq: step.Seq, Key: a.Key, Limits: s.Challenge.Limits}, guard.Challenge{}, 0
 		return nil
 	})
 }

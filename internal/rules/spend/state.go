@@ -6,6 +6,7 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/times"
 	"github.com/irin/irin/internal/table"
 )
 
@@ -21,11 +22,14 @@ type State struct {
 	Arm       Arm             // has no key if there is none
 	Open      Open            // has no seq if there is none
 	Overshoot int64           // the seq of a settlement that the operator has yet to look at
+
+	challengeSeq int64
 }
 
 // An Arm is the permission to spend.
 type Arm struct {
 	guard.Window
+	Seq    int64
 	Key    string
 	Limits guard.Limits
 }
@@ -41,7 +45,7 @@ type Open struct {
 func (s *State) Code(c *table.Codec) {
 	table.Texts(c, &s.Writer.Holder, &s.Challenge.LogID, &s.Challenge.Nonce, &s.Arm.Key, &s.Open.Holder)
 	c.Ints(&s.Writer.RenewedAt, &s.Challenge.WindowMS, &s.Challenge.IssuedAt, &s.Arm.From, &s.Arm.Until,
-		&s.Open.Seq, &s.Open.Day, &s.Open.Escalation, (*int64)(&s.Open.Amount), &s.Overshoot)
+		&s.Open.Seq, &s.Open.Day, &s.Open.Escalation, (*int64)(&s.Open.Amount), &s.Overshoot, &s.Arm.Seq, &s.challengeSeq)
 	for _, l := range []*guard.Limits{&s.Challenge.Limits, &s.Arm.Limits} {
 		c.Ints((*int64)(&l.ChargeUnit), (*int64)(&l.DailyCeiling), &l.ClaimsPerTick)
 	}
@@ -68,8 +72,10 @@ func (s *State) Armed(now int64) bool { return s.Arm.Key != "" && s.Arm.Open(now
 // WindowOver is the reason in the disarm that records a lapse.
 const WindowOver = "the arm's window is over"
 
-// Lapsed reports whether the arm's window is over with no record of that.
-func (s *State) Lapsed(now int64) bool { return s.Arm.Key != "" && !s.Arm.Open(now) }
+// Lapsed reports whether the arm's window is over, now or by the time of any record, with no disarm to say so.
+func (s *State) Lapsed(t table.Tables, now int64) bool {
+	return s.Arm.Key != "" && (!s.Arm.Open(now) || times.Passed(t, s.Arm.Seq, s.Arm.Until))
+}
 
 // Purse returns what a reserve by holder would depend on.
 func (s *State) Purse(t table.Tables, holder string, now int64) guard.Purse {

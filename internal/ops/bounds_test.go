@@ -1,0 +1,77 @@
+package ops_test
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+var claimOne = api.ClaimRequest{Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: record.Free}
+
+func TestACancelledRequestWritesNothing(t *testing.T) {
+	local, forge := newStore(t)
+	d := forge.Directive("alarm")
+	forge.Seal(d)
+	path := filepath.Join(forge.Dir, chain.ChainFile)
+	before, err := os.ReadFile(path)
+	require.NoError(t, err)
+
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err = local.Claim(ctx, claimOne)
+	require.ErrorIs(t, err, context.Canceled)
+	_, err = local.Cancel(ctx, api.CancelRequest{Target: api.Target{ID: d.Order.ID.String()}})
+	require.ErrorIs(t, err, context.Canceled)
+	_, err = local.CreateToken(ctx, api.TokenRequest{Role: record.AsWorker})
+	require.ErrorIs(t, err, context.Canceled)
+
+	after, err := os.ReadFile(path)
+	require.NoError(t, err)
+	assert.Equal(t, string(before), string(after))
+}
+
+func TestAFloodOfHeartbeatsIsNotRecorded(t *testing.T) {
+	local, forge := newStore(t)
+	forge.Seal(forge.Directive("alarm"))
+	claimed, err := local.Claim(t.Context(), claimOne)
+	require.NoError(t, err)
+	req := api.HeartbeatRequest{Hold: claimed.Entries[0].Row.Hold(), LeaseMS: 30_000}
+	written := 0
+	for range 300 {
+		renewed, err := local.Heartbeat(t.Context(), req)
+		require.NoError(t, err)
+		assert.Equal(t, forge.Now+req.LeaseMS, renewed.Row.Run.LeaseUntilMS)
+		if !renewed.Repeated {
+			written++
+		}
+	}
+	assert.Equal(t, 100, written)
+
+	// The clock stands still, so the gap never passes. The caller must not believe that it has the longer lease.
+	req.LeaseMS = 300_000
+	_, err = local.Heartbeat(t.Context(), req)
+	assert.True(t, api.Is(err, api.Unavailable), err)
+}
+
+func TestAReleaseFreesAPoolHandsSlot(t *testing.T) {
+	local, forge := newStore(t)
+	forge.Seal(forge.Directive("alarm"))
+	pooled := claimOne
+	pooled.Hand = record.Confined
+	claimed, err := local.Claim(t.Context(), pooled)
+	require.NoError(t, err)
+	require.NoError(t, api.ReleaseAll(t.Context(), local, claimed.Entries, "unseen"))
+	_, err = local.Claim(t.Context(), claimOne)
+	require.NoError(t, err)
+	summary, err := local.Summary(t.Context(), api.Scope{})
+	require.NoError(t, err)
+	assert.Zero(t, summary.Lanes[0].Taken)
+}

@@ -1,0 +1,89 @@
+// Package times remembers how late the chain's clock has been, so that a deadline which has passed
+// stays passed when the clock steps back.
+//
+// Only writers and readers ask. An audit does not, since released chains may hold records that a
+// step back allowed.
+package times
+
+import (
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/table"
+)
+
+// Both tables are views.
+const (
+	clocks table.Name = "tc" // Clock
+	// A peak is the last record before a step back. One that a later peak tops is dropped, so the
+	// first peak from a seq on is the highest.
+	peaks table.Name = "tp" // seq → its time
+)
+
+// A Clock sums up the times of a chain's records.
+type Clock struct {
+	Began, Last, Highest int64
+	// Unswept is the latest time of a record since [Swept] was called.
+	Unswept int64
+}
+
+// Code implements [table.Value].
+func (c *Clock) Code(codec *table.Codec) { codec.Ints(&c.Began, &c.Last, &c.Highest, &c.Unswept) }
+
+// Load returns the chain's clock.
+func Load(t table.Tables) (c Clock) {
+	table.Load(t, clocks.Key(), &c)
+	return c
+}
+
+// Note takes in the time of a record.
+func Note(t table.Tables, step record.Step) {
+	if !t.HasViews() {
+		return
+	}
+	c := Load(t)
+	if step.At == c.Last && step.At <= c.Unswept {
+		return
+	}
+	if step.Seq == 0 {
+		c.Began = step.At
+	}
+	if step.At < c.Last {
+		addPeak(t, step.Seq-1, c.Last)
+	}
+	c.Last, c.Highest, c.Unswept = step.At, max(c.Highest, step.At), max(c.Unswept, step.At)
+	table.Save(t, clocks.Key(), &c)
+}
+
+func addPeak(t table.Tables, seq, at int64) {
+	var topped []int64
+	for key, value := range t.Scan(peaks.Key(), nil) {
+		if table.DecodeInt(value) <= at {
+			topped = append(topped, key.IntAt(0))
+		}
+	}
+	for _, old := range topped {
+		t.Delete(peaks.Key().Int(old))
+	}
+	table.SaveInt(t, peaks.Key().Int(seq), at)
+}
+
+// Passed reports whether the record at since, or any after it, was written at or after the deadline.
+func Passed(t table.Tables, since, deadline int64) bool {
+	if !t.HasViews() {
+		return false
+	}
+	c := Load(t)
+	if c.Highest < deadline || c.Last >= deadline {
+		return c.Last >= deadline
+	}
+	for _, value := range t.Scan(peaks.Key(), peaks.Key().Int(since)) {
+		return table.DecodeInt(value) >= deadline
+	}
+	return false
+}
+
+// Swept notes that the caller has dealt with every deadline after now that has [Passed].
+func Swept(t table.Tables, now int64) {
+	c := Load(t)
+	c.Unswept = now
+	table.Save(t, clocks.Key(), &c)
+}
