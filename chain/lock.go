@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/irin/irin/internal/jobcontrol"
 )
 
 // LockTimeout is how long anything waits for a log that another holds.
@@ -16,51 +19,103 @@ const LockTimeout = 30 * time.Second
 // ErrLockTimeout is the cause when a log stayed locked for [LockTimeout].
 var ErrLockTimeout = errors.New("another process has held the lock for 30 s")
 
-// A Lock keeps every other user out of a log, in this process and in others.
+// A Lock keeps every other user out of a log, in this process and in others. On Linux, a signal
+// that would suspend the process, such as that of Ctrl-Z, waits until it is released.
 type Lock struct {
-	dir          string
-	named, chain *flock.Flock
+	dir  string
+	held []*flock.Flock // nil once it is released
+}
+
+func newLock(dir string) *Lock {
+	jobcontrol.Hold()
+	return &Lock{dir: dir, held: make([]*flock.Flock, 0, 2)}
 }
 
 // Acquire locks the log in dir, whose chain need not exist.
 func Acquire(dir string) (*Lock, error) {
 	// Goroutines that share a Flock exclude nothing, so each acquisition has its own.
-	l := &Lock{
-		dir:   dir,
-		named: flock.New(filepath.Join(dir, LockFile)),
-		chain: flock.New(filepath.Join(dir, ChainFile), flock.SetFlag(os.O_RDONLY)),
+	named := flock.New(filepath.Join(dir, LockFile))
+	chain := flock.New(filepath.Join(dir, ChainFile), flock.SetFlag(os.O_RDONLY))
+	l := newLock(dir)
+	if err := l.take(named, named.TryLock, named.Lock); err != nil {
+		return nil, errors.Join(err, l.Release())
 	}
-	if err := wait(l.named, l.named.TryLock, l.named.Lock); err != nil {
-		return nil, err
-	}
-	if err := wait(l.chain, l.chain.TryLock, l.chain.Lock); err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, errors.Join(err, l.named.Unlock())
+	if err := l.take(chain, chain.TryLock, chain.Lock); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, errors.Join(err, l.Release())
 	}
 	return l, nil
 }
 
+// openShared opens a chain file and keeps writers out of it, which needs only read access.
+func openShared(path string) (*os.File, *Lock, error) {
+	shared, l := flock.New(path, flock.SetFlag(os.O_RDONLY)), newLock(filepath.Dir(path))
+	if err := l.take(shared, shared.TryRLock, shared.RLock); err != nil {
+		return nil, nil, errors.Join(err, l.Release())
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, nil, errors.Join(err, l.Release())
+	}
+	// A recovery may have replaced the file during the wait, and then the lock is on the old one.
+	opened, err := file.Stat()
+	if locked, lockErr := shared.Stat(); err == nil && lockErr == nil && !os.SameFile(opened, locked) {
+		_, _ = file.Close(), l.Release()
+		return openShared(path)
+	}
+	return file, l, nil
+}
+
 // Release lets the next user in.
-func (l *Lock) Release() error {
-	return errors.Join(l.chain.Unlock(), l.named.Unlock())
+func (l *Lock) Release() (err error) {
+	if l.held == nil {
+		return nil
+	}
+	for _, lock := range slices.Backward(l.held) {
+		err = errors.Join(err, lock.Unlock())
+	}
+	l.held = nil
+	jobcontrol.Release()
+	return err
+}
+
+func (l *Lock) take(lock *flock.Flock, try func() (bool, error), block func() error) error {
+	ok, err := try()
+	if !ok && err == nil {
+		err = l.wait(lock, block)
+	}
+	if err == nil {
+		l.held = append(l.held, lock)
+	}
+	return err
 }
 
 // wait sleeps in the kernel, which wakes it at once; polling would multiply the slowest waits.
-func wait(lock *flock.Flock, try func() (bool, error), block func() error) error {
-	if ok, err := try(); ok || err != nil {
-		return err
-	}
+func (l *Lock) wait(lock *flock.Flock, block func() error) error {
 	got := make(chan error, 1)
 	go func() { got <- block() }()
-	select {
-	case err := <-got:
-		return err
-	case <-time.After(LockTimeout):
-		// flock(2) cannot be called off, so the lock is given back if it ever comes.
-		go func() {
-			if <-got == nil {
-				_ = lock.Unlock()
-			}
-		}()
-		return fmt.Errorf("%s: %w", lock.Path(), ErrLockTimeout)
+	// Ticks are counted, so that the time for which this process is itself stopped does not count.
+	const tick = 250 * time.Millisecond
+	ticker := time.NewTicker(tick)
+	defer ticker.Stop()
+	for range LockTimeout / tick {
+		select {
+		case err := <-got:
+			return err
+		case <-ticker.C:
+		}
+		if len(l.held) == 0 && len(got) == 0 {
+			jobcontrol.Yield()
+		}
 	}
+	err := fmt.Errorf("%s: %w", lock.Path(), ErrLockTimeout)
+	if who := holder(lock.Path()); who != "" {
+		err = fmt.Errorf("%w: %s", err, who)
+	}
+	// flock(2) cannot be called off, so the lock is given back if it ever comes.
+	go func() {
+		if <-got == nil {
+			_ = lock.Unlock()
+		}
+	}()
+	return err
 }

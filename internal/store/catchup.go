@@ -6,6 +6,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/jobcontrol"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/lines"
@@ -87,9 +88,9 @@ func (r *round) catchUp() error {
 	return nil
 }
 
-// Progress tells whoever listens how far some long work has come.
+// Progress tells whoever listens how far some long work has come, once the lock is released.
 func (s *Store) Progress(done, total int64) {
 	if s.progress != nil {
-		s.progress(done, total)
+		jobcontrol.WhenReleased(func() { s.progress(done, total) })
 	}
 }

@@ -1,0 +1,70 @@
+//go:build amd64 || arm64
+
+package jobcontrol
+
+import (
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// os/signal cannot do this. It starts two threads, does not know that a stop signal was inherited
+// as ignored, and never gives one its default action back. Nor can a signal mask, which covers one
+// thread only. So these signals get a handler of their own, which only notes the signal's number.
+
+// SIGCONT is caught too, as it cancels a stop that has not yet happened.
+var signals = [...]unix.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT}
+
+// lastSignal is written by the handler.
+var lastSignal uint32
+
+// handlerAddress returns the address of the handler, which is in assembly.
+func handlerAddress() uintptr
+
+// An action is the kernel's struct sigaction. The zero action is the signal's default.
+type action struct{ handler, flags, restorer, mask uintptr }
+
+// sigaction fails only for a bad signal or address.
+func sigaction(signal unix.Signal, set, old *action) {
+	//nolint:gosec // The kernel reads and writes one action each.
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(signal),
+		uintptr(unsafe.Pointer(set)), uintptr(unsafe.Pointer(old)), unsafe.Sizeof(action{}.mask), 0, 0)
+}
+
+// replace gives an action to each of the signals that has the given handler now.
+func replace(handler uintptr, with action) {
+	for _, signal := range signals {
+		var old action
+		if sigaction(signal, nil, &old); old.handler == handler {
+			sigaction(signal, &with, nil)
+		}
+	}
+}
+
+func catchStops() {
+	// The runtime's own action says how a handler is run: on the signal stack, restarting system calls.
+	var catch action
+	sigaction(unix.SIGSEGV, nil, &catch)
+	catch.handler = handlerAddress()
+	atomic.StoreUint32(&lastSignal, 0)
+	replace(0, catch)
+}
+
+func stopPending() bool {
+	signal := unix.Signal(atomic.LoadUint32(&lastSignal))
+	return signal != 0 && signal != unix.SIGCONT
+}
+
+// deliverStop restores the default actions. If a stop was caught, it returns once the process has
+// stopped and been continued.
+func deliverStop() {
+	if replace(handlerAddress(), action{}); !stopPending() {
+		return
+	}
+	// Sent to this thread, the signal acts before the call returns, and so before the next lock is taken.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.Signal(atomic.LoadUint32(&lastSignal)))
+}
