@@ -18,6 +18,8 @@ type Log struct {
 	file     *os.File
 	headFile *os.File
 	head     Head
+	mark     Mark
+	readOnly bool
 	size     int64 // of the file, which may run past tip
 	tip      Tip   // zero until the log is caught up
 	setAside bool  // the bytes past tip are safe in torn/
@@ -30,21 +32,31 @@ func Open(dir string) (*Log, error) {
 		return nil, err
 	}
 	l := &Log{lock: lock}
-	if err := l.open(); err != nil {
+	if l.file, err = os.OpenFile(filepath.Join(dir, ChainFile), os.O_RDWR, 0); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	return l, nil
+	return l.start(os.O_RDWR)
 }
 
-func (l *Log) open() (err error) {
-	if l.file, err = os.OpenFile(filepath.Join(l.lock.dir, ChainFile), os.O_RDWR, 0); err != nil {
-		return err
+// OpenReadOnly is [Open] for a log that will only be caught up and read. It needs no more than read
+// access, and keeps out only writers.
+func OpenReadOnly(dir string) (*Log, error) {
+	file, lock, err := openShared(filepath.Join(dir, ChainFile))
+	if err != nil {
+		return nil, err
 	}
-	if l.headFile, l.head, err = openHead(l.lock.dir, os.O_RDWR); err != nil {
-		return err
+	return (&Log{lock: lock, file: file, readOnly: true}).start(os.O_RDONLY)
+}
+
+func (l *Log) start(flag int) (_ *Log, err error) {
+	if l.headFile, l.head, err = openHead(l.lock.dir, flag); err == nil {
+		l.mark, err = l.readMark()
 	}
-	l.size, err = l.file.Seek(0, io.SeekEnd)
-	return err
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	l.size = l.mark.Size
+	return l, nil
 }
 
 // Close releases the log.
@@ -112,7 +124,14 @@ func (l *Log) adopt(from Tip) (Tip, error) {
 	if sound.Size == from.Size {
 		return from, nil
 	}
-	if _, err := io.Copy(io.NewOffsetWriter(l.file, from.Size), l.section(from.Size, sound.Size)); err != nil {
+	if l.readOnly {
+		_ = l.file.Sync() // all that a reader can do, and some read-only file systems refuse it
+		return sound, nil
+	}
+	if err := l.change(func() error {
+		_, err := io.Copy(io.NewOffsetWriter(l.file, from.Size), l.section(from.Size, sound.Size))
+		return err
+	}); err != nil {
 		return from, err
 	}
 	if err := l.file.Sync(); err != nil {
@@ -125,8 +144,9 @@ func (l *Log) adopt(from Tip) (Tip, error) {
 // noteHead follows a flush. A head that lags only makes the next user adopt what is past it, so it
 // needs no flush of its own, and its failure does not undo a commit that is already safe.
 func (l *Log) noteHead(tip Tip) {
-	l.head = tip.Head()
-	_, _ = l.headFile.WriteAt(l.head.Bytes(), 0)
+	if l.head = tip.Head(); !l.readOnly {
+		_, _ = l.headFile.WriteAt(l.head.Bytes(), 0)
+	}
 }
 
 // Begin starts the next commit of a log that is caught up. If a crash left bytes past the last
@@ -180,7 +200,7 @@ func (l *Log) DropTorn() error {
 	if l.tip.Records == 0 || l.size == l.tip.Size {
 		return nil
 	}
-	if err := l.file.Truncate(l.tip.Size); err != nil {
+	if err := l.truncate(l.tip.Size); err != nil {
 		return err
 	}
 	l.size = l.tip.Size
@@ -192,15 +212,18 @@ func (l *Log) write(lines []byte, tip Tip) error {
 	l.tip = Tip{}
 	// Torn bytes are overwritten, not cut first, so that no crash leaves the chain clean of both
 	// them and their record.
-	_, err := l.file.WriteAt(lines, from.Size)
+	err := l.change(func() error {
+		_, err := l.file.WriteAt(lines, from.Size)
+		return err
+	})
 	if err == nil && l.size > tip.Size {
-		err = l.file.Truncate(tip.Size)
+		err = l.truncate(tip.Size)
 	}
 	if err == nil {
 		err = l.file.Sync()
 	}
 	if err != nil {
-		if l.setAside || l.file.Truncate(from.Size) != nil {
+		if l.setAside || l.truncate(from.Size) != nil {
 			return fmt.Errorf("%w; the commit may or may not have been kept", err)
 		}
 		return err

@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"crypto/ed25519"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/text"
 )
 
 // The flags that both programs have.
@@ -39,9 +41,14 @@ func (c *Call) CheckTenant() error {
 	return nil
 }
 
-// StoreOptions returns what the environment gives a test store, and any other ignores.
+// StoreOptions returns what a program gives a store: warnings go to stderr, and a test store takes
+// its clock and its chance from the environment.
 func StoreOptions() store.Options {
-	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED")}
+	return store.Options{Now: os.Getenv("IRIN_NOW"), Seed: os.Getenv("IRIN_SEED"), Warn: warn}
+}
+
+func warn(err error) {
+	fmt.Fprintln(os.Stderr, text.Line(fmt.Sprintf("%s: warning: %v", filepath.Base(os.Args[0]), err)))
 }
 
 // Remote reports whether [ServerFlag] wins over [DirFlag]. A flag on the line beats a variable.

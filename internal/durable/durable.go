@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // WriteFile puts data at path, replacing what is there.
@@ -99,6 +100,9 @@ func SyncDir(dir string) error {
 	}
 	return errors.Join(file.Sync(), file.Close())
 }
+
+// Denied reports whether err says that a file may not be opened so, or that its file system is read-only.
+func Denied(err error) bool { return errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS) }
 
 // Nameless returns a temporary file that leaves nothing behind, however the process ends.
 func Nameless() (*os.File, error) {

@@ -4,48 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"os"
 	"runtime/debug"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 )
-
-// ErrDamaged is the cause when the index file cannot be believed.
-var ErrDamaged = errors.New("the index is damaged")
-
-// damage is the one panic that [Catch] stops.
-type damage struct{ err error }
-
-// Damaged unwinds to [Catch], for a caller who finds the index at odds with the chain.
-func Damaged(cause any) { panic(damage{fmt.Errorf("%w: %v", ErrDamaged, cause)}) }
-
-// Catch runs f, and returns [ErrDamaged] if it met damage in an index.
-func Catch(f func() error) (err error) {
-	defer func() {
-		switch r := recover().(type) {
-		case nil:
-		case damage:
-			err = r.err
-		default:
-			panic(r)
-		}
-	}()
-	return f()
-}
-
-// survive is deferred around bbolt, which panics or faults on a page that makes no sense.
-func survive(faultsBefore bool) {
-	debug.SetPanicOnFault(faultsBefore)
-	switch r := recover().(type) {
-	case nil:
-	case damage:
-		panic(r)
-	default:
-		Damaged(r)
-	}
-}
 
 const bucketName = "tables"
 
@@ -61,6 +25,8 @@ type file struct {
 	path    string   // of a store's index; or
 	scratch *os.File // that of a temporary one
 	stamp   *stamp
+	private bool   // a read-only store's index has parted from its file
+	edition uint64 // of the tree, also once that is closed; 0 if there is none
 
 	tree   *tree
 	cursor *cursor
@@ -81,12 +47,14 @@ func (f *file) descriptor(path string, flag int, mode os.FileMode) (*os.File, er
 func (f *file) open() {
 	defer survive(debug.SetPanicOnFault(true))
 	opened, err := f.descriptor(f.path, os.O_RDONLY, 0)
-	if err != nil {
+	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
+		panic(failure{err})
+	} else if err != nil {
 		Damaged(err)
 	}
 	f.tree = &tree{pages: pages{file: opened, copies: map[uint64]page{}}}
 	f.tree.load(lastMeta(opened))
-	f.cursor = f.newCursor()
+	f.cursor, f.edition = f.newCursor(), f.tree.edition
 	f.cursor.floor([]byte(lastKey))
 	if last, _ := f.cursor.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {
 		Damaged("one of its ends is missing")

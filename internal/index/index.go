@@ -116,9 +116,13 @@ func (x *Index) Try(f func() error) error {
 }
 
 // Flush writes the changes to the file. If it fails, they stay in memory and the index goes on.
-func (x *Index) Flush() error {
+func (x *Index) Flush() error { return x.FlushAfter(func() error { return nil }) }
+
+// FlushAfter is [Index.Flush] for changes that are not yet certain. It gets them ready, and then
+// writes them only if certain, which may wait and may be called again, returns nil.
+func (x *Index) FlushAfter(certain func() error) error {
 	x.recent = recent{} // it points into the file
-	if err := x.file.write(x.changes); err != nil {
+	if err := x.file.write(x.changes, certain); err != nil {
 		return err
 	}
 	x.changes, x.dirty = new(changes), false

@@ -1,6 +1,7 @@
 package index_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -10,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/table"
 )
@@ -81,7 +84,7 @@ func TestChangesAreLeftOnlyForTheFileThatTheyAreTo(t *testing.T) {
 			x.Close()
 		}
 		var err error
-		x, err = index.Open(dir, stat(t, os.Args[0]), nil)
+		x, err = index.Open(dir, chain.Mark{}, nil, nil)
 		require.NoError(t, err)
 	}
 	reopen()
@@ -102,6 +105,38 @@ func TestChangesAreLeftOnlyForTheFileThatTheyAreTo(t *testing.T) {
 	x.Put(key(0), make([]byte, 1<<16))
 	require.False(t, x.Leave(), "they are too many")
 	x.Close()
+}
+
+// On a file system with coarse times, another's write may leave the file's size and time as they were.
+func TestAWriteThatLeavesTheSameMarkIsNoticed(t *testing.T) {
+	t.Parallel()
+	const keys = 40
+	dir, m, chance := t.TempDir(), model{}, rand.New(rand.NewPCG(9, 10))
+	path, stampPath := filepath.Join(dir, index.File), filepath.Join(dir, index.StampFile)
+	open := func(earlier *index.Index) *index.Index {
+		x, err := index.Open(dir, chain.Mark{}, nil, earlier)
+		require.NoError(t, err)
+		return x
+	}
+	write := func() {
+		x := open(nil)
+		m.churn(x, chance, keys)
+		require.NoError(t, x.Flush())
+		x.Close()
+		// The stamp's third word is the file's time.
+		stamp, second := read(t, stampPath), time.Unix(1e9, 0)
+		binary.LittleEndian.PutUint64(stamp[16:], uint64(second.UnixNano()))
+		require.NoError(t, os.WriteFile(stampPath, stamp, 0o600))
+		require.NoError(t, os.Chtimes(path, second, second))
+	}
+	var server *index.Index
+	for range 10 {
+		write()
+		server = open(server)
+		require.Empty(t, m.wrong(server, keys))
+		server.Pause()
+	}
+	server.Close()
 }
 
 // The larger size is past where the journal gives way to a copy.
@@ -138,8 +173,8 @@ func TestDamageIsReportedOrHarmless(t *testing.T) {
 	t.Parallel()
 	const keys = 160
 	dir, m, chance := t.TempDir(), model{}, rand.New(rand.NewPCG(3, 4))
-	chain, path := stat(t, os.Args[0]), filepath.Join(dir, index.File)
-	x, err := index.Open(dir, chain, nil)
+	path := filepath.Join(dir, index.File)
+	x, err := index.Open(dir, chain.Mark{}, nil, nil)
 	require.NoError(t, err)
 	for range 4 {
 		m.churn(x, chance, keys)
@@ -158,7 +193,7 @@ func TestDamageIsReportedOrHarmless(t *testing.T) {
 			require.NoError(t, os.Chtimes(path, modified, modified))
 			require.NoError(t, os.WriteFile(filepath.Join(dir, index.StampFile), stamp, 0o600))
 
-			x, err := index.Open(dir, chain, nil)
+			x, err := index.Open(dir, chain.Mark{}, nil, nil)
 			require.NoError(t, err)
 			if _, deleted := os.Stat(path); deleted != nil || index.Catch(func() error {
 				m := maps.Clone(m)

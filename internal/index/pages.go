@@ -37,14 +37,15 @@ func (s *pages) page(id uint64) page {
 		Damaged("a page is past the end")
 	}
 	p := s.copyOf(id)
-	if p == nil {
-		p = s.whole()[id*pageSize:]
+	if p == nil && s.mapWhole() {
+		p = s.mapped[id*pageSize:]
+	} else if p == nil {
+		p = s.complete(id, s.read(id, 1))
 	}
 	if p.id() != id {
 		Damaged("a page is out of place")
 	}
-	size := p.span() * pageSize
-	return p[:size:size]
+	return p.part(0, int(p.span()*pageSize))
 }
 
 // copyOf returns nil for a page that is better taken from the map.
@@ -56,13 +57,19 @@ func (s *pages) copyOf(id uint64) page {
 	if ok || len(s.copies) == fewPages {
 		return p
 	}
-	p = s.read(id, 1)
-	if span := p.span(); span > fewPages {
+	if p = s.read(id, 1); p.span() > fewPages {
 		return nil
-	} else if span > 1 {
+	}
+	p = s.complete(id, p)
+	s.copies[id] = p
+	return p
+}
+
+// complete adds to a page that was read those that it runs over into.
+func (s *pages) complete(id uint64, p page) page {
+	if span := p.span(); span > 1 && id+span <= s.count {
 		p = s.read(id, span)
 	}
-	s.copies[id] = p
 	return p
 }
 
@@ -74,15 +81,16 @@ func (s *pages) read(id, span uint64) page {
 	return p
 }
 
-func (s *pages) whole() []byte {
+// mapWhole reports whether the file is mapped. Under a limit on address space it may not be.
+func (s *pages) mapWhole() bool {
 	if s.mapped == nil {
 		var err error
 		if s.mapped, err = unix.Mmap(int(s.file.Fd()), 0, int(s.count*pageSize), unix.PROT_READ, unix.MAP_SHARED); err != nil {
-			Damaged(err)
+			return false
 		}
 	}
 	if s.reads++; s.reads%manyReads == 0 {
 		_ = unix.Madvise(s.mapped, unix.MADV_DONTNEED) // the pages stay valid, and come back when they are read
 	}
-	return s.mapped
+	return true
 }

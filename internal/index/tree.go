@@ -29,35 +29,40 @@ const (
 
 var native = binary.NativeEndian
 
-// A page is one of bbolt's, with those that it runs over into. Its methods panic at an offset that
-// leads outside it, which [survive] takes for damage.
+// A page is one of bbolt's, with those that it runs over into.
 type page []byte
+
+// part returns bytes whose place the page itself has given.
+func (p page) part(offset, size int) []byte {
+	if offset+size > len(p) {
+		panic(damage("an offset leads outside its page"))
+	}
+	return p[offset : offset+size : offset+size]
+}
 
 func (p page) id() uint64   { return native.Uint64(p) }
 func (p page) kind() uint16 { return native.Uint16(p[8:]) }
 func (p page) count() int   { return int(native.Uint16(p[10:])) }
 func (p page) span() uint64 { return 1 + uint64(native.Uint32(p[12:])) }
 
-// element returns the page from an element on. Offsets count from there.
-func (p page) element(i int) []byte { return p[headerSize+i*elementSize:] }
+// elementAt returns where an element begins. The offset of its data counts from there.
+func elementAt(i int) int { return headerSize + i*elementSize }
+
+func (p page) element(i int) []byte { return p.part(elementAt(i), elementSize) }
 
 func (p page) keyPlace(i int) (offset, size int) {
 	e := p.element(i)
 	if p.kind() == leafPage {
 		e = e[4:]
 	}
-	return int(native.Uint32(e)), int(native.Uint32(e[4:]))
+	return elementAt(i) + int(native.Uint32(e)), int(native.Uint32(e[4:]))
 }
 
-func (p page) key(i int) []byte {
-	offset, size := p.keyPlace(i)
-	return p.element(i)[offset:][:size:size]
-}
+func (p page) key(i int) []byte { return p.part(p.keyPlace(i)) }
 
 func (p page) value(i int) []byte {
 	offset, keySize := p.keyPlace(i)
-	size := native.Uint32(p.element(i)[12:])
-	return p.element(i)[offset+keySize:][:size:size]
+	return p.part(offset+keySize, int(native.Uint32(p.element(i)[12:])))
 }
 
 // A tree is the bucket of tables.
@@ -75,7 +80,7 @@ func (t *tree) load(m meta) {
 	if buckets.kind() != leafPage || string(buckets.key(0)) != bucketName {
 		Damaged("it has no tables")
 	}
-	bucket := buckets.value(0)
+	bucket := page(buckets.value(0)).part(0, 16)
 	t.root, t.edition = t.node(native.Uint64(bucket)), native.Uint64(bucket[8:])
 }
 
@@ -83,11 +88,11 @@ func (t *tree) loadFreelist(p page) {
 	if p.kind() != freelistPage {
 		Damaged("its list of free pages is gone")
 	}
-	ids, count := p.element(0), uint64(p.count())
+	offset, count := headerSize, p.count()
 	if count == longFreelist {
-		ids, count = ids[8:], native.Uint64(ids)
+		offset, count = offset+8, int(min(native.Uint64(p[offset:]), t.count))
 	}
-	t.free = ids[:8*count]
+	t.free = p.part(offset, 8*count)
 }
 
 // node returns a branch or a leaf that is in use, and whose data begins where its count says.
@@ -96,7 +101,8 @@ func (t *tree) node(id uint64) page {
 	offset, _ := p.keyPlace(0)
 	free := func(i int) uint64 { return native.Uint64(t.free[8*i:]) }
 	at := sort.Search(len(t.free)/8, func(i int) bool { return free(i) >= id })
-	if p.kind() != branchPage && p.kind() != leafPage || offset != p.count()*elementSize || at < len(t.free)/8 && free(at) == id {
+	if p.kind() != branchPage && p.kind() != leafPage || p.count() == 0 || offset != elementAt(p.count()) ||
+		at < len(t.free)/8 && free(at) == id {
 		Damaged("a page is not a sound part of the tree")
 	}
 	return p
@@ -151,7 +157,9 @@ func (c *cursor) floor(key []byte) {
 // next goes on by one entry. There must be one.
 func (c *cursor) next() {
 	for c.last().at+1 == c.last().page.count() {
-		c.path = c.path[:len(c.path)-1]
+		if c.path = c.path[:len(c.path)-1]; len(c.path) == 0 {
+			Damaged("its last entry is missing")
+		}
 	}
 	s := c.last()
 	if s.at++; s.page.kind() == branchPage {

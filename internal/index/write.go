@@ -3,6 +3,7 @@ package index
 import (
 	"encoding/binary"
 	"errors"
+	"io"
 	"math/rand/v2"
 	"os"
 	"runtime/debug"
@@ -23,29 +24,45 @@ const (
 	scratchStep = 1000
 )
 
-// write commits the changes and opens the file again for reading.
-func (f *file) write(c *changes) error {
+// write commits the changes, unless certain fails, and opens the file again for reading.
+func (f *file) write(c *changes, certain func() error) error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
-	existed := f.tree != nil
+	existed, size := f.tree != nil, 0
 	if existed {
 		f.checkPaths(c)
+		size = int(f.tree.count * pageSize)
 	}
 	f.disconnect()
-	err := f.commit(c)
-	if err == nil {
-		f.stamp.noteIndex(f.path)
-	}
-	if err == nil || existed {
+	err := f.commit(c, mapSize(size, c), certain)
+	switch {
+	case err == nil || existed:
 		f.open()
-	} else if f.scratch == nil {
-		// The changes go on as if there were no file, so a write that failed late must not leave one.
+	// The changes go on as if there were no file, so a write that failed late must not leave one.
+	case f.scratch != nil:
+		_, f.scratch = f.scratch.Close(), nil
+	default:
 		if removeErr := os.RemoveAll(f.path); removeErr != nil {
 			Damaged(removeErr)
 		}
 	}
+	if err == nil && f.scratch == nil {
+		f.stamp.noteIndex(f.path, f.edition)
+	}
 	return err
+}
+
+// mapSize is about how large a file may be after the changes. bbolt is told to map that much, as
+// growing the map copies every page that is being written, and no more, as address space may be limited.
+func mapSize(size int, c *changes) int {
+	added := 0
+	c.Scan(func(key string, value []byte) bool {
+		added += elementSize + len(key) + len(value) + checksumSize
+		return true
+	})
+	rewritten := min(size, c.Len()*int(pageSize))
+	return size + rewritten + 2*added
 }
 
 // checkPaths goes where bbolt is about to, as a page that it wrote anew would no longer look damaged.
@@ -68,22 +85,32 @@ func (f *file) checkPaths(c *changes) {
 	})
 }
 
-func (f *file) prepare() (err error) {
-	if f.stamp != nil {
+func (f *file) prepare() error {
+	if f.stamp != nil && f.stamp.readOnly == nil {
 		return f.stamp.noteWriting()
 	}
-	if f.scratch == nil {
-		f.scratch, err = durable.Nameless()
+	if f.scratch != nil {
+		return nil
 	}
-	return err
+	scratch, err := durable.Nameless()
+	if err != nil {
+		return err
+	}
+	if f.tree != nil {
+		if _, err := io.Copy(scratch, io.NewSectionReader(f.tree.file, 0, int64(f.tree.count*pageSize))); err != nil {
+			return errors.Join(err, scratch.Close())
+		}
+	}
+	f.scratch, f.private = scratch, true
+	return nil
 }
 
-func (f *file) commit(c *changes) (err error) {
+func (f *file) commit(c *changes, mapSize int, certain func() error) (err error) {
 	defer survive(debug.SetPanicOnFault(true))
 	db, err := bolt.Open(f.path, 0o600, &bolt.Options{
-		OpenFile: f.descriptor, NoStatistics: true, NoGrowSync: true, NoSync: f.scratch != nil,
-		Timeout:         time.Second, // only a stranger can hold bbolt's own lock, and is not waited for
-		InitialMmapSize: 1 << 30,     // growing the map copies every page that is being written
+		OpenFile: f.descriptor, NoStatistics: true, InitialMmapSize: mapSize,
+		NoGrowSync: f.scratch != nil, NoSync: f.scratch != nil,
+		Timeout: time.Second, // only a stranger can hold bbolt's own lock, and is not waited for
 	})
 	if err != nil {
 		return err
@@ -109,7 +136,10 @@ func (f *file) commit(c *changes) (err error) {
 				err = put(bucket, key, next.Value())
 			}
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return certain()
 	}
 	for err = db.Update(step); err == nil && more; {
 		err = db.Update(step)

@@ -19,7 +19,6 @@ const anchors table.Name = "sa"
 type anchor struct {
 	chain.Tip
 	flushedRecords, flushedSize int64
-	early                       bool // it was written before its commit was known to be flushed
 }
 
 func (a *anchor) Code(c *table.Codec) {
@@ -27,7 +26,6 @@ func (a *anchor) Code(c *table.Codec) {
 		a.Key = make(ed25519.PublicKey, ed25519.PublicKeySize)
 	}
 	c.Ints(&a.Records, &a.Size, &a.flushedRecords, &a.flushedSize)
-	c.Bools(&a.early)
 	c.Fixed(a.Hash[:])
 	c.Fixed(a.Key)
 }
@@ -41,14 +39,14 @@ func (r *round) advance(tip chain.Tip) {
 func (r *round) catchUp() error {
 	head := r.log.Head()
 	if table.Load(r.index, anchors.Key(), &r.at) {
-		if r.at.early && r.at.Records > head.Records {
-			index.Damaged("it has a commit that may not have been flushed")
-		}
-		r.at.early = false
 		readLine(r.index, r.log, r.at.Records-1)
 		if head.Records <= r.at.Records && lines.Find(r.index, head.Records-1).Hash != head.Hash {
 			index.Damaged("it is of another chain than the head")
 		}
+		r.scrub()
+	}
+	if err := r.checkLinks(); err != nil {
+		return err
 	}
 	from, canFlush := r.at.Tip, true
 	fold := chain.Fold[record.Body]{From: from, Quick: true, Decode: rules.Decode}
@@ -65,7 +63,7 @@ func (r *round) catchUp() error {
 			return err
 		}
 		r.advance(e.Tip())
-		if canFlush = r.flush() == nil; !canFlush {
+		if canFlush = r.flush(); !canFlush {
 			return nil
 		}
 		r.Progress(e.Offset, head.Size)
@@ -85,6 +83,7 @@ func (r *round) catchUp() error {
 	if lines.Find(r.index, 1).Hash != r.initHash {
 		index.Damaged("it is of another log")
 	}
+	r.caughtUp = true
 	return nil
 }
 

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"sync"
+
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/rules/lines"
 )
 
@@ -66,12 +69,16 @@ func (r *round) note(c *chain.Commit) {
 	r.advance(c.Tip())
 }
 
-// appendAndIndex writes the index on one core while another writes a large commit. If the commit
-// fails, or the process dies, the index may be ahead of the chain, and is then rebuilt.
+// appendAndIndex readies the index on one core while another writes a large commit. The index is
+// written only once the commit is flushed, so that it is never ahead of the chain.
 func (r *round) appendAndIndex(c *chain.Commit) error {
 	appended := make(chan error, 1)
 	go func() { appended <- r.log.Append(c, r.logKey) }()
-	r.at.early = true
-	r.flushIfDue(true)
-	return <-appended
+	wait := sync.OnceValue(func() error { return <-appended })
+	r.markFlushed()
+	err := index.Catch(func() error { return r.index.FlushAfter(wait) })
+	if wait() == nil {
+		r.settleFlush(err)
+	}
+	return wait()
 }

@@ -35,7 +35,9 @@ type round struct {
 	at    anchor
 	turn  Turn // at the shared log, if there is one
 	// rebuilt says that this operation has had the index made anew, so it is no longer to blame.
-	rebuilt bool
+	rebuilt  bool
+	caughtUp bool
+	readOnly error // why the store cannot be written
 }
 
 func (s *Store) serve(jobs []*job) error {
@@ -54,7 +56,7 @@ func (s *Store) serve(jobs []*job) error {
 			rebuilt = true
 		case errors.Is(err, errAgain):
 			time.Sleep(Yield)
-		case errors.Is(err, chain.ErrLockTimeout) && index.WrittenWithin(s.Dir, chain.LockTimeout):
+		case errors.Is(err, chain.ErrLockTimeout) && index.AdvancedWithin(s.Dir, chain.LockTimeout):
 			// Nobody is stuck: others are taking turns at long work, and flock has passed this one over.
 		default:
 			return s.haltOn(err)
@@ -62,40 +64,40 @@ func (s *Store) serve(jobs []*job) error {
 	}
 }
 
-func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) error {
-	earlier := s.index
-	s.index = nil
-	log, err := chain.Open(s.Dir)
-	if err != nil {
+func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) (err error) {
+	r := &round{Store: s, rebuilt: rebuilt}
+	if err := r.openLog(); err != nil {
 		return err
 	}
 	// Closing the descriptors releases the lock whatever Close says, and a commit stays made.
-	defer func() { _ = log.Close() }()
-	info, err := log.Stat()
-	if err != nil {
-		return err
+	defer func() { _ = r.log.Close() }()
+	if jobs = r.refuseWrites(jobs); len(jobs) == 0 {
+		return nil
 	}
-	r := &round{Store: s, log: log, rebuilt: rebuilt}
-	if r.index, err = index.Open(s.Dir, info, earlier); err != nil {
+	earlier := s.index
+	s.index = nil
+	if r.index, err = index.Open(s.Dir, r.log.Mark(), r.readOnly, earlier); err != nil {
 		return err
 	}
 	defer func() {
-		if s.pace.tick(); s.index != nil && s.pace.busy() {
+		s.rounds++
+		if s.pace.tick(); s.index != nil && (s.pace.busy() || r.index.ReadOnly()) {
 			r.index.Pause()
 		} else {
 			r.index.Close()
 		}
 	}()
 	if rebuild {
-		if err := r.index.Reset(); err != nil {
-			return err
-		}
+		r.index.Reset()
 	}
 	err = index.Catch(func() error { return r.run(jobs) })
 	if err == nil || errors.Is(err, errAgain) {
 		s.index = r.index
-		if info, statErr := log.Stat(); statErr == nil {
-			r.index.NoteChain(info)
+	}
+	// A write that failed has touched the chain too, and is no reason to suspect it.
+	if s.index != nil || r.caughtUp {
+		if unnoted := r.index.NoteChain(r.log.Mark()); unnoted != nil && err == nil && r.readOnly == nil {
+			s.warnUnwritten(unnoted)
 		}
 	}
 	return err
@@ -122,7 +124,7 @@ func (r *round) run(jobs []*job) error {
 	}
 	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log, checked: r.checked}
 	if !outbox.Refile(tx, tx.Now, chore) {
-		if r.flush() == nil {
+		if r.flush() {
 			return errAgain
 		}
 		// The next round would only start over, so on a full disk this one does it all.

@@ -29,6 +29,8 @@ type Options struct {
 	Now, Seed string
 	// Progress, if set, hears how many of the chain's bytes a long catch-up has read.
 	Progress func(done, total int64)
+	// Warn, if set, hears of a failure that costs only time. Neither is called under the lock.
+	Warn func(error)
 	// Shared, if set, holds the log, of which the store's folder must be a mirror.
 	Shared Shared
 }
@@ -41,6 +43,7 @@ type Store struct {
 	Dir string
 
 	progress func(done, total int64)
+	warn     func(error)
 	shared   Shared
 	queue    queue
 	watcher  watcher
@@ -50,6 +53,9 @@ type Store struct {
 	ownKeyID string       // of log.pub
 	logKey   ed25519.PrivateKey
 	rotating bool // logKey is not yet log.pem
+	rounds   int64
+	scrubbed int64 // the line that was last checked in passing
+	warned   bool
 	pace     pace
 	checked  checked
 	frozen   *frozen
@@ -72,7 +78,7 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, Missing(dir, err)
 	}
 	defer file.Close()
-	s := &Store{Dir: dir, progress: options.Progress, shared: options.Shared, checked: checked{}}
+	s := &Store{Dir: dir, progress: options.Progress, warn: options.Warn, shared: options.Shared, checked: checked{}}
 	if s.Identity, err = ReadIdentity(file); err != nil {
 		return nil, err
 	}

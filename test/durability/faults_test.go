@@ -157,7 +157,7 @@ func (sc scenario) survive(s site, at int, fault testkit.Fault, want outcome) {
 	case 0:
 		require.Equal(t, want.stdout, result.Stdout)
 	case 1:
-		require.Regexp(t, `^irin: io_error: |"error":"io_error"`, result.Stderr)
+		require.Regexp(t, `^(irin: warning: .*\n)?irin: io_error: |"error":"io_error"`, result.Stderr)
 	default:
 		require.Equal(t, -1, result.Status, result.Stderr)
 	}

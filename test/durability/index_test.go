@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/store"
 )
@@ -30,9 +29,7 @@ func indexedSite(t testing.TB, env ...string) site {
 
 // flushIndex has the changes that are pending written to the index file.
 func (s site) flushIndex() {
-	st, err := store.Open(s.Dir, store.Options{Now: now})
-	require.NoError(s.T, err)
-	require.NoError(s.T, st.View(func(tx *store.Tx) error { tx.KeepDerived(); return nil }))
+	require.NoError(s.T, s.open().View(func(tx *store.Tx) error { tx.KeepDerived(); return nil }))
 }
 
 // answers runs commands that read and write, and returns what they say and the chain they leave.
@@ -65,10 +62,6 @@ func TestAnIndexOfAnotherTimeOrLogChangesNoAnswer(t *testing.T) {
 			t.Run(fmt.Sprint(name, files), func(t *testing.T) {
 				s := base.clone(t)
 				s.copyFrom(from, files...)
-				// With the time in the stamp, the chain too looks untouched.
-				if len(files) == 2 {
-					s.writeAsOf(from, chain.ChainFile, s.chain())
-				}
 				require.Equal(t, want, s.answers())
 			})
 		}
@@ -86,8 +79,8 @@ func TestDamagedPendingChangesChangeNoAnswer(t *testing.T) {
 	t.Parallel()
 	base := indexedSite(t)
 	sound, want := base.read(index.StampFile), base.clone(t).answers()
-	require.Greater(t, len(sound), 400, "a claim's changes are pending")
-	for at := 40; at < 400; at += 1 + at/8 {
+	require.Greater(t, len(sound), 500, "a claim's changes are pending")
+	for at := 8; at < 500; at += 1 + at/8 {
 		flipped := bytes.Clone(sound)
 		flipped[at] ^= 1
 		for name, data := range map[string][]byte{"cut": sound[:at], "flipped": flipped} {

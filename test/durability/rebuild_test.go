@@ -26,9 +26,9 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 	t.Parallel()
 	const directives = 20_100 + 100
 	base := newSite(t)
-	firstHead := base.read(chain.HeadFile)
+	base.flushIndex()
+	early := base.clone(t)
 	base.submit("many", 20_100)
-	unflushed := base.clone(t)
 	base.submit("more", 100)
 	counts := func(t *testing.T, status string) api.Counts { return testkit.One[api.Summary](t, status).Directives }
 
@@ -52,27 +52,50 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		require.EqualValues(t, 4+directives+6, s.verify().Records)
 	})
 
-	// So large a commit and its index are written at once, and a crash may leave just the index flushed.
-	t.Run("with the index ahead of the head", func(t *testing.T) {
-		s := unflushed.clone(t)
-		s.write(chain.HeadFile, firstHead)
-		result, calls := s.Intercept(s.Command("status", "--json"), testkit.NoFault)
-		require.Equal(t, api.Counts{Staged: 20_100}, counts(t, result.Stdout))
-		require.Contains(t, calls, testkit.Call{Op: testkit.Flush, Path: s.Path(chain.ChainFile)})
-		requireFlushedInOrder(s, calls)
+	// So large a commit is indexed while it is written, but the index must not get ahead of it.
+	for name, fault := range map[string]error{"fails": syscall.ENOSPC, "is cut short": testkit.ErrKill} {
+		t.Run("when a large commit "+name, func(t *testing.T) {
+			s := base.clone(t)
+			requireKept := s.watchIndex()
+			result, calls := s.Intercept(s.Command("key", "revoke", "signer"), func(_ int, call testkit.Call) error {
+				if call == (testkit.Call{Op: testkit.Write, Path: s.Path(chain.ChainFile)}) {
+					return fault
+				}
+				return nil
+			})
+			require.NotZero(t, result.Status)
+			require.NotContains(t, result.Stderr, "warning")
+			require.NotContains(t, calls, testkit.Call{Op: testkit.Write, Path: s.Path(index.File)})
+			require.Equal(t, api.Counts{Staged: directives}, counts(t, s.OK("status", "--json")))
+			requireKept()
+		})
+	}
+
+	t.Run("under a limit on address space", func(t *testing.T) {
+		s := base.clone(t)
+		s.remove(index.File)
+		result := s.Finish(s.Program("sh", "-c", "ulimit -v 2000000; exec irin status --json"))
+		require.Empty(t, result.Stderr)
+		require.Equal(t, api.Counts{Staged: directives}, counts(t, result.Stdout))
+		require.FileExists(t, s.Path(index.File))
 	})
 
-	t.Run("with the index ahead of a commit that failed", func(t *testing.T) {
-		s := base.clone(t)
-		result, calls := s.Intercept(s.Command("key", "revoke", "signer"), func(_ int, call testkit.Call) error {
-			if call == (testkit.Call{Op: testkit.Flush, Path: s.Path(chain.ChainFile)}) {
-				return syscall.ENOSPC
-			}
-			return nil
-		})
-		require.Equal(t, 1, result.Status, result.Stderr)
-		require.Contains(t, calls, testkit.Call{Op: testkit.Write, Path: s.Path(index.File)})
-		require.Equal(t, api.Counts{Staged: directives}, counts(t, s.OK("status", "--json")))
+	t.Run("on a read-only copy", func(t *testing.T) {
+		for _, prepare := range []func(site){
+			func(s site) { s.remove(index.File) },
+			func(s site) { s.copyFrom(early, index.File, index.StampFile) },
+		} {
+			s := base.clone(t)
+			prepare(s)
+			result := s.readOnly()("status", "--json")
+			require.Empty(t, result.Stderr)
+			require.Equal(t, api.Counts{Staged: directives}, counts(t, result.Stdout))
+		}
+
+		// Without a temporary folder a rebuild would warn, so this shows that the copied index is used.
+		s := site{base.clone(t).With("TMPDIR=/absent")}
+		s.write(index.File, s.read(index.File))
+		require.Equal(t, testkit.Result{Stdout: base.OK("status", "--json")}, s.readOnly()("status", "--json"))
 	})
 
 	t.Run("cancelling for a revoked signer", func(t *testing.T) {

@@ -13,6 +13,9 @@ import (
 )
 
 func TestOnlyAStoreThatStandsStillTimesOut(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits for the lock's timeout")
+	}
 	t.Parallel()
 	stuck, advancing := indexedSite(t), indexedSite(t)
 	// As a rebuild would have, in the middle of the wait.

@@ -1,0 +1,46 @@
+package index
+
+import (
+	"os"
+	"runtime/debug"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	bolt "go.etcd.io/bbolt"
+)
+
+func flushed(t *testing.T) *Index {
+	x := Scratch(false)
+	t.Cleanup(x.Close)
+	x.Put([]byte("key"), []byte("value"))
+	require.NoError(t, x.Flush())
+	return x
+}
+
+func TestABugIsNotTakenForDamage(t *testing.T) {
+	t.Parallel()
+	for name, bug := range map[string]func(*Index){
+		"in a read":        func(x *Index) { x.file.next(&cursor{tree: x.file.tree}) },
+		"before a write":   func(x *Index) { x.file.checkPaths(nil) },
+		"called from bolt": func(x *Index) { _ = x.FlushAfter(nil) },
+	} {
+		require.Panics(t, func() { _ = Catch(func() error { bug(flushed(t)); return nil }) }, name)
+	}
+}
+
+func TestAPanicOfBoltsIsDamage(t *testing.T) {
+	t.Parallel()
+	require.ErrorIs(t, Catch(func() error {
+		defer survive(debug.SetPanicOnFault(true))
+		return new(bolt.Bucket).Put(nil, nil)
+	}), ErrDamaged)
+}
+
+func TestAFaultOnTheMapIsDamage(t *testing.T) {
+	t.Parallel()
+	x := flushed(t)
+	require.True(t, x.file.tree.mapWhole())
+	x.file.tree.root = x.file.tree.page(x.file.tree.root.id())
+	require.NoError(t, x.file.scratch.Truncate(int64(os.Getpagesize())))
+	require.ErrorIs(t, Catch(func() error { x.Get([]byte("key")); return nil }), ErrDamaged)
+}
