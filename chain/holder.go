@@ -41,14 +41,14 @@ func describeProcess(pid string) string {
 	}
 	// Only the program and its subcommand are named, as other arguments may be secret.
 	args := strings.Split(string(line), "\x00")
-	command := filepath.Base(args[0])
+	command := []string{filepath.Base(args[0])}
 	for _, arg := range args[1:min(3, len(args))] {
 		if arg == "" || strings.Trim(arg, "abcdefghijklmnopqrstuvwxyz") != "" {
 			break
 		}
-		command += " " + arg
+		command = append(command, arg)
 	}
-	description := fmt.Sprintf("process %s, %.80q", pid, command)
+	description := fmt.Sprintf("process %s, %.80q", pid, strings.Join(command, " "))
 	status, _ := os.ReadFile(filepath.Join("/proc", pid, "status"))
 	if strings.Contains(strings.ToUpper(string(status)), "\nSTATE:\tT") { // t is under a debugger
 		description += fmt.Sprintf(", which is stopped (`kill -CONT %s` continues it)", pid)

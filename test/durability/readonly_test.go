@@ -16,11 +16,11 @@ import (
 // readOnly takes away the right to write anywhere in the store, and returns a way to run irin that is bound by that.
 func (s site) readOnly() (run func(args ...string) testkit.Result) {
 	chmod := func(file, folder fs.FileMode) {
-		require.NoError(s.T, filepath.WalkDir(s.Dir, func(path string, entry fs.DirEntry, err error) error {
+		require.NoError(s.T, fs.WalkDir(os.DirFS(s.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() {
-				return os.Chmod(path, folder)
+				return os.Chmod(s.Path(name), folder)
 			}
-			return os.Chmod(path, file)
+			return os.Chmod(s.Path(name), file)
 		}))
 	}
 	chmod(0o400, 0o500)

@@ -48,7 +48,9 @@ func (s site) signalInCommit(cmd *exec.Cmd, sent chan<- int, signals ...syscall.
 		if call == (testkit.Call{Op: testkit.Flush, Path: s.Path(chain.ChainFile)}) {
 			pid := s.holderPID()
 			for _, signal := range signals {
-				assert.NoError(s.T, syscall.Kill(pid, signal))
+				if assert.NotZero(s.T, pid) { // which would be the test's own group
+					assert.NoError(s.T, syscall.Kill(pid, signal))
+				}
 			}
 			sent <- pid
 		}
@@ -60,9 +62,10 @@ func (s site) signalInCommit(cmd *exec.Cmd, sent chan<- int, signals ...syscall.
 // holderPID reads the ID that a command has noted for itself.
 func (s site) holderPID() (pid int) {
 	text, err := os.ReadFile(s.Work + "/pid")
-	assert.NoError(s.T, err)
-	_, err = fmt.Sscan(string(text), &pid)
-	assert.NoError(s.T, err)
+	if assert.NoError(s.T, err) {
+		_, err = fmt.Sscan(string(text), &pid)
+		assert.NoError(s.T, err)
+	}
 	return pid
 }
 
