@@ -3,7 +3,7 @@
 // Changes gather in memory, over a read-only view of the file, until [Index.Flush];
 // [Index.Leave] hands a few of them from one process to the next. A wrong entry could get a wrong
 // record sealed for ever, so each one carries a checksum, a miss checks the entries on both sides,
-// each page on the way is checked, and a file that anything but irin has touched is not opened at all.
+// each page on the way is checked, and no writer opens a file that anything but irin has touched.
 package index
 
 import (
