@@ -36,8 +36,9 @@ type database struct {
 	rounds, side, files *pgxpool.Pool
 
 	log       chain.Hash
-	name      string     // in its announcements, so that it can tell them from other servers'
-	confirmed chain.Hash // of the last line that a round knew the standbys to have
+	name      string      // in its announcements, so that it can tell them from other servers'
+	confirmed chain.Hash  // of the last line that a round knew the standbys to have
+	heard     chan string // the hashes that other servers have announced as confirmed
 
 	// logger is set once clients can see errors, which from then on leave the cause to it.
 	logger   *slog.Logger
@@ -70,7 +71,7 @@ func connect(ctx context.Context, url string) (*database, error) {
 		return err
 	}
 
-	db := &database{name: rand.Text()}
+	db := &database{name: rand.Text(), heard: make(chan string, keptAnnouncements)}
 	config.MaxConns = fileConnections
 	if db.files, err = pgxpool.NewWithConfig(ctx, config.Copy()); err != nil {
 		return nil, err

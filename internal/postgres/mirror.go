@@ -120,31 +120,6 @@ func awaitNews(ctx context.Context, announced <-chan struct{}) bool {
 	return ctx.Err() == nil
 }
 
-// listen passes on other servers' announcements until its connection fails. It has nothing to
-// report, since they only hasten the next poll.
-func (db *database) listen(ctx context.Context, announced chan<- struct{}) {
-	conn, err := pgx.ConnectConfig(ctx, db.rounds.Config().ConnConfig)
-	if err != nil {
-		return
-	}
-	defer func() { _ = conn.Close(ctx) }()
-	if _, err := conn.Exec(ctx, `LISTEN `+db.channel()); err != nil {
-		return
-	}
-	for {
-		heard, err := conn.WaitForNotification(ctx)
-		if err != nil {
-			return
-		}
-		if heard.Payload != db.name {
-			select {
-			case announced <- struct{}{}:
-			default:
-			}
-		}
-	}
-}
-
 // Close closes the store and the connections, once [Mirror.Follow] has returned.
 func (m *Mirror) Close() error {
 	m.db.close()

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"encoding/hex"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -28,12 +27,10 @@ const (
 	// Were the lock ever to fail, the primary key would still refuse a fork.
 	insertLines = `INSERT INTO irin.records (log, seq, line)
 		SELECT $1, $2::bigint + n - 1, line FROM unnest($3::bytea[]) WITH ORDINALITY AS new (line, n)`
-
-	notify = `SELECT pg_notify($1, $2)`
 )
 
 // A turn takes one round trip to begin, and a writer's one more to end. Where there are synchronous
-// standbys, one that meets other servers' lines also has those confirmed.
+// standbys, one that meets other servers' lines must also learn that those are confirmed.
 type turn struct {
 	db   *database
 	conn *pgxpool.Conn // nil once it has ended
@@ -63,9 +60,11 @@ func (db *database) Begin(records int64, lock bool) (store.Turn, error) {
 	}
 	// A database that lacks the mirror's last line has nothing to confirm, and is for the store to refuse.
 	if t.standbys && t.last != db.confirmed && records <= t.news.Records && t.next > 0 {
-		if err := db.confirm(ctx, t.next-1, t.last); err != nil {
-			t.End()
-			return nil, err
+		if !db.heardConfirmed(t.last) {
+			if err := db.confirm(ctx, t.next-1, t.last); err != nil {
+				t.End()
+				return nil, err
+			}
 		}
 		db.confirmed = t.last
 	}
@@ -138,11 +137,16 @@ func (t *turn) Commit(entries []chain.Entry) error {
 	}
 	var batch pgx.Batch
 	batch.Queue(insertLines, t.db.log[:], entries[0].Seq, lines)
-	batch.Queue(notify, t.db.channel(), t.db.name)
+	if !t.standbys {
+		batch.Queue(notify, t.db.channel(), t.db.name)
+	}
 	if err := commit(context.Background(), t.conn.Conn(), &batch); err != nil {
 		return t.db.unavailable("the database did not confirm the commit, which may or may not have been made", err)
 	}
 	t.db.confirmed = entries[len(entries)-1].Hash
+	if t.standbys {
+		go t.db.announceConfirmed(t.db.confirmed)
+	}
 	return nil
 }
 
@@ -152,6 +156,3 @@ func (t *turn) End() {
 		t.conn = nil
 	}
 }
-
-// channel names where the log's commits are announced. A name has at most 63 bytes.
-func (db *database) channel() string { return "irin_" + hex.EncodeToString(db.log[:16]) }

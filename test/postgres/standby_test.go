@@ -134,7 +134,8 @@ func TestAnUnreplicatedCommitIsAnsweredWhenTheStandbyReturns(t *testing.T) {
 		r.standby.Start()
 		result := <-submitted
 		require.Zero(t, result.Status, result.Stderr)
-		assert.Equal(t, i+1, strings.Count(r.sharedChain(), `"kind":"directive"`))
+		assert.Equal(t, 2*i+1, strings.Count(r.sharedChain(), `"kind":"directive"`))
+		r.b.submit() // a long poll that was under way may have claimed the first
 		deliver(r.b.remote, "81% full")
 	}
 	r.agree(r.a, r.b)
@@ -177,19 +178,19 @@ func TestThePromotedStandbyHasAllThatWasAnsweredOrMirrored(t *testing.T) {
 	if answered := <-submitted; answered.Status == 0 { // it may have given up by now
 		assert.Contains(t, r.sharedChain(), "stranded")
 	}
+	r.b.submit()
 	deliver(r.b.remote, "81% full")
 	r.agree(r.a, r.b)
 }
 
-func TestOnlyOthersCommitsCostAConfirmation(t *testing.T) {
+func TestAnAnnouncedCommitIsNotConfirmedAgain(t *testing.T) {
 	r := newReplicated(t)
-	r.b.stop()
-	const nextTransaction = `SELECT pg_snapshot_xmax(pg_current_snapshot())::text::int`
-	r.exec(`ALTER SYSTEM SET autovacuum = off`)
-	r.exec(`SELECT pg_reload_conf()`)
-	before := query[int](r.site, nextTransaction)
-	for range 5 {
-		r.a.remote.OK("outbox", "show", r.a.submit())
+	r.sessions(2, `query LIKE 'LISTEN%'`)
+	// Any confirmation of its own would now fail a server's request.
+	r.exec(`DO $$ BEGIN EXECUTE (SELECT 'REVOKE EXECUTE ON FUNCTION ' || string_agg(oid::regprocedure::text, ', ') || ' FROM PUBLIC'
+		FROM pg_proc WHERE proname = 'pg_logical_emit_message'); END $$`)
+	for _, n := range []*node{r.a, r.b, r.a} {
+		n.submit()
+		r.agree(r.a, r.b)
 	}
-	assert.Equal(t, before+5, query[int](r.site, nextTransaction))
 }
