@@ -29,6 +29,7 @@ irin outbox heartbeat --keep &`,
 
 func runHeartbeat(s *session) error {
 	parent := os.Getppid()
+	cmdline.KeepQuitIgnored()
 	hold, err := s.hold()
 	if err != nil {
 		return err

@@ -103,10 +103,21 @@ func (c *Call) Arg(n int) string {
 
 // Interruptible returns a context that Ctrl-C, a hang-up or a plain kill ends, for a command that has
 // runs to close before it exits. From then on a broken stdout or stderr does not kill it either.
+// A signal that was ignored at the start, as under nohup or in a script's background job, stays so.
 func (c *Call) Interruptible() context.Context {
-	ctx, _ := signal.NotifyContext(c.Ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP) // for as long as the process lasts
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	KeepQuitIgnored()
+	heeded := append(slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGHUP}, signal.Ignored), syscall.SIGTERM)
+	ctx, _ := signal.NotifyContext(c.Ctx, heeded...) // for as long as the process lasts
 	return ctx
+}
+
+// KeepQuitIgnored shields a script's background job from Ctrl-\. The shell has it ignore SIGINT and
+// SIGQUIT, but Go's runtime takes the second over before main, and only the first shows.
+func KeepQuitIgnored() {
+	if signal.Ignored(os.Interrupt) {
+		signal.Ignore(syscall.SIGQUIT)
+	}
 }
 
 // Usage returns an error that says the command was called wrongly.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"syscall"
 
@@ -33,8 +34,10 @@ func runReaper(scratch string) error {
 	defer func() { _ = removeTree(scratch) }()
 
 	// The reaper ends when the caller does, not before: a signal for both, as at shutdown, must
-	// leave it to clean up. The signals are caught because the command would inherit ignoring them.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGPIPE)
+	// leave it to clean up. The signals are caught because the command would inherit ignoring them,
+	// which is right only for those that the caller ignores, as under nohup.
+	signals := []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGPIPE}
+	signal.Notify(make(chan os.Signal, 1), slices.DeleteFunc(signals, signal.Ignored)...)
 
 	if err := closeOnExecAll(); err != nil {
 		return err

@@ -129,6 +129,9 @@ func TestLostReaperCostsOnlyItsOwnCell(t *testing.T) {
 }
 
 func TestReaperOutlastsPoliteSignals(t *testing.T) {
+	caught := make(chan os.Signal, 1)
+	signal.Notify(caught, unix.SIGHUP, unix.SIGINT) // in case the tests were started with these ignored
+	defer signal.Stop(caught)
 	cell := newCell(t, nil)
 	out := succeed(t, cell, shell(`for s in HUP INT QUIT TERM; do kill -$s $PPID; done; grep -E 'Sig(Ign|Blk)' /proc/self/status`))
 	assert.Regexp(t, `^SigBlk:.*0000\nSigIgn:.*0000\n$`, out, "the command must not inherit deafness to them")
