@@ -90,11 +90,12 @@ func (s *session) council() (c producer.Council, err error) {
 	if c.Args, err = resolveProgram(s.Rest); err != nil {
 		return c, err
 	}
-	if c.Secrets, err = s.passedEnv(); err != nil {
+	if c.Secrets, c.Mask, err = s.passedEnv(); err != nil {
 		return c, err
 	}
 	if key := os.Getenv(gatewayKeyVariable); key != "" {
 		c.Secrets = append(c.Secrets, gatewayKeyVariable+"="+key)
+		c.Mask.AddValue(gatewayKeyVariable, key)
 	}
 	if c.Read, err = s.readPaths(); err != nil {
 		return c, err

@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/internal/supervise"
 )
 
+// The errors here quote their input whole. They reach the run's output, where a clipped secret would not be known.
 var handCommand = &command{
 	Name:    "hand",
 	Summary: "speak from inside a run",
@@ -28,14 +29,10 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		About:   "Spending past what was accepted stops the run, and returns the directive to the operator.",
 		Example: `irin hand say "read 40 of 90 files" --spent 1200`,
 		Flags: []flag{
-			{Name: "spent", Kind: cmdline.Number, Usage: "the run has spent `N` in all"},
+			{Name: "spent", Kind: cmdline.Number, Usage: "the run has spent `N` in all; +N adds to that"},
 			{Name: "quiet-for", Kind: cmdline.Duration, Usage: "allow one silence of `D`, under the ceiling"},
 		},
-		Run: alone(func(s *session) error {
-			return s.speak(api.Speech{Say: &api.Say{
-				Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for"),
-			}})
-		}),
+		Run: alone(runSay),
 	}, {
 		Name:    "accept",
 		Args:    "+N",
@@ -44,7 +41,7 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		Run: alone(func(s *session) error {
 			amount, err := strconv.ParseInt(s.Arg(0), 10, 64)
 			if err != nil {
-				return s.Usage("%+.40q is not a whole number", s.Arg(0))
+				return s.Usage("%+q is not a whole number", s.Arg(0))
 			}
 			return s.speak(api.Speech{Accept: &amount})
 		}),
@@ -134,6 +131,23 @@ func (s *session) showAnswer(answer supervise.Answer, err error) error {
 	return s.JSON(&answer.Entry.Row)
 }
 
+const howToAdd = "--spent N is the run's total, and --spent +N adds to it"
+
+func runSay(s *session) error {
+	say := &api.Say{Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for")}
+	if strings.HasPrefix(s.String("spent"), "+") {
+		say.Spent, say.AddSpent = 0, say.Spent
+	}
+	answer, err := s.call(supervise.Call{Speech: api.Speech{Say: say}}, nil)
+	if err != nil {
+		return err
+	}
+	if fell := say.Fell(answer.Entry.Row.Run); fell != "" {
+		s.Notef("%s; %s", fell, howToAdd)
+	}
+	return s.showAnswer(answer, nil)
+}
+
 func runAttach(s *session) error {
 	if s.Given("name") && len(s.Args) > 1 || !s.Given("name") && s.Arg(0) == "-" {
 		return s.Usage("--name goes with one file, and stdin needs it")
@@ -162,7 +176,7 @@ func runHandDoc(s *session) error {
 
 func runHandDocPut(s *session) error {
 	if s.Arg(0) != docs.Progress {
-		return api.Errorf(api.DisallowedVerb, "a hand may write progress, and not %+.40q", s.Arg(0)).
+		return api.Errorf(api.DisallowedVerb, "a hand may write progress, and not %+q", s.Arg(0)).
 			WithHint("The operator writes plan and roadmap; `irin hand remember` asks to add to identity or recall.")
 	}
 	content, err := s.readText(s.Arg(1), docs.MaxText)

@@ -7,6 +7,7 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/retry"
 	"github.com/irin/irin/internal/supervise"
 	"github.com/irin/irin/internal/text"
 )
@@ -40,7 +41,7 @@ func runPool(s *session) error {
 			_ = s.showOutcome(o)
 			_ = s.Out.Flush()
 		}
-		if supervise.Passing(err) {
+		if retry.Passing(err) {
 			s.Report(api.Classify(err).WithHint("The pool goes on."))
 		}
 	}}

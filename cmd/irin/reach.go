@@ -10,12 +10,13 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/secret"
 	"github.com/irin/irin/internal/store"
 )
 
 var (
 	readFlag = flag{Name: "read", Kind: cmdline.Names, Usage: "let it read this `PATH` too"}
-	envFlag  = flag{Name: "env", Kind: cmdline.Names, Usage: "pass on the variable `NAME`"}
+	envFlag  = flag{Name: "env", Kind: cmdline.Names, Usage: "pass on the variable `NAME` as a secret, or NAME=VALUE as a plain setting"}
 )
 
 // resolveProgram pins a command to the program that the user's shell would run.
@@ -31,20 +32,31 @@ func resolveProgram(args []string) ([]string, error) {
 	return append([]string{path}, args[1:]...), nil
 }
 
-func (s *session) passedEnv() (env []string, err error) {
-	for _, name := range s.List("env") {
-		value, set := os.LookupEnv(name)
-		switch {
-		case strings.HasPrefix(name, "IRIN_") || name == "HOME" || name == "TMPDIR":
-			return nil, s.Usage("--env cannot pass on %s: irin sets or withholds it", name)
-		case strings.Contains(name, "="):
-			return nil, s.Usage("--env takes a name, not a value, which others could read on the command line")
-		case !set:
-			return nil, s.Usage("--env names %+.40q, which is not set", name)
+// passedEnv returns the variables that --env gives a command, and the secrets in them.
+func (s *session) passedEnv() (env []string, secrets secret.Set, err error) {
+	for _, given := range s.Strings("env") {
+		// Commas part names, but a value is taken whole.
+		list, setting, hasSetting := strings.Cut(given, "=")
+		names := strings.Split(list, ",")
+		for i, name := range names {
+			value, set := os.LookupEnv(name)
+			switch {
+			case strings.HasPrefix(name, "IRIN_") || name == "HOME" || name == "TMPDIR":
+				return nil, secrets, s.Usage("--env cannot pass on %s: irin sets or withholds it", name)
+			case name == "":
+				return nil, secrets, s.Usage("--env takes NAME or NAME=VALUE, and the name is empty")
+			case hasSetting && i == len(names)-1:
+				value = setting
+				secrets.AddPasswords(name, value)
+			case !set:
+				return nil, secrets, s.Usage("--env names %+.40q, which is not set", name)
+			default:
+				secrets.AddValue(name, value)
+			}
+			env = append(env, name+"="+value)
 		}
-		env = append(env, name+"="+value)
 	}
-	return env, nil
+	return env, secrets, nil
 }
 
 func (s *session) readPaths() (paths []string, err error) {

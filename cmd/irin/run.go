@@ -84,5 +84,12 @@ func confinement(hand record.Hand, workDir string) string {
 }
 
 func (s *session) showOutcome(o supervise.Outcome) error {
+	if o.ReportCut > 0 {
+		s.Notef("the report of %s is cut: %s in its middle were not kept; $IRIN_REPORT_FILE takes up to 256 MiB",
+			o.Row.ID, text.Count(o.ReportCut, "byte"))
+	}
+	if o.Fell != "" {
+		s.Notef("in the run of %s %s; %s", o.Row.ID, o.Fell, howToAdd)
+	}
 	return s.say(&o.Row, "%s is %s: %s", o.Row.ID, o.Row.Status, summarizeRun(o.Row.Run))
 }

@@ -80,7 +80,7 @@ func (s *session) printOutput(run api.RunRow, from int64) (err error) {
 		err = s.printEvidence(run.ID.String(), *run.Output.Log, from)
 	}
 	if run.Output.Cut > 0 {
-		s.Notef("the output went on for %s, which were not kept", text.Count(run.Output.Cut, "more byte"))
+		s.Notef("the output is cut: %s of it were not kept", text.Count(run.Output.Cut, "byte"))
 	}
 	return err
 }

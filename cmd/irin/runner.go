@@ -38,7 +38,7 @@ func (s *session) runner(id string) (_ *supervise.Runner, err error) {
 	if r.Args, err = resolveProgram(s.Rest); err != nil {
 		return nil, err
 	}
-	if r.Env, err = s.passedEnv(); err != nil {
+	if r.Env, r.Secrets, err = s.passedEnv(); err != nil {
 		return nil, err
 	}
 	r.Env = append(plainEnvWithIrin(), r.Env...)

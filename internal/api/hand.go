@@ -1,9 +1,15 @@
 package api
 
 import (
+	"fmt"
+
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/record"
 )
+
+// HoldsSecret refuses what a pool hand turns in with one of its secrets, where that cannot be masked.
+const HoldsSecret Code = "holds_secret"
 
 // A Speech is one thing that a hand says or does. Exactly one field is set.
 type Speech struct {
@@ -18,8 +24,33 @@ type Speech struct {
 // A Say is a word on progress.
 type Say struct {
 	Text       string `json:"text,omitzero"`
-	Spent      int64  `json:"spent,omitzero"`
+	Spent      int64  `json:"spent,omitzero"`     // the run's total
+	AddSpent   int64  `json:"add_spent,omitzero"` // or else an amount to add to it
 	QuietForMS int64  `json:"quiet_for_ms,omitzero"`
+}
+
+// Record returns the say as the chain has it, with a total, in a run that has spent so much before.
+func (s *Say) Record(before int64) (record.Say, error) {
+	say := record.Say{Text: s.Text, Spent: s.Spent, QuietForMS: s.QuietForMS}
+	switch {
+	case s.AddSpent == 0:
+	case s.Spent != 0:
+		return say, Errorf(Usage, "a say has a total spent or an amount to add, not both")
+	case s.AddSpent < 0 || s.AddSpent > canon.MaxInt-before:
+		return say, Errorf(OutOfRange, "the amount to add is %d, but must be 0 to %d", s.AddSpent, canon.MaxInt-before)
+	default:
+		say.Spent = before + s.AddSpent
+	}
+	return say, nil
+}
+
+// Fell says so if the say's total is below the run's, as when a hand reports each step's cost for a
+// total. A total of 0 is no report.
+func (s *Say) Fell(run *Run) string {
+	if run == nil || s.Spent == 0 || s.Spent >= run.Spent {
+		return ""
+	}
+	return fmt.Sprintf("the total spent fell from %d to %d, so %[1]d still counts", run.Spent, s.Spent)
 }
 
 // A Message is a note to the operator, under the verb notify, review or escalate.

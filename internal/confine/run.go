@@ -2,6 +2,8 @@ package confine
 
 import (
 	"time"
+
+	"github.com/irin/irin/internal/secret"
 )
 
 // Limits bound a command that is run to its end.
@@ -9,11 +11,13 @@ type Limits struct {
 	Time   time.Duration
 	Output int  // for each stream; more on stdout ends the command, as a failure
 	Merge  bool // count stderr as stdout
+	// Secrets are masked in the output, before any of it is cut.
+	Secrets secret.Set
 }
 
 // A Result is how a command that was run to its end went.
 type Result struct {
-	Stdout, Stderr []byte
+	Stdout, Stderr []byte // the start of the one, and the end of the other
 	Exit           Exit   // zero if it never started
 	OK             bool   // it exited 0 within its limits
 	Ending         string // such as "exit status 1"
@@ -21,10 +25,11 @@ type Result struct {
 
 // Run starts cmd, whose Stdout and Stderr it sets, and waits for it. Closing cancel kills it.
 func (c *Cell) Run(cmd Command, limits Limits, cancel <-chan struct{}) Result {
-	stdout, stderr := &Capture{Limit: limits.Output, full: func() { c.Stop(0) }}, &Capture{Limit: limits.Output}
-	cmd.Stdout, cmd.Stderr = stdout, stderr
+	stdout, stderr := &Capture{Head: limits.Output, full: func() { c.Stop(0) }}, &Capture{Tail: limits.Output}
+	masked := limits.Secrets.Streams()
+	cmd.Stdout, cmd.Stderr = masked.To(stdout), masked.To(stderr)
 	if limits.Merge {
-		cmd.Stderr = stdout
+		cmd.Stderr = cmd.Stdout
 	}
 	began := time.Now()
 	c.KillAt(limits.Time)
@@ -41,10 +46,10 @@ func (c *Cell) Run(cmd Command, limits Limits, cancel <-chan struct{}) Result {
 		}
 	}()
 	exit, err := c.Wait()
-	result := Result{Exit: exit, Ending: exit.String()}
-	result.Stderr, _ = stderr.Bytes()
+	masked.End(err != nil || exit != Exit{})
+	result := Result{Exit: exit, Ending: exit.String(), Stderr: stderr.End()}
 	var cut int64
-	result.Stdout, cut = stdout.Bytes()
+	result.Stdout, cut = stdout.Start()
 	switch {
 	case err != nil:
 		result.Ending = err.Error()

@@ -34,14 +34,27 @@ func (a *Agent) speak(ctx context.Context, in inRun, speech api.Speech) (standin
 
 type sayInput struct {
 	inRun
-	Text  string `json:"text,omitzero" jsonschema:"a line on where the work stands, up to 4 KiB; it is kept for good"`
-	Spent int64  `json:"spent,omitzero" jsonschema:"this run's total so far, in the budget's unit; not the amount since the last say"`
+	Text     string `json:"text,omitzero" jsonschema:"a line on where the work stands, up to 4 KiB; it is kept for good"`
+	Spent    int64  `json:"spent,omitzero" jsonschema:"this run's total so far, in the budget's unit; not the amount since the last say"`
+	AddSpent int64  `json:"add_spent,omitzero" jsonschema:"in place of spent, the amount since the last say, which is added to the total"`
 }
 
-func (sayInput) narrow(p map[string]*jsonschema.Schema) { between(p["spent"], 0, canon.MaxInt) }
+func (sayInput) narrow(p map[string]*jsonschema.Schema) {
+	between(p["spent"], 0, canon.MaxInt)
+	between(p["add_spent"], 0, canon.MaxInt)
+}
 
 func (a *Agent) say(ctx context.Context, in sayInput) (standing, error) {
-	return a.speak(ctx, in.inRun, api.Speech{Say: &api.Say{Text: in.Text, Spent: in.Spent}})
+	say := &api.Say{Text: in.Text, Spent: in.Spent, AddSpent: in.AddSpent}
+	answer, err := a.call(ctx, in.inRun, supervise.Call{Speech: api.Speech{Say: say}})
+	if err != nil {
+		return standing{}, err
+	}
+	now, err := standingOf(answer.Entry)
+	if fell := say.Fell(answer.Entry.Row.Run); fell != "" {
+		now.Next = "Note that " + fell + ". Give spent the run's total, or add_spent an amount to add. " + now.Next
+	}
+	return now, err
 }
 
 type acceptInput struct {

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -27,17 +28,24 @@ func (l *Local) Speak(ctx context.Context, req api.SpeakRequest) (api.Changed, e
 		if err != nil {
 			return it, nil, err
 		}
-		if req.Say != nil && it.Run.Overspends(req.Say.Spent) {
-			reason := fmt.Sprintf("it spent %d, past the %d accepted", req.Say.Spent, it.Run.Accepted)
+		var say record.Say
+		if req.Say != nil {
+			// An amount is added under the lock, so that none is lost to another caller's.
+			if say, err = req.Say.Record(it.Run.Spent); err != nil {
+				return it, nil, err
+			}
+		}
+		if it.Run.Overspends(say.Spent) {
+			reason := fmt.Sprintf("it spent %d, past the %d accepted", say.Spent, it.Run.Accepted)
 			overspent = budgetStop(reason)
-			return it, &record.Stop{Ref: it.Ref(), Cause: record.Budget, Reason: reason, Spent: req.Say.Spent}, nil
+			return it, &record.Stop{Ref: it.Ref(), Cause: record.Budget, Reason: reason, Spent: say.Spent}, nil
 		}
 		if it.Run.Hand == record.Free {
-			length := it.Run.Lease.Until - it.Run.Lease.From
-			if req.Say != nil {
-				length = max(length, req.Say.QuietForMS)
-			}
-			err = tx.Add(heartbeat(tx, &it, length))
+			err = tx.Add(heartbeat(tx, &it, max(it.Run.Lease.Until-it.Run.Lease.From, say.QuietForMS)))
+		}
+		if req.Say != nil {
+			say.Ref = it.Ref()
+			return it, &say, err
 		}
 		return it, speech(it.Ref()), err
 	})
@@ -55,12 +63,13 @@ func heartbeat(tx *store.Tx, it *outbox.Item, length int64) *record.Heartbeat {
 	return &record.Heartbeat{Ref: it.Ref(), LeaseUntilMS: it.Offer(tx.Now, length), UsedMS: it.Used(tx.Now)}
 }
 
-// prepareSpeech keeps the files of a speech, and returns what makes its record.
+// prepareSpeech keeps the files of a speech, and returns what makes its record. A say is only checked,
+// as its record depends on the run.
 func (l *Local) prepareSpeech(req api.SpeakRequest) (func(record.Ref) record.Body, error) {
 	switch s := req.Speech; {
 	case s == (api.Speech{Say: s.Say}) && s.Say != nil:
-		say := record.Say{Text: s.Say.Text, Spent: s.Say.Spent, QuietForMS: s.Say.QuietForMS}
-		return func(ref record.Ref) record.Body { say.Ref = ref; return &say }, hands.CheckSay(&say)
+		say, err := s.Say.Record(0)
+		return nil, cmp.Or(err, hands.CheckSay(&say))
 	case s == (api.Speech{Accept: s.Accept}) && s.Accept != nil:
 		return func(ref record.Ref) record.Body { return &record.Accept{Ref: ref, Amount: *s.Accept} }, nil
 	case s == (api.Speech{Attach: s.Attach}) && s.Attach != nil:

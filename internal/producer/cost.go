@@ -14,12 +14,13 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/rules/spend"
+	"github.com/irin/irin/internal/secret"
 )
 
 const costFile = "cost"
 
 // readCost returns the dollars in the cost file, or nil if there is no such file.
-func readCost(cell *confine.Cell) (*guard.Micros, error) {
+func readCost(cell *confine.Cell, secrets secret.Set) (*guard.Micros, error) {
 	file, err := cell.OpenFile(costFile, os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -33,7 +34,7 @@ func readCost(cell *confine.Cell) (*guard.Micros, error) {
 	if err != nil || len(data) == most {
 		return nil, cmp.Or(err, errors.New("it is too long for a number"))
 	}
-	return parseCost(strings.TrimPrefix(strings.TrimSpace(string(data)), "$"))
+	return parseCost(strings.TrimPrefix(strings.TrimSpace(secrets.Mask(string(data))), "$"))
 }
 
 // parseCost reads dollars as any language prints a number, and rounds them up.

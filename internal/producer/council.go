@@ -11,13 +11,15 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/secret"
 )
 
 // A Council is the command that proposes what to do about an escalation.
 type Council struct {
-	Args    []string // its program is an absolute path
-	Env     []string // what it always gets
-	Secrets []string // what it gets, with the network, only for a call that may spend
+	Args    []string   // its program is an absolute path
+	Env     []string   // what it always gets
+	Secrets []string   // what it gets, with the network, only for a call that may spend
+	Mask    secret.Set // what is masked in all that comes from it
 	Dir     string
 	Read    []string
 	Hide    []string
@@ -49,7 +51,7 @@ func (c *Council) ask(ctx context.Context, reserved api.Reserved) call {
 		env = append(env, c.Secrets...)
 	}
 	result := cell.Run(confine.Command{Args: c.Args, Env: env, Dir: c.Dir, Stdin: stdin},
-		confine.Limits{Time: c.Timeout, Output: fence.MaxReply}, ctx.Done())
-	cost, badCost := readCost(cell)
+		confine.Limits{Time: c.Timeout, Output: fence.MaxReply, Secrets: c.Mask}, ctx.Done())
+	cost, badCost := readCost(cell, c.Mask)
 	return call{Result: result, cost: cost, badCost: badCost}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/retry"
 	"github.com/irin/irin/internal/sig"
 )
 
@@ -62,19 +63,17 @@ func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
 		p.Warn("%s; its stderr ends: %s", req.Refusal, lastWords(call.Stderr))
 	} else if signed, err := p.sign(call.Stdout, reserved.Escalation); err != nil {
 		failure := api.Classify(err)
-		req.Refusal = string(failure.Code) + ": " + failure.Message
+		req.Refusal = string(failure.Code) + ": " + p.Council.Mask.Mask(failure.Message)
 	} else {
 		req.Directive = signed
 	}
 	cost := guard.Charge(reserved.Amount, call.cost, call.OK)
-	e, err := p.Service.Settle(context.WithoutCancel(ctx), req)
-	if err != nil {
+	if err := p.settle(ctx, req); err != nil {
 		if cost > reserved.Amount {
 			p.Warn("the call cost %v, and the chain may count only its reserve of %v", cost, reserved.Amount)
 		}
 		return err
 	}
-	p.Tried(e)
 	if !call.OK {
 		p.nextSpend = time.Now().Add(setback)
 	}
@@ -83,4 +82,28 @@ func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
 			cost, reserved.Amount)
 	}
 	return nil
+}
+
+// settle waits out a store that is busy or away, since the reply is paid for.
+func (p *Producer) settle(ctx context.Context, req api.SettleRequest) error {
+	window, done := retry.Window(ctx, retry.Patience)
+	defer done()
+	repeated := false
+	e, err := retry.Do(window, func(ctx context.Context) (api.Escalation, error) {
+		e, err := p.Service.Settle(ctx, req)
+		if retry.Passing(err) && !repeated {
+			repeated = true
+			p.Warn("the call is not settled yet, and that is being tried again: %v", err)
+		}
+		return e, err
+	})
+	switch {
+	case err == nil:
+		p.Tried(e)
+	case repeated && api.Is(err, api.NotActionable):
+		// Nobody else closes a reserve while the writer claim holds.
+		p.Warn("the call was settled by a try whose answer was lost")
+		return nil
+	}
+	return err
 }

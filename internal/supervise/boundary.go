@@ -95,7 +95,7 @@ func (u *run) exited(exit confine.Exit, err error) ending {
 	case errors.Is(err, confine.ErrOutputCut) && exit == confine.Exit{}:
 		return ending{cause: record.Exited, reason: "its output could not be read to the end"}
 	case err != nil:
-		return ending{cause: record.Exited, reason: reason(err.Error())}
+		return ending{cause: record.Exited, reason: u.reason(err.Error())}
 	case exit == confine.Exit{}:
 		return ending{}
 	case exit.Signal != 0 && !time.Now().Before(u.snapshot().leaseEnd):

@@ -1,35 +1,46 @@
 package supervise
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"time"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/retry"
 )
 
-// close records how the run ended, with all that its hand left.
+// close records how the run ended, with all that its hand left. It waits out a store that is busy or
+// away: for long if the hand has finished its work, and else while the lease lasts.
 func (u *run) close(ctx context.Context, end ending, door *door) (api.Entry, error) {
+	patience := retry.Patience
+	if end.cause != "" {
+		patience = time.Until(u.snapshot().leaseEnd)
+	}
+	window, done := retry.Window(ctx, patience)
+	defer done()
+	_, _ = retry.Do(window, func(ctx context.Context) (api.Empty, error) { return api.Empty{}, u.says.flush(ctx, u) })
+	u.output.masked.End(end.cause != "")
+
 	var transcript api.Transcript
-	if kept, cut := u.output.all.Bytes(); len(kept) > 0 {
-		log, err := u.hand.put(ctx, bytes.NewReader(kept))
+	if head, cut := u.output.all.Start(); len(head) > 0 {
+		log, err := retry.Do(window, func(ctx context.Context) (record.File, error) { return u.hand.put(ctx, kept(&u.output.all)) })
 		if err != nil {
 			return api.Entry{}, err
 		}
 		transcript.Log, transcript.Cut = &log, cut
 	}
-	account, err := u.account(ctx, door)
+	account, err := retry.Do(window, func(ctx context.Context) (record.Account, error) { return u.account(ctx, door, end.cause != "") })
 	if err != nil && end.cause == "" {
-		end = ending{cause: record.Exited, reason: reason("its report could not be taken: " + err.Error())}
+		end = ending{cause: record.Exited, reason: u.reason("its report could not be taken: " + err.Error())}
 	}
 	var refusal error
 	if end.cause == "" {
-		delivered, err := u.deliver(ctx, account, transcript)
+		delivered, err := u.deliver(window, account, transcript)
 		if err == nil {
 			return delivered.Entry, nil
 		}
-		end = ending{cause: record.Exited, reason: reason("its account was refused: " + err.Error())}
+		end = ending{cause: record.Exited, reason: u.reason("its account was refused: " + err.Error())}
 		// The gate or the operator may have closed the run, and then the stop only reads how.
 		if !closedByOthers(err) {
 			refusal = err
@@ -38,11 +49,10 @@ func (u *run) close(ctx context.Context, end ending, door *door) (api.Entry, err
 	if account.Report != "" || account.ReportFile != nil {
 		transcript.Work = &account
 	}
-	stopped, err := u.Service.Stop(ctx, api.StopRequest{
-		Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.mute, Transcript: transcript,
-	})
+	stop := api.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.mute, Transcript: transcript}
+	stopped, err := retry.Do(window, func(ctx context.Context) (api.Changed, error) { return u.Service.Stop(ctx, stop) })
 	if err == nil {
-		err = u.ownRun(ctx, &stopped.Entry)
+		err = u.ownRun(context.WithoutCancel(ctx), &stopped.Entry)
 	}
 	// An ack whose answer was lost may have been made all the same.
 	if err == nil && stopped.Row.Status == api.Acked {
@@ -67,19 +77,20 @@ func (u *run) ownRun(ctx context.Context, entry *api.Entry) error {
 }
 
 // account returns the hand's report file if it wrote one, and else its stdout.
-func (u *run) account(ctx context.Context, door *door) (record.Account, error) {
+func (u *run) account(ctx context.Context, door *door, cutShort bool) (record.Account, error) {
 	file, err := door.report()
 	if err != nil {
 		return record.Account{}, err
 	}
 	if file == nil {
-		return u.hand.Account(ctx, u.output.report())
+		_, u.reportCut = u.output.stdout.Start()
+		return u.hand.Account(ctx, kept(&u.output.stdout))
 	}
 	defer file.Close()
-	return u.hand.Account(ctx, file)
+	return u.hand.Account(ctx, u.Secrets.Masking(file, cutShort))
 }
 
-func (u *run) deliver(ctx context.Context, account record.Account, transcript api.Transcript) (api.Changed, error) {
+func (u *run) deliver(window context.Context, account record.Account, transcript api.Transcript) (api.Changed, error) {
 	req := api.AckRequest{Hold: u.hand.Hold, Account: account, Transcript: transcript}
 	if u.WorkerKey != nil {
 		// The latest answer has the artifacts. The envelope is the one that was checked.
@@ -89,5 +100,5 @@ func (u *run) deliver(ctx context.Context, account record.Account, transcript ap
 			return api.Changed{}, err
 		}
 	}
-	return u.Service.Ack(ctx, req)
+	return retry.Do(window, func(ctx context.Context) (api.Changed, error) { return u.Service.Ack(ctx, req) })
 }

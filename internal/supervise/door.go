@@ -150,7 +150,8 @@ func (d *door) ask(ctx context.Context, dir string, answer answerer) (Answer, er
 		_, err = file.Seek(int64(len(line)), io.SeekStart)
 	}
 	if err != nil {
-		return Answer{}, api.Errorf(api.Usage, "the call is malformed: %v", err)
+		// The decoder's error quotes a clipped piece of the call, which could be most of a secret.
+		return Answer{}, api.Errorf(api.Usage, "the call is malformed: it must be a line of JSON as `irin hand` writes it")
 	}
 	return answer(ctx, call, file)
 }

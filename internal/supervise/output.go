@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/secret"
 )
 
 const (
@@ -19,36 +20,51 @@ const (
 	lastEcho   = 2 * time.Second
 	tailLines  = 10
 	tailBytes  = 2 << 10
+
+	// Of output that is too long, the start and the end are kept, with room for the notes between them.
+	keepStart = 12 << 20
+	keepEnd   = record.MaxOutput - keepStart - noteRoom
+	noteRoom  = 256
+
+	// cutNote is also the last of the live log, which so stays a prefix of the final one.
+	cutNote    = "\n[irin: the output is too long, and is cut here]\n"
+	resumeNote = "[irin: it goes on after %d bytes, which were not kept]\n"
 )
 
-// output is what a hand prints: both streams as they came, and stdout alone, which may be its report.
+// output is what a hand prints, with its secrets masked: all streams as they came, and stdout alone,
+// which may be its report.
 type output struct {
 	all, stdout confine.Capture
+	masked      *secret.Streams
 	heard       func()
 	more        [2]chan struct{} // for the store, and for the echo
 }
 
-func newOutput(heard func()) *output {
+func newOutput(secrets secret.Set, heard func()) *output {
 	return &output{
-		all: confine.Capture{Limit: record.MaxOutput}, stdout: confine.Capture{Limit: record.MaxOutput},
-		heard: heard, more: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)},
+		all: confine.Capture{Head: keepStart, Tail: keepEnd}, stdout: confine.Capture{Head: keepStart, Tail: keepEnd},
+		masked: secrets.Streams(), heard: heard, more: [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)},
 	}
 }
 
 type stream struct {
 	*output
-	isStdout bool
+	to io.Writer
 }
 
-func (o *output) stream(isStdout bool) io.Writer { return stream{o, isStdout} }
-
-// Write never waits for anything, so that a slow reader cannot make a hand look silent.
-func (s stream) Write(p []byte) (int, error) {
-	if s.isStdout {
-		_, _ = s.stdout.Write(p)
+// stream adds a stream to the output.
+func (o *output) stream(isStdout bool) io.Writer {
+	if isStdout {
+		return stream{o, o.masked.To(io.MultiWriter(&o.stdout, &o.all))}
 	}
-	_, _ = s.all.Write(p)
+	return stream{o, o.masked.To(&o.all)}
+}
+
+// Write never waits for a reader, and counts what the masking holds back as a sound, so that
+// neither can make a hand look silent.
+func (s stream) Write(p []byte) (int, error) {
 	s.heard()
+	_, _ = s.to.Write(p)
 	signal(s.more[0])
 	signal(s.more[1])
 	return len(p), nil
@@ -57,10 +73,7 @@ func (s stream) Write(p []byte) (int, error) {
 // relay passes the output on while the run lasts. What it returns waits until the echo has shown
 // the last of it, or has proved to be stuck.
 func (o *output) relay(ctx context.Context, hand Hand, echo io.Writer) (finish func()) {
-	go o.pass(ctx, o.more[0], func(offset int, data []byte) error {
-		_, err := hand.Service.WriteLog(ctx, api.LogRequest{Hold: hand.Hold, Offset: int64(offset), Data: data})
-		return err
-	})
+	go pass(ctx, o.more[0], o.toLiveLog(ctx, hand))
 	if echo == nil {
 		return func() {}
 	}
@@ -68,8 +81,9 @@ func (o *output) relay(ctx context.Context, hand Hand, echo io.Writer) (finish f
 	shown := make(chan struct{})
 	go func() {
 		defer close(shown)
-		show := func(_ int, data []byte) error { _, err := echo.Write(data); return err }
-		_, _ = o.sendFrom(o.pass(echoing, o.more[1], show), show)
+		show := o.toEcho(echo)
+		pass(echoing, o.more[1], show)
+		_ = show()
 	}()
 	return func() {
 		stop()
@@ -80,49 +94,77 @@ func (o *output) relay(ctx context.Context, hand Hand, echo io.Writer) (finish f
 	}
 }
 
-type sender func(offset int, data []byte) error
+// A sender passes on what has come since its last call.
+type sender func() error
 
-// pass sends the output as it comes until ctx ends, and returns how much it has sent.
-func (o *output) pass(ctx context.Context, more chan struct{}, send sender) (sent int) {
+// pass sends the output as it comes until ctx ends.
+func pass(ctx context.Context, more chan struct{}, send sender) {
 	for {
 		select {
 		case <-ctx.Done():
 		case <-more:
 		}
 		if !clock.Pause(ctx, relayEvery) {
-			return sent
+			return
 		}
-		var err error
-		if sent, err = o.sendFrom(sent, send); err != nil {
+		if err := send(); err != nil {
 			signal(more)
 			clock.Pause(ctx, retryAfter)
 		}
 	}
 }
 
-func (o *output) sendFrom(sent int, send sender) (int, error) {
-	for kept, _ := o.all.Bytes(); sent < len(kept); {
-		page := kept[sent:min(len(kept), sent+relayPage)]
-		if err := send(sent, page); err != nil {
-			return sent, err
+// toLiveLog sends the start. What follows it is not known until the run ends.
+func (o *output) toLiveLog(ctx context.Context, hand Hand) sender {
+	sent := 0
+	return func() error {
+		for head, cut := o.all.Start(); ; {
+			page := head[min(len(head), sent):min(len(head), sent+relayPage)]
+			if sent == len(head) && cut > 0 {
+				page = []byte(cutNote)
+			}
+			if len(page) == 0 {
+				return nil
+			}
+			if _, err := hand.Service.WriteLog(ctx, api.LogRequest{Hold: hand.Hold, Offset: int64(sent), Data: page}); err != nil {
+				return err
+			}
+			sent += len(page)
 		}
-		sent += len(page)
 	}
-	return sent, nil
 }
 
-// report returns stdout, saying so at its end if it was cut.
-func (o *output) report() io.Reader {
-	kept, cut := o.stdout.Bytes()
+// toEcho sends everything, but for what a slow terminal leaves behind.
+func (o *output) toEcho(echo io.Writer) sender {
+	var sent int64
+	return func() error {
+		for {
+			data, missed := o.all.From(sent)
+			if len(data) == 0 {
+				return nil
+			}
+			if missed > 0 {
+				fmt.Fprintf(echo, cutNote+resumeNote, missed)
+			}
+			sent += missed + int64(len(data))
+			if _, err := echo.Write(data); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// kept returns what a capture has, saying where it was cut.
+func kept(c *confine.Capture) io.Reader {
+	head, cut := c.Start()
 	var note []byte
 	if cut > 0 {
-		note = fmt.Appendf(nil, "\n[irin: the output went on for %d more bytes, which were not kept]\n", cut)
+		note = fmt.Appendf(nil, cutNote+resumeNote, cut)
 	}
-	return io.MultiReader(bytes.NewReader(kept), bytes.NewReader(note))
+	return io.MultiReader(bytes.NewReader(head), bytes.NewReader(note), bytes.NewReader(c.End()))
 }
 
 func (o *output) tail() []byte {
-	kept, _ := o.all.Bytes()
-	lines := bytes.SplitAfter(bytes.TrimRight(kept[max(0, len(kept)-tailBytes):], "\n"), []byte("\n"))
+	lines := bytes.SplitAfter(bytes.TrimRight(o.all.Last(tailBytes), "\n"), []byte("\n"))
 	return bytes.Join(lines[max(0, len(lines)-tailLines):], nil)
 }

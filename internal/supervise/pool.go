@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/clock"
+	"github.com/irin/irin/internal/retry"
 )
 
 // drainPoll is how long a draining pool waits for work before it asks again whether any is left.
@@ -48,7 +49,7 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 			outcome, err := u.see(ctx)
 			p.note(u, outcome, err)
 			// What stopped this run from starting or closing would only burn the next one's attempts.
-			if err != nil && !Passing(err) {
+			if err != nil && !retry.Passing(err) {
 				p.fail(err)
 				stop()
 			}
@@ -73,7 +74,7 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 			return u, nil
 		case ctx.Err() != nil:
 			return nil, nil //nolint:nilerr // The end of ctx is how a pool is told to stop.
-		case Passing(err) && !p.Drain:
+		case retry.Passing(err) && !p.Drain:
 			p.note(nil, Outcome{}, err)
 			clock.Pause(ctx, 2*retryAfter)
 		case !api.Is(err, api.NothingToClaim):
@@ -88,9 +89,6 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 		}
 	}
 }
-
-// Passing reports whether a failure may be over in a moment.
-func Passing(err error) bool { return api.Is(err, api.LockTimeout) || api.Is(err, api.Unavailable) }
 
 func (p *Pool) note(u *run, outcome Outcome, err error) {
 	p.mu.Lock()

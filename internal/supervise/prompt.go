@@ -44,6 +44,3 @@ func Describe(order directive.Envelope, entry api.Entry) string {
 func variable(name, value string) string {
 	return name + "=" + strings.ReplaceAll(value, "\x00", "\ufffd")
 }
-
-// reason makes any text fit for a record.
-func reason(s string) string { return text.Clip(strings.ToValidUTF8(s, "?"), record.MaxReason/4) }

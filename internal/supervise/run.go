@@ -14,6 +14,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/secret"
 )
 
 // A run is one attempt under supervision.
@@ -24,6 +25,9 @@ type run struct {
 	cell    *confine.Cell
 	output  *output
 	says    says
+	texts   *secret.Series // those in its calls, which the door serves one at a time
+	// reportCut is how many bytes the report lacks, once the run is closed.
+	reportCut int64
 
 	mu      sync.Mutex
 	state   state
@@ -37,7 +41,8 @@ func newRun(r *Runner, entry api.Entry) *run {
 	now := time.Now()
 	u := &run{Runner: r, hand: Hand{Service: r.Service, Hold: hold}, claimed: entry, changed: make(chan struct{}, 1)}
 	u.state = state{entry: entry, began: now, usedBefore: entry.Limits.UsedMS, heard: now, leaseEnd: leaseEnd(now, entry)}
-	u.output = newOutput(func() { u.hear((*state).hearOutput) })
+	u.output = newOutput(r.Secrets, func() { u.hear((*state).hearOutput) })
+	u.texts, u.says.log = r.Secrets.Series(), u.output.stream(false)
 	return u
 }
 
@@ -65,7 +70,7 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 		err = u.cell.Start(command)
 	}
 	if errors.Is(err, confine.ErrStopped) {
-		entry, err := u.close(lasting, u.tooLate(), door)
+		entry, err := u.close(ctx, u.tooLate(), door)
 		return Outcome{Entry: entry}, err
 	}
 	if err != nil {
@@ -79,17 +84,16 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 
 	end := u.watch(ctx)
 	door.hush()
-	u.says.flush(lasting, u)
-	entry, err := u.close(lasting, end, door)
+	entry, err := u.close(ctx, end, door)
 	if err == nil && entry.Row.Run == nil {
 		err = errors.New("the run's end was answered with no run")
 	}
-	return Outcome{Entry: entry, Tail: u.output.tail()}, err
+	return Outcome{Entry: entry, Tail: u.output.tail(), ReportCut: u.reportCut, Fell: u.says.fell}, err
 }
 
 // abandon closes a run whose hand could not be started.
 func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
-	stop := api.StopRequest{Hold: u.hand.Hold, Cause: record.Exited, Reason: reason("it was not started: " + cause.Error())}
+	stop := api.StopRequest{Hold: u.hand.Hold, Cause: record.Exited, Reason: u.reason("it was not started: " + cause.Error())}
 	changed, err := u.Service.Stop(ctx, stop)
 	return Outcome{Entry: changed.Entry}, errors.Join(cause, err)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/secret"
 )
 
 // A Runner holds all that is the same from one run to the next.
@@ -25,6 +26,8 @@ type Runner struct {
 	WorkDir string   // where it starts, and may read, given the verb read; "" for nowhere
 	Read    []string // what else it may then read
 	Hide    []string // what it may never reach
+	// Secrets are masked in all that comes from the hand.
+	Secrets secret.Set
 
 	// Signers, if there are any, are the only keys whose directives are run.
 	Signers []ed25519.PublicKey
@@ -38,6 +41,10 @@ type Runner struct {
 type Outcome struct {
 	api.Entry
 	Tail []byte
+	// ReportCut is how many bytes of the stdout that is its report were not kept.
+	ReportCut int64
+	// Fell tells of the first total spent that was below an earlier one.
+	Fell string
 }
 
 // Delivered reports whether the run ended in a delivery.

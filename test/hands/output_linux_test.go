@@ -77,8 +77,33 @@ func TestOutputPastTheCapIsCutInBoundedMemory(t *testing.T) {
 	irin.exits(0)
 
 	output := s.row(id).Run.Output
-	assert.Equal(t, []int64{record.MaxOutput, printed - record.MaxOutput}, []int64{output.Log.Size, output.Cut})
-	assert.Contains(t, s.start(s.Program("sh", "-c", "irin outbox result "+id+" | tail -n 1")).exits(0), "which were not kept")
+	assert.InDelta(t, record.MaxOutput, output.Log.Size, 256)
+	assert.InDelta(t, printed, output.Log.Size+output.Cut, 256)
+}
+
+func TestTheEndOfLongOutputIsKeptAndTheCutIsSaid(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it prints 36 MB")
+	}
+	const long = `echo first; yes 123456789 | head -c 18000000; `
+	s := keyedSite(t)
+	id := s.submit("job")
+	follower := s.irin("runs", "log", id, "--follow")
+	irin := s.run(long+`read -r go <job; echo "the answer $KEY"`, withKey...)
+	s.await("the live log tells of the cut", func() bool { return strings.HasSuffix(s.Run("runs", "log", id).Stdout, "is cut here]\n") })
+	s.release(id, 0)
+	assert.Contains(t, irin.exits(0), "is cut: 1223061 bytes in its middle were not kept")
+
+	report := s.OK("outbox", "result", id)
+	start, end, found := strings.Cut(report, "\n[irin: the output is too long, and is cut here]\n[irin: it goes on after 1223061 bytes, which were not kept]\n")
+	require.True(t, found)
+	assert.Equal(t, []string{"first\n123", "789\nthe answer ***\n"}, []string{start[:9], end[len(end)-19:]})
+	assert.Equal(t, 18000021, len(start)+1223061+len(end))
+	follower.exits(0)
+	assert.True(t, report == follower.stdout.String(), "the followed log differs") //nolint:testifylint // Equal would print it all.
+
+	s.submit("failing")
+	assert.Contains(t, s.run(long+"echo the cause; exit 1").exits(7), "the cause\n")
 }
 
 func TestALongLineAndRawBytesAreKeptWhole(t *testing.T) {

@@ -91,6 +91,7 @@ type args struct {
 	DelaySeconds int        `json:"delay_seconds,omitzero"`
 	Estimate     int        `json:"estimate,omitzero"`
 	Spent        int        `json:"spent,omitzero"`
+	AddSpent     int        `json:"add_spent,omitzero"`
 	Amount       int        `json:"amount,omitzero"`
 	Text         string     `json:"text,omitzero"`
 	Name         string     `json:"name,omitzero"`

@@ -48,6 +48,10 @@ func TestARunFromTakeToHandIn(t *testing.T) {
 		assert.Equal(t, budget{Accepted: 40, Spent: 30, More: 60}, a.ok("say", args{Run: run, Text: "half way", Spent: 30}).Budget)
 		assert.Equal(t, budget{Accepted: 90, Spent: 30, More: 10}, a.ok("accept_budget", args{Run: run, Amount: 50}).Budget)
 		a.refused(api.OverBudget, "accept_budget", args{Run: run, Amount: 11})
+		assert.Equal(t, 35, a.ok("say", args{Run: run, AddSpent: 5}).Budget.Spent)
+		assert.Contains(t, a.ok("say", args{Run: run, Spent: 20}).words, "fell from 35 to 20")
+		assert.NotContains(t, a.ok("say", args{Run: run}).words, "fell")
+		a.refused(api.Usage, "say", args{Run: run, Spent: 40, AddSpent: 5})
 
 		report := strings.Repeat("61% ", record.MaxInline)
 		account := args{Run: run, Report: report, Artifacts: []artifact{{"df.txt", "/etc/passwd"}}}

@@ -1,0 +1,59 @@
+package hands
+
+import (
+	"strconv"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/record"
+)
+
+func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
+	t.Parallel()
+	for _, verb := range []string{"run", "pool --drain"} {
+		t.Run(verb, func(t *testing.T) {
+			s := newSite(t)
+			id := s.submit("job")
+			irin := s.start(s.With(poolOn).Program("sh", "-c", `trap "" HUP INT QUIT; exec irin `+verb+` -- sh -c "$0"`,
+				`kill -HUP $$; kill -INT $$; `+held))
+			s.awaitStart(id)
+			irin.signal(syscall.SIGHUP).signal(syscall.SIGINT).signal(syscall.SIGQUIT)
+			assert.Equal(t, api.Claimed, s.row(id).Status)
+			s.release(id, 0)
+			irin.exits(0)
+		})
+	}
+}
+
+func TestAKeeperInTheBackgroundOutlastsIgnoredSignals(t *testing.T) {
+	s := newSite(t)
+	hand := s.claim(s.submit("job"))
+	keeper := s.start(hand.Program("sh", "-c", `trap "" HUP INT QUIT; exec irin outbox heartbeat --keep`))
+	s.await("it has renewed the lease", func() bool { return len(s.records("heartbeat")) > 0 })
+	keeper.signal(syscall.SIGHUP).signal(syscall.SIGINT).signal(syscall.SIGQUIT)
+	hand.OK("outbox", "ack")
+	keeper.exits(0)
+}
+
+func TestAFinishedReportOutlastsABusyStore(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it waits between tries")
+	}
+	t.Parallel()
+	for _, made := range []bool{false, true} {
+		t.Run("made="+strconv.FormatBool(made), func(t *testing.T) {
+			s := newSite(t)
+			id, failing := s.submit("job"), s.submit("failing")
+			worker, flags := s.remote(s.Serve().Busy(made, "evidence/put", "outbox/ack", "runs/stop"))
+			s.start(worker.Command(shellHand("run", `printf 'done \377'`, append(flags, "--id", id))...)).exits(0)
+			assert.Equal(t, "done \xff", s.OK("outbox", "result", id))
+
+			s.start(worker.Command(shellHand("run", `echo half; exit 1`, append(flags, "--id", failing))...)).exits(7)
+			s.ended(failing, api.Staged, record.Exited)
+			assert.Equal(t, "half\n", s.OK("runs", "log", failing))
+		})
+	}
+}
