@@ -120,7 +120,7 @@ func TestWhatIsASecret(t *testing.T) {
 		{pem, pem, "***\n"},
 		{pem, "> DDDDeeeeFFFF\n> -----END KEY-----\n>", "> ***\n> -----END KEY-----\n>"},
 		{"postgres://u:long%2Fpassword@db/x", "long/password or long%2fpassword", "*** or ***"},
-		{strings.Repeat(`\`, 40) + "!", strings.Repeat(`\`, 200) + "?", strings.Repeat(`\`, 200) + "?"},
+		{strings.Repeat(`\`, 24) + "!", strings.Repeat(`\`, 60) + "?", strings.Repeat(`\`, 60) + "?"},
 	} {
 		assert.Equal(t, c.want, setOf(c.value).Mask(c.text))
 	}

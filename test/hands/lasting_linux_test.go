@@ -47,7 +47,7 @@ func TestAFinishedReportOutlastsABusyStore(t *testing.T) {
 		t.Run("made="+strconv.FormatBool(made), func(t *testing.T) {
 			s := newSite(t)
 			id, failing := s.submit("job"), s.submit("failing")
-			worker, flags := s.remote(s.Serve().Busy(made, "evidence/put", "outbox/ack", "runs/stop"))
+			worker, flags := s.worker(s.Serve().Busy(made, "evidence/put", "outbox/ack", "runs/stop"))
 			s.start(worker.Command(shellHand("run", `printf 'done \377'`, append(flags, "--id", id))...)).exits(0)
 			assert.Equal(t, "done \xff", s.OK("outbox", "result", id))
 

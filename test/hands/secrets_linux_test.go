@@ -26,8 +26,8 @@ func keyedSite(t *testing.T) *site {
 	return s
 }
 
-// remote returns a worker's shell on another machine, and the flags that it needs.
-func (s *site) remote(server string) (*testkit.Shell, []string) {
+// worker returns a worker's shell on another machine, and the flags that it needs.
+func (s *site) worker(server string) (*testkit.Shell, []string) {
 	return s.With("IRIN_SERVER="+server, "IRIN_TOKEN="+s.Token("worker")), []string{"--key", s.Path("keys", "signer.pub")}
 }
 
@@ -57,7 +57,7 @@ func TestASecretIsNowhereWhateverTheChannel(t *testing.T) {
 			verb, flags, sh := strings.Fields(way)[0], slices.Concat(strings.Fields(way)[1:], withKey), s.Shell
 			if verb == "pool" {
 				var trust []string
-				sh, trust = s.remote(s.Serve().URL)
+				sh, trust = s.worker(s.Serve().URL)
 				flags = append(flags, trust...)
 			}
 			printed := s.start(sh.With(poolOn).Command(shellHand(verb, everyChannel, flags)...)).exits(0)
