@@ -127,7 +127,7 @@ func TestWhatIsASecret(t *testing.T) {
 }
 
 func TestOnlyThePasswordOfAPlainSettingIsASecret(t *testing.T) {
-	for value, want := range map[string]string{
+	for value, want := range map[string]string{ //nolint:gosec // They are made up.
 		"a plain setting":                                    "a plain setting",
 		"https://host:8080/a@b":                              "https://host:8080/a@b",
 		"postgres://app:p@ss#word@a:1,b:2/db":                "postgres://app:***@a:1,b:2/db",
