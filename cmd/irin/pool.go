@@ -37,6 +37,7 @@ func runPool(s *session) error {
 		return err
 	}
 	pool := supervise.Pool{Runner: runner, Drain: s.On("drain"), Report: func(o supervise.Outcome, err error) {
+		s.warnOf(o)
 		if o.Row.Run != nil {
 			_ = s.showOutcome(o)
 			_ = s.Out.Flush()

@@ -7,6 +7,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/retry"
 	"github.com/irin/irin/internal/supervise"
 	"github.com/irin/irin/internal/text"
 )
@@ -49,8 +50,9 @@ func runRun(s *session) error {
 	}
 	ctx := s.Interruptible()
 	outcome, err := runner.RunOne(ctx)
+	s.warnOf(outcome)
 	switch {
-	case outcome.Row.Run == nil && ctx.Err() != nil:
+	case outcome.Row.Run == nil && ctx.Err() != nil && !retry.Passing(err):
 		return api.Errorf(api.NothingToClaim, "irin was interrupted before it had claimed anything")
 	case err != nil:
 		return err
@@ -83,7 +85,14 @@ func confinement(hand record.Hand, workDir string) string {
 	return note
 }
 
-func (s *session) showOutcome(o supervise.Outcome) error {
+// warnOf says what a run's row does not show.
+func (s *session) warnOf(o supervise.Outcome) {
+	if o.Rescued != "" {
+		s.Notef("%s", o.Rescued)
+	}
+	if o.Row.Run == nil {
+		return
+	}
 	if o.ReportCut > 0 {
 		s.Notef("the report of %s is cut: %s in its middle were not kept; $IRIN_REPORT_FILE takes up to 256 MiB",
 			o.Row.ID, text.Count(o.ReportCut, "byte"))
@@ -91,5 +100,8 @@ func (s *session) showOutcome(o supervise.Outcome) error {
 	if o.Fell != "" {
 		s.Notef("in the run of %s %s; %s", o.Row.ID, o.Fell, howToAdd)
 	}
+}
+
+func (s *session) showOutcome(o supervise.Outcome) error {
 	return s.say(&o.Row, "%s is %s: %s", o.Row.ID, o.Row.Status, summarizeRun(o.Row.Run))
 }

@@ -26,6 +26,8 @@ type ending struct {
 	cause  record.Cause
 	reason string
 	mute   bool // it was stopped without ever having made a sound
+	// finished says that it exited 0, if only as it was being stopped.
+	finished bool
 }
 
 // watch returns once the hand and all its descendants are gone, having stopped it at any boundary.
@@ -42,7 +44,7 @@ func (u *run) watch(ctx context.Context) ending {
 		}
 		if end.cause != "" {
 			u.cell.Stop(max(0, min(grace, time.Until(s.ceiling())-closing)))
-			<-gone
+			end.finished = (<-gone).finished
 			return end
 		}
 		timer.Reset(time.Until(next))
@@ -97,7 +99,7 @@ func (u *run) exited(exit confine.Exit, err error) ending {
 	case err != nil:
 		return ending{cause: record.Exited, reason: u.reason(err.Error())}
 	case exit == confine.Exit{}:
-		return ending{}
+		return ending{finished: true}
 	case exit.Signal != 0 && !time.Now().Before(u.snapshot().leaseEnd):
 		return ending{cause: record.Interrupted, reason: "its lease could not be renewed"}
 	}

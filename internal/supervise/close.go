@@ -3,6 +3,7 @@ package supervise
 import (
 	"context"
 	"errors"
+	"io"
 	"time"
 
 	"github.com/irin/irin/internal/api"
@@ -76,18 +77,29 @@ func (u *run) ownRun(ctx context.Context, entry *api.Entry) error {
 	return err
 }
 
-// account returns the hand's report file if it wrote one, and else its stdout.
 func (u *run) account(ctx context.Context, door *door, cutShort bool) (record.Account, error) {
-	file, err := door.report()
+	report, err := u.report(door, cutShort)
 	if err != nil {
 		return record.Account{}, err
 	}
+	defer report.Close()
+	return u.hand.Account(ctx, report)
+}
+
+// report opens the hand's report file if it wrote one, and else its stdout.
+func (u *run) report(door *door, cutShort bool) (io.ReadCloser, error) {
+	file, err := door.report()
+	if err != nil {
+		return nil, err
+	}
 	if file == nil {
 		_, u.reportCut = u.output.stdout.Start()
-		return u.hand.Account(ctx, kept(&u.output.stdout))
+		return io.NopCloser(kept(&u.output.stdout)), nil
 	}
-	defer file.Close()
-	return u.hand.Account(ctx, u.Secrets.Masking(file, cutShort))
+	return struct {
+		io.Reader
+		io.Closer
+	}{u.Secrets.Masking(file, cutShort), file}, nil
 }
 
 func (u *run) deliver(window context.Context, account record.Account, transcript api.Transcript) (api.Changed, error) {

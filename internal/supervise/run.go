@@ -88,7 +88,11 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 	if err == nil && entry.Row.Run == nil {
 		err = errors.New("the run's end was answered with no run")
 	}
-	return Outcome{Entry: entry, Tail: u.output.tail(), ReportCut: u.reportCut, Fell: u.says.fell}, err
+	outcome := Outcome{Entry: entry, Tail: u.output.tail(), ReportCut: u.reportCut, Fell: u.says.fell}
+	if end.finished && u.lostReport(lasting, entry.Row.Run, err) {
+		outcome.Rescued = u.rescue(door)
+	}
+	return outcome, err
 }
 
 // abandon closes a run whose hand could not be started.

@@ -45,6 +45,8 @@ type Outcome struct {
 	ReportCut int64
 	// Fell tells of the first total spent that was below an earlier one.
 	Fell string
+	// Rescued tells what became of a finished report that the store did not get.
+	Rescued string
 }
 
 // Delivered reports whether the run ended in a delivery.

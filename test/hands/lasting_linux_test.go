@@ -1,11 +1,15 @@
 package hands
 
 import (
+	"os"
+	"regexp"
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
@@ -56,4 +60,26 @@ func TestAFinishedReportOutlastsABusyStore(t *testing.T) {
 			assert.Equal(t, "half\n", s.OK("runs", "log", failing))
 		})
 	}
+}
+
+func TestAReportThatTheStoreHasNoRoomForIsSaved(t *testing.T) {
+	s := newSite(t, "--test")
+	s.Env = append(s.Env, "KEY="+key)
+	id := s.submit("job", "--max-attempts", "1")
+	irin := s.run(`echo "done $KEY" >"$IRIN_REPORT_FILE"; `+held, "--lease", "1m", "--env", "KEY")
+	s.awaitStart(id)
+
+	// While irin is held up, the lease lapses and another's claim takes the live log for an orphan's.
+	irin.signal(syscall.SIGSTOP)
+	s.release(id, 0)
+	s.skipAhead(2 * time.Minute)
+	s.deliver(s.submit("other"), "true")
+	printed := irin.signal(syscall.SIGCONT).exits(7)
+
+	saved := regexp.MustCompile(`is saved in (.*)`).FindStringSubmatch(printed)
+	require.NotNil(t, saved, printed)
+	report, err := os.ReadFile(saved[1])
+	require.NoError(t, err)
+	assert.Equal(t, "done ***\n", string(report))
+	require.NoError(t, os.Remove(saved[1]))
 }
