@@ -133,7 +133,8 @@ func (f Fold[T]) check(j *job[T]) {
 	if f.Quick || f.Exact && f.Decode != nil {
 		parse = ParseFrame
 	}
-	count := bytes.Count(j.data, []byte("\n"))
+	// No record is as short as its prev, so a chunk of blank lines reserves little.
+	count := min(bytes.Count(j.data, []byte("\n")), len(j.data)/(2*len(Hash{})))
 	if j.lines = j.lines[:0]; cap(j.lines) < count {
 		j.lines = make([]checked[T], 0, count)
 	}

@@ -129,3 +129,13 @@ func TestCommitRefusesWhatNoReaderWouldTake(t *testing.T) {
 		assert.Error(t, chain.NewCommit(tip).Add(c.at, body), "%q at %d", c.kind, c.at)
 	}
 }
+
+func TestAStreamCutAtACommitDoesNotVerify(t *testing.T) {
+	data := newBook(t).data
+	for _, cause := range []error{io.ErrUnexpectedEOF, errors.Join(errors.New("the peer left"), io.EOF)} {
+		_, err := chain.Verify(io.MultiReader(bytes.NewReader(data), iotest.ErrReader(cause)), sig.Public(private))
+		require.ErrorIs(t, err, cause)
+	}
+	_, err := chain.Verify(iotest.DataErrReader(iotest.OneByteReader(bytes.NewReader(data))), sig.Public(private))
+	require.NoError(t, err)
+}

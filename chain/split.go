@@ -3,7 +3,6 @@ package chain
 import (
 	"bytes"
 	"crypto/ed25519"
-	"errors"
 	"io"
 )
 
@@ -36,12 +35,12 @@ func (s *splitter) next(buf []byte) chunk {
 		if len(buf) == cap(buf) {
 			buf = append(make([]byte, 0, max(2*len(buf), chunkSize)), buf...)
 		}
-		n, err := io.ReadFull(s.r, buf[len(buf):cap(buf)])
+		n, err := fill(s.r, buf[len(buf):cap(buf)])
 		buf = buf[:len(buf)+n]
 		end := bytes.LastIndexByte(buf, '\n') + 1
 		c.data = buf[:end]
 		switch {
-		case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF), len(buf)-end > MaxLine:
+		case err == io.EOF, len(buf)-end > MaxLine: //nolint:errorlint // An error that wraps it is a failure, not the end.
 			c.last, c.cut = true, buf[end:]
 			return c
 		case err != nil:
@@ -54,6 +53,17 @@ func (s *splitter) next(buf []byte) chunk {
 			return c
 		}
 	}
+}
+
+// fill is [io.ReadFull] with r's own error. That one reports a short last read as
+// [io.ErrUnexpectedEOF], just as gzip and HTTP report a stream that was cut.
+func fill(r io.Reader, buf []byte) (n int, err error) {
+	for n < len(buf) && err == nil {
+		var more int
+		more, err = r.Read(buf[n:])
+		n += more
+	}
+	return n, err
 }
 
 // followKey finds the log key in force after c, for the next chunk's core. Whatever is wrong with
