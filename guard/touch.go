@@ -7,6 +7,8 @@ import (
 
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/irin/irin/internal/text"
 )
 
 // The reasons for which a signature does not prove a touch.
@@ -22,9 +24,18 @@ func IsHardware(key ssh.PublicKey) bool {
 	return key.Type() == ssh.KeyAlgoSKED25519 || key.Type() == ssh.KeyAlgoSKECDSA256
 }
 
+// unarmor also reads a signature that was indented. Chains hold signatures, so text that reads as it
+// stands must never come to mean another.
+func unarmor(armored []byte) (*sshsig.Signature, error) {
+	if signature, err := sshsig.Unarmor(armored); err == nil {
+		return signature, nil
+	}
+	return sshsig.Unarmor(text.TrimLines(armored))
+}
+
 // SSHSigner returns the key that a signature from `ssh-keygen -Y sign` names, and checks nothing.
 func SSHSigner(armored []byte) (ssh.PublicKey, error) {
-	signature, err := sshsig.Unarmor(armored)
+	signature, err := unarmor(armored)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadSSHSignature, err)
 	}
@@ -35,7 +46,7 @@ func SSHSigner(armored []byte) (ssh.PublicKey, error) {
 // touched it. A plain key's sound signature gets [ErrNotHardware]. ECDSA signatures are malleable,
 // so replays must be stopped by a nonce in the message, never by comparing signatures.
 func VerifyTouch(key ssh.PublicKey, namespace string, message, armored []byte) error {
-	signature, err := sshsig.Unarmor(armored)
+	signature, err := unarmor(armored)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrBadSSHSignature, err)
 	}

@@ -104,3 +104,12 @@ func TestNoCutOfASignatureVerifies(t *testing.T) {
 		require.ErrorIs(t, guard.VerifyTouch(key.PublicKey(), guard.ArmNamespace, []byte(message), armored[:n]), guard.ErrBadSSHSignature)
 	}
 }
+
+func TestAnIndentedSignatureVerifies(t *testing.T) {
+	key := testkit.NewSecurityKey(t, ssh.KeyAlgoSKED25519)
+	indented := []byte("  " + strings.ReplaceAll(key.Answer(message), "\n", " \r\n\t"))
+	signer, err := guard.SSHSigner(indented)
+	require.NoError(t, err)
+	assert.Equal(t, key.PublicKey().Marshal(), signer.Marshal())
+	assert.NoError(t, guard.VerifyTouch(signer, guard.ArmNamespace, []byte(message), indented))
+}

@@ -120,7 +120,8 @@ func runArmStage(s *session) error {
 }
 
 func (s *session) confirmArm(signature string) error {
-	req := api.ConfirmArmRequest{Signature: strings.ReplaceAll(signature, "\r\n", "\n"), Rehearse: s.On("rehearse")}
+	// It goes on the chain as ssh-keygen wrote it, which is the only form that ssh-keygen reads.
+	req := api.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: s.On("rehearse")}
 	state, err := s.ops.ConfirmArm(s.Ctx, req)
 	switch {
 	case err != nil:

@@ -112,18 +112,34 @@ func readBlock(path, blockType string) ([]byte, fs.FileMode, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	data, err := io.ReadAll(io.LimitReader(text.Decode(file), maxFile))
+	data, err := io.ReadAll(io.LimitReader(text.Decode(file), maxFile+1))
 	if err != nil {
 		return nil, 0, err
 	}
-	switch block, _ := pem.Decode(bytes.TrimSpace(data)); {
-	case block == nil:
-		return nil, 0, api.Errorf(api.BadKey, "%s is not a PEM file", path)
-	case block.Type != blockType:
-		return nil, 0, api.Errorf(api.BadKey, "%s holds a %+.40q where a %q is needed", path, block.Type, blockType)
-	default:
-		return block.Bytes, info.Mode(), nil
+	der, err := onlyBlock(path, data, blockType)
+	return der, info.Mode(), err
+}
+
+// onlyBlock returns the one key of a type in a file, which may hold the other half of the pair too.
+func onlyBlock(path string, data []byte, blockType string) (der []byte, err error) {
+	if len(data) > maxFile {
+		return nil, api.Errorf(api.BadKey, "%s is not a key's PEM file: it is over 64 KiB", path)
 	}
+	err = api.Errorf(api.BadKey, "%s is not a PEM file", path)
+	for block, rest := pem.Decode(text.TrimLines(data)); block != nil; block, rest = pem.Decode(rest) {
+		switch {
+		case block.Type != blockType:
+			err = api.Errorf(api.BadKey, "%s holds a %+.40q where a %q is needed", path, block.Type, blockType)
+		case der != nil && !bytes.Equal(der, block.Bytes):
+			return nil, api.Errorf(api.BadKey, "%s holds more than one key", path).WithHint("Put each key in a file of its own.")
+		default:
+			der = block.Bytes
+		}
+	}
+	if der == nil {
+		return nil, err
+	}
+	return der, nil
 }
 
 // WritePrivate saves a private key, readable by its owner alone.

@@ -99,3 +99,18 @@ func TestWrongKeysAreRefused(t *testing.T) {
 	_, err = keyfile.ReadPrivate(loose)
 	assert.True(t, api.Is(err, api.UnsafeKey), err)
 }
+
+func TestAFileHoldsOneKeyHoweverItIsIndented(t *testing.T) {
+	privatePEM, publicPEM := asX509(t, private)
+	pair := saved(t, "key: |\n    "+strings.ReplaceAll(privatePEM+publicPEM, "\n", "\n    "))
+	gotPrivate, err := keyfile.ReadPrivate(pair)
+	require.NoError(t, err)
+	assert.Equal(t, private, gotPrivate)
+	gotPublic, err := keyfile.ReadPublic(pair)
+	require.NoError(t, err)
+	assert.Equal(t, sig.Public(private), gotPublic)
+
+	_, other := asX509(t, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)))
+	_, err = keyfile.ReadPublic(saved(t, publicPEM+other))
+	assert.ErrorContains(t, err, "more than one key")
+}

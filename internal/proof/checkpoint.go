@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/text"
 )
 
 // A Checkpoint is a log key's word on the whole chain at one length, as a signed note in the form
@@ -49,10 +51,9 @@ func NewCheckpoint(tx *store.Tx, origin string, key ed25519.PrivateKey) (c Check
 
 // ParseCheckpoint reads a checkpoint without believing it; see [Checkpoint.SignedBy]. Line ends and
 // the space around a line are not signed, so they are read as editors, mail and terminals leave them.
-func ParseCheckpoint(text []byte) (Checkpoint, error) {
-	var c Checkpoint
-	for line := range bytes.Lines(bytes.TrimSpace(text)) {
-		c.Note = append(append(c.Note, bytes.TrimSpace(line)...), '\n')
+func ParseCheckpoint(data []byte) (c Checkpoint, _ error) {
+	if len(data) <= maxCheckpoint {
+		c.Note = text.TrimLines(data)
 	}
 	_, err := note.Open(c.Note, nil)
 	if unverified, ok := errors.AsType[*note.UnverifiedNoteError](err); ok {
@@ -69,6 +70,52 @@ func ParseCheckpoint(text []byte) (Checkpoint, error) {
 	}
 	return c, api.Errorf(api.BadCheckpoint, "not a checkpoint: a signed note of an origin, a size and a root hash").
 		WithHint("Give what `irin chain checkpoint` printed, in UTF-8 or with a byte order mark.")
+}
+
+// Limits on one checkpoint, and on a file of them.
+const (
+	maxCheckpoint  = 64 << 10
+	maxCheckpoints = 16 << 20
+)
+
+// ReadCheckpoints reads one checkpoint or several in a row, as appending to a file leaves them.
+func ReadCheckpoints(r io.Reader) (all []Checkpoint, err error) {
+	data, err := io.ReadAll(io.LimitReader(text.Decode(r), maxCheckpoints+1))
+	if err != nil {
+		return nil, err
+	}
+	long := len(data) > maxCheckpoints
+	for data = text.TrimLines(data); len(all) == 0 || len(data) > 0; {
+		end := noteEnd(data)
+		if long && end == len(data) && len(all) > 0 {
+			break // the limit may have cut it
+		}
+		c, err := ParseCheckpoint(data[:end])
+		if err != nil && len(all) > 0 {
+			err = fmt.Errorf("after checkpoint %d: %w", len(all), err)
+		}
+		if err != nil {
+			return nil, err
+		}
+		all, data = append(all, c), bytes.TrimLeft(data[end:], "\n")
+	}
+	if long {
+		return nil, api.Errorf(api.TooLarge, "the checkpoints are over the limit of 16 MiB").WithHint("Split the file.")
+	}
+	return all, nil
+}
+
+// noteEnd returns where the first note ends, which is after its last line of signature.
+func noteEnd(data []byte) (end int) {
+	signed := false
+	for line := range bytes.Lines(data) {
+		signature := bytes.HasPrefix(line, []byte("— "))
+		if signed && !signature {
+			break
+		}
+		signed, end = signature, end+len(line)
+	}
+	return end
 }
 
 // SignedBy reports whether one of the keys signed the checkpoint. It is an error if one of them is

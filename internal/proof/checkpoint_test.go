@@ -118,6 +118,7 @@ func TestCheckpointSurvivesEditorsAndCosigners(t *testing.T) {
 	cosignature := "\u2014 witness.example " + base64.StdEncoding.EncodeToString(make([]byte, 68)) + "\n"
 	for name, saved := range map[string][]byte{
 		"CRLF":        bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")),
+		"CR":          bytes.ReplaceAll(text, []byte("\n"), []byte("\r")),
 		"padded":      bytes.ReplaceAll(text, []byte("\n"), []byte("  \n    ")),
 		"no last LF":  bytes.TrimSpace(text),
 		"blank lines": slices.Concat([]byte("\n"), text, []byte("\n\n")),
@@ -154,4 +155,20 @@ func FuzzCheckpoint(f *testing.F) {
 			require.Equal(t, want, c, "the key signed nothing else")
 		}
 	})
+}
+
+func TestEveryCheckpointOfAFileIsRead(t *testing.T) {
+	t.Parallel()
+	first, second := newLog(t, "first").checkpoint(), newLog(t, "second").checkpoint()
+	for _, between := range []string{"", "\r\n \r\n"} {
+		all, err := proof.ReadCheckpoints(bytes.NewReader(slices.Concat(bytes.Repeat(first, 1000), []byte(between), second)))
+		require.NoError(t, err)
+		require.Len(t, all, 1001)
+		assert.Equal(t, first, all[0].Note)
+		assert.Equal(t, second, all[1000].Note)
+	}
+	_, err := proof.ReadCheckpoints(bytes.NewReader(slices.Concat(first, second[:30])))
+	require.ErrorContains(t, err, "after checkpoint 1: not a checkpoint")
+	_, err = proof.ReadCheckpoints(bytes.NewReader(nil))
+	require.ErrorContains(t, err, "not a checkpoint")
 }

@@ -79,3 +79,15 @@ func (d *decoder) appendChar(dst, src []byte) ([]byte, int) {
 	}
 	return append(dst, invalid), 2
 }
+
+// TrimLines returns text without the space around it and around each line, and with an LF after each.
+// That undoes what mail, YAML and terminals do to a key, a signature or a checkpoint.
+func TrimLines(text []byte) (trimmed []byte) {
+	if !bytes.Contains(text, []byte("\n")) {
+		text = bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
+	for line := range bytes.Lines(bytes.TrimSpace(text)) {
+		trimmed = append(append(trimmed, bytes.TrimSpace(line)...), '\n')
+	}
+	return trimmed
+}
