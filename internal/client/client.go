@@ -20,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/text"
 )
@@ -31,8 +32,21 @@ const (
 	doubtTime = 20 * time.Second
 	// wholeTime also covers the largest file, and ends an answer that stalls half way.
 	wholeTime = 15 * time.Minute
-	maxAnswer = 1 << 30
 )
+
+// A bound is the most that an answer may hold, so that a server cannot fill its client's memory.
+type bound struct{ bytes, elements int }
+
+var (
+	smallAnswer = bound{bytes: 1 << 20, elements: 100}
+	// usualAnswer holds the longest receipt, or a full page of the largest rows.
+	usualAnswer = bound{bytes: 80 << 20, elements: 200_000}
+)
+
+// boundFor leaves room for a row for each directive of a batch, which is as long as its request.
+func boundFor(request []byte) bound {
+	return bound{bytes: usualAnswer.bytes + 8*len(request), elements: usualAnswer.elements + len(request)/64}
+}
 
 // A Client implements [api.Service]. It repeats a request whose answer was lost, under the same
 // secret, so that a write is made once.
@@ -86,7 +100,7 @@ func readRoots(path string) (*x509.CertPool, error) {
 	defer file.Close()
 	data, err := io.ReadAll(io.LimitReader(text.Decode(file), 16<<20))
 	roots := x509.NewCertPool()
-	if err == nil && !roots.AppendCertsFromPEM(data) {
+	if err == nil && !roots.AppendCertsFromPEM(text.TrimLines(data)) {
 		err = api.Errorf(api.Usage, "%s holds no PEM certificate", path)
 	}
 	return roots, err
@@ -104,7 +118,7 @@ func call[Answer any](ctx context.Context, c *Client, route string, req any) (an
 		if err != nil {
 			return err
 		}
-		return decode(response, &answer)
+		return decode(response, &answer, boundFor(body))
 	})
 	return answer, err
 }
@@ -117,13 +131,17 @@ func encode(req any) ([]byte, error) {
 	return body, nil
 }
 
-func decode(response io.ReadCloser, answer any) error {
+func decode(response io.ReadCloser, answer any, most bound) error {
 	defer response.Close()
-	data, err := io.ReadAll(io.LimitReader(response, maxAnswer))
+	data, err := io.ReadAll(io.LimitReader(response, int64(most.bytes)+1))
 	if err != nil {
 		return lost{err}
 	}
-	if json.Unmarshal(data, answer) != nil {
+	if len(data) > most.bytes {
+		return api.Errorf(api.IO, "the server's answer is over the limit of %d MiB", most.bytes>>20).
+			WithHint("Check the URL, or ask for less at a time.")
+	}
+	if canon.UnmarshalBounded(data, answer, most.elements) != nil {
 		return api.Errorf(api.IO, "the server's answer is not irin's").WithHint("Check the URL, and that both are of one version.")
 	}
 	return nil
@@ -148,7 +166,7 @@ func (c *Client) post(ctx context.Context, route string, header http.Header, bod
 		return response.Body, nil
 	}
 	var problem api.Problem
-	if decode(response.Body, &problem) != nil || !isCode(problem.Code) {
+	if decode(response.Body, &problem, smallAnswer) != nil || !isCode(problem.Code) {
 		err := api.Errorf(api.IO, "the server answered %d, and not as irind does", response.StatusCode).WithHint("Check the URL, and any proxy.")
 		if response.StatusCode > http.StatusNotImplemented {
 			return nil, lost{err}

@@ -50,7 +50,7 @@ func (c *Client) PutEvidence(ctx context.Context, req api.Upload, r io.Reader) (
 		if err != nil {
 			return err
 		}
-		return decode(response, &kept)
+		return decode(response, &kept, smallAnswer)
 	})
 	if err != nil {
 		return kept, err

@@ -1,12 +1,16 @@
 package proof
 
 import (
+	"bytes"
 	"crypto/ed25519"
+	"errors"
 	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/record"
@@ -35,6 +39,42 @@ type Receipt struct {
 type Included struct {
 	Record jsontext.Value   `json:"record"`
 	Proof  tlog.RecordProof `json:"proof"`
+}
+
+// MaxReceipt is the most bytes that a receipt may have as it is written. It grows with its
+// directive's history.
+const MaxReceipt = 64 << 20
+
+// maxIncluded leaves room for the longest record with every character escaped, and its proof.
+const maxIncluded = 7 * chain.MaxLine
+
+// ParseReceipt reads a receipt without believing it. It stops at the first thing that is not a record
+// with a proof, so its memory is in proportion to data.
+func ParseReceipt(data []byte) (r Receipt, err error) {
+	// The search for repeated names takes ten times their size, so it waits until all is known to be small.
+	err = canon.Explain(json.Unmarshal(data, &r, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true),
+		json.WithUnmarshalers(json.UnmarshalFunc(parseIncluded))))
+	if err == nil {
+		err = canon.Explain(jsontext.NewDecoder(bytes.NewBuffer(data)).SkipValue())
+	}
+	return r, err
+}
+
+func parseIncluded(data []byte, included *Included) error {
+	if len(data) > maxIncluded {
+		return errors.New("it is longer than any record")
+	}
+	if err := canon.Unmarshal(data, included); err != nil {
+		return err
+	}
+	if included.Record == nil || slices.Contains(included.Proof, tlog.Hash{}) {
+		return errors.New("it is not a record with a proof")
+	}
+	line, err := canon.Normalize(included.Record)
+	if err == nil {
+		_, err = chain.ParseFrame(line)
+	}
+	return err
 }
 
 func choiceMessage(id directive.ID, root tlog.Hash, seqs []int64) ([]byte, error) {
