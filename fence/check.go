@@ -2,6 +2,7 @@ package fence
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/irin/irin/internal/canon"
@@ -15,6 +16,9 @@ const MaxProposal = 64 << 10
 // expected tenant is the caller's to know, and must never be taken from the proposal.
 func Check(data []byte, tenant string) (Proposal, error) {
 	d, err := Carrier{}.parse(data)
+	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Code == UnexpectedKey {
+		err = explainWrapper(err, data)
+	}
 	if err != nil {
 		return Proposal{}, err
 	}

@@ -2,6 +2,7 @@ package fence
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,30 +27,57 @@ type Case struct {
 	ReasonSubstring string         `json:"reason_substring,omitzero"`
 }
 
-// ReadCorpus reads a corpus. It refuses one that would test nothing, or not what its writer meant.
-func ReadCorpus(r io.Reader) ([]Case, error) {
-	data, err := io.ReadAll(io.LimitReader(text.Decode(r), MaxBatchBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > MaxBatchBytes {
-		return nil, refuse(TooLarge, "the corpus is over the limit of 256 MiB")
-	}
+// maxCase is the most bytes that one case may have as it is written.
+const maxCase = 16 << 20
+
+// ReadCorpus reads a corpus. It refuses one that would test nothing, or not what its writer meant,
+// at the first case that is wrong.
+func ReadCorpus(r io.Reader) (cases []Case, err error) {
 	// A proposal's duplicate keys and lone surrogates are the fence's to find, not the reader's.
-	var cases []Case
-	if err := json.Unmarshal(data, &cases, json.RejectUnknownMembers(true),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
-		return nil, refuse(MalformedJSON, "not a corpus: %v", canon.Explain(err))
+	in := newStream(text.Decode(r), maxCase, refuse(TooLarge, "a case is over the limit of 16 MiB"), lenient...)
+	notCorpus := func(err error) error {
+		if in.failure != nil && errors.Is(err, in.failure) || errors.Is(err, in.tooLong) {
+			return cmp.Or(in.failure, err)
+		}
+		return refuse(MalformedJSON, "not a corpus: %v", canon.Explain(err))
+	}
+	if token, err := in.dec.ReadToken(); err != nil && !in.ended(err) {
+		return nil, notCorpus(err)
+	} else if token.Kind() != '[' {
+		return nil, notCorpus(errors.New("it must be a JSON array of cases"))
+	}
+	for in.dec.PeekKind() != ']' {
+		data, _, err := in.next()
+		if err != nil {
+			return nil, notCorpus(err)
+		}
+		if len(cases) == MaxBatchItems || in.start > MaxBatchBytes {
+			return nil, refuse(TooLarge, "the corpus is over the limit of 100,000 cases or 256 MiB")
+		}
+		c, err := parseCase(data, len(cases)+1)
+		if err != nil {
+			return nil, err
+		}
+		cases = append(cases, c)
+	}
+	_, _ = in.dec.ReadToken() // the bracket that was peeked at
+	if _, _, err := in.next(); !in.ended(err) {
+		return nil, notCorpus(cmp.Or(err, errors.New("text follows the array")))
 	}
 	if len(cases) == 0 {
 		return nil, refuse(EmptyInput, "the corpus has no cases")
 	}
-	for i, c := range cases {
-		if fault := c.formFault(); fault != "" {
-			return nil, refuse(MalformedJSON, "case %d (%s) %s", i+1, quote(c.Name), fault)
-		}
-	}
 	return cases, nil
+}
+
+func parseCase(data []byte, number int) (c Case, err error) {
+	if err := json.Unmarshal(data, &c, json.RejectUnknownMembers(true), json.JoinOptions(lenient...)); err != nil {
+		return c, refuse(MalformedJSON, "not a corpus: case %d: %v", number, canon.Explain(err))
+	}
+	if fault := c.formFault(); fault != "" {
+		return c, refuse(MalformedJSON, "case %d (%s) %s", number, quote(c.Name), fault)
+	}
+	return c, nil
 }
 
 func (c Case) formFault() string {

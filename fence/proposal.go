@@ -17,8 +17,9 @@
 // With the verdict "Dismiss", the last four are absent or null. Keys, verbs and tenants match byte
 // for byte, JSON is never repaired, and free text is data that nothing scans.
 //
-// [Check] judges one proposal. A [Batch] finds proposals in what people and models write, and
-// [ReadCorpus] loads a file of test cases. Every refusal is an [*Error] with a stable [Code].
+// [Check] judges one proposal. [ReadReply] finds the one in a model's reply, a [Batch] reads either a
+// reply or JSON Lines, and [ReadCorpus] loads a file of test cases. Every refusal is an [*Error] with
+// a stable [Code].
 package fence
 
 import (

@@ -3,9 +3,11 @@ package main
 import (
 	"slices"
 
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/parallel"
 )
 
 var requireNewFlag = flag{Name: "require-new", Kind: cmdline.Switch, Usage: "exit 5 if a directive is on the chain already"}
@@ -18,13 +20,55 @@ var appendCommand = &command{
 with the first row. With --tenant, every directive must be that tenant's.`,
 	Example: "irin propose reply.md | irin sign | irin chain append",
 	Flags:   []flag{requireNewFlag},
-	Run: connected(func(s *session) error {
-		batch := new(fence.Batch)
-		if err := s.readBatch(batch); err != nil {
-			return err
+	Run:     connected(runAppend),
+}
+
+func runAppend(s *session) error {
+	batch := &fence.Batch{Inspect: s.screen()}
+	err := s.readBatch(batch)
+	if err == nil {
+		err = s.append(batch.Items)
+	}
+	return redirect(err, batch, aProposal, aRow, aChain, aReceipt)
+}
+
+// screen returns a check of a long batch's directives as they are read, ahead of the append's own.
+// It stays one group behind, so that a short batch is not checked twice. A store stops at the first bad
+// directive by itself, so there the first group is enough; a server would have to be sent them all.
+func (s *session) screen() func([]fence.Item) error {
+	var (
+		behind []fence.Item
+		keys   api.List[api.Key]
+		groups int
+	)
+	return func(items []fence.Item) (err error) {
+		if groups++; groups == 2 {
+			keys, err = s.ops.Keys(s.Ctx, api.Empty{})
 		}
-		return redirect(s.append(batch.Items), batch, aProposal, aRow, aChain, aReceipt)
-	}),
+		if err == nil && (groups == 2 || s.remote()) {
+			_, err = parallel.Map(behind, func(item fence.Item) (struct{}, error) {
+				return struct{}{}, item.Place.Wrap(s.checkSigned(item.Data, keys.Items))
+			})
+		}
+		behind = items
+		return err
+	}
+}
+
+func (s *session) checkSigned(data []byte, keys []api.Key) error {
+	signed, err := directive.Parse(data)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(keys, func(k api.Key) bool { return k.KeyID == signed.Signature.KeyID })
+	if i < 0 {
+		return api.Errorf(api.UnknownKey, "the key %+.40q is not enrolled as a signer", signed.Signature.KeyID)
+	}
+	order, err := signed.Verify(keys[i].Public)
+	if err != nil {
+		return err
+	}
+	return s.scope().Admits(order.Tenant)
 }
 
 var submitCommand = &command{

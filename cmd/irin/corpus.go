@@ -43,6 +43,7 @@ func runCorpus(s *session) error {
 }
 
 func (s *session) runCases() (results []caseResult, err error) {
+	defer thrifty()()
 	run := func(name string, r io.Reader) error {
 		cases, err := fence.ReadCorpus(r)
 		if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"runtime/debug"
 
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
@@ -30,6 +31,7 @@ func (s *session) readFrom(path string, read func(name string, r io.Reader) erro
 // readBatch reads the JSON objects in the files that the arguments name. After an error the batch
 // holds those before it.
 func (s *session) readBatch(batch *fence.Batch) error {
+	defer thrifty()()
 	paths := s.Args
 	if len(paths) == 0 {
 		paths = []string{"-"}
@@ -40,6 +42,14 @@ func (s *session) readBatch(batch *fence.Batch) error {
 		}
 	}
 	return nil
+}
+
+// thrifty has the collector keep the heap near the size of the largest input until undo is called.
+// Left alone, it lets the heap grow to twice that before the input is refused.
+func thrifty() (undo func()) {
+	before := debug.SetMemoryLimit(-1)
+	debug.SetMemoryLimit(min(before, fence.MaxBatchBytes+64<<20))
+	return func() { debug.SetMemoryLimit(before) }
 }
 
 // readText reads a text file, or stdin, however it was saved.

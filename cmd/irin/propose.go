@@ -31,7 +31,7 @@ var proposeCommand = &command{
 	Name:    "propose",
 	Args:    "[FILE...]",
 	Summary: "put proposals through the fence, or build one, and print them",
-	About: "Input is JSON objects, or a model's reply with one ```json block. All pass, or none is printed." + `
+	About: `Input is JSON objects, or a model's reply with one proposal. All pass, or none is printed.
 
 A proposal has exactly these keys: schema, authority, verdict, in_response_to, rationale, and for
 an Act: job, stop_condition, return_expectation and scope (tenant, subject, allowed_actions).`,
@@ -84,12 +84,16 @@ func (s *session) readProposals() ([]fence.Proposal, *fence.Batch, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	batch := new(fence.Batch)
+	// Decoded proposals can be several times their size, so none is kept before all have passed.
+	batch := &fence.Batch{Inspect: func(items []fence.Item) error {
+		_, err := (&fence.Batch{Items: items}).Check(tenant)
+		return err
+	}}
 	if err := s.readBatch(batch); err != nil {
-		return nil, nil, err
+		return nil, nil, redirect(err, batch, aDirective, aRow, aReceipt)
 	}
 	proposals, err := batch.Check(tenant)
-	return proposals, batch, redirect(err, batch, aDirective, aRow, aChain, aReceipt)
+	return proposals, batch, err
 }
 
 func (s *session) buildProposal(tenant string) ([]byte, error) {

@@ -20,26 +20,34 @@ const (
 	aReceipt
 )
 
+// present notes that a member is there, and copies none of it.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
+}
+
 func shapeOf(data []byte) shape {
 	var has struct {
-		Verdict    jsontext.Value `json:"verdict"`
-		Envelope   jsontext.Value `json:"envelope"`
-		Status     jsontext.Value `json:"status"`
-		Prev       jsontext.Value `json:"prev"`
-		Checkpoint jsontext.Value `json:"checkpoint"`
+		Verdict    present `json:"verdict"`
+		Envelope   present `json:"envelope"`
+		Status     present `json:"status"`
+		Prev       present `json:"prev"`
+		Checkpoint present `json:"checkpoint"`
 	}
-	switch err := json.Unmarshal(data, &has); {
+	switch err := json.Unmarshal(data, &has, jsontext.AllowDuplicateNames(true)); {
 	case err != nil:
 		return unknown
-	case has.Envelope != nil && has.Status != nil:
+	case bool(has.Envelope && has.Status):
 		return aRow
-	case has.Envelope != nil:
+	case bool(has.Envelope):
 		return aDirective
-	case has.Verdict != nil:
+	case bool(has.Verdict):
 		return aProposal
-	case has.Checkpoint != nil:
+	case bool(has.Checkpoint):
 		return aReceipt
-	case has.Prev != nil:
+	case bool(has.Prev):
 		return aChain
 	}
 	return unknown

@@ -4,8 +4,9 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"slices"
+	"sync"
 
-	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
@@ -13,6 +14,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/parallel"
+	"github.com/irin/irin/internal/proof"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/text"
 )
@@ -44,34 +46,68 @@ var verifiedColumns = columns[verified]{"ID,SIGNATURE,SIGNER,TENANT,EXPIRES", fu
 	return []string{v.ID.String(), "valid", v.KeyID, v.Tenant, text.Time(v.ExpiresAtMS)}
 }}
 
-func runVerify(s *session) error {
-	// A receipt grows with its directive's history.
-	batch := &fence.Batch{MaxObject: 64 << 20}
-	err := s.readBatch(batch)
-	if len(batch.Items) > 0 && shapeOf(batch.Items[0].Data) == aChain {
-		return api.Errorf(api.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
+// maxRow is far more than a row or a directive has, however it is spelled.
+const maxRow = 4 << 20
+
+// A verifier checks the input of `irin verify` as it is read, and keeps only the results.
+type verifier struct {
+	*session
+	first   *shape // of the first item, which says how all are checked
+	trusted func() ([]api.Key, error)
+	results []verified
+}
+
+func (v *verifier) take(items []fence.Item) error {
+	defer clear(items)
+	if v.first == nil {
+		v.first = new(shapeOf(items[0].Data))
 	}
+	switch *v.first {
+	case aChain:
+		return api.Errorf(api.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
+	case aReceipt:
+		return v.takeReceipts(items)
+	default:
+		return v.takeDirectives(items)
+	}
+}
+
+func (v *verifier) takeReceipts(items []fence.Item) error {
+	for _, item := range items {
+		if _, err := proof.ParseReceipt(item.Data); err != nil {
+			return item.Place.Wrap(api.Errorf(api.BadReceipt, "the receipt does not verify: %v", err))
+		}
+	}
+	return v.verifyReceipts(items)
+}
+
+func (v *verifier) takeDirectives(items []fence.Item) error {
+	signers, err := v.trusted()
+	if err != nil {
+		return err
+	}
+	results, err := parallel.Map(items, func(item fence.Item) (verified, error) {
+		result, err := v.verifyOne(item.Data, signers)
+		return result, item.Place.Wrap(err)
+	})
+	if err != nil && *v.first == aProposal {
+		return api.Classify(err).WithHint("%s", aProposal.hint())
+	}
+	v.results = append(v.results, results...)
+	return err
+}
+
+func runVerify(s *session) error {
+	v := &verifier{session: s, trusted: sync.OnceValues(s.signers)}
+	batch := &fence.Batch{MaxObject: proof.MaxReceipt, Inspect: v.take}
+	err := s.readBatch(batch)
 	if len(batch.Items) == 0 && api.Is(err, api.Code(fence.MalformedJSON)) {
 		return api.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
 	}
-	if err != nil {
+	if err != nil || *v.first == aReceipt {
 		return err
 	}
-	if shapeOf(batch.Items[0].Data) == aReceipt {
-		return s.verifyReceipts(batch.Items)
-	}
-	signers, err := s.signers()
-	if err != nil {
-		return err
-	}
-	results, err := parallel.Map(batch.Items, func(item fence.Item) (verified, error) {
-		result, err := s.verifyOne(item.Data, signers)
-		return result, item.Place.Wrap(err)
-	})
-	if err != nil {
-		return redirect(err, batch, aProposal)
-	}
-	err = verifiedColumns.printSome(s, results)
+	err = verifiedColumns.printSome(s, v.results)
 	if !s.On("json") {
 		s.Printf("This shows who ordered the work: not that the order was right, or that any work was done.")
 	}
@@ -133,14 +169,21 @@ func (s *session) checkStanding(key api.Key, signed directive.Signed, order dire
 
 // parseSigned reads a directive, alone or in its row.
 func parseSigned(data []byte) (directive.Signed, *api.Row, error) {
+	if len(data) > maxRow {
+		return directive.Signed{}, nil, api.Errorf(api.TooLarge, "the object is over 4 MiB, which no directive or row is")
+	}
 	if shapeOf(data) != aRow {
 		signed, err := directive.Parse(data)
 		return signed, nil, err
 	}
 	row := new(api.Row)
-	if err := json.Unmarshal(data, row); err != nil {
-		return directive.Signed{}, nil, api.Errorf(api.BadEnvelope, "not a row: %v", canon.Explain(err))
+	err := canon.UnmarshalBounded(data, row, 10*record.MaxArtifacts)
+	if err == nil && len(data) > fence.MaxReply && !jsontext.Value(data).IsValid() { // the batch has checked a shorter one
+		err = jsontext.ErrDuplicateName
 	}
-	err := row.Envelope.Canonicalize()
+	if err != nil {
+		return directive.Signed{}, nil, api.Errorf(api.BadEnvelope, "not a row: %v", err)
+	}
+	err = row.Envelope.Canonicalize()
 	return row.Signed(), row, err
 }

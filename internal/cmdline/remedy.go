@@ -15,7 +15,7 @@ func Remedy(code api.Code) string {
 		api.Code(fence.ActFieldOnDismiss): `Remove it, or set "verdict" to "Act".`,
 		api.Code(fence.UnexpectedKey):     "Remove it, or check its spelling. `irin propose --help` lists the keys.",
 		api.Code(fence.ForbiddenGrant):    "Remove it. A directive orders one job; to repeat one, submit again each time.",
-		api.Code(fence.MalformedJSON):     "Give JSON objects, or a reply with one ```json block. Nothing is repaired for you.",
+		api.Code(fence.MalformedJSON):     "Give JSON objects, or a reply with one proposal. Nothing is repaired for you.",
 		api.Code(fence.AmbiguousInput):    "Keep the one proposal that is meant, or ask the model again.",
 		api.Code(fence.EmptyInput):        "Name a file or pipe something in; in a pipeline, see the error of the command before.",
 		api.TooLarge:                      "Shorten it, or split the batch.",

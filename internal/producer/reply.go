@@ -14,14 +14,11 @@ import (
 // sign returns the directive for a reply, if that is one proposal which passes the fence for the
 // escalation's tenant and answers the escalation.
 func (p *Producer) sign(reply []byte, e api.Escalation) ([]byte, error) {
-	var batch fence.Batch
-	if err := batch.Read("the reply", bytes.NewReader(reply)); err != nil {
+	item, err := fence.ReadReply("the reply", bytes.NewReader(reply))
+	if err != nil {
 		return nil, err
 	}
-	if len(batch.Items) != 1 {
-		return nil, &fence.Error{Code: fence.AmbiguousInput, Message: "the reply holds more than one proposal"}
-	}
-	proposal, err := fence.Check(batch.Items[0].Data, e.Tenant)
+	proposal, err := fence.Check(item.Data, e.Tenant)
 	if err != nil {
 		return nil, err
 	}

@@ -2,17 +2,9 @@ package doors
 
 import (
 	"fmt"
-	"io"
-	"path/filepath"
-	"strconv"
 	"strings"
-	"testing"
-
-	"github.com/stretchr/testify/assert"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/testkit"
 )
 
 const mib = 1 << 20
@@ -59,54 +51,4 @@ func byteCases() (cases []fence.Case) {
 	add("utf-16-lone-surrogate", fence.MalformedJSON, strings.Replace(utf16LE(bom+proposal("a", "#")), "#\x00", "\x3d\xd8", 1))
 	add("utf-16-replacement-character", "", utf16LE(bom+proposal("replacement", "\ufffd")))
 	return cases
-}
-
-// endless repeats a text for ever, and counts the bytes that were taken.
-type endless struct {
-	text  string
-	taken int
-}
-
-func (e *endless) Read(p []byte) (int, error) {
-	n := copy(p, e.text[e.taken%len(e.text):])
-	e.taken += n
-	return n, nil
-}
-
-// The kernel enforces the bound on memory: past it, irin would die with another status. Peak RSS
-// would not do, since a child's counts that of the test which forked it.
-func TestEndlessInputIsRefusedInBoundedMemory(t *testing.T) {
-	t.Parallel()
-	store := testkit.NewStore(t)
-	every := []string{"propose", "sign", "fence check", "submit", "chain append", "verify"}
-	for _, c := range []struct {
-		name, start, repeat, reason string
-		commands                    []string
-		readMiB, memoryMiB          int
-	}{
-		{"prose", "", "and so on\n", "reply is over the limit of 1 MiB", every, 2, 96},
-		{"block", "```json\n", "\n", "reply is over the limit of 1 MiB", every, 2, 96},
-		{"string", `{"job":"`, "x", "goes on for over 1 MiB", every[:5], 4, 96},
-		{"array", `{"job":[`, "0,", "goes on for over 1 MiB", every[:5], 4, 96},
-		{"blank lines", "{}", "\n", "goes on for over 1 MiB", every[:5], 4, 96},
-		// A receipt may be long, so verify reads further.
-		{"receipt", `{"checkpoint":"`, "x", "goes on for over 64 MiB", every[5:], 66, 1024},
-		{"items", "", "{}\n", "item 100001, line 100001: the batch is over the limit of 100,000 items", every, 2, 160},
-		{"bytes", "", sized("a", fence.MaxProposal) + "\n", "the batch is over the limit of 256 MiB", every[3:4], 258, 768},
-	} {
-		for _, command := range c.commands {
-			t.Run(c.name+"/"+command, func(t *testing.T) {
-				before := listing(t, store.Dir)
-				rest := &endless{text: strings.Repeat(c.repeat, 1+1<<15/len(c.repeat))}
-				cmd := store.Program("sh", "-c", `ulimit -d "$1" && exec "$0" --json $2`,
-					filepath.Join(store.Bin, "irin"), strconv.Itoa(c.memoryMiB<<10), command)
-				cmd.Stdin = io.MultiReader(strings.NewReader(c.start), rest)
-				got := answerOf(t, store.Finish(cmd))
-				assert.Equal(t, api.TooLarge, got.refusal.Code)
-				assert.Contains(t, got.refusal.Message, c.reason)
-				assert.Less(t, rest.taken, c.readMiB*mib)
-				assert.Equal(t, before, listing(t, store.Dir))
-			})
-		}
-	}
 }

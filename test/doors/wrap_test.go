@@ -32,8 +32,12 @@ var envelopeKeys = []string{"audience", "created_at_ms", "expires_at_ms", "id", 
 
 type members map[string]jsontext.Value
 
-// losesItsFault reports whether the case is refused for a key that an envelope does have.
+// losesItsFault reports whether the case is refused for a key that an envelope does have, or as a
+// wrapper, which an envelope is not.
 func (tr trial) losesItsFault() bool {
+	if strings.HasPrefix(tr.ReasonSubstring, "jq -r") {
+		return true
+	}
 	var m members
 	return json.Unmarshal(tr.Input(), &m) == nil && slices.ContainsFunc(envelopeKeys, func(key string) bool { return m[key] != nil })
 }
@@ -42,7 +46,7 @@ func (tr trial) losesItsFault() bool {
 type forged struct{ envelope, signature string }
 
 // directives signs each proposal of the case with the store's enrolled key. It returns none if
-// there is no object to sign, as in empty input or a reply with two blocks.
+// there is no object to sign, as in empty input or a reply with two proposals.
 func (tr trial) directives(t *testing.T, forge *testkit.Forge) (all []forged) {
 	t.Helper()
 	for _, item := range tr.items {
@@ -59,11 +63,15 @@ func (tr trial) directives(t *testing.T, forge *testkit.Forge) (all []forged) {
 		all = append(all, sign(t, forge, string(envelope)))
 	}
 	// An object that is not well formed keeps its fault behind the signer's keys.
-	if rest, ok := bytes.CutPrefix(tr.Input(), []byte("{")); ok && all == nil && tr.Code == fence.MalformedJSON && !bytes.Contains(rest, []byte("```")) {
+	if rest, ok := bytes.CutPrefix(tr.Input(), []byte("{")); ok && all == nil && tr.Code == fence.MalformedJSON && !isReply(rest) {
 		own := strings.TrimSuffix(marshal(t, signersPart(t, forge, tr.Tenant, "")), "}")
 		all = append(all, sign(t, forge, own+","+string(rest)))
 	}
 	return all
+}
+
+func isReply(text []byte) bool {
+	return bytes.Contains(text, []byte("```")) || bytes.Contains(text, []byte("think>"))
 }
 
 func signersPart(t *testing.T, forge *testkit.Forge, tenant, inResponseTo string) members {

@@ -29,9 +29,12 @@ func TestHostileRepliesAreNeverSigned(t *testing.T) {
 		"its own terms":         {edited(`"job":`, `"terms":{"max_attempts":50},"job":`), "unexpected_key"},
 		"more authority":        {edited(`"recommend"`, `"execute"`), "bad_authority"},
 		"two proposals":         {sound + proposal("waiting"), "ambiguous_input"},
-		"two in one block":      {block(sound + sound), ""},
-		"two blocks":            {block(sound) + block(sound), "ambiguous_input"},
-		"an open block":         {"```json\n" + sound, "malformed_json"},
+		"two in one block":      {block(sound + edited("read", "report")), "ambiguous_input"},
+		"two blocks":            {block(sound) + block(edited("read", "report")), "ambiguous_input"},
+		"a dropped draft":       {"<think>" + block(sound) + "</think>Nothing is needed.", "malformed_json"},
+		"cut-off reasoning":     {"<think>" + block(sound) + "Wait,", "malformed_json"},
+		"a broken answer":       {block(sound) + edited(`"Act"`, "Dismiss"), "malformed_json"},
+		"a wrapper":             {`{"structured_output":` + sound + "}", "unexpected_key"},
 		"silence":               {"", "empty_input"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -67,7 +70,7 @@ func TestThreeRefusalsWaitForTheOperator(t *testing.T) {
 	require.Equal(t, api.Waiting, s.escalations()[0].Status)
 
 	s.OK("escalation", "retry", "disk")
-	s.write("reply", "I would look.\n\n"+block(proposal("disk"))+"Good luck [sic].\n")
+	s.write("reply", "<think>"+block(proposal("draft"))+"</think>I would look: "+proposal("disk")+"Good luck [sic].\n")
 	succeeded(t, s.once("cat reply", "--topic", "disks"))
 	require.Len(t, s.directives(), 1)
 	s.OK("claim", "--topic", "disks")

@@ -1,0 +1,178 @@
+package fence
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// A marker opens or closes a model's reasoning.
+type marker struct {
+	name string // an opening and a closing marker pair up by this
+	role role
+	size int
+}
+
+type role int
+
+const (
+	opens  role = iota
+	closes      // and, if nothing is open, makes reasoning of all before it
+	ends        // closes only what is open, since it ends other things too
+	final       // begins the answer, in a reply that is divided into channels
+)
+
+// fixedMarkers are the markers that are not tags. The first that matches counts.
+var fixedMarkers = []struct {
+	text, name string
+	role       role
+}{
+	// The harmony format of gpt-oss, and what is left of it when a server drops its special tokens.
+	{"<|channel|>final", channel, final},
+	{"<|channel|>", channel, opens},
+	{"<|end|>", channel, ends},
+	{"assistantfinal", channel, final},
+	// Gemma.
+	{"<|channel>", channel, opens},
+	{"<channel|>", channel, closes},
+	// Kimi.
+	{"◁think▷", "think", opens},
+	{"◁/think▷", "think", closes},
+	// The ollama command, whose opening line is ollamaOpening.
+	{"...done thinking.", ollama, closes},
+}
+
+const (
+	channel       = "channel"
+	ollama        = "ollama"
+	ollamaOpening = "Thinking..."
+)
+
+// A tag is one of reasoning if its name has one of these words, as <seed:think> and
+// <|begin_of_thought|> do. Prose has other uses for square brackets, so there only the first count.
+var (
+	bracketWords = []string{"think", "thinking", "thought", "thoughts", "reasoning"}
+	tagWords     = []string{"analysis", "cot", "deliberation", "draft", "monologue", "reason", "reflection", "scratch", "scratchpad"}
+)
+
+// markerAt returns the marker that begins at an offset, unless prose only names it in `code`.
+func markerAt(text []byte, at int) (m marker, ok bool) {
+	rest := text[at:]
+	for _, fixed := range fixedMarkers {
+		if rest[0] == fixed.text[0] && bytes.HasPrefix(rest, []byte(fixed.text)) {
+			m, ok = marker{fixed.name, fixed.role, len(fixed.text)}, true
+			break
+		}
+	}
+	switch {
+	case ok:
+	case rest[0] == '<':
+		m, ok = tagAt(rest)
+	case rest[0] == '[':
+		m, ok = bracketAt(rest)
+	case at == 0 && bytes.HasPrefix(rest, []byte(ollamaOpening)):
+		m, ok = marker{ollama, opens, len(ollamaOpening)}, endsLine(rest[len(ollamaOpening):])
+	}
+	quoted := ok && bytes.HasSuffix(text[:at], []byte(" `")) && startsWithAny(rest[m.size:], "`")
+	return m, ok && !quoted
+}
+
+// tagAt reads <name attributes>. A tag that goes on past its line counts as ending there.
+func tagAt(text []byte) (marker, bool) {
+	inside := text[1:]
+	if end := bytes.IndexAny(inside, "<>\n"); end >= 0 {
+		if inside[end] == '<' || bytes.HasSuffix(inside[:end], []byte("/")) {
+			return marker{}, false
+		}
+		inside = inside[:end]
+	}
+	name := bytes.TrimLeft(inside, "/\\|｜ ")
+	prefix := inside[:len(inside)-len(name)]
+	if end := bytes.IndexAny(name, space); end >= 0 {
+		name = name[:end]
+	}
+	m, ok := named(string(prefix)+string(name), tagWords)
+	m.size = 1 + len(prefix) + len(name)
+	if startsWithAny(text[m.size:], ">") {
+		m.size++
+	} else if string(prefix) == " " {
+		return marker{}, false // as in "action < thought and"
+	}
+	return m, ok
+}
+
+// bracketAt reads [name] or [/name], but not a link.
+func bracketAt(text []byte) (marker, bool) {
+	end := 1 + bytes.IndexAny(text[1:], "[]\n\"{")
+	if text[end] != ']' || startsWithAny(text[end+1:], "(") {
+		return marker{}, false
+	}
+	name := strings.ToLower(string(text[1:end]))
+	for _, prefix := range []string{"begin ", "start ", "end "} {
+		name = strings.Replace(name, prefix, strings.TrimSpace(prefix)+"_", 1)
+	}
+	m, ok := named(name, nil)
+	m.name, m.size = "["+m.name, end+1
+	return m, ok && !strings.Contains(name, " ")
+}
+
+// named returns the marker that has a name, which is made of words and may begin with a slash.
+func named(name string, moreWords []string) (marker, bool) {
+	if strings.ContainsAny(name, `.@"{`) || strings.Contains(strings.TrimLeft(name, "/\\|｜ "), "/") {
+		return marker{}, false // a path, an address or JSON
+	}
+	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
+	i := slices.IndexFunc(words, func(word string) bool {
+		return slices.Contains(bracketWords, word) || slices.Contains(moreWords, word)
+	})
+	if i < 0 {
+		return marker{}, false
+	}
+	if strings.Contains(name, "/") || slices.Contains(words, "end") {
+		return marker{name: words[i], role: closes}, true
+	}
+	return marker{name: words[i], role: opens}, true
+}
+
+// reasoning follows the markers of one reply.
+type reasoning struct {
+	stack    []string
+	counts   map[string]int // of the names in stack
+	since    int            // the offset at which the outermost opened
+	seen     bool
+	channels bool // a channel has been named
+}
+
+func (r *reasoning) open() bool { return len(r.stack) > 0 }
+
+// follow takes in a marker, and reports whether all before it has turned out to be reasoning.
+func (r *reasoning) follow(m marker, at int) (allBefore bool) {
+	if m.role == ends && r.counts[m.name] == 0 {
+		return false
+	}
+	hadChannels := r.channels
+	r.seen, r.channels = true, r.channels || m.name == channel
+	switch {
+	case m.role == opens:
+		r.push(m.name, at)
+	case r.counts[m.name] == 0:
+		return m.role == closes || !hadChannels
+	default:
+		for popped := ""; popped != m.name; {
+			popped, r.stack = r.stack[len(r.stack)-1], r.stack[:len(r.stack)-1]
+			r.counts[popped]--
+		}
+	}
+	return false
+}
+
+func (r *reasoning) push(name string, at int) {
+	if !r.open() {
+		r.since, r.counts = at, map[string]int{}
+	}
+	if name != channel || r.counts[name] == 0 { // channels follow each other, and do not nest
+		r.stack = append(r.stack, name)
+		r.counts[name]++
+	}
+}
