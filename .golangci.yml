@@ -24,7 +24,7 @@ linters:
     depguard:
       rules:
         plumbing:
-          files: ["!$test", &plumbing "${base-path}/internal/{canon,clock,durable,parallel,sig,startup,table,text}/**"]
+          files: ["!$test", &plumbing "${base-path}/internal/{canon,clock,durable,parallel,secret,sig,startup,table,text}/**"]
           deny:
             - {pkg: github.com/irin/irin/chain, desc: it is in a later layer}
             - {pkg: github.com/irin/irin/fence, desc: it is in a later layer}
@@ -42,7 +42,7 @@ linters:
             - {pkg: github.com/irin/irin/internal/record, desc: it is in a later layer}
         shapes:
           files: [*plumbing, *public, *directive, "!$test",
-            &shapes "${base-path}/internal/{api,record}/**"]
+            &shapes "${base-path}/internal/{api,record,retry}/**"]
           deny:
             - {pkg: github.com/irin/irin/internal/rules, desc: it is in a later layer}
         rules:

@@ -18,7 +18,7 @@ import (
 	"github.com/irin/irin/internal/text"
 )
 
-var checkpointFlag = flag{Name: "checkpoint", Kind: cmdline.Names, Usage: "also hold the chain to the checkpoint in `FILE`"}
+var checkpointFlag = flag{Name: "checkpoint", Kind: cmdline.Names, Usage: "also hold the chain to the checkpoints in `FILE`"}
 
 const testWarning = "this is a test store: its clock and keys may be made up"
 
@@ -163,15 +163,10 @@ func warnings(r *audit.Report) (all []string) {
 
 // checkpoints reads the files that --checkpoint names.
 func (s *session) checkpoints() (all []proof.Checkpoint, err error) {
-	const most = 64 << 10
 	for _, path := range s.Strings("checkpoint") {
 		err := s.readFrom(path, func(name string, r io.Reader) error {
-			note, err := io.ReadAll(io.LimitReader(text.Decode(r), most))
-			if err != nil {
-				return err
-			}
-			checkpoint, err := proof.ParseCheckpoint(note)
-			all = append(all, checkpoint)
+			read, err := proof.ReadCheckpoints(r)
+			all = append(all, read...)
 			return fence.Place{Source: name}.Wrap(err)
 		})
 		if err != nil {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"os/signal"
 	"strings"
@@ -115,11 +116,9 @@ func (s *session) raw(r io.Reader) error {
 		_, err := io.Copy(s.Out, r)
 		return err
 	}
-	content, err := io.ReadAll(r)
-	if err == nil {
-		_, err = s.Out.WriteString(text.Block(string(content)))
-	}
-	return err
+	escaped := text.BlockWriter(s.Out)
+	_, err := io.Copy(escaped, r)
+	return errors.Join(err, escaped.Close())
 }
 
 func orDash[T ~string](value *T) string {

@@ -66,19 +66,10 @@ func (v *verifier) take(items []fence.Item) error {
 	case aChain:
 		return api.Errorf(api.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
 	case aReceipt:
-		return v.takeReceipts(items)
+		return v.verifyReceipts(items)
 	default:
 		return v.takeDirectives(items)
 	}
-}
-
-func (v *verifier) takeReceipts(items []fence.Item) error {
-	for _, item := range items {
-		if _, err := proof.ParseReceipt(item.Data); err != nil {
-			return item.Place.Wrap(api.Errorf(api.BadReceipt, "the receipt does not verify: %v", err))
-		}
-	}
-	return v.verifyReceipts(items)
 }
 
 func (v *verifier) takeDirectives(items []fence.Item) error {

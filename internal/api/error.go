@@ -50,6 +50,7 @@ const (
 	Overshoot           Code = "overshoot"
 	WrongEscalation     Code = "wrong_escalation"
 	OverBudget          Code = "over_budget"
+	HoldsSecret         Code = "holds_secret"
 	CorpusMismatch      Code = "corpus_mismatch"
 
 	NothingToClaim Code = "nothing_to_claim"

@@ -8,9 +8,6 @@ import (
 	"github.com/irin/irin/internal/record"
 )
 
-// HoldsSecret refuses what a pool hand turns in with one of its secrets, where that cannot be masked.
-const HoldsSecret Code = "holds_secret"
-
 // A Speech is one thing that a hand says or does. Exactly one field is set.
 type Speech struct {
 	Say      *Say             `json:"say,omitzero"`

@@ -205,7 +205,7 @@ func (c *Client) repeat(ctx context.Context, try func() error) error {
 			firstFailure = time.Now()
 		}
 		if time.Since(firstFailure) >= patience {
-			return api.Errorf(api.Unavailable, "%v", err)
+			return &api.Error{Code: api.Unavailable, Message: err.Error(), Hint: api.Classify(err).Hint}
 		}
 		clock.Pause(ctx, pause)
 	}

@@ -62,7 +62,7 @@ func (p *Program) takeFlag(l *line, words []string) (used int, err error) {
 	known := slices.Concat(l.command.Flags, p.Globals)
 	i := slices.IndexFunc(known, func(f Flag) bool { return name != "" && (f.Name == name || f.Short == name) })
 	if i < 0 {
-		err := l.usage("`%s` has no flag %.40s", l.name(), typed)
+		err := l.usage("`%s` has no flag %s", l.name(), typed)
 		for _, f := range known {
 			if near(name, f.Name) {
 				return 0, err.WithHint("Did you mean --%s?", f.Name)
@@ -96,7 +96,7 @@ func (p *Program) unknownCommand(l *line, word string) error {
 			similar = append(similar, name)
 		}
 	})
-	err := l.usage("`%s` has no command %+.40q", l.name(), word)
+	err := l.usage("`%s` has no command %+q", l.name(), word)
 	if len(exact) == 0 {
 		exact = similar
 	}
@@ -123,7 +123,7 @@ func (l *line) checkArgs() error {
 	case len(l.args) < least:
 		return l.usage("`%s` needs %s", l.name(), l.command.Args)
 	case most >= 0 && len(l.args) > most:
-		return l.usage("`%s` did not expect the argument %+.40q", l.name(), l.args[most])
+		return l.usage("`%s` did not expect the argument %+q", l.name(), l.args[most])
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (p *Producer) sound(ctx context.Context, s record.Sentinel) (_ []record.Ala
 	}
 	defer func() { err = errors.Join(err, cell.Close()) }()
 	result := cell.Run(confine.Command{Args: s.Command, Env: p.SentinelEnv, Dir: p.SentinelDir},
-		confine.Limits{Time: clock.Millis(s.TimeoutMS), Output: maxSentinelOutput}, ctx.Done())
+		confine.Limits{Time: clock.Millis(s.TimeoutMS), Output: maxSentinelOutput, Secrets: p.Council.Mask}, ctx.Done())
 	// That is how grep and test say that they found nothing.
 	quiet := result.Exit.Code == 1 && len(result.Stdout) == 0 && len(result.Stderr) == 0
 	if !result.OK && !quiet {

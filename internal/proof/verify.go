@@ -48,8 +48,7 @@ type Finding struct {
 // VerifyReceipt checks a receipt against log keys that the caller trusts. It needs no store: the
 // rules are replayed over the receipt's records, and the status and provenance follow from that.
 func VerifyReceipt(data []byte, trusted ...ed25519.PublicKey) (*Finding, error) {
-	var r Receipt
-	err := canon.Unmarshal(data, &r)
+	r, err := ParseReceipt(data)
 	if err == nil && r.Schema != ReceiptSchema {
 		err = fmt.Errorf("its schema is %+.40q, not %s", r.Schema, ReceiptSchema)
 	}

@@ -65,7 +65,7 @@ type Assume struct{}
 // Loss says that the operator went on with a chain that may lack acknowledged records.
 type Loss struct {
 	Cause string `json:"cause"`
-	// HeadRecords is how many records had been acknowledged; 0 if the head was lost too.
+	// HeadRecords is how many records had been acknowledged; 0 if the head was lost too, or is a backup's.
 	HeadRecords int64 `json:"head_records"`
 	// SetAside is the chain file as it was found, now in torn/; absent if none of it was dropped.
 	SetAside *File `json:"set_aside,omitzero"`

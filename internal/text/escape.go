@@ -70,7 +70,8 @@ func Clip(s string, n int) string {
 }
 
 // BlockWriter escapes what is written to w as [Block] does, wherever the writes are cut.
-func BlockWriter(w io.Writer) io.Writer { return &blockWriter{w: w} }
+// Closing it writes the last bytes, if they were held back as the start of a character.
+func BlockWriter(w io.Writer) io.WriteCloser { return &blockWriter{w: w} }
 
 type blockWriter struct {
 	w    io.Writer
@@ -88,4 +89,9 @@ func (b *blockWriter) Write(p []byte) (int, error) {
 	_, err := io.WriteString(b.w, Block(string(b.held[:end])))
 	b.held = append(b.held[:0], b.held[end:]...)
 	return len(p), err
+}
+
+func (b *blockWriter) Close() error {
+	_, err := io.WriteString(b.w, Block(string(b.held)))
+	return err
 }

@@ -42,7 +42,7 @@ echo "$KEY" | base64 | irin hand attach --name encoded -
 echo fine | irin hand attach --name "$KEY.txt" -
 echo fine | irin hand attach --name fine -
 irin hand accept "$KEY"; irin hand doc "$KEY"; irin hand doc put "$KEY"; irin hand remember "$KEY" x
-irin hand attach "$KEY"; irin hand say --spent "$KEY"
+irin hand attach "$KEY"; irin hand say --spent "$KEY"; irin hand "$KEY"; irin hand doc a "$KEY"
 echo "report $KEY" >"$IRIN_REPORT_FILE"`
 
 func TestASecretIsNowhereWhateverTheChannel(t *testing.T) {
