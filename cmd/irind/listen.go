@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/tls"
 	"net"
 
 	"github.com/irin/irin/internal/api"
@@ -11,8 +10,9 @@ import (
 
 // An endpoint is a listener, and the URL that reaches it.
 type endpoint struct {
-	net.Listener
-	url string
+	*net.TCPListener
+	url         string
+	certificate *certificate // nil for plain HTTP
 }
 
 // listen opens the address of --listen, with TLS if the flags give it.
@@ -28,18 +28,20 @@ func listen(c *cmdline.Call) (endpoint, error) {
 		return endpoint{}, api.Errorf(api.Usage, "plain HTTP beyond loopback would show tokens and handles to the network").
 			WithHint("Give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS.")
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, Certificates: make([]tls.Certificate, 1)}
+	e, scheme := endpoint{}, "http://"
 	if secure {
-		if config.Certificates[0], err = tls.LoadX509KeyPair(c.String("tls-cert"), c.String("tls-key")); err != nil {
-			return endpoint{}, api.Errorf(api.Usage, "the certificate cannot be used: %v", err)
+		e.certificate, scheme = &certificate{chainFile: c.String("tls-cert"), keyFile: c.String("tls-key")}, "https://"
+		if err := e.certificate.load(); err != nil {
+			return e, api.Errorf(api.Usage, "the certificate cannot be used: %v", err)
 		}
 	}
-	listener, err := new(net.ListenConfig).Listen(c.Ctx, "tcp", c.String("listen"))
-	switch {
-	case err != nil:
-		return endpoint{}, api.Errorf(api.IO, "%v", err).WithHint("Stop what has that address, or give another --listen.")
-	case secure:
-		return endpoint{tls.NewListener(listener, config), "https://" + listener.Addr().String()}, nil
+	address, err := net.ResolveTCPAddr("tcp", c.String("listen"))
+	if err == nil {
+		e.TCPListener, err = net.ListenTCP("tcp", address)
 	}
-	return endpoint{listener, "http://" + listener.Addr().String()}, nil
+	if err != nil {
+		return e, api.Errorf(api.IO, "%v", err).WithHint("Stop what has that address, or give another --listen.")
+	}
+	e.url = scheme + e.Addr().String()
+	return e, nil
 }

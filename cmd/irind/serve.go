@@ -3,13 +3,10 @@ package main
 import (
 	"context"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
+	"strconv"
 	"syscall"
-	"time"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/cmdline"
@@ -18,14 +15,12 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// shutdownTime lets the longest request finish: an ack whose gate takes its whole minute.
-const shutdownTime = 80 * time.Second
-
 var serveCommand = &command{
 	Name:    "serve",
 	Summary: "serve the store, beside any local commands on it",
 	About: `Clients need a token from ` + "`irin token create`" + `. It listens beyond loopback only with TLS, or with
---behind-proxy. Once it listens it prints its URL; SIGTERM or Ctrl-C lets requests finish.`,
+--behind-proxy. Once it listens it prints its URL; SIGTERM or Ctrl-C lets requests finish.
+SIGHUP reads the certificate again.`,
 	Example: `irind serve
 irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
 	Flags: []flag{
@@ -34,7 +29,7 @@ irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
 		{Name: "tls-key", Usage: "and the private key in `PEM`"},
 		{Name: "behind-proxy", Kind: cmdline.Switch, Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"},
 		{
-			Name: "max-requests", Kind: cmdline.Number, Default: "1024",
+			Name: "max-requests", Kind: cmdline.Number, Default: strconv.Itoa(server.DefaultMaxRequests),
 			Usage: "answer 503 past `N` requests at once, long polls included",
 		},
 		postgresFlag,
@@ -53,6 +48,7 @@ func runServe(c *cmdline.Call) error {
 	}
 	defer func() { _ = listener.Close() }() // Serve has, if it was reached
 	log := logger(c)
+	reloadOnHangup(listener.certificate, log)
 	if c.String("postgres") != "" {
 		return withMirror(c, log, func(ctx context.Context, st *store.Store) error {
 			return serveStore(ctx, c, st, listener, log)
@@ -75,7 +71,11 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	}
 	handler := server.New(ops.New(st), log, int(c.Number("max-requests")))
 	handler.BehindProxy = c.On("behind-proxy")
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	endings := []os.Signal{syscall.SIGTERM}
+	if !signal.Ignored(os.Interrupt) { // as it is in a script's background job
+		endings = append(endings, os.Interrupt)
+	}
+	ctx, stop := signal.NotifyContext(ctx, endings...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal ends it at once
 	log.Info("listening", "url", listener.url, "log_id", st.LogID, "test_store", st.Test)
@@ -83,31 +83,7 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	if err := c.Out.Flush(); err != nil {
 		return err
 	}
-	return serve(ctx, listener, handler, log)
-}
-
-func serve(ctx context.Context, listener net.Listener, handler *server.Server, log *slog.Logger) error {
-	// The live heap is a few megabytes, so the collector would run every few dozen requests. These
-	// bytes are never touched. Unlike a higher GOGC, they do not multiply what a large batch takes.
-	defer runtime.KeepAlive(make([]byte, 32<<20))
-	// Routes set their own deadlines. ReadTimeout is for a body that no route reads, as when it is refused.
-	httpServer := &http.Server{
-		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: server.BodyTime,
-		IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- httpServer.Serve(listener) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
-	log.Info("shutting down")
-	handler.Drain()
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTime)
-	defer cancel()
-	return httpServer.Shutdown(ctx)
+	return handler.Serve(ctx, listener.TCPListener, listener.certificate.config())
 }
 
 func logger(c *cmdline.Call) *slog.Logger {

@@ -5,11 +5,10 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"os"
 	"sync"
 	"syscall"
 	"time"
-
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
@@ -23,7 +22,7 @@ const leaveTime = 10 * time.Second
 func ServeStdio(ctx context.Context, agent Agent) error {
 	kept := &keeper{Service: agent.Service, handles: map[runName]string{}, open: map[string]runName{}}
 	agent.Service, agent.Handle = kept, kept.handle
-	session, err := newServer().Connect(withAgent(ctx, &agent), &sdk.StdioTransport{}, nil)
+	session, err := newServer().Connect(withAgent(ctx, &agent), newLines(os.Stdin, os.Stdout), nil)
 	if err != nil {
 		return err
 	}

@@ -54,10 +54,14 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 		return taken{}, err
 	}
 	order, err := supervise.TrustedOrder(&entry.Row, a.Signers, req)
+	reason := "the agent does not trust the directive"
+	if err == nil && ctx.Err() != nil { // nobody will read the answer
+		reason, err = "the agent's call was cancelled", context.Cause(ctx)
+	}
 	if err != nil {
 		hold := a.hold(nameOf(&entry.Row), entry.Row.WorkerProvenance.OpaqueHandle)
 		// If this fails too, the lease lapses.
-		_, _ = a.Service.Nack(ctx, api.NackRequest{Hold: hold, Reason: "the agent does not trust the directive"})
+		_, _ = a.Service.Nack(context.WithoutCancel(ctx), api.NackRequest{Hold: hold, Reason: reason})
 		return taken{}, err
 	}
 	now, err := standingOf(&entry)

@@ -33,10 +33,7 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	case n > fence.MaxBatchItems:
 		return out, api.Errorf(api.TooLarge, "the batch is over the limit of 100,000 items")
 	}
-	arrivals, err := parallel.Map(req.Items, func(in api.Input) (*arrival, error) {
-		a, err := l.receive(in, req.Scope)
-		return a, placed(in.Place, err)
-	})
+	arrivals, err := l.receiveAll(req.Items, req.Scope)
 	if err != nil {
 		return out, err
 	}
@@ -48,6 +45,7 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	defer runtime.KeepAlive(store.MakeRoom(len(arrivals), size))
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out.Old = nil
+		history, most := 0, MaxServedHistory+2*size
 		tx.Grow(len(arrivals), size)
 		for i, a := range arrivals {
 			old, err := stage(tx, a, req.RequireNew, &out.Rows[i])
@@ -57,10 +55,33 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 			if old {
 				out.Old = append(out.Old, i)
 			}
+			if history += historySize(&out.Rows[i]); history > most && l.store.token != nil {
+				return api.Errorf(api.TooLarge, "the batch repeats directives whose accounts come to over %d MiB", most>>20).
+					WithHint("Append it in smaller batches.")
+			}
 		}
 		return nil
 	})
 	return out, err
+}
+
+// CheckItems refuses, while the rest of a batch is still on its way, an item that [Local.Append]
+// would refuse whatever the state of the store.
+func (l *Local) CheckItems(items []api.Input, scope api.Scope) error {
+	arrivals, err := l.receiveAll(items, scope)
+	for _, a := range arrivals {
+		if a.body.Order.Audience != l.store.LogID {
+			return placed(a.place, l.store.View(func(tx *store.Tx) error { return outbox.Admit(tx, a.body) }))
+		}
+	}
+	return err
+}
+
+func (l *Local) receiveAll(items []api.Input, scope api.Scope) ([]*arrival, error) {
+	return parallel.Map(items, func(in api.Input) (*arrival, error) {
+		a, err := l.receive(in, scope)
+		return a, placed(in.Place, err)
+	})
 }
 
 func placed(place string, err error) error {

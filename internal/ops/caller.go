@@ -17,6 +17,7 @@ type guarded struct {
 	*store.Store
 	token    *access.Token // nil for the operator at the machine
 	admitted *atomic.Bool
+	room     Room // nil if its memory is not counted
 }
 
 func (g guarded) admit(f func(*store.Tx) error) func(*store.Tx) error {
@@ -80,6 +81,21 @@ func (l *Local) Admitted() error {
 		l.tokens.Delete(l.store.token.SHA256)
 	}
 	return err
+}
+
+// Revoked returns those of the callers whose tokens are no longer live.
+func (l *Local) Revoked(callers []*Local) (revoked []*Local, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		revoked = nil
+		for _, caller := range callers {
+			if k, ok := access.Find(tx, caller.store.token.SHA256); !ok || k.Revoked {
+				l.tokens.Delete(caller.store.token.SHA256)
+				revoked = append(revoked, caller)
+			}
+		}
+		return nil
+	})
+	return revoked, err
 }
 
 // Keyed returns the operations for a token's holder who keeps no handles. Those of its claims are

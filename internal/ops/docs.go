@@ -20,21 +20,25 @@ func (l *Local) keepText(hold api.Hold, text string) (record.File, error) {
 	if err := api.CheckText("the document", text, docs.MaxText); err != nil {
 		return record.File{}, err
 	}
-	if err := l.checkNote(hold); err != nil {
-		return record.File{}, err
-	}
-	return l.evidence().Put(strings.NewReader(text))
+	return l.keepNote(hold, l.evidence(), text)
 }
 
-// checkNote refuses a hold that is not live or may note no more, before a file is written for it.
-func (l *Local) checkNote(hold api.Hold) error {
+// keepNote writes the file of a note, unless the hold is not live or may note no more.
+func (l *Local) keepNote(hold api.Hold, shelf store.Files, text string) (record.File, error) {
 	if l.store.Frozen() {
-		return store.ErrFrozen
+		return record.File{}, store.ErrFrozen
 	}
-	return l.store.View(func(tx *store.Tx) error {
+	var from uploader
+	err := l.store.View(func(tx *store.Tx) error {
 		it, err := findLive(tx, hold)
+		from = uploaderOf(&it, &it.Run)
+		l.uploads.prune(tx)
 		return cmp.Or(err, hands.MayNote(it.Run))
 	})
+	if err != nil {
+		return record.File{}, err
+	}
+	return l.keepFor(from, workQuota, shelf, strings.NewReader(text))
 }
 
 // PutDoc adds the operator's version of a document.

@@ -26,21 +26,47 @@ func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (rec
 	if l.store.Frozen() {
 		return record.File{}, store.ErrFrozen
 	}
-	var tenant string
-	err := l.store.View(func(tx *store.Tx) error {
-		it, err := findOwn(tx, req.Hold)
-		tenant = it.Tenant
-		if err == nil && req.Artifact && req.Handle != "" {
+	var (
+		it      outbox.Item
+		from    uploader
+		refusal error         // of a run that can send nothing new
+		known   []record.File // what that run has handed in
+	)
+	err := l.store.View(func(tx *store.Tx) (err error) {
+		var run outbox.Run
+		if it, run, err = findOwn(tx, req.Hold); err != nil || req.Handle == "" {
+			return err
+		}
+		l.uploads.prune(tx)
+		from, refusal, known = uploaderOf(&it, &run), nil, nil
+		switch {
+		case !from.ended && req.Artifact:
 			return hands.MayAttach(it)
+		case !from.ended, awaitsOutput(&run) && !req.Artifact:
+			return nil
+		}
+		refusal = checkLive(&it, &run)
+		_, account, err := describeRun(tx, &run)
+		if account != nil {
+			known = account.Files()
 		}
 		return err
 	})
 	if err != nil {
 		return record.File{}, err
 	}
-	file, err := l.evidence().Put(r)
+	limit := runQuota
+	switch {
+	case refusal != nil:
+		return recognize(known, r, refusal)
+	case from.ended:
+		limit = outputQuota
+	case req.Artifact:
+		limit = workQuota
+	}
+	file, err := l.keepFor(from, limit, l.evidence(), r)
 	if err == nil && l.store.token != nil {
-		_, err = l.store.Files(store.Uploads).Put(bytes.NewReader(uploadNote(tenant, file)))
+		_, err = l.store.Files(store.Uploads).Put(bytes.NewReader(uploadNote(it.Tenant, file)))
 	}
 	return file, err
 }
@@ -66,11 +92,11 @@ func (l *Local) checkUploaded(file record.File) error {
 // GetEvidence opens a file that one of a directive's records names, checked against its hash.
 func (l *Local) GetEvidence(_ context.Context, req api.Download) (io.ReadCloser, error) {
 	err := l.store.View(func(tx *store.Tx) error {
-		it, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
+		it, own, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		if err != nil {
 			return err
 		}
-		return checkNamed(tx, &it, req.File)
+		return checkNamed(tx, &it, &own, req.File)
 	})
 	if err != nil {
 		return nil, err
@@ -82,12 +108,13 @@ func (l *Local) GetEvidence(_ context.Context, req api.Download) (io.ReadCloser,
 	return file, nil
 }
 
-// checkNamed refuses a file that none of a directive's records names. The latest account comes first.
-func checkNamed(tx *store.Tx, it *outbox.Item, file record.File) error {
-	found := false
-	err := tx.WalkBack(it.Last, func(_ int64, body record.Body) bool {
+// checkNamed refuses a file that none of a directive's records names, up to the caller's own run.
+// The latest account comes first.
+func checkNamed(tx *store.Tx, it *outbox.Item, own *outbox.Run, file record.File) error {
+	found, visible := false, visibleTo(tx, it, own)
+	err := tx.WalkBack(it.Last, func(seq int64, body record.Body) bool {
 		named, ok := body.(record.Evidenced)
-		found = ok && slices.Contains(named.Files(), file)
+		found = ok && visible(seq, body) && slices.Contains(named.Files(), file)
 		return !found
 	})
 	if err != nil || found {

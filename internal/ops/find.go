@@ -42,25 +42,31 @@ func findRun(tx *store.Tx, hold api.Hold) (outbox.Item, outbox.Run, error) {
 	if err != nil {
 		return it, outbox.Run{}, err
 	}
-	hash := chain.Sum([]byte(hold.Handle))
-	for n := it.Run.Attempt; n > 0; n-- {
-		if run, _ := it.Attempt(tx, n); subtle.ConstantTimeCompare(run.Handle[:], hash[:]) == 1 {
-			return it, run, nil
-		}
-	}
-	return it, outbox.Run{}, nil
+	return it, runOf(tx, &it, hold.Handle), nil
 }
 
-// findOwn is find for a caller who may show a handle, which must then be of one of the directive's runs.
-func findOwn(tx *store.Tx, hold api.Hold) (outbox.Item, error) {
+func runOf(tx *store.Tx, it *outbox.Item, handle string) outbox.Run {
+	hash := chain.Sum([]byte(handle))
+	for n := it.Run.Attempt; n > 0; n-- {
+		if run, _ := it.Attempt(tx, n); subtle.ConstantTimeCompare(run.Handle[:], hash[:]) == 1 {
+			return run
+		}
+	}
+	return outbox.Run{}
+}
+
+// findOwn is find for a caller who may show a handle, which must then be of one of the directive's
+// runs. It also returns the last run that the caller may read.
+func findOwn(tx *store.Tx, hold api.Hold) (outbox.Item, outbox.Run, error) {
 	if hold.Handle == "" {
-		return find(tx, hold.Target)
+		it, err := find(tx, hold.Target)
+		return it, it.Run, err
 	}
 	it, run, err := findRun(tx, hold)
 	if err == nil && run.Attempt == 0 {
 		err = checkLive(&it, &run)
 	}
-	return it, err
+	return it, run, err
 }
 
 // checkLive refuses unless run is the item's open one.

@@ -22,10 +22,7 @@ func (l *Local) keepMemory(hold api.Hold, text string) (chain.Hash, error) {
 	if err := api.CheckWords("the text", text, docs.MaxMemory); err != nil {
 		return chain.Hash{}, err
 	}
-	if err := l.checkNote(hold); err != nil {
-		return chain.Hash{}, err
-	}
-	file, err := l.memories().Put(strings.NewReader(hex.EncodeToString(l.newSecret("salt", hold.Handle, text)) + "\n" + text))
+	file, err := l.keepNote(hold, l.memories(), hex.EncodeToString(l.newSecret("salt", hold.Handle, text))+"\n"+text)
 	return file.SHA256, err
 }
 
@@ -51,6 +48,9 @@ func (l *Local) readShelf(approved []docs.Request) (string, error) {
 			return "", err
 		}
 		shelf.WriteString(strings.TrimSuffix(text, "\n") + "\n")
+		if l.store.token != nil && shelf.Len() > maxServedShelf {
+			return "", tooLargeToServe("the shelf", maxServedShelf)
+		}
 	}
 	return shelf.String(), nil
 }

@@ -13,14 +13,21 @@ import (
 
 // Show returns one directive.
 func (l *Local) Show(ctx context.Context, req api.ShowRequest) (out api.Entry, err error) {
-	err = l.store.Await(ctx, clock.Millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
-		it, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
-		if err == nil {
-			out, err = entryAt(tx, it.Seq)
+	var done bool
+	look := func(tx *store.Tx) (bool, error) {
+		it, own, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
+		// The row is loaded only once the wait is over, so that a waiter holds none.
+		done = req.WaitMS <= 0 || !it.Status.Active() || it.Last != req.AfterSeq || own.Attempt < it.Run.Attempt
+		if err == nil && done {
+			out, err = l.Showing(req.Handle).shownEntry(tx, it.Seq)
 		}
-		return !it.Status.Active() || it.Last != req.AfterSeq, err
-	})
-	return out, err
+		return done, err
+	}
+	if err = l.store.Await(ctx, clock.Millis(req.WaitMS), l.store.View, look); err != nil || done {
+		return out, err
+	}
+	req.WaitMS = 0
+	return l.Show(ctx, req)
 }
 
 // List returns a page of a tenant's directives, the last to be appended first.

@@ -22,11 +22,13 @@ type Local struct {
 	handles []byte     // the key of a caller who keeps no handles
 	tokens  *sync.Map  // hash → token; whether it is revoked is judged under the lock
 	signers *keyring
+	uploads *ledger
+	shown   string // the handle that the request shows
 }
 
 // New returns the operations on a store.
 func New(s *store.Store) *Local {
-	return &Local{store: guarded{Store: s}, tokens: new(sync.Map), signers: new(keyring)}
+	return &Local{store: guarded{Store: s}, tokens: new(sync.Map), signers: new(keyring), uploads: &ledger{sent: map[uploader]quota{}}}
 }
 
 // Identity says which log this is.

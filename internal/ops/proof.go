@@ -32,6 +32,9 @@ func (l *Local) Prove(ctx context.Context, req api.Target) (out api.Receipt, err
 		if err != nil {
 			return err
 		}
+		if err := l.checkReceiptSize(tx, &it); err != nil {
+			return err
+		}
 		receipt, err := proof.NewReceipt(tx, &it, c, key)
 		if err == nil {
 			out.Receipt, err = json.Marshal(receipt)

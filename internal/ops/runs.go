@@ -35,10 +35,14 @@ func (l *Local) Runs(_ context.Context, req api.RunsRequest) (out api.List[api.R
 // Run returns one run of a directive.
 func (l *Local) Run(_ context.Context, req api.RunRequest) (out api.RunRow, err error) {
 	err = l.store.View(func(tx *store.Tx) error {
-		it, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
-		if err == nil {
-			out, err = runRow(tx, it, cmp.Or(req.Attempt, it.Run.Attempt))
+		it, own, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
+		if err != nil {
+			return err
 		}
+		if own.Attempt < min(req.Attempt, it.Run.Attempt) {
+			return api.Errorf(api.InvalidHandle, "the handle is of attempt %d, and reads no later run", own.Attempt)
+		}
+		out, err = runRow(tx, it, cmp.Or(req.Attempt, own.Attempt))
 		return err
 	})
 	return out, err

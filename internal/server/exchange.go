@@ -1,11 +1,9 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -24,6 +22,9 @@ import (
 // statusGone is logged and counted, as proxies do, when a client left before its answer.
 const statusGone = 499
 
+// maxDetail keeps a refusal small, whatever it quotes: it is written outside any budget.
+const maxDetail = 8 << 10
+
 // An exchange is one request and its answer.
 type exchange struct {
 	server *Server
@@ -32,71 +33,12 @@ type exchange struct {
 	route  string
 	ops    *ops.Local // as the token's holder; nil until that is known
 	token  api.Token
-	held   []places
+	holdings
+	bodyRead bool
 
 	status int
 	code   api.Code
 	cause  error // for the log alone
-}
-
-// body returns the request's body, which fails past a size or a time.
-func (x *exchange) body(limit int64, within time.Duration) io.Reader {
-	_ = http.NewResponseController(x.w).SetReadDeadline(time.Now().Add(within))
-	return http.MaxBytesReader(x.w, x.r.Body, limit)
-}
-
-// decode reads a JSON body. An empty one is an empty object.
-func (x *exchange) decode(v any, limit int64, options ...json.Options) error {
-	if x.r.ContentLength > limit {
-		return bodyError(&http.MaxBytesError{Limit: limit})
-	}
-	within := BodyTime
-	if limit > maxBody {
-		within = bulkTime
-	}
-	body, data := x.body(limit, within), new(bytes.Buffer)
-	_, err := data.ReadFrom(io.LimitReader(body, smallBody+1))
-	if err == nil && data.Len() > smallBody {
-		if err := x.take(x.server.large); err != nil {
-			return err
-		}
-		options = append(options, shortArrays)
-		_, err = data.ReadFrom(body)
-	}
-	if err != nil {
-		return bodyError(err)
-	}
-	// The deadline was for the body. Left on, it would end a long poll.
-	_ = http.NewResponseController(x.w).SetReadDeadline(time.Time{})
-	if data.Len() == 0 {
-		return nil
-	}
-	if err := json.Unmarshal(data.Bytes(), v, options...); err != nil {
-		return malformed(err)
-	}
-	return nil
-}
-
-func bodyError(err error) error {
-	if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return api.Errorf(api.TooLarge, "the request's body is over the limit of %d MiB", tooLarge.Limit>>20)
-	}
-	return api.Errorf(api.Usage, "the request's body could not be read: %v", err)
-}
-
-// malformed says where a request is wrong, and never quotes a value, which may be a handle.
-func malformed(err error) error {
-	if errors.Is(err, errLongArray) {
-		return errLongArray
-	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return api.Errorf(api.Code(fence.MalformedJSON), "the request is not valid JSON, at byte %d", syntax.ByteOffset)
-	}
-	where := "as a whole"
-	if semantic, ok := errors.AsType[*json.SemanticError](err); ok && semantic.JSONPointer != "" {
-		where = "at " + strconv.QuoteToASCII(text.Clip(string(semantic.JSONPointer), 80))
-	}
-	return api.Errorf(api.Usage, "the request has an unknown member, or one of the wrong type, %s", where)
 }
 
 // confine holds a scope to the token's tenant, if it has one.
@@ -109,30 +51,48 @@ func (x *exchange) confine(scope *api.Scope) error {
 }
 
 // begin starts an answer that is not a failure.
-func (x *exchange) begin(status int, contentType string, within time.Duration) error {
+func (x *exchange) begin(status int, contentType string) error {
 	if x.ops != nil {
 		if err := x.ops.Admitted(); err != nil {
 			return err
 		}
 	}
-	x.start(status, contentType, within)
+	x.start(status, contentType)
 	return nil
 }
 
-func (x *exchange) start(status int, contentType string, within time.Duration) {
+func (x *exchange) start(status int, contentType string) {
 	if x.status = status; contentType != "" {
 		x.w.Header().Set("Content-Type", contentType)
 	}
-	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(within))
+	control, now := http.NewResponseController(x.w), time.Now()
+	// Otherwise the answer would wait for a body that nobody wants, or a stranger would keep its connection.
+	if !x.bodyRead || x.ops == nil {
+		x.w.Header().Set("Connection", "close")
+		_ = control.SetReadDeadline(now.Add(lingerTime))
+	}
+	_ = control.SetWriteDeadline(now.Add(stallTime))
 	x.w.WriteHeader(status)
 }
 
+// The raw JSON in an answer is from the chain, where no name repeats.
+var answerOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+
 func (x *exchange) reply(v any) error {
-	if err := x.begin(http.StatusOK, "application/json", bulkTime); err != nil {
+	answer := spool{x: x}
+	defer answer.discard()
+	spooled := json.MarshalWrite(&answer, v, answerOptions) == nil
+	if spooled {
+		x.w.Header().Set("Content-Length", strconv.FormatInt(answer.size, 10))
+	}
+	if err := x.begin(http.StatusOK, "application/json"); err != nil {
 		return err
 	}
-	// The raw JSON in an answer is from the chain, where no name repeats.
-	return json.MarshalWrite(x.w, v, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	if spooled {
+		return x.send(answer.reader())
+	}
+	// The disk is full, but the work is done. So this answer keeps its memory until it is read.
+	return json.MarshalWrite(&answerWriter{transfer{x: x}}, v, answerOptions)
 }
 
 func (x *exchange) fail(err error) {
@@ -140,11 +100,14 @@ func (x *exchange) fail(err error) {
 		x.cause = err // the answer was under way
 		return
 	}
-	if errors.Is(err, context.Canceled) {
-		x.start(statusGone, "", BodyTime)
+	x.w.Header().Del("Content-Length")
+	if errors.Is(err, context.Canceled) && !x.revoked() {
+		x.start(statusGone, "")
 		return
 	}
-	if x.ops != nil {
+	if x.revoked() {
+		err = api.ErrUnauthorized
+	} else if x.ops != nil {
 		if refused := x.ops.Admitted(); api.Is(refused, api.Unauthorized) {
 			err = refused
 		}
@@ -161,14 +124,14 @@ func (x *exchange) fail(err error) {
 	switch status {
 	case http.StatusUnauthorized:
 		x.w.Header().Set("WWW-Authenticate", "Bearer")
-		x.w.Header().Set("Connection", "close") // or the answer would wait for a stranger's body
+		x.w.Header().Set("Connection", "close")
 	case http.StatusServiceUnavailable:
 		x.w.Header().Set("Retry-After", "1")
 	}
-	x.start(status, "application/problem+json", BodyTime)
+	x.start(status, "application/problem+json")
 	_ = json.MarshalWrite(x.w, api.Problem{
 		Type: "about:blank", Title: strings.ReplaceAll(string(failure.Code), "_", "-"), Status: status,
-		Detail: failure.Message, Code: failure.Code, Hint: failure.Hint,
+		Detail: text.Clip(failure.Message, maxDetail), Code: failure.Code, Hint: failure.Hint,
 	}, jsontext.AllowInvalidUTF8(true))
 }
 
@@ -182,6 +145,8 @@ func statusOf(code api.Code) int {
 		return http.StatusBadRequest
 	case api.NotFound, api.NothingToClaim:
 		return http.StatusNotFound
+	case api.MethodNotAllowed:
+		return http.StatusMethodNotAllowed
 	case api.NotActionable, api.Conflict:
 		return http.StatusConflict
 	case api.TooLarge:

@@ -1,13 +1,12 @@
 package server
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"net/http"
 	"net/url"
 
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/client"
@@ -16,7 +15,7 @@ import (
 
 func (s *Server) addMCPRoute() {
 	tools := mcp.NewHTTP()
-	s.handle("/mcp", workers, func(x *exchange) error {
+	s.handle("/mcp", workers, renewal, func(x *exchange) error {
 		// Not every message comes to the store, where a revoked token would be found out.
 		if err := cmp.Or(x.ops.Admitted(), x.refuseBrowsers()); err != nil {
 			return err
@@ -25,34 +24,40 @@ func (s *Server) addMCPRoute() {
 		if err != nil {
 			return err
 		}
-		var message jsontext.Value
-		if err := x.decode(&message, maxBody); err != nil {
+		if x.r.Method != http.MethodPost {
+			return x.wrongMethod(http.MethodPost)
+		}
+		data, err := x.read()
+		if err != nil {
 			return err
 		}
-		if err := checkMessage(message); err != nil {
+		message, rejection := mcp.Parse(data)
+		if rejection != nil {
+			return x.reject(rejection)
+		}
+		cost := renewal
+		if !message.Urgent() {
+			if cost = oneRow; x.place.pool == s.reserved {
+				return errBusy
+			}
+		}
+		if err := x.reserve(x.r.Context(), cost, 0); err != nil {
 			return err
 		}
-		tools.Serve(mcpAnswer{x.w, x}, x.r, message, agent)
-		return nil
+		return x.relay(func(w http.ResponseWriter) { tools.Serve(w, x.r, message, agent, x.token.ID+"?"+x.r.URL.RawQuery) })
 	})
 }
 
-// maxMCPTokens is many times what the largest call needs: a hand_in with all its artifacts.
-const maxMCPTokens = 10_000
-
-// checkMessage refuses what would cost more than one request may. The SDK runs a batch's calls all
-// at once, and makes a map of each "{}" before it looks at a schema.
-func checkMessage(message jsontext.Value) error {
-	if message.Kind() == '[' {
-		return api.Errorf(api.Usage, "a JSON-RPC batch is not served").WithHint("Send one message a request.")
+func (x *exchange) reject(rejection *mcp.Rejection) error {
+	status := http.StatusBadRequest
+	if rejection.TooLarge {
+		status = http.StatusRequestEntityTooLarge
 	}
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(message))
-	for range maxMCPTokens {
-		if _, err := decoder.ReadToken(); err != nil {
-			return nil //nolint:nilerr // The end: its syntax has been checked.
-		}
-	}
-	return api.Errorf(api.TooLarge, "the message has %d JSON tokens or more", maxMCPTokens)
+	return x.relay(func(w http.ResponseWriter) {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_ = json.MarshalWrite(w, rejection) // relay has its error
+	})
 }
 
 // refuseBrowsers keeps web pages out, also one whose name has been rebound to this address. No
@@ -83,7 +88,8 @@ func (x *exchange) agent() (*mcp.Agent, error) {
 	return agent, x.confine(&agent.Scope)
 }
 
-// An mcpService counts a waiting claim among the server's long polls.
+// An mcpService counts a waiting claim among the server's long polls, and gives the calls that may
+// cost more than a row their budgets.
 type mcpService struct {
 	api.Service
 	x *exchange
@@ -96,19 +102,16 @@ func (s mcpService) Claim(ctx context.Context, req api.ClaimRequest) (api.Entrie
 	return s.Service.Claim(ctx, req)
 }
 
-// An mcpAnswer gives what the SDK writes the time limit and the log line of any other answer.
-type mcpAnswer struct {
-	http.ResponseWriter
-	x *exchange
-}
-
-func (w mcpAnswer) WriteHeader(status int) {
-	if w.x.status == 0 {
-		w.x.start(status, "", BodyTime)
+func (s mcpService) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
+	if err := s.x.reserve(ctx, delivery, 0); err != nil {
+		return api.Changed{}, err
 	}
+	return s.Service.Ack(ctx, req)
 }
 
-func (w mcpAnswer) Write(data []byte) (int, error) {
-	w.WriteHeader(http.StatusOK)
-	return w.ResponseWriter.Write(data)
+func (s mcpService) Doc(ctx context.Context, req api.DocRequest) (api.Doc, error) {
+	if err := s.x.reserve(ctx, largest, 0); err != nil {
+		return api.Doc{}, err
+	}
+	return s.Service.Doc(ctx, req)
 }

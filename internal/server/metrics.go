@@ -47,10 +47,10 @@ func (m *metrics) serve(x *exchange) error {
 	if err := x.ops.Admitted(); err != nil {
 		return err
 	}
-	x.status = http.StatusOK
-	_ = http.NewResponseController(x.w).SetWriteDeadline(time.Now().Add(BodyTime))
-	m.handler.ServeHTTP(x.w, x.r)
-	return nil
+	if err := x.reserve(x.r.Context(), megabytes, 0); err != nil {
+		return err
+	}
+	return x.relay(func(w http.ResponseWriter) { m.handler.ServeHTTP(w, x.r) })
 }
 
 // storeCollector reads the store at each scrape. It sums over tenants, who may be many.

@@ -2,10 +2,7 @@ package server
 
 import (
 	"context"
-	"errors"
-	"io"
 	"net/http"
-	"os"
 	"reflect"
 	"strconv"
 
@@ -27,8 +24,19 @@ type Route struct {
 	// Request is in the body, or for an Upload in [api.RequestHeader]. A nil Answer is a file.
 	Request, Answer reflect.Type
 	Upload          bool
+	Cost            Cost
 
-	serve func(*exchange) error
+	serve func(*exchange, *Route) error
+}
+
+func (r Route) costing(cost Cost) Route {
+	r.Cost = cost
+	return r
+}
+
+func (r Route) servedBy(serve func(*exchange, *Route) error) Route {
+	r.serve = serve
+	return r
 }
 
 type operation[Req, Answer any] func(api.Service, context.Context, Req) (Answer, error)
@@ -42,29 +50,42 @@ func writes[Req, Answer any](name string, roles Roles, op operation[Req, Answer]
 }
 
 func operate[Req, Answer any](r Route, op operation[Req, Answer]) Route {
-	r.Request, r.Answer = reflect.TypeFor[Req](), reflect.TypeFor[Answer]()
-	r.serve = func(x *exchange) error {
+	r.Request, r.Answer, r.Cost = reflect.TypeFor[Req](), reflect.TypeFor[Answer](), oneRow
+	return r.servedBy(func(x *exchange, r *Route) error {
 		var req Req
-		err := x.request(&req)
-		if err == nil && r.Writes {
-			err = x.once(&req)
-		}
-		if err != nil {
+		if err := x.request(&req); err != nil {
 			return err
 		}
-		answer, err := op(x.ops, x.r.Context(), req)
-		if err != nil {
+		return perform(x, r, op, &req)
+	})
+}
+
+// perform answers a request that has been read and admitted.
+func perform[Req, Answer any](x *exchange, r *Route, op operation[Req, Answer], req *Req) error {
+	if r.Writes {
+		if err := x.once(req); err != nil {
 			return err
 		}
-		return x.reply(&answer)
 	}
-	return r
+	var items int
+	if counted, ok := any(req).(interface{ Count() int }); ok {
+		items = counted.Count()
+	}
+	if err := x.reserve(x.r.Context(), r.Cost, items); err != nil {
+		return err
+	}
+	answer, err := op(x.ops, x.r.Context(), *req)
+	if err != nil {
+		return err
+	}
+	*req = *new(Req) // its memory is given up before the answer is read
+	return x.reply(&answer)
 }
 
 // once has a write made only once, however often it is sent.
 func (x *exchange) once(req any) (err error) {
 	secret := x.r.Header.Get(api.SecretHeader)
-	if len(secret) < 32 || len(secret) > 128 {
+	if len(secret) < api.MinSecret || len(secret) > api.MaxSecret {
 		return api.Errorf(api.Usage, "a write needs 32 to 128 random characters in its %s header", api.SecretHeader).
 			WithHint("Make them anew for each request, as `openssl rand -hex 16` does, and send the same with a repeat.")
 	}
@@ -76,7 +97,7 @@ func upload(name string, roles Roles, summary string) Route {
 	return Route{
 		Path: "/v1/" + name, Summary: summary, Roles: roles, Upload: true,
 		Request: reflect.TypeFor[api.Upload](), Answer: reflect.TypeFor[record.File](),
-		serve: func(x *exchange) error {
+		serve: func(x *exchange, _ *Route) error {
 			var req api.Upload
 			if err := canon.Unmarshal([]byte(x.r.Header.Get(api.RequestHeader)), &req); err != nil {
 				return malformed(err)
@@ -87,10 +108,7 @@ func upload(name string, roles Roles, summary string) Route {
 			if x.r.ContentLength > record.MaxEvidence {
 				return evidence.ErrTooLarge
 			}
-			file, err := x.ops.PutEvidence(x.r.Context(), req, x.body(record.MaxEvidence+1, bulkTime))
-			if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, os.ErrDeadlineExceeded) {
-				return bodyError(err)
-			}
+			file, err := x.ops.PutEvidence(x.r.Context(), req, x.body(record.MaxEvidence+1))
 			if err != nil {
 				return err
 			}
@@ -102,9 +120,13 @@ func upload(name string, roles Roles, summary string) Route {
 func download(name string, roles Roles, summary string) Route {
 	return Route{
 		Path: "/v1/" + name, Summary: summary, Roles: roles, Request: reflect.TypeFor[api.Download](),
-		serve: func(x *exchange) error {
+		Cost: checkedFile,
+		serve: func(x *exchange, r *Route) error {
 			var req api.Download
 			if err := x.request(&req); err != nil {
+				return err
+			}
+			if err := x.reserve(x.r.Context(), r.Cost, 0); err != nil {
 				return err
 			}
 			content, err := x.ops.GetEvidence(x.r.Context(), req)
@@ -113,27 +135,17 @@ func download(name string, roles Roles, summary string) Route {
 			}
 			defer content.Close()
 			x.w.Header().Set("Content-Length", strconv.FormatInt(req.File.Size, 10))
-			if err = x.begin(http.StatusOK, "application/octet-stream", bulkTime); err == nil {
-				_, err = io.Copy(x.w, content)
+			if err := x.begin(http.StatusOK, "application/octet-stream"); err != nil {
+				return err
 			}
-			return err
+			return x.send(content)
 		},
 	}
 }
 
 // request reads a request from the body and holds it to the token.
 func (x *exchange) request(req any) error {
-	limit := int64(maxBody)
-	if _, batch := req.(*api.AppendRequest); batch && (x.r.ContentLength < 0 || x.r.ContentLength > maxBody) {
-		if err := x.ops.Admitted(); err != nil {
-			return err
-		}
-		if err := x.take(x.server.batches); err != nil {
-			return err
-		}
-		limit = maxBatchBody
-	}
-	if err := x.decode(req, limit, json.RejectUnknownMembers(true)); err != nil {
+	if err := x.decode(req, json.RejectUnknownMembers(true)); err != nil {
 		return err
 	}
 	return x.admit(req)
@@ -146,23 +158,14 @@ func (x *exchange) admit(req any) error {
 			return err
 		}
 	}
-	if held, ok := req.(interface{ Shown() string }); ok && held.Shown() == "" && x.token.Role == record.AsWorker {
-		return api.Errorf(api.Forbidden, "a worker's token reaches only the runs whose handle it shows")
+	if held, ok := req.(interface{ Shown() string }); ok {
+		if held.Shown() == "" && x.token.Role == record.AsWorker {
+			return api.Errorf(api.Forbidden, "a worker's token reaches only the runs whose handle it shows")
+		}
+		x.ops = x.ops.Showing(held.Shown())
 	}
-	switch req := req.(type) {
-	case *api.ClaimRequest:
-		return x.mayWait(&req.WaitMS)
-	case *api.ShowRequest:
-		return x.mayWait(&req.WaitMS)
-	case *api.EventsRequest:
-		return x.mayWait(&req.WaitMS)
+	if waiting, ok := req.(interface{ Wait() *int64 }); ok {
+		return x.mayWait(waiting.Wait())
 	}
 	return nil
-}
-
-func (x *exchange) mayWait(ms *int64) error {
-	if *ms = min(*ms, api.MaxWait.Milliseconds()); *ms <= 0 {
-		return nil
-	}
-	return x.take(x.server.waits)
 }

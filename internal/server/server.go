@@ -4,16 +4,23 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
+	"net"
 	"net/http"
+	"runtime"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/ops"
 )
 
-// A Server is an [http.Handler] over a store.
+// shutdownTime lets the longest request finish: an ack whose gate takes its whole minute.
+const shutdownTime = 80 * time.Second
+
+// A Server serves a store.
 type Server struct {
 	// BehindProxy says that plain HTTP comes from a proxy, and so may be addressed to any name.
 	BehindProxy bool
@@ -22,7 +29,9 @@ type Server struct {
 	log     *slog.Logger
 	mux     *http.ServeMux
 	metrics *metrics
-	limits
+	holders *holders
+	conns   conns
+	pools
 
 	stopping context.Context //nolint:containedctx // It ends waits, and is no request's own.
 	stop     context.CancelCauseFunc
@@ -32,36 +41,76 @@ type Server struct {
 func New(local *ops.Local, log *slog.Logger, maxRequests int) *Server {
 	s := &Server{
 		ops: local, log: log, mux: http.NewServeMux(), metrics: newMetrics(local),
-		limits: newLimits(maxRequests),
+		holders: newHolders(), pools: newPools(int64(maxRequests)),
 	}
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	for _, r := range Routes() {
-		s.handle("POST "+r.Path, r.Roles, r.serve)
+		s.handle("POST "+r.Path, r.Roles, r.Cost, func(x *exchange) error { return r.serve(x, &r) })
 	}
 	s.addWatchRoutes()
 	s.addMCPRoute()
 	s.open("GET /healthz", s.health)
-	s.handle("GET /metrics", auditors, s.metrics.serve)
-	s.handle("/", everyone, func(*exchange) error {
-		return api.Errorf(api.NotFound, "there is no such route").WithHint("Check the method and the path, and that client and server are of one version.")
-	})
+	s.handle("GET /metrics", auditors, oneRow, s.metrics.serve)
+	s.open("/", s.noRoute)
 	return s
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+// Serve answers requests until ctx ends, and then lets those under way finish. secure is nil for plain HTTP.
+func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Config) error {
+	// The live heap is a few megabytes, so the collector would run every few dozen requests. These
+	// bytes are never touched. Unlike a higher GOGC, they do not multiply what a large batch takes.
+	defer runtime.KeepAlive(make([]byte, 32<<20))
+	limitHeap(int(s.places.size))
+	var files syscall.Rlimit
+	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
+		return err
+	}
+	// Each connection may have a file open too, and the store must still be able to open its own.
+	const spareConns = 256
+	s.conns.limit = int(min(uint64(s.places.size+s.reserved.size+spareConns), files.Cur*2/5))
+	var accepted net.Listener = listener{tcp, &s.conns}
+	if secure != nil {
+		accepted = tls.NewListener(accepted, secure)
+	}
+	// One request to a connection is what bounds the connections' memory, so there is no HTTP/2.
+	var protocols http.Protocols
+	protocols.SetHTTP1(true)
+	httpServer := &http.Server{
+		Handler: s.mux, Protocols: &protocols, ConnState: s.conns.noteState, ConnContext: withConn,
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
+		WriteTimeout: stallTime, DisableGeneralOptionsHandler: true,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	serving, served := context.WithCancel(context.WithoutCancel(ctx))
+	defer served()
+	go s.holders.endRevoked(serving, s.ops)
+	failed := make(chan error, 1)
+	go func() { failed <- httpServer.Serve(accepted) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	s.log.Info("shutting down")
+	s.stop(api.Errorf(api.Unavailable, "the server is shutting down")) // so that it need not sit out the long polls
+	ctx, cancel := context.WithTimeout(serving, shutdownTime)
+	defer cancel()
+	return httpServer.Shutdown(ctx)
+}
 
-// Drain ends the waits of long polls, so that a shutdown need not sit them out.
-func (s *Server) Drain() { s.stop(api.Errorf(api.Unavailable, "the server is shutting down")) }
-
-// open adds a route that needs no token.
+// open adds a route that needs no token. Its requests take no place, and so always find room.
 func (s *Server) open(pattern string, serve func(*exchange) error) {
 	route := pattern[strings.LastIndex(pattern, " ")+1:]
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
-		x := &exchange{server: s, w: w, r: r, route: route}
+		s.metrics.inFlight.Inc()
+		defer s.metrics.inFlight.Dec()
+		x := &exchange{server: s, w: w, r: r, route: route, bodyRead: r.ContentLength == 0}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if err := s.within(x, serve); err != nil {
+		if dropManyHeaders(r) {
+			x.start(http.StatusRequestHeaderFieldsTooLarge, "")
+		} else if err := serve(x); err != nil {
 			x.fail(err)
 		}
 		s.metrics.observe(route, x.status, time.Since(began))
@@ -69,35 +118,48 @@ func (s *Server) open(pattern string, serve func(*exchange) error) {
 	})
 }
 
-func (s *Server) within(x *exchange, serve func(*exchange) error) error {
-	defer x.release()
-	if err := x.take(s.requests); err != nil {
-		return err
-	}
-	s.metrics.inFlight.Inc()
-	defer s.metrics.inFlight.Dec()
-	ctx, cancel := context.WithCancelCause(x.r.Context())
-	defer cancel(nil)
-	defer context.AfterFunc(s.stopping, func() { cancel(context.Cause(s.stopping)) })()
-	x.r = x.r.WithContext(ctx)
-	return serve(x)
-}
-
 // handle adds a route for the holders of tokens with the given roles.
-func (s *Server) handle(pattern string, allowed Roles, serve func(*exchange) error) {
-	s.open(pattern, func(x *exchange) (err error) {
-		scheme, secret, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || secret == "" {
-			return api.ErrUnauthorized
-		}
-		if x.ops, x.token, err = s.ops.As(strings.TrimSpace(secret)); err != nil {
+func (s *Server) handle(pattern string, allowed Roles, cost Cost, serve func(*exchange) error) {
+	s.open(pattern, func(x *exchange) error {
+		if err := x.authenticate(); err != nil {
 			return err
 		}
 		if !allowed.Has(x.token.Role) {
 			return api.Errorf(api.Forbidden, "a token with the role %s may not do that", x.token.Role)
 		}
-		return serve(x)
+		return x.admitted(cost, serve)
 	})
+}
+
+func (x *exchange) authenticate() (err error) {
+	scheme, secret, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
+		return api.ErrUnauthorized
+	}
+	x.ops, x.token, err = x.server.ops.As(strings.TrimSpace(secret))
+	return err
+}
+
+// noRoute answers what no pattern matches.
+func (s *Server) noRoute(x *exchange) error {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
+		if _, pattern := s.mux.Handler(&http.Request{Method: method, Host: x.r.Host, URL: x.r.URL}); pattern != "/" {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) > 0 {
+		return x.wrongMethod(strings.Join(allowed, ", "))
+	}
+	if err := x.authenticate(); err != nil {
+		return err
+	}
+	return api.Errorf(api.NotFound, "there is no such route").WithHint("Check the path, and that client and server are of one version.")
+}
+
+func (x *exchange) wrongMethod(allowed string) error {
+	x.w.Header().Set("Allow", allowed)
+	return api.Errorf(api.MethodNotAllowed, "the route takes only %s", allowed)
 }
 
 func (s *Server) health(x *exchange) error {

@@ -19,13 +19,13 @@ const defaultWatchLeaseMS = 30_000
 
 func (s *Server) addWatchRoutes() {
 	s.open("GET /watch/outbox/pubkey", s.watchPubkey)
-	s.handle("GET /watch/outbox/{tenant}", readers, watchList)
-	s.handle("GET /watch/outbox/{tenant}/{id}", readers, watchShow)
-	s.handle("POST /watch/outbox/claim", workers, watchClaim)
-	s.handle("POST /watch/outbox/{id}/heartbeat", workers, watchAction(watchHeartbeat))
-	s.handle("POST /watch/outbox/{id}/worker_ack", workers, watchAction(watchWorkerAck))
-	s.handle("POST /watch/outbox/{id}/nack", workers, watchAction(watchNack))
-	s.handle("POST /watch/outbox/{id}/ack", operators, watchAction(watchOperatorAck))
+	s.handle("GET /watch/outbox/{tenant}", readers, rows, watchList)
+	s.handle("GET /watch/outbox/{tenant}/{id}", readers, oneRow, watchShow)
+	s.handle("POST /watch/outbox/claim", workers, rows, watchClaim)
+	s.addWatchAction("heartbeat", workers, renewal, watchHeartbeat)
+	s.addWatchAction("worker_ack", workers, delivery, watchWorkerAck)
+	s.addWatchAction("nack", workers, oneRow, watchNack)
+	s.addWatchAction("ack", operators, oneRow, watchOperatorAck)
 }
 
 func watchStatus(status api.Status) api.Status {
@@ -83,6 +83,9 @@ func watchList(x *exchange) error {
 			return api.Errorf(api.OutOfRange, "the status must be staged, acked, dismissed or expired")
 		}
 	}
+	if err := x.reserve(x.r.Context(), rows, req.Limit); err != nil {
+		return err
+	}
 	list, err := x.ops.List(x.r.Context(), req)
 	if err != nil {
 		return err
@@ -103,6 +106,9 @@ func watchList(x *exchange) error {
 func watchShow(x *exchange) error {
 	target, err := x.watchTarget(x.r.PathValue("tenant"))
 	if err != nil {
+		return err
+	}
+	if err := x.reserve(x.r.Context(), oneRow, 0); err != nil {
 		return err
 	}
 	entry, err := x.ops.Show(x.r.Context(), api.ShowRequest{Target: target})
@@ -142,12 +148,16 @@ func watchClaim(x *exchange) error {
 		LeaseMS    *int64 `json:"lease_duration_ms"`
 		Topic      string `json:"topic"`
 	}
-	if err := x.decode(&body, maxBody); err != nil {
+	if err := x.decode(&body); err != nil {
+		return err
+	}
+	limit := clampLimit(*cmp.Or(body.Limit, body.ClaimLimit, new(int64(10))))
+	if err := x.reserve(x.r.Context(), rows, limit); err != nil {
 		return err
 	}
 	claimed, err := x.ops.Claim(x.r.Context(), api.ClaimRequest{
 		Scope: scope, Topic: body.Topic, Hand: record.Free, Worker: cmp.Or(x.token.Name, "token-"+x.token.ID),
-		Limit: clampLimit(*cmp.Or(body.Limit, body.ClaimLimit, new(int64(10)))), LeaseMS: clampLease(body.LeaseMS),
+		Limit: limit, LeaseMS: clampLease(body.LeaseMS),
 	})
 	if err != nil && !api.Is(err, api.NothingToClaim) {
 		return err

@@ -26,19 +26,23 @@ type watchBody struct {
 	Reason      string         `json:"error_reason"`
 }
 
-func watchAction(act func(*exchange, api.Hold, *watchBody) (api.Changed, error)) func(*exchange) error {
-	return func(x *exchange) error {
+func (s *Server) addWatchAction(name string, allowed Roles, cost Cost, act func(*exchange, api.Hold, *watchBody) (api.Changed, error)) {
+	s.handle("POST /watch/outbox/{id}/"+name, allowed, cost, func(x *exchange) error {
 		target, err := x.watchTarget(x.r.Header.Get("X-Tenant-Scope"))
 		if err != nil {
 			return err
 		}
 		var body watchBody
-		if err := x.decode(&body, maxBody); err != nil {
+		if err := x.decode(&body); err != nil {
+			return err
+		}
+		if err := x.reserve(x.r.Context(), cost, 0); err != nil {
 			return err
 		}
 		// No handle is one more wrong handle here, and never the operator's word.
 		_, err = act(x, api.Hold{Target: target, Handle: cmp.Or(body.Provenance.Handle, "none")}, &body)
-		if api.Is(err, api.NotFound) {
+		// Only a token that reaches every tenant may learn that the directive is another's.
+		if api.Is(err, api.NotFound) && x.token.Tenant == "" {
 			if _, elsewhere := x.ops.Show(x.r.Context(), api.ShowRequest{Target: api.Target{ID: target.ID}}); !api.Is(elsewhere, api.NotFound) {
 				return api.Errorf(api.TenantScopeMismatch, "the directive is not one of the tenant %q", target.Tenant)
 			}
@@ -46,8 +50,8 @@ func watchAction(act func(*exchange, api.Hold, *watchBody) (api.Changed, error))
 		if err != nil {
 			return err
 		}
-		return x.begin(http.StatusNoContent, "", BodyTime)
-	}
+		return x.begin(http.StatusNoContent, "")
+	})
 }
 
 func watchHeartbeat(x *exchange, hold api.Hold, body *watchBody) (api.Changed, error) {

@@ -70,6 +70,9 @@ func (s *Server) hasEnded() bool {
 // Log returns what the server has logged so far.
 func (s *Server) Log() string { return s.read("stderr") }
 
+// Pid returns the server's process ID.
+func (s *Server) Pid() int { return s.pid }
+
 // Signal sends a signal to the server, unless it has ended.
 func (s *Server) Signal(signal syscall.Signal) {
 	if s.pid > 0 && !s.hasEnded() {

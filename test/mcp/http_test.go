@@ -65,7 +65,7 @@ func TestWhoMayAsk(t *testing.T) {
 		"a foreign host":  {request{token: worker, host: "page.example"}, 403, "Host header"},
 		"a stream":        {request{token: worker, method: "GET"}, 405, ""},
 		"a batch":         {request{token: worker, body: " [" + longTake + "]"}, 400, "one message"},
-		"a repeated key":  {request{token: worker, body: `{"id":1,"id":2}`}, 400, "malformed_json"},
+		"a repeated key":  {request{token: worker, body: `{"id":1,"id":2}`}, 400, "-32700"},
 		"a crowded body":  {request{token: worker, body: `{"params":[` + strings.Repeat("{},", 5000) + `{}]}`}, 413, "JSON tokens"},
 		"no message":      {request{token: worker, body: `{}`}, 400, ""},
 		"a large body":    {request{token: worker, body: listTools + strings.Repeat(" ", 8<<20)}, 413, "too_large"},

@@ -46,7 +46,7 @@ func TestSlowClientsAreCutOff(t *testing.T) {
 	stalled := map[net.Conn]string{
 		s.speak("POST /v1/identity HTTP/1.1\r\n"):             "",
 		s.speak(announce("/v1/identity", "irin_wrong", 10)):   "HTTP/1.1 401",
-		s.speak(announce("/v1/tokens/list", s.worker, 10)):    "", // its refusal waits for the body
+		s.speak(announce("/v1/tokens/list", s.worker, 10)):    "HTTP/1.1 403",
 		s.speak(announce("/v1/identity", s.worker, 10) + "{"): "HTTP/1.1 400",
 	}
 	poll := s.begin(post("/v1/outbox/claim", strings.Replace(awaitOne, `"wait_ms":60000`, `"wait_ms":31000`, 1)).as(s.worker))
@@ -77,33 +77,15 @@ func TestBodyLimits(t *testing.T) {
 	}
 	padding := "X-Padding: " + strings.Repeat("x", 24<<10) + "\r\n"
 	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, statusFrom(t, s.speak(announce("/v1/identity", s.worker, 0, padding))))
+	many := strings.Repeat("A: b\r\n", 101)
+	assert.Equal(t, http.StatusRequestHeaderFieldsTooLarge, statusFrom(t, s.speak(announce("/v1/identity", s.worker, 0, many))))
 
 	// It is refused as it is read: the fault at its end is never reached.
-	answer := s.send(post("/v1/outbox/append", `{"items":[`+strings.Repeat("{},", 100_001)+"!").as(s.producer))
+	answer := s.send(post("/v1/outbox/list", `{"statuses":[`+strings.Repeat(`"",`, 100_001)+"!").as(s.producer))
 	assert.Equal(t, "413 too_large", answer.outcome())
 
 	batch := `{"items":[{"directive":` + string(s.signed("fan").Directive) + `}]}` + strings.Repeat(" ", size)
 	assert.Equal(t, "200", s.send(post("/v1/outbox/append", batch).as(s.producer)).outcome())
-}
-
-func TestLargeBodiesTakeTurns(t *testing.T) {
-	t.Parallel()
-	s := newSite(t)
-	large := strings.Repeat(" ", 65<<10)
-	for range 32 {
-		s.speak(announce("/v1/identity", s.worker, 1<<20) + large)
-	}
-	for range 2 {
-		s.speak(announce("/v1/outbox/append", s.producer, 9<<20))
-	}
-	s.awaitRequests(34)
-	testkit.Await(t, "a large body to be refused", func() bool {
-		status := s.send(post("/v1/identity", large+"{}").as(s.worker)).status
-		s.speak(announce("/v1/identity", s.worker, 1<<20) + large) // the probe may have had one's place
-		return status == http.StatusServiceUnavailable
-	})
-	assert.Equal(t, http.StatusServiceUnavailable, statusFrom(t, s.speak(announce("/v1/outbox/append", s.producer, 9<<20))))
-	assert.Equal(t, "200", s.send(post("/v1/identity", "{}").as(s.worker)).outcome())
 }
 
 func TestWaitsAreBoundedAndLeaveRoomForHeartbeats(t *testing.T) {
