@@ -2,6 +2,7 @@ package mcp
 
 import (
 	"context"
+	"errors"
 
 	"github.com/google/jsonschema-go/jsonschema"
 
@@ -53,15 +54,14 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 	case err != nil:
 		return taken{}, err
 	}
-	order, err := supervise.TrustedOrder(&entry.Row, a.Signers, req)
-	reason := "the agent does not trust the directive"
-	if err == nil && ctx.Err() != nil { // nobody will read the answer
-		reason, err = "the agent's call was cancelled", context.Cause(ctx)
+	if ctx.Err() != nil { // nobody will read the answer
+		return taken{}, errors.Join(context.Cause(ctx), api.ReleaseAll(ctx, a.Service, []api.Entry{entry}, "the agent's call was cancelled"))
 	}
+	order, err := supervise.TrustedOrder(&entry.Row, a.Signers, req)
 	if err != nil {
 		hold := a.hold(nameOf(&entry.Row), entry.Row.WorkerProvenance.OpaqueHandle)
 		// If this fails too, the lease lapses.
-		_, _ = a.Service.Nack(context.WithoutCancel(ctx), api.NackRequest{Hold: hold, Reason: reason})
+		_, _ = a.Service.Nack(ctx, api.NackRequest{Hold: hold, Reason: "the agent does not trust the directive"})
 		return taken{}, err
 	}
 	now, err := standingOf(&entry)

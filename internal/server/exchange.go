@@ -107,7 +107,7 @@ func (x *exchange) fail(err error) {
 	}
 	if x.revoked() {
 		err = api.ErrUnauthorized
-	} else if x.ops != nil {
+	} else if x.ops != nil && !errors.Is(err, errBusy) { // turning a request away must cost the store nothing
 		if refused := x.ops.Admitted(); api.Is(refused, api.Unauthorized) {
 			err = refused
 		}

@@ -145,7 +145,7 @@ func (d *document) addRoute(r server.Route) {
 	}
 	if r.Writes {
 		op.Parameters = []parameter{{
-			Name: api.SecretHeader, In: "header", Required: true, Schema: &schema{Type: "string", MinLength: new(32), MaxLength: new(128)},
+			Name: api.SecretHeader, In: "header", Required: true, Schema: &schema{Type: "string", MinLength: new(api.MinSecret), MaxLength: new(api.MaxSecret)},
 			payload: payload{Description: "Random: new for each request, and the same for its repeats."},
 		}}
 	}
@@ -173,7 +173,7 @@ func (d *document) addWatchRoutes() {
 	list.Parameters = append(list.Parameters,
 		parameter{Name: "status", In: "query", Schema: enum(api.Staged, api.Acked, api.Dismissed, api.Expired)},
 		parameter{Name: "cursor", In: "query", Schema: &schema{Type: "string"}},
-		parameter{Name: "limit", In: "query", Schema: &schema{Type: "integer"}})
+		parameter{Name: "limit", In: "query", Schema: pageLimit.clamped().describe(&schema{Type: "integer"})})
 	add("get", "{tenant}/{id}", "show", "Read a directive", readers, nil, api.Row{})
 	add("post", "claim", "claim", "Open runs", workers, watchClaimBody{}, watchClaimed{})
 	add("post", "{id}/heartbeat", "heartbeat", "Renew a lease", workers, watchHeartbeatBody{}, nil)

@@ -105,6 +105,9 @@ func (c components) addFields(s *schema, t reflect.Type) {
 			field.Type = field.Type.Elem()
 		}
 		s.Properties[name] = c.of(field.Type)
+		if r, ok := ranges[t][name]; ok {
+			r.describe(s.Properties[name])
+		}
 		if !optional && !slices.Contains(s.Required, name) {
 			s.Required = append(s.Required, name)
 		}

@@ -87,10 +87,12 @@ func TestRequestsShareAFlushAndWaitForIt(t *testing.T) {
 	s.send(post("/v1/identity", "").as(s.worker))
 	held.Store(true)
 	answers := make(chan reply, writers+1)
+	var full atomic.Bool
 	claim := func() {
-		answer := reply{status: 503}
-		for answer.status == 503 { // the probe below may have had its place
-			answer = s.send(post("/v1/outbox/claim", claimOne).as(s.worker))
+		answer := s.send(post("/v1/outbox/claim", claimOne).as(s.worker))
+		for ; answer.status == 503; answer = s.send(post("/v1/outbox/claim", claimOne).as(s.worker)) {
+			full.Store(true)
+			time.Sleep(10 * time.Millisecond)
 		}
 		answers <- answer
 	}
@@ -99,8 +101,8 @@ func TestRequestsShareAFlushAndWaitForIt(t *testing.T) {
 	for range writers {
 		go claim()
 	}
-	// With all its places taken, even a request that needs no lock is turned away.
-	testkit.Await(t, "the claims to arrive", func() bool { return s.send(post("/v1/identity", "")).status == 503 })
+	// The last few are turned away, once the others have all of their token's share.
+	testkit.Await(t, "the claims to arrive", full.Load)
 
 	flushes := 1
 	for answered := 0; answered <= writers; {

@@ -1,0 +1,159 @@
+package server_test
+
+import (
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/docs"
+)
+
+// A span is the range of a number, or of the bytes of a text or the items of an array.
+type span struct {
+	least, most int64
+	pattern     string
+	lenient     bool // a value outside it is brought in, and not refused
+}
+
+func (r span) clamped() span {
+	r.lenient = true
+	return r
+}
+
+func (r span) describe(s *schema) *schema {
+	switch {
+	case r.lenient:
+		s.Description = fmt.Sprintf("Clamped to %d to %d.", r.least, r.most)
+	case s.Type == "integer":
+		s.Minimum, s.Maximum = new(float64(r.least)), new(float64(r.most))
+	case s.Type == "array":
+		s.MinItems, s.MaxItems = new(int(r.least)), new(int(r.most))
+	case r.pattern != "":
+		s.Pattern, s.MaxLength = r.pattern, new(int(r.most))
+	default:
+		s.MinLength, s.MaxLength, s.Description = new(int(r.least)), new(int(r.most)), "The length is counted in bytes of UTF-8."
+	}
+	return s
+}
+
+var (
+	pageLimit = span{least: 1, most: api.MaxPage}
+	leaseSpan = span{least: guard.MinLease.Milliseconds(), most: guard.MaxLease.Milliseconds()}
+	waitSpan  = span{most: api.MaxWait.Milliseconds()}.clamped()
+	amount    = span{most: canon.MaxInt}
+	reason    = span{least: 1, most: record.MaxReason}
+	nameSpan  = span{most: 64, pattern: "^([A-Za-z0-9][A-Za-z0-9._-]*)?$"} // fence.ValidName, or empty for the default
+)
+
+// ranges are by the struct that declares each member.
+var ranges = map[reflect.Type]map[string]span{
+	reflect.TypeFor[api.Page]():             {"limit": pageLimit},
+	reflect.TypeFor[api.AppendRequest]():    {"items": {least: 1, most: fence.MaxBatchItems}},
+	reflect.TypeFor[api.ClaimRequest]():     {"limit": pageLimit, "lease_ms": leaseSpan, "wait_ms": waitSpan, "estimate": amount, "topic": nameSpan},
+	reflect.TypeFor[api.HeartbeatRequest](): {"lease_ms": leaseSpan},
+	reflect.TypeFor[api.NackRequest]():      {"reason": reason, "delay_ms": {most: (365 * 24 * time.Hour).Milliseconds()}},
+	reflect.TypeFor[api.ReleaseRequest]():   {"reason": reason},
+	reflect.TypeFor[api.StopRequest]():      {"reason": reason},
+	reflect.TypeFor[api.CancelRequest]():    {"reason": {most: record.MaxReason}},
+	reflect.TypeFor[api.ShowRequest]():      {"wait_ms": waitSpan},
+	reflect.TypeFor[api.ListRequest]():      {"topic": nameSpan},
+	reflect.TypeFor[api.EventsRequest]():    {"wait_ms": waitSpan},
+	reflect.TypeFor[api.LogRequest]():       {"offset": {most: record.MaxOutput}},
+	reflect.TypeFor[api.PutDocRequest]():    {"text": {most: docs.MaxText}},
+	reflect.TypeFor[api.TokenRequest]():     {"name": nameSpan},
+	reflect.TypeFor[api.Speech]():           {"progress": {most: docs.MaxText}},
+	reflect.TypeFor[api.Remember]():         {"text": {least: 1, most: docs.MaxMemory}},
+	reflect.TypeFor[api.Say](): {
+		"text": {most: record.MaxReason}, "spent": amount, "add_spent": amount, "quiet_for_ms": {most: directive.MaxCeiling.Milliseconds()},
+	},
+	reflect.TypeFor[record.Account]():     {"report": {most: record.MaxInline}, "artifacts": {most: record.MaxArtifacts}},
+	reflect.TypeFor[watchClaimBody]():     {"limit": pageLimit.clamped(), "claim_limit": pageLimit.clamped(), "lease_duration_ms": leaseSpan.clamped()},
+	reflect.TypeFor[watchHeartbeatBody](): {"extension_ms": leaseSpan.clamped()},
+}
+
+// edges returns the values at the ends of a published range, and those just past them.
+func edges(s *schema) (within, outside []string) {
+	text := func(n int) string { return strconv.Quote(strings.Repeat("x", n)) }
+	switch {
+	case s.Minimum != nil:
+		least, most := int64(*s.Minimum), int64(*s.Maximum)
+		return []string{fmt.Sprint(least), fmt.Sprint(most)}, []string{fmt.Sprint(least - 1), fmt.Sprint(most + 1)}
+	case s.MaxItems != nil:
+		return nil, []string{"[" + strings.Repeat("{},", *s.MaxItems) + "{}]"}
+	case s.MaxLength == nil:
+		return nil, nil
+	case s.Pattern != "":
+		outside = append(outside, `"-x"`, `"x y"`)
+	case *s.MinLength > 0:
+		outside = append(outside, text(*s.MinLength-1))
+	}
+	return []string{text(*s.MaxLength)}, append(outside, text(*s.MaxLength+1))
+}
+
+// vary calls try with each change of an object that puts one member, at any depth, at an edge of its range.
+func vary(t *testing.T, s *schema, object string, try func(path, changed string, within bool)) {
+	t.Helper()
+	s = published().Components.Schemas[strings.TrimPrefix(s.Ref, "#/$defs/")]
+	var members map[string]jsontext.Value
+	require.NoError(t, json.Unmarshal([]byte(object), &members))
+	for name, property := range s.Properties {
+		with := func(value string) string {
+			changed := maps.Clone(members)
+			changed[name] = jsontext.Value(value)
+			return string(must(json.Marshal(changed))(t))
+		}
+		if property.Ref != "" && members[name] != nil {
+			vary(t, property, string(members[name]), func(path, changed string, within bool) { try(name+"."+path, with(changed), within) })
+		}
+		if name == "progress" && members[name] == nil { // a speech has only one member
+			continue
+		}
+		within, outside := edges(property)
+		for _, value := range slices.Concat(within, outside) {
+			try(fmt.Sprintf("%s=%.20s", name, value), with(value), slices.Contains(within, value))
+		}
+	}
+}
+
+func TestTheServerKeepsThePublishedRanges(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	refusals, tried := []string{"400 out_of_range", "413 too_large"}, 0
+	var later []func()
+	s.tour(func(r request) reply {
+		// The backlog takes a claim's request, and reads none of its numbers.
+		if body := published().Paths[r.path]["post"].Body.Content[jsonType].Schema; body != nil && r.path != "/v1/outbox/backlog" {
+			vary(t, body, r.body, func(path, changed string, within bool) {
+				send := func() string { return s.send(r.withJSON(changed).with(api.SecretHeader, newSecret())).outcome() }
+				switch tried++; {
+				case !within:
+					assert.Contains(t, refusals, send(), "%s %s", r.path, path)
+				case !strings.HasPrefix(path, "offset="): // its range is for the end of the data
+					later = append(later, func() { assert.NotContains(t, refusals, send(), "%s %s", r.path, path) })
+				}
+			})
+		}
+		return s.send(r)
+	})
+	// These may change the store, so they follow the tour.
+	for _, check := range later {
+		check()
+	}
+	assert.Greater(t, tried, 100)
+}
