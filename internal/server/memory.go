@@ -151,7 +151,7 @@ func (x *exchange) reserve(ctx context.Context, cost Cost, items int) error {
 // limitHeap has the collector keep garbage within what the budgets and the connections leave of
 // 256 MB. It yields to GOMEMLIMIT.
 func limitHeap(maxRequests int) {
-	const heapLimit, perPlace = 208 << 20, 64 << 10
+	const heapLimit, perPlace = 184 << 20, 64 << 10
 	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
 		debug.SetMemoryLimit(heapLimit + perPlace*int64(max(0, maxRequests-DefaultMaxRequests)))
 	}
