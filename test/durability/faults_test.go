@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/testkit"
@@ -171,10 +172,23 @@ func (sc scenario) survive(s site, at int, fault testkit.Fault, want outcome) {
 
 	again := s.Run(sc.args...)
 	require.Contains(t, []int{0, sc.repeat}, again.Status, again.Stderr)
-	require.Equal(t, want.list, s.list())
+	if sc.args[0] == "claim" && calls[at].Op == testkit.Print && result.Status == 1 {
+		// What could not be handed over was given back, so the repeat has started other runs.
+		require.Equal(t, standings(t, want.list), standings(t, s.list()))
+	} else {
+		require.Equal(t, want.list, s.list())
+	}
 	if s.verify(); sc.after != nil {
 		sc.after(s)
 	}
+}
+
+// standings returns the status of each directive in a list, and how many attempts it has used.
+func standings(t testing.TB, list string) (lines []string) {
+	for _, row := range testkit.Lines[api.Row](t, list) {
+		lines = append(lines, fmt.Sprintln(row.ID, row.Status, row.Attempts))
+	}
+	return lines
 }
 
 // requireFlushedInOrder plays calls against a disk that keeps only what was flushed. All that a

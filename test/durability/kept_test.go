@@ -121,6 +121,24 @@ func TestAServerFindsAnEditThatLeftNoTrace(t *testing.T) {
 	s.refuses("claim")
 }
 
+func TestALongChainIsCheckedInSteps(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it writes a chain that takes two rounds to check")
+	}
+	t.Parallel()
+	const each = 8000
+	s := newSite(t)
+	s.OK("submit", s.file(bytes.ReplaceAll(proposals("long", store.ChoreBytes/each), []byte("磁盘"), bytes.Repeat([]byte("x"), each))))
+	s.submit("late", 1)
+	s.submit("last", 1)
+	requireKept, sound := s.watchIndex(), s.chain()
+	s.write(chain.ChainFile, sound)
+	s.claim()
+	requireKept()
+	s.write(chain.ChainFile, edit(s.chain(), "late-0"))
+	s.refuses("claim")
+}
+
 func TestASoundIndexIsKept(t *testing.T) {
 	t.Parallel()
 	base := indexedSite(t)
