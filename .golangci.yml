@@ -24,7 +24,7 @@ linters:
     depguard:
       rules:
         plumbing:
-          files: ["!$test", &plumbing "${base-path}/internal/{canon,clock,durable,parallel,secret,sig,startup,table,text}/**"]
+          files: ["!$test", &plumbing "${base-path}/internal/{canon,clock,durable,jobcontrol,parallel,secret,sig,startup,table,text}/**"]
           deny:
             - {pkg: github.com/irin/irin/chain, desc: it is in a later layer}
             - {pkg: github.com/irin/irin/fence, desc: it is in a later layer}

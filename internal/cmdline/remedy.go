@@ -24,7 +24,7 @@ func Remedy(code api.Code) string {
 
 		api.IO:                  "Check the path and its permissions, and for a write the free space; then try again.",
 		api.NoStore:             "Make one with `irin init`, or point to one with --dir or IRIN_DIR.",
-		api.LockTimeout:         "Find who holds it (`fuser -v` on that file), then try again.",
+		api.LockTimeout:         "Continue or end the process that holds it (`fuser -v` on that file finds it), then try again.",
 		api.UnsafeKey:           "Run `chmod 600` on it. If others may have read it, replace the key.",
 		api.Usage:               "See the command's --help.",
 		api.OutOfRange:          "Correct the value; the command's --help shows each default.",
