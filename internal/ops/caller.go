@@ -70,6 +70,12 @@ func (l *Local) As(secret string) (*Local, api.Token, error) {
 	return &caller, describeToken(*k), nil
 }
 
+// Knows reports whether [Local.As] can tell whose a token is without the store.
+func (l *Local) Knows(secret string) bool {
+	_, ok := l.tokens.Load(chain.Sum([]byte(secret)))
+	return ok
+}
+
 // Admitted returns nil if the caller's token was live during its request. A request that ended
 // before it came to the store is checked now, so that a revoked token learns nothing.
 func (l *Local) Admitted() error {

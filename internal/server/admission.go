@@ -15,19 +15,30 @@ const DefaultMaxRequests = 1024
 
 // pools are what requests hold at their clients' pace.
 type pools struct {
-	places   *pool // one for each request
-	reserved *pool // further places, for renewals alone
-	waits    *pool // long polls, which hold places too
-	streams  *pool // batches on their way in
-	spooled  *pool // bytes in temporary files
-	buffered *semaphore.Weighted
+	places   *pool               // one for each request
+	reserved *pool               // further places, for renewals alone
+	waits    *pool               // long polls, which hold places too
+	streams  *pool               // batches on their way in
+	spooled  *pool               // bytes in temporary files
+	buffered *semaphore.Weighted // bytes of spools in memory
+	lookups  *semaphore.Weighted // uses of the store by requests that have no place
 }
 
 func newPools(maxRequests int64) pools {
 	return pools{
 		places: newPool(maxRequests), reserved: newPool(max(8, maxRequests/8)), waits: newPool(max(1, maxRequests*3/4)),
-		streams: newPool(8), spooled: newPool(1 << 30), buffered: semaphore.NewWeighted(8 << 20),
+		streams: newPool(8), spooled: newPool(1 << 30), buffered: semaphore.NewWeighted(8 << 20), lookups: semaphore.NewWeighted(256),
 	}
+}
+
+// lookUp uses the store for a request that has no place. Nothing ends a wait for the store's lock,
+// so such requests wait here, where they end with their connections.
+func (x *exchange) lookUp(use func() error) error {
+	if acquire(x.connected, x.server.lookups, 1) != nil {
+		return errBusy
+	}
+	defer x.server.lookups.Release(1)
+	return use()
 }
 
 // holdings are what a request has been admitted to.

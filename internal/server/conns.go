@@ -34,6 +34,7 @@ type conn struct {
 	inHead    bool
 	headBytes int
 	closed    bool
+	cancel    context.CancelFunc // of its requests
 }
 
 type listener struct {
@@ -49,7 +50,7 @@ func (l listener) Accept() (net.Conn, error) {
 	cs := l.all
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	c := &conn{TCPConn: tcp, all: cs, inHead: true}
+	c := &conn{TCPConn: tcp, all: cs, inHead: true, cancel: func() {}}
 	c.unused = cs.unused.PushBack(c)
 	if cs.open++; cs.open > cs.limit {
 		_ = connAt(cs.unused.Front()).drop()
@@ -98,6 +99,7 @@ func (c *conn) drop() error {
 	if !c.closed {
 		c.closed = true
 		c.all.open--
+		c.cancel()
 		c.unlist()
 	}
 	return c.TCPConn.Close()
@@ -134,8 +136,12 @@ func (cs *conns) noteState(nc net.Conn, state http.ConnState) {
 type connKey struct{}
 
 // withConn is an [http.Server.ConnContext].
-func withConn(ctx context.Context, nc net.Conn) context.Context {
-	return context.WithValue(ctx, connKey{}, beneathTLS(nc))
+func (cs *conns) withConn(ctx context.Context, nc net.Conn) context.Context {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := beneathTLS(nc)
+	ctx, c.cancel = context.WithCancel(ctx)
+	return context.WithValue(ctx, connKey{}, c)
 }
 
 // use keeps a request's connection from being closed for another's sake, until done is called.

@@ -34,7 +34,8 @@ type exchange struct {
 	ops    *ops.Local // as the token's holder; nil until that is known
 	token  api.Token
 	holdings
-	bodyRead bool
+	connected context.Context //nolint:containedctx // Unlike that of r, it ends only with the connection.
+	bodyRead  bool
 
 	status int
 	code   api.Code
@@ -108,7 +109,7 @@ func (x *exchange) fail(err error) {
 	if x.revoked() {
 		err = api.ErrUnauthorized
 	} else if x.ops != nil && !errors.Is(err, errBusy) { // turning a request away must cost the store nothing
-		if refused := x.ops.Admitted(); api.Is(refused, api.Unauthorized) {
+		if refused := x.lookUp(x.ops.Admitted); api.Is(refused, api.Unauthorized) || errors.Is(refused, errBusy) {
 			err = refused
 		}
 	}

@@ -132,7 +132,7 @@ func acquire(ctx context.Context, queue *semaphore.Weighted, n int64) error {
 	return nil
 }
 
-var errBusy = api.Errorf(api.Unavailable, "the server has as many requests as it takes from this token")
+var errBusy = api.Errorf(api.Unavailable, "the server has as many requests as it takes")
 
 // reserve waits for the memory of an answer with so many items.
 func (x *exchange) reserve(ctx context.Context, cost Cost, items int) error {

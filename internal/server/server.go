@@ -76,7 +76,7 @@ func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Co
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	httpServer := &http.Server{
-		Handler: s.mux, Protocols: &protocols, ConnState: s.conns.noteState, ConnContext: withConn,
+		Handler: s.mux, Protocols: &protocols, ConnState: s.conns.noteState, ConnContext: s.conns.withConn,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		WriteTimeout: stallTime, DisableGeneralOptionsHandler: true,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
@@ -105,7 +105,7 @@ func (s *Server) open(pattern string, serve func(*exchange) error) {
 		began := time.Now()
 		s.metrics.inFlight.Inc()
 		defer s.metrics.inFlight.Dec()
-		x := &exchange{server: s, w: w, r: r, route: route, bodyRead: r.ContentLength == 0}
+		x := &exchange{server: s, w: w, r: r, route: route, connected: r.Context(), bodyRead: r.ContentLength == 0}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if dropManyHeaders(r) {
@@ -131,13 +131,20 @@ func (s *Server) handle(pattern string, allowed Roles, cost Cost, serve func(*ex
 	})
 }
 
-func (x *exchange) authenticate() (err error) {
+func (x *exchange) authenticate() error {
 	scheme, secret, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
 		return api.ErrUnauthorized
 	}
-	x.ops, x.token, err = x.server.ops.As(strings.TrimSpace(secret))
-	return err
+	secret = strings.TrimSpace(secret)
+	identify := func() (err error) {
+		x.ops, x.token, err = x.server.ops.As(secret)
+		return err
+	}
+	if x.server.ops.Knows(secret) {
+		return identify()
+	}
+	return x.lookUp(identify)
 }
 
 // noRoute answers what no pattern matches.
@@ -163,7 +170,11 @@ func (x *exchange) wrongMethod(allowed string) error {
 }
 
 func (s *Server) health(x *exchange) error {
-	if _, err := s.ops.Settings(x.r.Context(), api.Empty{}); err != nil || s.stopping.Err() != nil {
+	err := x.lookUp(func() error {
+		_, err := s.ops.Settings(x.r.Context(), api.Empty{})
+		return err
+	})
+	if err != nil || s.stopping.Err() != nil {
 		x.cause = err
 		return api.Errorf(api.Unavailable, "the store cannot be served")
 	}

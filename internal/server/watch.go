@@ -51,7 +51,11 @@ func clampLease(ms *int64) int64 {
 func clampLimit(n int64) int { return int(min(max(n, 1), api.MaxPage)) }
 
 func (s *Server) watchPubkey(x *exchange) error {
-	key, err := s.ops.OwnSigner(x.r.Context())
+	var key api.Key
+	err := x.lookUp(func() (err error) {
+		key, err = s.ops.OwnSigner(x.r.Context())
+		return err
+	})
 	if err != nil {
 		return err
 	}

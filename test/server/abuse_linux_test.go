@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net"
@@ -22,9 +24,9 @@ import (
 )
 
 // cappedSite is a site whose server dies before it can take the machine's memory.
-func cappedSite(t *testing.T) *site {
+func cappedSite(t *testing.T, flags ...string) *site {
 	t.Helper()
-	s := newSite(t)
+	s := newSite(t, flags...)
 	require.NoError(t, unix.Prlimit(s.Pid(), unix.RLIMIT_DATA, &unix.Rlimit{Cur: 512 << 20, Max: 512 << 20}, nil))
 	return s
 }
@@ -77,6 +79,38 @@ func uploadHeader(hold api.Hold) string {
 	return fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", api.RequestHeader, hold.ID, hold.Handle)
 }
 
+// endlessHead is the start of a request whose headers take the most memory for their size.
+func endlessHead() string {
+	var head strings.Builder
+	head.WriteString("GET /healthz HTTP/1.1\r\n")
+	for i := range 2500 {
+		fmt.Fprintf(&head, "%x:\r\n", i)
+	}
+	return head.String()
+}
+
+func TestStrangersOverTLSLeaveRoomAndBoundedMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it takes seconds")
+	}
+	own := filepath.Join(t.TempDir(), "own")
+	certify(t, own)
+	s := cappedSite(t, "--tls-cert", own+".crt", "--tls-key", own+".key")
+	config := &tls.Config{RootCAs: x509.NewCertPool(), NextProtos: []string{"h2", "http/1.1"}, CurvePreferences: []tls.CurveID{tls.X25519}}
+	config.RootCAs.AppendCertsFromPEM(must(os.ReadFile(own + ".crt"))(t))
+	for _, text := range []string{"", endlessHead()} {
+		for range 1500 {
+			conn := must(tls.Dial("tcp", strings.TrimPrefix(s.URL, "https://"), config))(t)
+			t.Cleanup(func() { _ = conn.Close() })
+			require.NotEqual(t, "h2", conn.ConnectionState().NegotiatedProtocol)
+			_, _ = io.WriteString(conn, text) // the server may have closed it by now
+		}
+		s.Client(s.auditor).OK("status", "--ca-file", own+".crt")
+	}
+	t.Logf("peak memory: %d MB", s.peakMemory()/1e6)
+	assert.Less(t, s.peakMemory(), int64(256e6))
+}
+
 func TestAbusiveTokensLeaveRoomAndBoundedMemory(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it takes seconds")
@@ -96,10 +130,6 @@ func TestAbusiveTokensLeaveRoomAndBoundedMemory(t *testing.T) {
 		assert.Equal(t, "200", s.send(get("/healthz")).outcome(), "round %d", rounds)
 	}
 
-	var headers strings.Builder
-	for i := range 2500 {
-		fmt.Fprintf(&headers, "%x:\r\n", i)
-	}
 	const mcpHeaders = "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"
 	say := `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"say","arguments":{"run":"` + strings.Repeat("x", 8<<20-200) + `"}}}`
 	var wg sync.WaitGroup
@@ -120,7 +150,7 @@ func TestAbusiveTokensLeaveRoomAndBoundedMemory(t *testing.T) {
 		{200, announce("/v1/identity", s.producer, 1<<20) + strings.Repeat(" ", 100<<10)},
 		{200, announce("/v1/identity", s.auditor, 100) + "{"},
 		{200, announce("/v1/identity", s.operator, 100) + "{"},
-		{1000, "GET /healthz HTTP/1.1\r\n" + headers.String()},
+		{1000, endlessHead()},
 		{1000, ""},
 	} {
 		s.flood(&wg, abuse.n, abuse.text)
