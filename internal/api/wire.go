@@ -20,9 +20,6 @@ const (
 // MaxWait is the longest that a server lets one request wait for a change.
 const MaxWait = time.Minute
 
-// MethodNotAllowed is the code of a request to a route that takes another HTTP method.
-const MethodNotAllowed Code = "method_not_allowed"
-
 // A Problem is an [Error] as RFC 9457 has it.
 type Problem struct {
 	Type   string `json:"type"`

@@ -33,7 +33,7 @@ type lines struct {
 
 func newLines(in io.Reader, out io.Writer) *lines {
 	l := &lines{in: bufio.NewReaderSize(in, 64<<10), out: out, incoming: make(chan jsonrpc.Message), calls: map[jsonrpc.ID]bool{}}
-	l.closed, l.end = context.WithCancelCause(context.Background()) //nolint:gosec // Close calls it.
+	l.closed, l.end = context.WithCancelCause(context.Background())
 	return l
 }
 

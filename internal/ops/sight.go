@@ -20,12 +20,13 @@ func (l *Local) Showing(handle string) *Local {
 // shownEntry is entryAt for the answer to a request that may have shown a handle.
 func (l *Local) shownEntry(tx *store.Tx, seq int64) (api.Entry, error) {
 	entry, err := entryAt(tx, seq)
-	if err != nil || l.shown == "" || entry.Row.Attempts < 2 {
+	// A claim that was released has no run, and only a repeat is answered for its handle.
+	if err != nil || l.shown == "" || entry.Row.Attempts < 2 && !tx.Repeated() {
 		return entry, err
 	}
 	it := outbox.Load(tx, seq, tx.Now)
 	own := runOf(tx, &it, l.shown)
-	if own.Attempt == 0 || own.Attempt == it.Run.Attempt {
+	if own.Attempt == it.Run.Attempt {
 		return entry, nil
 	}
 	row := &entry.Row
@@ -37,7 +38,10 @@ func (l *Local) shownEntry(tx *store.Tx, seq int64) (api.Entry, error) {
 		run, _ := it.Attempt(tx, n+1)
 		entry.Limits.Spent += run.Spent
 	}
-	*row.Run, row.Account, err = describeRun(tx, &own)
+	if row.Run, row.Account = nil, nil; own.Attempt > 0 {
+		row.Run = new(api.Run)
+		*row.Run, row.Account, err = describeRun(tx, &own)
+	}
 	return entry, err
 }
 

@@ -135,7 +135,7 @@ func (b *batch) Read(p []byte) (n int, err error) {
 		return 0, b.refusal
 	}
 	n, err = b.body.Read(p[:min(len(p), readAhead)])
-	if b.read += int64(n); err != io.EOF { //nolint:errorlint // A reader's EOF is never wrapped.
+	if b.read += int64(n); !errors.Is(err, io.EOF) {
 		b.refusal = err
 	}
 	return n, err

@@ -22,6 +22,9 @@ import (
 // statusGone is logged and counted, as proxies do, when a client left before its answer.
 const statusGone = 499
 
+// methodNotAllowed is a code that only HTTP has.
+const methodNotAllowed api.Code = "method_not_allowed"
+
 // maxDetail keeps a refusal small, whatever it quotes: it is written outside any budget.
 const maxDetail = 8 << 10
 
@@ -146,7 +149,7 @@ func statusOf(code api.Code) int {
 		return http.StatusBadRequest
 	case api.NotFound, api.NothingToClaim:
 		return http.StatusNotFound
-	case api.MethodNotAllowed:
+	case methodNotAllowed:
 		return http.StatusMethodNotAllowed
 	case api.NotActionable, api.Conflict:
 		return http.StatusConflict

@@ -47,7 +47,7 @@ func (hs *holders) of(token api.Token, caller *ops.Local) *holder {
 		hs.byTenant[tenant] = newAccount(tenantQuarters)
 	}
 	h := &holder{token: newAccount(tokenQuarters), tenant: hs.byTenant[tenant], all: hs.all, ops: caller}
-	h.live, h.revoke = context.WithCancel(context.Background()) //nolint:gosec // endRevoked calls it.
+	h.live, h.revoke = context.WithCancel(context.Background())
 	hs.byID[token.ID] = h
 	return h
 }

@@ -166,7 +166,7 @@ func (s *Server) noRoute(x *exchange) error {
 
 func (x *exchange) wrongMethod(allowed string) error {
 	x.w.Header().Set("Allow", allowed)
-	return api.Errorf(api.MethodNotAllowed, "the route takes only %s", allowed)
+	return api.Errorf(methodNotAllowed, "the route takes only %s", allowed)
 }
 
 func (s *Server) health(x *exchange) error {

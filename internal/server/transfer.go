@@ -61,7 +61,7 @@ func (b *bodyReader) Read(p []byte) (int, error) {
 	}
 	n, err := b.r.Read(p)
 	b.moved += int64(n)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		b.x.bodyRead = true
 		_ = control.SetReadDeadline(time.Time{}) // left on, it would end a long poll
 	} else if err != nil {
