@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -103,6 +104,27 @@ func TestUploadsAreBoundedByRun(t *testing.T) {
 	must(worker.Ack(ctx, api.AckRequest{Hold: free, Account: record.Account{ReportFile: &report}}))(t)
 	assert.Zero(t, kept(free, api.NotActionable))
 	assert.Equal(t, report, must(worker.PutEvidence(ctx, api.Upload{Hold: free}, strings.NewReader("\xff")))(t), "a delivery can be repeated")
+}
+
+func TestUploadsUnderWayCountAgainstARunsBytes(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it sends 280 MiB")
+	}
+	t.Parallel()
+	s := newSite(t)
+	hold := s.claim(dial(t, s.URL, s.worker), s.order("disk"), "w", record.Confined)
+	s.OK("outbox", "cancel", hold.ID)
+	header := fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", api.RequestHeader, hold.ID, hold.Handle)
+	megabyte := make([]byte, 1<<20)
+	send := func(megabytes int) net.Conn {
+		conn := s.speak(announce("/v1/evidence/put", s.worker, record.MaxEvidence, header))
+		for range megabytes {
+			_, _ = conn.Write(megabyte) // it may have been refused by now
+		}
+		return conn
+	}
+	send(200)
+	assert.Equal(t, 413, statusFrom(t, send(80)))
 }
 
 func TestAnotherTenantsDirectiveIsLikeNone(t *testing.T) {
