@@ -16,7 +16,7 @@ type decision func(*store.Tx) (outbox.Item, record.Body, error)
 func (l *Local) change(ctx context.Context, decide decision) (out api.Changed, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		if tx.Repeated() {
-			out, err = changedBefore(tx)
+			out, err = l.changedBefore(tx)
 			return err
 		}
 		it, body, err := decide(tx)
@@ -29,20 +29,20 @@ func (l *Local) change(ctx context.Context, decide decision) (out api.Changed, e
 				return err
 			}
 		}
-		out.Entry, err = entryAt(tx, it.Seq)
+		out.Entry, err = l.shownEntry(tx, it.Seq)
 		return err
 	})
 	return out, err
 }
 
 // changedBefore answers a repeat as the first time was answered, with the row as it now stands.
-func changedBefore(tx *store.Tx) (out api.Changed, err error) {
+func (l *Local) changedBefore(tx *store.Tx) (out api.Changed, err error) {
 	last, err := lastMade(tx)
 	if err != nil {
 		return out, err
 	}
 	id, _ := record.About(last)
-	out.Entry, err = entryAt(tx, outbox.Find(tx, id))
+	out.Entry, err = l.shownEntry(tx, outbox.Find(tx, id))
 	switch stop, _ := last.(*record.Stop); {
 	case err != nil || stop == nil:
 	case stop.Cause == record.GateRefused:

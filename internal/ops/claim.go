@@ -33,7 +33,7 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 		last, miss = tx, nil
 		out, err = l.claimNow(tx, req)
 		if api.Is(err, api.NothingToClaim) {
-			miss = err
+			last, miss = nil, err // a waiter must not keep a round's records in memory
 			return false, nil
 		}
 		return true, err

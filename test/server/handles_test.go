@@ -160,3 +160,24 @@ func TestAnotherTenantsDirectiveIsLikeNone(t *testing.T) {
 	}
 	assert.ElementsMatch(t, answers(absent), answers(other))
 }
+
+func TestTheAnswerToARepeatOrAStopShowsNoLaterRun(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	worker, id := dial(t, s.URL, s.worker), s.order("disk")
+	ending := func(route string, hold api.Hold, more string) request {
+		r := post("/v1/"+route, fmt.Sprintf(`{"id":%q,"handle":%q,"reason":"busy"%s}`, id, hold.Handle, more)).as(s.worker)
+		require.Equal(t, "200", s.send(r).outcome())
+		return r
+	}
+	release := ending("outbox/release", s.claim(worker, id, "unseen", record.Confined), "")
+	first := s.claim(worker, id, "early", record.Confined)
+	nack := ending("outbox/nack", first, "")
+	s.claim(worker, id, "LATER", record.Confined)
+	for _, r := range []request{nack, nack.with(api.SecretHeader, newSecret()), ending("runs/stop", first, `,"cause":"exited"`)} {
+		answer := s.send(r)
+		assert.Contains(t, answer.body, `"worker":"early"`, r.path)
+		assert.NotContains(t, answer.body, "LATER", r.path)
+	}
+	assert.Contains(t, s.send(release).body, `"run":null`)
+}
