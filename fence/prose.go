@@ -18,6 +18,27 @@ func endsLine(after []byte) bool {
 	return len(after) == 0 || after[0] == '\n'
 }
 
+// startsLine reports whether only space stands on the last line of before.
+func startsLine(before []byte) bool {
+	before = bytes.TrimRight(before, " \t")
+	return len(before) == 0 || endsWithAny(before, "\n")
+}
+
+// inQuotes reports whether a word between two texts has quotes or backticks to itself.
+func inQuotes(before, after []byte) bool {
+	if !startsWithAny(after, "`\"'") {
+		return false
+	}
+	before, opened := bytes.CutSuffix(before, after[:1])
+	return opened && (len(before) == 0 || endsWithAny(before, space+"(*"))
+}
+
+// endsBlock reports whether a code block closes in after before any brace comes.
+func endsBlock(after []byte) bool {
+	at := bytes.IndexAny(after, "{}`~")
+	return at >= 0 && (bytes.HasPrefix(after[at:], []byte("```")) || bytes.HasPrefix(after[at:], []byte("~~~")))
+}
+
 // insideJSON reports whether an object between two texts is a piece of some larger, broken value.
 func insideJSON(before, after []byte) bool {
 	key, member := bytes.CutSuffix(bytes.TrimRight(before, space), []byte(":"))

@@ -39,6 +39,9 @@ var fixedMarkers = []struct {
 	// Kimi.
 	{"◁think▷", "think", opens},
 	{"◁/think▷", "think", closes},
+	// Open WebUI.
+	{`<details type="reasoning"`, "details", opens},
+	{"</details>", "details", ends},
 	// The ollama command, whose opening line is ollamaOpening.
 	{"...done thinking.", ollama, closes},
 }
@@ -53,10 +56,10 @@ const (
 // <|begin_of_thought|> do. Prose has other uses for square brackets, so there only the first count.
 var (
 	bracketWords = []string{"think", "thinking", "thought", "thoughts", "reasoning"}
-	tagWords     = []string{"analysis", "cot", "deliberation", "draft", "monologue", "reason", "reflection", "scratch", "scratchpad"}
+	tagWords     = []string{"analysis", "cot", "deliberation", "draft", "monologue", "planning", "reason", "reflection", "scratch", "scratchpad"}
 )
 
-// markerAt returns the marker that begins at an offset, unless prose only names it in `code`.
+// markerAt returns the marker that begins at an offset, unless prose only names it.
 func markerAt(text []byte, at int) (m marker, ok bool) {
 	rest := text[at:]
 	for _, fixed := range fixedMarkers {
@@ -71,11 +74,10 @@ func markerAt(text []byte, at int) (m marker, ok bool) {
 		m, ok = tagAt(rest)
 	case rest[0] == '[':
 		m, ok = bracketAt(rest)
-	case at == 0 && bytes.HasPrefix(rest, []byte(ollamaOpening)):
+	case bytes.HasPrefix(rest, []byte(ollamaOpening)) && bytes.LastIndexFunc(text[:at], unicode.IsLetter) < 0: // a spinner may come first
 		m, ok = marker{ollama, opens, len(ollamaOpening)}, endsLine(rest[len(ollamaOpening):])
 	}
-	quoted := ok && bytes.HasSuffix(text[:at], []byte(" `")) && startsWithAny(rest[m.size:], "`")
-	return m, ok && !quoted
+	return m, ok && !inQuotes(text[:at], rest[m.size:])
 }
 
 // tagAt reads <name attributes>. A tag that goes on past its line counts as ending there.
@@ -122,7 +124,7 @@ func named(name string, moreWords []string) (marker, bool) {
 	if strings.ContainsAny(name, `.@"{`) || strings.Contains(strings.TrimLeft(name, "/\\|｜ "), "/") {
 		return marker{}, false // a path, an address or JSON
 	}
-	words := strings.FieldsFunc(strings.ToLower(name), func(r rune) bool { return !unicode.IsLetter(r) })
+	words := wordsOf(name)
 	i := slices.IndexFunc(words, func(word string) bool {
 		return slices.Contains(bracketWords, word) || slices.Contains(moreWords, word)
 	})
@@ -133,6 +135,21 @@ func named(name string, moreWords []string) (marker, bool) {
 		return marker{name: words[i], role: closes}, true
 	}
 	return marker{name: words[i], role: opens}, true
+}
+
+// wordsOf returns the words of a name such as chain_of_thought or ChainOfThought, in lower case.
+func wordsOf(name string) []string {
+	var spaced strings.Builder
+	last := ' '
+	for _, r := range name {
+		if unicode.IsLower(last) && unicode.IsUpper(r) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(r)
+		last = r
+	}
+	// Both readings count, so that no mix of cases hides a word.
+	return strings.FieldsFunc(strings.ToLower(name+" "+spaced.String()), func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
 // reasoning follows the markers of one reply.

@@ -47,6 +47,7 @@ type reply struct {
 	source    string
 	text      []byte
 	escapes   []int // the offsets in text at which terminal escapes stood
+	reasonTag bool  // the text closes a <reason>, so that is no placeholder
 	dec       jsontext.Decoder
 	reasoning reasoning
 	answer
@@ -75,6 +76,7 @@ var lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.Al
 func scanReply(source string, data []byte) *reply {
 	r := &reply{source: source}
 	r.text, r.escapes = plainText(data)
+	r.reasonTag = bytes.Contains(bytes.ToLower(r.text), []byte("/reason"))
 	for at := 0; at < len(r.text); {
 		at = r.step(at)
 	}
@@ -83,7 +85,7 @@ func scanReply(source string, data []byte) *reply {
 
 // step reads what begins at an offset, and returns where that ends.
 func (r *reply) step(at int) int {
-	if m, ok := markerAt(r.text, at); ok {
+	if m, ok := markerAt(r.text, at); ok && !r.placeholder(m, at) {
 		if r.reasoning.follow(m, at) {
 			r.answer = answer{}
 		}
@@ -108,6 +110,12 @@ func (r *reply) step(at int) int {
 	}
 	r.prose = true
 	return at + 1
+}
+
+// placeholder reports whether a tag stands for a value, as in "cancel it with --reason <reason>".
+func (r *reply) placeholder(m marker, at int) bool {
+	return m.role == opens && m.name == "reason" && !r.reasonTag &&
+		!startsLine(r.text[:at]) && !endsWithAny(bytes.TrimRight(r.text[:at], " "), ">.:!?")
 }
 
 // readJSON reads as far as the text is JSON. It never goes back, which keeps the scan linear.
@@ -151,7 +159,7 @@ func (r *reply) noteBroken(s span, like likeness, err error) {
 	object := r.text[s.start] == '{'
 	// A brace that is the reply's last character is prose, unless it stands where an answer would.
 	stray := s.start == len(r.text)-1 && r.prose && !endsWithAny(bytes.TrimRight(r.text[:s.start], " \t"), ":\n")
-	cut := errors.Is(err, io.ErrUnexpectedEOF) && object && !stray
+	cut := object && (errors.Is(err, io.ErrUnexpectedEOF) && !stray || startsLine(r.text[:s.start]) && endsBlock(r.text[s.end:]))
 	if !r.prose && object && (cut || like.keyed) && r.fault == nil {
 		line, _, _ := bytes.Cut(r.text, []byte("\n"))
 		r.brokenBatch = s.start > 0 || bytes.HasSuffix(bytes.TrimSpace(line), []byte("}"))
