@@ -18,6 +18,9 @@ const (
 	Marker = "***"
 	// MinLength is the size under which a value is too likely to be an ordinary word.
 	MinLength = 8
+	// clipped is how much of a secret's start counts as the secret, whatever follows it. That is more
+	// than the label with which all the keys of one provider begin.
+	clipped = 16
 )
 
 // A Set is some secrets. The zero value is empty, and costs its users nothing. Once filled, it is safe
@@ -73,17 +76,30 @@ func (s *Set) add(name, value string) {
 	// The quoted form is for JSON that is then put in a URL or in base64.
 	quoted := strconv.Quote(value)
 	for _, form := range []string{value, quoted[1 : len(quoted)-1]} {
-		s.patterns.insert(name, form)
+		least := sharedStart(form) + clipped
+		s.patterns.insert(name, form, least)
 		for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {
 			for before := range 3 {
 				// These are the digits that owe no bit to the bytes on either side.
 				digits := encoding.EncodeToString(append(make([]byte, before), form...))
 				if own := digits[(before*8+5)/6 : (before+len(form))*8/6]; len(own) >= MinLength {
-					s.patterns.insert(name, own)
+					s.patterns.insert(name, own, least*8/6-1)
 				}
 			}
 		}
 	}
+}
+
+// sharedStart returns the length of a URL's scheme and host, or of a path's folders, with which
+// much ordinary text begins too.
+func sharedStart(value string) int {
+	if _, rest, isURL := strings.Cut(value, "://"); isURL {
+		return len(value) - len(rest) + strings.IndexAny(rest+"/", "/?")
+	}
+	if strings.HasPrefix(value, "/") {
+		return strings.LastIndexByte(value, '/')
+	}
+	return 0
 }
 
 // Find returns the name of a variable whose secret is in the text, or "".

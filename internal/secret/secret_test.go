@@ -115,12 +115,15 @@ func TestWhatIsASecret(t *testing.T) {
 		{"eight888", "eight888", "***"},
 		{dir, dir, dir},
 		{plain + "\n", plain + ".", "***."},
-		{plain, plain[:20] + " is not it", plain[:20] + " is not it"},
+		{plain, plain[:15] + " is not it", plain[:15] + " is not it"},
+		{"https://example.com/hooks/0123456789abcdef", "https://example.com/hooks/ is", "https://example.com/hooks/ is"},
+		{"https://example.com/hooks/0123456789abcdef", "https://example.com/hooks/0123456789a...", "***..."},
+		{"/home/someone/project/absent", "/home/someone/project/a.go", "/home/someone/project/a.go"},
 		{plain, eachByte("%c\x00", plain), "***\x00"},
 		{pem, pem, "***\n"},
 		{pem, "> DDDDeeeeFFFF\n> -----END KEY-----\n>", "> ***\n> -----END KEY-----\n>"},
 		{"postgres://u:long%2Fpassword@db/x", "long/password or long%2fpassword", "*** or ***"},
-		{strings.Repeat(`\`, 24) + "!", strings.Repeat(`\`, 60) + "?", strings.Repeat(`\`, 60) + "?"},
+		{strings.Repeat(`\`, 24) + "!", strings.Repeat(`\`, 60) + "?", "***?"},
 	} {
 		assert.Equal(t, c.want, setOf(c.value).Mask(c.text))
 	}
@@ -157,6 +160,20 @@ func TestTheStartOfASecretAtTheEndIsMasked(t *testing.T) {
 	}
 	assert.Equal(t, "it is made\n", written(set, false, "it is made\n"))
 	assert.Equal(t, "***\n", written(set, false, plain[:8]+"\n"))
+}
+
+func TestAClippedSecretIsMaskedWhateverFollows(t *testing.T) {
+	set := setOf(plain)
+	for cut := 16; cut < len(plain); cut++ {
+		for _, start := range []string{plain[:cut], eachByte("%%%02x", plain[:cut])} {
+			text := "key " + start + "... is wrong"
+			assert.Equal(t, "key ***... is wrong", set.Mask(text))
+			assert.Equal(t, "key ***... is wrong", written(set, false, strings.Split(text, "")...))
+		}
+		for _, before := range []string{"", "a", "ab"} {
+			assert.Equal(t, "KEY", set.Find(base64.StdEncoding.EncodeToString([]byte(before+plain[:cut]+"..."))))
+		}
+	}
 }
 
 func TestALineIsNotHeldForItsLastLetter(t *testing.T) {
@@ -208,9 +225,9 @@ func TestRefusingGivesNothingOfASecret(t *testing.T) {
 	got, err := io.ReadAll(set.Refusing(iotest.OneByteReader(strings.NewReader("a "+plain)), errors.New))
 	require.EqualError(t, err, "KEY")
 	assert.Equal(t, "a ", string(got))
-	got, err = io.ReadAll(set.Refusing(strings.NewReader(plain[:20]), errors.New))
+	got, err = io.ReadAll(set.Refusing(strings.NewReader(plain[:15]), errors.New))
 	require.NoError(t, err)
-	assert.Equal(t, plain[:20], string(got))
+	assert.Equal(t, plain[:15], string(got))
 }
 
 func BenchmarkStreams(b *testing.B) {

@@ -43,9 +43,10 @@ func (t *trie) step(at int32, b byte) int32 {
 	return at
 }
 
-func (t *trie) insert(name, pattern string) {
+// insert adds a pattern, and each start of it that has at least so many bytes.
+func (t *trie) insert(name, pattern string, least int) {
 	var at int32
-	for _, b := range []byte(pattern) {
+	for i, b := range []byte(pattern) {
 		next := t.step(at, b)
 		if next == 0 {
 			next = int32(len(t.nodes))
@@ -55,9 +56,10 @@ func (t *trie) insert(name, pattern string) {
 				t.first[fold(b)] = next
 			}
 		}
-		at = next
+		if at = next; i+1 >= min(least, len(pattern)) {
+			t.nodes[at].final, t.names[at] = true, name
+		}
 	}
-	t.nodes[at].final, t.names[at] = true, name
 
 	for _, a := range []byte{pattern[0], '+', ' '} {
 		at := t.step(0, a)

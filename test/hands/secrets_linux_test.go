@@ -32,7 +32,7 @@ func (s *site) worker(server string) (*testkit.Shell, []string) {
 }
 
 const everyChannel = `
-echo "out $KEY"; echo "err $KEY" >&2
+echo "out $KEY"; echo "err $KEY" >&2; printf '%.20s... and %.40s...\n' "$KEY" "$KEY"
 printf %s "user:$KEY" | base64; printf %s "us:$KEY" | base64; printf %s "use:$KEY" | base64
 for call in say notify review escalate "remember recall"; do irin hand $call "said $KEY" || exit; done
 echo "$KEY" | irin hand doc put progress || exit
