@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"io"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/durable"
@@ -31,7 +32,7 @@ func (s *session) ownDir() (string, error) {
 }
 
 // fetchChain copies the server's chain, as far as it now goes, into a nameless file. It is believed
-// no more than any other file.
+// no more than any other file. The copy ends with the first line that is out of place, for the audit to name.
 func (s *session) fetchChain() (*io.SectionReader, error) {
 	if err := s.connect(); err != nil {
 		return nil, err
@@ -42,6 +43,7 @@ func (s *session) fetchChain() (*io.SectionReader, error) {
 	}
 	out, size, meter := bufio.NewWriter(file), int64(0), progress("fetching the chain")
 	var req api.EventsRequest
+	var prev chain.Hash
 	end := int64(1) // until the first answer says how many records there are
 	for req.From < end {
 		events, err := s.ops.Events(s.Ctx, req)
@@ -55,8 +57,16 @@ func (s *session) fetchChain() (*io.SectionReader, error) {
 			break
 		}
 		for _, line := range events.Lines[:max(0, min(int64(len(events.Lines)), end-req.From))] {
-			n, _ := out.Write(append(line, '\n'))
-			size, req.From = size+int64(n), req.From+1
+			n, err := out.Write(append(line, '\n'))
+			if err != nil {
+				return nil, err
+			}
+			size += int64(n)
+			if r, err := chain.ParseFrame(line); err != nil || r.Seq != req.From || r.Prev != prev {
+				end = req.From
+				break
+			}
+			req.From, prev = req.From+1, chain.Sum(line)
 		}
 		meter(req.From, end)
 	}

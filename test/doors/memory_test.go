@@ -6,16 +6,20 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -198,4 +202,41 @@ func TestAServersWorstAnswerIsRefusedInBoundedMemory(t *testing.T) {
 			refused(t, capped(client, 512, "outbox list --tenant acme", nil), c.reason)
 		})
 	}
+}
+
+func TestAServersEndlessChainIsRefusedAtItsFirstBadLine(t *testing.T) {
+	t.Parallel()
+	store := testkit.NewStore(t)
+	data, err := os.ReadFile(store.Path("chain.jsonl"))
+	require.NoError(t, err)
+	first, _, _ := strings.Cut(string(data), "\n")
+	for line, reason := range map[string]string{"{}": "line 1: the line is not a record", first: "line 2: seq is 0"} {
+		var pages atomic.Int64
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			if pages.Add(1) < 100 {
+				_ = json.MarshalWrite(w, api.Events{Records: 1 << 50, Lines: []jsontext.Value{jsontext.Value(line)}})
+			}
+		}))
+		t.Cleanup(server.Close)
+		client := testkit.NewShell(t).With("IRIN_SERVER="+server.URL, "IRIN_TOKEN=made-up")
+		refused(t, capped(client, 512, "chain verify --key "+store.Path("keys", "log.pub"), nil), reason)
+		assert.LessOrEqual(t, pages.Load(), int64(2))
+	}
+}
+
+func TestAnEndlessReportIsRefusedInBoundedMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it pipes hundreds of megabytes")
+	}
+	t.Parallel()
+	store := testkit.NewStore(t)
+	store.Pipe(proposal("a", "j"), "submit")
+	claim := testkit.One[struct {
+		ID     string `json:"id"`
+		Worker struct {
+			Handle string `json:"opaque_handle"`
+		} `json:"worker_provenance"`
+	}](t, store.OK("outbox", "claim", "--json"))
+	ack := "outbox ack " + claim.ID + " --handle " + claim.Worker.Handle + " --report-file -"
+	refused(t, capped(store, 96, ack, flood{repeat: "x"}.reader(new(atomic.Int64))), "256 MiB")
 }

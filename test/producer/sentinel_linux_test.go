@@ -58,3 +58,14 @@ func TestASentinelGetsNoneOfTheCouncilsSecrets(t *testing.T) {
 	succeeded(t, s.once("echo no", "--env", "API_KEY"))
 	assert.Equal(t, "its-own,,", s.escalations()[0].Reason)
 }
+
+func TestASentinelsEndlessOutputIsCutOff(t *testing.T) {
+	t.Parallel()
+	s := freeSite(t)
+	s.write("alarms", "")
+	s.OK("sentinel", "add", "flood", "--", "yes", "{}")
+	result := s.once("echo no")
+	succeeded(t, result)
+	assert.Contains(t, result.Stderr, "its output is over the limit")
+	assert.Empty(t, s.escalations())
+}
