@@ -10,7 +10,7 @@ import (
 )
 
 // Version changes whenever the tables' layout does, so that an index of another layout is rebuilt.
-const Version = 13
+const Version = 14
 
 // The index's names in a store.
 const (

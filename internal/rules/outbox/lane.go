@@ -36,11 +36,21 @@ func (it *Item) slot() Slot {
 	return Slot{Seq: it.Seq}
 }
 
-// held reports whether the slot's run is live, or its queue neither drained nor stopped. An audit
-// must come to the same answer, so it goes by the clock alone, as [Load] does not.
+// held reports whether the slot's run is live, or its queue neither drained nor stopped.
 func (s Slot) held(t table.Tables, now int64) bool {
 	if s.Queue == "" {
 		return Load(t, s.Seq, now).Status == api.Claimed
+	}
+	q := LoadQueue(t, s.Tenant, s.Queue)
+	head, ok := q.Head(t, s.Tenant, now)
+	return ok && head.Status.Active()
+}
+
+// kept is [Slot.held] by the clock alone. In a released chain, a queue may go on in its slot after a
+// step back has revived its head, so such a slot is given up only to a claim that needs it.
+func (s Slot) kept(t table.Tables, now int64) bool {
+	if s.Queue == "" {
+		return s.held(t, now)
 	}
 	q := LoadQueue(t, s.Tenant, s.Queue)
 	return q.Done < q.Steps && stored(t, q.Step(t, s.Tenant, q.Done)).at(t, now).Status.Active()
@@ -78,9 +88,13 @@ func slotHeads(t table.Tables, taken []Slot, now int64) iter.Seq[Item] {
 }
 
 func takeSlot(t table.Tables, it *Item, now int64) error {
-	taken := slots(Slots(t, it.Lane, now))
+	taken := slices.DeleteFunc(loadSlots(t, it.Lane), func(s Slot) bool { return !s.kept(t, now) })
 	if !slices.Contains(taken, it.slot()) {
-		if limit := settings.Slots(t, it.Lane); len(taken) >= limit {
+		limit := settings.Slots(t, it.Lane)
+		if len(taken) >= limit {
+			taken = Slots(t, it.Lane, now)
+		}
+		if len(taken) >= limit {
 			return api.Errorf(api.NothingToClaim, "all %d slots of the lane %s are taken", limit, it.Lane)
 		}
 		taken = append(taken, it.slot())
@@ -98,7 +112,7 @@ func afterChange(t table.Tables, it *Item, before api.Status, now int64) {
 		advanceQueue(t, it.Tenant, it.Queue, now)
 	}
 	// A queue whose head had expired has lost its slot, even if this record revives the head.
-	if !it.slot().held(t, now) || before == api.Expired {
+	if !it.slot().kept(t, now) || before == api.Expired {
 		freeSlot(t, it)
 	}
 }

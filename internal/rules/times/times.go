@@ -1,8 +1,8 @@
 // Package times remembers how late the chain's clock has been, so that a deadline which has passed
 // stays passed when the clock steps back.
 //
-// Only writers and readers ask. An audit does not, since released chains may hold records that a
-// step back allowed.
+// An audit refuses nothing on this ground, since released chains may hold records that a step back
+// allowed.
 package times
 
 import (
@@ -10,12 +10,11 @@ import (
 	"github.com/irin/irin/internal/table"
 )
 
-// Both tables are views.
 const (
 	clocks table.Name = "tc" // Clock
 	// A peak is the last record before a step back. One that a later peak tops is dropped, so the
-	// first peak from a seq on is the highest.
-	peaks table.Name = "tp" // seq → its time
+	// lower a peak is, the later it came.
+	peaks table.Name = "tp" // its time → its seq
 )
 
 // A Clock sums up the times of a chain's records.
@@ -36,9 +35,6 @@ func Load(t table.Tables) (c Clock) {
 
 // Note takes in the time of a record.
 func Note(t table.Tables, step record.Step) {
-	if !t.HasViews() {
-		return
-	}
 	c := Load(t)
 	if step.At == c.Last && step.At <= c.Unswept {
 		return
@@ -55,28 +51,26 @@ func Note(t table.Tables, step record.Step) {
 
 func addPeak(t table.Tables, seq, at int64) {
 	var topped []int64
-	for key, value := range t.Scan(peaks.Key(), nil) {
-		if table.DecodeInt(value) <= at {
-			topped = append(topped, key.IntAt(0))
+	for key := range t.Scan(peaks.Key(), nil) {
+		if key.IntAt(0) > at {
+			break
 		}
+		topped = append(topped, key.IntAt(0))
 	}
 	for _, old := range topped {
 		t.Delete(peaks.Key().Int(old))
 	}
-	table.SaveInt(t, peaks.Key().Int(seq), at)
+	table.SaveInt(t, peaks.Key().Int(at), seq)
 }
 
 // Passed reports whether the record at since, or any after it, was written at or after the deadline.
 func Passed(t table.Tables, since, deadline int64) bool {
-	if !t.HasViews() {
-		return false
-	}
 	c := Load(t)
 	if c.Highest < deadline || c.Last >= deadline {
 		return c.Last >= deadline
 	}
-	for _, value := range t.Scan(peaks.Key(), peaks.Key().Int(since)) {
-		return table.DecodeInt(value) >= deadline
+	for _, seq := range t.Scan(peaks.Key(), peaks.Key().Int(deadline)) {
+		return table.DecodeInt(seq) >= since
 	}
 	return false
 }

@@ -1,0 +1,31 @@
+package times_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/times"
+)
+
+func TestPassedAgreesWithTheRecordsTimes(t *testing.T) {
+	const latest = 20
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 20 {
+		tables := index.Scratch(false)
+		var written []int64
+		for seq := range int64(30) {
+			written = append(written, 1+random.Int64N(latest))
+			times.Note(tables, record.Step{Seq: seq, At: written[seq]})
+			for since := range seq + 1 {
+				highest := slices.Max(written[since:])
+				require.True(t, times.Passed(tables, since, highest), "since %d in %v", since, written)
+				require.False(t, times.Passed(tables, since, highest+1), "since %d in %v", since, written)
+			}
+		}
+	}
+}
