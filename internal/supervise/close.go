@@ -25,7 +25,7 @@ func (u *run) close(ctx context.Context, end ending, door *door) (api.Entry, err
 
 	var transcript api.Transcript
 	if head, cut := u.output.all.Start(); len(head) > 0 {
-		log, err := retry.Do(window, func(ctx context.Context) (record.File, error) { return u.hand.put(ctx, kept(&u.output.all)) })
+		log, err := retry.Do(window, func(ctx context.Context) (record.File, error) { return u.hand.put(ctx, u.output.log()) })
 		if err != nil {
 			return api.Entry{}, err
 		}
@@ -93,8 +93,9 @@ func (u *run) report(door *door, cutShort bool) (io.ReadCloser, error) {
 		return nil, err
 	}
 	if file == nil {
-		_, u.reportCut = u.output.stdout.Start()
-		return io.NopCloser(kept(&u.output.stdout)), nil
+		stdout, cut := u.output.report()
+		u.reportCut = cut
+		return io.NopCloser(stdout), nil
 	}
 	return struct {
 		io.Reader

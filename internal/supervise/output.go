@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"time"
+	"unicode/utf8"
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/clock"
@@ -154,14 +155,35 @@ func (o *output) toEcho(echo io.Writer) sender {
 	}
 }
 
-// kept returns what a capture has, saying where it was cut.
-func kept(c *confine.Capture) io.Reader {
-	head, cut := c.Start()
+// log returns what is kept of all the streams.
+func (o *output) log() io.Reader {
+	head, cut := o.all.Start()
+	return kept(head, cut, o.all.End())
+}
+
+// report returns what is kept of stdout, and how much is not. The cut splits no character, so that
+// text stays text.
+func (o *output) report() (io.Reader, int64) {
+	head, cut := o.stdout.Start()
+	end := o.stdout.End()
+	for i := 1; cut > 0 && i < utf8.UTFMax; i++ {
+		if r, size := utf8.DecodeLastRune(head); r == utf8.RuneError && size == 1 {
+			head, cut = head[:len(head)-1], cut+1
+		}
+		if !utf8.RuneStart(end[0]) {
+			end, cut = end[1:], cut+1
+		}
+	}
+	return kept(head, cut, end), cut
+}
+
+// kept joins a start and an end, saying what was cut between them.
+func kept(head []byte, cut int64, end []byte) io.Reader {
 	var note []byte
 	if cut > 0 {
 		note = fmt.Appendf(nil, cutNote+resumeNote, cut)
 	}
-	return io.MultiReader(bytes.NewReader(head), bytes.NewReader(note), bytes.NewReader(c.End()))
+	return io.MultiReader(bytes.NewReader(head), bytes.NewReader(note), bytes.NewReader(end))
 }
 
 func (o *output) tail() []byte {

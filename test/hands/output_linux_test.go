@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -122,4 +123,16 @@ func TestATerminalShowsAllOfAQuickHandsOutput(t *testing.T) {
 	shown := s.start(terminal).exits(7)
 	assert.Regexp(t, `^no such .*disk\r\n`, shown)
 	assert.NotContains(t, shown, "\x1b")
+}
+
+func TestACutReportIsStillText(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it prints 18 MB")
+	}
+	s := newSite(t)
+	id := s.submit("job")
+	s.run(`printf x; yes 😀😀😀😀 | tr -d '\n' | head -c 18000000; echo ANSWER`).exits(0)
+	report := s.OK("outbox", "result", id)
+	assert.True(t, strings.HasSuffix(report, "😀ANSWER\n"))
+	assert.True(t, utf8.ValidString(report))
 }
