@@ -73,6 +73,9 @@ func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, err
 func (l *Local) Release(ctx context.Context, req api.ReleaseRequest) (api.Changed, error) {
 	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := findLive(tx, req.Hold)
+		if err == nil {
+			err = l.checkNoGate(&it)
+		}
 		return it, &record.Release{Ref: it.Ref(), Reason: req.Reason}, err
 	})
 }

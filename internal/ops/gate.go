@@ -13,11 +13,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/confine"
 	"github.com/irin/irin/internal/evidence"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
 
@@ -33,7 +35,7 @@ const (
 // room for one more. It waits for as long as one gate can take.
 func (l *Local) enterGate(ctx context.Context, d *delivery) (leave func(), err error) {
 	row := &d.entry.Row
-	run := fmt.Sprintf("run.%s.%d", row.ID, row.Attempts)
+	run := runLock(row.ID, row.Attempts)
 	deadline := time.Now().Add(gateTimeout + gateMargin/2)
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		leave, err = l.store.TryAcquire(run, store.Semaphore{Name: "gate." + row.Tenant, Size: maxTenantGates},
@@ -53,6 +55,21 @@ func (l *Local) enterGate(ctx context.Context, d *delivery) (leave func(), err e
 			return nil, context.Cause(ctx)
 		}
 	}
+}
+
+func runLock(id directive.ID, attempt int64) string { return fmt.Sprintf("run.%s.%d", id, attempt) }
+
+// checkNoGate refuses to take back a claim whose account is being judged, as the verdict would have
+// no run. A gate that enters later looks at the run again before it starts.
+func (l *Local) checkNoGate(it *outbox.Item) error {
+	leave, err := l.store.TryAcquire(runLock(it.ID, it.Run.Attempt))
+	if errors.Is(err, store.ErrTaken) {
+		return api.Errorf(api.NotActionable, "the gate is judging the run of directive %s, so its claim cannot be taken back", it.ID)
+	}
+	if err == nil {
+		leave()
+	}
+	return err
 }
 
 // outlastGate renews a lease that is shorter than a gate can take, so that the worker does not lose

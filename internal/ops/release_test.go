@@ -1,0 +1,28 @@
+package ops_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/store"
+)
+
+func TestAClaimIsNotTakenBackWhileItsGateRuns(t *testing.T) {
+	local, forge := newStore(t)
+	forge.Seal(forge.Directive("alarm"))
+	claimed, err := local.Claim(t.Context(), claimOne)
+	require.NoError(t, err)
+	other, err := store.Open(forge.Dir, store.Options{})
+	require.NoError(t, err)
+	leaveGate, err := other.TryAcquire(fmt.Sprintf("run.%s.1", claimed.Entries[0].Row.ID))
+	require.NoError(t, err)
+
+	err = api.ReleaseAll(t.Context(), local, claimed.Entries, "unseen")
+	assert.True(t, api.Is(err, api.NotActionable), err)
+	leaveGate()
+	assert.NoError(t, api.ReleaseAll(t.Context(), local, claimed.Entries, "unseen"))
+}
