@@ -49,7 +49,7 @@ func runAck(s *session) error {
 		return err
 	}
 	if s.On("operator") {
-		return s.showChange(s.ops.OperatorAck(s.Ctx, api.OperatorAckRequest{Target: hold.Target, Account: account}))
+		return s.showChange(api.OperatorAck.Do(s.Ctx, s.ops, api.OperatorAckRequest{Target: hold.Target, Account: account}))
 	}
 	req := api.AckRequest{Hold: hold, Account: account}
 	if s.Given("worker-key") {
@@ -57,7 +57,7 @@ func runAck(s *session) error {
 			return err
 		}
 	}
-	return s.showChange(s.ops.Ack(s.Ctx, req))
+	return s.showChange(api.Ack.Do(s.Ctx, s.ops, req))
 }
 
 func (s *session) signAccount(req *api.AckRequest) error {
@@ -65,7 +65,7 @@ func (s *session) signAccount(req *api.AckRequest) error {
 	if err != nil {
 		return err
 	}
-	entry, err := s.ops.Show(s.Ctx, api.ShowRequest{Target: req.Target, Handle: req.Handle})
+	entry, err := api.Show.Do(s.Ctx, s.ops, api.ShowRequest{Target: req.Target, Handle: req.Handle})
 	if err != nil {
 		return err
 	}

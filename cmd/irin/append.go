@@ -43,7 +43,7 @@ func (s *session) screen() func([]fence.Item) error {
 	)
 	return func(items []fence.Item) (err error) {
 		if groups++; groups == 2 {
-			keys, err = s.ops.Keys(s.Ctx, api.Empty{})
+			keys, err = api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
 		}
 		if err == nil && (groups == 2 || s.remote()) {
 			_, err = parallel.Map(behind, func(item fence.Item) (struct{}, error) {
@@ -105,7 +105,7 @@ func (s *session) append(items []fence.Item) error {
 	for i, item := range items {
 		req.Items[i] = api.Input{Place: item.Place.String(), Directive: item.Data}
 	}
-	appended, err := s.ops.Append(s.Ctx, req)
+	appended, err := api.Append.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}

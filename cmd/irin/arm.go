@@ -75,7 +75,7 @@ var disarmCommand = &command{
 	Example: "irin disarm",
 	Flags:   []flag{{Name: "reason", Default: "the operator disarmed", Usage: "`WHY`, for the record"}},
 	Run: connected(func(s *session) error {
-		state, err := s.ops.Disarm(s.Ctx, record.Disarm{Reason: s.String("reason")})
+		state, err := api.Disarm.Do(s.Ctx, s.ops, record.Disarm{Reason: s.String("reason")})
 		if err != nil {
 			return err
 		}
@@ -87,7 +87,7 @@ func runArm(s *session) error {
 	if !s.Given("ssh-key") {
 		return s.Usage("arming needs --ssh-key, or `irin arm stage` and `irin arm confirm`")
 	}
-	challenge, err := s.ops.StageArm(s.Ctx, api.StageArmRequest{WindowMS: s.Millis("window")})
+	challenge, err := api.StageArm.Do(s.Ctx, s.ops, api.StageArmRequest{WindowMS: s.Millis("window")})
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func runArm(s *session) error {
 }
 
 func runArmStage(s *session) error {
-	challenge, err := s.ops.StageArm(s.Ctx, api.StageArmRequest{WindowMS: s.Millis("window")})
+	challenge, err := api.StageArm.Do(s.Ctx, s.ops, api.StageArmRequest{WindowMS: s.Millis("window")})
 	switch {
 	case err != nil:
 		return err
@@ -122,7 +122,7 @@ func runArmStage(s *session) error {
 func (s *session) confirmArm(signature string) error {
 	// It goes on the chain as ssh-keygen wrote it, which is the only form that ssh-keygen reads.
 	req := api.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: s.On("rehearse")}
-	state, err := s.ops.ConfirmArm(s.Ctx, req)
+	state, err := api.ConfirmArm.Do(s.Ctx, s.ops, req)
 	switch {
 	case err != nil:
 		return err
@@ -148,7 +148,7 @@ func runArmEnroll(s *session) error {
 	enrolled := record.ArmKey{
 		Key: spend.KeyText(key), Name: cmp.Or(s.String("name"), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
 	}
-	if _, err := s.ops.SetArmKey(s.Ctx, enrolled); err != nil {
+	if _, err := api.SetArmKey.Do(s.Ctx, s.ops, enrolled); err != nil {
 		return err
 	}
 	if !guard.IsHardware(key) {
@@ -158,7 +158,7 @@ func runArmEnroll(s *session) error {
 }
 
 func runArmRevoke(s *session) error {
-	state, err := s.ops.Producer(s.Ctx, api.Empty{})
+	state, err := api.ShowProducer.Do(s.Ctx, s.ops, api.Empty{})
 	if err != nil {
 		return err
 	}
@@ -167,7 +167,7 @@ func runArmRevoke(s *session) error {
 			continue
 		}
 		k.Revoked = true
-		if _, err := s.ops.SetArmKey(s.Ctx, k); err != nil {
+		if _, err := api.SetArmKey.Do(s.Ctx, s.ops, k); err != nil {
 			return err
 		}
 		return s.say(k, "%s is revoked", k.Name)

@@ -29,7 +29,7 @@ var artifactCommand = &command{
 }
 
 func (s *session) printEvidence(id string, file record.File, from int64) error {
-	content, err := s.ops.GetEvidence(s.Ctx, api.Download{
+	content, err := api.GetEvidence.Do(s.Ctx, s.ops, api.Download{
 		Target: api.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file,
 	})
 	if err != nil {

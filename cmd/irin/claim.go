@@ -62,7 +62,7 @@ func runClaim(s *session) error {
 	case s.On("export") && (req.Limit > 1 || s.On("json")):
 		return s.Usage("--export gives one directive as shell code, so it takes neither --limit nor --json")
 	}
-	claimed, err := s.ops.Claim(s.Ctx, req)
+	claimed, err := api.Claim.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}

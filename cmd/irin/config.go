@@ -14,7 +14,7 @@ var configCommand = &command{
 		Summary: "list every setting",
 		Example: "irin config list",
 		Run: connected(func(s *session) error {
-			list, err := s.ops.Settings(s.Ctx, api.Empty{})
+			list, err := api.ListSettings.Do(s.Ctx, s.ops, api.Empty{})
 			if err != nil {
 				return err
 			}
@@ -26,7 +26,7 @@ var configCommand = &command{
 		Summary: "change a setting; an empty value restores its default",
 		Example: "irin config set canary_tenant acme",
 		Run: connected(func(s *session) error {
-			setting, err := s.ops.Set(s.Ctx, api.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
+			setting, err := api.SetConfig.Do(s.Ctx, s.ops, api.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
 			if err != nil {
 				return err
 			}

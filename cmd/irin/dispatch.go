@@ -51,7 +51,7 @@ func runDispatch(s *session) error {
 	if err != nil {
 		return err
 	}
-	summary, err := s.ops.Summary(s.Ctx, s.scope())
+	summary, err := api.Summarize.Do(s.Ctx, s.ops, s.scope())
 	if err != nil && !api.Is(err, api.SingleTenant) {
 		return err
 	}

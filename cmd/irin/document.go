@@ -23,7 +23,7 @@ var docCommand = &command{
 			if err != nil {
 				return err
 			}
-			doc, err := s.ops.PutDoc(s.Ctx, api.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
+			doc, err := api.PutDoc.Do(s.Ctx, s.ops, api.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
 			if err != nil {
 				return err
 			}
@@ -39,7 +39,7 @@ var docCommand = &command{
 			if err := s.positive("version"); err != nil {
 				return err
 			}
-			doc, err := s.ops.Doc(s.Ctx, api.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
+			doc, err := api.ShowDoc.Do(s.Ctx, s.ops, api.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
 			if err != nil {
 				return err
 			}
@@ -53,7 +53,7 @@ var docCommand = &command{
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
 			return versionColumns.printPages(s, func(page api.Page) (api.List[api.Doc], error) {
-				return s.ops.DocLog(s.Ctx, api.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+				return api.ListDocVersions.Do(s.Ctx, s.ops, api.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
 			})
 		}),
 	}},

@@ -36,7 +36,7 @@ var escalationCommand = &command{
 		}, pageFlags...),
 		Run: connected(func(s *session) error {
 			return escalationColumns.printPages(s, func(page api.Page) (api.List[api.Escalation], error) {
-				return s.ops.Escalations(s.Ctx, api.EscalationsRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+				return api.ListEscalations.Do(s.Ctx, s.ops, api.EscalationsRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
 			})
 		}),
 	}, {
@@ -45,7 +45,7 @@ var escalationCommand = &command{
 		Summary: "give one that waits for the operator its three tries again",
 		Example: "irin escalation retry disk-17",
 		Run: connected(func(s *session) error {
-			e, err := s.ops.Retry(s.Ctx, api.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})
+			e, err := api.RetryEscalation.Do(s.Ctx, s.ops, api.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -74,7 +74,7 @@ func runEscalationAdd(s *session) error {
 			return s.Usage("--payload is not JSON")
 		}
 	}
-	e, err := s.ops.Escalate(s.Ctx, api.EscalateRequest{Scope: s.scope(), Alarm: alarm})
+	e, err := api.AddEscalation.Do(s.Ctx, s.ops, api.EscalateRequest{Scope: s.scope(), Alarm: alarm})
 	if err != nil {
 		return err
 	}

@@ -40,7 +40,7 @@ func runEvents(s *session) error {
 		req.WaitMS = longPoll.Milliseconds()
 	}
 	for {
-		events, err := s.ops.Events(s.Ctx, req)
+		events, err := api.ReadEvents.Do(s.Ctx, s.ops, req)
 		if err != nil || len(events.Lines) == 0 && !s.On("follow") {
 			return err
 		}

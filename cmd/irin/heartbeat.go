@@ -35,7 +35,7 @@ func runHeartbeat(s *session) error {
 		return err
 	}
 	req := api.HeartbeatRequest{Hold: hold, LeaseMS: s.Millis("lease")}
-	renewed, err := s.ops.Heartbeat(s.Ctx, req)
+	renewed, err := api.Heartbeat.Do(s.Ctx, s.ops, req)
 	if !s.On("keep") {
 		return s.showChange(renewed, err)
 	}
@@ -47,7 +47,7 @@ func runHeartbeat(s *session) error {
 	for err == nil && ctx.Err() == nil {
 		err = s.awaitRenewal(ctx, req, renewed.Entry)
 		if err == nil && os.Getppid() == parent {
-			renewed, err = s.ops.Heartbeat(s.Ctx, req)
+			renewed, err = api.Heartbeat.Do(s.Ctx, s.ops, req)
 		}
 	}
 	runOver := errors.Is(err, errRunClosed) || api.Is(err, api.NotActionable) || api.Is(err, api.InvalidHandle)
@@ -64,7 +64,7 @@ func (s *session) awaitRenewal(ctx context.Context, req api.HeartbeatRequest, en
 	attempt, due := entry.Row.Attempts, time.Now().Add(clock.Millis(req.LeaseMS)/3)
 	for time.Now().Before(due) {
 		var err error
-		entry, err = s.ops.Show(ctx, api.ShowRequest{
+		entry, err = api.Show.Do(ctx, s.ops, api.ShowRequest{
 			Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1,
 		})
 		if err != nil || entry.Row.Status != api.Claimed || entry.Row.Attempts != attempt {

@@ -27,7 +27,7 @@ var keyCommand = &command{
 		Summary: "list the keys that the chain has named",
 		Example: "irin key list",
 		Run: connected(func(s *session) error {
-			list, err := s.ops.Keys(s.Ctx, api.Empty{})
+			list, err := api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
 			if err != nil {
 				return err
 			}
@@ -87,7 +87,7 @@ var keyColumns = columns[api.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS", func(k api.
 
 // findKey returns the key with an ID, or else the newest with a name, an active one first.
 func (s *session) findKey(name string) (api.Key, error) {
-	list, err := s.ops.Keys(s.Ctx, api.Empty{})
+	list, err := api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
 	if err != nil {
 		return api.Key{}, err
 	}
@@ -185,7 +185,7 @@ func runKeyEnroll(s *session) error {
 			req.Name = sig.KeyID(public)
 		}
 	}
-	k, err := s.ops.Enroll(s.Ctx, req)
+	k, err := api.EnrollKey.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}
@@ -197,7 +197,7 @@ func runKeyRevoke(s *session) error {
 	if err != nil {
 		return err
 	}
-	revoked, err := s.ops.Revoke(s.Ctx, record.Revoke{KeyID: k.KeyID, Reason: s.String("reason")})
+	revoked, err := api.RevokeKey.Do(s.Ctx, s.ops, record.Revoke{KeyID: k.KeyID, Reason: s.String("reason")})
 	if err != nil {
 		return err
 	}
@@ -234,6 +234,6 @@ func (s *session) ownKeys(role record.Role) ([]api.Key, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	list, err := s.ops.Keys(s.Ctx, api.Empty{})
+	list, err := api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
 	return slices.DeleteFunc(list.Items, func(k api.Key) bool { return k.Role != role }), err
 }

@@ -19,7 +19,7 @@ var librarianCommand = &command{
 		}, pageFlags...),
 		Run: connected(func(s *session) error {
 			return memoryColumns.printPages(s, func(page api.Page) (api.List[api.Memory], error) {
-				return s.ops.Memories(s.Ctx, api.MemoriesRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+				return api.ListMemories.Do(s.Ctx, s.ops, api.MemoriesRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
 			})
 		}),
 	}, {
@@ -60,7 +60,7 @@ func runLibrarianShow(s *session) error {
 	if err != nil {
 		return err
 	}
-	m, err := s.ops.Memory(s.Ctx, req)
+	m, err := api.ShowMemory.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (s *session) rule(approve bool) error {
 	if err != nil {
 		return err
 	}
-	m, err := s.ops.Rule(s.Ctx, api.RuleRequest{MemoryRequest: req, Approve: approve})
+	m, err := api.DecideMemory.Do(s.Ctx, s.ops, api.DecideRequest{MemoryRequest: req, Approve: approve})
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ var listCommand = &command{
 		}
 		return rowColumns.printPages(s, func(page api.Page) (api.List[api.Row], error) {
 			req.Page = page
-			return s.ops.List(s.Ctx, req)
+			return api.ListDirectives.Do(s.Ctx, s.ops, req)
 		})
 	}),
 }

@@ -25,7 +25,7 @@ var nackCommand = &command{
 		if err != nil {
 			return err
 		}
-		return s.showChange(s.ops.Nack(s.Ctx, api.NackRequest{
+		return s.showChange(api.Nack.Do(s.Ctx, s.ops, api.NackRequest{
 			Hold: hold, Reason: s.String("reason"), DelayMS: s.Millis("delay"),
 		}))
 	}),

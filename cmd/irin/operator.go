@@ -13,7 +13,7 @@ var cancelCommand = &command{
 	Example: `irin outbox cancel 3f9c --reason "wrong host"`,
 	Flags:   []flag{{Name: "reason", Usage: "`WHY`, for the record"}},
 	Run: connected(func(s *session) error {
-		return s.showChange(s.ops.Cancel(s.Ctx, api.CancelRequest{Target: s.target(), Reason: s.String("reason")}))
+		return s.showChange(api.Cancel.Do(s.Ctx, s.ops, api.CancelRequest{Target: s.target(), Reason: s.String("reason")}))
 	}),
 }
 
@@ -30,7 +30,7 @@ var extendCommand = &command{
 		{Name: "ttl", Kind: cmdline.Duration, Usage: "move the expiry on by `+D`, from now if it has passed"},
 	},
 	Run: connected(func(s *session) error {
-		return s.showChange(s.ops.Extend(s.Ctx, api.ExtendRequest{Target: s.target(), Extension: record.Extension{
+		return s.showChange(api.Extend.Do(s.Ctx, s.ops, api.ExtendRequest{Target: s.target(), Extension: record.Extension{
 			Attempts: s.Number("attempts"), Budget: s.Number("budget"),
 			CeilingMS: s.Millis("ceiling"), SilenceMS: s.Millis("silence"), TTLMS: s.Millis("ttl"),
 		}}))

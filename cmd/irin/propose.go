@@ -143,7 +143,7 @@ func (s *session) uniqueName(content ...any) (string, error) {
 	world, err := s.world()
 	var summary api.Summary
 	if err == nil && world.Seeded() {
-		summary, err = s.ops.Summary(s.Ctx, s.scope())
+		summary, err = api.Summarize.Do(s.Ctx, s.ops, s.scope())
 	}
 	return "cli-" + hex.EncodeToString(world.Random(append(content, summary.Head)...)[:16]), err
 }

@@ -18,7 +18,7 @@ var queueCommand = &command{
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
 			return queueColumns.printPages(s, func(page api.Page) (api.List[api.Queue], error) {
-				return s.ops.Queues(s.Ctx, api.QueueRequest{Scope: s.scope(), Page: page})
+				return api.ListQueues.Do(s.Ctx, s.ops, api.QueueRequest{Scope: s.scope(), Page: page})
 			})
 		}),
 	}, {
@@ -29,7 +29,7 @@ var queueCommand = &command{
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
 			return rowColumns.printPages(s, func(page api.Page) (api.List[api.Row], error) {
-				found, err := s.ops.Queue(s.Ctx, api.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+				found, err := api.ShowQueue.Do(s.Ctx, s.ops, api.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
 				if q := found.Queue; err == nil && !s.On("json") {
 					s.Printf("%s is %s in the lane %s; %d of %d steps are final", q.Name, q.State, q.Lane, q.Done, q.Steps)
 				}

@@ -46,7 +46,7 @@ func (s *session) fetchChain() (*io.SectionReader, error) {
 	var prev chain.Hash
 	end := int64(1) // until the first answer says how many records there are
 	for req.From < end {
-		events, err := s.ops.Events(s.Ctx, req)
+		events, err := api.ReadEvents.Do(s.Ctx, s.ops, req)
 		if err != nil {
 			return nil, err
 		}

@@ -37,7 +37,7 @@ func runRunLog(s *session) error {
 	}
 	req := api.ReadLogRequest{RunRequest: s.runRequest()}
 	for lag := outputLag; ; {
-		log, err := s.ops.ReadLog(s.Ctx, req)
+		log, err := api.ReadLog.Do(s.Ctx, s.ops, req)
 		if err != nil {
 			return err
 		}
@@ -67,7 +67,7 @@ func runRunLog(s *session) error {
 func (s *session) awaitRun(attempt int64) error {
 	req := api.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
 	for {
-		entry, err := s.ops.Show(s.Ctx, req)
+		entry, err := api.Show.Do(s.Ctx, s.ops, req)
 		if err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
 			return err
 		}

@@ -21,7 +21,7 @@ var runsCommand = &command{
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
 			return runColumns.printPages(s, func(page api.Page) (api.List[api.RunRow], error) {
-				return s.ops.Runs(s.Ctx, api.RunsRequest{Scope: s.scope(), Page: page})
+				return api.ListRuns.Do(s.Ctx, s.ops, api.RunsRequest{Scope: s.scope(), Page: page})
 			})
 		}),
 	}, {
@@ -45,7 +45,7 @@ func (s *session) run() (api.RunRow, error) {
 	if err := s.positive("attempt"); err != nil {
 		return api.RunRow{}, err
 	}
-	return s.ops.Run(s.Ctx, s.runRequest())
+	return api.ShowRun.Do(s.Ctx, s.ops, s.runRequest())
 }
 
 func (s *session) runRequest() api.RunRequest {

@@ -30,7 +30,7 @@ once while it keeps firing, and an id once for good. CMD goes on the chain, so k
 		Summary: "list the sentinels",
 		Example: "irin sentinel list",
 		Run: connected(func(s *session) error {
-			state, err := s.ops.Producer(s.Ctx, api.Empty{})
+			state, err := api.ShowProducer.Do(s.Ctx, s.ops, api.Empty{})
 			if err != nil {
 				return err
 			}
@@ -42,7 +42,7 @@ once while it keeps firing, and an id once for good. CMD goes on the chain, so k
 		Summary: "unload a sentinel",
 		Example: "irin sentinel remove disk",
 		Run: connected(func(s *session) error {
-			removed, err := s.ops.RemoveSentinel(s.Ctx, record.Unload{Name: s.Arg(0)})
+			removed, err := api.RemoveSentinel.Do(s.Ctx, s.ops, record.Unload{Name: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -68,7 +68,7 @@ func runSentinelAdd(s *session) error {
 	if !strings.Contains(s.Rest[0], "/") {
 		command = s.Rest
 	}
-	added, err := s.ops.AddSentinel(s.Ctx, record.Sentinel{
+	added, err := api.AddSentinel.Do(s.Ctx, s.ops, record.Sentinel{
 		Name: s.Arg(0), Tenant: s.String("tenant"), Command: command, EveryMS: s.Millis("every"), TimeoutMS: s.Millis("timeout"),
 	})
 	if err != nil {

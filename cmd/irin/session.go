@@ -13,7 +13,7 @@ import (
 // A session is a call of a command, with the store that its global flags point to.
 type session struct {
 	*cmdline.Call
-	ops    api.Service    // nil until it is connected
+	ops    api.Conn       // nil until it is connected
 	store  *store.Store   // behind ops, if it is local
 	client *client.Client // or if it is not
 
@@ -102,7 +102,7 @@ func (s *session) identity() (api.Identity, error) {
 	if err := s.connect(); err != nil {
 		return api.Identity{}, err
 	}
-	return s.ops.Identity(s.Ctx, api.Empty{})
+	return api.Identify.Do(s.Ctx, s.ops, api.Empty{})
 }
 
 // world returns the clock and the source of chance: the store's if there is one to be had.

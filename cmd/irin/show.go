@@ -26,7 +26,7 @@ func (s *session) entry() (api.Entry, error) {
 	if err != nil {
 		return api.Entry{}, err
 	}
-	return s.ops.Show(s.Ctx, api.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
+	return api.Show.Do(s.Ctx, s.ops, api.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
 }
 
 var resultCommand = &command{

@@ -20,11 +20,11 @@ its reserve, which irin can only see afterwards.`,
 }
 
 func runSpend(s *session) error {
-	look := s.ops.Producer
+	look := api.ShowProducer.Do
 	if s.On("acknowledge") {
-		look = s.ops.Acknowledge
+		look = api.Acknowledge.Do
 	}
-	state, err := look(s.Ctx, api.Empty{})
+	state, err := look(s.Ctx, s.ops, api.Empty{})
 	if err != nil {
 		return err
 	}

@@ -19,11 +19,11 @@ var statusCommand = &command{
 }
 
 func runStatus(s *session) error {
-	summary, err := s.ops.Summary(s.Ctx, s.scope())
+	summary, err := api.Summarize.Do(s.Ctx, s.ops, s.scope())
 	if err != nil {
 		return err
 	}
-	state, err := s.ops.Producer(s.Ctx, api.Empty{})
+	state, err := api.ShowProducer.Do(s.Ctx, s.ops, api.Empty{})
 	if err != nil {
 		return err
 	}

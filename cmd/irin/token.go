@@ -27,7 +27,7 @@ each for one tenant. An auditor reads everything, and an operator may do all of 
 		Summary: "list the tokens",
 		Example: "irin token list",
 		Run: connected(func(s *session) error {
-			list, err := s.ops.Tokens(s.Ctx, api.Empty{})
+			list, err := api.ListTokens.Do(s.Ctx, s.ops, api.Empty{})
 			if err != nil {
 				return err
 			}
@@ -39,7 +39,7 @@ each for one tenant. An auditor reads everything, and an operator may do all of 
 		Summary: "end a token at once, by its ID or name",
 		Example: "irin token revoke 9a41",
 		Run: connected(func(s *session) error {
-			token, err := s.ops.RevokeToken(s.Ctx, api.RevokeTokenRequest{ID: s.Arg(0)})
+			token, err := api.RevokeToken.Do(s.Ctx, s.ops, api.RevokeTokenRequest{ID: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -65,12 +65,12 @@ func runTokenCreate(s *session) error {
 	if !s.Given("tenant") && (req.Role == record.AsAuditor || req.Role == record.AsOperator) {
 		req.Tenant = ""
 	}
-	token, err := s.ops.CreateToken(s.Ctx, req)
+	token, err := api.CreateToken.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}
 	if err := s.handOver(func() error { return s.say(token, "%s", token.Secret) }); err != nil {
-		if _, failure := s.ops.RevokeToken(s.Ctx, api.RevokeTokenRequest{ID: token.ID}); failure != nil {
+		if _, failure := api.RevokeToken.Do(s.Ctx, s.ops, api.RevokeTokenRequest{ID: token.ID}); failure != nil {
 			return api.Classify(err).WithHint("The token is live, since revoking it failed (%v). Run `irin token revoke %s`.", failure, token.ID)
 		}
 		return api.Classify(err).WithHint("The token could not be printed, so it was revoked.")

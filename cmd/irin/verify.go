@@ -150,7 +150,7 @@ func (s *session) checkStanding(key api.Key, signed directive.Signed, order dire
 	if key.Status == api.KeyActive && key.Covers(order.Tenant) {
 		return nil
 	}
-	entry, err := s.ops.Show(s.Ctx, api.ShowRequest{Target: api.Target{ID: order.ID.String()}})
+	entry, err := api.Show.Do(s.Ctx, s.ops, api.ShowRequest{Target: api.Target{ID: order.ID.String()}})
 	if err == nil && bytes.Equal(entry.Row.Envelope, signed.Envelope) {
 		return nil
 	}

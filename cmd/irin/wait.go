@@ -25,7 +25,7 @@ func runWait(s *session) error {
 	entries := make([]api.Entry, len(s.Args))
 	look := func(i int, wait time.Duration) (err error) {
 		target := api.Target{Scope: s.scope(), ID: s.Args[i]}
-		entries[i], err = s.ops.Show(s.Ctx, api.ShowRequest{
+		entries[i], err = api.Show.Do(s.Ctx, s.ops, api.ShowRequest{
 			Target: target, AfterSeq: entries[i].LastSeq, WaitMS: wait.Milliseconds(),
 		})
 		// A prefix that is unique now may not stay so.

@@ -50,7 +50,7 @@ func checkOperable(c *cmdline.Call, st *store.Store) error {
 	if store.IsMirror(st.Dir) {
 		return nil
 	}
-	tokens, err := ops.New(st).Tokens(c.Ctx, api.Empty{})
+	tokens, err := api.ListTokens.Do(c.Ctx, ops.New(st), api.Empty{})
 	operates := func(t api.Token) bool { return t.Role == record.AsOperator && !t.Revoked }
 	if err != nil || slices.ContainsFunc(tokens.Items, operates) {
 		return err

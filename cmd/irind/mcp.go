@@ -43,7 +43,7 @@ func runMCP(c *cmdline.Call) (err error) {
 	return mcp.ServeStdio(c.Interruptible(), agent)
 }
 
-func agentService(c *cmdline.Call) (api.Service, error) {
+func agentService(c *cmdline.Call) (api.Conn, error) {
 	if c.Remote() {
 		return c.Dial()
 	}

@@ -6,6 +6,16 @@ import (
 	"github.com/irin/irin/internal/record"
 )
 
+// The operations on documents, and on hands' requests to remember a text.
+var (
+	ShowDoc         = read[DocRequest, Doc]("docs/show", Auditors|Holders, "Read a document or a shelf")
+	ListDocVersions = read[DocLogRequest, List[Doc]]("docs/log", Auditors, "List a document's versions")
+	PutDoc          = write[PutDocRequest, Doc]("docs/put", OperatorOnly, "Add a version of a document")
+	ListMemories    = read[MemoriesRequest, List[Memory]]("librarian/list", Auditors, "List requests to the Librarian")
+	ShowMemory      = read[MemoryRequest, Memory]("librarian/show", OperatorOnly, "Read a request, with its text")
+	DecideMemory    = write[DecideRequest, Memory]("librarian/rule", OperatorOnly, "Approve or reject a request")
+)
+
 // DocRequest reads a document or a shelf. With a hold, it is that of the run's tenant.
 type DocRequest struct {
 	Scope
@@ -71,8 +81,8 @@ type MemoryRequest struct {
 	Request int64 `json:"request"`
 }
 
-// RuleRequest approves or rejects one.
-type RuleRequest struct {
+// DecideRequest approves or rejects one.
+type DecideRequest struct {
 	MemoryRequest
 	Approve bool `json:"approve"`
 }

@@ -8,6 +8,14 @@ import (
 	"github.com/irin/irin/internal/record"
 )
 
+// The operations of a hand during its run.
+var (
+	Speak    = write[SpeakRequest, Changed]("runs/speak", Holders, "Record what a hand says or does")
+	Stop     = write[StopRequest, Changed]("runs/stop", Holders, "End a pool hand's run without a delivery")
+	WriteLog = idempotent[LogRequest, Empty]("runs/write-log", Holders, "Add to a running hand's output")
+	ReadLog  = read[ReadLogRequest, Log]("runs/read-log", Auditors|Producers|Holders, "Read a running hand's output")
+)
+
 // A Speech is one thing that a hand says or does. Exactly one field is set.
 type Speech struct {
 	Say      *Say             `json:"say,omitzero"`

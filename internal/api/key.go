@@ -7,6 +7,13 @@ import (
 	"github.com/irin/irin/internal/record"
 )
 
+// The operations on keys.
+var (
+	ListKeys  = read[Empty, List[Key]]("keys/list", Auditors|Producers|Workers|AnyTenant, "List the public keys")
+	EnrollKey = write[record.Enroll, Key]("keys/enroll", OperatorOnly, "Enrol a key")
+	RevokeKey = write[record.Revoke, Revoked]("keys/revoke", OperatorOnly, "Revoke a key")
+)
+
 // A Key is a public key that the chain has named.
 type Key struct {
 	KeyID   string            `json:"kid"`

@@ -1,10 +1,32 @@
 package api
 
 import (
+	"io"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/record"
+)
+
+// The operations on directives and their runs.
+var (
+	Append         = write[AppendRequest, Appended]("outbox/append", Producers, "Stage signed directives, all or none")
+	Show           = read[ShowRequest, Entry]("outbox/show", Auditors|Producers|Holders, "Read a directive, or wait for it to change")
+	ListDirectives = read[ListRequest, List[Row]]("outbox/list", Auditors|Producers, "List directives")
+	Claim          = write[ClaimRequest, Entries]("outbox/claim", Workers, "Open runs, waiting for work if asked to")
+	CheckBacklog   = read[ClaimRequest, Backlog]("outbox/backlog", Workers, "Say whether a pool should wait")
+	Heartbeat      = write[HeartbeatRequest, Changed]("outbox/heartbeat", Holders, "Renew a lease")
+	Ack            = write[AckRequest, Changed]("outbox/ack", Holders, "Deliver an account")
+	Nack           = write[NackRequest, Changed]("outbox/nack", Holders, "Give work back")
+	Release        = write[ReleaseRequest, Changed]("outbox/release", Holders, "Take back a claim that reached no worker")
+	OperatorAck    = write[OperatorAckRequest, Changed]("outbox/operator-ack", OperatorOnly, "Close a directive on the operator's word")
+	Cancel         = write[CancelRequest, Changed]("outbox/cancel", OperatorOnly, "Withdraw a directive")
+	Extend         = write[ExtendRequest, Changed]("outbox/extend", OperatorOnly, "Add to a directive's limits")
+	ShowRun        = read[RunRequest, RunRow]("runs/show", Auditors|Producers|Holders, "Read a run")
+	ListRuns       = read[RunsRequest, List[RunRow]]("runs/list", Auditors|Producers, "List runs")
+	PutEvidence    = idempotent[Upload, record.File]("evidence/put", Holders, "Keep a file for a record to name")
+	GetEvidence    = read[Download, io.ReadCloser]("evidence/get", Auditors|Producers|Holders, "Read a file that a directive's records name")
 )
 
 // MaxPage is the most that one claim takes, and one page of a list holds.
@@ -171,10 +193,11 @@ type RunRequest struct {
 	Attempt int64  `json:"attempt,omitzero"`
 }
 
-// An Upload says what a file is for. It has no handle if the operator sends it.
+// An Upload is a file, and what it is for. It has no handle if the operator sends it.
 type Upload struct {
 	Hold
-	Artifact bool `json:"artifact,omitzero"`
+	Artifact bool      `json:"artifact,omitzero"`
+	Content  io.Reader `json:"-"`
 }
 
 // A Download names a file in a directive's evidence.

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"crypto/ed25519"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -11,28 +10,26 @@ import (
 	"github.com/irin/irin/internal/record"
 )
 
-// Dispatching is the operations of the producer, and of the operator who controls it.
-type Dispatching interface {
-	Producer(context.Context, Empty) (Producer, error)
-	AddSentinel(context.Context, record.Sentinel) (record.Sentinel, error)
-	RemoveSentinel(context.Context, record.Unload) (record.Sentinel, error)
-	Escalations(context.Context, EscalationsRequest) (List[Escalation], error)
-	Escalate(context.Context, EscalateRequest) (Escalation, error)
-	Retry(context.Context, EscalationRequest) (Escalation, error)
-
-	SetArmKey(context.Context, record.ArmKey) (Producer, error)
-	StageArm(context.Context, StageArmRequest) (Challenge, error)
-	ConfirmArm(context.Context, ConfirmArmRequest) (Producer, error)
-	Disarm(context.Context, record.Disarm) (Producer, error)
-	Acknowledge(context.Context, Empty) (Producer, error)
-
-	ClaimWriter(context.Context, record.WriterClaim) (Empty, error)
-	RenewWriter(context.Context, record.WriterRenew) (Empty, error)
-	ReleaseWriter(context.Context, record.WriterRelease) (Empty, error)
-	Observe(context.Context, ObserveRequest) (Observed, error)
-	Reserve(context.Context, ReserveRequest) (Reserved, error)
-	Settle(context.Context, SettleRequest) (Escalation, error)
-}
+// The operations of the producer, and of the operator who controls it.
+var (
+	ShowProducer    = read[Empty, Producer]("producer/show", Auditors, "Read the producer's state and spend")
+	AddSentinel     = write[record.Sentinel, record.Sentinel]("sentinels/add", OperatorOnly, "Load a sentinel")
+	RemoveSentinel  = write[record.Unload, record.Sentinel]("sentinels/remove", OperatorOnly, "Unload a sentinel")
+	ListEscalations = read[EscalationsRequest, List[Escalation]]("escalations/list", Auditors, "List escalations")
+	AddEscalation   = write[EscalateRequest, Escalation]("escalations/add", OperatorOnly, "Add an escalation")
+	RetryEscalation = write[EscalationRequest, Escalation]("escalations/retry", OperatorOnly, "Put an escalation back in line")
+	SetArmKey       = write[record.ArmKey, Producer]("arm/key", OperatorOnly, "Enrol or revoke an arming key")
+	StageArm        = write[StageArmRequest, Challenge]("arm/stage", OperatorOnly, "Store a challenge")
+	ConfirmArm      = write[ConfirmArmRequest, Producer]("arm/confirm", OperatorOnly, "Arm, given the challenge's signature")
+	Disarm          = write[record.Disarm, Producer]("arm/disarm", OperatorOnly, "Disarm")
+	Acknowledge     = write[Empty, Producer]("producer/acknowledge", OperatorOnly, "Clear an overshoot")
+	ClaimWriter     = write[record.WriterClaim, Empty]("producer/claim", OperatorOnly, "Take the writer claim")
+	RenewWriter     = write[record.WriterRenew, Empty]("producer/renew", OperatorOnly, "Renew the writer claim")
+	ReleaseWriter   = write[record.WriterRelease, Empty]("producer/release", OperatorOnly, "Give up the writer claim")
+	Observe         = write[ObserveRequest, Observed]("producer/observe", OperatorOnly, "Report a sentinel's alarms")
+	Reserve         = write[ReserveRequest, Reserved]("producer/reserve", OperatorOnly, "Reserve spend for the next escalation")
+	Settle          = write[SettleRequest, Escalation]("producer/settle", OperatorOnly, "Settle a council call")
+)
 
 // Producer is the state of a store's producer and its money.
 type Producer struct {

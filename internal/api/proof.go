@@ -4,6 +4,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// The operations that give an auditor something to check. A receipt first has lapsed leases recorded.
+var (
+	SignCheckpoint = read[Empty, Checkpoint]("chain/checkpoint", Auditors, "Sign a checkpoint")
+	Prove          = idempotent[Target, Receipt]("chain/prove", Auditors, "Make a directive's receipt")
+)
+
 // A Checkpoint is a signed note, and what it says.
 type Checkpoint struct {
 	Origin  string `json:"origin"`

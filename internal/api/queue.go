@@ -4,6 +4,12 @@ import (
 	"github.com/irin/irin/directive"
 )
 
+// The operations on queues.
+var (
+	ShowQueue  = read[QueueRequest, QueueSteps]("queues/show", Auditors|Producers, "Read a queue and its steps")
+	ListQueues = read[QueueRequest, List[Queue]]("queues/list", Auditors|Producers, "List queues")
+)
+
 // A Backlog says whether anything that a pool could claim is staged, or soon will be.
 type Backlog struct {
 	Waiting bool `json:"waiting"`

@@ -11,9 +11,9 @@ func (r *Row) Hold() Hold {
 }
 
 // ReleaseAll takes back claims that could not be handed on, even if ctx has ended.
-func ReleaseAll(ctx context.Context, service Working, claimed []Entry, reason string) (err error) {
+func ReleaseAll(ctx context.Context, conn Conn, claimed []Entry, reason string) (err error) {
 	for _, entry := range claimed {
-		_, failure := service.Release(context.WithoutCancel(ctx), ReleaseRequest{Hold: entry.Row.Hold(), Reason: reason})
+		_, failure := Release.Do(context.WithoutCancel(ctx), conn, ReleaseRequest{Hold: entry.Row.Hold(), Reason: reason})
 		err = errors.Join(err, failure)
 	}
 	return err

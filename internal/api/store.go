@@ -6,6 +6,15 @@ import (
 	"github.com/irin/irin/chain"
 )
 
+// The operations on the log as a whole.
+var (
+	Identify     = read[Empty, Identity]("identity", Auditors|Producers|Workers|AnyTenant, "Say which log this is")
+	Summarize    = read[Scope, Summary]("status", Auditors, "Sum up the store")
+	ReadEvents   = read[EventsRequest, Events]("chain/events", Auditors, "Read the chain's lines, or wait for more")
+	ListSettings = read[Empty, List[Setting]]("config/list", Auditors, "List the settings")
+	SetConfig    = write[SetRequest, Setting]("config/set", OperatorOnly, "Change a setting")
+)
+
 // Empty is a request or an answer that holds nothing.
 type Empty struct{}
 

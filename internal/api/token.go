@@ -2,6 +2,13 @@ package api
 
 import "github.com/irin/irin/internal/record"
 
+// The operations on tokens.
+var (
+	ListTokens  = read[Empty, List[Token]]("tokens/list", Auditors, "List the tokens")
+	CreateToken = write[TokenRequest, Token]("tokens/create", OperatorOnly, "Make a token")
+	RevokeToken = write[RevokeTokenRequest, Token]("tokens/revoke", OperatorOnly, "Revoke a token")
+)
+
 // ErrUnauthorized is the one answer to every bad token, so that a stranger cannot tell them apart.
 var ErrUnauthorized = Errorf(Unauthorized, "the token is missing, unknown or revoked")
 

@@ -22,6 +22,7 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/canon"
 	"github.com/irin/irin/internal/clock"
+	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/text"
 )
 
@@ -48,7 +49,7 @@ func boundFor(request []byte) bound {
 	return bound{bytes: usualAnswer.bytes + 8*len(request), elements: usualAnswer.elements + len(request)/64}
 }
 
-// A Client implements [api.Service]. It repeats a request whose answer was lost, under the same
+// A Client is a connection to a server. It repeats a request whose answer was lost, under the same
 // secret, so that a write is made once.
 type Client struct {
 	// Patience is how long to keep trying a server that cannot be reached at all. The default is not to.
@@ -80,7 +81,7 @@ func New(server, token, caFile string) (*Client, error) {
 			return nil, err
 		}
 	}
-	return &Client{base: strings.TrimRight(server, "/") + "/v1/", token: token, http: &http.Client{
+	return &Client{base: strings.TrimRight(server, "/"), token: token, http: &http.Client{
 		Transport: transport, Timeout: wholeTime,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
@@ -106,21 +107,40 @@ func readRoots(path string) (*x509.CertPool, error) {
 	return roots, err
 }
 
-// call makes one operation's request.
-func call[Answer any](ctx context.Context, c *Client, route string, req any) (answer Answer, err error) {
-	body, err := encode(req)
-	if err != nil {
-		return answer, err
+// Do implements [api.Conn].
+func (c *Client) Do(ctx context.Context, op *api.Spec, request, answer any) error {
+	switch request := request.(type) {
+	case *api.Upload:
+		return c.upload(ctx, op, request, answer.(*record.File)) //nolint:forcetypeassert // The operation's types say so.
+	case *api.Download:
+		return c.download(ctx, op, request, answer.(*io.ReadCloser)) //nolint:forcetypeassert // As above.
+	case *api.ClaimRequest:
+		// A server lets one request wait only so long.
+		for ; request.WaitMS > api.MaxWait.Milliseconds(); request.WaitMS -= api.MaxWait.Milliseconds() {
+			if err := c.call(ctx, op, request, answer); !api.Is(err, api.NothingToClaim) {
+				return err
+			}
+		}
 	}
-	header := http.Header{api.SecretHeader: {rand.Text() + rand.Text()}, "Content-Type": {"application/json"}}
-	err = c.repeat(ctx, func() error {
-		response, err := c.post(ctx, route, header, bytes.NewReader(body))
+	return c.call(ctx, op, request, answer)
+}
+
+func (c *Client) call(ctx context.Context, op *api.Spec, request, answer any) error {
+	body, err := encode(request)
+	if err != nil {
+		return err
+	}
+	header := http.Header{"Content-Type": {"application/json"}}
+	if op.Effect == api.Writes {
+		header.Set(api.SecretHeader, rand.Text()+rand.Text())
+	}
+	return c.repeat(ctx, func() error {
+		response, err := c.post(ctx, op.Path, header, bytes.NewReader(body))
 		if err != nil {
 			return err
 		}
-		return decode(response, &answer, boundFor(body))
+		return decode(response, answer, boundFor(body))
 	})
-	return answer, err
 }
 
 func encode(req any) ([]byte, error) {

@@ -33,41 +33,41 @@ func spool(r io.Reader) (*os.File, int64, error) {
 	return file, size, nil
 }
 
-// PutEvidence implements [api.Service]. The content is spooled, so that it can be sent again.
-func (c *Client) PutEvidence(ctx context.Context, req api.Upload, r io.Reader) (kept record.File, err error) {
+// upload spools the content, so that it can be sent again.
+func (c *Client) upload(ctx context.Context, op *api.Spec, req *api.Upload, kept *record.File) error {
 	request, err := encode(req)
 	if err != nil {
-		return kept, err
+		return err
 	}
-	file, size, err := spool(r)
+	file, size, err := spool(req.Content)
 	if err != nil {
-		return kept, err
+		return err
 	}
 	defer file.Close()
 	header := http.Header{api.RequestHeader: {string(request)}, "Content-Type": {"application/octet-stream"}}
 	err = c.repeat(ctx, func() error {
-		response, err := c.post(ctx, "evidence/put", header, io.NewSectionReader(file, 0, size))
+		response, err := c.post(ctx, op.Path, header, io.NewSectionReader(file, 0, size))
 		if err != nil {
 			return err
 		}
-		return decode(response, &kept, smallAnswer)
+		return decode(response, kept, smallAnswer)
 	})
 	if err != nil {
-		return kept, err
+		return err
 	}
 	// A worker key may sign this hash, so it is not taken on the server's word.
-	return kept, evidence.Verify(kept, io.NewSectionReader(file, 0, size))
+	return evidence.Verify(*kept, io.NewSectionReader(file, 0, size))
 }
 
-// GetEvidence implements [api.Service]. Nothing is handed on before all of it has been checked.
-func (c *Client) GetEvidence(ctx context.Context, req api.Download) (io.ReadCloser, error) {
+// download hands nothing on before all of it has been checked.
+func (c *Client) download(ctx context.Context, op *api.Spec, req *api.Download, content *io.ReadCloser) error {
 	body, err := encode(req)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	var file *os.File
 	err = c.repeat(ctx, func() error {
-		response, err := c.post(ctx, "evidence/get", http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(body))
+		response, err := c.post(ctx, op.Path, http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(body))
 		if err != nil {
 			return err
 		}
@@ -78,10 +78,11 @@ func (c *Client) GetEvidence(ctx context.Context, req api.Download) (io.ReadClos
 		return err
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := evidence.Verify(req.File, io.NewSectionReader(file, 0, req.File.Size+1)); err != nil {
-		return nil, errors.Join(err, file.Close())
+		return errors.Join(err, file.Close())
 	}
-	return file, nil
+	*content = file
+	return nil
 }

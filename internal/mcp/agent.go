@@ -19,7 +19,7 @@ import (
 
 // An Agent is what a model may reach, and under what name. No tool's arguments change any of it.
 type Agent struct {
-	Service api.Service
+	Service api.Conn
 	Scope   api.Scope
 	Topic   string
 	Worker  string

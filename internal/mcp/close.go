@@ -38,7 +38,7 @@ func (a *Agent) handIn(ctx context.Context, in handInInput) (standing, error) {
 	if err != nil {
 		return standing{}, err
 	}
-	changed, err := a.Service.Ack(ctx, api.AckRequest{Hold: hand.Hold, Account: account})
+	changed, err := api.Ack.Do(ctx, a.Service, api.AckRequest{Hold: hand.Hold, Account: account})
 	if api.Is(err, api.GateRefused) {
 		return standing{}, withVerdict(ctx, hand, api.Classify(err))
 	}
@@ -68,7 +68,7 @@ func (in handInInput) account(ctx context.Context, hand supervise.Hand) (account
 
 // withVerdict adds what the gate printed to its refusal, so that the next attempt can do better.
 func withVerdict(ctx context.Context, hand supervise.Hand, refusal *api.Error) *api.Error {
-	run, err := hand.Service.Run(ctx, api.RunRequest{Target: hand.Target, Handle: hand.Handle})
+	run, err := api.ShowRun.Do(ctx, hand.Service, api.RunRequest{Target: hand.Target, Handle: hand.Handle})
 	if err != nil || run.Gate == nil || run.Gate.Output == "" {
 		return refusal
 	}
@@ -91,6 +91,6 @@ func (a *Agent) giveBack(ctx context.Context, in giveBackInput) (standing, error
 	if err != nil {
 		return standing{}, err
 	}
-	changed, err := a.Service.Nack(ctx, api.NackRequest{Hold: hand.Hold, Reason: in.Reason, DelayMS: in.DelaySeconds * 1000})
+	changed, err := api.Nack.Do(ctx, a.Service, api.NackRequest{Hold: hand.Hold, Reason: in.Reason, DelayMS: in.DelaySeconds * 1000})
 	return ended(in.Run, changed.Row.Status), err
 }

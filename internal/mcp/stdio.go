@@ -20,7 +20,7 @@ const leaveTime = 10 * time.Second
 // ServeStdio serves one agent on stdin and stdout, until stdin or ctx ends. It keeps the agent's
 // handles, and as they end with it, it then gives back the runs that are still open.
 func ServeStdio(ctx context.Context, agent Agent) error {
-	kept := &keeper{Service: agent.Service, handles: map[runName]string{}, open: map[string]runName{}}
+	kept := &keeper{conn: agent.Service, handles: map[runName]string{}, open: map[string]runName{}}
 	agent.Service, agent.Handle = kept, kept.handle
 	session, err := newServer().Connect(withAgent(ctx, &agent), newLines(os.Stdin, os.Stdout), nil)
 	if err != nil {
@@ -36,7 +36,7 @@ func ServeStdio(ctx context.Context, agent Agent) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
 	defer cancel()
 	for handle, name := range kept.stillOpen() {
-		_, failed := kept.Nack(ctx, api.NackRequest{Hold: agent.hold(name, handle), Reason: "the agent's client went away"})
+		_, failed := api.Nack.Do(ctx, kept, api.NackRequest{Hold: agent.hold(name, handle), Reason: "the agent's client went away"})
 		if !api.Is(failed, api.InvalidHandle) && !api.Is(failed, api.NotActionable) { // else it had ended anyway
 			err = errors.Join(err, failed)
 		}
@@ -46,43 +46,31 @@ func ServeStdio(ctx context.Context, agent Agent) error {
 
 // A keeper is a service that remembers the handles of its claims.
 type keeper struct {
-	api.Service
+	conn api.Conn
 
 	mu      sync.Mutex
 	handles map[runName]string // of ended runs too, so that a repeated hand_in succeeds
 	open    map[string]runName // by handle, those that it has not seen closed
 }
 
-func (k *keeper) Claim(ctx context.Context, req api.ClaimRequest) (api.Entries, error) {
-	claimed, err := k.Service.Claim(ctx, req)
+func (k *keeper) Do(ctx context.Context, op *api.Spec, request, answer any) error {
+	if err := k.conn.Do(ctx, op, request, answer); err != nil {
+		return err
+	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	for _, entry := range claimed.Entries {
-		if row := &entry.Row; row.Run != nil {
-			name, handle := nameOf(row), row.WorkerProvenance.OpaqueHandle
-			k.handles[name], k.open[handle] = handle, name
+	if op == api.Ack.Spec || op == api.Nack.Spec || op == api.Release.Spec {
+		delete(k.open, api.Inspect(request).Handle)
+	}
+	if claimed, ok := answer.(*api.Entries); ok {
+		for _, entry := range claimed.Entries {
+			if row := &entry.Row; row.Run != nil {
+				name, handle := nameOf(row), row.WorkerProvenance.OpaqueHandle
+				k.handles[name], k.open[handle] = handle, name
+			}
 		}
 	}
-	return claimed, err
-}
-
-func (k *keeper) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
-	changed, err := k.Service.Ack(ctx, req)
-	return changed, k.closed(req.Handle, err)
-}
-
-func (k *keeper) Nack(ctx context.Context, req api.NackRequest) (api.Changed, error) {
-	changed, err := k.Service.Nack(ctx, req)
-	return changed, k.closed(req.Handle, err)
-}
-
-func (k *keeper) closed(handle string, err error) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if err == nil {
-		delete(k.open, handle)
-	}
-	return err
+	return nil
 }
 
 func (k *keeper) handle(id directive.ID, attempt int64) string {

@@ -61,7 +61,7 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 	if err != nil {
 		hold := a.hold(nameOf(&entry.Row), entry.Row.WorkerProvenance.OpaqueHandle)
 		// If this fails too, the lease lapses.
-		_, _ = a.Service.Nack(ctx, api.NackRequest{Hold: hold, Reason: "the agent does not trust the directive"})
+		_, _ = api.Nack.Do(ctx, a.Service, api.NackRequest{Hold: hold, Reason: "the agent does not trust the directive"})
 		return taken{}, err
 	}
 	now, err := standingOf(&entry)

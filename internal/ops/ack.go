@@ -14,6 +14,11 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
+func init() {
+	handleWrite(api.Ack, Cost{Budget: Gated, Base: 2 * maxRow}, (*Local).ack, replayChange)
+	handleWrite(api.OperatorAck, oneRow, (*Local).operatorAck, replayChange)
+}
+
 // A delivery is an account on its way through the gate.
 type delivery struct {
 	api.AckRequest
@@ -24,9 +29,9 @@ type delivery struct {
 	refusal string // why the gate refused it, if it did
 }
 
-// Ack delivers a run's account. If the gate has anything to check, that happens between two
+// ack delivers a run's account. If the gate has anything to check, that happens between two
 // holdings of the lock.
-func (l *Local) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
+func (l *Local) ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
 	if err := outbox.CheckAccount(&req.Account); err != nil {
 		return api.Changed{}, err
 	}
@@ -121,7 +126,7 @@ func (l *Local) judge(ctx context.Context, d *delivery) (api.Changed, error) {
 	if changed, err := l.change(ctx, d.decide); !errors.Is(err, errUnjudged) {
 		return changed, err
 	}
-	if err := l.outlastGate(ctx, d.Hold); err != nil {
+	if err := l.outlastGate(d.Hold); err != nil {
 		return api.Changed{}, err
 	}
 	d.entry.Row.Account = &d.Account
@@ -170,8 +175,8 @@ func (l *Local) recordVerdict(d *delivery) error {
 	})
 }
 
-// OperatorAck closes a directive on the operator's word.
-func (l *Local) OperatorAck(ctx context.Context, req api.OperatorAckRequest) (api.Changed, error) {
+// operatorAck closes a directive on the operator's word.
+func (l *Local) operatorAck(ctx context.Context, req api.OperatorAckRequest) (api.Changed, error) {
 	if err := l.checkAccount(&req.Account); err != nil {
 		return api.Changed{}, err
 	}

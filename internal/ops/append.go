@@ -1,8 +1,10 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
+	"encoding/json"
 	"fmt"
 	"runtime"
 	"sync"
@@ -13,10 +15,15 @@ import (
 	"github.com/irin/irin/internal/parallel"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
+
+func init() {
+	handleWrite(api.Append, Cost{Each: maxRow, MaxItems: maxServedHistory/maxRow + 1}, (*Local).append, (*Local).replayAppend)
+}
 
 // An arrival is a directive that has passed every check that needs no state.
 type arrival struct {
@@ -25,8 +32,8 @@ type arrival struct {
 	rules.Checked
 }
 
-// Append stages signed directives in one commit, or refuses them all.
-func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appended, err error) {
+// append stages signed directives in one commit, or refuses them all.
+func (l *Local) append(ctx context.Context, req api.AppendRequest) (out api.Appended, err error) {
 	switch n := len(req.Items); {
 	case n == 0:
 		return out, &fence.Error{Code: fence.EmptyInput, Message: "there is no directive to append"}
@@ -45,7 +52,7 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	defer runtime.KeepAlive(store.MakeRoom(len(arrivals), size))
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out.Old = nil
-		history, most := 0, MaxServedHistory+2*size
+		left := maxServedHistory + 2*size
 		tx.Grow(len(arrivals), size)
 		for i, a := range arrivals {
 			old, err := stage(tx, a, req.RequireNew, &out.Rows[i])
@@ -55,9 +62,8 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 			if old {
 				out.Old = append(out.Old, i)
 			}
-			if history += historySize(&out.Rows[i]); history > most && l.store.token != nil {
-				return api.Errorf(api.TooLarge, "the batch repeats directives whose accounts come to over %d MiB", most>>20).
-					WithHint("Append it in smaller batches.")
+			if err := l.spendOnHistory(&left, &out.Rows[i]); err != nil {
+				return err
 			}
 		}
 		return nil
@@ -65,7 +71,41 @@ func (l *Local) Append(ctx context.Context, req api.AppendRequest) (out api.Appe
 	return out, err
 }
 
-// CheckItems refuses, while the rest of a batch is still on its way, an item that [Local.Append]
+func (l *Local) replayAppend(tx *store.Tx, req api.AppendRequest, made access.Span) (out api.Appended, err error) {
+	out.Rows = make([]api.Row, len(req.Items))
+	left := maxServedHistory
+	for i, item := range req.Items {
+		var signed struct {
+			Envelope struct {
+				ID directive.ID `json:"id"`
+			} `json:"envelope"`
+		}
+		if err := json.Unmarshal(item.Directive, &signed); err != nil {
+			return out, err
+		}
+		seq := outbox.Find(tx, signed.Envelope.ID)
+		if seq < made.First {
+			out.Old = append(out.Old, i)
+		}
+		left += 2 * len(item.Directive)
+		out.Rows[i], err = rowAt(tx, seq)
+		if err = cmp.Or(err, l.spendOnHistory(&left, &out.Rows[i])); err != nil {
+			return out, err
+		}
+	}
+	return out, nil
+}
+
+// spendOnHistory bounds what a server's answer holds of the runs of directives that were there already.
+func (l *Local) spendOnHistory(left *int, row *api.Row) error {
+	if *left -= historySize(row); *left < 0 && l.store.token != nil {
+		return api.Errorf(api.TooLarge, "the batch repeats directives whose accounts come to over %d MiB", maxServedHistory>>20).
+			WithHint("Append it in smaller batches.")
+	}
+	return nil
+}
+
+// CheckItems refuses, while the rest of a batch is still on its way, an item that [api.Append]
 // would refuse whatever the state of the store.
 func (l *Local) CheckItems(items []api.Input, scope api.Scope) error {
 	arrivals, err := l.receiveAll(items, scope)
@@ -145,10 +185,6 @@ func (k *keyring) known(id string) ed25519.PublicKey {
 func stage(tx *store.Tx, a *arrival, requireNew bool, row *api.Row) (old bool, err error) {
 	order := &a.body.Order
 	seq := outbox.Find(tx, order.ID)
-	if tx.Repeated() && seq >= tx.Repeat.First && seq < tx.Repeat.End {
-		*row, err = rowAt(tx, seq)
-		return false, err
-	}
 	if seq == 0 {
 		*row = newRow(a.body, outbox.FirstStatus(tx, a.body, tx.Now), tx.Now)
 		return false, tx.AddChecked(a.Checked)

@@ -8,12 +8,22 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/spend"
 	"github.com/irin/irin/internal/store"
 )
 
-// Producer returns the state of the producer and its money.
-func (l *Local) Producer(context.Context, api.Empty) (out api.Producer, err error) {
+func init() {
+	handle(api.ShowProducer, largest, (*Local).showProducer)
+	handleWrite(api.SetArmKey, oneRow, (*Local).setArmKey, replayProducer)
+	handleWrite(api.StageArm, oneRow, (*Local).stageArm, replayChallenge)
+	handleWrite(api.ConfirmArm, oneRow, (*Local).confirmArm, replayProducer)
+	handleWrite(api.Disarm, oneRow, (*Local).disarm, replayProducer)
+	handleWrite(api.Acknowledge, oneRow, (*Local).acknowledge, replayProducer)
+}
+
+// showProducer returns the state of the producer and its money.
+func (l *Local) showProducer(context.Context, api.Empty) (out api.Producer, err error) {
 	err = l.store.View(func(tx *store.Tx) error { out = describeProducer(tx); return nil })
 	return out, err
 }
@@ -54,18 +64,18 @@ func adding(body record.Body) func(*store.Tx) error {
 	return func(tx *store.Tx) error { return tx.Add(body) }
 }
 
-// SetArmKey enrols a key for arming, or revokes one.
-func (l *Local) SetArmKey(ctx context.Context, req record.ArmKey) (api.Producer, error) {
+// setArmKey enrols a key for arming, or revokes one.
+func (l *Local) setArmKey(ctx context.Context, req record.ArmKey) (api.Producer, error) {
 	return l.steer(ctx, adding(&req))
 }
 
-// Disarm ends the arm. It is recorded even if there is none.
-func (l *Local) Disarm(ctx context.Context, req record.Disarm) (api.Producer, error) {
+// disarm ends the arm. It is recorded even if there is none.
+func (l *Local) disarm(ctx context.Context, req record.Disarm) (api.Producer, error) {
 	return l.steer(ctx, adding(&req))
 }
 
-// Acknowledge clears an overshoot.
-func (l *Local) Acknowledge(ctx context.Context, _ api.Empty) (api.Producer, error) {
+// acknowledge clears an overshoot.
+func (l *Local) acknowledge(ctx context.Context, _ api.Empty) (api.Producer, error) {
 	return l.steer(ctx, adding(&record.Acknowledge{}))
 }
 
@@ -86,30 +96,39 @@ func (l *Local) newChallenge(tx *store.Tx, windowMS int64) error {
 	return tx.Add(&record.Challenge{Nonce: chain.Hash(l.store.Random("nonce", tx.Tip().Hash)), WindowMS: windowMS})
 }
 
-// StageArm stores a new challenge.
-func (l *Local) StageArm(ctx context.Context, req api.StageArmRequest) (out api.Challenge, err error) {
+// stageArm stores a new challenge.
+func (l *Local) stageArm(ctx context.Context, req api.StageArmRequest) (out api.Challenge, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		err := l.newChallenge(tx, req.WindowMS)
-		challenge := spend.Load(tx).Challenge
-		out = api.Challenge{
-			Text: challenge.Text(), Namespace: guard.ArmNamespace,
-			ExpiresAtMS: challenge.IssuedAt + guard.ChallengeLife.Milliseconds(),
-		}
+		out = describeChallenge(tx)
 		return err
 	})
 	return out, err
 }
 
-// ConfirmArm arms the producer, given a signature of the challenge.
-func (l *Local) ConfirmArm(ctx context.Context, req api.ConfirmArmRequest) (api.Producer, error) {
+func describeChallenge(tx *store.Tx) api.Challenge {
+	challenge := spend.Load(tx).Challenge
+	return api.Challenge{
+		Text: challenge.Text(), Namespace: guard.ArmNamespace,
+		ExpiresAtMS: challenge.IssuedAt + guard.ChallengeLife.Milliseconds(),
+	}
+}
+
+func replayChallenge(_ *Local, tx *store.Tx, _ api.StageArmRequest, _ access.Span) (api.Challenge, error) {
+	return describeChallenge(tx), nil
+}
+
+func replayProducer[Request any](_ *Local, tx *store.Tx, _ Request, _ access.Span) (api.Producer, error) {
+	return describeProducer(tx), nil
+}
+
+// confirmArm arms the producer, given a signature of the challenge.
+func (l *Local) confirmArm(ctx context.Context, req api.ConfirmArmRequest) (api.Producer, error) {
 	key, err := guard.SSHSigner([]byte(req.Signature))
 	if err != nil {
 		return api.Producer{}, api.Errorf(api.BadSignature, "%v", err).WithHint("Give the file that `ssh-keygen -Y sign` wrote.")
 	}
 	return l.steer(ctx, func(tx *store.Tx) error {
-		if tx.Repeated() {
-			return nil
-		}
 		s := spend.Load(tx)
 		if err := s.Answerable(tx, record.Step{At: tx.Now, New: true}); err != nil {
 			return err

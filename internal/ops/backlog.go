@@ -11,9 +11,13 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// Backlog says whether a pool that has nothing to claim now should wait: for a slot, an earlier
+func init() {
+	handle(api.CheckBacklog, oneRow, (*Local).checkBacklog)
+}
+
+// checkBacklog says whether a pool that has nothing to claim now should wait: for a slot, an earlier
 // step, or the delay after a failure. A longer delay, or a stopped queue, is not worth waiting for.
-func (l *Local) Backlog(_ context.Context, req api.ClaimRequest) (out api.Backlog, err error) {
+func (l *Local) checkBacklog(_ context.Context, req api.ClaimRequest) (out api.Backlog, err error) {
 	err = l.store.View(func(tx *store.Tx) error {
 		tenant, err := l.tenant(tx, req.Scope)
 		if err != nil {

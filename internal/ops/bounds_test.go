@@ -26,11 +26,11 @@ func TestACancelledRequestWritesNothing(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	_, err = local.Claim(ctx, claimOne)
+	_, err = api.Claim.Do(ctx, local, claimOne)
 	require.ErrorIs(t, err, context.Canceled)
-	_, err = local.Cancel(ctx, api.CancelRequest{Target: api.Target{ID: d.Order.ID.String()}})
+	_, err = api.Cancel.Do(ctx, local, api.CancelRequest{Target: api.Target{ID: d.Order.ID.String()}})
 	require.ErrorIs(t, err, context.Canceled)
-	_, err = local.CreateToken(ctx, api.TokenRequest{Role: record.AsWorker})
+	_, err = api.CreateToken.Do(ctx, local, api.TokenRequest{Role: record.AsWorker})
 	require.ErrorIs(t, err, context.Canceled)
 
 	after, err := os.ReadFile(path)
@@ -41,12 +41,12 @@ func TestACancelledRequestWritesNothing(t *testing.T) {
 func TestAFloodOfHeartbeatsIsNotRecorded(t *testing.T) {
 	local, forge := newStore(t)
 	forge.Seal(forge.Directive("alarm"))
-	claimed, err := local.Claim(t.Context(), claimOne)
+	claimed, err := api.Claim.Do(t.Context(), local, claimOne)
 	require.NoError(t, err)
 	req := api.HeartbeatRequest{Hold: claimed.Entries[0].Row.Hold(), LeaseMS: 30_000}
 	written := 0
 	for range 300 {
-		renewed, err := local.Heartbeat(t.Context(), req)
+		renewed, err := api.Heartbeat.Do(t.Context(), local, req)
 		require.NoError(t, err)
 		assert.Equal(t, forge.Now+req.LeaseMS, renewed.Row.Run.LeaseUntilMS)
 		if !renewed.Repeated {
@@ -57,7 +57,7 @@ func TestAFloodOfHeartbeatsIsNotRecorded(t *testing.T) {
 
 	// The clock stands still, so the gap never passes. The caller must not believe that it has the longer lease.
 	req.LeaseMS = 300_000
-	_, err = local.Heartbeat(t.Context(), req)
+	_, err = api.Heartbeat.Do(t.Context(), local, req)
 	assert.True(t, api.Is(err, api.Unavailable), err)
 }
 
@@ -66,12 +66,12 @@ func TestAReleaseFreesAPoolHandsSlot(t *testing.T) {
 	forge.Seal(forge.Directive("alarm"))
 	pooled := claimOne
 	pooled.Hand = record.Confined
-	claimed, err := local.Claim(t.Context(), pooled)
+	claimed, err := api.Claim.Do(t.Context(), local, pooled)
 	require.NoError(t, err)
 	require.NoError(t, api.ReleaseAll(t.Context(), local, claimed.Entries, "unseen"))
-	_, err = local.Claim(t.Context(), claimOne)
+	_, err = api.Claim.Do(t.Context(), local, claimOne)
 	require.NoError(t, err)
-	summary, err := local.Summary(t.Context(), api.Scope{})
+	summary, err := api.Summarize.Do(t.Context(), local, api.Scope{})
 	require.NoError(t, err)
 	assert.Zero(t, summary.Lanes[0].Taken)
 }

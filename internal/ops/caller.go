@@ -2,6 +2,7 @@ package ops
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"sync/atomic"
 
 	"github.com/irin/irin/chain"
@@ -17,7 +18,8 @@ type guarded struct {
 	*store.Store
 	token    *access.Token // nil for the operator at the machine
 	admitted *atomic.Bool
-	room     Room // nil if its memory is not counted
+	memory   Memory // nil if it is not counted
+	readOnly bool   // the operation is declared as a read
 }
 
 func (g guarded) admit(f func(*store.Tx) error) func(*store.Tx) error {
@@ -35,7 +37,12 @@ func (g guarded) admit(f func(*store.Tx) error) func(*store.Tx) error {
 
 func (g guarded) View(f func(*store.Tx) error) error { return g.Store.View(g.admit(f)) }
 
-func (g guarded) Update(f func(*store.Tx) error) error { return g.Store.Update(g.admit(f)) }
+func (g guarded) Update(f func(*store.Tx) error) error {
+	if g.readOnly {
+		return errors.New("an operation that is declared as a read tried to write")
+	}
+	return g.Store.Update(g.admit(f))
+}
 
 func (g guarded) Attest(f func(*store.Tx, ed25519.PrivateKey) error) error {
 	return g.Store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
@@ -43,8 +50,7 @@ func (g guarded) Attest(f func(*store.Tx, ed25519.PrivateKey) error) error {
 	})
 }
 
-// As returns the operations for one request by the holder of a token. It does not hold them to the
-// token's role or tenant, which is the server's job.
+// As returns the operations for one request by the holder of a token.
 func (l *Local) As(secret string) (*Local, api.Token, error) {
 	hash := chain.Sum([]byte(secret))
 	// A token's role and tenant never change, so only its first request looks them up.

@@ -5,9 +5,17 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
+
+func init() {
+	handleWrite(api.Nack, oneRow, (*Local).nack, replayChange)
+	handleWrite(api.Release, oneRow, (*Local).release, replayChange)
+	handleWrite(api.Cancel, oneRow, (*Local).cancel, replayChange)
+	handleWrite(api.Extend, oneRow, (*Local).extend, replayChange)
+}
 
 // A decision finds a directive and makes the record that changes it. No record means that it is a repeat.
 type decision func(*store.Tx) (outbox.Item, record.Body, error)
@@ -15,10 +23,6 @@ type decision func(*store.Tx) (outbox.Item, record.Body, error)
 // change adds the record that decide makes for a directive.
 func (l *Local) change(ctx context.Context, decide decision) (out api.Changed, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
-		if tx.Repeated() {
-			out, err = l.changedBefore(tx)
-			return err
-		}
 		it, body, err := decide(tx)
 		if err != nil {
 			return err
@@ -35,9 +39,9 @@ func (l *Local) change(ctx context.Context, decide decision) (out api.Changed, e
 	return out, err
 }
 
-// changedBefore answers a repeat as the first time was answered, with the row as it now stands.
-func (l *Local) changedBefore(tx *store.Tx) (out api.Changed, err error) {
-	last, err := lastMade(tx)
+// replayChange answers as the first time was answered, with the row as it now stands.
+func replayChange[Request any](l *Local, tx *store.Tx, _ Request, made access.Span) (out api.Changed, err error) {
+	last, err := tx.Body(made.End - 1)
 	if err != nil {
 		return out, err
 	}
@@ -53,8 +57,8 @@ func (l *Local) changedBefore(tx *store.Tx) (out api.Changed, err error) {
 	return out, err
 }
 
-// Nack gives work back.
-func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, error) {
+// nack gives work back.
+func (l *Local) nack(ctx context.Context, req api.NackRequest) (api.Changed, error) {
 	nack := &record.Nack{DelayMS: req.DelayMS, Reason: req.Reason}
 	if err := outbox.CheckNack(nack); err != nil {
 		return api.Changed{}, err
@@ -69,8 +73,8 @@ func (l *Local) Nack(ctx context.Context, req api.NackRequest) (api.Changed, err
 	})
 }
 
-// Release takes back a claim that reached no worker.
-func (l *Local) Release(ctx context.Context, req api.ReleaseRequest) (api.Changed, error) {
+// release takes back a claim that reached no worker.
+func (l *Local) release(ctx context.Context, req api.ReleaseRequest) (api.Changed, error) {
 	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := findLive(tx, req.Hold)
 		if err == nil {
@@ -80,8 +84,8 @@ func (l *Local) Release(ctx context.Context, req api.ReleaseRequest) (api.Change
 	})
 }
 
-// Cancel withdraws a directive.
-func (l *Local) Cancel(ctx context.Context, req api.CancelRequest) (api.Changed, error) {
+// cancel withdraws a directive.
+func (l *Local) cancel(ctx context.Context, req api.CancelRequest) (api.Changed, error) {
 	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := find(tx, req.Target)
 		if it.Status == api.Cancelled {
@@ -91,8 +95,8 @@ func (l *Local) Cancel(ctx context.Context, req api.CancelRequest) (api.Changed,
 	})
 }
 
-// Extend adds to a directive's limits.
-func (l *Local) Extend(ctx context.Context, req api.ExtendRequest) (api.Changed, error) {
+// extend adds to a directive's limits.
+func (l *Local) extend(ctx context.Context, req api.ExtendRequest) (api.Changed, error) {
 	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := find(tx, req.Target)
 		return it, &record.Extend{Ref: it.Ref(), Extension: req.Extension}, err

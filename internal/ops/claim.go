@@ -11,12 +11,17 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/clock"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/store"
 )
 
-// Claim opens a run on each of the next directives, and hands out their handles.
-func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entries, err error) {
+func init() {
+	handleWrite(api.Claim, rowPage, (*Local).claim, (*Local).replayClaim)
+}
+
+// claim opens a run on each of the next directives, and hands out their handles.
+func (l *Local) claim(ctx context.Context, req api.ClaimRequest) (out api.Entries, err error) {
 	req.Topic = cmp.Or(req.Topic, directive.DefaultTopic)
 	if err := checkClaim(req); err != nil {
 		return out, err
@@ -42,7 +47,7 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 		return api.Entries{}, err
 	}
 	// A caller who has left during the commit, and cannot ask again, will never have the handles.
-	if l.secret == nil && ctx.Err() != nil {
+	if l.once == nil && ctx.Err() != nil {
 		return api.Entries{}, errors.Join(context.Cause(ctx), api.ReleaseAll(ctx, l, out.Entries, "the claimer had left"))
 	}
 	// The last line of a commit has its hash only once it is sealed.
@@ -56,9 +61,6 @@ func (l *Local) Claim(ctx context.Context, req api.ClaimRequest) (out api.Entrie
 
 // claimNow fails with [api.NothingToClaim] only if it has added nothing.
 func (l *Local) claimNow(tx *store.Tx, req api.ClaimRequest) (out api.Entries, err error) {
-	if tx.Repeated() {
-		return l.claimedBefore(tx)
-	}
 	seqs, err := l.choose(tx, req)
 	if err != nil {
 		return out, err
@@ -77,9 +79,9 @@ func (l *Local) claimNow(tx *store.Tx, req api.ClaimRequest) (out api.Entries, e
 	return out, nil
 }
 
-// claimedBefore gives a repeat the runs of the first time that are still open, and no new ones.
-func (l *Local) claimedBefore(tx *store.Tx) (out api.Entries, err error) {
-	for seq := tx.Repeat.First; seq < tx.Repeat.End; seq++ {
+// replayClaim gives the runs of the first time that are still open, and no new ones.
+func (l *Local) replayClaim(tx *store.Tx, _ api.ClaimRequest, made access.Span) (out api.Entries, err error) {
+	for seq := made.First; seq < made.End; seq++ {
 		claim, err := read[*record.Claim](tx, seq)
 		if err != nil {
 			return out, err

@@ -10,10 +10,17 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/store"
 )
+
+func init() {
+	handle(api.ShowDoc, largest, (*Local).showDoc)
+	handle(api.ListDocVersions, namePage, (*Local).listDocVersions)
+	handleWrite(api.PutDoc, oneRow, (*Local).putDoc, (*Local).replayDoc)
+}
 
 // keepText puts a hand's document in evidence.
 func (l *Local) keepText(hold api.Hold, text string) (record.File, error) {
@@ -41,8 +48,8 @@ func (l *Local) keepNote(hold api.Hold, shelf store.Files, text string) (record.
 	return l.keepFor(from, workQuota, shelf, strings.NewReader(text))
 }
 
-// PutDoc adds the operator's version of a document.
-func (l *Local) PutDoc(ctx context.Context, req api.PutDocRequest) (out api.Doc, err error) {
+// putDoc adds the operator's version of a document.
+func (l *Local) putDoc(ctx context.Context, req api.PutDocRequest) (out api.Doc, err error) {
 	if err := cmp.Or(docs.CheckName(req.Name), api.CheckText("the document", req.Text, docs.MaxText)); err != nil {
 		return out, err
 	}
@@ -70,6 +77,11 @@ func (l *Local) PutDoc(ctx context.Context, req api.PutDocRequest) (out api.Doc,
 	return out, err
 }
 
+func (l *Local) replayDoc(tx *store.Tx, req api.PutDocRequest, _ access.Span) (api.Doc, error) {
+	tenant, err := l.tenant(tx, req.Scope)
+	return describeVersion(tx, tenant, req.Name, docs.Latest(tx, tenant, req.Name)), err
+}
+
 func describeVersion(tx *store.Tx, tenant, name string, number int64) api.Doc {
 	v, ok := docs.Find(tx, tenant, name, number)
 	if !ok {
@@ -78,9 +90,9 @@ func describeVersion(tx *store.Tx, tenant, name string, number int64) api.Doc {
 	return api.Doc{Name: name, Version: v.Number, AtMS: v.At, By: orNull(v.By), File: &v.File}
 }
 
-// Doc returns a document with its text, which is empty until it has a version, or all that is
+// showDoc returns a document with its text, which is empty until it has a version, or all that is
 // approved on a shelf.
-func (l *Local) Doc(_ context.Context, req api.DocRequest) (out api.Doc, err error) {
+func (l *Local) showDoc(_ context.Context, req api.DocRequest) (out api.Doc, err error) {
 	if docs.CheckName(req.Name) != nil && !docs.IsShelf(req.Name) {
 		return out, api.Errorf(api.OutOfRange, "the document is %+.80q, but must be plan, roadmap, progress, identity or recall",
 			req.Name)
@@ -131,8 +143,8 @@ func (l *Local) readEvidence(file record.File) (string, error) {
 	return string(text), err
 }
 
-// DocLog returns a page of a document's versions, newest first.
-func (l *Local) DocLog(_ context.Context, req api.DocLogRequest) (out api.List[api.Doc], err error) {
+// listDocVersions returns a page of a document's versions, newest first.
+func (l *Local) listDocVersions(_ context.Context, req api.DocLogRequest) (out api.List[api.Doc], err error) {
 	before, err := numberCursor(req.Page, math.MaxInt64)
 	if err = cmp.Or(err, docs.CheckName(req.Name)); err != nil {
 		return out, err

@@ -9,9 +9,16 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/spend"
 	"github.com/irin/irin/internal/store"
 )
+
+func init() {
+	handle(api.ListEscalations, rowPage, (*Local).listEscalations)
+	handleWrite(api.AddEscalation, oneRow, (*Local).addEscalation, replayEscalation)
+	handleWrite(api.RetryEscalation, oneRow, (*Local).retryEscalation, replayRetry)
+}
 
 func escalationAt(tx *store.Tx, seq int64) (api.Escalation, error) {
 	body, err := read[*record.Escalation](tx, seq)
@@ -26,8 +33,8 @@ func escalationAt(tx *store.Tx, seq int64) (api.Escalation, error) {
 	return out, nil
 }
 
-// Escalations returns a page of a tenant's escalations.
-func (l *Local) Escalations(_ context.Context, req api.EscalationsRequest) (out api.List[api.Escalation], err error) {
+// listEscalations returns a page of a tenant's escalations.
+func (l *Local) listEscalations(_ context.Context, req api.EscalationsRequest) (out api.List[api.Escalation], err error) {
 	statuses := []string{api.Pending, api.InCouncil, api.Waiting, api.Answered}
 	if req.Status != "" {
 		if err := api.CheckOneOf("status", req.Status, statuses); err != nil {
@@ -59,8 +66,8 @@ func raise(tx *store.Tx, e record.Escalation) (seq int64, id string, err error) 
 	return seq, e.ID, tx.Add(&e)
 }
 
-// Escalate adds the operator's own escalation.
-func (l *Local) Escalate(ctx context.Context, req api.EscalateRequest) (out api.Escalation, err error) {
+// addEscalation adds the operator's own escalation.
+func (l *Local) addEscalation(ctx context.Context, req api.EscalateRequest) (out api.Escalation, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		seq, _, err := raise(tx, record.Escalation{Alarm: req.Alarm, Tenant: cmp.Or(req.Tenant, l.store.Tenant)})
 		if err == nil {
@@ -71,8 +78,8 @@ func (l *Local) Escalate(ctx context.Context, req api.EscalateRequest) (out api.
 	return out, err
 }
 
-// Retry puts an escalation that waits for the operator back in line.
-func (l *Local) Retry(ctx context.Context, req api.EscalationRequest) (out api.Escalation, err error) {
+// retryEscalation puts an escalation that waits for the operator back in line.
+func (l *Local) retryEscalation(ctx context.Context, req api.EscalationRequest) (out api.Escalation, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		tenant, err := l.tenant(tx, req.Scope)
 		if err != nil {
@@ -89,4 +96,16 @@ func (l *Local) Retry(ctx context.Context, req api.EscalationRequest) (out api.E
 		return err
 	})
 	return out, err
+}
+
+func replayEscalation(_ *Local, tx *store.Tx, _ api.EscalateRequest, made access.Span) (api.Escalation, error) {
+	return escalationAt(tx, made.First)
+}
+
+func replayRetry(_ *Local, tx *store.Tx, _ api.EscalationRequest, made access.Span) (api.Escalation, error) {
+	retry, err := read[*record.Retry](tx, made.First)
+	if err != nil {
+		return api.Escalation{}, err
+	}
+	return escalationAt(tx, retry.Escalation)
 }

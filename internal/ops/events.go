@@ -11,14 +11,18 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
+func init() {
+	handle(api.ReadEvents, megabytes, (*Local).readEvents)
+}
+
 // One answer holds the lock for at most so many lines and bytes.
 const (
 	maxEvents     = 2000
 	maxEventBytes = 2 << 20
 )
 
-// Events returns lines of the chain, each checked against its hash, without reading those before.
-func (l *Local) Events(ctx context.Context, req api.EventsRequest) (out api.Events, err error) {
+// readEvents returns lines of the chain, each checked against its hash, without reading those before.
+func (l *Local) readEvents(ctx context.Context, req api.EventsRequest) (out api.Events, err error) {
 	if req.From < 0 || req.Limit < 0 {
 		return out, api.Errorf(api.OutOfRange, "a seq and a limit cannot be negative")
 	}

@@ -17,12 +17,17 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
+func init() {
+	handle(api.PutEvidence, Cost{}, (*Local).putEvidence)              // it is streamed
+	handle(api.GetEvidence, Cost{Base: 4 << 20}, (*Local).getEvidence) // so that only a few files are hashed at once
+}
+
 func (l *Local) evidence() store.Files { return l.store.Files(store.Evidence) }
 
 func (l *Local) memories() store.Files { return l.store.Files(store.Memory) }
 
-// PutEvidence keeps a file for a record to name.
-func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (record.File, error) {
+// putEvidence keeps a file for a record to name.
+func (l *Local) putEvidence(_ context.Context, req api.Upload) (record.File, error) {
 	if l.store.Frozen() {
 		return record.File{}, store.ErrFrozen
 	}
@@ -58,13 +63,13 @@ func (l *Local) PutEvidence(_ context.Context, req api.Upload, r io.Reader) (rec
 	limit := runQuota
 	switch {
 	case refusal != nil:
-		return recognize(known, r, refusal)
+		return recognize(known, req.Content, refusal)
 	case from.ended:
 		limit = outputQuota
 	case req.Artifact:
 		limit = workQuota
 	}
-	file, err := l.keepFor(from, limit, l.evidence(), r)
+	file, err := l.keepFor(from, limit, l.evidence(), req.Content)
 	if err == nil && l.store.token != nil {
 		_, err = l.store.Files(store.Uploads).Put(bytes.NewReader(uploadNote(it.Tenant, file)))
 	}
@@ -89,8 +94,8 @@ func (l *Local) checkUploaded(file record.File) error {
 	return err
 }
 
-// GetEvidence opens a file that one of a directive's records names, checked against its hash.
-func (l *Local) GetEvidence(_ context.Context, req api.Download) (io.ReadCloser, error) {
+// getEvidence opens a file that one of a directive's records names, checked against its hash.
+func (l *Local) getEvidence(_ context.Context, req api.Download) (io.ReadCloser, error) {
 	err := l.store.View(func(tx *store.Tx) error {
 		it, own, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		if err != nil {

@@ -44,7 +44,7 @@ func (l *Local) enterGate(ctx context.Context, d *delivery) (leave func(), err e
 			return leave, err
 		}
 		if pause == time.Millisecond {
-			if err := l.outlastGate(ctx, d.Hold); err != nil {
+			if err := l.outlastGate(d.Hold); err != nil {
 				return nil, err
 			}
 		}
@@ -74,8 +74,8 @@ func (l *Local) checkNoGate(it *outbox.Item) error {
 
 // outlastGate renews a lease that is shorter than a gate can take, so that the worker does not lose
 // its run to that. A run that has ended is left for the ack to find.
-func (l *Local) outlastGate(ctx context.Context, hold api.Hold) error {
-	return l.aside().update(ctx, func(tx *store.Tx) error {
+func (l *Local) outlastGate(hold api.Hold) error {
+	return l.store.Update(func(tx *store.Tx) error {
 		it, err := findLive(tx, hold)
 		renewal := heartbeat(tx, &it, (gateTimeout + gateMargin).Milliseconds())
 		if err != nil || renewal.LeaseUntilMS < it.Run.Lease.Until+heartbeatGap.Milliseconds() {

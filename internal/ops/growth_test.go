@@ -34,7 +34,7 @@ func TestEvidenceIsFoundWithoutReadingHeartbeats(t *testing.T) {
 	forge.Seal(d)
 	target := api.Target{ID: d.Order.ID.String()}
 	put := func(text string) record.File {
-		file, err := local.PutEvidence(t.Context(), api.Upload{Hold: api.Hold{Target: target}}, strings.NewReader(text))
+		file, err := api.PutEvidence.Do(t.Context(), local, api.Upload{Hold: api.Hold{Target: target}, Content: strings.NewReader(text)})
 		require.NoError(t, err)
 		return file
 	}
@@ -51,7 +51,7 @@ func TestEvidenceIsFoundWithoutReadingHeartbeats(t *testing.T) {
 	for file, named := range map[record.File]bool{first: true, last: true, unnamed: false} {
 		// Reading a record takes at least one allocation.
 		allocations := testing.AllocsPerRun(1, func() {
-			content, err := local.GetEvidence(t.Context(), api.Download{Target: target, File: file})
+			content, err := api.GetEvidence.Do(t.Context(), local, api.Download{Target: target, File: file})
 			if !named {
 				assert.True(t, api.Is(err, api.NotFound), err)
 				return

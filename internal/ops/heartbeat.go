@@ -13,6 +13,10 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
+func init() {
+	handleWrite(api.Heartbeat, renewal, (*Local).heartbeat, replayChange)
+}
+
 // After its first few, a run records at most one heartbeat in each gap, so that none floods the
 // chain. The gap is shorter than a third of the shortest lease, which is how often workers renew.
 const (
@@ -23,9 +27,9 @@ const (
 var errTooSoon = api.Errorf(api.Unavailable, "the run's heartbeats come faster than one in %v", heartbeatGap).
 	WithHint("Renew once in each third of the lease.")
 
-// Heartbeat renews a live lease. One that comes too soon writes nothing if the lease is nearly as it
+// heartbeat renews a live lease. One that comes too soon writes nothing if the lease is nearly as it
 // asks, and otherwise waits for the gap to pass.
-func (l *Local) Heartbeat(ctx context.Context, req api.HeartbeatRequest) (api.Changed, error) {
+func (l *Local) heartbeat(ctx context.Context, req api.HeartbeatRequest) (api.Changed, error) {
 	if err := checkLease(req.LeaseMS); err != nil {
 		return api.Changed{}, err
 	}

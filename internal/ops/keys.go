@@ -7,14 +7,21 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/sig"
 	"github.com/irin/irin/internal/store"
 )
 
-// Keys returns every key that the chain has named.
-func (l *Local) Keys(context.Context, api.Empty) (out api.List[api.Key], err error) {
+func init() {
+	handle(api.ListKeys, megabytes, (*Local).listKeys)
+	handleWrite(api.EnrollKey, oneRow, (*Local).enrollKey, replayEnroll)
+	handleWrite(api.RevokeKey, oneRow, (*Local).revokeKey, replayRevoke)
+}
+
+// listKeys returns every key that the chain has named.
+func (l *Local) listKeys(context.Context, api.Empty) (out api.List[api.Key], err error) {
 	err = l.store.View(func(tx *store.Tx) error {
 		out.Items = nil
 		for _, k := range keys.All(tx) {
@@ -57,8 +64,8 @@ func describeKey(tx *store.Tx, k keys.Key) api.Key {
 	return out
 }
 
-// Enroll lets a key sign, or changes the name and tenants of one that may.
-func (l *Local) Enroll(ctx context.Context, req record.Enroll) (out api.Key, err error) {
+// enrollKey lets a key sign, or changes the name and tenants of one that may.
+func (l *Local) enrollKey(ctx context.Context, req record.Enroll) (out api.Key, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		id := sig.KeyID(req.Key)
 		for _, other := range keys.Named(tx, req.Name) {
@@ -80,14 +87,14 @@ func (l *Local) Enroll(ctx context.Context, req record.Enroll) (out api.Key, err
 	return out, err
 }
 
-// Revoke ends a key's enrolment, and cancels what it signed that could still be claimed: in the same
+// revokeKey ends a key's enrolment, and cancels what it signed that could still be claimed: in the same
 // commit, or if they are very many, before any other write. A run that is open goes on, but is its
 // directive's last.
-func (l *Local) Revoke(ctx context.Context, req record.Revoke) (out api.Revoked, err error) {
+func (l *Local) revokeKey(ctx context.Context, req record.Revoke) (out api.Revoked, err error) {
 	var all bool
 	err = l.update(ctx, func(tx *store.Tx) (err error) {
 		out = api.Revoked{}
-		if !keys.Revoked(tx, req.KeyID) || tx.Repeated() {
+		if !keys.Revoked(tx, req.KeyID) {
 			if err := tx.Add(&req); err != nil {
 				return err
 			}
@@ -102,4 +109,14 @@ func (l *Local) Revoke(ctx context.Context, req record.Revoke) (out api.Revoked,
 		err = l.store.Update(func(*store.Tx) error { return nil })
 	}
 	return out, err
+}
+
+func replayEnroll(_ *Local, tx *store.Tx, req record.Enroll, _ access.Span) (api.Key, error) {
+	k, _ := keys.Find(tx, sig.KeyID(req.Key))
+	return describeKey(tx, k), nil
+}
+
+func replayRevoke(_ *Local, tx *store.Tx, req record.Revoke, _ access.Span) (api.Revoked, error) {
+	k, _ := keys.Find(tx, req.KeyID)
+	return api.Revoked{Key: describeKey(tx, k), Cancelled: outbox.Stranded(tx, req.KeyID)}, nil
 }

@@ -10,10 +10,17 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/store"
 )
+
+func init() {
+	handle(api.ListMemories, namePage, (*Local).listMemories)
+	handle(api.ShowMemory, megabytes, (*Local).showMemory)
+	handleWrite(api.DecideMemory, oneRow, (*Local).decideMemory, (*Local).replayDecision)
+}
 
 // keepMemory keeps a text apart from the evidence, which auditors are given. The random line before
 // it keeps its hash from being guessed, and its file from being any other request's.
@@ -55,8 +62,8 @@ func (l *Local) readShelf(approved []docs.Request) (string, error) {
 	return shelf.String(), nil
 }
 
-// Memories returns a page of a tenant's requests to the Librarian, without their texts.
-func (l *Local) Memories(_ context.Context, req api.MemoriesRequest) (out api.List[api.Memory], err error) {
+// listMemories returns a page of a tenant's requests to the Librarian, without their texts.
+func (l *Local) listMemories(_ context.Context, req api.MemoriesRequest) (out api.List[api.Memory], err error) {
 	if req.Status != api.Pending && req.Status != api.Approved && req.Status != api.Rejected {
 		return out, api.Errorf(api.OutOfRange, "the status is %+.80q, but must be pending, approved or rejected", req.Status)
 	}
@@ -88,8 +95,8 @@ func findMemory(tx *store.Tx, req api.MemoryRequest) (docs.Request, error) {
 	return r, settings.Admit(tx, r.Tenant)
 }
 
-// Memory returns a request with its text, for the operator to judge.
-func (l *Local) Memory(_ context.Context, req api.MemoryRequest) (api.Memory, error) {
+// showMemory returns a request with its text, for the operator to judge.
+func (l *Local) showMemory(_ context.Context, req api.MemoryRequest) (api.Memory, error) {
 	var r docs.Request
 	err := l.store.View(func(tx *store.Tx) (err error) {
 		r, err = findMemory(tx, req)
@@ -102,9 +109,9 @@ func (l *Local) Memory(_ context.Context, req api.MemoryRequest) (api.Memory, er
 	return api.Memory(r), err
 }
 
-// Rule approves a request, or rejects it and deletes its text. Rejecting again finishes a deletion
+// decideMemory approves a request, or rejects it and deletes its text. Rejecting again finishes a deletion
 // that a crash cut short.
-func (l *Local) Rule(ctx context.Context, req api.RuleRequest) (api.Memory, error) {
+func (l *Local) decideMemory(ctx context.Context, req api.DecideRequest) (api.Memory, error) {
 	var r docs.Request
 	err := l.update(ctx, func(tx *store.Tx) (err error) {
 		r, err = findMemory(tx, req.MemoryRequest)
@@ -115,6 +122,14 @@ func (l *Local) Rule(ctx context.Context, req api.RuleRequest) (api.Memory, erro
 		r, _ = docs.FindRequest(tx, req.Request)
 		return err
 	})
+	if err == nil && !req.Approve {
+		err = l.memories().Remove(r.SHA256)
+	}
+	return api.Memory(r), err
+}
+
+func (l *Local) replayDecision(tx *store.Tx, req api.DecideRequest, _ access.Span) (api.Memory, error) {
+	r, err := findMemory(tx, req.MemoryRequest)
 	if err == nil && !req.Approve {
 		err = l.memories().Remove(r.SHA256)
 	}

@@ -11,15 +11,20 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// Show returns one directive.
-func (l *Local) Show(ctx context.Context, req api.ShowRequest) (out api.Entry, err error) {
+func init() {
+	handle(api.Show, oneRow, (*Local).show)
+	handle(api.ListDirectives, rowPage, (*Local).listDirectives)
+}
+
+// show returns one directive.
+func (l *Local) show(ctx context.Context, req api.ShowRequest) (out api.Entry, err error) {
 	var done bool
 	look := func(tx *store.Tx) (bool, error) {
 		it, own, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		// The row is loaded only once the wait is over, so that a waiter holds none.
 		done = req.WaitMS <= 0 || !it.Status.Active() || it.Last != req.AfterSeq || own.Attempt < it.Run.Attempt
 		if err == nil && done {
-			out, err = l.Showing(req.Handle).shownEntry(tx, it.Seq)
+			out, err = l.shownEntry(tx, it.Seq)
 		}
 		return done, err
 	}
@@ -27,11 +32,11 @@ func (l *Local) Show(ctx context.Context, req api.ShowRequest) (out api.Entry, e
 		return out, err
 	}
 	req.WaitMS = 0
-	return l.Show(ctx, req)
+	return l.show(ctx, req)
 }
 
-// List returns a page of a tenant's directives, the last to be appended first.
-func (l *Local) List(_ context.Context, req api.ListRequest) (out api.List[api.Row], err error) {
+// listDirectives returns a page of a tenant's directives, the last to be appended first.
+func (l *Local) listDirectives(_ context.Context, req api.ListRequest) (out api.List[api.Row], err error) {
 	statuses, err := checkList(req)
 	if err != nil {
 		return out, err

@@ -20,6 +20,11 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
+func init() {
+	handle(api.WriteLog, oneRow, (*Local).writeLog)
+	handle(api.ReadLog, megabytes, (*Local).readLog)
+}
+
 // While a pool hand runs, its output is in live/, where others can follow it and where it outlasts
 // a supervisor that is killed. When the run ends it becomes evidence.
 const (
@@ -35,8 +40,8 @@ func (l *Local) liveLog(id directive.ID, attempt int64) string {
 
 func (l *Local) dropLiveLog(id directive.ID, attempt int64) { _ = os.Remove(l.liveLog(id, attempt)) }
 
-// WriteLog adds to a running pool hand's output.
-func (l *Local) WriteLog(_ context.Context, req api.LogRequest) (api.Empty, error) {
+// writeLog adds to a running pool hand's output.
+func (l *Local) writeLog(_ context.Context, req api.LogRequest) (api.Empty, error) {
 	if req.Offset < 0 || req.Offset > record.MaxOutput-int64(len(req.Data)) {
 		return api.Empty{}, api.Errorf(api.TooLarge, "a run's output is kept up to 16 MiB")
 	}
@@ -74,16 +79,16 @@ func writeAt(path string, flag int, data []byte, offset int64) error {
 	return errors.Join(err, file.Close())
 }
 
-// ReadLog returns a run, and more of its output unless that has become evidence.
-func (l *Local) ReadLog(ctx context.Context, req api.ReadLogRequest) (out api.Log, err error) {
-	out.Run, err = l.Run(ctx, req.RunRequest)
+// readLog returns a run, and more of its output unless that has become evidence.
+func (l *Local) readLog(ctx context.Context, req api.ReadLogRequest) (out api.Log, err error) {
+	out.Run, err = l.showRun(ctx, req.RunRequest)
 	if err != nil || out.Run.Output != nil || l.store.Frozen() {
 		return out, err
 	}
 	file, err := os.Open(l.liveLog(out.Run.ID, out.Run.Attempt))
 	if errors.Is(err, fs.ErrNotExist) {
 		// It may have become evidence just now.
-		out.Run, err = l.Run(ctx, api.RunRequest{Target: req.Target, Handle: req.Handle, Attempt: out.Run.Attempt})
+		out.Run, err = l.showRun(ctx, api.RunRequest{Target: req.Target, Handle: req.Handle, Attempt: out.Run.Attempt})
 		return out, err
 	}
 	if err != nil {

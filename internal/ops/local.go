@@ -7,23 +7,25 @@ import (
 	"context"
 	"sync"
 
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/store"
 )
 
-// Local is the operations on a store in this machine's file system.
+// Local carries out operations on a store in this machine's file system. It is copied for each caller and request.
 type Local struct {
-	store   guarded
-	bearer  string     // the caller's token
-	secret  []byte     // of a request that may be repeated
-	digest  chain.Hash // of what that request asks
-	handles []byte     // the key of a caller who keeps no handles
-	tokens  *sync.Map  // hash → token; whether it is revoked is judged under the lock
+	store guarded
+
+	// These are shared by all callers.
+	tokens  *sync.Map // hash → token; whether it is revoked is judged under the lock
 	signers *keyring
 	uploads *ledger
-	shown   string // the handle that the request shows
+
+	bearer         string // the caller's token
+	handles        []byte // the key of a caller who keeps no handles
+	idempotencyKey string
+	once           *once  // nil unless the request is a write that may be repeated
+	shown          string // the handle that the request shows
 }
 
 // New returns the operations on a store.
@@ -31,8 +33,8 @@ func New(s *store.Store) *Local {
 	return &Local{store: guarded{Store: s}, tokens: new(sync.Map), signers: new(keyring), uploads: &ledger{sent: map[uploader]quota{}}}
 }
 
-// Identity says which log this is.
-func (l *Local) Identity(context.Context, api.Empty) (api.Identity, error) {
+// identify says which log this is.
+func (l *Local) identify(context.Context, api.Empty) (api.Identity, error) {
 	s := l.store
 	return api.Identity{LogID: s.LogID, Origin: s.Origin, Tenant: cmp.Or(l.ownTenant(), s.Tenant), Test: s.Test}, nil
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,8 +13,13 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// Checkpoint signs the chain as it stands.
-func (l *Local) Checkpoint(ctx context.Context, _ api.Empty) (out api.Checkpoint, err error) {
+func init() {
+	handle(api.SignCheckpoint, oneRow, (*Local).signCheckpoint)
+	handle(api.Prove, largest, (*Local).prove)
+}
+
+// signCheckpoint signs the chain as it stands.
+func (l *Local) signCheckpoint(ctx context.Context, _ api.Empty) (out api.Checkpoint, err error) {
 	err = l.withCheckpoint(ctx, func(_ *store.Tx, c proof.Checkpoint, _ ed25519.PrivateKey) error {
 		out = api.Checkpoint{Origin: c.Origin, Records: c.Size, Root: c.Root.String(), Note: string(c.Note)}
 		return nil
@@ -21,10 +27,10 @@ func (l *Local) Checkpoint(ctx context.Context, _ api.Empty) (out api.Checkpoint
 	return out, err
 }
 
-// Prove returns a directive's receipt.
-func (l *Local) Prove(ctx context.Context, req api.Target) (out api.Receipt, err error) {
+// prove returns a directive's receipt.
+func (l *Local) prove(ctx context.Context, req api.Target) (out api.Receipt, err error) {
 	// As an update this records any lapse, so that the receipt does not end on a lease that is gone.
-	if err := l.store.Update(func(tx *store.Tx) error { _, err := find(tx, req); return err }); err != nil {
+	if err := l.store.Update(func(tx *store.Tx) error { _, err := find(tx, req); return err }); err != nil && !errors.Is(err, store.ErrReadOnly) {
 		return out, err
 	}
 	err = l.withCheckpoint(ctx, func(tx *store.Tx, c proof.Checkpoint, key ed25519.PrivateKey) error {

@@ -10,8 +10,13 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// Queues returns a page of a tenant's queues, by name.
-func (l *Local) Queues(_ context.Context, req api.QueueRequest) (out api.List[api.Queue], err error) {
+func init() {
+	handle(api.ShowQueue, rowPage, (*Local).showQueue)
+	handle(api.ListQueues, namePage, (*Local).listQueues)
+}
+
+// listQueues returns a page of a tenant's queues, by name.
+func (l *Local) listQueues(_ context.Context, req api.QueueRequest) (out api.List[api.Queue], err error) {
 	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
 		out, err = page(outbox.Queues(tx, tenant, req.Cursor, req.Limit+1), req.Limit,
 			func(q outbox.Queue) (api.Queue, error) { return describeQueue(tx, tenant, q), nil },
@@ -21,8 +26,8 @@ func (l *Local) Queues(_ context.Context, req api.QueueRequest) (out api.List[ap
 	return out, err
 }
 
-// Queue returns one queue, and a page of its steps.
-func (l *Local) Queue(_ context.Context, req api.QueueRequest) (out api.QueueSteps, err error) {
+// showQueue returns one queue, and a page of its steps.
+func (l *Local) showQueue(_ context.Context, req api.QueueRequest) (out api.QueueSteps, err error) {
 	from, err := numberCursor(req.Page, 0)
 	if err = cmp.Or(err, api.CheckName("queue", req.Name)); err != nil {
 		return out, err

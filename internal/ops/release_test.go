@@ -14,7 +14,7 @@ import (
 func TestAClaimIsNotTakenBackWhileItsGateRuns(t *testing.T) {
 	local, forge := newStore(t)
 	forge.Seal(forge.Directive("alarm"))
-	claimed, err := local.Claim(t.Context(), claimOne)
+	claimed, err := api.Claim.Do(t.Context(), local, claimOne)
 	require.NoError(t, err)
 	other, err := store.Open(forge.Dir, store.Options{})
 	require.NoError(t, err)

@@ -10,8 +10,13 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// Runs returns a page of a tenant's runs, the last to be claimed first.
-func (l *Local) Runs(_ context.Context, req api.RunsRequest) (out api.List[api.RunRow], err error) {
+func init() {
+	handle(api.ShowRun, oneRow, (*Local).showRun)
+	handle(api.ListRuns, rowPage, (*Local).listRuns)
+}
+
+// listRuns returns a page of a tenant's runs, the last to be claimed first.
+func (l *Local) listRuns(_ context.Context, req api.RunsRequest) (out api.List[api.RunRow], err error) {
 	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
 		before := int64(math.MaxInt64)
 		if req.Cursor != "" {
@@ -32,8 +37,8 @@ func (l *Local) Runs(_ context.Context, req api.RunsRequest) (out api.List[api.R
 	return out, err
 }
 
-// Run returns one run of a directive.
-func (l *Local) Run(_ context.Context, req api.RunRequest) (out api.RunRow, err error) {
+// showRun returns one run of a directive.
+func (l *Local) showRun(_ context.Context, req api.RunRequest) (out api.RunRow, err error) {
 	err = l.store.View(func(tx *store.Tx) error {
 		it, own, err := findOwn(tx, api.Hold{Target: req.Target, Handle: req.Handle})
 		if err != nil {

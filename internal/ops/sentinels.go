@@ -8,18 +8,25 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/spend"
 	"github.com/irin/irin/internal/store"
 )
 
-// AddSentinel loads a sentinel.
-func (l *Local) AddSentinel(ctx context.Context, req record.Sentinel) (record.Sentinel, error) {
+func init() {
+	handleWrite(api.AddSentinel, oneRow, (*Local).addSentinel, replaySentinel)
+	handleWrite(api.RemoveSentinel, oneRow, (*Local).removeSentinel, replayUnload)
+	handleWrite(api.Observe, oneRow, (*Local).observe, replayObserve)
+}
+
+// addSentinel loads a sentinel.
+func (l *Local) addSentinel(ctx context.Context, req record.Sentinel) (record.Sentinel, error) {
 	req.Tenant = cmp.Or(req.Tenant, l.store.Tenant)
 	return req, l.update(ctx, adding(&req))
 }
 
-// RemoveSentinel unloads a sentinel. Its escalations stay.
-func (l *Local) RemoveSentinel(ctx context.Context, req record.Unload) (out record.Sentinel, err error) {
+// removeSentinel unloads a sentinel. Its escalations stay.
+func (l *Local) removeSentinel(ctx context.Context, req record.Unload) (out record.Sentinel, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		err := tx.Add(&req)
 		out = spend.Unloaded(tx, req.Name)
@@ -28,18 +35,11 @@ func (l *Local) RemoveSentinel(ctx context.Context, req record.Unload) (out reco
 	return out, err
 }
 
-// Observe escalates each alarm that the sentinel did not give last time. An alarm is known by its
+// observe escalates each alarm that the sentinel did not give last time. An alarm is known by its
 // ID, or without one by its reason.
-func (l *Local) Observe(ctx context.Context, req api.ObserveRequest) (out api.Observed, err error) {
+func (l *Local) observe(ctx context.Context, req api.ObserveRequest) (out api.Observed, err error) {
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
 		out = api.Observed{}
-		if tx.Repeated() {
-			raised, err := madeBefore[*record.Escalation](tx)
-			for _, e := range raised {
-				out.Raised = append(out.Raised, e.ID)
-			}
-			return err
-		}
 		s, err := spend.FindSentinel(tx, req.Sentinel)
 		if err != nil {
 			return err
@@ -72,5 +72,25 @@ func (l *Local) Observe(ctx context.Context, req api.ObserveRequest) (out api.Ob
 		}
 		return tx.Add(&record.Firing{Alarms: firing, Sentinel: s.Name})
 	})
+	return out, err
+}
+
+func replaySentinel(l *Local, _ *store.Tx, req record.Sentinel, _ access.Span) (record.Sentinel, error) {
+	req.Tenant = cmp.Or(req.Tenant, l.store.Tenant)
+	return req, nil
+}
+
+func replayUnload(_ *Local, tx *store.Tx, req record.Unload, _ access.Span) (record.Sentinel, error) {
+	return spend.Unloaded(tx, req.Name), nil
+}
+
+func replayObserve(_ *Local, tx *store.Tx, _ api.ObserveRequest, made access.Span) (out api.Observed, err error) {
+	for seq := made.First; seq < made.End && err == nil; seq++ {
+		var body record.Body
+		body, err = tx.Body(seq)
+		if e, ok := body.(*record.Escalation); ok {
+			out.Raised = append(out.Raised, e.ID)
+		}
+	}
 	return out, err
 }

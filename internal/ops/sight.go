@@ -10,18 +10,11 @@ import (
 // A handle shows its own run and those before it. Of later runs it learns only how many there are,
 // and the directive's status.
 
-// Showing returns the operations for a request that shows a handle.
-func (l *Local) Showing(handle string) *Local {
-	caller := *l
-	caller.shown = handle
-	return &caller
-}
-
 // shownEntry is entryAt for the answer to a request that may have shown a handle.
 func (l *Local) shownEntry(tx *store.Tx, seq int64) (api.Entry, error) {
 	entry, err := entryAt(tx, seq)
 	// A claim that was released has no run, and only a repeat is answered for its handle.
-	if err != nil || l.shown == "" || entry.Row.Attempts < 2 && !tx.Repeated() {
+	if err != nil || l.shown == "" || entry.Row.Attempts < 2 && (l.once == nil || l.once.first) {
 		return entry, err
 	}
 	it := outbox.Load(tx, seq, tx.Now)

@@ -14,9 +14,13 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// Speak records what a hand says or does. For a free hand, whose lease is its silence timer, it
+func init() {
+	handleWrite(api.Speak, renewal, (*Local).speak, replayChange)
+}
+
+// speak records what a hand says or does. For a free hand, whose lease is its silence timer, it
 // also renews the lease.
-func (l *Local) Speak(ctx context.Context, req api.SpeakRequest) (api.Changed, error) {
+func (l *Local) speak(ctx context.Context, req api.SpeakRequest) (api.Changed, error) {
 	speech, err := l.prepareSpeech(req)
 	if err != nil {
 		return api.Changed{}, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/settings"
@@ -16,20 +17,18 @@ import (
 	"github.com/irin/irin/internal/text"
 )
 
-// Reserve sets money aside for the next escalation, if one is in line.
-func (l *Local) Reserve(ctx context.Context, req api.ReserveRequest) (out api.Reserved, err error) {
+func init() {
+	handleWrite(api.Reserve, oneRow, (*Local).reserve, replayReserve)
+	handleWrite(api.Settle, oneRow, (*Local).settle, replaySettle)
+}
+
+// reserve sets money aside for the next escalation, if one is in line.
+func (l *Local) reserve(ctx context.Context, req api.ReserveRequest) (out api.Reserved, err error) {
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) (err error) {
 		out = api.Reserved{}
 		s := spend.Load(tx)
 		if !s.Armed(tx.Now) && !req.Boot {
-			return api.Errorf(api.NotArmed, "the producer is not armed")
-		}
-		if tx.Repeated() {
-			// Only the reserve that the first time made may be used, and only while it is open.
-			if s.Open.Seq == tx.Repeat.End-1 {
-				out, err = reservedAt(tx, s.Open.Seq)
-			}
-			return err
+			return errNotArmed
 		}
 		e, err := nextEscalation(tx, req)
 		if err != nil || e.Seq == 0 {
@@ -48,6 +47,24 @@ func (l *Local) Reserve(ctx context.Context, req api.ReserveRequest) (out api.Re
 		return err
 	})
 	return out, err
+}
+
+var errNotArmed = api.Errorf(api.NotArmed, "the producer is not armed")
+
+// replayReserve gives only the reserve that the first time made, and only while it is open.
+func replayReserve(_ *Local, tx *store.Tx, req api.ReserveRequest, made access.Span) (api.Reserved, error) {
+	switch s := spend.Load(tx); {
+	case !req.Boot && (!s.Armed(tx.Now) || s.Lapsed(tx, tx.Now)):
+		return api.Reserved{}, errNotArmed
+	case s.Open.Seq != made.End-1:
+		return api.Reserved{}, nil
+	}
+	return reservedAt(tx, made.End-1)
+}
+
+func replaySettle(_ *Local, tx *store.Tx, req api.SettleRequest, _ access.Span) (api.Escalation, error) {
+	reserved, err := reservedAt(tx, req.Reserve)
+	return reserved.Escalation, err
 }
 
 func reservedAt(tx *store.Tx, seq int64) (api.Reserved, error) {
@@ -80,9 +97,9 @@ func nextEscalation(tx *store.Tx, req api.ReserveRequest) (next spend.Escalation
 	return next, nil
 }
 
-// Settle books a call's cost and stages its directive, in one commit. A directive that cannot be
+// settle books a call's cost and stages its directive, in one commit. A directive that cannot be
 // staged becomes the refusal, for the money is spent either way.
-func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Escalation, err error) {
+func (l *Local) settle(ctx context.Context, req api.SettleRequest) (out api.Escalation, err error) {
 	if err := l.Admitted(); err != nil {
 		return out, err
 	}
@@ -106,11 +123,6 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 		}
 	}
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
-		if tx.Repeated() && req.Reserve > 0 && req.Reserve < tx.Repeat.First {
-			reserved, err := reservedAt(tx, req.Reserve)
-			out = reserved.Escalation
-			return err
-		}
 		open := spend.Load(tx).Open
 		e := spend.LoadEscalation(tx, open.Escalation)
 		settle := open.Settlement(req.Reported, req.EndedWell)
@@ -131,7 +143,7 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 		return err
 	})
 	if api.Is(err, api.WriterLost) {
-		if err := l.aside().settleLate(ctx, req, reply); err != nil {
+		if err := l.settleLate(req, reply); err != nil {
 			return out, err
 		}
 	}
@@ -140,8 +152,8 @@ func (l *Local) Settle(ctx context.Context, req api.SettleRequest) (out api.Esca
 
 // settleLate books the call of a producer whose claim lapsed under it, and stages nothing. Left to the
 // next producer, a cost above the reserve would go uncounted.
-func (l *Local) settleLate(ctx context.Context, req api.SettleRequest, reply *record.File) error {
-	return l.update(ctx, func(tx *store.Tx) error {
+func (l *Local) settleLate(req api.SettleRequest, reply *record.File) error {
+	return l.store.Update(func(tx *store.Tx) error {
 		open := spend.Load(tx).Open
 		if open.Seq == 0 || open.Seq != req.Reserve || open.Holder != req.Holder {
 			return nil

@@ -10,6 +10,10 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
+func init() {
+	handleWrite(api.Stop, oneRow, (*Local).stop, replayChange)
+}
+
 // A failed pool hand's directive waits a second, then twice as long each time, up to this.
 const longestBackoff = 5 * time.Minute
 
@@ -20,8 +24,8 @@ func backoff(run *outbox.Run) int64 {
 	return min(time.Second<<min(run.Attempt-1, 20), longestBackoff).Milliseconds()
 }
 
-// Stop ends a pool hand's run without a delivery, and keeps what it printed.
-func (l *Local) Stop(ctx context.Context, req api.StopRequest) (api.Changed, error) {
+// stop ends a pool hand's run without a delivery, and keeps what it printed.
+func (l *Local) stop(ctx context.Context, req api.StopRequest) (api.Changed, error) {
 	if err := l.checkTranscript(req.Transcript); err != nil {
 		return api.Changed{}, err
 	}

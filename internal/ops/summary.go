@@ -11,9 +11,14 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// Summary returns the state of the store at a glance.
-func (l *Local) Summary(ctx context.Context, req api.Scope) (out api.Summary, err error) {
-	out.Identity, _ = l.Identity(ctx, api.Empty{})
+func init() {
+	handle(api.Identify, oneRow, (*Local).identify)
+	handle(api.Summarize, oneRow, (*Local).summarize)
+}
+
+// summarize returns the state of the store at a glance.
+func (l *Local) summarize(ctx context.Context, req api.Scope) (out api.Summary, err error) {
+	out.Identity, _ = l.identify(ctx, api.Empty{})
 	err = l.store.View(func(tx *store.Tx) error {
 		tip := tx.Tip()
 		out.Records, out.Head, out.LogKeyID = tip.Records, tip.Hash, sig.KeyID(tip.Key)

@@ -12,14 +12,20 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
+func init() {
+	handle(api.ListTokens, largest, (*Local).listTokens)
+	handleWrite(api.CreateToken, oneRow, (*Local).createToken, (*Local).replayToken)
+	handleWrite(api.RevokeToken, oneRow, (*Local).revokeToken, replayTokenRevoke)
+}
+
 func describeToken(k access.Token) api.Token {
 	return api.Token{
 		ID: k.SHA256.String()[:16], Name: k.Name, Role: k.Role, Tenant: k.Tenant, CreatedAtMS: k.At, Revoked: k.Revoked,
 	}
 }
 
-// Tokens returns every token, without its secret, which is kept nowhere.
-func (l *Local) Tokens(context.Context, api.Empty) (out api.List[api.Token], err error) {
+// listTokens returns every token, without its secret, which is kept nowhere.
+func (l *Local) listTokens(context.Context, api.Empty) (out api.List[api.Token], err error) {
 	err = l.store.View(func(tx *store.Tx) error {
 		out.Items = nil
 		for _, k := range access.All(tx) {
@@ -30,35 +36,48 @@ func (l *Local) Tokens(context.Context, api.Empty) (out api.List[api.Token], err
 	return out, err
 }
 
-// CreateToken makes a token.
-func (l *Local) CreateToken(ctx context.Context, req api.TokenRequest) (out api.Token, err error) {
+// createToken makes a token.
+func (l *Local) createToken(ctx context.Context, req api.TokenRequest) (out api.Token, err error) {
 	if req.Role == record.AsProducer || req.Role == record.AsWorker {
 		req.Tenant = cmp.Or(req.Tenant, l.store.Tenant)
 	}
 	err = l.update(ctx, func(tx *store.Tx) error {
-		secret := "irin_" + hex.EncodeToString(l.newSecret("token", tx.Next()))
-		hash := chain.Sum([]byte(secret))
-		err := tx.Add(&record.Token{Name: req.Name, Role: req.Role, SHA256: hash, Tenant: req.Tenant})
-		k, _ := access.Find(tx, hash)
-		out = describeToken(k)
-		out.Secret = secret
+		secret := l.tokenSecret(tx.Next())
+		err := tx.Add(&record.Token{Name: req.Name, Role: req.Role, SHA256: chain.Sum([]byte(secret)), Tenant: req.Tenant})
+		out = revealToken(tx, secret)
 		return err
 	})
 	return out, err
 }
 
-// RevokeToken ends a token.
-func (l *Local) RevokeToken(ctx context.Context, req api.RevokeTokenRequest) (out api.Token, err error) {
+func (l *Local) tokenSecret(seq int64) string {
+	return "irin_" + hex.EncodeToString(l.newSecret("token", seq))
+}
+
+func revealToken(tx *store.Tx, secret string) api.Token {
+	k, _ := access.Find(tx, chain.Sum([]byte(secret)))
+	token := describeToken(k)
+	token.Secret = secret
+	return token
+}
+
+func (l *Local) replayToken(tx *store.Tx, _ api.TokenRequest, made access.Span) (api.Token, error) {
+	return revealToken(tx, l.tokenSecret(made.First)), nil
+}
+
+// replayTokenRevoke goes by the record, since the name may be another token's by now.
+func replayTokenRevoke(_ *Local, tx *store.Tx, _ api.RevokeTokenRequest, made access.Span) (api.Token, error) {
+	revoked, err := read[*record.TokenRevoke](tx, made.First)
+	if err != nil {
+		return api.Token{}, err
+	}
+	k, _ := access.Find(tx, revoked.SHA256)
+	return describeToken(k), nil
+}
+
+// revokeToken ends a token.
+func (l *Local) revokeToken(ctx context.Context, req api.RevokeTokenRequest) (out api.Token, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
-		if tx.Repeated() {
-			// Its name may be another token's by now.
-			revoked, err := read[*record.TokenRevoke](tx, tx.Repeat.First)
-			if err == nil {
-				k, _ := access.Find(tx, revoked.SHA256)
-				out = describeToken(k)
-			}
-			return err
-		}
 		k, err := findToken(tx, req.ID)
 		out = describeToken(k)
 		out.Revoked = true

@@ -27,7 +27,7 @@ const (
 
 // A Producer is one process's turn at being a store's writer.
 type Producer struct {
-	Service api.Dispatching
+	Service api.Conn
 	Scope   api.Scope   // the one tenant to serve, if any
 	Gates   guard.Gates // its variables; the rest is read from the store
 	Holder  string      // its name in the writer claim
@@ -52,9 +52,9 @@ type Producer struct {
 // Check returns the producer's state if all three gates are open. It first records the end of an arm
 // whose window is over, so that no step of the clock lets in a producer that was once turned away.
 func (p *Producer) Check(ctx context.Context) (api.Producer, error) {
-	state, err := p.Service.Producer(ctx, api.Empty{})
+	state, err := api.ShowProducer.Do(ctx, p.Service, api.Empty{})
 	if err == nil && state.ArmLapsed {
-		state, err = p.Service.Disarm(ctx, record.Disarm{Reason: spend.WindowOver})
+		state, err = api.Disarm.Do(ctx, p.Service, record.Disarm{Reason: spend.WindowOver})
 	}
 	if err != nil {
 		return state, err
@@ -79,7 +79,7 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 	if _, err := p.Check(ctx); err != nil {
 		return err
 	}
-	if _, err := p.Service.ClaimWriter(ctx, record.WriterClaim{Holder: p.Holder}); err != nil {
+	if _, err := api.ClaimWriter.Do(ctx, p.Service, record.WriterClaim{Holder: p.Holder}); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
@@ -106,14 +106,14 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 		err = nil
 	}
 	// Were the claim gone, this is where the producer finds that out, and disarms.
-	_, released := p.Service.ReleaseWriter(context.WithoutCancel(ctx), record.WriterRelease{Holder: p.Holder})
+	_, released := api.ReleaseWriter.Do(context.WithoutCancel(ctx), p.Service, record.WriterRelease{Holder: p.Holder})
 	return cmp.Or(released, err)
 }
 
 // renew returns when the claim is lost, or ctx ends.
 func (p *Producer) renew(ctx context.Context) error {
 	for wait := guard.WriterRenewal; clock.Pause(ctx, wait); {
-		_, err := p.Service.RenewWriter(ctx, record.WriterRenew{Holder: p.Holder})
+		_, err := api.RenewWriter.Do(ctx, p.Service, record.WriterRenew{Holder: p.Holder})
 		switch {
 		case api.Is(err, api.WriterLost):
 			return err

@@ -24,7 +24,7 @@ func (p *Producer) round(ctx context.Context, once bool) error {
 		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
 			return ctx.Err()
 		}
-		reserved, err := p.Service.Reserve(ctx, req)
+		reserved, err := api.Reserve.Do(ctx, p.Service, req)
 		if api.Is(err, api.OverCeiling) && !once {
 			p.ceilingReached(err)
 			return nil
@@ -90,7 +90,7 @@ func (p *Producer) settle(ctx context.Context, req api.SettleRequest) error {
 	defer done()
 	repeated := false
 	e, err := retry.Do(window, func(ctx context.Context) (api.Escalation, error) {
-		e, err := p.Service.Settle(ctx, req)
+		e, err := api.Settle.Do(ctx, p.Service, req)
 		if retry.Passing(err) && !repeated {
 			repeated = true
 			p.Warn("the call is not settled yet, and that is being tried again: %v", err)

@@ -36,7 +36,7 @@ func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error
 		}
 		var observed api.Observed
 		if err == nil {
-			observed, err = p.Service.Observe(ctx, api.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
+			observed, err = api.Observe.Do(ctx, p.Service, api.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
 		}
 		if api.Is(err, api.WriterLost) {
 			return err

@@ -83,7 +83,7 @@ func (l *log) stage(name string, edits ...func(*directive.Order, *fence.Proposal
 
 func (l *log) claim(id directive.ID, hand record.Hand) {
 	l.T.Helper()
-	claimed, err := l.ops.Claim(l.T.Context(), api.ClaimRequest{ID: id.String(), Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: hand})
+	claimed, err := api.Claim.Do(l.T.Context(), l.ops, api.ClaimRequest{ID: id.String(), Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: hand})
 	require.NoError(l.T, err)
 	l.holds[id] = api.Hold{Target: target(id), Handle: claimed.Entries[0].Row.WorkerProvenance.OpaqueHandle}
 }
@@ -92,12 +92,12 @@ func (l *log) claim(id directive.ID, hand record.Hand) {
 func (l *log) beat(id directive.ID, n int) {
 	for range n {
 		l.pass(40 * time.Second)
-		l.ok(l.ops.Heartbeat(l.T.Context(), api.HeartbeatRequest{Hold: l.holds[id], LeaseMS: 60_000}))
+		l.ok(api.Heartbeat.Do(l.T.Context(), l.ops, api.HeartbeatRequest{Hold: l.holds[id], LeaseMS: 60_000}))
 	}
 }
 
 func (l *log) nack(id directive.ID) {
-	l.ok(l.ops.Nack(l.T.Context(), api.NackRequest{Hold: l.holds[id], Reason: "not now"}))
+	l.ok(api.Nack.Do(l.T.Context(), l.ops, api.NackRequest{Hold: l.holds[id], Reason: "not now"}))
 }
 
 // delivery returns an ack of the directive's open run, signed unless key is nil.
@@ -110,11 +110,11 @@ func (l *log) delivery(id directive.ID, key ed25519.PrivateKey) api.AckRequest {
 }
 
 func (l *log) ack(id directive.ID, key ed25519.PrivateKey) {
-	l.ok(l.ops.Ack(l.T.Context(), l.delivery(id, key)))
+	l.ok(api.Ack.Do(l.T.Context(), l.ops, l.delivery(id, key)))
 }
 
 func (l *log) revoke(key ed25519.PrivateKey) {
-	l.ok(l.ops.Revoke(l.T.Context(), record.Revoke{KeyID: sig.KeyID(sig.Public(key))}))
+	l.ok(api.RevokeKey.Do(l.T.Context(), l.ops, record.Revoke{KeyID: sig.KeyID(sig.Public(key))}))
 }
 
 func (l *log) rotate(name string) {
@@ -123,19 +123,19 @@ func (l *log) rotate(name string) {
 }
 
 func (l *log) row(id directive.ID) api.Row {
-	entry, err := l.ops.Show(l.T.Context(), api.ShowRequest{Target: target(id)})
+	entry, err := api.Show.Do(l.T.Context(), l.ops, api.ShowRequest{Target: target(id)})
 	require.NoError(l.T, err)
 	return entry.Row
 }
 
 func (l *log) checkpoint() []byte {
-	c, err := l.ops.Checkpoint(l.T.Context(), api.Empty{})
+	c, err := api.SignCheckpoint.Do(l.T.Context(), l.ops, api.Empty{})
 	require.NoError(l.T, err)
 	return []byte(c.Note)
 }
 
 func (l *log) prove(id directive.ID) (r proof.Receipt) {
-	out, err := l.ops.Prove(l.T.Context(), target(id))
+	out, err := api.Prove.Do(l.T.Context(), l.ops, target(id))
 	require.NoError(l.T, err)
 	require.NoError(l.T, json.Unmarshal(out.Receipt, &r))
 	return r
@@ -168,7 +168,7 @@ func (l *log) busy() directive.ID {
 	l.claim(id, record.Free)
 	l.pass(time.Hour)
 	l.rotate("second")
-	l.ok(l.ops.Extend(l.T.Context(), api.ExtendRequest{Target: target(id), Extension: record.Extension{Attempts: 1}}))
+	l.ok(api.Extend.Do(l.T.Context(), l.ops, api.ExtendRequest{Target: target(id), Extension: record.Extension{Attempts: 1}}))
 	l.claim(id, record.Free)
 	l.beat(id, 3)
 	l.ack(id, l.Worker)

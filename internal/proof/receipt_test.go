@@ -39,7 +39,7 @@ func without(r proof.Receipt, i int) proof.Receipt {
 func TestReceiptAgreesWithTheStore(t *testing.T) {
 	t.Parallel()
 	extend := func(l *log, id directive.ID, by record.Extension) {
-		l.ok(l.ops.Extend(l.T.Context(), api.ExtendRequest{Target: target(id), Extension: by}))
+		l.ok(api.Extend.Do(l.T.Context(), l.ops, api.ExtendRequest{Target: target(id), Extension: by}))
 	}
 	for name, c := range map[string]struct {
 		history    func(*log, directive.ID)
@@ -91,7 +91,7 @@ func TestReceiptAgreesWithTheStore(t *testing.T) {
 		}, api.Acked, guard.OpaqueHandleOnly},
 		"acked by the operator": {func(l *log, id directive.ID) {
 			l.claim(id, record.Free)
-			l.ok(l.ops.OperatorAck(l.T.Context(), api.OperatorAckRequest{Target: target(id)}))
+			l.ok(api.OperatorAck.Do(l.T.Context(), l.ops, api.OperatorAckRequest{Target: target(id)}))
 		}, api.Acked, guard.Unavailable},
 		"signer revoked while staged": {func(l *log, _ directive.ID) { l.revoke(l.Signer) }, api.Cancelled, guard.Unavailable},
 		"signer revoked during a run": {func(l *log, id directive.ID) {
@@ -289,7 +289,7 @@ func TestWorkerSignatureCountsOnlyForItsOwnRun(t *testing.T) {
 		"another tenant's":  {l.delivery(id, limited), "not enrolled for the tenant"},
 	} {
 		c.req.Hold = good.Hold
-		_, err := l.ops.Ack(t.Context(), c.req)
+		_, err := api.Ack.Do(t.Context(), l.ops, c.req)
 		require.ErrorContains(t, err, c.want, name)
 		assert.Equal(t, 6, api.Classify(err).Code.Exit(), name)
 		assert.Equal(t, api.Claimed, l.row(id).Status, name)

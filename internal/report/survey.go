@@ -105,13 +105,13 @@ func (v *Survey) addTenant(ctx context.Context, local *ops.Local, name string) e
 	tenant, scope := Tenant{Name: name}, api.Scope{Tenant: name}
 	// The clock may have stepped back, so no row says that the rest are out of range.
 	err := each(ctx, func(page api.Page) (api.List[api.Row], error) {
-		return local.List(ctx, api.ListRequest{Scope: scope, Page: page})
+		return api.ListDirectives.Do(ctx, local, api.ListRequest{Scope: scope, Page: page})
 	}, func(row api.Row) { v.addDirective(&tenant, Directive{Row: row}) })
 	if err != nil {
 		return err
 	}
 	err = each(ctx, func(page api.Page) (api.List[api.RunRow], error) {
-		return local.Runs(ctx, api.RunsRequest{Scope: scope, Page: page})
+		return api.ListRuns.Do(ctx, local, api.RunsRequest{Scope: scope, Page: page})
 	}, func(row api.RunRow) { v.addRun(&tenant, Run{RunRow: row}) })
 	if tenant.Directives+tenant.Runs > 0 {
 		v.Tenants = append(v.Tenants, tenant)
@@ -158,7 +158,7 @@ func (v *Survey) readOrders(ctx context.Context, local *ops.Local) (err error) {
 	}
 	for i := range v.NewestRuns {
 		r := &v.NewestRuns[i]
-		entry, err := local.Show(ctx, api.ShowRequest{Target: api.Target{ID: r.ID.String()}})
+		entry, err := api.Show.Do(ctx, local, api.ShowRequest{Target: api.Target{ID: r.ID.String()}})
 		if err != nil {
 			return err
 		}

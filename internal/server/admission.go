@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/ops"
 )
 
 // DefaultMaxRequests is the number of requests at once for which the bound on memory is stated.
@@ -52,10 +53,10 @@ type holdings struct {
 }
 
 // admitted serves a request whose token is known, within that token's shares, and for as long as it is live.
-func (x *exchange) admitted(cost Cost, serve func(*exchange) error) error {
+func (x *exchange) admitted(budget ops.Budget, serve func(*exchange) error) error {
 	s, h := x.server, x.server.holders.of(x.token, x.ops)
 	x.holdings = holdings{holder: h, bodyRoom: room{holder: h}, answerRoom: room{holder: h}}
-	if !x.place.take(s.places, h, 1) && (cost.Budget != Renewals || !x.place.take(s.reserved, h, 1)) {
+	if !x.place.take(s.places, h, 1) && (budget != ops.Renewals || !x.place.take(s.reserved, h, 1)) {
 		return errBusy
 	}
 	defer x.release()
@@ -65,7 +66,7 @@ func (x *exchange) admitted(cost Cost, serve func(*exchange) error) error {
 
 	ctx, cancel := context.WithCancelCause(x.r.Context())
 	defer cancel(nil)
-	x.r, x.ops = x.r.WithContext(ctx), x.ops.In(&x.answerRoom)
+	x.r, x.ops = x.r.WithContext(ctx), x.ops.WithMemory(answerMemory{&x.answerRoom, x})
 	x.cancel = cancel
 	cut := make(chan struct{})
 	stop := context.AfterFunc(h.live, func() {
@@ -92,8 +93,8 @@ func (x *exchange) release() {
 }
 
 func (x *exchange) leaveRooms() {
-	x.bodyRoom.Leave()
-	x.answerRoom.Leave()
+	x.bodyRoom.Release()
+	x.answerRoom.Release()
 }
 
 // revoked reports whether the request's token has been found revoked since it was admitted.
@@ -109,7 +110,7 @@ func (x *exchange) mayWait(ms *int64) error {
 	if !x.wait.take(s.waits, x.holder, 1+x.bodySize/tinyBody) {
 		return errBusy
 	}
-	x.bodyRoom.Leave()
+	x.bodyRoom.Release()
 	// Its place no longer counts against its token, so that a pool's waits never crowd out its acks.
 	x.place.release()
 	x.place.add(s.places, nil, 1)

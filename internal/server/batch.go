@@ -13,6 +13,7 @@ import (
 
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/ops"
 )
 
 const (
@@ -29,20 +30,13 @@ const (
 
 var errLongItem = api.Errorf(api.TooLarge, "an item of the batch is over the limit of 1 MiB")
 
-// serveAppend reads a large batch an item at a time, so that a bad item is refused as it arrives.
+// readBatch reads a large batch an item at a time, so that a bad item is refused as it arrives.
 // The good ones wait in a spool, and so a slow client never has the server's one turn at a batch.
-func serveAppend(x *exchange, r *Route) error {
-	var req api.AppendRequest
-	if 0 <= x.r.ContentLength && x.r.ContentLength <= smallBatch {
-		if err := x.request(&req); err != nil {
-			return err
-		}
-		return perform(x, r, api.Service.Append, &req)
-	}
+func (x *exchange) readBatch(req *api.AppendRequest) error {
 	if x.r.ContentLength > maxBatchBody {
 		return bodyError(&http.MaxBytesError{Limit: maxBatchBody})
 	}
-	b := &batch{x: x, req: &req, checked: spool{x: x, refusable: true}}
+	b := &batch{x: x, req: req, checked: spool{x: x, refusable: true}}
 	defer b.checked.discard()
 	if err := b.receive(); err != nil {
 		return err
@@ -55,12 +49,9 @@ func serveAppend(x *exchange, r *Route) error {
 		return err
 	}
 	if budget == batches {
-		x.bodyRoom.onLeave = raiseHeapLimit(2 * size)
+		x.bodyRoom.onRelease = raiseHeapLimit(2 * size)
 	}
-	if err := cmp.Or(b.load(), x.admit(&req)); err != nil {
-		return err
-	}
-	return perform(x, r, api.Service.Append, &req)
+	return b.load()
 }
 
 // A batch is an append on its way in.
@@ -147,17 +138,17 @@ func (b *batch) check() error {
 	if b.pending = nil; len(items) == 0 {
 		return nil
 	}
-	if err := b.x.confine(&scope); err != nil {
+	if err := scope.LimitTo(b.x.token); err != nil {
 		return err
 	}
-	var cost Cost
+	var cost ops.Cost
 	for _, item := range items {
 		cost.Base += batchFactor * int64(len(item.Directive)+len(item.Place))
 	}
 	if err := b.x.reserve(b.x.r.Context(), cost, 0); err != nil {
 		return err
 	}
-	defer b.x.answerRoom.Leave()
+	defer b.x.answerRoom.Release()
 	if err := b.x.ops.CheckItems(items, scope); err != nil {
 		return err
 	}

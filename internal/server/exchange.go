@@ -45,15 +45,6 @@ type exchange struct {
 	cause  error // for the log alone
 }
 
-// confine holds a scope to the token's tenant, if it has one.
-func (x *exchange) confine(scope *api.Scope) error {
-	if x.token.Tenant != "" && scope.Tenant != "" && scope.Tenant != x.token.Tenant {
-		return api.Errorf(api.TenantScopeMismatch, "the token is for the tenant %q", x.token.Tenant)
-	}
-	scope.Tenant = cmp.Or(x.token.Tenant, scope.Tenant)
-	return nil
-}
-
 // begin starts an answer that is not a failure.
 func (x *exchange) begin(status int, contentType string) error {
 	if x.ops != nil {

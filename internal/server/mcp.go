@@ -2,7 +2,6 @@ package server
 
 import (
 	"cmp"
-	"context"
 	"net/http"
 	"net/url"
 
@@ -11,11 +10,12 @@ import (
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/client"
 	"github.com/irin/irin/internal/mcp"
+	"github.com/irin/irin/internal/ops"
 )
 
 func (s *Server) addMCPRoute() {
 	tools := mcp.NewHTTP()
-	s.handle("/mcp", workers, renewal, func(x *exchange) error {
+	s.handle("/mcp", api.Workers, ops.Renewals, func(x *exchange) error {
 		// Not every message comes to the store, where a revoked token would be found out.
 		if err := cmp.Or(x.ops.Admitted(), x.refuseBrowsers()); err != nil {
 			return err
@@ -35,14 +35,8 @@ func (s *Server) addMCPRoute() {
 		if rejection != nil {
 			return x.reject(rejection)
 		}
-		cost := renewal
-		if !message.Urgent() {
-			if cost = oneRow; x.place.pool == s.reserved {
-				return errBusy
-			}
-		}
-		if err := x.reserve(x.r.Context(), cost, 0); err != nil {
-			return err
+		if !message.Urgent() && x.place.pool == s.reserved {
+			return errBusy
 		}
 		return x.relay(func(w http.ResponseWriter) { tools.Serve(w, x.r, message, agent, x.token.ID+"?"+x.r.URL.RawQuery) })
 	})
@@ -83,35 +77,6 @@ func (x *exchange) agent() (*mcp.Agent, error) {
 			}
 		},
 	}
-	keyed, handle := x.ops.Keyed()
-	agent.Service, agent.Handle = mcpService{keyed, x}, handle
-	return agent, x.confine(&agent.Scope)
-}
-
-// An mcpService counts a waiting claim among the server's long polls, and gives the calls that may
-// cost more than a row their budgets.
-type mcpService struct {
-	api.Service
-	x *exchange
-}
-
-func (s mcpService) Claim(ctx context.Context, req api.ClaimRequest) (api.Entries, error) {
-	if err := s.x.admit(&req); err != nil {
-		return api.Entries{}, err
-	}
-	return s.Service.Claim(ctx, req)
-}
-
-func (s mcpService) Ack(ctx context.Context, req api.AckRequest) (api.Changed, error) {
-	if err := s.x.reserve(ctx, delivery, 0); err != nil {
-		return api.Changed{}, err
-	}
-	return s.Service.Ack(ctx, req)
-}
-
-func (s mcpService) Doc(ctx context.Context, req api.DocRequest) (api.Doc, error) {
-	if err := s.x.reserve(ctx, largest, 0); err != nil {
-		return api.Doc{}, err
-	}
-	return s.Service.Doc(ctx, req)
+	agent.Service, agent.Handle = x.ops.Keyed()
+	return agent, agent.Scope.LimitTo(x.token)
 }

@@ -9,49 +9,32 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/ops"
 )
 
 // A request has memory only while the server works on it: a body or an answer that waits for its
 // client is in a spool. So requests can queue for memory, and no slow client holds up the queue.
 
-// A Budget is a part of the server's memory. Each has its own queue, so that cheap requests never
-// wait behind costly ones.
-type Budget int
-
-// The budgets.
+// The budgets for bodies, which follow those for answers.
 const (
-	Ordinary Budget = iota // answers of a few rows
-	Renewals               // answers to the requests that keep a lease
-	Gated                  // answers that may wait for the gate's command
-	Bulk                   // any answer that may take over maxOrdinary
-	smallBodies
+	smallBodies = ops.Bulk + 1 + iota
 	largeBodies
 	batches // of which one is worked on at a time, whatever its size
 	budgets
 )
 
 var budgetSize = [budgets]int64{
-	Ordinary: 20 << 20, Renewals: 12 << 20, Gated: 16 << 20, Bulk: 40 << 20,
+	ops.Ordinary: 20 << 20, ops.Renewals: 12 << 20, ops.Gated: 16 << 20, ops.Bulk: ops.MaxAnswer,
 	smallBodies: 12 << 20, largeBodies: 40 << 20, batches: 1,
 }
 
 const (
-	// maxRow is the memory of a row with the largest directive, account, run and verdict.
-	maxRow      = 192 << 10
+	// maxOrdinary is the most that an answer may take outside the budget for bulk.
 	maxOrdinary = 2 << 20
 	// bodyFactor is how many times its size a body may take once decoded.
 	bodyFactor = 16
 	queueTime  = 20 * time.Second
 )
-
-// A Cost is the most memory that an operation's answer may take.
-type Cost struct {
-	Budget Budget
-	Base   int64
-	// Each is for every item that the request asks for, up to MaxItems of them.
-	Each     int64
-	MaxItems int
-}
 
 // An account queues for each budget: for all of it, or for a token's or a tenant's part.
 type account [budgets]*semaphore.Weighted
@@ -63,7 +46,7 @@ const (
 	allQuarters    = 4
 )
 
-func part(b Budget, quarters int64) int64 { return max(1, budgetSize[b]*quarters/allQuarters) }
+func part(b ops.Budget, quarters int64) int64 { return max(1, budgetSize[b]*quarters/allQuarters) }
 
 func newAccount(quarters int64) *account {
 	var a account
@@ -73,13 +56,13 @@ func newAccount(quarters int64) *account {
 	return &a
 }
 
-// A room is a request's part of one budget. It implements [ops.Room].
+// A room is a request's part of one budget.
 type room struct {
-	holder  *holder
-	budget  Budget
-	size    int64
-	passed  int // how many of its queues it has come through
-	onLeave func()
+	holder    *holder
+	budget    ops.Budget
+	size      int64
+	passed    int // how many of its queues it has come through
+	onRelease func()
 }
 
 // queue returns the token's queue, the tenant's or everybody's. A request that is larger than the
@@ -91,28 +74,28 @@ func (r *room) queue(i int) (*semaphore.Weighted, int64) {
 }
 
 // reserve gives up the room, and waits for another.
-func (r *room) reserve(ctx context.Context, b Budget, size int64) error {
-	r.Leave()
+func (r *room) reserve(ctx context.Context, b ops.Budget, size int64) error {
+	r.Release()
 	r.budget, r.size = b, size
-	return r.Enter(ctx)
+	return r.Acquire(ctx)
 }
 
-func (r *room) Enter(ctx context.Context) error {
+func (r *room) Acquire(ctx context.Context) error {
 	const queues = 3
 	for ; r.passed < queues; r.passed++ {
 		queue, n := r.queue(r.passed)
 		if err := acquire(ctx, queue, n); err != nil {
-			r.Leave()
+			r.Release()
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *room) Leave() {
-	if r.onLeave != nil {
-		r.onLeave()
-		r.onLeave = nil
+func (r *room) Release() {
+	if r.onRelease != nil {
+		r.onRelease()
+		r.onRelease = nil
 	}
 	for ; r.passed > 0; r.passed-- {
 		queue, n := r.queue(r.passed - 1)
@@ -135,17 +118,32 @@ func acquire(ctx context.Context, queue *semaphore.Weighted, n int64) error {
 var errBusy = api.Errorf(api.Unavailable, "the server has as many requests as it takes")
 
 // reserve waits for the memory of an answer with so many items.
-func (x *exchange) reserve(ctx context.Context, cost Cost, items int) error {
+func (x *exchange) reserve(ctx context.Context, cost ops.Cost, items int) error {
 	size := cost.Base + cost.Each*int64(min(max(items, 0), cost.MaxItems))
 	if size <= maxOrdinary {
 		return x.answerRoom.reserve(ctx, cost.Budget, size)
 	}
-	err := x.answerRoom.reserve(ctx, Bulk, size)
+	err := x.answerRoom.reserve(ctx, ops.Bulk, size)
 	// This is asked before the work, since the answer to a write cannot be refused after it.
 	if err == nil && x.server.spooled.overdrawn(x.holder) {
 		return errBusy
 	}
 	return err
+}
+
+// answerMemory implements [ops.Memory].
+type answerMemory struct {
+	*room
+	x *exchange
+}
+
+func (m answerMemory) Admit(ctx context.Context, cost ops.Cost, traits api.Traits) error {
+	if traits.WaitMS != nil {
+		if err := m.x.mayWait(traits.WaitMS); err != nil {
+			return err
+		}
+	}
+	return m.x.reserve(ctx, cost, traits.Items)
 }
 
 // limitHeap has the collector keep garbage within what the budgets and the connections leave of

@@ -47,7 +47,7 @@ func (m *metrics) serve(x *exchange) error {
 	if err := x.ops.Admitted(); err != nil {
 		return err
 	}
-	if err := x.reserve(x.r.Context(), megabytes, 0); err != nil {
+	if err := x.reserve(x.r.Context(), ops.Cost{Base: 8 << 20}, 0); err != nil {
 		return err
 	}
 	return x.relay(func(w http.ResponseWriter) { m.handler.ServeHTTP(w, x.r) })

@@ -44,13 +44,11 @@ func New(local *ops.Local, log *slog.Logger, maxRequests int) *Server {
 		holders: newHolders(), pools: newPools(int64(maxRequests)),
 	}
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
-	for _, r := range Routes() {
-		s.handle("POST "+r.Path, r.Roles, r.Cost, func(x *exchange) error { return r.serve(x, &r) })
-	}
+	s.addOperations()
 	s.addWatchRoutes()
 	s.addMCPRoute()
 	s.open("GET /healthz", s.health)
-	s.handle("GET /metrics", auditors, oneRow, s.metrics.serve)
+	s.handle("GET /metrics", api.Auditors, ops.Ordinary, s.metrics.serve)
 	s.open("/", s.noRoute)
 	return s
 }
@@ -119,15 +117,16 @@ func (s *Server) open(pattern string, serve func(*exchange) error) {
 }
 
 // handle adds a route for the holders of tokens with the given roles.
-func (s *Server) handle(pattern string, allowed Roles, cost Cost, serve func(*exchange) error) {
+func (s *Server) handle(pattern string, access api.Access, budget ops.Budget, serve func(*exchange) error) {
 	s.open(pattern, func(x *exchange) error {
 		if err := x.authenticate(); err != nil {
 			return err
 		}
-		if !allowed.Has(x.token.Role) {
-			return api.Errorf(api.Forbidden, "a token with the role %s may not do that", x.token.Role)
+		// The operation checks this too, but a body that will be refused is not worth reading.
+		if err := access.CheckRole(x.token); err != nil {
+			return err
 		}
-		return x.admitted(cost, serve)
+		return x.admitted(budget, serve)
 	})
 }
 
@@ -171,7 +170,7 @@ func (x *exchange) wrongMethod(allowed string) error {
 
 func (s *Server) health(x *exchange) error {
 	err := x.lookUp(func() error {
-		_, err := s.ops.Settings(x.r.Context(), api.Empty{})
+		_, err := api.ListSettings.Do(x.r.Context(), s.ops, api.Empty{})
 		return err
 	})
 	if err != nil || s.stopping.Err() != nil {

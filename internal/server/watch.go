@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/ops"
 	"github.com/irin/irin/internal/record"
 )
 
@@ -19,13 +20,13 @@ const defaultWatchLeaseMS = 30_000
 
 func (s *Server) addWatchRoutes() {
 	s.open("GET /watch/outbox/pubkey", s.watchPubkey)
-	s.handle("GET /watch/outbox/{tenant}", readers, rows, watchList)
-	s.handle("GET /watch/outbox/{tenant}/{id}", readers, oneRow, watchShow)
-	s.handle("POST /watch/outbox/claim", workers, rows, watchClaim)
-	s.addWatchAction("heartbeat", workers, renewal, watchHeartbeat)
-	s.addWatchAction("worker_ack", workers, delivery, watchWorkerAck)
-	s.addWatchAction("nack", workers, oneRow, watchNack)
-	s.addWatchAction("ack", operators, oneRow, watchOperatorAck)
+	s.handle("GET /watch/outbox/{tenant}", api.Auditors|api.Producers, ops.Ordinary, watchList)
+	s.handle("GET /watch/outbox/{tenant}/{id}", api.Auditors|api.Producers, ops.Ordinary, watchShow)
+	s.handle("POST /watch/outbox/claim", api.Workers, ops.Ordinary, watchClaim)
+	s.addWatchAction("heartbeat", api.Heartbeat.Spec, watchHeartbeat)
+	s.addWatchAction("worker_ack", api.Ack.Spec, watchWorkerAck)
+	s.addWatchAction("nack", api.Nack.Spec, watchNack)
+	s.addWatchAction("ack", api.OperatorAck.Spec, watchOperatorAck)
 }
 
 func watchStatus(status api.Status) api.Status {
@@ -74,7 +75,7 @@ func (s *Server) watchPubkey(x *exchange) error {
 func watchList(x *exchange) error {
 	query := x.r.URL.Query()
 	req := api.ListRequest{Scope: api.Scope{Tenant: x.r.PathValue("tenant")}, Page: api.Page{Cursor: query.Get("cursor")}}
-	if err := x.confine(&req.Scope); err != nil {
+	if err := req.LimitTo(x.token); err != nil {
 		return err
 	}
 	limit, err := strconv.ParseInt(cmp.Or(query.Get("limit"), "50"), 10, 64)
@@ -87,10 +88,7 @@ func watchList(x *exchange) error {
 			return api.Errorf(api.OutOfRange, "the status must be staged, acked, dismissed or expired")
 		}
 	}
-	if err := x.reserve(x.r.Context(), rows, req.Limit); err != nil {
-		return err
-	}
-	list, err := x.ops.List(x.r.Context(), req)
+	list, err := api.ListDirectives.Do(x.r.Context(), x.ops, req)
 	if err != nil {
 		return err
 	}
@@ -112,10 +110,7 @@ func watchShow(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	if err := x.reserve(x.r.Context(), oneRow, 0); err != nil {
-		return err
-	}
-	entry, err := x.ops.Show(x.r.Context(), api.ShowRequest{Target: target})
+	entry, err := api.Show.Do(x.r.Context(), x.ops, api.ShowRequest{Target: target})
 	if err != nil {
 		return err
 	}
@@ -127,7 +122,7 @@ func (x *exchange) watchScope(tenant string) (api.Scope, error) {
 	if tenant == "" {
 		return scope, api.Errorf(api.TenantScopeRequired, "the X-Tenant-Scope header must name the tenant")
 	}
-	err := x.confine(&scope)
+	err := scope.LimitTo(x.token)
 	return scope, err
 }
 
@@ -156,10 +151,7 @@ func watchClaim(x *exchange) error {
 		return err
 	}
 	limit := clampLimit(*cmp.Or(body.Limit, body.ClaimLimit, new(int64(10))))
-	if err := x.reserve(x.r.Context(), rows, limit); err != nil {
-		return err
-	}
-	claimed, err := x.ops.Claim(x.r.Context(), api.ClaimRequest{
+	claimed, err := api.Claim.Do(x.r.Context(), x.ops, api.ClaimRequest{
 		Scope: scope, Topic: body.Topic, Hand: record.Free, Worker: cmp.Or(x.token.Name, "token-"+x.token.ID),
 		Limit: limit, LeaseMS: clampLease(body.LeaseMS),
 	})

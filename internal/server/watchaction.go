@@ -11,6 +11,7 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/evidence"
+	"github.com/irin/irin/internal/ops"
 	"github.com/irin/irin/internal/record"
 )
 
@@ -26,8 +27,8 @@ type watchBody struct {
 	Reason      string         `json:"error_reason"`
 }
 
-func (s *Server) addWatchAction(name string, allowed Roles, cost Cost, act func(*exchange, api.Hold, *watchBody) (api.Changed, error)) {
-	s.handle("POST /watch/outbox/{id}/"+name, allowed, cost, func(x *exchange) error {
+func (s *Server) addWatchAction(name string, op *api.Spec, act func(*exchange, api.Hold, *watchBody) (api.Changed, error)) {
+	s.handle("POST /watch/outbox/{id}/"+name, op.Access, ops.CostOf(op).Budget, func(x *exchange) error {
 		target, err := x.watchTarget(x.r.Header.Get("X-Tenant-Scope"))
 		if err != nil {
 			return err
@@ -36,14 +37,11 @@ func (s *Server) addWatchAction(name string, allowed Roles, cost Cost, act func(
 		if err := x.decode(&body); err != nil {
 			return err
 		}
-		if err := x.reserve(x.r.Context(), cost, 0); err != nil {
-			return err
-		}
 		// No handle is one more wrong handle here, and never the operator's word.
 		_, err = act(x, api.Hold{Target: target, Handle: cmp.Or(body.Provenance.Handle, "none")}, &body)
 		// Only a token that reaches every tenant may learn that the directive is another's.
 		if api.Is(err, api.NotFound) && x.token.Tenant == "" {
-			if _, elsewhere := x.ops.Show(x.r.Context(), api.ShowRequest{Target: api.Target{ID: target.ID}}); !api.Is(elsewhere, api.NotFound) {
+			if _, elsewhere := api.Show.Do(x.r.Context(), x.ops, api.ShowRequest{Target: api.Target{ID: target.ID}}); !api.Is(elsewhere, api.NotFound) {
 				return api.Errorf(api.TenantScopeMismatch, "the directive is not one of the tenant %q", target.Tenant)
 			}
 		}
@@ -55,15 +53,15 @@ func (s *Server) addWatchAction(name string, allowed Roles, cost Cost, act func(
 }
 
 func watchHeartbeat(x *exchange, hold api.Hold, body *watchBody) (api.Changed, error) {
-	return x.ops.Heartbeat(x.r.Context(), api.HeartbeatRequest{Hold: hold, LeaseMS: clampLease(body.ExtensionMS)})
+	return api.Heartbeat.Do(x.r.Context(), x.ops, api.HeartbeatRequest{Hold: hold, LeaseMS: clampLease(body.ExtensionMS)})
 }
 
 func watchNack(x *exchange, hold api.Hold, body *watchBody) (api.Changed, error) {
-	return x.ops.Nack(x.r.Context(), api.NackRequest{Hold: hold, Reason: body.Reason})
+	return api.Nack.Do(x.r.Context(), x.ops, api.NackRequest{Hold: hold, Reason: body.Reason})
 }
 
 func watchOperatorAck(x *exchange, hold api.Hold, _ *watchBody) (api.Changed, error) {
-	return x.ops.OperatorAck(x.r.Context(), api.OperatorAckRequest{Target: hold.Target})
+	return api.OperatorAck.Do(x.r.Context(), x.ops, api.OperatorAckRequest{Target: hold.Target})
 }
 
 // watchWorkerAck keeps worker_result and worker_metrics as the report, in one JSON object. As text,
@@ -81,10 +79,10 @@ func watchWorkerAck(x *exchange, hold api.Hold, body *watchBody) (changed api.Ch
 	}
 	req := api.AckRequest{Hold: hold}
 	req.Account.Report, req.Account.ReportFile, err = evidence.Keep(bytes.NewReader(report), func(r io.Reader) (record.File, error) {
-		return x.ops.PutEvidence(x.r.Context(), api.Upload{Hold: hold}, r)
+		return api.PutEvidence.Do(x.r.Context(), x.ops, api.Upload{Hold: hold, Content: r})
 	})
 	if err != nil {
 		return changed, err
 	}
-	return x.ops.Ack(x.r.Context(), req)
+	return api.Ack.Do(x.r.Context(), x.ops, req)
 }

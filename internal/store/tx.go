@@ -9,7 +9,6 @@ import (
 	"github.com/irin/irin/internal/index"
 	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules"
-	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/lines"
 	"github.com/irin/irin/internal/table"
 )
@@ -18,9 +17,6 @@ import (
 type Tx struct {
 	*index.Index
 	Now int64 // Unix milliseconds
-
-	// Repeat is set inside [Tx.Again], to the records that the request made the first time.
-	Repeat access.Span
 
 	tip     chain.Tip
 	chain   io.ReaderAt
@@ -65,9 +61,6 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 	if tx.commit == nil {
 		return errors.New("a view cannot add records")
 	}
-	if tx.Repeated() {
-		return nil
-	}
 	tip := tx.commit.Tip()
 	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash, New: true}, c.Body); err != nil {
 		return err
@@ -89,23 +82,8 @@ func (tx *Tx) Try(f func(*Tx) error) error {
 	return err
 }
 
-// Again runs the change of a request that has been made before, for its answer. It adds nothing.
-func (tx *Tx) Again(made access.Span, f func(*Tx) error) error {
-	defer func() { tx.Repeat = access.Span{} }()
-	tx.Repeat = made
-	return f(tx)
-}
-
-// Repeated reports whether this is inside [Tx.Again].
-func (tx *Tx) Repeated() bool { return tx.Repeat.End != 0 }
-
-// Next returns the seq of the next record to be added, or in a repeat that of the request's first.
-func (tx *Tx) Next() int64 {
-	if tx.Repeated() {
-		return tx.Repeat.First
-	}
-	return tx.Tip().Records
-}
+// Next returns the seq of the next record to be added.
+func (tx *Tx) Next() int64 { return tx.Tip().Records }
 
 // Added returns a record that was added in this round, or nil. Its hash is final only once the
 // update has returned, which is when this may still be called.

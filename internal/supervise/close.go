@@ -51,7 +51,7 @@ func (u *run) close(ctx context.Context, end ending, door *door) (api.Entry, err
 		transcript.Work = &account
 	}
 	stop := api.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.mute, Transcript: transcript}
-	stopped, err := retry.Do(window, func(ctx context.Context) (api.Changed, error) { return u.Service.Stop(ctx, stop) })
+	stopped, err := retry.Do(window, func(ctx context.Context) (api.Changed, error) { return api.Stop.Do(ctx, u.Service, stop) })
 	if err == nil {
 		err = u.ownRun(context.WithoutCancel(ctx), &stopped.Entry)
 	}
@@ -72,7 +72,7 @@ func (u *run) ownRun(ctx context.Context, entry *api.Entry) error {
 	if entry.Row.Attempts == attempt {
 		return nil
 	}
-	own, err := u.Service.Run(ctx, api.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: attempt})
+	own, err := api.ShowRun.Do(ctx, u.Service, api.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: attempt})
 	entry.Row.Run = &own.Run
 	return err
 }
@@ -113,5 +113,5 @@ func (u *run) deliver(window context.Context, account record.Account, transcript
 			return api.Changed{}, err
 		}
 	}
-	return retry.Do(window, func(ctx context.Context) (api.Changed, error) { return u.Service.Ack(ctx, req) })
+	return retry.Do(window, func(ctx context.Context) (api.Changed, error) { return api.Ack.Do(ctx, u.Service, req) })
 }

@@ -28,14 +28,14 @@ type Answer struct {
 
 // A Hand makes calls for whoever has a run's handle: a free hand, or a pool hand's supervisor.
 type Hand struct {
-	Service api.Service
+	Service api.Conn
 	api.Hold
 }
 
 // Call makes a call. The content is read only for a file.
 func (h Hand) Call(ctx context.Context, call Call, content io.Reader) (Answer, error) {
 	if call.Doc != "" {
-		doc, err := h.Service.Doc(ctx, api.DocRequest{Scope: h.Scope, ID: h.ID, Handle: h.Handle, Name: call.Doc})
+		doc, err := api.ShowDoc.Do(ctx, h.Service, api.DocRequest{Scope: h.Scope, ID: h.ID, Handle: h.Handle, Name: call.Doc})
 		return Answer{Doc: &doc}, err
 	}
 	// A hand attaches bytes that it has. Were it to name a hash, it could attach another's evidence.
@@ -47,7 +47,7 @@ func (h Hand) Call(ctx context.Context, call Call, content io.Reader) (Answer, e
 		}
 		call.Attach = &artifact
 	}
-	changed, err := h.Service.Speak(ctx, api.SpeakRequest{Hold: h.Hold, Speech: call.Speech})
+	changed, err := api.Speak.Do(ctx, h.Service, api.SpeakRequest{Hold: h.Hold, Speech: call.Speech})
 	return Answer{Entry: &changed.Entry}, err
 }
 
@@ -61,7 +61,7 @@ func (h Hand) Account(ctx context.Context, report io.Reader) (record.Account, er
 }
 
 func (h Hand) put(ctx context.Context, content io.Reader) (record.File, error) {
-	return h.Service.PutEvidence(ctx, api.Upload{Hold: h.Hold}, content)
+	return api.PutEvidence.Do(ctx, h.Service, api.Upload{Hold: h.Hold, Content: content})
 }
 
 // Keep puts an artifact in evidence, unless the rules would refuse to have it declared.
@@ -70,6 +70,6 @@ func (h Hand) Keep(ctx context.Context, name string, content io.Reader) (artifac
 	if err := outbox.CheckArtifact(artifact); err != nil {
 		return artifact, err
 	}
-	artifact.File, err = h.Service.PutEvidence(ctx, api.Upload{Hold: h.Hold, Artifact: true}, content)
+	artifact.File, err = api.PutEvidence.Do(ctx, h.Service, api.Upload{Hold: h.Hold, Artifact: true, Content: content})
 	return artifact, err
 }

@@ -32,7 +32,7 @@ func (u *run) heartbeat(ctx context.Context) error {
 	asked := time.Now()
 	ctx, cancel := context.WithTimeout(ctx, clock.Millis(u.Claim.LeaseMS)/3+time.Second)
 	defer cancel()
-	renewed, err := u.Service.Heartbeat(ctx, api.HeartbeatRequest{Hold: u.hand.Hold, LeaseMS: u.Claim.LeaseMS})
+	renewed, err := api.Heartbeat.Do(ctx, u.Service, api.HeartbeatRequest{Hold: u.hand.Hold, LeaseMS: u.Claim.LeaseMS})
 	if err == nil && renewed.Row.Run != nil {
 		u.update(func(s *state) {
 			if end := leaseEnd(asked, renewed.Entry); end.After(s.leaseEnd) {
@@ -52,7 +52,7 @@ func (u *run) follow(ctx context.Context) {
 	}
 	ceiling := u.claimed.Limits.CeilingMS
 	for wait := settleIn; clock.Pause(ctx, wait) && !u.snapshot().ended; {
-		entry, err := u.Service.Show(ctx, req)
+		entry, err := api.Show.Do(ctx, u.Service, req)
 		u.learn(entry, err)
 		if err != nil {
 			wait = retryAfter

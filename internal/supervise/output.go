@@ -127,7 +127,7 @@ func (o *output) toLiveLog(ctx context.Context, hand Hand) sender {
 			if len(page) == 0 {
 				return nil
 			}
-			if _, err := hand.Service.WriteLog(ctx, api.LogRequest{Hold: hand.Hold, Offset: int64(sent), Data: page}); err != nil {
+			if _, err := api.WriteLog.Do(ctx, hand.Service, api.LogRequest{Hold: hand.Hold, Offset: int64(sent), Data: page}); err != nil {
 				return err
 			}
 			sent += len(page)

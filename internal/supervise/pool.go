@@ -80,7 +80,7 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 		case !api.Is(err, api.NothingToClaim):
 			return nil, err
 		case p.Drain && idle:
-			if backlog, err := p.Service.Backlog(ctx, p.Claim); err != nil || !backlog.Waiting {
+			if backlog, err := api.CheckBacklog.Do(ctx, p.Service, p.Claim); err != nil || !backlog.Waiting {
 				return nil, err
 			}
 		}

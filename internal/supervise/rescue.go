@@ -21,7 +21,7 @@ func (u *run) lostReport(ctx context.Context, run *api.Run, closing error) bool 
 	if run.EndCause == nil || *run.EndCause != record.Silence {
 		return false
 	}
-	own, err := u.Service.Run(ctx, api.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: run.Attempt})
+	own, err := api.ShowRun.Do(ctx, u.Service, api.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: run.Attempt})
 	return err != nil || own.Account == nil
 }
 

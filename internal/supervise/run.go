@@ -98,7 +98,7 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 // abandon closes a run whose hand could not be started.
 func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
 	stop := api.StopRequest{Hold: u.hand.Hold, Cause: record.Exited, Reason: u.reason("it was not started: " + cause.Error())}
-	changed, err := u.Service.Stop(ctx, stop)
+	changed, err := api.Stop.Do(ctx, u.Service, stop)
 	return Outcome{Entry: changed.Entry}, errors.Join(cause, err)
 }
 

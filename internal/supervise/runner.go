@@ -16,7 +16,7 @@ import (
 
 // A Runner holds all that is the same from one run to the next.
 type Runner struct {
-	Service api.Service
+	Service api.Conn
 	// Claim says what to take. Its Hand says how the command is confined.
 	Claim api.ClaimRequest
 

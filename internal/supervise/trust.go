@@ -14,8 +14,8 @@ import (
 )
 
 // ClaimOne makes a claim whose limit is 1, and refuses any answer but one open run.
-func ClaimOne(ctx context.Context, service api.Working, req api.ClaimRequest) (api.Entry, error) {
-	claimed, err := service.Claim(ctx, req)
+func ClaimOne(ctx context.Context, service api.Conn, req api.ClaimRequest) (api.Entry, error) {
+	claimed, err := api.Claim.Do(ctx, service, req)
 	if err != nil {
 		return api.Entry{}, err
 	}

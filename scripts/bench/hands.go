@@ -65,14 +65,14 @@ func (s *site) timeToStart() (time.Duration, error) {
 		return 0, err
 	}
 	start := time.Now()
-	appended, err := s.ops.Append(s.ctx, appendRequest(signed))
+	appended, err := api.Append.Do(s.ctx, s.ops, appendRequest(signed))
 	if err != nil {
 		return 0, err
 	}
 	// Asking sooner would compete with the pool for the lock. The pause also lets it go idle again.
 	for range 50 {
 		time.Sleep(200 * time.Millisecond)
-		entry, err := s.ops.Show(s.ctx, api.ShowRequest{Target: api.Target{ID: appended.Rows[0].ID.String()}})
+		entry, err := api.Show.Do(s.ctx, s.ops, api.ShowRequest{Target: api.Target{ID: appended.Rows[0].ID.String()}})
 		if err != nil {
 			return 0, err
 		}

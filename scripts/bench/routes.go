@@ -54,7 +54,7 @@ func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop 
 	}
 	var doors, remotes []door
 	for _, s := range []*site{small, large} {
-		token, err := s.ops.CreateToken(b.ctx, api.TokenRequest{Role: record.AsOperator})
+		token, err := api.CreateToken.Do(b.ctx, s.ops, api.TokenRequest{Role: record.AsOperator})
 		if err != nil {
 			return err
 		}

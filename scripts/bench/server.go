@@ -45,7 +45,7 @@ func (s *site) serve(env ...string) (url string, stop func(), err error) {
 }
 
 func (s *site) connect(url string, role record.Access, tenant string) (*client.Client, error) {
-	token, err := s.ops.CreateToken(s.ctx, api.TokenRequest{Role: role, Tenant: tenant})
+	token, err := api.CreateToken.Do(s.ctx, s.ops, api.TokenRequest{Role: role, Tenant: tenant})
 	if err != nil {
 		return nil, err
 	}

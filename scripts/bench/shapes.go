@@ -130,7 +130,7 @@ func delay(s *site, n int) error {
 		}
 		n -= len(holds)
 		err = share(len(holds), len(holds), func(i int) error {
-			_, err := s.ops.Nack(s.ctx, api.NackRequest{Hold: holds[i], Reason: "busy", DelayMS: time.Hour.Milliseconds()})
+			_, err := api.Nack.Do(s.ctx, s.ops, api.NackRequest{Hold: holds[i], Reason: "busy", DelayMS: time.Hour.Milliseconds()})
 			return err
 		})
 		if err != nil {

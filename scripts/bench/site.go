@@ -21,7 +21,7 @@ type site struct {
 	dir    string
 	clock  string // IRIN_NOW, for a test store
 	store  *store.Store
-	ops    api.Service
+	ops    api.Conn
 	signer ed25519.PrivateKey
 }
 
@@ -98,7 +98,7 @@ func (s *site) stage(n int, spec func(i int) order) (ids []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		appended, err := s.ops.Append(s.ctx, appendRequest(signed...))
+		appended, err := api.Append.Do(s.ctx, s.ops, appendRequest(signed...))
 		if err != nil {
 			return nil, err
 		}
@@ -113,14 +113,14 @@ func (s *site) stage(n int, spec func(i int) order) (ids []string, err error) {
 func (s *site) retire(ids []string) {
 	_ = share(workers, len(ids), func(i int) error {
 		// One that is finished already refuses, which is as good.
-		_, _ = s.ops.Cancel(context.WithoutCancel(s.ctx), api.CancelRequest{Target: api.Target{ID: ids[i]}})
+		_, _ = api.Cancel.Do(context.WithoutCancel(s.ctx), s.ops, api.CancelRequest{Target: api.Target{ID: ids[i]}})
 		return nil
 	})
 }
 
 // claim opens runs as a free hand.
-func claim(ctx context.Context, worker api.Working, tenant, topic string, limit int) ([]api.Hold, error) {
-	claimed, err := worker.Claim(ctx, api.ClaimRequest{
+func claim(ctx context.Context, worker api.Conn, tenant, topic string, limit int) ([]api.Hold, error) {
+	claimed, err := api.Claim.Do(ctx, worker, api.ClaimRequest{
 		Scope: api.Scope{Tenant: tenant}, Topic: topic, Limit: limit, LeaseMS: 300_000, Worker: "bench", Hand: record.Free,
 	})
 	holds := make([]api.Hold, len(claimed.Entries))
@@ -131,15 +131,15 @@ func claim(ctx context.Context, worker api.Working, tenant, topic string, limit 
 }
 
 // cycle appends a directive, then claims and acks the next of its tenant.
-func cycle(ctx context.Context, producer api.Producing, worker api.Working, tenant string, signed []byte) error {
-	if _, err := producer.Append(ctx, appendRequest(signed)); err != nil {
+func cycle(ctx context.Context, producer api.Conn, worker api.Conn, tenant string, signed []byte) error {
+	if _, err := api.Append.Do(ctx, producer, appendRequest(signed)); err != nil {
 		return err
 	}
 	holds, err := claim(ctx, worker, tenant, "", 1)
 	if err != nil {
 		return err
 	}
-	_, err = worker.Ack(ctx, api.AckRequest{Hold: holds[0], Account: record.Account{Report: "/var/log holds 41 GB."}})
+	_, err = api.Ack.Do(ctx, worker, api.AckRequest{Hold: holds[0], Account: record.Account{Report: "/var/log holds 41 GB."}})
 	return err
 }
 

@@ -131,12 +131,12 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 			for _, request := range []func(){
 				func() { assert.NoError(t, st.View(func(*store.Tx) error { <-gathered; return nil })) },
 				func() {
-					revoked, err := local.Revoke(t.Context(), record.Revoke{KeyID: sig.KeyID(signer)})
+					revoked, err := api.RevokeKey.Do(t.Context(), local, record.Revoke{KeyID: sig.KeyID(signer)})
 					assert.EqualValues(t, directives, revoked.Cancelled, err)
 					assert.NoError(t, err)
 				},
 				func() {
-					_, err := local.Claim(t.Context(), api.ClaimRequest{Limit: 1, LeaseMS: 1000, Hand: record.Free, Worker: "w"})
+					_, err := api.Claim.Do(t.Context(), local, api.ClaimRequest{Limit: 1, LeaseMS: 1000, Hand: record.Free, Worker: "w"})
 					assert.True(t, api.Is(err, api.NothingToClaim), err)
 				},
 			} {

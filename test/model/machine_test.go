@@ -165,7 +165,7 @@ func (m *machine) doAppend(t *rapid.T) {
 		require.NoError(t, err)
 		asks, req.Items = append(asks, a), append(req.Items, api.Input{Directive: data})
 	}
-	got, err := m.ops.Append(m.ctx, req)
+	got, err := api.Append.Do(m.ctx, m.ops, req)
 	m.write()
 	before := len(m.jobs)
 	if m.requireCode(t, "append", m.append(asks, req.RequireNew), err); err != nil {
@@ -203,7 +203,7 @@ func (m *machine) doClaimByID(t *rapid.T) {
 
 func (m *machine) requireClaims(t *rapid.T, req api.ClaimRequest, want []*job, ifNone api.Code) {
 	req.Worker, req.Hand = "w", record.Free
-	got, err := m.ops.Claim(m.ctx, req)
+	got, err := api.Claim.Do(m.ctx, m.ops, req)
 	if len(want) > 0 {
 		ifNone = ok
 	}
@@ -218,38 +218,38 @@ func (m *machine) requireClaims(t *rapid.T, req api.ClaimRequest, want []*job, i
 func (m *machine) doHeartbeat(t *rapid.T) {
 	j, hold := m.drawHold(t)
 	lease := drawLease(t)
-	got, err := m.ops.Heartbeat(m.ctx, api.HeartbeatRequest{Hold: hold, LeaseMS: lease})
+	got, err := api.Heartbeat.Do(m.ctx, m.ops, api.HeartbeatRequest{Hold: hold, LeaseMS: lease})
 	m.change(t, "heartbeat", j, got, err, func() api.Code { return m.heartbeat(j, hold.Handle, lease) })
 }
 
 func (m *machine) doAck(t *rapid.T) {
 	j, hold := m.drawHold(t)
 	report := pick(t, "report", "one", "two")
-	got, err := m.ops.Ack(m.ctx, api.AckRequest{Hold: hold, Account: record.Account{Report: report}})
+	got, err := api.Ack.Do(m.ctx, m.ops, api.AckRequest{Hold: hold, Account: record.Account{Report: report}})
 	m.change(t, "ack", j, got, err, func() api.Code { return m.ack(j, hold.Handle, report) })
 }
 
 func (m *machine) doNack(t *rapid.T) {
 	j, hold := m.drawHold(t)
 	delay := pick(t, "delay", 10*second, 0, 2*minute)
-	got, err := m.ops.Nack(m.ctx, api.NackRequest{Hold: hold, Reason: "busy", DelayMS: delay})
+	got, err := api.Nack.Do(m.ctx, m.ops, api.NackRequest{Hold: hold, Reason: "busy", DelayMS: delay})
 	m.change(t, "nack", j, got, err, func() api.Code { return m.nack(j, hold.Handle, delay) })
 }
 
 func (m *machine) doRelease(t *rapid.T) {
 	j, hold := m.drawHold(t)
-	got, err := m.ops.Release(m.ctx, api.ReleaseRequest{Hold: hold, Reason: "unseen"})
+	got, err := api.Release.Do(m.ctx, m.ops, api.ReleaseRequest{Hold: hold, Reason: "unseen"})
 	m.change(t, "release", j, got, err, func() api.Code { return m.release(j, hold.Handle) })
 }
 
 func (m *machine) doOperator(t *rapid.T) {
 	j := m.drawJob(t, api.Claimed, api.Returned, api.Expired, api.Acked)
 	if rapid.Bool().Draw(t, "cancel") {
-		got, err := m.ops.Cancel(m.ctx, api.CancelRequest{Target: j.target()})
+		got, err := api.Cancel.Do(m.ctx, m.ops, api.CancelRequest{Target: j.target()})
 		m.change(t, "cancel", j, got, err, func() api.Code { return m.cancel(j) })
 		return
 	}
-	got, err := m.ops.OperatorAck(m.ctx, api.OperatorAckRequest{Target: j.target(), Account: record.Account{Report: "by hand"}})
+	got, err := api.OperatorAck.Do(m.ctx, m.ops, api.OperatorAckRequest{Target: j.target(), Account: record.Account{Report: "by hand"}})
 	m.change(t, "operator ack", j, got, err, func() api.Code { return m.operatorAck(j, "by hand") })
 }
 
@@ -257,7 +257,7 @@ func (m *machine) doExtend(t *rapid.T) {
 	j := m.drawJob(t, api.Claimed, api.Returned, api.Expired)
 	by := pick(t, "extension", record.Extension{Attempts: 1, CeilingMS: 10 * second, TTLMS: minute}, record.Extension{Attempts: 1},
 		record.Extension{TTLMS: minute}, record.Extension{CeilingMS: second}, record.Extension{Attempts: 49})
-	got, err := m.ops.Extend(m.ctx, api.ExtendRequest{Target: j.target(), Extension: by})
+	got, err := api.Extend.Do(m.ctx, m.ops, api.ExtendRequest{Target: j.target(), Extension: by})
 	m.change(t, "extend", j, got, err, func() api.Code { return m.extend(j, by) })
 }
 
@@ -305,11 +305,11 @@ func (m *machine) restart(t *rapid.T) {
 
 func (m *machine) read(t *rapid.T) {
 	j := m.drawJob(t, api.Statuses()...)
-	shown, err := m.ops.Show(m.ctx, api.ShowRequest{Target: j.target()})
+	shown, err := api.Show.Do(m.ctx, m.ops, api.ShowRequest{Target: j.target()})
 	require.NoError(t, err)
 	m.requireEntry(t, j, shown)
 	for i, r := range m.view(j).runs {
-		row, err := m.ops.Run(m.ctx, api.RunRequest{Target: j.target(), Attempt: int64(i) + 1})
+		row, err := api.ShowRun.Do(m.ctx, m.ops, api.RunRequest{Target: j.target(), Attempt: int64(i) + 1})
 		require.NoError(t, err)
 		require.Equal(t, r.facts(), factsOfRun(row.Run))
 	}
@@ -331,7 +331,7 @@ func (m *machine) requireList(t *rapid.T, topic string, statuses []api.Status, l
 	}
 	req := api.ListRequest{Page: api.Page{Limit: limit}, Statuses: statuses, Topic: topic}
 	for more := true; more; more = req.Cursor != "" {
-		page, err := m.ops.List(m.ctx, req)
+		page, err := api.ListDirectives.Do(m.ctx, m.ops, req)
 		require.NoError(t, err)
 		for _, row := range page.Items {
 			require.Empty(t, row.WorkerProvenance.OpaqueHandle)
@@ -340,7 +340,7 @@ func (m *machine) requireList(t *rapid.T, topic string, statuses []api.Status, l
 		req.Cursor = page.Next
 	}
 	require.Equal(t, want, got)
-	summary, err := m.ops.Summary(m.ctx, api.Scope{})
+	summary, err := api.Summarize.Do(m.ctx, m.ops, api.Scope{})
 	require.NoError(t, err)
 	require.Equal(t, counts, summary.Directives)
 }

@@ -25,7 +25,7 @@ func TestWaitersLearnWhenTimeAloneLetsAClaimThrough(t *testing.T) {
 
 	submit := func(flags ...string) { sh.OK(append([]string{"submit", "--job", "j", "--subject", "s"}, flags...)...) }
 	claim := func(hand record.Hand, lease time.Duration) *testkit.Shell {
-		got, err := ops.New(st).Claim(t.Context(), api.ClaimRequest{Limit: 1, LeaseMS: lease.Milliseconds(), Hand: hand, Worker: "w"})
+		got, err := api.Claim.Do(t.Context(), ops.New(st), api.ClaimRequest{Limit: 1, LeaseMS: lease.Milliseconds(), Hand: hand, Worker: "w"})
 		require.NoError(t, err)
 		row := got.Entries[0].Row
 		return sh.With("IRIN_ID="+row.ID.String(), "IRIN_HANDLE="+row.WorkerProvenance.OpaqueHandle)

@@ -63,7 +63,7 @@ func (c *crowd) recent() string {
 	return c.ids[max(0, len(c.ids)-1-rand.IntN(clients))]
 }
 
-func (c *crowd) append(service api.Service, name string) {
+func (c *crowd) append(service api.Conn, name string) {
 	d := c.forge.Directive(name)
 	c.mu.Lock()
 	c.ids = append(c.ids, d.Order.ID.String())
@@ -71,25 +71,25 @@ func (c *crowd) append(service api.Service, name string) {
 	c.note(step{verb: "append", id: d.Order.ID.String()}, func(*step) error {
 		signed, err := json.Marshal(directive.Signed{Envelope: d.Envelope, Signature: d.Signature})
 		if err == nil {
-			_, err = service.Append(c.Context(), api.AppendRequest{Items: []api.Input{{Directive: signed}}, RequireNew: true})
+			_, err = api.Append.Do(c.Context(), service, api.AppendRequest{Items: []api.Input{{Directive: signed}}, RequireNew: true})
 		}
 		return err
 	})
 }
 
-func (c *crowd) show(service api.Service, id string) step {
+func (c *crowd) show(service api.Conn, id string) step {
 	return c.note(step{verb: "show", id: id}, func(s *step) error {
-		entry, err := service.Show(c.Context(), api.ShowRequest{Target: api.Target{ID: id}})
+		entry, err := api.Show.Do(c.Context(), service, api.ShowRequest{Target: api.Target{ID: id}})
 		s.status, s.attempts = entry.Row.Status, entry.Row.Attempts
 		return err
 	})
 }
 
 // work claims a directive, or with no ID the next one, and delivers it or gives it back.
-func (c *crowd) work(service api.Service, id string) {
+func (c *crowd) work(service api.Conn, id string) {
 	ctx := c.Context()
 	claimed := c.note(step{verb: "claim", id: id}, func(s *step) error {
-		got, err := service.Claim(ctx, api.ClaimRequest{ID: id, Limit: 1, LeaseMS: leaseMS, Worker: "crowd", Hand: record.Free})
+		got, err := api.Claim.Do(ctx, service, api.ClaimRequest{ID: id, Limit: 1, LeaseMS: leaseMS, Worker: "crowd", Hand: record.Free})
 		for _, entry := range got.Entries {
 			s.id, s.handle, s.attempts = entry.Row.ID.String(), entry.Row.WorkerProvenance.OpaqueHandle, entry.Row.Attempts
 		}
@@ -103,18 +103,20 @@ func (c *crowd) work(service api.Service, id string) {
 		return c.note(step{verb: verb, id: hold.ID, handle: hold.Handle}, func(*step) error { _, err := request(); return err })
 	}
 	if claimed.attempts < 3 && rand.IntN(5) == 0 {
-		act("nack", func() (api.Changed, error) { return service.Nack(ctx, api.NackRequest{Hold: hold, Reason: "not now"}) })
+		act("nack", func() (api.Changed, error) {
+			return api.Nack.Do(ctx, service, api.NackRequest{Hold: hold, Reason: "not now"})
+		})
 	}
 	// After a nack these come from a worker that no longer holds it.
 	act("heartbeat", func() (api.Changed, error) {
-		return service.Heartbeat(ctx, api.HeartbeatRequest{Hold: hold, LeaseMS: leaseMS})
+		return api.Heartbeat.Do(ctx, service, api.HeartbeatRequest{Hold: hold, LeaseMS: leaseMS})
 	})
-	if act("ack", func() (api.Changed, error) { return service.Ack(ctx, api.AckRequest{Hold: hold}) }).refusal == "" {
+	if act("ack", func() (api.Changed, error) { return api.Ack.Do(ctx, service, api.AckRequest{Hold: hold}) }).refusal == "" {
 		c.acks.Add(1)
 	}
 }
 
-func (c *crowd) run(until context.Context, service api.Service, name int) {
+func (c *crowd) run(until context.Context, service api.Conn, name int) {
 	for n := 0; until.Err() == nil; n++ {
 		c.append(service, fmt.Sprintf("%d-%d", name, n))
 		c.work(service, c.recent())
@@ -184,7 +186,7 @@ func TestHistoryIsLinearizableThroughFaults(t *testing.T) {
 
 	// The last word on every directive is part of the history, so that a late loss shows too.
 	var acked int64
-	services := []api.Service{nodes[0].client(), nodes[1].client(), nodes[2].client()}
+	services := []api.Conn{nodes[0].client(), nodes[1].client(), nodes[2].client()}
 	for i, id := range c.ids {
 		if c.show(services[i%len(services)], id).status == api.Acked {
 			acked++

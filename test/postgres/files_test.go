@@ -46,15 +46,15 @@ func evidenceIsShared(s *site) {
 
 	// A file that went to one server is named at the other.
 	target := api.Target{ID: a.submit()}
-	file, err := a.client().PutEvidence(s.Context(), api.Upload{Hold: api.Hold{Target: target}}, strings.NewReader("a report"))
+	file, err := api.PutEvidence.Do(s.Context(), a.client(), api.Upload{Hold: api.Hold{Target: target}, Content: strings.NewReader("a report")})
 	require.NoError(s, err)
-	_, err = b.client().OperatorAck(s.Context(), api.OperatorAckRequest{Target: target, Account: record.Account{ReportFile: &file}})
+	_, err = api.OperatorAck.Do(s.Context(), b.client(), api.OperatorAckRequest{Target: target, Account: record.Account{ReportFile: &file}})
 	require.NoError(s, err)
 
 	// So is one that an upload left on a server's disk alone.
 	require.NoError(s, os.WriteFile(evidencePath(a.local, "stray"), []byte("stray"), 0o600))
 	file = record.File{SHA256: chain.Sum([]byte("stray")), Size: 5}
-	_, err = a.client().OperatorAck(s.Context(), api.OperatorAckRequest{Target: api.Target{ID: a.submit()}, Account: record.Account{ReportFile: &file}})
+	_, err = api.OperatorAck.Do(s.Context(), a.client(), api.OperatorAckRequest{Target: api.Target{ID: a.submit()}, Account: record.Account{ReportFile: &file}})
 	require.NoError(s, err)
 	s.agree(a, b)
 }

@@ -108,11 +108,11 @@ func (r *replicated) strand(endWait func()) <-chan testkit.Result {
 	requests := map[string]func(context.Context) error{}
 	for name, n := range map[string]*node{"its server": r.a, "another server": r.b} {
 		requests["a read at "+name] = func(ctx context.Context) error {
-			_, err := n.client().Tokens(ctx, api.Empty{})
+			_, err := api.ListTokens.Do(ctx, n.client(), api.Empty{})
 			return err
 		}
 		requests["a long poll at "+name] = func(ctx context.Context) error {
-			_, err := n.client().Claim(ctx, api.ClaimRequest{Limit: 1, LeaseMS: leaseMS, WaitMS: 30_000, Worker: "w", Hand: record.Free})
+			_, err := api.Claim.Do(ctx, n.client(), api.ClaimRequest{Limit: 1, LeaseMS: leaseMS, WaitMS: 30_000, Worker: "w", Hand: record.Free})
 			return err
 		}
 	}
@@ -149,7 +149,7 @@ func TestThePromotedStandbyHasAllThatWasAnsweredOrMirrored(t *testing.T) {
 	// A file that the primary alone has is not stored, however often it is sent.
 	r.standby.Crash()
 	r.neverSucceed(map[string]func(context.Context) error{"an upload": func(ctx context.Context) error {
-		_, err := r.a.client().PutEvidence(ctx, api.Upload{Hold: api.Hold{Target: api.Target{ID: id}}}, strings.NewReader("a report"))
+		_, err := api.PutEvidence.Do(ctx, r.a.client(), api.Upload{Hold: api.Hold{Target: api.Target{ID: id}}, Content: strings.NewReader("a report")})
 		return err
 	}})
 	testkit.Await(t, "the uploads to end", func() bool { return r.cancelWaits() == 0 })

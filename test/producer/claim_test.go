@@ -30,7 +30,7 @@ func TestAProducerRenewsItsClaimEvery30Seconds(t *testing.T) {
 		go func() { ended <- p.Run(ctx, false) }()
 
 		time.Sleep(125 * time.Second)
-		_, err := r.ClaimWriter(t.Context(), record.WriterClaim{Holder: "second"})
+		_, err := api.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "second"})
 		assert.True(t, api.Is(err, api.WriterHeld), "%v", err)
 		assert.Len(t, records[record.WriterRenew](t, r.store.Dir), 4)
 		stop()
@@ -45,7 +45,7 @@ func calling(t *testing.T) (*rig, api.SettleRequest) {
 	r := newRig(t, atMorning())
 	r.arm(time.Hour)
 	r.escalate("disk")
-	r.must(r.ClaimWriter(t.Context(), record.WriterClaim{Holder: "first"}))
+	r.must(api.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "first"}))
 	reserved, err := r.reserve("first", false)
 	require.NoError(t, err)
 	return r, api.SettleRequest{Holder: "first", Reserve: reserved.Seq, EndedWell: true, Directive: r.answer("disk")}
@@ -57,7 +57,7 @@ func TestACallThatOutlivesItsClaimIsCountedAndNotStaged(t *testing.T) {
 		r, settle := calling(t)
 		r.pass(guard.WriterLife)
 		settle.Reported = &reported
-		_, err := r.Settle(t.Context(), settle)
+		_, err := api.Settle.Do(t.Context(), r, settle)
 		require.True(t, api.Is(err, api.WriterLost), "%v", err)
 
 		state := r.state()
@@ -73,7 +73,7 @@ func TestSettlingStagesNoOtherDirective(t *testing.T) {
 	t.Parallel()
 	r, settle := calling(t)
 	settle.Directive = r.answer("another")
-	e, err := r.Settle(t.Context(), settle)
+	e, err := api.Settle.Do(t.Context(), r, settle)
 	require.NoError(t, err)
 	assert.Contains(t, e.Refusal, "another tenant or escalation")
 	assert.Empty(t, records[record.Directive](t, r.store.Dir))

@@ -20,7 +20,7 @@ func TestAnyLaterRecordEndsAnArmForGood(t *testing.T) {
 	r.escalate("a")
 	r.pass(-90 * time.Minute)
 	assert.Nil(t, r.state().Arm)
-	r.must(r.ClaimWriter(t.Context(), record.WriterClaim{Holder: "one"}))
+	r.must(api.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "one"}))
 	_, err := r.reserve("one", false)
 	assert.True(t, api.Is(err, api.NotArmed), err)
 
@@ -31,12 +31,12 @@ func TestAnyLaterRecordEndsAnArmForGood(t *testing.T) {
 func TestAnyLaterRecordEndsAChallengeForGood(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, atMorning())
-	challenge, err := r.StageArm(t.Context(), api.StageArmRequest{WindowMS: time.Hour.Milliseconds()})
+	challenge, err := api.StageArm.Do(t.Context(), r, api.StageArmRequest{WindowMS: time.Hour.Milliseconds()})
 	require.NoError(t, err)
 	r.pass(time.Hour)
 	r.escalate("a")
 	r.pass(-time.Hour)
-	_, err = r.ConfirmArm(t.Context(), api.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)})
+	_, err = api.ConfirmArm.Do(t.Context(), r, api.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)})
 	assert.True(t, api.Is(err, api.BadChallenge), err)
 }
 
@@ -48,7 +48,7 @@ func TestALockTimeoutIsNoRefusalOfAPaidReply(t *testing.T) {
 	r := newRig(t, atMorning())
 	r.arm(time.Hour)
 	r.escalate("a")
-	r.must(r.ClaimWriter(t.Context(), record.WriterClaim{Holder: "one"}))
+	r.must(api.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "one"}))
 	reserved, err := r.reserve("one", false)
 	require.NoError(t, err)
 	req := api.SettleRequest{Holder: "one", Reserve: reserved.Seq, EndedWell: true, Directive: r.answer("a")}
@@ -57,10 +57,10 @@ func TestALockTimeoutIsNoRefusalOfAPaidReply(t *testing.T) {
 	lock, err := chain.Acquire(r.store.Dir)
 	require.NoError(t, err)
 	time.AfterFunc(chain.LockTimeout+3*time.Second, func() { _ = lock.Release() })
-	_, err = r.Settle(t.Context(), req)
+	_, err = api.Settle.Do(t.Context(), r, req)
 	require.True(t, api.Is(err, api.LockTimeout), err)
 
-	e, err := r.Settle(t.Context(), req)
+	e, err := api.Settle.Do(t.Context(), r, req)
 	require.NoError(t, err)
 	assert.Equal(t, api.Answered, e.Status)
 }

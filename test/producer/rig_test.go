@@ -38,8 +38,8 @@ func newRig(t *testing.T, options store.Options) *rig {
 	r := &rig{Local: ops.New(s), t: t, store: s, token: testkit.NewSecurityKey(t, ssh.KeyAlgoSKED25519)}
 	r.signer, err = keyfile.ReadPrivate(s.KeyPath("signer.pem"))
 	require.NoError(t, err)
-	r.must(r.AddSentinel(t.Context(), record.Sentinel{Name: "probe", Command: []string{"true"}, EveryMS: 1000, TimeoutMS: 1000}))
-	r.must(r.SetArmKey(t.Context(), record.ArmKey{Key: r.token.Text(), Name: "token"}))
+	r.must(api.AddSentinel.Do(t.Context(), r, record.Sentinel{Name: "probe", Command: []string{"true"}, EveryMS: 1000, TimeoutMS: 1000}))
+	r.must(api.SetArmKey.Do(t.Context(), r, record.ArmKey{Key: r.token.Text(), Name: "token"}))
 	t.Cleanup(func() { r.must(new(audit.Audit).Store(s.Dir)) })
 	return r
 }
@@ -60,25 +60,25 @@ func (r *rig) pass(d time.Duration) {
 
 func (r *rig) arm(window time.Duration) {
 	r.t.Helper()
-	challenge, err := r.StageArm(r.t.Context(), api.StageArmRequest{WindowMS: window.Milliseconds()})
+	challenge, err := api.StageArm.Do(r.t.Context(), r, api.StageArmRequest{WindowMS: window.Milliseconds()})
 	require.NoError(r.t, err)
-	r.must(r.ConfirmArm(r.t.Context(), api.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)}))
+	r.must(api.ConfirmArm.Do(r.t.Context(), r, api.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)}))
 }
 
 func (r *rig) state() api.Producer {
 	r.t.Helper()
-	state, err := r.Producer(r.t.Context(), api.Empty{})
+	state, err := api.ShowProducer.Do(r.t.Context(), r, api.Empty{})
 	require.NoError(r.t, err)
 	return state
 }
 
 func (r *rig) escalate(id string) {
 	r.t.Helper()
-	r.must(r.Escalate(r.t.Context(), api.EscalateRequest{Alarm: record.Alarm{ID: id, Reason: "it fired", Urgency: "low"}}))
+	r.must(api.AddEscalation.Do(r.t.Context(), r, api.EscalateRequest{Alarm: record.Alarm{ID: id, Reason: "it fired", Urgency: "low"}}))
 }
 
 func (r *rig) reserve(holder string, boot bool) (api.Reserved, error) {
-	return r.Reserve(r.t.Context(), api.ReserveRequest{Holder: holder, Boot: boot, Signer: sig.Public(r.signer)})
+	return api.Reserve.Do(r.t.Context(), r, api.ReserveRequest{Holder: holder, Boot: boot, Signer: sig.Public(r.signer)})
 }
 
 // answer returns a signed directive for an escalation.

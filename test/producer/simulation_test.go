@@ -132,14 +132,14 @@ func (n *night) configure() {
 		n.limits.ClaimsPerTick = 1 + n.Int64N(3)
 		req = api.SetRequest{Key: "claims_per_tick", Value: strconv.FormatInt(n.limits.ClaimsPerTick, 10)}
 	}
-	n.must(n.Set(n.t.Context(), req))
+	n.must(api.SetConfig.Do(n.t.Context(), n, req))
 	if l := n.limits; l.DailyCeiling > before.DailyCeiling || l.ClaimsPerTick > before.ClaimsPerTick || l.ChargeUnit != before.ChargeUnit {
 		n.armedTill = time.Time{}
 	}
 }
 
 func (n *night) disarm() {
-	state, err := n.Disarm(n.t.Context(), record.Disarm{Reason: "bedtime"})
+	state, err := api.Disarm.Do(n.t.Context(), n, record.Disarm{Reason: "bedtime"})
 	require.NoError(n.t, err)
 	n.armedTill, n.allowance = time.Time{}, &state.LossBound
 }
@@ -158,7 +158,7 @@ func (n *night) refusal(err error, codes ...api.Code) api.Code {
 func (n *night) start() *process {
 	n.started++
 	p := &process{holder: fmt.Sprint("producer-", n.started)}
-	if _, err := n.ClaimWriter(n.t.Context(), record.WriterClaim{Holder: p.holder}); n.refusal(err, api.WriterHeld) != "" {
+	if _, err := api.ClaimWriter.Do(n.t.Context(), n, record.WriterClaim{Holder: p.holder}); n.refusal(err, api.WriterHeld) != "" {
 		return nil
 	}
 	if n.open != nil {
@@ -173,7 +173,7 @@ func (n *night) act(p *process) bool {
 	var err error
 	switch {
 	case n.IntN(4) == 0:
-		_, err = n.RenewWriter(n.t.Context(), record.WriterRenew{Holder: p.holder})
+		_, err = api.RenewWriter.Do(n.t.Context(), n, record.WriterRenew{Holder: p.holder})
 	case p.call != nil:
 		err = n.finish(p)
 	default:
@@ -211,7 +211,7 @@ func (n *night) finish(p *process) error {
 	if req.EndedWell && n.IntN(3) > 0 {
 		req.Directive, req.Refusal = n.answer(id), ""
 	}
-	e, err := n.Settle(n.t.Context(), req)
+	e, err := api.Settle.Do(n.t.Context(), n, req)
 	switch {
 	case n.open != c:
 		require.Error(n.t, err, "a reserve is settled twice")

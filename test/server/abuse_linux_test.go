@@ -240,16 +240,16 @@ func TestAnAnswerWithNoLimitOfItsOwnIsRefused(t *testing.T) {
 	worker, operator, ctx := dial(t, s.URL, s.worker), dial(t, s.URL, s.operator), t.Context()
 	hold := s.claim(worker, s.order("disk"), "w", record.Confined)
 	speak := func(speech api.Speech) api.Changed {
-		return must(worker.Speak(ctx, api.SpeakRequest{Hold: hold, Speech: speech}))(t)
+		return must(api.Speak.Do(ctx, worker, api.SpeakRequest{Hold: hold, Speech: speech}))(t)
 	}
 	for range 65 {
 		asked := speak(api.Speech{Remember: &api.Remember{Shelf: "recall", Text: strings.Repeat("x", 64<<10)}})
-		must(operator.Rule(ctx, api.RuleRequest{MemoryRequest: api.MemoryRequest{Request: asked.LastSeq}, Approve: true}))(t)
+		must(api.DecideMemory.Do(ctx, operator, api.DecideRequest{MemoryRequest: api.MemoryRequest{Request: asked.LastSeq}, Approve: true}))(t)
 	}
-	assert.Equal(t, api.TooLarge, codeOf(operator.Doc(ctx, api.DocRequest{Name: "recall"})))
+	assert.Equal(t, api.TooLarge, codeOf(api.ShowDoc.Do(ctx, operator, api.DocRequest{Name: "recall"})))
 	for range 520 {
 		speak(api.Speech{Say: &api.Say{Text: strings.Repeat("\x01", record.MaxReason)}})
 	}
-	assert.Equal(t, api.TooLarge, codeOf(operator.Prove(ctx, hold.Target)))
+	assert.Equal(t, api.TooLarge, codeOf(api.Prove.Do(ctx, operator, hold.Target)))
 	s.OK("chain", "prove", hold.ID)
 }

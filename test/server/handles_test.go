@@ -19,9 +19,9 @@ import (
 	"github.com/irin/irin/internal/record"
 )
 
-func (s *site) claim(worker api.Service, id, name string, hand record.Hand) api.Hold {
+func (s *site) claim(worker api.Conn, id, name string, hand record.Hand) api.Hold {
 	s.t.Helper()
-	claimed := must(worker.Claim(s.t.Context(), api.ClaimRequest{ID: id, Limit: 1, LeaseMS: 300_000, Worker: name, Hand: hand}))(s.t)
+	claimed := must(api.Claim.Do(s.t.Context(), worker, api.ClaimRequest{ID: id, Limit: 1, LeaseMS: 300_000, Worker: name, Hand: hand}))(s.t)
 	return claimed.Entries[0].Row.Hold()
 }
 
@@ -33,15 +33,15 @@ func codeOf[T any](_ T, err error) api.Code {
 }
 
 // followed returns the holds of an ended run and of the later one that has delivered a file.
-func (s *site) followed(worker api.Service) (first, second api.Hold, file record.File) {
+func (s *site) followed(worker api.Conn) (first, second api.Hold, file record.File) {
 	t, ctx := s.t, s.t.Context()
 	id := s.order("disk")
 	first = s.claim(worker, id, "early", record.Confined)
-	must(worker.Nack(ctx, api.NackRequest{Hold: first, Reason: "busy"}))(t)
+	must(api.Nack.Do(ctx, worker, api.NackRequest{Hold: first, Reason: "busy"}))(t)
 	second = s.claim(worker, id, "LATER", record.Confined)
-	must(worker.WriteLog(ctx, api.LogRequest{Hold: second, Data: []byte("LATER")}))(t)
-	file = must(worker.PutEvidence(ctx, api.Upload{Hold: second}, strings.NewReader("LATER")))(t)
-	must(worker.Ack(ctx, api.AckRequest{Hold: second, Account: record.Account{Report: "LATER"}, Transcript: api.Transcript{Log: &file}}))(t)
+	must(api.WriteLog.Do(ctx, worker, api.LogRequest{Hold: second, Data: []byte("LATER")}))(t)
+	file = must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: second, Content: strings.NewReader("LATER")}))(t)
+	must(api.Ack.Do(ctx, worker, api.AckRequest{Hold: second, Account: record.Account{Report: "LATER"}, Transcript: api.Transcript{Log: &file}}))(t)
 	return first, second, file
 }
 
@@ -62,13 +62,13 @@ func TestAnEndedRunsHandleReadsNoLaterRun(t *testing.T) {
 	assert.Equal(t, "400 invalid_handle", ask("runs/show", `,"attempt":2`).outcome())
 	assert.Equal(t, "400 invalid_handle", ask("runs/read-log", `,"attempt":2`).outcome())
 	assert.Equal(t, "409 not_actionable", ask("docs/show", `,"name":"progress"`).outcome())
-	assert.Equal(t, api.NotFound, codeOf(worker.GetEvidence(ctx, api.Download{Target: first.Target, Handle: first.Handle, File: file})))
+	assert.Equal(t, api.NotFound, codeOf(api.GetEvidence.Do(ctx, worker, api.Download{Target: first.Target, Handle: first.Handle, File: file})))
 
 	// Its supervisor still finishes its own output, and reads that.
-	log := must(worker.PutEvidence(ctx, api.Upload{Hold: first}, strings.NewReader("my own")))(t)
-	must(worker.Stop(ctx, api.StopRequest{Hold: first, Cause: record.Exited, Reason: "late", Transcript: api.Transcript{Log: &log}}))(t)
+	log := must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: first, Content: strings.NewReader("my own")}))(t)
+	must(api.Stop.Do(ctx, worker, api.StopRequest{Hold: first, Cause: record.Exited, Reason: "late", Transcript: api.Transcript{Log: &log}}))(t)
 	for _, hold := range []api.Hold{first, second} {
-		content := must(worker.GetEvidence(ctx, api.Download{Target: hold.Target, Handle: hold.Handle, File: log}))(t)
+		content := must(api.GetEvidence.Do(ctx, worker, api.Download{Target: hold.Target, Handle: hold.Handle, File: log}))(t)
 		assert.Equal(t, "my own", string(must(io.ReadAll(content))(t)))
 		require.NoError(t, content.Close())
 	}
@@ -86,7 +86,7 @@ func TestUploadsAreBoundedByRun(t *testing.T) {
 		for range 8 {
 			wg.Go(func() {
 				for range 40 {
-					code := codeOf(worker.PutEvidence(ctx, api.Upload{Hold: hold}, strings.NewReader(fmt.Sprint(serial.Add(1)))))
+					code := codeOf(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: hold, Content: strings.NewReader(fmt.Sprint(serial.Add(1)))}))
 					assert.Contains(t, []api.Code{"", refusal}, code)
 				}
 			})
@@ -100,10 +100,10 @@ func TestUploadsAreBoundedByRun(t *testing.T) {
 	assert.Equal(t, 4, kept(pooled, api.TooLarge), "its log and its report")
 
 	free := s.claim(worker, s.order("fan"), "w", record.Free)
-	report := must(worker.PutEvidence(ctx, api.Upload{Hold: free}, strings.NewReader("\xff")))(t)
-	must(worker.Ack(ctx, api.AckRequest{Hold: free, Account: record.Account{ReportFile: &report}}))(t)
+	report := must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: free, Content: strings.NewReader("\xff")}))(t)
+	must(api.Ack.Do(ctx, worker, api.AckRequest{Hold: free, Account: record.Account{ReportFile: &report}}))(t)
 	assert.Zero(t, kept(free, api.NotActionable))
-	assert.Equal(t, report, must(worker.PutEvidence(ctx, api.Upload{Hold: free}, strings.NewReader("\xff")))(t), "a delivery can be repeated")
+	assert.Equal(t, report, must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: free, Content: strings.NewReader("\xff")}))(t), "a delivery can be repeated")
 }
 
 func TestUploadsUnderWayCountAgainstARunsBytes(t *testing.T) {

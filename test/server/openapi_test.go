@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -21,7 +20,6 @@ import (
 
 	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/server"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -105,7 +103,7 @@ func describeAPI() *document {
 	}
 	d.Components.Schemas = components{}
 	d.Components.Security = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer", "description": "From `irin token create`."}}
-	for _, route := range server.Routes() {
+	for _, route := range api.Specs() {
 		d.addRoute(route)
 	}
 	d.addWatchRoutes()
@@ -114,18 +112,20 @@ func describeAPI() *document {
 
 // content is JSON of a type, or without one a file.
 func (d *document) content(t reflect.Type) map[string]media {
-	if t == nil {
+	if t == nil || t == api.GetEvidence.Answer {
 		return map[string]media{fileType: {}}
 	}
 	return map[string]media{jsonType: {d.Components.Schemas.of(t)}}
 }
 
-func (d *document) add(method, path, id, summary string, roles server.Roles) *operation {
+func (d *document) add(method, path, id, summary string, access api.Access) *operation {
 	op := &operation{ID: id, Summary: summary, Responses: map[string]payload{
 		"default": {"A refusal or a failure.", map[string]media{problemType: {d.Components.Schemas.of(reflect.TypeFor[api.Problem]())}}},
 	}}
-	for _, role := range append(slices.Clip(roles), record.AsOperator) {
-		op.Security = append(op.Security, map[string][]string{"token": {string(role)}})
+	for _, role := range []record.Access{record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator} {
+		if access.Allows(role) {
+			op.Security = append(op.Security, map[string][]string{"token": {string(role)}})
+		}
 	}
 	for part := range strings.SplitSeq(path, "/") {
 		if name := strings.Trim(part, "{}"); name != part {
@@ -136,14 +136,14 @@ func (d *document) add(method, path, id, summary string, roles server.Roles) *op
 	return op
 }
 
-func (d *document) addRoute(r server.Route) {
-	op := d.add("post", r.Path, strings.NewReplacer("/v1/", "", "/", "_", "-", "_").Replace(r.Path), r.Summary, r.Roles)
+func (d *document) addRoute(r *api.Spec) {
+	op := d.add("post", r.Path, strings.NewReplacer("/v1/", "", "/", "_", "-", "_").Replace(r.Path), r.Summary, r.Access)
 	op.Body, op.Responses["200"] = &payload{Content: d.content(r.Request)}, payload{"Success.", d.content(r.Answer)}
-	if r.Upload {
+	if r == api.PutEvidence.Spec {
 		op.Parameters = []parameter{{Name: api.RequestHeader, In: "header", Required: true, payload: *op.Body}}
 		op.Body = &payload{Content: d.content(nil)}
 	}
-	if r.Writes {
+	if r.Effect == api.Writes {
 		op.Parameters = []parameter{{
 			Name: api.SecretHeader, In: "header", Required: true, Schema: &schema{Type: "string", MinLength: new(api.MinSecret), MaxLength: new(api.MaxSecret)},
 			payload: payload{Description: "Random: new for each request, and the same for its repeats."},
@@ -152,9 +152,9 @@ func (d *document) addRoute(r server.Route) {
 }
 
 func (d *document) addWatchRoutes() {
-	readers, workers := server.Roles{record.AsProducer, record.AsAuditor}, server.Roles{record.AsWorker}
-	add := func(method, path, id, summary string, roles server.Roles, body, answer any) *operation {
-		op := d.add(method, "/watch/outbox/"+path, "watch_"+id, summary, roles)
+	readers, workers := api.Producers|api.Auditors, api.Workers
+	add := func(method, path, id, summary string, access api.Access, body, answer any) *operation {
+		op := d.add(method, "/watch/outbox/"+path, "watch_"+id, summary, access)
 		if method == "post" {
 			op.Parameters = append(op.Parameters, parameter{Name: "X-Tenant-Scope", In: "header", Required: true, Schema: &schema{Type: "string"}})
 		}
@@ -168,7 +168,7 @@ func (d *document) addWatchRoutes() {
 		}
 		return op
 	}
-	add("get", "pubkey", "pubkey", "Read the store's own signer", nil, nil, watchKey{}).Security = []map[string][]string{}
+	add("get", "pubkey", "pubkey", "Read the store's own signer", api.OperatorOnly, nil, watchKey{}).Security = []map[string][]string{}
 	list := add("get", "{tenant}", "list", "List directives", readers, nil, watchPage{})
 	list.Parameters = append(list.Parameters,
 		parameter{Name: "status", In: "query", Schema: enum(api.Staged, api.Acked, api.Dismissed, api.Expired)},
@@ -179,7 +179,7 @@ func (d *document) addWatchRoutes() {
 	add("post", "{id}/heartbeat", "heartbeat", "Renew a lease", workers, watchHeartbeatBody{}, nil)
 	add("post", "{id}/worker_ack", "worker_ack", "Deliver a result", workers, watchAckBody{}, nil)
 	add("post", "{id}/nack", "nack", "Give work back", workers, watchNackBody{}, nil)
-	add("post", "{id}/ack", "ack", "Close a directive on the operator's word", nil, nil, nil)
+	add("post", "{id}/ack", "ack", "Close a directive on the operator's word", api.OperatorOnly, nil, nil)
 }
 
 func documentPath() string { return filepath.Join(testkit.Root(), "docs", "openapi.json") }

@@ -61,7 +61,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 			case !slices.Contains(granted[role], name):
 				assert.Equal(t, "403 forbidden", s.send(r.as(token)).outcome(), "%s as %s", name, role)
 				continue
-			case !all[r.path].Writes:
+			case all[r.path].Effect != api.Writes:
 				assert.Equal(t, "200", s.send(r.as(token)).outcome(), "%s as %s", name, role)
 			}
 			if token, ok := foreign[role]; ok && r.json() != "{}" {
@@ -147,30 +147,30 @@ func TestTenantCannotReadAFileByNamingItsHash(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	ctx := t.Context()
-	take := func(tenant string) (api.Service, api.Hold) {
+	take := func(tenant string) (api.Conn, api.Hold) {
 		s.order("disk", "--tenant", tenant)
 		worker := dial(t, s.URL, s.Token("worker", "--tenant", tenant))
-		row := must(worker.Claim(ctx, api.ClaimRequest{Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: record.Confined}))(t).Entries[0].Row
+		row := must(api.Claim.Do(ctx, worker, api.ClaimRequest{Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: record.Confined}))(t).Entries[0].Row
 		return worker, api.Hold{Target: api.Target{ID: row.ID.String()}, Handle: row.WorkerProvenance.OpaqueHandle}
 	}
 	owner, own := take("acme")
-	file := must(owner.PutEvidence(ctx, api.Upload{Hold: own}, strings.NewReader("acme's secret")))(t)
-	must(owner.Ack(ctx, api.AckRequest{Hold: own, Account: record.Account{ReportFile: &file}}))(t)
+	file := must(api.PutEvidence.Do(ctx, owner, api.Upload{Hold: own, Content: strings.NewReader("acme's secret")}))(t)
+	must(api.Ack.Do(ctx, owner, api.AckRequest{Hold: own, Account: record.Account{ReportFile: &file}}))(t)
 
 	other, hold := take("beta")
 	attach := api.SpeakRequest{Hold: hold, Speech: api.Speech{Attach: &record.Artifact{Name: "a", File: file}}}
 	failure := func(_ api.Changed, err error) error { return err }
 	for _, err := range []error{
-		failure(other.Speak(ctx, attach)),
-		failure(other.Ack(ctx, api.AckRequest{Hold: hold, Account: record.Account{ReportFile: &file}})),
-		failure(other.Stop(ctx, api.StopRequest{Hold: hold, Cause: record.Exited, Reason: "r", Transcript: api.Transcript{Log: &file}})),
+		failure(api.Speak.Do(ctx, other, attach)),
+		failure(api.Ack.Do(ctx, other, api.AckRequest{Hold: hold, Account: record.Account{ReportFile: &file}})),
+		failure(api.Stop.Do(ctx, other, api.StopRequest{Hold: hold, Cause: record.Exited, Reason: "r", Transcript: api.Transcript{Log: &file}})),
 	} {
 		require.EqualError(t, err, "the evidence file "+file.SHA256.String()+" is missing")
 	}
-	_, err := other.GetEvidence(ctx, api.Download{Target: hold.Target, Handle: hold.Handle, File: file})
+	_, err := api.GetEvidence.Do(ctx, other, api.Download{Target: hold.Target, Handle: hold.Handle, File: file})
 	assert.True(t, api.Is(err, api.NotFound), err)
 
 	// Whoever has the same bytes may name them.
-	must(other.PutEvidence(ctx, api.Upload{Hold: hold}, strings.NewReader("acme's secret")))(t)
-	must(other.Speak(ctx, attach))(t)
+	must(api.PutEvidence.Do(ctx, other, api.Upload{Hold: hold, Content: strings.NewReader("acme's secret")}))(t)
+	must(api.Speak.Do(ctx, other, attach))(t)
 }

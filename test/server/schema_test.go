@@ -97,6 +97,9 @@ func (c components) object(t reflect.Type) *schema {
 func (c components) addFields(s *schema, t reflect.Type) {
 	for field := range t.Fields() {
 		name, omit, optional := strings.Cut(field.Tag.Get("json"), ",")
+		if name == "-" {
+			continue
+		}
 		if name == "" && field.Anonymous {
 			c.addFields(s, field.Type)
 			continue

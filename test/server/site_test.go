@@ -92,7 +92,7 @@ func (s *site) row(id string) api.Row {
 
 func (s *site) revoke(token string) { s.OK("token", "revoke", chain.Sum([]byte(token)).String()) }
 
-func dial(t *testing.T, url, token string) api.Service {
+func dial(t *testing.T, url, token string) api.Conn {
 	t.Helper()
 	c, err := client.New(url, token, "")
 	require.NoError(t, err)

@@ -12,34 +12,73 @@ import (
 	"github.com/irin/irin/internal/store"
 )
 
-// A Room is the memory that a server has set aside for one request's answer.
-type Room interface {
-	// Leave gives it up, and Enter waits to have it again.
-	Leave()
-	Enter(context.Context) error
+// A Budget is a part of a server's memory. Each has its own queue, so that cheap requests never wait
+// behind costly ones.
+type Budget int
+
+// The budgets for answers.
+const (
+	Ordinary Budget = iota // a few rows
+	Renewals               // to the requests that keep a lease
+	Gated                  // those that may wait for the gate's command
+	Bulk                   // any that is large
+)
+
+// A Cost is the most memory that an operation's answer may take.
+type Cost struct {
+	Budget Budget
+	Base   int64
+	// Each is for every item that the request asks for, up to MaxItems of them.
+	Each     int64
+	MaxItems int
 }
 
-// In returns the operations for a request that has a room, which it leaves while it waits for a change.
-func (l *Local) In(room Room) *Local {
+const (
+	maxRow = 192 << 10 // with the largest directive, account, run and verdict
+	// MaxAnswer is the most that any answer may take.
+	MaxAnswer = 40 << 20
+)
+
+var (
+	oneRow    = Cost{Base: maxRow}
+	renewal   = Cost{Budget: Renewals, Base: maxRow}
+	rowPage   = Cost{Base: maxRow, Each: maxRow, MaxItems: api.MaxPage}
+	namePage  = Cost{Base: maxRow, Each: 1 << 10, MaxItems: api.MaxPage}
+	megabytes = Cost{Base: 8 << 20}
+	largest   = Cost{Base: MaxAnswer}
+)
+
+// Memory is a server's account of one request's memory.
+type Memory interface {
+	// Admit waits for the memory of an answer, and cuts the request's own wait short if need be.
+	Admit(context.Context, Cost, api.Traits) error
+	// Release gives that memory up, and Acquire waits to have it again.
+	Release()
+	Acquire(context.Context) error
+}
+
+// WithMemory returns the operations for a request whose memory is counted.
+func (l *Local) WithMemory(memory Memory) *Local {
 	caller := *l
-	caller.store.room = room
+	caller.store.memory = memory
 	return &caller
 }
 
+// Await holds no memory while it waits for a change.
 func (g guarded) Await(
 	ctx context.Context, wait time.Duration, do func(func(*store.Tx) error) error, try func(*store.Tx) (done bool, err error),
 ) error {
-	if g.room == nil || wait <= 0 {
+	if g.memory == nil || wait <= 0 {
 		return g.Store.Await(ctx, wait, do, try)
 	}
 	var done bool
 	return g.Store.Await(ctx, wait, func(f func(*store.Tx) error) error {
-		if err := g.room.Enter(ctx); err != nil {
+		if err := g.memory.Acquire(ctx); err != nil {
 			return err
 		}
 		err := do(f)
 		if !done {
-			g.room.Leave()
+			g.memory.Release()
 		}
 		return err
 	}, func(tx *store.Tx) (_ bool, err error) {
@@ -52,8 +91,8 @@ func (g guarded) Await(
 const (
 	maxServedShelf   = 4 << 20
 	maxServedReceipt = 12 << 20
-	// MaxServedHistory is for the accounts of the directives that an append repeats, besides twice its own size.
-	MaxServedHistory = 8 << 20
+	// maxServedHistory is for the accounts of the directives that an append repeats, besides twice its own size.
+	maxServedHistory = 8 << 20
 )
 
 func tooLargeToServe(what string, limit int) error {
