@@ -20,97 +20,92 @@ linters:
     - unparam
     - usestdlibvars
   settings:
-    # The layers of docs/architecture.md. Each rule adds a layer to those before it, and denies them all the next.
+    # The layers of docs/architecture.md. Each may import, of irin's own packages, only those that it lists.
     depguard:
       rules:
-        plumbing:
-          files: ["!$test", &plumbing "${base-path}/internal/{canon,clock,durable,jobcontrol,parallel,secret,sig,startup,table,text}/**"]
-          deny:
-            - {pkg: github.com/irin/irin/chain, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/fence, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/guard, desc: it is in a later layer}
-        public:
-          files: [*plumbing, "!$test",
-            &public "${base-path}/{chain,fence,guard}/**"]
-          deny:
-            - {pkg: github.com/irin/irin/directive, desc: it is in a later layer}
-        directive:
-          files: [*plumbing, *public, "!$test",
-            &directive "${base-path}/directive/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/api, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/record, desc: it is in a later layer}
-        shapes:
-          files: [*plumbing, *public, *directive, "!$test",
-            &shapes "${base-path}/internal/{api,record,retry}/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/rules, desc: it is in a later layer}
+        base:
+          list-mode: lax
+          files: ["${base-path}/internal/base/**", "!$test"]
+          deny: &irin [{pkg: github.com/irin/irin/, desc: it is not in a layer that this one may use}]
+          allow: [&base github.com/irin/irin/internal/base/]
+        formats:
+          list-mode: lax
+          files: ["${base-path}/{chain,directive,fence,guard}/**", "!$test"]
+          deny: *irin
+          allow:
+            - *base
+            - &chain github.com/irin/irin/chain
+            - &directive github.com/irin/irin/directive
+            - &fence github.com/irin/irin/fence
+            - &guard github.com/irin/irin/guard
         rules:
-          files: [*plumbing, *public, *directive, *shapes, "!$test",
-            &rules "${base-path}/internal/rules/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/confine, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/evidence, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/index, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/keyfile, desc: it is in a later layer}
-        files:
-          files: [*plumbing, *public, *directive, *shapes, *rules, "!$test",
-            &files "${base-path}/internal/{confine,evidence,index,keyfile}/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/store, desc: it is in a later layer}
-        store:
-          files: [*plumbing, *public, *directive, *shapes, *rules, *files, "!$test",
-            &store "${base-path}/internal/store/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/audit, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/proof, desc: it is in a later layer}
-        proofs:
-          files: [*plumbing, *public, *directive, *shapes, *rules, *files, *store, "!$test",
-            &proofs "${base-path}/internal/{audit,proof}/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/client, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/ops, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/recovery, desc: it is in a later layer}
-        operations:
-          files: [*plumbing, *public, *directive, *shapes, *rules, *files, *store, *proofs, "!$test",
-            &operations "${base-path}/internal/{client,ops,recovery}/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/producer, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/report, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/supervise, desc: it is in a later layer}
-        loops:
-          files: [*plumbing, *public, *directive, *shapes, *rules, *files, *store, *proofs, *operations, "!$test",
-            &loops "${base-path}/internal/{producer,report,supervise}/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/cmdline, desc: it is in a later layer}
-        cmdline:
-          files: [*plumbing, *public, *directive, *shapes, *rules, *files, *store, *proofs, *operations, *loops, "!$test",
-            &cmdline "${base-path}/internal/cmdline/**"]
-          deny:
-            - {pkg: github.com/irin/irin/internal/mcp, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/postgres, desc: it is in a later layer}
-            - {pkg: github.com/irin/irin/internal/server, desc: it is in a later layer}
+          list-mode: lax
+          files: ["${base-path}/internal/{fault,rules}/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard,
+            &fault github.com/irin/irin/internal/fault, &rules github.com/irin/irin/internal/rules]
+        client:
+          list-mode: lax
+          files: ["${base-path}/client/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, github.com/irin/irin/internal/rules/record]
+        engine:
+          list-mode: lax
+          files: ["${base-path}/internal/engine/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules,
+            &engine github.com/irin/irin/internal/engine/, &verify github.com/irin/irin/verify]
+        verify: # It opens no store. An audit keeps its tables in a temporary index.
+          list-mode: lax
+          files: ["${base-path}/verify/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules, github.com/irin/irin/internal/engine/index]
+        hand:
+          list-mode: lax
+          files: ["${base-path}/internal/{hand,producer}/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules,
+            &client github.com/irin/irin/client, &hand github.com/irin/irin/internal/hand/]
+        service:
+          list-mode: lax
+          files: ["${base-path}/internal/service/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules, *client, *engine, *verify,
+            github.com/irin/irin/internal/hand/sandbox]
+        report:
+          list-mode: lax
+          files: ["${base-path}/internal/report/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules, *client, *engine, *verify,
+            &service github.com/irin/irin/internal/service]
+        serve: # It reaches the store only through the service, which authorises each request.
+          list-mode: lax
+          files: ["${base-path}/internal/serve/**", "!$test"]
+          deny: *irin
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules, *client, *hand, *service,
+            github.com/irin/irin/internal/serve/]
         irin-starts-fast:
-          files: ["${base-path}/{chain,cmd/irin,directive,fence,guard,internal}/**", "!$test",
-            "!${base-path}/internal/{mcp,postgres,server,testkit}/**"]
+          files: ["${base-path}/{chain,client,cmd/irin,directive,fence,guard,internal,verify}/**", "!$test",
+            "!${base-path}/internal/{cli/irind,engine/postgres,serve,testkit}/**"]
           deny:
-            - {pkg: github.com/irin/irin/internal/mcp, desc: only irind links it}
-            - {pkg: github.com/irin/irin/internal/postgres, desc: only irind links it}
-            - {pkg: github.com/irin/irin/internal/server, desc: only irind links it}
+            - {pkg: github.com/irin/irin/internal/cli/irind, desc: only irind links it}
+            - {pkg: github.com/irin/irin/internal/engine/postgres, desc: only irind links it}
+            - {pkg: github.com/irin/irin/internal/serve$, desc: only irind links it}
+            - {pkg: github.com/irin/irin/internal/serve/, desc: only irind links it}
             - {pkg: github.com/jackc, desc: only irind links it}
             - {pkg: github.com/modelcontextprotocol, desc: only irind links it}
             - {pkg: github.com/prometheus, desc: only irind links it}
         pure:
-          files: [*rules, "${base-path}/guard/**", "!$test"]
+          files: ["${base-path}/{guard,internal/rules}/**", "!$test"]
           deny:
             - {pkg: os, desc: a decision is given all its facts}
             - {pkg: net, desc: a decision is given all its facts}
             - {pkg: crypto/rand, desc: a decision is given all its facts}
             - {pkg: math/rand, desc: a decision is given all its facts}
-            - {pkg: github.com/irin/irin/internal/clock, desc: a decision is given all its facts}
-            - {pkg: github.com/irin/irin/internal/durable, desc: a decision is given all its facts}
+            - {pkg: github.com/irin/irin/internal/base/clock, desc: a decision is given all its facts}
+            - {pkg: github.com/irin/irin/internal/base/durable, desc: a decision is given all its facts}
         product:
-          files: ["${base-path}/{chain,cmd,directive,fence,guard,internal}/**", "!$test", "!${base-path}/internal/testkit/**"]
+          files: ["${base-path}/{chain,client,cmd,directive,fence,guard,internal,verify}/**", "!$test", "!${base-path}/internal/testkit/**"]
           deny:
             - {pkg: github.com/irin/irin/internal/testkit, desc: it is for tests}
     errcheck:
@@ -136,13 +131,10 @@ linters:
       require-specific: true
   exclusions:
     rules:
-      - path: internal/record/
+      - path: internal/rules/record/
         linters: [revive]
         text: 'method \w+\.(Kind|Files) should have comment'
-      - path: internal/client/operations\.go
-        linters: [revive]
-        text: should have comment
-      - path: internal/confine/
+      - path: internal/hand/sandbox/
         linters: [gosec]
         text: G103 # system calls take pointers
       - path: _test\.go|internal/testkit/

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/sig"
 )
 
 // A Body is a record's content, known to be a JSON object in RFC 8785 form. Making one is the

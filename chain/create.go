@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/irin/irin/internal/durable"
+	"github.com/irin/irin/internal/base/durable"
 )
 
 // pendingFile is made first and becomes the chain last. So a folder that has it and no chain holds

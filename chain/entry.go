@@ -3,7 +3,7 @@ package chain
 import (
 	"crypto/ed25519"
 
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/sig"
 )
 
 // A Tip is the end of a chain, or of a first part of it. The zero Tip is the start of the file.

@@ -8,7 +8,7 @@ import (
 	"runtime"
 	"sync"
 
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/sig"
 )
 
 // A Fold reads a chain on all cores in bounded memory, checks it, and hands on its records.

@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/sig"
 )
 
 // A book is a chain in memory.

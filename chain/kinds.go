@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/sig"
 )
 
 // Format is the version of the format that this package reads and writes.

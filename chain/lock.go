@@ -10,7 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/irin/irin/internal/jobcontrol"
+	"github.com/irin/irin/internal/base/jobcontrol"
 )
 
 // LockTimeout is how long anything waits for a log that another holds.

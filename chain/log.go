@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/irin/irin/internal/durable"
+	"github.com/irin/irin/internal/base/durable"
 )
 
 // A Log is a chain on disk, locked until it is closed. Keep it open briefly.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/base/canon"
 )
 
 // requireReadAsJCSWould holds the hand-made frame to jcs and to a general JSON decoder.

@@ -22,7 +22,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/base/canon"
 )
 
 // Schema is the schema of every envelope.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/sig"
 )
 
 // Alg is the one signature algorithm.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/base/canon"
 )
 
 // A Lane is a class of work with its own number of slots for pool hands.

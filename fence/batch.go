@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/parallel"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/parallel"
+	"github.com/irin/irin/internal/base/text"
 )
 
 // Limits on input, which count its bytes as UTF-8.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/irin/irin/internal/canon"
+	"github.com/irin/irin/internal/base/canon"
 )
 
 // MaxProposal is the most bytes that a proposal may have in RFC 8785 form, so that indenting or

@@ -11,8 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/text"
 )
 
 // A Case is one input and what the fence should say to it. A corpus is a JSON array of cases.

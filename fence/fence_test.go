@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/text"
 )
 
 func read(input io.Reader) ([]fence.Proposal, error) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/text"
 )
 
 // ReadReply returns the one proposal in a model's reply, which has yet to pass [Check]. It is

@@ -10,7 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
 )
 
 // A node is the part of JSON Schema 2020-12 that a proposal needs.

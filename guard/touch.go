@@ -8,7 +8,7 @@ import (
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
 )
 
 // The reasons for which a signature does not prove a touch.

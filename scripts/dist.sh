@@ -17,7 +17,7 @@ trap 'rm -rf "$work"' EXIT
 
 build() { # FOLDER, with GOOS and GOARCH
   GOFLAGS='' GOAMD64=v1 GOARM64=v8.0 CGO_ENABLED=0 go build -trimpath -buildvcs=false -tags urfave_cli_no_docs \
-    -ldflags "-s -w -X github.com/irin/irin/internal/cmdline.version=$version" -o "$1/" ./cmd/...
+    -ldflags "-s -w -X github.com/irin/irin/internal/cli/cmdline.version=$version" -o "$1/" ./cmd/...
 }
 
 # What every archive has besides the binaries, some of which those themselves print.

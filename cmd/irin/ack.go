@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/keyfile"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/supervise"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var ackCommand = &command{
@@ -35,7 +35,7 @@ func runAck(s *session) error {
 	if err != nil {
 		return err
 	}
-	var hold api.Hold
+	var hold client.Hold
 	if s.On("operator") {
 		hold.Target, err = s.workTarget()
 	} else {
@@ -49,23 +49,23 @@ func runAck(s *session) error {
 		return err
 	}
 	if s.On("operator") {
-		return s.showChange(api.OperatorAck.Do(s.Ctx, s.ops, api.OperatorAckRequest{Target: hold.Target, Account: account}))
+		return s.showChange(client.OperatorAck.Do(s.Ctx, s.ops, client.OperatorAckRequest{Target: hold.Target, Account: account}))
 	}
-	req := api.AckRequest{Hold: hold, Account: account}
+	req := client.AckRequest{Hold: hold, Account: account}
 	if s.Given("worker-key") {
 		if err := s.signAccount(&req); err != nil {
 			return err
 		}
 	}
-	return s.showChange(api.Ack.Do(s.Ctx, s.ops, req))
+	return s.showChange(client.Ack.Do(s.Ctx, s.ops, req))
 }
 
-func (s *session) signAccount(req *api.AckRequest) error {
+func (s *session) signAccount(req *client.AckRequest) error {
 	key, err := keyfile.ReadPrivate(s.String("worker-key"))
 	if err != nil {
 		return err
 	}
-	entry, err := api.Show.Do(s.Ctx, s.ops, api.ShowRequest{Target: req.Target, Handle: req.Handle})
+	entry, err := client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: req.Target, Handle: req.Handle})
 	if err != nil {
 		return err
 	}
@@ -73,8 +73,8 @@ func (s *session) signAccount(req *api.AckRequest) error {
 }
 
 // account gathers what the flags hand in, and puts its files in evidence.
-func (s *session) account(hold api.Hold) (account record.Account, err error) {
-	hand := supervise.Hand{Service: s.ops, Hold: hold}
+func (s *session) account(hold client.Hold) (account record.Account, err error) {
+	hand := supervisor.Hand{Service: s.ops, Hold: hold}
 	if s.Given("report-file") {
 		err = s.readFrom(s.String("report-file"), func(_ string, r io.Reader) (err error) {
 			account, err = hand.Account(s.Ctx, r)

@@ -3,11 +3,12 @@ package main
 import (
 	"slices"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/parallel"
+	"github.com/irin/irin/internal/base/parallel"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 )
 
 var requireNewFlag = flag{Name: "require-new", Kind: cmdline.Switch, Usage: "exit 5 if a directive is on the chain already"}
@@ -38,12 +39,12 @@ func runAppend(s *session) error {
 func (s *session) screen() func([]fence.Item) error {
 	var (
 		behind []fence.Item
-		keys   api.List[api.Key]
+		keys   client.List[client.Key]
 		groups int
 	)
 	return func(items []fence.Item) (err error) {
 		if groups++; groups == 2 {
-			keys, err = api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
+			keys, err = client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
 		}
 		if err == nil && (groups == 2 || s.remote()) {
 			_, err = parallel.Map(behind, func(item fence.Item) (struct{}, error) {
@@ -55,14 +56,14 @@ func (s *session) screen() func([]fence.Item) error {
 	}
 }
 
-func (s *session) checkSigned(data []byte, keys []api.Key) error {
+func (s *session) checkSigned(data []byte, keys []client.Key) error {
 	signed, err := directive.Parse(data)
 	if err != nil {
 		return err
 	}
-	i := slices.IndexFunc(keys, func(k api.Key) bool { return k.KeyID == signed.Signature.KeyID })
+	i := slices.IndexFunc(keys, func(k client.Key) bool { return k.KeyID == signed.Signature.KeyID })
 	if i < 0 {
-		return api.Errorf(api.UnknownKey, "the key %+.40q is not enrolled as a signer", signed.Signature.KeyID)
+		return fault.Errorf(fault.UnknownKey, "the key %+.40q is not enrolled as a signer", signed.Signature.KeyID)
 	}
 	order, err := signed.Verify(keys[i].Public)
 	if err != nil {
@@ -101,11 +102,11 @@ func runSubmit(s *session) error {
 }
 
 func (s *session) append(items []fence.Item) error {
-	req := api.AppendRequest{Scope: s.scope(), RequireNew: s.On("require-new"), Items: make([]api.Input, len(items))}
+	req := client.AppendRequest{Scope: s.scope(), RequireNew: s.On("require-new"), Items: make([]client.Input, len(items))}
 	for i, item := range items {
-		req.Items[i] = api.Input{Place: item.Place.String(), Directive: item.Data}
+		req.Items[i] = client.Input{Place: item.Place.String(), Directive: item.Data}
 	}
-	appended, err := api.Append.Do(s.Ctx, s.ops, req)
+	appended, err := client.Append.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}

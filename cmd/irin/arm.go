@@ -9,12 +9,13 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/spend"
-	"github.com/irin/irin/internal/text"
 )
 
 var (
@@ -75,7 +76,7 @@ var disarmCommand = &command{
 	Example: "irin disarm",
 	Flags:   []flag{{Name: "reason", Default: "the operator disarmed", Usage: "`WHY`, for the record"}},
 	Run: connected(func(s *session) error {
-		state, err := api.Disarm.Do(s.Ctx, s.ops, record.Disarm{Reason: s.String("reason")})
+		state, err := client.Disarm.Do(s.Ctx, s.ops, record.Disarm{Reason: s.String("reason")})
 		if err != nil {
 			return err
 		}
@@ -87,7 +88,7 @@ func runArm(s *session) error {
 	if !s.Given("ssh-key") {
 		return s.Usage("arming needs --ssh-key, or `irin arm stage` and `irin arm confirm`")
 	}
-	challenge, err := api.StageArm.Do(s.Ctx, s.ops, api.StageArmRequest{WindowMS: s.Millis("window")})
+	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: s.Millis("window")})
 	if err != nil {
 		return err
 	}
@@ -100,14 +101,14 @@ func runArm(s *session) error {
 	sign.Stdin, sign.Stderr = strings.NewReader(challenge.Text), os.Stderr
 	signature, err := sign.Output()
 	if err != nil {
-		return api.Errorf(api.IO, "ssh-keygen did not sign: %v", err).
+		return fault.Errorf(fault.IO, "ssh-keygen did not sign: %v", err).
 			WithHint("It needs OpenSSH 8.2 or later, the key's file and its token.")
 	}
 	return s.confirmArm(string(signature))
 }
 
 func runArmStage(s *session) error {
-	challenge, err := api.StageArm.Do(s.Ctx, s.ops, api.StageArmRequest{WindowMS: s.Millis("window")})
+	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: s.Millis("window")})
 	switch {
 	case err != nil:
 		return err
@@ -121,8 +122,8 @@ func runArmStage(s *session) error {
 
 func (s *session) confirmArm(signature string) error {
 	// It goes on the chain as ssh-keygen wrote it, which is the only form that ssh-keygen reads.
-	req := api.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: s.On("rehearse")}
-	state, err := api.ConfirmArm.Do(s.Ctx, s.ops, req)
+	req := client.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: s.On("rehearse")}
+	state, err := client.ConfirmArm.Do(s.Ctx, s.ops, req)
 	switch {
 	case err != nil:
 		return err
@@ -142,13 +143,13 @@ func runArmEnroll(s *session) error {
 	}
 	key, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(content))
 	if err != nil || strings.TrimSpace(string(rest)) != "" {
-		return api.Errorf(api.BadKey, "%s is not one OpenSSH public key", s.Arg(0)).
+		return fault.Errorf(fault.BadKey, "%s is not one OpenSSH public key", s.Arg(0)).
 			WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
 	}
 	enrolled := record.ArmKey{
 		Key: spend.KeyText(key), Name: cmp.Or(s.String("name"), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
 	}
-	if _, err := api.SetArmKey.Do(s.Ctx, s.ops, enrolled); err != nil {
+	if _, err := client.SetArmKey.Do(s.Ctx, s.ops, enrolled); err != nil {
 		return err
 	}
 	if !guard.IsHardware(key) {
@@ -158,7 +159,7 @@ func runArmEnroll(s *session) error {
 }
 
 func runArmRevoke(s *session) error {
-	state, err := api.ShowProducer.Do(s.Ctx, s.ops, api.Empty{})
+	state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
 	if err != nil {
 		return err
 	}
@@ -167,10 +168,10 @@ func runArmRevoke(s *session) error {
 			continue
 		}
 		k.Revoked = true
-		if _, err := api.SetArmKey.Do(s.Ctx, s.ops, k); err != nil {
+		if _, err := client.SetArmKey.Do(s.Ctx, s.ops, k); err != nil {
 			return err
 		}
 		return s.say(k, "%s is revoked", k.Name)
 	}
-	return api.Errorf(api.NotFound, "there is no arming key %+.80q", s.Arg(0)).WithHint("`irin spend` lists them.")
+	return fault.Errorf(fault.NotFound, "there is no arming key %+.80q", s.Arg(0)).WithHint("`irin spend` lists them.")
 }

@@ -4,8 +4,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var artifactCommand = &command{
@@ -21,7 +22,7 @@ var artifactCommand = &command{
 		}
 		i := slices.IndexFunc(run.Artifacts, func(a record.Artifact) bool { return a.Name == s.Arg(1) })
 		if i < 0 {
-			return api.Errorf(api.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).
+			return fault.Errorf(fault.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).
 				WithHint("`irin runs show ID` lists them.")
 		}
 		return s.printEvidence(run.ID.String(), run.Artifacts[i].File, 0)
@@ -29,8 +30,8 @@ var artifactCommand = &command{
 }
 
 func (s *session) printEvidence(id string, file record.File, from int64) error {
-	content, err := api.GetEvidence.Do(s.Ctx, s.ops, api.Download{
-		Target: api.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file,
+	content, err := client.GetEvidence.Do(s.Ctx, s.ops, client.Download{
+		Target: client.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file,
 	})
 	if err != nil {
 		return err

@@ -11,11 +11,11 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/proof"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/fault"
 )
 
 var checkpointFlag = flag{Name: "checkpoint", Kind: cmdline.Names, Usage: "also hold the chain to the checkpoints in `FILE`"}
@@ -86,7 +86,7 @@ func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 		return nil, err
 	}
 	report, err := check.Store(dir)
-	if !api.Is(err, api.BadChain) {
+	if !fault.Is(err, fault.BadChain) {
 		return report, err
 	}
 	hint := "Do not edit the chain. `irin chain recover` mends it from a copy, or records the loss."
@@ -94,7 +94,7 @@ func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 		hint = "That is past the store's head, so it was never acknowledged. " +
 			"If a crash left it, the next command that writes sets it aside."
 	}
-	return report, api.Classify(err).WithHint("%s", hint)
+	return report, fault.Classify(err).WithHint("%s", hint)
 }
 
 func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Report, err error) {
@@ -117,8 +117,8 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Repo
 	} else {
 		err = s.readFrom(path, func(_ string, r io.Reader) error { return run(r, 0) })
 	}
-	if api.Is(err, api.BadChain) && found != unknown && found != aChain {
-		return report, api.Classify(err).WithHint("%s", found.hint())
+	if fault.Is(err, fault.BadChain) && found != unknown && found != aChain {
+		return report, fault.Classify(err).WithHint("%s", found.hint())
 	}
 	return report, distrust(err)
 }

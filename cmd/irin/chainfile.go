@@ -5,10 +5,10 @@ import (
 	"os"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
 )
 
 // openChain audits a bare chain file, and returns it as a store to read.
@@ -39,7 +39,7 @@ func (s *session) logKey() (ed25519.PublicKey, error) {
 		return nil, err
 	}
 	if len(keys) != 1 {
-		return nil, api.Errorf(api.Usage, "this needs one --key: a log key that sealed the chain").
+		return nil, fault.Errorf(fault.Usage, "this needs one --key: a log key that sealed the chain").
 			WithHint("It is the store's keys/log.pub. Get it from the owner, not from the chain, which anyone can seal anew.")
 	}
 	return keys[0], nil
@@ -47,7 +47,7 @@ func (s *session) logKey() (ed25519.PublicKey, error) {
 
 func openChainFile(path string) (*chain.Snapshot, error) {
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-		return nil, api.Errorf(api.Usage, "%s is not a regular file", path).
+		return nil, fault.Errorf(fault.Usage, "%s is not a regular file", path).
 			WithHint("--chain takes a chain file, and --dir a store.")
 	}
 	return chain.OpenSnapshot(path, nil)
@@ -55,8 +55,8 @@ func openChainFile(path string) (*chain.Snapshot, error) {
 
 // distrust gives a bad chain from elsewhere its remedy, which is not that of a store.
 func distrust(err error) error {
-	if !api.Is(err, api.BadChain) {
+	if !fault.Is(err, fault.BadChain) {
 		return err
 	}
-	return api.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
+	return fault.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
 }

@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var (
@@ -44,8 +45,8 @@ done
 	Run: connected(runClaim),
 }
 
-func (s *session) claimRequest(id string, hand record.Hand) (api.ClaimRequest, error) {
-	return api.ClaimRequest{
+func (s *session) claimRequest(id string, hand record.Hand) (client.ClaimRequest, error) {
+	return client.ClaimRequest{
 		Scope: s.scope(), ID: id, Topic: s.String("topic"), LeaseMS: s.Millis("lease"), Estimate: s.Number("estimate"),
 		Worker: cmp.Or(s.String("worker"), os.Getenv("USER"), os.Getenv("LOGNAME"), "unnamed"), Hand: hand, Limit: 1,
 	}, s.positive("estimate")
@@ -62,16 +63,16 @@ func runClaim(s *session) error {
 	case s.On("export") && (req.Limit > 1 || s.On("json")):
 		return s.Usage("--export gives one directive as shell code, so it takes neither --limit nor --json")
 	}
-	claimed, err := api.Claim.Do(s.Ctx, s.ops, req)
+	claimed, err := client.Claim.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}
 	for i, entry := range claimed.Entries {
 		if err := s.handOver(func() error { return s.showClaim(entry, i) }); err != nil {
-			if failure := api.ReleaseAll(s.Ctx, s.ops, claimed.Entries[i:], "its handle could not be printed"); failure != nil {
+			if failure := client.ReleaseAll(s.Ctx, s.ops, claimed.Entries[i:], "its handle could not be printed"); failure != nil {
 				return fmt.Errorf("%w; and the claim could not be taken back: %v", err, failure) //nolint:errorlint // The first has the code.
 			}
-			return api.Classify(err).WithHint("The claim was taken back, and no attempt is used.")
+			return fault.Classify(err).WithHint("The claim was taken back, and no attempt is used.")
 		}
 	}
 	if row := &claimed.Entries[0].Row; s.On("export") && !s.On("quiet") {
@@ -82,7 +83,7 @@ func runClaim(s *session) error {
 	return nil
 }
 
-func (s *session) showClaim(entry api.Entry, nth int) error {
+func (s *session) showClaim(entry client.Entry, nth int) error {
 	if s.On("export") {
 		s.Printf("export IRIN_ID=%s", entry.Row.ID)
 		s.Printf("export IRIN_HANDLE=%s", text.ShellWord(entry.Row.WorkerProvenance.OpaqueHandle))

@@ -3,7 +3,7 @@ package main
 import (
 	"cmp"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 )
 
 var configCommand = &command{
@@ -14,7 +14,7 @@ var configCommand = &command{
 		Summary: "list every setting",
 		Example: "irin config list",
 		Run: connected(func(s *session) error {
-			list, err := api.ListSettings.Do(s.Ctx, s.ops, api.Empty{})
+			list, err := client.ListSettings.Do(s.Ctx, s.ops, client.Empty{})
 			if err != nil {
 				return err
 			}
@@ -26,7 +26,7 @@ var configCommand = &command{
 		Summary: "change a setting; an empty value restores its default",
 		Example: "irin config set canary_tenant acme",
 		Run: connected(func(s *session) error {
-			setting, err := api.SetConfig.Do(s.Ctx, s.ops, api.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
+			setting, err := client.SetConfig.Do(s.Ctx, s.ops, client.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
 			if err != nil {
 				return err
 			}
@@ -38,6 +38,6 @@ var configCommand = &command{
 	}},
 }
 
-var settingColumns = columns[api.Setting]{"KEY,VALUE,MEANING", func(s api.Setting) []string {
+var settingColumns = columns[client.Setting]{"KEY,VALUE,MEANING", func(s client.Setting) []string {
 	return []string{s.Key, cmp.Or(s.Value, "-"), s.About}
 }}

@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
 )
 
 type caseResult struct {
@@ -34,7 +34,7 @@ func runCorpus(s *session) error {
 		}
 	}
 	if failed > 0 {
-		return api.Errorf(api.CorpusMismatch, "the fence disagrees with %d of %s", failed, text.Count(len(results), "case"))
+		return fault.Errorf(fault.CorpusMismatch, "the fence disagrees with %d of %s", failed, text.Count(len(results), "case"))
 	}
 	if !s.On("json") {
 		s.Printf("the fence agrees with all %s", text.Count(len(results), "case"))
@@ -47,7 +47,7 @@ func (s *session) runCases() (results []caseResult, err error) {
 	run := func(name string, r io.Reader) error {
 		cases, err := fence.ReadCorpus(r)
 		if err != nil {
-			return api.Classify(fence.Place{Source: name}.Wrap(err)).WithHint("`irin fence corpus --help` gives the format.")
+			return fault.Classify(fence.Place{Source: name}.Wrap(err)).WithHint("`irin fence corpus --help` gives the format.")
 		}
 		for _, c := range cases {
 			result := caseResult{OK: true, File: name, Name: c.Name}

@@ -7,10 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/producer"
 )
 
@@ -51,8 +52,8 @@ func runDispatch(s *session) error {
 	if err != nil {
 		return err
 	}
-	summary, err := api.Summarize.Do(s.Ctx, s.ops, s.scope())
-	if err != nil && !api.Is(err, api.SingleTenant) {
+	summary, err := client.Summarize.Do(s.Ctx, s.ops, s.scope())
+	if err != nil && !fault.Is(err, fault.SingleTenant) {
 		return err
 	}
 	p := &producer.Producer{
@@ -60,7 +61,7 @@ func runDispatch(s *session) error {
 		Holder: "producer-" + hex.EncodeToString(signer.world.Random("holder", summary.Head)[:8]),
 		Order:  signer.order, Key: signer.key, Now: signer.world.Now,
 		SentinelEnv: withoutSecrets(os.Environ(), council.Secrets), Warn: s.Notef,
-		Tried: func(e api.Escalation) {
+		Tried: func(e client.Escalation) {
 			_ = s.showEscalation(e)
 			_ = s.Out.Flush()
 		},
@@ -71,21 +72,21 @@ func runDispatch(s *session) error {
 	if _, err := p.Check(s.Ctx); err != nil {
 		return err
 	}
-	if err := confine.Available(); err != nil {
-		return api.Errorf(api.CannotConfine, "%v", err).WithHint("A council is always confined, so run the producer on Linux.")
+	if err := sandbox.Available(); err != nil {
+		return fault.Errorf(fault.CannotConfine, "%v", err).WithHint("A council is always confined, so run the producer on Linux.")
 	}
 	return p.Run(s.Interruptible(), s.On("once"))
 }
 
 func (s *session) council() (c producer.Council, err error) {
 	c = producer.Council{
-		Env: confine.PlainEnv(), Dir: workDir(), Bare: s.String("stdin") == "json", Timeout: s.Duration("timeout"),
+		Env: sandbox.PlainEnv(), Dir: workDir(), Bare: s.String("stdin") == "json", Timeout: s.Duration("timeout"),
 	}
 	if !c.Bare && s.String("stdin") != "prompt" {
 		return c, s.Usage("--stdin is %+.40q, but must be prompt or json", s.String("stdin"))
 	}
 	if c.Timeout < time.Second || c.Timeout > 30*time.Minute {
-		return c, api.Errorf(api.OutOfRange, "--timeout must be 1s to 30m")
+		return c, fault.Errorf(fault.OutOfRange, "--timeout must be 1s to 30m")
 	}
 	if c.Args, err = resolveProgram(s.Rest); err != nil {
 		return c, err

@@ -4,10 +4,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/rules/docs"
-	"github.com/irin/irin/internal/text"
 )
 
 var docCommand = &command{
@@ -23,7 +23,7 @@ var docCommand = &command{
 			if err != nil {
 				return err
 			}
-			doc, err := api.PutDoc.Do(s.Ctx, s.ops, api.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
+			doc, err := client.PutDoc.Do(s.Ctx, s.ops, client.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
 			if err != nil {
 				return err
 			}
@@ -39,7 +39,7 @@ var docCommand = &command{
 			if err := s.positive("version"); err != nil {
 				return err
 			}
-			doc, err := api.ShowDoc.Do(s.Ctx, s.ops, api.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
+			doc, err := client.ShowDoc.Do(s.Ctx, s.ops, client.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
 			if err != nil {
 				return err
 			}
@@ -52,14 +52,14 @@ var docCommand = &command{
 		Example: "irin doc log progress",
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
-			return versionColumns.printPages(s, func(page api.Page) (api.List[api.Doc], error) {
-				return api.ListDocVersions.Do(s.Ctx, s.ops, api.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+			return versionColumns.printPages(s, func(page client.Page) (client.List[client.Doc], error) {
+				return client.ListDocVersions.Do(s.Ctx, s.ops, client.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
 			})
 		}),
 	}},
 }
 
-var versionColumns = columns[api.Doc]{"VERSION,WRITTEN,BY,BYTES", func(d api.Doc) []string {
+var versionColumns = columns[client.Doc]{"VERSION,WRITTEN,BY,BYTES", func(d client.Doc) []string {
 	by := "the operator"
 	if d.By != nil {
 		by = "the hand of " + d.By.String()
@@ -67,7 +67,7 @@ var versionColumns = columns[api.Doc]{"VERSION,WRITTEN,BY,BYTES", func(d api.Doc
 	return []string{strconv.FormatInt(d.Version, 10), text.Time(d.AtMS), by, strconv.FormatInt(d.File.Size, 10)}
 }}
 
-func (s *session) showDoc(doc api.Doc) error {
+func (s *session) showDoc(doc client.Doc) error {
 	if s.On("json") || doc.Text == nil {
 		return s.JSON(doc)
 	}

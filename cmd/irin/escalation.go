@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var escalationCommand = &command{
@@ -35,8 +35,8 @@ var escalationCommand = &command{
 			{Name: "status", Usage: "only this `STATUS`: pending, in_council, waiting or answered"},
 		}, pageFlags...),
 		Run: connected(func(s *session) error {
-			return escalationColumns.printPages(s, func(page api.Page) (api.List[api.Escalation], error) {
-				return api.ListEscalations.Do(s.Ctx, s.ops, api.EscalationsRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+			return escalationColumns.printPages(s, func(page client.Page) (client.List[client.Escalation], error) {
+				return client.ListEscalations.Do(s.Ctx, s.ops, client.EscalationsRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
 			})
 		}),
 	}, {
@@ -45,7 +45,7 @@ var escalationCommand = &command{
 		Summary: "give one that waits for the operator its three tries again",
 		Example: "irin escalation retry disk-17",
 		Run: connected(func(s *session) error {
-			e, err := api.RetryEscalation.Do(s.Ctx, s.ops, api.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})
+			e, err := client.RetryEscalation.Do(s.Ctx, s.ops, client.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -54,7 +54,7 @@ var escalationCommand = &command{
 	}},
 }
 
-var escalationColumns = columns[api.Escalation]{"ID,STATUS,URGENCY,TRIES,COST,REASON,LAST REFUSAL", func(e api.Escalation) []string {
+var escalationColumns = columns[client.Escalation]{"ID,STATUS,URGENCY,TRIES,COST,REASON,LAST REFUSAL", func(e client.Escalation) []string {
 	return []string{
 		e.ID, e.Status, e.Urgency, strconv.FormatInt(e.Tries, 10), e.Cost.String(),
 		text.Clip(e.Reason, 50), text.Clip(cmp.Or(e.Refusal, "-"), 80),
@@ -74,14 +74,14 @@ func runEscalationAdd(s *session) error {
 			return s.Usage("--payload is not JSON")
 		}
 	}
-	e, err := api.AddEscalation.Do(s.Ctx, s.ops, api.EscalateRequest{Scope: s.scope(), Alarm: alarm})
+	e, err := client.AddEscalation.Do(s.Ctx, s.ops, client.EscalateRequest{Scope: s.scope(), Alarm: alarm})
 	if err != nil {
 		return err
 	}
 	return s.showEscalation(e)
 }
 
-func (s *session) showEscalation(e api.Escalation) error {
+func (s *session) showEscalation(e client.Escalation) error {
 	switch {
 	case e.Directive != nil:
 		return s.say(e, "escalation %s is answered by directive %s, for %v", e.ID, e.Directive, e.Cost)

@@ -9,9 +9,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 var eventsCommand = &command{
@@ -32,7 +32,7 @@ func runEvents(s *session) error {
 	if err := s.positive("limit"); err != nil {
 		return err
 	}
-	req := api.EventsRequest{Scope: s.scope(), ID: s.String("id"), From: s.Number("after") + 1, Limit: int(s.Number("limit"))}
+	req := client.EventsRequest{Scope: s.scope(), ID: s.String("id"), From: s.Number("after") + 1, Limit: int(s.Number("limit"))}
 	if s.On("follow") {
 		if s.Given("chain") {
 			return s.Usage("--follow needs a store: a chain file is read as it was when it was verified")
@@ -40,7 +40,7 @@ func runEvents(s *session) error {
 		req.WaitMS = longPoll.Milliseconds()
 	}
 	for {
-		events, err := api.ReadEvents.Do(s.Ctx, s.ops, req)
+		events, err := client.ReadEvents.Do(s.Ctx, s.ops, req)
 		if err != nil || len(events.Lines) == 0 && !s.On("follow") {
 			return err
 		}

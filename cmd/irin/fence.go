@@ -7,8 +7,8 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 var fenceCommand = &command{

@@ -9,11 +9,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/supervisor"
 	"github.com/irin/irin/internal/rules/docs"
-	"github.com/irin/irin/internal/supervise"
 )
 
 // The errors here quote their input whole. They reach the run's output, where a clipped secret would not be known.
@@ -43,7 +44,7 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 			if err != nil {
 				return s.Usage("%+q is not a whole number", s.Arg(0))
 			}
-			return s.speak(api.Speech{Accept: &amount})
+			return s.speak(client.Speech{Accept: &amount})
 		}),
 	}, {
 		Name:    "attach",
@@ -93,38 +94,38 @@ func messageCommand(verb fence.Action, summary string) *command {
 		About:   "It is a record for the operator, and never becomes a directive by itself.",
 		Example: "irin hand " + string(verb) + ` "the backup is three days old"`,
 		Run: alone(func(s *session) error {
-			return s.speak(api.Speech{Message: &api.Message{Verb: verb, Text: strings.Join(s.Args, " ")}})
+			return s.speak(client.Speech{Message: &client.Message{Verb: verb, Text: strings.Join(s.Args, " ")}})
 		}),
 	}
 }
 
 // A caller is a hand's way to the store: through its supervisor, or with its own handle.
 type caller interface {
-	Call(context.Context, supervise.Call, io.Reader) (supervise.Answer, error)
+	Call(context.Context, supervisor.Call, io.Reader) (supervisor.Answer, error)
 }
 
-func (s *session) call(call supervise.Call, content io.Reader) (supervise.Answer, error) {
-	var hand caller = supervise.Door(os.Getenv(supervise.DoorVariable))
-	if os.Getenv(supervise.DoorVariable) == "" || os.Getenv("IRIN_HANDLE") != "" {
-		hold := api.Hold{Target: api.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
+func (s *session) call(call supervisor.Call, content io.Reader) (supervisor.Answer, error) {
+	var hand caller = supervisor.Door(os.Getenv(supervisor.DoorVariable))
+	if os.Getenv(supervisor.DoorVariable) == "" || os.Getenv("IRIN_HANDLE") != "" {
+		hold := client.Hold{Target: client.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
 		if hold.ID == "" || hold.Handle == "" {
-			return supervise.Answer{}, api.Errorf(api.Usage, "this is no run: IRIN_ID and IRIN_HANDLE are not both set").
+			return supervisor.Answer{}, fault.Errorf(fault.Usage, "this is no run: IRIN_ID and IRIN_HANDLE are not both set").
 				WithHint("Use it under `irin run`, or after `eval \"$(irin claim --export)\"`.")
 		}
 		if err := s.connect(); err != nil {
-			return supervise.Answer{}, err
+			return supervisor.Answer{}, err
 		}
-		hand = supervise.Hand{Service: s.ops, Hold: hold}
+		hand = supervisor.Hand{Service: s.ops, Hold: hold}
 	}
 	return hand.Call(s.Ctx, call, content)
 }
 
 // speak prints nothing unless asked for JSON, since a pool hand's stdout is its report.
-func (s *session) speak(speech api.Speech) error {
-	return s.showAnswer(s.call(supervise.Call{Speech: speech}, nil))
+func (s *session) speak(speech client.Speech) error {
+	return s.showAnswer(s.call(supervisor.Call{Speech: speech}, nil))
 }
 
-func (s *session) showAnswer(answer supervise.Answer, err error) error {
+func (s *session) showAnswer(answer supervisor.Answer, err error) error {
 	if err != nil || !s.On("json") {
 		return err
 	}
@@ -134,11 +135,11 @@ func (s *session) showAnswer(answer supervise.Answer, err error) error {
 const howToAdd = "--spent N is the run's total, and --spent +N adds to it"
 
 func runSay(s *session) error {
-	say := &api.Say{Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for")}
+	say := &client.Say{Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for")}
 	if strings.HasPrefix(s.String("spent"), "+") {
 		say.Spent, say.AddSpent = 0, say.Spent
 	}
-	answer, err := s.call(supervise.Call{Speech: api.Speech{Say: say}}, nil)
+	answer, err := s.call(supervisor.Call{Speech: client.Speech{Say: say}}, nil)
 	if err != nil {
 		return err
 	}
@@ -154,7 +155,7 @@ func runAttach(s *session) error {
 	}
 	for _, path := range s.Args {
 		err := s.readFrom(path, func(_ string, content io.Reader) error {
-			return s.showAnswer(s.call(supervise.Call{File: cmp.Or(s.String("name"), filepath.Base(path))}, content))
+			return s.showAnswer(s.call(supervisor.Call{File: cmp.Or(s.String("name"), filepath.Base(path))}, content))
 		})
 		if err != nil {
 			return err
@@ -167,7 +168,7 @@ func runHandDoc(s *session) error {
 	if s.Arg(0) == "" {
 		return s.Usage("the document's name is empty")
 	}
-	answer, err := s.call(supervise.Call{Doc: s.Arg(0)}, nil)
+	answer, err := s.call(supervisor.Call{Doc: s.Arg(0)}, nil)
 	if err != nil {
 		return err
 	}
@@ -176,22 +177,22 @@ func runHandDoc(s *session) error {
 
 func runHandDocPut(s *session) error {
 	if s.Arg(0) != docs.Progress {
-		return api.Errorf(api.DisallowedVerb, "a hand may write progress, and not %+q", s.Arg(0)).
+		return fault.Errorf(fault.DisallowedVerb, "a hand may write progress, and not %+q", s.Arg(0)).
 			WithHint("The operator writes plan and roadmap; `irin hand remember` asks to add to identity or recall.")
 	}
 	content, err := s.readText(s.Arg(1), docs.MaxText)
 	if err != nil {
 		return err
 	}
-	return s.speak(api.Speech{Progress: &content})
+	return s.speak(client.Speech{Progress: &content})
 }
 
 func runRemember(s *session) (err error) {
-	remember := api.Remember{Shelf: s.Arg(0), Text: strings.Join(s.Args[1:], " ")}
+	remember := client.Remember{Shelf: s.Arg(0), Text: strings.Join(s.Args[1:], " ")}
 	if len(s.Args) == 1 {
 		if remember.Text, err = s.readText("-", docs.MaxMemory); err != nil {
 			return err
 		}
 	}
-	return s.speak(api.Speech{Remember: &remember})
+	return s.speak(client.Speech{Remember: &remember})
 }

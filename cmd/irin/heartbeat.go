@@ -7,9 +7,10 @@ import (
 	"os"
 	"time"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/clock"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 )
 
 var heartbeatCommand = &command{
@@ -34,23 +35,23 @@ func runHeartbeat(s *session) error {
 	if err != nil {
 		return err
 	}
-	req := api.HeartbeatRequest{Hold: hold, LeaseMS: s.Millis("lease")}
-	renewed, err := api.Heartbeat.Do(s.Ctx, s.ops, req)
+	req := client.HeartbeatRequest{Hold: hold, LeaseMS: s.Millis("lease")}
+	renewed, err := client.Heartbeat.Do(s.Ctx, s.ops, req)
 	if !s.On("keep") {
 		return s.showChange(renewed, err)
 	}
 	// A short job may be over before its keeper has started.
-	if err != nil && !api.Is(err, api.NotActionable) {
+	if err != nil && !fault.Is(err, fault.NotActionable) {
 		return err
 	}
 	ctx := whileChildOf(s.Ctx, parent)
 	for err == nil && ctx.Err() == nil {
 		err = s.awaitRenewal(ctx, req, renewed.Entry)
 		if err == nil && os.Getppid() == parent {
-			renewed, err = api.Heartbeat.Do(s.Ctx, s.ops, req)
+			renewed, err = client.Heartbeat.Do(s.Ctx, s.ops, req)
 		}
 	}
-	runOver := errors.Is(err, errRunClosed) || api.Is(err, api.NotActionable) || api.Is(err, api.InvalidHandle)
+	runOver := errors.Is(err, errRunClosed) || fault.Is(err, fault.NotActionable) || fault.Is(err, fault.InvalidHandle)
 	if runOver || errors.Is(err, context.Canceled) {
 		return nil
 	}
@@ -60,14 +61,14 @@ func runHeartbeat(s *session) error {
 var errRunClosed = errors.New("the run closed")
 
 // awaitRenewal waits a third of the lease, unless the run closes first.
-func (s *session) awaitRenewal(ctx context.Context, req api.HeartbeatRequest, entry api.Entry) error {
+func (s *session) awaitRenewal(ctx context.Context, req client.HeartbeatRequest, entry client.Entry) error {
 	attempt, due := entry.Row.Attempts, time.Now().Add(clock.Millis(req.LeaseMS)/3)
 	for time.Now().Before(due) {
 		var err error
-		entry, err = api.Show.Do(ctx, s.ops, api.ShowRequest{
+		entry, err = client.Show.Do(ctx, s.ops, client.ShowRequest{
 			Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1,
 		})
-		if err != nil || entry.Row.Status != api.Claimed || entry.Row.Attempts != attempt {
+		if err != nil || entry.Row.Status != client.Claimed || entry.Row.Attempts != attempt {
 			return cmp.Or(err, errRunClosed)
 		}
 	}

@@ -4,13 +4,13 @@ import (
 	"os"
 	"strings"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 )
 
 var handleFlag = flag{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
 
 // workTarget returns the directive that the argument names, or else IRIN_ID.
-func (s *session) workTarget() (api.Target, error) {
+func (s *session) workTarget() (client.Target, error) {
 	target := s.target()
 	if len(s.Args) == 0 {
 		target.ID = os.Getenv("IRIN_ID")
@@ -21,12 +21,12 @@ func (s *session) workTarget() (api.Target, error) {
 	return target, nil
 }
 
-func (s *session) hold() (api.Hold, error) {
+func (s *session) hold() (client.Hold, error) {
 	target, err := s.workTarget()
 	if err == nil && s.String("handle") == "" {
 		err = s.Usage("no handle is given: pass --handle, or set IRIN_HANDLE")
 	}
-	return api.Hold{Target: target, Handle: s.String("handle")}, err
+	return client.Hold{Target: target, Handle: s.String("handle")}, err
 }
 
 // shownHandle returns IRIN_HANDLE if it goes with the ID. A worker's token reads no run without it.

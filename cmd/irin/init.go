@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/base64"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/store"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
 )
 
 var initCommand = &command{
@@ -36,11 +36,11 @@ func runInit(s *session) error {
 	if err != nil {
 		return err
 	}
-	identity := api.Identity{LogID: made.LogID, Origin: made.Origin, Tenant: made.Tenant, Test: made.Test}
+	identity := client.Identity{LogID: made.LogID, Origin: made.Origin, Tenant: made.Tenant, Test: made.Test}
 	logKey := base64.StdEncoding.EncodeToString(made.Key)
 	return s.show(struct {
 		Dir string `json:"dir"`
-		api.Identity
+		client.Identity
 		LogKey string `json:"log_key"`
 	}{dir, identity, logKey}, func(f *text.Fields) {
 		f.Add("store", "%s", dir)
@@ -49,7 +49,7 @@ func runInit(s *session) error {
 	})
 }
 
-func describeIdentity(f *text.Fields, identity api.Identity) {
+func describeIdentity(f *text.Fields, identity client.Identity) {
 	f.Add("log", "%s", identity.LogID)
 	f.Add("origin", "%s", identity.Origin)
 	f.Add("tenant", "%s", identity.Tenant)

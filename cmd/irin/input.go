@@ -7,9 +7,9 @@ import (
 	"runtime/debug"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 )
 
 // readFrom hands read the named file, or stdin for "-".
@@ -60,10 +60,10 @@ func (s *session) readText(path string, limit int) (content string, err error) {
 			return err
 		}
 		if len(data) > limit {
-			return api.Errorf(api.TooLarge, "%s is over the limit of %d KiB", name, limit>>10).WithHint("Shorten it.")
+			return fault.Errorf(fault.TooLarge, "%s is over the limit of %d KiB", name, limit>>10).WithHint("Shorten it.")
 		}
 		content = string(data)
-		return api.CheckText(name, content, limit)
+		return fault.CheckText(name, content, limit)
 	})
 	return content, err
 }

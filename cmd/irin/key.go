@@ -8,15 +8,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/keyfile"
-	"github.com/irin/irin/internal/proof"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var keyCommand = &command{
@@ -27,7 +28,7 @@ var keyCommand = &command{
 		Summary: "list the keys that the chain has named",
 		Example: "irin key list",
 		Run: connected(func(s *session) error {
-			list, err := api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
+			list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
 			if err != nil {
 				return err
 			}
@@ -81,27 +82,27 @@ still verify. The old private key moves to keys/retired/.`,
 	}},
 }
 
-var keyColumns = columns[api.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS", func(k api.Key) []string {
+var keyColumns = columns[client.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS", func(k client.Key) []string {
 	return []string{k.Name, string(k.Role), k.Status, k.KeyID, cmp.Or(strings.Join(k.Tenants, ","), "all")}
 }}
 
 // findKey returns the key with an ID, or else the newest with a name, an active one first.
-func (s *session) findKey(name string) (api.Key, error) {
-	list, err := api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
+func (s *session) findKey(name string) (client.Key, error) {
+	list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
 	if err != nil {
-		return api.Key{}, err
+		return client.Key{}, err
 	}
 	for _, active := range []bool{true, false} {
 		for _, k := range slices.Backward(list.Items) {
-			if k.KeyID == name || k.Name == name && active == (k.Status == api.KeyActive) {
+			if k.KeyID == name || k.Name == name && active == (k.Status == client.KeyActive) {
 				return k, nil
 			}
 		}
 	}
-	return api.Key{}, api.Errorf(api.NotFound, "there is no key %+.80q", name).WithHint("`irin key list` shows them.")
+	return client.Key{}, fault.Errorf(fault.NotFound, "there is no key %+.80q", name).WithHint("`irin key list` shows them.")
 }
 
-func (s *session) showKey(k api.Key) error {
+func (s *session) showKey(k client.Key) error {
 	return s.show(k, func(f *text.Fields) {
 		f.Add("name", "%s", k.Name)
 		f.Add("role", "%s", k.Role)
@@ -147,7 +148,7 @@ func runKeyGenerate(s *session) error {
 	}
 	for _, path := range []string{base + ".pem", base + ".pub"} {
 		if _, err := os.Lstat(path); err == nil {
-			return api.Errorf(api.Conflict, "%s exists", path).WithHint("Give another name.")
+			return fault.Errorf(fault.Conflict, "%s exists", path).WithHint("Give another name.")
 		}
 	}
 	world, err := s.world()
@@ -185,7 +186,7 @@ func runKeyEnroll(s *session) error {
 			req.Name = sig.KeyID(public)
 		}
 	}
-	k, err := api.EnrollKey.Do(s.Ctx, s.ops, req)
+	k, err := client.EnrollKey.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}
@@ -197,7 +198,7 @@ func runKeyRevoke(s *session) error {
 	if err != nil {
 		return err
 	}
-	revoked, err := api.RevokeKey.Do(s.Ctx, s.ops, record.Revoke{KeyID: k.KeyID, Reason: s.String("reason")})
+	revoked, err := client.RevokeKey.Do(s.Ctx, s.ops, record.Revoke{KeyID: k.KeyID, Reason: s.String("reason")})
 	if err != nil {
 		return err
 	}
@@ -228,12 +229,12 @@ func runKeyRotate(s *session) error {
 }
 
 // ownKeys returns the store's keys of one role.
-func (s *session) ownKeys(role record.Role) ([]api.Key, error) {
-	if err := s.connect(); api.Is(err, api.NoStore) {
+func (s *session) ownKeys(role record.Role) ([]client.Key, error) {
+	if err := s.connect(); fault.Is(err, fault.NoStore) {
 		return nil, s.Usage("there is no store whose keys to trust, so this needs --key")
 	} else if err != nil {
 		return nil, err
 	}
-	list, err := api.ListKeys.Do(s.Ctx, s.ops, api.Empty{})
-	return slices.DeleteFunc(list.Items, func(k api.Key) bool { return k.Role != role }), err
+	list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
+	return slices.DeleteFunc(list.Items, func(k client.Key) bool { return k.Role != role }), err
 }

@@ -3,8 +3,8 @@ package main
 import (
 	"strconv"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
 )
 
 var librarianCommand = &command{
@@ -15,11 +15,11 @@ var librarianCommand = &command{
 		Summary: "list a tenant's requests, oldest first",
 		Example: "irin librarian list",
 		Flags: append([]flag{
-			{Name: "status", Default: api.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"},
+			{Name: "status", Default: client.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"},
 		}, pageFlags...),
 		Run: connected(func(s *session) error {
-			return memoryColumns.printPages(s, func(page api.Page) (api.List[api.Memory], error) {
-				return api.ListMemories.Do(s.Ctx, s.ops, api.MemoriesRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+			return memoryColumns.printPages(s, func(page client.Page) (client.List[client.Memory], error) {
+				return client.ListMemories.Do(s.Ctx, s.ops, client.MemoriesRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
 			})
 		}),
 	}, {
@@ -43,16 +43,16 @@ var librarianCommand = &command{
 	}},
 }
 
-var memoryColumns = columns[api.Memory]{"REQUEST,SHELF,STATUS,ASKED,BY THE HAND OF", func(m api.Memory) []string {
+var memoryColumns = columns[client.Memory]{"REQUEST,SHELF,STATUS,ASKED,BY THE HAND OF", func(m client.Memory) []string {
 	return []string{strconv.FormatInt(m.Request, 10), m.Shelf, m.Status, text.Time(m.AtMS), m.Directive.String()}
 }}
 
-func (s *session) memoryRequest() (api.MemoryRequest, error) {
+func (s *session) memoryRequest() (client.MemoryRequest, error) {
 	number, err := strconv.ParseInt(s.Arg(0), 10, 64)
 	if err != nil {
-		return api.MemoryRequest{}, s.Usage("%+.40q is not a request's number", s.Arg(0))
+		return client.MemoryRequest{}, s.Usage("%+.40q is not a request's number", s.Arg(0))
 	}
-	return api.MemoryRequest{Scope: s.scope(), Request: number}, nil
+	return client.MemoryRequest{Scope: s.scope(), Request: number}, nil
 }
 
 func runLibrarianShow(s *session) error {
@@ -60,7 +60,7 @@ func runLibrarianShow(s *session) error {
 	if err != nil {
 		return err
 	}
-	m, err := api.ShowMemory.Do(s.Ctx, s.ops, req)
+	m, err := client.ShowMemory.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (s *session) rule(approve bool) error {
 	if err != nil {
 		return err
 	}
-	m, err := api.DecideMemory.Do(s.Ctx, s.ops, api.DecideRequest{MemoryRequest: req, Approve: approve})
+	m, err := client.DecideMemory.Do(s.Ctx, s.ops, client.DecideRequest{MemoryRequest: req, Approve: approve})
 	if err != nil {
 		return err
 	}

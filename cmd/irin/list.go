@@ -1,8 +1,8 @@
 package main
 
 import (
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 var listCommand = &command{
@@ -17,13 +17,13 @@ var listCommand = &command{
 		{Name: "topic", Usage: "only this `TOPIC`"},
 	}, pageFlags...),
 	Run: connected(func(s *session) error {
-		req := api.ListRequest{Scope: s.scope(), Topic: s.String("topic")}
+		req := client.ListRequest{Scope: s.scope(), Topic: s.String("topic")}
 		for _, status := range s.List("status") {
-			req.Statuses = append(req.Statuses, api.Status(status))
+			req.Statuses = append(req.Statuses, client.Status(status))
 		}
-		return rowColumns.printPages(s, func(page api.Page) (api.List[api.Row], error) {
+		return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
 			req.Page = page
-			return api.ListDirectives.Do(s.Ctx, s.ops, req)
+			return client.ListDirectives.Do(s.Ctx, s.ops, req)
 		})
 	}),
 }

@@ -12,12 +12,12 @@ import (
 	"context"
 	"os"
 
-	"github.com/irin/irin/internal/confine"
-	"github.com/irin/irin/internal/startup"
+	"github.com/irin/irin/internal/base/startup"
+	"github.com/irin/irin/internal/hand/sandbox"
 )
 
 func main() {
-	confine.Main()
+	sandbox.Main()
 	startup.Tune()
 	os.Exit(program.Main(context.Background(), os.Args[1:]))
 }

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 var nackCommand = &command{
@@ -25,7 +25,7 @@ var nackCommand = &command{
 		if err != nil {
 			return err
 		}
-		return s.showChange(api.Nack.Do(s.Ctx, s.ops, api.NackRequest{
+		return s.showChange(client.Nack.Do(s.Ctx, s.ops, client.NackRequest{
 			Hold: hold, Reason: s.String("reason"), DelayMS: s.Millis("delay"),
 		}))
 	}),

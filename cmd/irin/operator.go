@@ -1,9 +1,9 @@
 package main
 
 import (
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var cancelCommand = &command{
@@ -13,7 +13,7 @@ var cancelCommand = &command{
 	Example: `irin outbox cancel 3f9c --reason "wrong host"`,
 	Flags:   []flag{{Name: "reason", Usage: "`WHY`, for the record"}},
 	Run: connected(func(s *session) error {
-		return s.showChange(api.Cancel.Do(s.Ctx, s.ops, api.CancelRequest{Target: s.target(), Reason: s.String("reason")}))
+		return s.showChange(client.Cancel.Do(s.Ctx, s.ops, client.CancelRequest{Target: s.target(), Reason: s.String("reason")}))
 	}),
 }
 
@@ -30,7 +30,7 @@ var extendCommand = &command{
 		{Name: "ttl", Kind: cmdline.Duration, Usage: "move the expiry on by `+D`, from now if it has passed"},
 	},
 	Run: connected(func(s *session) error {
-		return s.showChange(api.Extend.Do(s.Ctx, s.ops, api.ExtendRequest{Target: s.target(), Extension: record.Extension{
+		return s.showChange(client.Extend.Do(s.Ctx, s.ops, client.ExtendRequest{Target: s.target(), Extension: record.Extension{
 			Attempts: s.Number("attempts"), Budget: s.Number("budget"),
 			CeilingMS: s.Millis("ceiling"), SilenceMS: s.Millis("silence"), TTLMS: s.Millis("ttl"),
 		}}))

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 // tableRows is how many rows a table shows unless told otherwise.
@@ -86,13 +86,13 @@ var pageFlags = []flag{
 }
 
 // printPages prints the page that the flags ask for, or with --json and no --limit every page.
-func (c columns[T]) printPages(s *session, fetch func(api.Page) (api.List[T], error)) error {
-	page := api.Page{Limit: tableRows, Cursor: s.String("cursor")}
+func (c columns[T]) printPages(s *session, fetch func(client.Page) (client.List[T], error)) error {
+	page := client.Page{Limit: tableRows, Cursor: s.String("cursor")}
 	all := s.On("json") && !s.Given("limit")
 	if s.Given("limit") {
 		page.Limit = int(s.Number("limit"))
 	} else if all {
-		page.Limit = api.MaxPage
+		page.Limit = client.MaxPage
 	}
 	for {
 		list, err := fetch(page)

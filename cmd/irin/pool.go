@@ -5,11 +5,11 @@ import (
 	"slices"
 
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/retry"
-	"github.com/irin/irin/internal/supervise"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/retry"
+	"github.com/irin/irin/internal/hand/supervisor"
 )
 
 var poolCommand = &command{
@@ -26,7 +26,7 @@ path, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
 
 func runPool(s *session) error {
 	if !guard.Enabled(os.Getenv("WATCH_WORKER_ENABLED")) {
-		return api.Errorf(api.GateClosed, "the pool is off").
+		return fault.Errorf(fault.GateClosed, "the pool is off").
 			WithHint("Set WATCH_WORKER_ENABLED=1, or take one directive with `irin run`.")
 	}
 	if err := s.connect(); err != nil {
@@ -36,14 +36,14 @@ func runPool(s *session) error {
 	if err != nil {
 		return err
 	}
-	pool := supervise.Pool{Runner: runner, Drain: s.On("drain"), Report: func(o supervise.Outcome, err error) {
+	pool := supervisor.Pool{Runner: runner, Drain: s.On("drain"), Report: func(o supervisor.Outcome, err error) {
 		s.warnOf(o)
 		if o.Row.Run != nil {
 			_ = s.showOutcome(o)
 			_ = s.Out.Flush()
 		}
 		if retry.Passing(err) {
-			s.Report(api.Classify(err).WithHint("The pool goes on."))
+			s.Report(fault.Classify(err).WithHint("The pool goes on."))
 		}
 	}}
 	ctx := s.Interruptible()
@@ -51,9 +51,9 @@ func runPool(s *session) error {
 	case err != nil:
 		return err
 	case undelivered > 0:
-		return api.Errorf(api.Undelivered, "%s went undelivered", text.Count(undelivered, "directive"))
+		return fault.Errorf(fault.Undelivered, "%s went undelivered", text.Count(undelivered, "directive"))
 	case pool.Drain && ctx.Err() != nil:
-		return api.Errorf(api.Undelivered, "the pool was interrupted before it was drained")
+		return fault.Errorf(fault.Undelivered, "the pool was interrupted before it was drained")
 	}
 	return nil
 }

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 )
 
 type (
@@ -45,13 +45,13 @@ irin chain verify`,
 	Failed: failed,
 }
 
-func failed(call *cmdline.Call, failure *api.Error) (report bool) {
+func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
 	unsetExports(call, failure.Code.Exit())
 	// Someone who brings a key to trust has come to read another's log, not to make one.
-	if failure.Code == api.NoStore && failure.Hint == "" && call.Given("key") {
+	if failure.Code == fault.NoStore && failure.Hint == "" && call.Given("key") {
 		failure.Hint = "Name a store with --dir, a server with --server, or a chain file with --chain."
 	}
-	return failure.Code != api.NothingToClaim || !call.Mentions("quiet")
+	return failure.Code != fault.NothingToClaim || !call.Mentions("quiet")
 }
 
 var outboxCommand = &command{

@@ -5,7 +5,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 // progress returns a meter for long work. It draws on stderr only if that is a terminal, and wipes

@@ -3,7 +3,7 @@ package main
 import (
 	"strings"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 )
 
 var checkpointCommand = &command{
@@ -13,7 +13,7 @@ var checkpointCommand = &command{
 		"own key. The form is C2SP's, which `irin key show log --vkey` lets other tools check.",
 	Example: "irin chain checkpoint > checkpoint.txt",
 	Run: connected(func(s *session) error {
-		checkpoint, err := api.SignCheckpoint.Do(s.Ctx, s.ops, api.Empty{})
+		checkpoint, err := client.SignCheckpoint.Do(s.Ctx, s.ops, client.Empty{})
 		switch {
 		case err != nil:
 			return err
@@ -31,7 +31,7 @@ var proveCommand = &command{
 	Example: `irin chain prove 3f9c > receipt.json
 irin verify receipt.json --key log.pub`,
 	Run: connected(func(s *session) error {
-		receipt, err := api.Prove.Do(s.Ctx, s.ops, s.target())
+		receipt, err := client.Prove.Do(s.Ctx, s.ops, s.target())
 		if err == nil {
 			s.JSONLine(receipt.Receipt)
 		}

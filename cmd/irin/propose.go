@@ -6,11 +6,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/parallel"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/parallel"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 )
 
 var proposalFlags = []flag{
@@ -132,7 +133,7 @@ func (s *session) buildProposal(tenant string) ([]byte, error) {
 	}
 	data, err := json.Marshal(p)
 	if err != nil {
-		return nil, api.Errorf(api.Code(fence.MalformedJSON), "a flag's text is not UTF-8").WithHint("Convert it with iconv.")
+		return nil, fault.Errorf(fault.Code(fence.MalformedJSON), "a flag's text is not UTF-8").WithHint("Convert it with iconv.")
 	}
 	return data, nil
 }
@@ -141,9 +142,9 @@ func (s *session) buildProposal(tenant string) ([]byte, error) {
 // and the chain so far.
 func (s *session) uniqueName(content ...any) (string, error) {
 	world, err := s.world()
-	var summary api.Summary
+	var summary client.Summary
 	if err == nil && world.Seeded() {
-		summary, err = api.Summarize.Do(s.Ctx, s.ops, s.scope())
+		summary, err = client.Summarize.Do(s.Ctx, s.ops, s.scope())
 	}
 	return "cli-" + hex.EncodeToString(world.Random(append(content, summary.Head)...)[:16]), err
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 )
 
 var queueCommand = &command{
@@ -17,8 +17,8 @@ var queueCommand = &command{
 		Example: "irin queue list",
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
-			return queueColumns.printPages(s, func(page api.Page) (api.List[api.Queue], error) {
-				return api.ListQueues.Do(s.Ctx, s.ops, api.QueueRequest{Scope: s.scope(), Page: page})
+			return queueColumns.printPages(s, func(page client.Page) (client.List[client.Queue], error) {
+				return client.ListQueues.Do(s.Ctx, s.ops, client.QueueRequest{Scope: s.scope(), Page: page})
 			})
 		}),
 	}, {
@@ -28,8 +28,8 @@ var queueCommand = &command{
 		Example: "irin queue show nightly",
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
-			return rowColumns.printPages(s, func(page api.Page) (api.List[api.Row], error) {
-				found, err := api.ShowQueue.Do(s.Ctx, s.ops, api.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+			return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
+				found, err := client.ShowQueue.Do(s.Ctx, s.ops, client.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
 				if q := found.Queue; err == nil && !s.On("json") {
 					s.Printf("%s is %s in the lane %s; %d of %d steps are final", q.Name, q.State, q.Lane, q.Done, q.Steps)
 				}
@@ -39,7 +39,7 @@ var queueCommand = &command{
 	}},
 }
 
-var queueColumns = columns[api.Queue]{"QUEUE,LANE,STATE,STEPS,AT", func(q api.Queue) []string {
+var queueColumns = columns[client.Queue]{"QUEUE,LANE,STATE,STEPS,AT", func(q client.Queue) []string {
 	head := "-"
 	if q.Head != nil {
 		head = q.Head.String()

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/confine"
-	"github.com/irin/irin/internal/secret"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/base/secret"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
 )
 
 var (
@@ -26,7 +26,7 @@ func resolveProgram(args []string) ([]string, error) {
 		path, err = filepath.Abs(path)
 	}
 	if err != nil {
-		return nil, api.Errorf(api.Usage, "the command cannot be run: %v", err).
+		return nil, fault.Errorf(fault.Usage, "the command cannot be run: %v", err).
 			WithHint("Give a program that is on PATH, or its path.")
 	}
 	return append([]string{path}, args[1:]...), nil
@@ -80,7 +80,7 @@ func workDir() string {
 	if err == nil {
 		dir, err = filepath.EvalSymlinks(dir)
 	}
-	if err != nil || confine.IsHome(dir) {
+	if err != nil || sandbox.IsHome(dir) {
 		return ""
 	}
 	return dir

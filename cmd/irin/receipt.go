@@ -4,9 +4,9 @@ import (
 	"strings"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/proof"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/rules/keys"
-	"github.com/irin/irin/internal/text"
 )
 
 func (s *session) verifyReceipts(items []fence.Item) error {

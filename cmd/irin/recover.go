@@ -2,9 +2,9 @@ package main
 
 import (
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/recovery"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/recovery"
 )
 
 var recoverCommand = &command{

@@ -5,9 +5,9 @@ import (
 	"io"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
-	"github.com/irin/irin/internal/durable"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/fault"
 )
 
 // remote reports whether the command goes to a server. A flag on the line beats a variable.
@@ -25,7 +25,7 @@ func (s *session) dial() (*client.Client, error) {
 // ownDir returns the store's folder, for a command that works on its files.
 func (s *session) ownDir() (string, error) {
 	if s.remote() {
-		return "", api.Errorf(api.Usage, "this works on a store's own files, and not through a server").
+		return "", fault.Errorf(fault.Usage, "this works on a store's own files, and not through a server").
 			WithHint("Run it on the server's machine, with --dir.")
 	}
 	return s.dir()
@@ -42,11 +42,11 @@ func (s *session) fetchChain() (*io.SectionReader, error) {
 		return nil, err
 	}
 	out, size, meter := bufio.NewWriter(file), int64(0), progress("fetching the chain")
-	var req api.EventsRequest
+	var req client.EventsRequest
 	var prev chain.Hash
 	end := int64(1) // until the first answer says how many records there are
 	for req.From < end {
-		events, err := api.ReadEvents.Do(s.Ctx, s.ops, req)
+		events, err := client.ReadEvents.Do(s.Ctx, s.ops, req)
 		if err != nil {
 			return nil, err
 		}

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/report"
-	"github.com/irin/irin/internal/store"
 )
 
 var reportCommand = &command{

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/durable"
+	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/report"
 )
 
@@ -23,7 +23,7 @@ func (s *session) checkOutput() error {
 		return nil
 	}
 	refuse := func(why string) error {
-		return api.Errorf(api.Usage, "the page cannot go to %s: %s", path, why).WithHint("Give another -o, or none for stdout.")
+		return fault.Errorf(fault.Usage, "the page cannot go to %s: %s", path, why).WithHint("Give another -o, or none for stdout.")
 	}
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return refuse("it is not a regular file")

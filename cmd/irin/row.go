@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/rules/record"
 )
 
-var rowColumns = columns[api.Row]{"ID,STATUS,TOPIC,ATTEMPTS,APPENDED,JOB", func(row api.Row) []string {
+var rowColumns = columns[client.Row]{"ID,STATUS,TOPIC,ATTEMPTS,APPENDED,JOB", func(row client.Row) []string {
 	order, _ := row.Order()
 	return []string{
 		row.ID.String(), string(row.Status), order.Terms.Topic, strconv.FormatInt(row.Attempts, 10),
@@ -20,11 +20,11 @@ var rowColumns = columns[api.Row]{"ID,STATUS,TOPIC,ATTEMPTS,APPENDED,JOB", func(
 }}
 
 // showEntry prints all about one directive.
-func (s *session) showEntry(entry api.Entry) error {
+func (s *session) showEntry(entry client.Entry) error {
 	return s.show(&entry.Row, func(f *text.Fields) { describeEntry(f, entry) })
 }
 
-func describeEntry(f *text.Fields, entry api.Entry) {
+func describeEntry(f *text.Fields, entry client.Entry) {
 	row, limits := &entry.Row, entry.Limits
 	order, _ := row.Order()
 	f.Add("id", "%s", row.ID)
@@ -41,7 +41,7 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	f.Add("subject", "%s", order.Scope.Subject)
 	f.Add("verbs", "%s", text.Join(order.Scope.AllowedActions))
 	f.Add("stop when", "%s", order.StopCondition)
-	if row.Status == api.Returned {
+	if row.Status == client.Returned {
 		f.Add("still owed", "%s", order.ReturnExpectation)
 	} else {
 		f.Add("to return", "%s", order.ReturnExpectation)
@@ -49,7 +49,7 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 	f.Add("topic", "%s (priority %d, lane %s)", order.Terms.Topic, order.Terms.Priority, order.Terms.Lane)
 	f.Add("queue", "%s", order.Terms.Queue)
 	f.Add("expires", "%s", text.Time(row.ExpiresAtMS))
-	if row.Status == api.Staged && limits.NotBeforeMS > entry.NowMS {
+	if row.Status == client.Staged && limits.NotBeforeMS > entry.NowMS {
 		f.Add("delayed until", "%s", text.Time(limits.NotBeforeMS))
 	}
 	f.Add("attempts", "%d of %d", row.Attempts, limits.MaxAttempts)
@@ -67,7 +67,7 @@ func describeEntry(f *text.Fields, entry api.Entry) {
 		f.Add("last error", "%s", *row.LastError)
 	}
 	f.Add("provenance", "%s", explainProvenance(row.WorkerProvenance.Status))
-	describeAccount(f, row.Account, row.Run, row.Status == api.Acked)
+	describeAccount(f, row.Account, row.Run, row.Status == client.Acked)
 }
 
 func describeSigning(f *text.Fields, appendedAt, signedAt int64, keyID string) {
@@ -75,13 +75,13 @@ func describeSigning(f *text.Fields, appendedAt, signedAt int64, keyID string) {
 	f.Add("signed", "by %s, who dates it %s", keyID, text.Time(signedAt))
 }
 
-func describeHand(f *text.Fields, hand record.Hand, voucher api.Voucher) {
+func describeHand(f *text.Fields, hand record.Hand, voucher client.Voucher) {
 	if hand != "" {
 		f.Add("hand", "%s, %s", hand, voucher.Meaning())
 	}
 }
 
-func summarizeRun(run *api.Run) string {
+func summarizeRun(run *client.Run) string {
 	if run.EndCause == nil {
 		return fmt.Sprintf("open, held by %s until %s", run.Worker, text.Time(run.LeaseUntilMS))
 	}
@@ -92,7 +92,7 @@ func explainProvenance(p guard.Provenance) string {
 	return string(p) + ": " + p.Meaning()
 }
 
-func describeOutput(f *text.Fields, output *api.Output) {
+func describeOutput(f *text.Fields, output *client.Output) {
 	if output == nil || output.Log == nil {
 		return
 	}
@@ -114,7 +114,7 @@ func describeVerdict(f *text.Fields, verdict *record.Verdict) {
 	f.Add("gate", "%s (%s)\n%s", word, verdict.Ending, kept(verdict.Output, verdict.OutputFile))
 }
 
-func describeAccount(f *text.Fields, account *record.Account, run *api.Run, accepted bool) {
+func describeAccount(f *text.Fields, account *record.Account, run *client.Run, accepted bool) {
 	var artifacts []record.Artifact
 	if run != nil {
 		artifacts = run.Artifacts
@@ -141,7 +141,7 @@ func kept(content string, file *record.File) string {
 }
 
 // showChange prints the row that a command changed, and for people what it did.
-func (s *session) showChange(changed api.Changed, err error) error {
+func (s *session) showChange(changed client.Changed, err error) error {
 	if err != nil {
 		return err
 	}
@@ -151,15 +151,15 @@ func (s *session) showChange(changed api.Changed, err error) error {
 	}
 	detail := ""
 	switch {
-	case row.Status == api.Claimed:
+	case row.Status == client.Claimed:
 		detail = " until " + text.Time(row.Run.LeaseUntilMS)
-	case row.Status == api.Acked && row.WorkerProvenance.Status == guard.Unavailable:
+	case row.Status == client.Acked && row.WorkerProvenance.Status == guard.Unavailable:
 		detail = " on the operator's word"
-	case row.Status == api.Acked:
+	case row.Status == client.Acked:
 		detail = " (" + string(row.WorkerProvenance.Status) + ")"
-	case row.Status == api.Staged && changed.Limits.NotBeforeMS > changed.NowMS:
+	case row.Status == client.Staged && changed.Limits.NotBeforeMS > changed.NowMS:
 		detail = ", delayed until " + text.Time(changed.Limits.NotBeforeMS)
-	case row.Status == api.Returned:
+	case row.Status == client.Returned:
 		detail = ", and waits for the operator"
 	}
 	return s.say(row, "%s is %s%s", row.ID, row.Status, detail)

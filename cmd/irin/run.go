@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"os"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/retry"
-	"github.com/irin/irin/internal/supervise"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/retry"
+	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var runnerFlags = []flag{
@@ -53,7 +53,7 @@ func runRun(s *session) error {
 	s.warnOf(outcome)
 	switch {
 	case outcome.Row.Run == nil && ctx.Err() != nil && !retry.Passing(err):
-		return api.Errorf(api.NothingToClaim, "irin was interrupted before it had claimed anything")
+		return fault.Errorf(fault.NothingToClaim, "irin was interrupted before it had claimed anything")
 	case err != nil:
 		return err
 	}
@@ -69,7 +69,7 @@ func runRun(s *session) error {
 	if run.EndCause != nil && *run.EndCause == record.Exited && run.Hand != record.Unconfined && !s.On("json") {
 		s.Notef("%s", confinement(run.Hand, runner.WorkDir))
 	}
-	return api.Errorf(api.Undelivered, "the run ended for the cause %s: %s",
+	return fault.Errorf(fault.Undelivered, "the run ended for the cause %s: %s",
 		orDash(run.EndCause), cmp.Or(run.Reason, "the operator ended it"))
 }
 
@@ -86,7 +86,7 @@ func confinement(hand record.Hand, workDir string) string {
 }
 
 // warnOf says what a run's row does not show.
-func (s *session) warnOf(o supervise.Outcome) {
+func (s *session) warnOf(o supervisor.Outcome) {
 	if o.Rescued != "" {
 		s.Notef("%s", o.Rescued)
 	}
@@ -102,6 +102,6 @@ func (s *session) warnOf(o supervise.Outcome) {
 	}
 }
 
-func (s *session) showOutcome(o supervise.Outcome) error {
+func (s *session) showOutcome(o supervisor.Outcome) error {
 	return s.say(&o.Row, "%s is %s: %s", o.Row.ID, o.Row.Status, summarizeRun(o.Row.Run))
 }

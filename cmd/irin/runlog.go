@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"time"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 var runLogCommand = &command{
@@ -35,9 +35,9 @@ func runRunLog(s *session) error {
 			return err
 		}
 	}
-	req := api.ReadLogRequest{RunRequest: s.runRequest()}
+	req := client.ReadLogRequest{RunRequest: s.runRequest()}
 	for lag := outputLag; ; {
-		log, err := api.ReadLog.Do(s.Ctx, s.ops, req)
+		log, err := client.ReadLog.Do(s.Ctx, s.ops, req)
 		if err != nil {
 			return err
 		}
@@ -65,9 +65,9 @@ func runRunLog(s *session) error {
 
 // awaitRun waits until a directive has had so many attempts, or never will.
 func (s *session) awaitRun(attempt int64) error {
-	req := api.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
+	req := client.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
 	for {
-		entry, err := api.Show.Do(s.Ctx, s.ops, req)
+		entry, err := client.Show.Do(s.Ctx, s.ops, req)
 		if err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
 			return err
 		}
@@ -75,7 +75,7 @@ func (s *session) awaitRun(attempt int64) error {
 	}
 }
 
-func (s *session) printOutput(run api.RunRow, from int64) (err error) {
+func (s *session) printOutput(run client.RunRow, from int64) (err error) {
 	if run.Output.Log != nil {
 		err = s.printEvidence(run.ID.String(), *run.Output.Log, from)
 	}

@@ -10,20 +10,21 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/confine"
-	"github.com/irin/irin/internal/keyfile"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/store"
-	"github.com/irin/irin/internal/supervise"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // runner reads the flags of run and pool. All that can be wrong with them is found here, before a
 // claim uses up an attempt.
-func (s *session) runner(id string) (_ *supervise.Runner, err error) {
-	r := &supervise.Runner{Service: s.ops, Prompt: s.String("stdin") == "prompt", WorkDir: workDir()}
+func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
+	r := &supervisor.Runner{Service: s.ops, Prompt: s.String("stdin") == "prompt", WorkDir: workDir()}
 	if !r.Prompt && s.String("stdin") != "row" {
 		return nil, s.Usage("--stdin is %+.40q, but must be row or prompt", s.String("stdin"))
 	}
@@ -50,7 +51,7 @@ func (s *session) runner(id string) (_ *supervise.Runner, err error) {
 	}
 	if s.remote() {
 		if len(r.Signers) == 0 {
-			return nil, api.Errorf(api.Usage, "a server is not trusted to say what to run, so this needs --key").
+			return nil, fault.Errorf(fault.Usage, "a server is not trusted to say what to run, so this needs --key").
 				WithHint("Name each signer's public key; a store's own is keys/signer.pub.")
 		}
 		// Work is not to be lost to a restart of the server that its lease outlasts. This is deferred
@@ -72,8 +73,8 @@ func (s *session) handKind() (record.Hand, error) {
 		}
 		return record.Unconfined, nil
 	}
-	if err := confine.Available(); err != nil {
-		return "", api.Errorf(api.CannotConfine, "%v", err).WithHint("--unconfined runs the command with all of your rights.")
+	if err := sandbox.Available(); err != nil {
+		return "", fault.Errorf(fault.CannotConfine, "%v", err).WithHint("--unconfined runs the command with all of your rights.")
 	}
 	if s.On("net") {
 		return record.Networked, nil
@@ -83,7 +84,7 @@ func (s *session) handKind() (record.Hand, error) {
 
 // plainEnvWithIrin returns PATH and the locale, with this program on the PATH for `irin hand`.
 func plainEnvWithIrin() []string {
-	env := confine.PlainEnv()
+	env := sandbox.PlainEnv()
 	if _, err := exec.LookPath("irin"); err != nil {
 		if self, err := os.Executable(); err == nil {
 			env = append(env, "PATH="+cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin")+":"+filepath.Dir(self))
@@ -115,10 +116,10 @@ func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
 		return nil, err
 	}
 	enrolled, err := s.ownKeys(record.Worker)
-	if err == nil && !slices.ContainsFunc(enrolled, func(k api.Key) bool {
-		return k.Public.Equal(sig.Public(key)) && k.Status == api.KeyActive && (id != "" || k.Covers(tenant))
+	if err == nil && !slices.ContainsFunc(enrolled, func(k client.Key) bool {
+		return k.Public.Equal(sig.Public(key)) && k.Status == client.KeyActive && (id != "" || k.Covers(tenant))
 	}) {
-		err = api.Errorf(api.UnknownKey, "%s is not enrolled as a worker key for the tenant %q", path, tenant).
+		err = fault.Errorf(fault.UnknownKey, "%s is not enrolled as a worker key for the tenant %q", path, tenant).
 			WithHint("Enrol it with `irin key enroll KEY.pub --role worker`, or name another with --worker-key.")
 	}
 	return key, err

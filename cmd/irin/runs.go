@@ -3,10 +3,10 @@ package main
 import (
 	"strconv"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var attemptFlag = flag{Name: "attempt", Kind: cmdline.Number, Usage: "the `N`th run; else the last"}
@@ -20,8 +20,8 @@ var runsCommand = &command{
 		Example: "irin runs list",
 		Flags:   pageFlags,
 		Run: connected(func(s *session) error {
-			return runColumns.printPages(s, func(page api.Page) (api.List[api.RunRow], error) {
-				return api.ListRuns.Do(s.Ctx, s.ops, api.RunsRequest{Scope: s.scope(), Page: page})
+			return runColumns.printPages(s, func(page client.Page) (client.List[client.RunRow], error) {
+				return client.ListRuns.Do(s.Ctx, s.ops, client.RunsRequest{Scope: s.scope(), Page: page})
 			})
 		}),
 	}, {
@@ -34,22 +34,22 @@ var runsCommand = &command{
 	}, runLogCommand, artifactCommand},
 }
 
-var runColumns = columns[api.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCOME,END CAUSE", func(r api.RunRow) []string {
+var runColumns = columns[client.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCOME,END CAUSE", func(r client.RunRow) []string {
 	return []string{
 		r.ID.String(), strconv.FormatInt(r.Attempt, 10), text.Clip(r.Worker, 30), text.Time(r.OpenedAtMS),
 		text.Duration(r.DurationMS), orDash(r.Outcome), orDash(r.EndCause),
 	}
 }}
 
-func (s *session) run() (api.RunRow, error) {
+func (s *session) run() (client.RunRow, error) {
 	if err := s.positive("attempt"); err != nil {
-		return api.RunRow{}, err
+		return client.RunRow{}, err
 	}
-	return api.ShowRun.Do(s.Ctx, s.ops, s.runRequest())
+	return client.ShowRun.Do(s.Ctx, s.ops, s.runRequest())
 }
 
-func (s *session) runRequest() api.RunRequest {
-	return api.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: s.Number("attempt")}
+func (s *session) runRequest() client.RunRequest {
+	return client.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: s.Number("attempt")}
 }
 
 func runRunsShow(s *session) error {

@@ -3,10 +3,10 @@ package main
 import (
 	"strings"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var sentinelCommand = &command{
@@ -30,7 +30,7 @@ once while it keeps firing, and an id once for good. CMD goes on the chain, so k
 		Summary: "list the sentinels",
 		Example: "irin sentinel list",
 		Run: connected(func(s *session) error {
-			state, err := api.ShowProducer.Do(s.Ctx, s.ops, api.Empty{})
+			state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
 			if err != nil {
 				return err
 			}
@@ -42,7 +42,7 @@ once while it keeps firing, and an id once for good. CMD goes on the chain, so k
 		Summary: "unload a sentinel",
 		Example: "irin sentinel remove disk",
 		Run: connected(func(s *session) error {
-			removed, err := api.RemoveSentinel.Do(s.Ctx, s.ops, record.Unload{Name: s.Arg(0)})
+			removed, err := client.RemoveSentinel.Do(s.Ctx, s.ops, record.Unload{Name: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -68,7 +68,7 @@ func runSentinelAdd(s *session) error {
 	if !strings.Contains(s.Rest[0], "/") {
 		command = s.Rest
 	}
-	added, err := api.AddSentinel.Do(s.Ctx, s.ops, record.Sentinel{
+	added, err := client.AddSentinel.Do(s.Ctx, s.ops, record.Sentinel{
 		Name: s.Arg(0), Tenant: s.String("tenant"), Command: command, EveryMS: s.Millis("every"), TimeoutMS: s.Millis("timeout"),
 	})
 	if err != nil {

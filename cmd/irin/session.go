@@ -3,17 +3,17 @@ package main
 import (
 	"io"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/service"
 )
 
 // A session is a call of a command, with the store that its global flags point to.
 type session struct {
 	*cmdline.Call
-	ops    api.Conn       // nil until it is connected
+	ops    client.Conn    // nil until it is connected
 	store  *store.Store   // behind ops, if it is local
 	client *client.Client // or if it is not
 
@@ -58,7 +58,7 @@ func (s *session) connect() (err error) {
 		}
 	}
 	if err == nil {
-		s.ops = ops.New(s.store)
+		s.ops = service.New(s.store)
 	}
 	return err
 }
@@ -77,9 +77,9 @@ func (s *session) options() store.Options {
 	return options
 }
 
-func (s *session) scope() api.Scope { return api.Scope{Tenant: s.String("tenant")} }
+func (s *session) scope() client.Scope { return client.Scope{Tenant: s.String("tenant")} }
 
-func (s *session) target() api.Target { return api.Target{Scope: s.scope(), ID: s.Arg(0)} }
+func (s *session) target() client.Target { return client.Target{Scope: s.scope(), ID: s.Arg(0)} }
 
 // tenant returns the tenant that input must be for. It needs a store only if none is named.
 func (s *session) tenant() (string, error) {
@@ -92,17 +92,17 @@ func (s *session) tenant() (string, error) {
 
 // orInstead adds to the lack of a store what else would do.
 func orInstead(err error, what string) error {
-	if api.Is(err, api.NoStore) {
-		return api.Classify(err).WithHint("Name %s, or a store with --dir; `irin init` makes one.", what)
+	if fault.Is(err, fault.NoStore) {
+		return fault.Classify(err).WithHint("Name %s, or a store with --dir; `irin init` makes one.", what)
 	}
 	return err
 }
 
-func (s *session) identity() (api.Identity, error) {
+func (s *session) identity() (client.Identity, error) {
 	if err := s.connect(); err != nil {
-		return api.Identity{}, err
+		return client.Identity{}, err
 	}
-	return api.Identify.Do(s.Ctx, s.ops, api.Empty{})
+	return client.Identify.Do(s.Ctx, s.ops, client.Empty{})
 }
 
 // world returns the clock and the source of chance: the store's if there is one to be had.
@@ -112,7 +112,7 @@ func (s *session) world() (store.World, error) {
 		return store.World{}, nil
 	}
 	identity, err := s.identity()
-	if err != nil && !api.Is(err, api.NoStore) {
+	if err != nil && !fault.Is(err, fault.NoStore) {
 		return store.World{}, err
 	}
 	return store.NewWorld(identity.Test, options)
@@ -121,7 +121,7 @@ func (s *session) world() (store.World, error) {
 // positive refuses a zero that was given, where zero would otherwise read as "no limit".
 func (s *session) positive(name string) error {
 	if s.Given(name) && s.Number(name) <= 0 {
-		return api.Errorf(api.OutOfRange, "--%s is %s, but must be above zero", name, s.String(name))
+		return fault.Errorf(fault.OutOfRange, "--%s is %s, but must be above zero", name, s.String(name))
 	}
 	return nil
 }

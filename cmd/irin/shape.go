@@ -5,7 +5,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/fault"
 )
 
 // A shape is what an object looks like. It only ever chooses a reader or a hint.
@@ -71,7 +71,7 @@ func redirect(err error, batch *fence.Batch, wrong ...shape) error {
 	found := shapeOf(batch.Items[0].Data)
 	for _, sh := range wrong {
 		if sh == found {
-			return api.Classify(err).WithHint("%s", sh.hint())
+			return fault.Classify(err).WithHint("%s", sh.hint())
 		}
 	}
 	return err

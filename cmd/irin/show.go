@@ -3,7 +3,8 @@ package main
 import (
 	"strings"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
 )
 
 var showCommand = &command{
@@ -21,12 +22,12 @@ var showCommand = &command{
 	}),
 }
 
-func (s *session) entry() (api.Entry, error) {
+func (s *session) entry() (client.Entry, error) {
 	target, err := s.workTarget()
 	if err != nil {
-		return api.Entry{}, err
+		return client.Entry{}, err
 	}
-	return api.Show.Do(s.Ctx, s.ops, api.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
+	return client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
 }
 
 var resultCommand = &command{
@@ -43,8 +44,8 @@ func runResult(s *session) error {
 	switch row := &entry.Row; {
 	case err != nil:
 		return err
-	case row.Status != api.Acked:
-		return api.Errorf(api.NotActionable, "directive %s is %s, so it has no accepted report", row.ID, row.Status)
+	case row.Status != client.Acked:
+		return fault.Errorf(fault.NotActionable, "directive %s is %s, so it has no accepted report", row.ID, row.Status)
 	case s.On("json"):
 		return s.JSON(row.Account)
 	case row.Account.ReportFile != nil:

@@ -10,11 +10,11 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/keyfile"
-	"github.com/irin/irin/internal/parallel"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/base/parallel"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
 )
 
 var termFlags = []flag{
@@ -79,7 +79,7 @@ func (s *session) signer(audience string) (sg signer, err error) {
 		}
 		sg.order.Audience = identity.LogID
 	} else if err := sg.order.Audience.UnmarshalText([]byte(audience)); err != nil {
-		return sg, api.Errorf(api.OutOfRange, "--audience is not a log's ID: %v", err).WithHint("`irin status` shows it.")
+		return sg, fault.Errorf(fault.OutOfRange, "--audience is not a log's ID: %v", err).WithHint("`irin status` shows it.")
 	}
 	if sg.world, err = s.world(); err != nil {
 		return sg, err
@@ -98,8 +98,8 @@ func (s *session) privateKey(flagName, ownFile string) (ed25519.PrivateKey, erro
 		return nil, err
 	}
 	key, err := keyfile.ReadPrivate(filepath.Join(store.KeysDir(dir), ownFile))
-	if api.Is(err, api.IO) {
-		return nil, api.Classify(err).WithHint("Name a private key with --%s.", flagName)
+	if fault.Is(err, fault.IO) {
+		return nil, fault.Classify(err).WithHint("Name a private key with --%s.", flagName)
 	}
 	return key, err
 }
@@ -111,7 +111,7 @@ func (s *session) terms() (directive.Order, error) {
 		Queue: s.String("queue"), SilenceMS: s.Millis("silence"), Topic: s.String("topic"),
 	}}
 	if err := order.Terms.Validate(); err != nil {
-		return order, api.Errorf(api.OutOfRange, "--%v", err)
+		return order, fault.Errorf(fault.OutOfRange, "--%v", err)
 	}
 	return order, cmp.Or(s.positive("ttl"), s.positive("budget"))
 }

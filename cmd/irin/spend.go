@@ -3,9 +3,9 @@ package main
 import (
 	"strings"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
 )
 
 var spendCommand = &command{
@@ -20,11 +20,11 @@ its reserve, which irin can only see afterwards.`,
 }
 
 func runSpend(s *session) error {
-	look := api.ShowProducer.Do
+	look := client.ShowProducer.Do
 	if s.On("acknowledge") {
-		look = api.Acknowledge.Do
+		look = client.Acknowledge.Do
 	}
-	state, err := look(s.Ctx, s.ops, api.Empty{})
+	state, err := look(s.Ctx, s.ops, client.Empty{})
 	if err != nil {
 		return err
 	}
@@ -41,7 +41,7 @@ func runSpend(s *session) error {
 	})
 }
 
-func describeProducer(f *text.Fields, state api.Producer) {
+func describeProducer(f *text.Fields, state client.Producer) {
 	if state.Arm != nil {
 		f.Add("armed", "until %s, by %s", text.Time(state.Arm.Until), state.Arm.KeyName)
 	} else {

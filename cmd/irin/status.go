@@ -4,10 +4,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/producer"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var statusCommand = &command{
@@ -19,20 +20,20 @@ var statusCommand = &command{
 }
 
 func runStatus(s *session) error {
-	summary, err := api.Summarize.Do(s.Ctx, s.ops, s.scope())
+	summary, err := client.Summarize.Do(s.Ctx, s.ops, s.scope())
 	if err != nil {
 		return err
 	}
-	state, err := api.ShowProducer.Do(s.Ctx, s.ops, api.Empty{})
+	state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
 	if err != nil {
 		return err
 	}
 	gates := producer.Gates(environmentGates(), state)
 	return s.show(struct {
-		api.Summary
-		Gates    []guard.Gate `json:"gates"`
-		Boot     bool         `json:"boot_triple_gate"`
-		Producer api.Producer `json:"producer"`
+		client.Summary
+		Gates    []guard.Gate    `json:"gates"`
+		Boot     bool            `json:"boot_triple_gate"`
+		Producer client.Producer `json:"producer"`
 	}{summary, gates.Each(), gates.Boot(), state}, func(f *text.Fields) {
 		describeIdentity(f, summary.Identity)
 		f.Add("canary tenant", "%s", summary.CanaryTenant)
@@ -40,7 +41,7 @@ func runStatus(s *session) error {
 		f.Add("records", "%d", summary.Records)
 		f.Add("head", "%s", summary.Head)
 		var counts []string
-		for _, status := range api.Statuses() {
+		for _, status := range record.Statuses() {
 			counts = append(counts, fmt.Sprintf("%d %s", *summary.Directives.Of(status), status))
 		}
 		f.Add("directives", "%s", strings.Join(counts, ", "))

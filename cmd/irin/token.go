@@ -3,9 +3,10 @@ package main
 import (
 	"cmp"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var tokenCommand = &command{
@@ -27,7 +28,7 @@ each for one tenant. An auditor reads everything, and an operator may do all of 
 		Summary: "list the tokens",
 		Example: "irin token list",
 		Run: connected(func(s *session) error {
-			list, err := api.ListTokens.Do(s.Ctx, s.ops, api.Empty{})
+			list, err := client.ListTokens.Do(s.Ctx, s.ops, client.Empty{})
 			if err != nil {
 				return err
 			}
@@ -39,7 +40,7 @@ each for one tenant. An auditor reads everything, and an operator may do all of 
 		Summary: "end a token at once, by its ID or name",
 		Example: "irin token revoke 9a41",
 		Run: connected(func(s *session) error {
-			token, err := api.RevokeToken.Do(s.Ctx, s.ops, api.RevokeTokenRequest{ID: s.Arg(0)})
+			token, err := client.RevokeToken.Do(s.Ctx, s.ops, client.RevokeTokenRequest{ID: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -48,7 +49,7 @@ each for one tenant. An auditor reads everything, and an operator may do all of 
 	}},
 }
 
-var tokenColumns = columns[api.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED", func(t api.Token) []string {
+var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED", func(t client.Token) []string {
 	status := "active"
 	if t.Revoked {
 		status = "revoked"
@@ -57,7 +58,7 @@ var tokenColumns = columns[api.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED", func
 }}
 
 func runTokenCreate(s *session) error {
-	req := api.TokenRequest{Name: s.String("name"), Role: record.Access(s.String("role")), Tenant: s.String("tenant")}
+	req := client.TokenRequest{Name: s.String("name"), Role: record.Access(s.String("role")), Tenant: s.String("tenant")}
 	if req.Role == "" {
 		return s.Usage("a token needs --role")
 	}
@@ -65,15 +66,15 @@ func runTokenCreate(s *session) error {
 	if !s.Given("tenant") && (req.Role == record.AsAuditor || req.Role == record.AsOperator) {
 		req.Tenant = ""
 	}
-	token, err := api.CreateToken.Do(s.Ctx, s.ops, req)
+	token, err := client.CreateToken.Do(s.Ctx, s.ops, req)
 	if err != nil {
 		return err
 	}
 	if err := s.handOver(func() error { return s.say(token, "%s", token.Secret) }); err != nil {
-		if _, failure := api.RevokeToken.Do(s.Ctx, s.ops, api.RevokeTokenRequest{ID: token.ID}); failure != nil {
-			return api.Classify(err).WithHint("The token is live, since revoking it failed (%v). Run `irin token revoke %s`.", failure, token.ID)
+		if _, failure := client.RevokeToken.Do(s.Ctx, s.ops, client.RevokeTokenRequest{ID: token.ID}); failure != nil {
+			return fault.Classify(err).WithHint("The token is live, since revoking it failed (%v). Run `irin token revoke %s`.", failure, token.ID)
 		}
-		return api.Classify(err).WithHint("The token could not be printed, so it was revoked.")
+		return fault.Classify(err).WithHint("The token could not be printed, so it was revoked.")
 	}
 	if !s.On("json") {
 		s.Notef("that is the %s token %s; it cannot be shown again", token.Role, token.ID)

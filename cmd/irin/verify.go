@@ -9,14 +9,15 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/parallel"
-	"github.com/irin/irin/internal/proof"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/parallel"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var verifyCommand = &command{
@@ -53,7 +54,7 @@ const maxRow = 4 << 20
 type verifier struct {
 	*session
 	first   *shape // of the first item, which says how all are checked
-	trusted func() ([]api.Key, error)
+	trusted func() ([]client.Key, error)
 	results []verified
 }
 
@@ -64,7 +65,7 @@ func (v *verifier) take(items []fence.Item) error {
 	}
 	switch *v.first {
 	case aChain:
-		return api.Errorf(api.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
+		return fault.Errorf(fault.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
 	case aReceipt:
 		return v.verifyReceipts(items)
 	default:
@@ -82,7 +83,7 @@ func (v *verifier) takeDirectives(items []fence.Item) error {
 		return result, item.Place.Wrap(err)
 	})
 	if err != nil && *v.first == aProposal {
-		return api.Classify(err).WithHint("%s", aProposal.hint())
+		return fault.Classify(err).WithHint("%s", aProposal.hint())
 	}
 	v.results = append(v.results, results...)
 	return err
@@ -92,8 +93,8 @@ func runVerify(s *session) error {
 	v := &verifier{session: s, trusted: sync.OnceValues(s.signers)}
 	batch := &fence.Batch{MaxObject: proof.MaxReceipt, Inspect: v.take}
 	err := s.readBatch(batch)
-	if len(batch.Items) == 0 && api.Is(err, api.Code(fence.MalformedJSON)) {
-		return api.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
+	if len(batch.Items) == 0 && fault.Is(err, fault.Code(fence.MalformedJSON)) {
+		return fault.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
 	}
 	if err != nil || *v.first == aReceipt {
 		return err
@@ -106,7 +107,7 @@ func runVerify(s *session) error {
 }
 
 // signers returns the keys that --key names, or else the store's signers.
-func (s *session) signers() ([]api.Key, error) {
+func (s *session) signers() ([]client.Key, error) {
 	if s.Given("chain") || len(s.Strings("key")) == 0 {
 		return s.ownKeys(record.Signer)
 	}
@@ -114,21 +115,21 @@ func (s *session) signers() ([]api.Key, error) {
 	return asSigners(trusted), err
 }
 
-func asSigners(keys []ed25519.PublicKey) (signers []api.Key) {
+func asSigners(keys []ed25519.PublicKey) (signers []client.Key) {
 	for _, key := range keys {
-		signers = append(signers, api.Key{KeyID: directive.KeyID(key), Public: key, Status: api.KeyActive})
+		signers = append(signers, client.Key{KeyID: directive.KeyID(key), Public: key, Status: client.KeyActive})
 	}
 	return signers
 }
 
-func (s *session) verifyOne(data []byte, signers []api.Key) (verified, error) {
+func (s *session) verifyOne(data []byte, signers []client.Key) (verified, error) {
 	signed, row, err := parseSigned(data)
 	if err != nil {
 		return verified{}, err
 	}
-	i := slices.IndexFunc(signers, func(k api.Key) bool { return k.KeyID == signed.Signature.KeyID })
+	i := slices.IndexFunc(signers, func(k client.Key) bool { return k.KeyID == signed.Signature.KeyID })
 	if i < 0 {
-		return verified{}, api.Errorf(api.UnknownKey, "it is signed by %+.40q, which is not a key to trust",
+		return verified{}, fault.Errorf(fault.UnknownKey, "it is signed by %+.40q, which is not a key to trust",
 			signed.Signature.KeyID).
 			WithHint("Name the signer's public key with --key; a store's own is keys/signer.pub.")
 	}
@@ -146,34 +147,34 @@ func (s *session) verifyOne(data []byte, signers []api.Key) (verified, error) {
 }
 
 // checkStanding refuses what a key may no longer sign, unless the chain took it while it could.
-func (s *session) checkStanding(key api.Key, signed directive.Signed, order directive.Envelope) error {
-	if key.Status == api.KeyActive && key.Covers(order.Tenant) {
+func (s *session) checkStanding(key client.Key, signed directive.Signed, order directive.Envelope) error {
+	if key.Status == client.KeyActive && key.Covers(order.Tenant) {
 		return nil
 	}
-	entry, err := api.Show.Do(s.Ctx, s.ops, api.ShowRequest{Target: api.Target{ID: order.ID.String()}})
+	entry, err := client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: client.Target{ID: order.ID.String()}})
 	if err == nil && bytes.Equal(entry.Row.Envelope, signed.Envelope) {
 		return nil
 	}
-	return api.Errorf(api.UnknownKey,
+	return fault.Errorf(fault.UnknownKey,
 		"the key %s is revoked or not enrolled for this tenant, and the directive is not on the chain", key.KeyID)
 }
 
 // parseSigned reads a directive, alone or in its row.
-func parseSigned(data []byte) (directive.Signed, *api.Row, error) {
+func parseSigned(data []byte) (directive.Signed, *client.Row, error) {
 	if len(data) > maxRow {
-		return directive.Signed{}, nil, api.Errorf(api.TooLarge, "the object is over 4 MiB, which no directive or row is")
+		return directive.Signed{}, nil, fault.Errorf(fault.TooLarge, "the object is over 4 MiB, which no directive or row is")
 	}
 	if shapeOf(data) != aRow {
 		signed, err := directive.Parse(data)
 		return signed, nil, err
 	}
-	row := new(api.Row)
+	row := new(client.Row)
 	err := canon.UnmarshalBounded(data, row, 10*record.MaxArtifacts)
 	if err == nil && len(data) > fence.MaxReply && !jsontext.Value(data).IsValid() { // the batch has checked a shorter one
 		err = jsontext.ErrDuplicateName
 	}
 	if err != nil {
-		return directive.Signed{}, nil, api.Errorf(api.BadEnvelope, "not a row: %v", err)
+		return directive.Signed{}, nil, fault.Errorf(fault.BadEnvelope, "not a row: %v", err)
 	}
 	err = row.Envelope.Canonicalize()
 	return row.Signed(), row, err

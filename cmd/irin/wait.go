@@ -3,8 +3,9 @@ package main
 import (
 	"time"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 )
 
 var waitCommand = &command{
@@ -18,14 +19,14 @@ var waitCommand = &command{
 }
 
 // longPoll is how long one request waits before it is made again.
-const longPoll = api.MaxWait
+const longPoll = client.MaxWait
 
 func runWait(s *session) error {
 	deadline := time.Now().Add(s.Duration("timeout"))
-	entries := make([]api.Entry, len(s.Args))
+	entries := make([]client.Entry, len(s.Args))
 	look := func(i int, wait time.Duration) (err error) {
-		target := api.Target{Scope: s.scope(), ID: s.Args[i]}
-		entries[i], err = api.Show.Do(s.Ctx, s.ops, api.ShowRequest{
+		target := client.Target{Scope: s.scope(), ID: s.Args[i]}
+		entries[i], err = client.Show.Do(s.Ctx, s.ops, client.ShowRequest{
 			Target: target, AfterSeq: entries[i].LastSeq, WaitMS: wait.Milliseconds(),
 		})
 		// A prefix that is unique now may not stay so.
@@ -53,15 +54,15 @@ func runWait(s *session) error {
 	return s.concludeWait(entries)
 }
 
-func (s *session) concludeWait(entries []api.Entry) error {
+func (s *session) concludeWait(entries []client.Entry) error {
 	var failure error
-	rows := make([]api.Row, len(entries))
+	rows := make([]client.Row, len(entries))
 	for i, entry := range entries {
 		rows[i] = entry.Row
 		if rows[i].Status.Active() {
-			failure = api.Errorf(api.Timeout, "directive %s is still %s", rows[i].ID, rows[i].Status)
-		} else if rows[i].Status != api.Acked && failure == nil {
-			failure = api.Errorf(api.Undelivered, "directive %s is %s", rows[i].ID, rows[i].Status)
+			failure = fault.Errorf(fault.Timeout, "directive %s is still %s", rows[i].ID, rows[i].Status)
+		} else if rows[i].Status != client.Acked && failure == nil {
+			failure = fault.Errorf(fault.Undelivered, "directive %s is %s", rows[i].ID, rows[i].Status)
 		}
 	}
 	if err := rowColumns.print(s, rows); err != nil {

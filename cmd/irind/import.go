@@ -3,13 +3,14 @@ package main
 import (
 	"slices"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/postgres"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/store"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/postgres"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/service"
 )
 
 var importCommand = &command{
@@ -50,11 +51,11 @@ func checkOperable(c *cmdline.Call, st *store.Store) error {
 	if store.IsMirror(st.Dir) {
 		return nil
 	}
-	tokens, err := api.ListTokens.Do(c.Ctx, ops.New(st), api.Empty{})
-	operates := func(t api.Token) bool { return t.Role == record.AsOperator && !t.Revoked }
+	tokens, err := client.ListTokens.Do(c.Ctx, service.New(st), client.Empty{})
+	operates := func(t client.Token) bool { return t.Role == record.AsOperator && !t.Revoked }
 	if err != nil || slices.ContainsFunc(tokens.Items, operates) {
 		return err
 	}
-	return api.Errorf(api.Conflict, "the store has no operator token, and once it is imported every change needs one").
+	return fault.Errorf(fault.Conflict, "the store has no operator token, and once it is imported every change needs one").
 		WithHint("Make one with `irin token create --role operator`, and keep it.")
 }

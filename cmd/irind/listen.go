@@ -3,9 +3,9 @@ package main
 import (
 	"net"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
-	"github.com/irin/irin/internal/cmdline"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 )
 
 // An endpoint is a listener, and the URL that reaches it.
@@ -25,14 +25,14 @@ func listen(c *cmdline.Call) (endpoint, error) {
 	case secure != c.Given("tls-key"):
 		return endpoint{}, c.Usage("--tls-cert and --tls-key go together")
 	case !secure && !client.IsLoopback(host) && !c.On("behind-proxy"):
-		return endpoint{}, api.Errorf(api.Usage, "plain HTTP beyond loopback would show tokens and handles to the network").
+		return endpoint{}, fault.Errorf(fault.Usage, "plain HTTP beyond loopback would show tokens and handles to the network").
 			WithHint("Give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS.")
 	}
 	e, scheme := endpoint{}, "http://"
 	if secure {
 		e.certificate, scheme = &certificate{chainFile: c.String("tls-cert"), keyFile: c.String("tls-key")}, "https://"
 		if err := e.certificate.load(); err != nil {
-			return e, api.Errorf(api.Usage, "the certificate cannot be used: %v", err)
+			return e, fault.Errorf(fault.Usage, "the certificate cannot be used: %v", err)
 		}
 	}
 	address, err := net.ResolveTCPAddr("tcp", c.String("listen"))
@@ -40,7 +40,7 @@ func listen(c *cmdline.Call) (endpoint, error) {
 		e.TCPListener, err = net.ListenTCP("tcp", address)
 	}
 	if err != nil {
-		return e, api.Errorf(api.IO, "%v", err).WithHint("Stop what has that address, or give another --listen.")
+		return e, fault.Errorf(fault.IO, "%v", err).WithHint("Stop what has that address, or give another --listen.")
 	}
 	e.url = scheme + e.Addr().String()
 	return e, nil

@@ -5,8 +5,8 @@ import (
 	"context"
 	"os"
 
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/hand/sandbox"
 )
 
 type (
@@ -26,6 +26,6 @@ var program = cmdline.Program{
 }
 
 func main() {
-	confine.Main() // the gate's command runs under a reaper
+	sandbox.Main() // the gate's command runs under a reaper
 	os.Exit(program.Main(context.Background(), os.Args[1:]))
 }

@@ -3,12 +3,13 @@ package main
 import (
 	"cmp"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/mcp"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/serve/mcp"
+	"github.com/irin/irin/internal/service"
 )
 
 var mcpCommand = &command{
@@ -29,9 +30,9 @@ irind mcp --server https://irin.example.com:7420 --key signer.pub`,
 }
 
 func runMCP(c *cmdline.Call) (err error) {
-	agent := mcp.Agent{Scope: api.Scope{Tenant: c.String("tenant")}, Topic: c.String("topic"), Worker: c.String("worker")}
+	agent := mcp.Agent{Scope: client.Scope{Tenant: c.String("tenant")}, Topic: c.String("topic"), Worker: c.String("worker")}
 	// A model could do nothing about these, so they are for whoever configures its client.
-	if err := cmp.Or(api.CheckName("topic", agent.Topic), c.CheckTenant()); err != nil {
+	if err := cmp.Or(fault.CheckName("topic", agent.Topic), c.CheckTenant()); err != nil {
 		return err
 	}
 	if agent.Signers, err = c.TrustedKeys(); err != nil {
@@ -43,7 +44,7 @@ func runMCP(c *cmdline.Call) (err error) {
 	return mcp.ServeStdio(c.Interruptible(), agent)
 }
 
-func agentService(c *cmdline.Call) (api.Conn, error) {
+func agentService(c *cmdline.Call) (client.Conn, error) {
 	if c.Remote() {
 		return c.Dial()
 	}
@@ -54,5 +55,5 @@ func agentService(c *cmdline.Call) (api.Conn, error) {
 	if store.IsMirror(st.Dir) {
 		return nil, store.ErrMirror(st.Dir)
 	}
-	return ops.New(st), nil
+	return service.New(st), nil
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/postgres"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/postgres"
+	"github.com/irin/irin/internal/engine/store"
 )
 
 var postgresFlag = flag{

@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"syscall"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/server"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/serve"
+	"github.com/irin/irin/internal/service"
 )
 
 var serveCommand = &command{
@@ -29,7 +29,7 @@ irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
 		{Name: "tls-key", Usage: "and the private key in `PEM`"},
 		{Name: "behind-proxy", Kind: cmdline.Switch, Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"},
 		{
-			Name: "max-requests", Kind: cmdline.Number, Default: strconv.Itoa(server.DefaultMaxRequests),
+			Name: "max-requests", Kind: cmdline.Number, Default: strconv.Itoa(serve.DefaultMaxRequests),
 			Usage: "answer 503 past `N` requests at once, long polls included",
 		},
 		postgresFlag,
@@ -40,7 +40,7 @@ irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
 
 func runServe(c *cmdline.Call) error {
 	if n := c.Number("max-requests"); n < 1 || n > 1<<20 {
-		return api.Errorf(api.OutOfRange, "--max-requests must be 1 to %d", 1<<20)
+		return fault.Errorf(fault.OutOfRange, "--max-requests must be 1 to %d", 1<<20)
 	}
 	listener, err := listen(c)
 	if err != nil {
@@ -69,7 +69,7 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
 		return err
 	}
-	handler := server.New(ops.New(st), log, int(c.Number("max-requests")))
+	handler := serve.New(service.New(st), log, int(c.Number("max-requests")))
 	handler.BehindProxy = c.On("behind-proxy")
 	endings := []os.Signal{syscall.SIGTERM}
 	if !signal.Ignored(os.Interrupt) { // as it is in a script's background job

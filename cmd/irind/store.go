@@ -1,8 +1,8 @@
 package main
 
 import (
-	"github.com/irin/irin/internal/cmdline"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
 )
 
 func openStore(c *cmdline.Call) (*store.Store, error) {

@@ -12,15 +12,15 @@ import (
 	"strings"
 
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/base/secret"
+	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/rules/spend"
-	"github.com/irin/irin/internal/secret"
 )
 
 const costFile = "cost"
 
 // readCost returns the dollars in the cost file, or nil if there is no such file.
-func readCost(cell *confine.Cell, secrets secret.Set) (*guard.Micros, error) {
+func readCost(cell *sandbox.Cell, secrets secret.Set) (*guard.Micros, error) {
 	file, err := cell.OpenFile(costFile, os.O_RDONLY, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil

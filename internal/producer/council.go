@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/confine"
-	"github.com/irin/irin/internal/secret"
+	"github.com/irin/irin/internal/base/secret"
+	"github.com/irin/irin/internal/hand/sandbox"
 )
 
 // A Council is the command that proposes what to do about an escalation.
@@ -28,20 +28,20 @@ type Council struct {
 }
 
 type call struct {
-	confine.Result
+	sandbox.Result
 	cost    *guard.Micros // nil if it reported none
 	badCost error         // why its cost file counts as no report
 }
 
-func (c *Council) ask(ctx context.Context, reserved api.Reserved) call {
+func (c *Council) ask(ctx context.Context, reserved client.Reserved) call {
 	stdin, err := c.question(reserved.Escalation)
 	paid := guard.MaySpend(reserved.Armed, reserved.Amount)
-	var cell *confine.Cell
+	var cell *sandbox.Cell
 	if err == nil {
-		cell, err = confine.Open(&confine.Policy{Read: c.Read, Hide: c.Hide, Net: paid})
+		cell, err = sandbox.Open(&sandbox.Policy{Read: c.Read, Hide: c.Hide, Net: paid})
 	}
 	if err != nil {
-		return call{Result: confine.Result{Ending: "it could not start: " + err.Error()}}
+		return call{Result: sandbox.Result{Ending: "it could not start: " + err.Error()}}
 	}
 	defer func() { _ = cell.Close() }() // its reaper sees to the rest, even if this fails
 	env := append(slices.Clip(c.Env),
@@ -50,8 +50,8 @@ func (c *Council) ask(ctx context.Context, reserved api.Reserved) call {
 	if paid {
 		env = append(env, c.Secrets...)
 	}
-	result := cell.Run(confine.Command{Args: c.Args, Env: env, Dir: c.Dir, Stdin: stdin},
-		confine.Limits{Time: c.Timeout, Output: fence.MaxReply, Secrets: c.Mask}, ctx.Done())
+	result := cell.Run(sandbox.Command{Args: c.Args, Env: env, Dir: c.Dir, Stdin: stdin},
+		sandbox.Limits{Time: c.Timeout, Output: fence.MaxReply, Secrets: c.Mask}, ctx.Done())
 	cost, badCost := readCost(cell, c.Mask)
 	return call{Result: result, cost: cost, badCost: badCost}
 }

@@ -9,11 +9,12 @@ import (
 	"errors"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/clock"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/spend"
 )
 
@@ -27,10 +28,10 @@ const (
 
 // A Producer is one process's turn at being a store's writer.
 type Producer struct {
-	Service api.Conn
-	Scope   api.Scope   // the one tenant to serve, if any
-	Gates   guard.Gates // its variables; the rest is read from the store
-	Holder  string      // its name in the writer claim
+	Service client.Conn
+	Scope   client.Scope // the one tenant to serve, if any
+	Gates   guard.Gates  // its variables; the rest is read from the store
+	Holder  string       // its name in the writer claim
 	Council Council
 
 	SentinelEnv []string
@@ -41,7 +42,7 @@ type Producer struct {
 	Now   func() time.Time
 
 	// Tried hears of each council call, and Warn of trouble that the producer rides out.
-	Tried func(api.Escalation)
+	Tried func(client.Escalation)
 	Warn  func(format string, args ...any)
 
 	due       map[string]time.Time // when each sentinel runs next
@@ -51,25 +52,25 @@ type Producer struct {
 
 // Check returns the producer's state if all three gates are open. It first records the end of an arm
 // whose window is over, so that no step of the clock lets in a producer that was once turned away.
-func (p *Producer) Check(ctx context.Context) (api.Producer, error) {
-	state, err := api.ShowProducer.Do(ctx, p.Service, api.Empty{})
+func (p *Producer) Check(ctx context.Context) (client.Producer, error) {
+	state, err := client.ShowProducer.Do(ctx, p.Service, client.Empty{})
 	if err == nil && state.ArmLapsed {
-		state, err = api.Disarm.Do(ctx, p.Service, record.Disarm{Reason: spend.WindowOver})
+		state, err = client.Disarm.Do(ctx, p.Service, record.Disarm{Reason: spend.WindowOver})
 	}
 	if err != nil {
 		return state, err
 	}
 	if gate, closed := Gates(p.Gates, state).Closed(); closed {
-		return state, api.Errorf(api.GateClosed, "the %s gate is closed", gate.Name).WithHint("To open it, %s.", gate.ToOpen)
+		return state, fault.Errorf(fault.GateClosed, "the %s gate is closed", gate.Name).WithHint("To open it, %s.", gate.ToOpen)
 	}
 	if state.Overshoot != nil {
-		return state, api.Errorf(api.Overshoot, "the call settled at seq %d cost more than its reserve", *state.Overshoot)
+		return state, fault.Errorf(fault.Overshoot, "the call settled at seq %d cost more than its reserve", *state.Overshoot)
 	}
 	return state, nil
 }
 
 // Gates adds what the store says to what the environment does.
-func Gates(gates guard.Gates, state api.Producer) guard.Gates {
+func Gates(gates guard.Gates, state client.Producer) guard.Gates {
 	gates.SentinelLoaded, gates.Armed = len(state.Sentinels) > 0, state.Arm != nil
 	return gates
 }
@@ -79,7 +80,7 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 	if _, err := p.Check(ctx); err != nil {
 		return err
 	}
-	if _, err := api.ClaimWriter.Do(ctx, p.Service, record.WriterClaim{Holder: p.Holder}); err != nil {
+	if _, err := client.ClaimWriter.Do(ctx, p.Service, record.WriterClaim{Holder: p.Holder}); err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancelCause(ctx)
@@ -96,26 +97,26 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 	}
 	stop(nil)
 	<-renewing
-	if lost := context.Cause(ctx); api.Is(lost, api.WriterLost) {
+	if lost := context.Cause(ctx); fault.Is(lost, fault.WriterLost) {
 		return lost
 	}
-	if api.Is(err, api.WriterLost) {
+	if fault.Is(err, fault.WriterLost) {
 		return err
 	}
 	if errors.Is(err, context.Canceled) {
 		err = nil
 	}
 	// Were the claim gone, this is where the producer finds that out, and disarms.
-	_, released := api.ReleaseWriter.Do(context.WithoutCancel(ctx), p.Service, record.WriterRelease{Holder: p.Holder})
+	_, released := client.ReleaseWriter.Do(context.WithoutCancel(ctx), p.Service, record.WriterRelease{Holder: p.Holder})
 	return cmp.Or(released, err)
 }
 
 // renew returns when the claim is lost, or ctx ends.
 func (p *Producer) renew(ctx context.Context) error {
 	for wait := guard.WriterRenewal; clock.Pause(ctx, wait); {
-		_, err := api.RenewWriter.Do(ctx, p.Service, record.WriterRenew{Holder: p.Holder})
+		_, err := client.RenewWriter.Do(ctx, p.Service, record.WriterRenew{Holder: p.Holder})
 		switch {
-		case api.Is(err, api.WriterLost):
+		case fault.Is(err, fault.WriterLost):
 			return err
 		case err != nil:
 			wait = tick

@@ -7,12 +7,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
 )
 
-func (c *Council) question(e api.Escalation) ([]byte, error) {
+func (c *Council) question(e client.Escalation) ([]byte, error) {
 	// On one line, with nothing that could close a fence or a tag around it.
 	data, err := json.Marshal(e.Escalation, jsontext.EscapeForHTML(true))
 	escalation := text.JSON(strings.ReplaceAll(string(data), "`", `\u0060`))

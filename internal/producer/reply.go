@@ -7,13 +7,14 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/fault"
 )
 
 // sign returns the directive for a reply, if that is one proposal which passes the fence for the
 // escalation's tenant and answers the escalation.
-func (p *Producer) sign(reply []byte, e api.Escalation) ([]byte, error) {
+func (p *Producer) sign(reply []byte, e client.Escalation) ([]byte, error) {
 	item, err := fence.ReadReply("the reply", bytes.NewReader(reply))
 	if err != nil {
 		return nil, err
@@ -23,7 +24,7 @@ func (p *Producer) sign(reply []byte, e api.Escalation) ([]byte, error) {
 		return nil, err
 	}
 	if proposal.InResponseTo != e.ID {
-		return nil, api.Errorf(api.WrongEscalation, "in_response_to is %+.80q, but must be %+q", proposal.InResponseTo, e.ID)
+		return nil, fault.Errorf(fault.WrongEscalation, "in_response_to is %+.80q, but must be %+q", proposal.InResponseTo, e.ID)
 	}
 	order := p.Order
 	order.Tenant, order.Created = e.Tenant, p.Now()

@@ -4,11 +4,12 @@ import (
 	"context"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/retry"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/retry"
 )
 
 func (p *Producer) round(ctx context.Context, once bool) error {
@@ -19,13 +20,13 @@ func (p *Producer) round(ctx context.Context, once bool) error {
 	if err := p.watch(ctx, state.Sentinels); err != nil {
 		return err
 	}
-	req := api.ReserveRequest{Scope: p.Scope, Holder: p.Holder, Boot: p.Gates.Boot(), Signer: sig.Public(p.Key)}
+	req := client.ReserveRequest{Scope: p.Scope, Holder: p.Holder, Boot: p.Gates.Boot(), Signer: sig.Public(p.Key)}
 	for range state.ClaimsPerTick {
 		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
 			return ctx.Err()
 		}
-		reserved, err := api.Reserve.Do(ctx, p.Service, req)
-		if api.Is(err, api.OverCeiling) && !once {
+		reserved, err := client.Reserve.Do(ctx, p.Service, req)
+		if fault.Is(err, fault.OverCeiling) && !once {
 			p.ceilingReached(err)
 			return nil
 		}
@@ -50,9 +51,9 @@ func (p *Producer) ceilingReached(err error) {
 }
 
 // try makes one council call, and settles it even if the producer is being stopped.
-func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
+func (p *Producer) try(ctx context.Context, reserved client.Reserved) error {
 	call := p.Council.ask(ctx, reserved)
-	req := api.SettleRequest{
+	req := client.SettleRequest{
 		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Reply: call.Stdout,
 	}
 	if call.badCost != nil {
@@ -62,7 +63,7 @@ func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
 		req.Refusal = "the council failed: " + call.Ending
 		p.Warn("%s; its stderr ends: %s", req.Refusal, lastWords(call.Stderr))
 	} else if signed, err := p.sign(call.Stdout, reserved.Escalation); err != nil {
-		failure := api.Classify(err)
+		failure := fault.Classify(err)
 		req.Refusal = string(failure.Code) + ": " + p.Council.Mask.Mask(failure.Message)
 	} else {
 		req.Directive = signed
@@ -78,19 +79,19 @@ func (p *Producer) try(ctx context.Context, reserved api.Reserved) error {
 		p.nextSpend = time.Now().Add(setback)
 	}
 	if cost > reserved.Amount {
-		return api.Errorf(api.Overshoot, "the call cost %v, and %v was reserved; the producer is stopped and disarmed",
+		return fault.Errorf(fault.Overshoot, "the call cost %v, and %v was reserved; the producer is stopped and disarmed",
 			cost, reserved.Amount)
 	}
 	return nil
 }
 
 // settle waits out a store that is busy or away, since the reply is paid for.
-func (p *Producer) settle(ctx context.Context, req api.SettleRequest) error {
+func (p *Producer) settle(ctx context.Context, req client.SettleRequest) error {
 	window, done := retry.Window(ctx, retry.Patience)
 	defer done()
 	repeated := false
-	e, err := retry.Do(window, func(ctx context.Context) (api.Escalation, error) {
-		e, err := api.Settle.Do(ctx, p.Service, req)
+	e, err := retry.Do(window, func(ctx context.Context) (client.Escalation, error) {
+		e, err := client.Settle.Do(ctx, p.Service, req)
 		if retry.Passing(err) && !repeated {
 			repeated = true
 			p.Warn("the call is not settled yet, and that is being tried again: %v", err)
@@ -100,7 +101,7 @@ func (p *Producer) settle(ctx context.Context, req api.SettleRequest) error {
 	switch {
 	case err == nil:
 		p.Tried(e)
-	case repeated && api.Is(err, api.NotActionable):
+	case repeated && fault.Is(err, fault.NotActionable):
 		// Nobody else closes a reserve while the writer claim holds.
 		p.Warn("the call was settled by a try whose answer was lost")
 		return nil

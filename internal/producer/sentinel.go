@@ -12,13 +12,14 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/clock"
-	"github.com/irin/irin/internal/confine"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/spend"
-	"github.com/irin/irin/internal/text"
 )
 
 const maxSentinelOutput = 1 << 20
@@ -34,11 +35,11 @@ func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		var observed api.Observed
+		var observed client.Observed
 		if err == nil {
-			observed, err = api.Observe.Do(ctx, p.Service, api.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
+			observed, err = client.Observe.Do(ctx, p.Service, client.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
 		}
-		if api.Is(err, api.WriterLost) {
+		if fault.Is(err, fault.WriterLost) {
 			return err
 		}
 		if err != nil {
@@ -53,13 +54,13 @@ func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error
 }
 
 func (p *Producer) sound(ctx context.Context, s record.Sentinel) (_ []record.Alarm, err error) {
-	cell, err := confine.Open(nil)
+	cell, err := sandbox.Open(nil)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, cell.Close()) }()
-	result := cell.Run(confine.Command{Args: s.Command, Env: p.SentinelEnv, Dir: p.SentinelDir},
-		confine.Limits{Time: clock.Millis(s.TimeoutMS), Output: maxSentinelOutput, Secrets: p.Council.Mask}, ctx.Done())
+	result := cell.Run(sandbox.Command{Args: s.Command, Env: p.SentinelEnv, Dir: p.SentinelDir},
+		sandbox.Limits{Time: clock.Millis(s.TimeoutMS), Output: maxSentinelOutput, Secrets: p.Council.Mask}, ctx.Done())
 	// That is how grep and test say that they found nothing.
 	quiet := result.Exit.Code == 1 && len(result.Stdout) == 0 && len(result.Stderr) == 0
 	if !result.OK && !quiet {

@@ -11,9 +11,9 @@ import (
 	"io"
 	"time"
 
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var (

@@ -5,13 +5,14 @@ import (
 	"context"
 	"slices"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/service"
 )
 
 // How many of each a page shows in detail. Its counts have no limit.
@@ -42,7 +43,7 @@ type Survey struct {
 	NowMS int64
 
 	Directives, Runs int64
-	Statuses         tally[api.Status]
+	Statuses         tally[client.Status]
 	Provenances      tally[guard.Provenance]
 	Causes           tally[record.Cause]
 
@@ -62,13 +63,13 @@ type Tenant struct {
 
 // A Directive is a row with its envelope decoded.
 type Directive struct {
-	api.Row
+	client.Row
 	Order directive.Envelope
 }
 
 // A Run is a run with the job that it was for.
 type Run struct {
-	api.RunRow
+	client.RunRow
 	Job string
 }
 
@@ -79,7 +80,7 @@ func (r Run) Cause() record.Cause { return *cmp.Or(r.EndCause, new(stillOpen)) }
 func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, error) {
 	v := &Survey{
 		Selection: selection, NowMS: s.Now().UnixMilli(),
-		Statuses: tally[api.Status]{}, Provenances: tally[guard.Provenance]{}, Causes: tally[record.Cause]{},
+		Statuses: tally[client.Status]{}, Provenances: tally[guard.Provenance]{}, Causes: tally[record.Cause]{},
 	}
 	tenants := []string{selection.Tenant}
 	if selection.Tenant == "" {
@@ -87,9 +88,9 @@ func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, er
 			return nil, err
 		}
 	}
-	local := ops.New(s)
+	local := service.New(s)
 	for _, name := range tenants {
-		if err := v.addTenant(ctx, local, name); api.Is(err, api.SingleTenant) && selection.Tenant == "" {
+		if err := v.addTenant(ctx, local, name); fault.Is(err, fault.SingleTenant) && selection.Tenant == "" {
 			v.Withheld++
 		} else if err != nil {
 			return nil, err
@@ -101,18 +102,18 @@ func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, er
 	return v, v.readOrders(ctx, local)
 }
 
-func (v *Survey) addTenant(ctx context.Context, local *ops.Local, name string) error {
-	tenant, scope := Tenant{Name: name}, api.Scope{Tenant: name}
+func (v *Survey) addTenant(ctx context.Context, local *service.Local, name string) error {
+	tenant, scope := Tenant{Name: name}, client.Scope{Tenant: name}
 	// The clock may have stepped back, so no row says that the rest are out of range.
-	err := each(ctx, func(page api.Page) (api.List[api.Row], error) {
-		return api.ListDirectives.Do(ctx, local, api.ListRequest{Scope: scope, Page: page})
-	}, func(row api.Row) { v.addDirective(&tenant, Directive{Row: row}) })
+	err := each(ctx, func(page client.Page) (client.List[client.Row], error) {
+		return client.ListDirectives.Do(ctx, local, client.ListRequest{Scope: scope, Page: page})
+	}, func(row client.Row) { v.addDirective(&tenant, Directive{Row: row}) })
 	if err != nil {
 		return err
 	}
-	err = each(ctx, func(page api.Page) (api.List[api.RunRow], error) {
-		return api.ListRuns.Do(ctx, local, api.RunsRequest{Scope: scope, Page: page})
-	}, func(row api.RunRow) { v.addRun(&tenant, Run{RunRow: row}) })
+	err = each(ctx, func(page client.Page) (client.List[client.RunRow], error) {
+		return client.ListRuns.Do(ctx, local, client.RunsRequest{Scope: scope, Page: page})
+	}, func(row client.RunRow) { v.addRun(&tenant, Run{RunRow: row}) })
 	if tenant.Directives+tenant.Runs > 0 {
 		v.Tenants = append(v.Tenants, tenant)
 	}
@@ -126,10 +127,10 @@ func (v *Survey) addDirective(tenant *Tenant, d Directive) {
 	v.Directives++
 	v.Statuses[d.Status]++
 	tenant.Directives++
-	if d.Status == api.Returned {
+	if d.Status == client.Returned {
 		tenant.Returned++
 	}
-	if d.Status == api.Acked {
+	if d.Status == client.Acked {
 		tenant.Acked++
 		v.Provenances[d.WorkerProvenance.Status]++
 	}
@@ -147,7 +148,7 @@ func (v *Survey) addRun(tenant *Tenant, r Run) {
 }
 
 // readOrders decodes the envelopes of only what was kept.
-func (v *Survey) readOrders(ctx context.Context, local *ops.Local) (err error) {
+func (v *Survey) readOrders(ctx context.Context, local *service.Local) (err error) {
 	v.directiveIDs = map[directive.ID]bool{}
 	for i := range v.Newest {
 		d := &v.Newest[i]
@@ -158,7 +159,7 @@ func (v *Survey) readOrders(ctx context.Context, local *ops.Local) (err error) {
 	}
 	for i := range v.NewestRuns {
 		r := &v.NewestRuns[i]
-		entry, err := api.Show.Do(ctx, local, api.ShowRequest{Target: api.Target{ID: r.ID.String()}})
+		entry, err := client.Show.Do(ctx, local, client.ShowRequest{Target: client.Target{ID: r.ID.String()}})
 		if err != nil {
 			return err
 		}
@@ -172,14 +173,14 @@ func (v *Survey) readOrders(ctx context.Context, local *ops.Local) (err error) {
 }
 
 // Acked returns how many directives are acked.
-func (v *Survey) Acked() int64 { return v.Statuses[api.Acked] }
+func (v *Survey) Acked() int64 { return v.Statuses[client.Acked] }
 
 // Details reports whether the page shows a directive, so that a run can link to it.
 func (v *Survey) Details(id directive.ID) bool { return v.directiveIDs[id] }
 
 // each visits every item of a paged list.
-func each[T any](ctx context.Context, fetch func(api.Page) (api.List[T], error), visit func(T)) error {
-	page := api.Page{Limit: api.MaxPage}
+func each[T any](ctx context.Context, fetch func(client.Page) (client.List[T], error), visit func(T)) error {
+	page := client.Page{Limit: client.MaxPage}
 	for ctx.Err() == nil {
 		list, err := fetch(page)
 		if err != nil {

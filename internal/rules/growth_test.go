@@ -14,16 +14,16 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/spend"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const now, later = 1000, 100_000

@@ -4,15 +4,15 @@ import (
 	"errors"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/record"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/spend"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // kinds lists every kind of record, with its check and its apply.

@@ -11,12 +11,12 @@ import (
 	"fmt"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/rules/lines"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 	"github.com/irin/irin/internal/rules/times"
-	"github.com/irin/irin/internal/table"
 )
 
 type rule struct {

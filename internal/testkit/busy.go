@@ -12,7 +12,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
 )
 
 // Busy returns the URL of a proxy that answers every other request to some routes with lock_timeout,
@@ -33,7 +34,7 @@ func (s *Server) Busy(made bool, routes ...string) string {
 			server.ServeHTTP(httptest.NewRecorder(), r)
 		}
 		w.WriteHeader(http.StatusServiceUnavailable)
-		_ = json.MarshalWrite(w, api.Problem{Code: api.LockTimeout, Detail: "the lock is held"})
+		_ = json.MarshalWrite(w, client.Problem{Code: fault.LockTimeout, Detail: "the lock is held"})
 	}))
 	s.sh.T.Cleanup(proxy.Close)
 	return proxy.URL

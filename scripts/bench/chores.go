@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/engine/index"
 )
 
 func rebuildRow(b *bench) error {

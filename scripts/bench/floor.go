@@ -13,7 +13,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/sig"
 )
 
 // A floor is a part of irin's work that no tuning of the rest could remove, timed as one more side.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 )
 
 const runLine = "run --topic $TOPIC -- true"
@@ -65,18 +65,18 @@ func (s *site) timeToStart() (time.Duration, error) {
 		return 0, err
 	}
 	start := time.Now()
-	appended, err := api.Append.Do(s.ctx, s.ops, appendRequest(signed))
+	appended, err := client.Append.Do(s.ctx, s.ops, appendRequest(signed))
 	if err != nil {
 		return 0, err
 	}
 	// Asking sooner would compete with the pool for the lock. The pause also lets it go idle again.
 	for range 50 {
 		time.Sleep(200 * time.Millisecond)
-		entry, err := api.Show.Do(s.ctx, s.ops, api.ShowRequest{Target: api.Target{ID: appended.Rows[0].ID.String()}})
+		entry, err := client.Show.Do(s.ctx, s.ops, client.ShowRequest{Target: client.Target{ID: appended.Rows[0].ID.String()}})
 		if err != nil {
 			return 0, err
 		}
-		if entry.Row.Status == api.Acked {
+		if entry.Row.Status == client.Acked {
 			ns, err := strconv.ParseInt(strings.TrimSpace(entry.Row.Account.Report), 10, 64)
 			return time.Unix(0, ns).Sub(start), err
 		}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/store"
 )
 
 // A probe is one short piece of work, written as a line whose variables are new each time:
@@ -65,7 +65,7 @@ type trial struct {
 	probe
 	topic string
 	ids   []string
-	holds []api.Hold
+	holds []client.Hold
 	todo  [][]string // the words of each round
 }
 
@@ -77,7 +77,7 @@ func (t *trial) prepare(rounds int) (err error) {
 		}
 	}
 	for uses("$HANDLE") && len(t.holds) < rounds {
-		holds, err := claim(t.ctx, t.ops, "", t.topic, api.MaxPage)
+		holds, err := claim(t.ctx, t.ops, "", t.topic, client.MaxPage)
 		if err != nil {
 			return err
 		}

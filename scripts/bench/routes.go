@@ -9,9 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // A route's probe is its path and then, for a POST, its body.
@@ -54,7 +53,7 @@ func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop 
 	}
 	var doors, remotes []door
 	for _, s := range []*site{small, large} {
-		token, err := api.CreateToken.Do(b.ctx, s.ops, api.TokenRequest{Role: record.AsOperator})
+		token, err := client.CreateToken.Do(b.ctx, s.ops, client.TokenRequest{Role: record.AsOperator})
 		if err != nil {
 			return err
 		}
@@ -89,7 +88,7 @@ func overHTTP(s *site, url, token string) door {
 		req.Header.Set("Authorization", "Bearer "+token)
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("X-Tenant-Scope", tenants[0])
-		req.Header.Set(api.SecretHeader, rand.Text()+rand.Text())
+		req.Header.Set(client.SecretHeader, rand.Text()+rand.Text())
 		took, _, err := send(req)
 		return took, err
 	}}

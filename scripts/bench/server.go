@@ -8,9 +8,8 @@ import (
 
 	"github.com/beanstalkd/go-beanstalk"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 func serverRow(b *bench) error {
@@ -45,7 +44,7 @@ func (s *site) serve(env ...string) (url string, stop func(), err error) {
 }
 
 func (s *site) connect(url string, role record.Access, tenant string) (*client.Client, error) {
-	token, err := api.CreateToken.Do(s.ctx, s.ops, api.TokenRequest{Role: role, Tenant: tenant})
+	token, err := client.CreateToken.Do(s.ctx, s.ops, client.TokenRequest{Role: role, Tenant: tenant})
 	if err != nil {
 		return nil, err
 	}

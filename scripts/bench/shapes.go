@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // Shapes are test stores whose clock stands still, so that a kept one does not age.
@@ -124,13 +124,13 @@ func delay(s *site, n int) error {
 		return err
 	}
 	for n > 0 {
-		holds, err := claim(s.ctx, s.ops, "", "", api.MaxPage)
+		holds, err := claim(s.ctx, s.ops, "", "", client.MaxPage)
 		if err != nil {
 			return err
 		}
 		n -= len(holds)
 		err = share(len(holds), len(holds), func(i int) error {
-			_, err := api.Nack.Do(s.ctx, s.ops, api.NackRequest{Hold: holds[i], Reason: "busy", DelayMS: time.Hour.Milliseconds()})
+			_, err := client.Nack.Do(s.ctx, s.ops, client.NackRequest{Hold: holds[i], Reason: "busy", DelayMS: time.Hour.Milliseconds()})
 			return err
 		})
 		if err != nil {

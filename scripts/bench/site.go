@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/keyfile"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/service"
 )
 
 // A site is a store, reached through the binary for what is timed and in this process for setup.
@@ -21,7 +21,7 @@ type site struct {
 	dir    string
 	clock  string // IRIN_NOW, for a test store
 	store  *store.Store
-	ops    api.Conn
+	ops    client.Conn
 	signer ed25519.PrivateKey
 }
 
@@ -37,7 +37,7 @@ func (b *bench) open(dir, clock string) (s *site, err error) {
 	if s.store, err = store.Open(dir, store.Options{Now: clock}); err != nil {
 		return nil, err
 	}
-	s.ops = ops.New(s.store)
+	s.ops = service.New(s.store)
 	s.signer, err = keyfile.ReadPrivate(filepath.Join(store.KeysDir(dir), "signer.pem"))
 	return s, err
 }
@@ -98,7 +98,7 @@ func (s *site) stage(n int, spec func(i int) order) (ids []string, err error) {
 		if err != nil {
 			return nil, err
 		}
-		appended, err := api.Append.Do(s.ctx, s.ops, appendRequest(signed...))
+		appended, err := client.Append.Do(s.ctx, s.ops, appendRequest(signed...))
 		if err != nil {
 			return nil, err
 		}
@@ -113,38 +113,38 @@ func (s *site) stage(n int, spec func(i int) order) (ids []string, err error) {
 func (s *site) retire(ids []string) {
 	_ = share(workers, len(ids), func(i int) error {
 		// One that is finished already refuses, which is as good.
-		_, _ = api.Cancel.Do(context.WithoutCancel(s.ctx), s.ops, api.CancelRequest{Target: api.Target{ID: ids[i]}})
+		_, _ = client.Cancel.Do(context.WithoutCancel(s.ctx), s.ops, client.CancelRequest{Target: client.Target{ID: ids[i]}})
 		return nil
 	})
 }
 
 // claim opens runs as a free hand.
-func claim(ctx context.Context, worker api.Conn, tenant, topic string, limit int) ([]api.Hold, error) {
-	claimed, err := api.Claim.Do(ctx, worker, api.ClaimRequest{
-		Scope: api.Scope{Tenant: tenant}, Topic: topic, Limit: limit, LeaseMS: 300_000, Worker: "bench", Hand: record.Free,
+func claim(ctx context.Context, worker client.Conn, tenant, topic string, limit int) ([]client.Hold, error) {
+	claimed, err := client.Claim.Do(ctx, worker, client.ClaimRequest{
+		Scope: client.Scope{Tenant: tenant}, Topic: topic, Limit: limit, LeaseMS: 300_000, Worker: "bench", Hand: record.Free,
 	})
-	holds := make([]api.Hold, len(claimed.Entries))
+	holds := make([]client.Hold, len(claimed.Entries))
 	for i, entry := range claimed.Entries {
-		holds[i] = api.Hold{Target: api.Target{ID: entry.Row.ID.String()}, Handle: entry.Row.WorkerProvenance.OpaqueHandle}
+		holds[i] = client.Hold{Target: client.Target{ID: entry.Row.ID.String()}, Handle: entry.Row.WorkerProvenance.OpaqueHandle}
 	}
 	return holds, err
 }
 
 // cycle appends a directive, then claims and acks the next of its tenant.
-func cycle(ctx context.Context, producer api.Conn, worker api.Conn, tenant string, signed []byte) error {
-	if _, err := api.Append.Do(ctx, producer, appendRequest(signed)); err != nil {
+func cycle(ctx context.Context, producer client.Conn, worker client.Conn, tenant string, signed []byte) error {
+	if _, err := client.Append.Do(ctx, producer, appendRequest(signed)); err != nil {
 		return err
 	}
 	holds, err := claim(ctx, worker, tenant, "", 1)
 	if err != nil {
 		return err
 	}
-	_, err = api.Ack.Do(ctx, worker, api.AckRequest{Hold: holds[0], Account: record.Account{Report: "/var/log holds 41 GB."}})
+	_, err = client.Ack.Do(ctx, worker, client.AckRequest{Hold: holds[0], Account: record.Account{Report: "/var/log holds 41 GB."}})
 	return err
 }
 
-func appendRequest(signed ...[]byte) api.AppendRequest {
-	req := api.AppendRequest{Items: make([]api.Input, len(signed))}
+func appendRequest(signed ...[]byte) client.AppendRequest {
+	req := client.AppendRequest{Items: make([]client.Input, len(signed))}
 	for i, data := range signed {
 		req.Items[i].Directive = data
 	}

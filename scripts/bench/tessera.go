@@ -9,7 +9,6 @@ import (
 
 	"github.com/transparency-dev/merkle/rfc6962"
 	"github.com/transparency-dev/tessera"
-	"github.com/transparency-dev/tessera/api"
 	"github.com/transparency-dev/tessera/client"
 	"github.com/transparency-dev/tessera/fsck"
 	"github.com/transparency-dev/tessera/storage/posix"
@@ -110,7 +109,7 @@ func (b *bench) tesseraFsck(dir string) error {
 }
 
 func leafHashes(data []byte) ([][]byte, error) {
-	var bundle api.EntryBundle
+	var bundle client.EntryBundle
 	err := bundle.UnmarshalText(data)
 	hashes := make([][]byte, len(bundle.Entries))
 	for i, entry := range bundle.Entries {

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/proof"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -35,8 +35,8 @@ func TestReceiptReplaysAllThatAHandCanSay(t *testing.T) {
 
 	got := hand.Pipe(hand.OK("chain", "prove", id), "verify", "--key", "log.pub", "--json")
 	s.passes(got)
-	finding, row := testkit.One[proof.Finding](t, got.Stdout), testkit.One[api.Row](t, hand.OK("outbox", "show", id, "--json"))
-	assert.Equal(t, []any{api.Acked, row.WorkerProvenance, row.Account}, []any{finding.Status, finding.Provenance, finding.Account})
+	finding, row := testkit.One[proof.Finding](t, got.Stdout), testkit.One[client.Row](t, hand.OK("outbox", "show", id, "--json"))
+	assert.Equal(t, []any{client.Acked, row.WorkerProvenance, row.Account}, []any{finding.Status, finding.Provenance, finding.Account})
 }
 
 func TestReceiptKeepsTheLastOfEachRowOfHeartbeats(t *testing.T) {

@@ -10,9 +10,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/recovery"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/recovery"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -49,11 +50,11 @@ func TestAcceptingALossOnARestoredBackup(t *testing.T) {
 	result := backup.recover("--accept-loss")
 	require.Equal(t, recovery.Lost, result.Outcome)
 	require.Equal(t, 1, result.EndedRuns)
-	require.True(t, testkit.One[api.Token](t, backup.OK("token", "list", "--json")).Revoked)
+	require.True(t, testkit.One[client.Token](t, backup.OK("token", "list", "--json")).Revoked)
 	backup.fails(hand.With("IRIN_DIR="+backup.Dir).Run("outbox", "ack"), 5, "invalid_handle")
 	require.Contains(t, backup.OK("chain", "verify", "--checkpoint", backup.save("older", older)), "the loss of an unknown number of records")
 
-	for _, code := range []api.Code{api.ChainShorter, api.ChainRewritten} {
+	for _, code := range []fault.Code{fault.ChainShorter, fault.ChainRewritten} {
 		got := backup.auditCopy("--checkpoint", "newer", "--json")
 		require.Equal(t, 6, got.Status)
 		report := testkit.One[audit.Report](t, got.Stdout)
@@ -83,7 +84,7 @@ func TestRecoveringFromALongerCopy(t *testing.T) {
 	hand := s.claim(s.submit("remember"))
 	hand.OK("hand", "remember", "recall", "to be rejected")
 	old := s.clone(t)
-	s.OK("librarian", "reject", fmt.Sprint(testkit.One[api.Memory](t, s.OK("librarian", "list", "--json")).Request))
+	s.OK("librarian", "reject", fmt.Sprint(testkit.One[client.Memory](t, s.OK("librarian", "list", "--json")).Request))
 	hand.OK("hand", "remember", "recall", "to be kept")
 	s.deliverFile()
 	whole, further := s.read(s.chainFile()), int64(s.records()-old.records())

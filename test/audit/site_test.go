@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -73,7 +73,7 @@ func (s site) cutTo(n int) {
 func (s site) submit(name string, flags ...string) string {
 	s.T.Helper()
 	args := []string{"submit", "--json", "--job", "Check " + name, "--subject", "host-3", "--in-response-to", name}
-	return testkit.One[api.Row](s.T, s.OK(append(args, flags...)...)).ID.String()
+	return testkit.One[client.Row](s.T, s.OK(append(args, flags...)...)).ID.String()
 }
 
 // submitMany stages the jobs "Check 0" to "Check n-1" in one commit.
@@ -89,7 +89,7 @@ func (s site) submitMany(n int) {
 // claim returns a shell that holds the directive's handle.
 func (s site) claim(id string, flags ...string) site {
 	s.T.Helper()
-	row := testkit.One[api.Row](s.T, s.OK(append([]string{"claim", id, "--json"}, flags...)...))
+	row := testkit.One[client.Row](s.T, s.OK(append([]string{"claim", id, "--json"}, flags...)...))
 	return site{s.With("IRIN_ID="+id, "IRIN_HANDLE="+row.WorkerProvenance.OpaqueHandle)}
 }
 

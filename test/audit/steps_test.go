@@ -6,8 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/proof"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 

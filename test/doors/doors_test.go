@@ -17,14 +17,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
 // An answer is what a door said.
 type answer struct {
 	passed  int // how many proposals it let through
-	refusal api.Error
+	refusal fault.Error
 }
 
 // A knock puts input to a door, for a tenant.
@@ -62,7 +62,7 @@ func answerOf(t *testing.T, result testkit.Result) answer {
 	got := answer{passed: strings.Count(result.Stdout, "\n")}
 	if result.Status != 0 {
 		require.Equal(t, 3, result.Status, result.Stderr)
-		got.refusal = testkit.One[api.Error](t, result.Stderr)
+		got.refusal = testkit.One[fault.Error](t, result.Stderr)
 		assert.Empty(t, result.Stdout, "a refusal prints nothing")
 		assert.NotEmpty(t, got.refusal.Hint, "a refusal has a remedy")
 		assert.True(t, strings.HasPrefix(got.refusal.Message, "stdin"), "a refusal has a place: %s", got.refusal.Message)
@@ -136,7 +136,7 @@ func TestEveryDoorAgreesWithTheCorpora(t *testing.T) {
 
 func (tr trial) judge(t *testing.T, got answer) {
 	t.Helper()
-	assert.Equal(t, api.Code(tr.Code), got.refusal.Code, got.refusal.Message)
+	assert.Equal(t, fault.Code(tr.Code), got.refusal.Code, got.refusal.Message)
 	assert.Contains(t, got.refusal.Message, tr.ReasonSubstring)
 	if tr.Expect == "accept" {
 		assert.Equal(t, len(tr.items), got.passed)
@@ -174,7 +174,7 @@ func TestTheAuditAgreesWithTheCorpora(t *testing.T) {
 		t.Run(tr.Name, func(t *testing.T) {
 			result := store.Pipe(seal(t, forge, start, directives), "chain", "verify", "-", "--json", "--key", store.Path("keys", "log.pub"))
 			report := testkit.One[struct {
-				api.Error
+				fault.Error
 				Line       int `json:"line"`
 				Directives int `json:"directives"`
 			}](t, result.Stdout)
@@ -185,7 +185,7 @@ func TestTheAuditAgreesWithTheCorpora(t *testing.T) {
 			}
 			item, reason := tr.firstRefusal()
 			assert.Equal(t, 6, result.Status)
-			assert.Equal(t, api.BadChain, report.Code)
+			assert.Equal(t, fault.BadChain, report.Code)
 			assert.Equal(t, bytes.Count(start, []byte("\n"))+1+item, report.Line, report.Message)
 			assert.Contains(t, report.Message, swapSchemas.Replace(reason))
 		})

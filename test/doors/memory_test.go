@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -214,7 +214,7 @@ func TestAServersEndlessChainIsRefusedAtItsFirstBadLine(t *testing.T) {
 		var pages atomic.Int64
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			if pages.Add(1) < 100 {
-				_ = json.MarshalWrite(w, api.Events{Records: 1 << 50, Lines: []jsontext.Value{jsontext.Value(line)}})
+				_ = json.MarshalWrite(w, client.Events{Records: 1 << 50, Lines: []jsontext.Value{jsontext.Value(line)}})
 			}
 		}))
 		t.Cleanup(server.Close)

@@ -17,8 +17,8 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/testkit"
 )
 

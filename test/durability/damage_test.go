@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/testkit"
 )
 

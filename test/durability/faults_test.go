@@ -13,9 +13,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -185,7 +185,7 @@ func (sc scenario) survive(s site, at int, fault testkit.Fault, want outcome) {
 
 // standings returns the status of each directive in a list, and how many attempts it has used.
 func standings(t testing.TB, list string) (lines []string) {
-	for _, row := range testkit.Lines[api.Row](t, list) {
+	for _, row := range testkit.Lines[client.Row](t, list) {
 		lines = append(lines, fmt.Sprintln(row.ID, row.Status, row.Attempts))
 	}
 	return lines

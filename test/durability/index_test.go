@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/store"
 )
 
 // indexedSite has an index of several pages that has been written twice, and changes pending on it.

@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 

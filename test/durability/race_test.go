@@ -17,15 +17,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/testkit"
 )
 
 const exitNothing = 4
 
 // drain has processes claim side by side until nothing is left, and returns what they were given.
-func (s site) drain(workers int) []api.Row {
+func (s site) drain(workers int) []client.Row {
 	printed := make([]string, workers)
 	var wg sync.WaitGroup
 	for w := range workers {
@@ -40,10 +40,10 @@ func (s site) drain(workers int) []api.Row {
 		})
 	}
 	wg.Wait()
-	return testkit.Lines[api.Row](s.T, strings.Join(printed, ""))
+	return testkit.Lines[client.Row](s.T, strings.Join(printed, ""))
 }
 
-func requireEachOnce(t *testing.T, n int, claims []api.Row) {
+func requireEachOnce(t *testing.T, n int, claims []client.Row) {
 	ids := map[string]bool{}
 	for _, row := range claims {
 		ids[row.ID.String()] = true
@@ -127,7 +127,7 @@ func TestAKillAtARandomMomentLosesNothingAcknowledged(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	chance, patience, kills := rand.New(rand.NewPCG(3, 4)), 10*time.Millisecond, 0
-	try := func(args ...string) []api.Row {
+	try := func(args ...string) []client.Row {
 		var stdout, stderr strings.Builder
 		cmd := s.Command(args...)
 		cmd.Stdout, cmd.Stderr = &stdout, &stderr
@@ -141,14 +141,14 @@ func TestAKillAtARandomMomentLosesNothingAcknowledged(t *testing.T) {
 		}
 		patience = patience * 10 / 11
 		require.Contains(t, []int{0, exitNothing}, cmd.ProcessState.ExitCode(), stderr.String())
-		return testkit.Lines[api.Row](t, stdout.String())
+		return testkit.Lines[client.Row](t, stdout.String())
 	}
 
-	told := map[string]api.Status{}
+	told := map[string]client.Status{}
 	for round := 0; kills < 150 || round < 100; round++ {
 		rows := try("submit", "--json", s.file(proposals(fmt.Sprint("job", round), 3)))
 		for _, row := range try("claim", "--json") {
-			require.Contains(t, []api.Status{"", api.Staged}, told[row.ID.String()], "it was claimed before")
+			require.Contains(t, []client.Status{"", client.Staged}, told[row.ID.String()], "it was claimed before")
 			rows = append(append(rows, row), try(ackOf(row)...)...)
 		}
 		for _, row := range rows {
@@ -158,8 +158,8 @@ func TestAKillAtARandomMomentLosesNothingAcknowledged(t *testing.T) {
 
 	s.submit("last", 1)
 	s.verify()
-	progress := map[api.Status]int{api.Staged: 1, api.Claimed: 2, api.Acked: 3}
-	for _, row := range testkit.Lines[api.Row](t, s.list()) {
+	progress := map[client.Status]int{client.Staged: 1, client.Claimed: 2, client.Acked: 3}
+	for _, row := range testkit.Lines[client.Row](t, s.list()) {
 		require.GreaterOrEqual(t, progress[row.Status], progress[told[row.ID.String()]], row.ID)
 		delete(told, row.ID.String())
 	}

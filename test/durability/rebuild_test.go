@@ -11,13 +11,14 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/keyfile"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/service"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -30,7 +31,9 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 	early := base.clone(t)
 	base.submit("many", 20_100)
 	base.submit("more", 100)
-	counts := func(t *testing.T, status string) api.Counts { return testkit.One[api.Summary](t, status).Directives }
+	counts := func(t *testing.T, status string) client.Counts {
+		return testkit.One[client.Summary](t, status).Directives
+	}
 
 	t.Run("beside other commands", func(t *testing.T) {
 		s := base.clone(t)
@@ -48,7 +51,7 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		for i := range printed {
 			require.Contains(t, fmt.Sprint(printed), fmt.Sprintf(`"in_response_to":"many-%d"`, i))
 		}
-		require.Equal(t, api.Counts{Staged: directives - 6, Claimed: 6}, counts(t, s.OK("status", "--json")))
+		require.Equal(t, client.Counts{Staged: directives - 6, Claimed: 6}, counts(t, s.OK("status", "--json")))
 		require.EqualValues(t, 4+directives+6, s.verify().Records)
 	})
 
@@ -66,7 +69,7 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 			require.NotZero(t, result.Status)
 			require.NotContains(t, result.Stderr, "warning")
 			require.NotContains(t, calls, testkit.Call{Op: testkit.Write, Path: s.Path(index.File)})
-			require.Equal(t, api.Counts{Staged: directives}, counts(t, s.OK("status", "--json")))
+			require.Equal(t, client.Counts{Staged: directives}, counts(t, s.OK("status", "--json")))
 			requireKept()
 		})
 	}
@@ -76,7 +79,7 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		s.remove(index.File)
 		result := s.Finish(s.Program("sh", "-c", "ulimit -v 2000000; exec irin status --json"))
 		require.Empty(t, result.Stderr)
-		require.Equal(t, api.Counts{Staged: directives}, counts(t, result.Stdout))
+		require.Equal(t, client.Counts{Staged: directives}, counts(t, result.Stdout))
 		require.FileExists(t, s.Path(index.File))
 	})
 
@@ -89,7 +92,7 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 			prepare(s)
 			result := s.readOnly()("status", "--json")
 			require.Empty(t, result.Stderr)
-			require.Equal(t, api.Counts{Staged: directives}, counts(t, result.Stdout))
+			require.Equal(t, client.Counts{Staged: directives}, counts(t, result.Stdout))
 		}
 
 		// Without a temporary folder a rebuild would warn, so this shows that the copied index is used.
@@ -101,8 +104,8 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 	t.Run("cancelling for a revoked signer", func(t *testing.T) {
 		revoke := []string{"key", "revoke", "signer", "--json"}
 		s := base.clone(t)
-		require.EqualValues(t, directives, testkit.One[api.Revoked](t, s.OK(revoke...)).Cancelled)
-		require.Equal(t, api.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
+		require.EqualValues(t, directives, testkit.One[client.Revoked](t, s.OK(revoke...)).Cancelled)
+		require.Equal(t, client.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
 
 		s, commits := base.clone(t), 0
 		result, _ := s.Intercept(s.Command(revoke...), func(_ int, call testkit.Call) error {
@@ -114,9 +117,9 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 			return nil
 		})
 		require.Equal(t, -1, result.Status, result.Stderr)
-		require.Equal(t, api.Counts{Staged: 200, Cancelled: 20_000}, counts(t, s.OK("status", "--json")))
+		require.Equal(t, client.Counts{Staged: 200, Cancelled: 20_000}, counts(t, s.OK("status", "--json")))
 		require.Equal(t, 4, s.Run("claim").Status, "the next writer finishes it first")
-		require.Equal(t, api.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
+		require.Equal(t, client.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
 	})
 
 	t.Run("with a claim in the round of the revocation", func(t *testing.T) {
@@ -126,18 +129,18 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			st, err := store.Open(s.Dir, store.Options{Now: now})
 			require.NoError(t, err)
-			local, gathered := ops.New(st), make(chan struct{})
+			local, gathered := service.New(st), make(chan struct{})
 			var wg sync.WaitGroup
 			for _, request := range []func(){
 				func() { assert.NoError(t, st.View(func(*store.Tx) error { <-gathered; return nil })) },
 				func() {
-					revoked, err := api.RevokeKey.Do(t.Context(), local, record.Revoke{KeyID: sig.KeyID(signer)})
+					revoked, err := client.RevokeKey.Do(t.Context(), local, record.Revoke{KeyID: sig.KeyID(signer)})
 					assert.EqualValues(t, directives, revoked.Cancelled, err)
 					assert.NoError(t, err)
 				},
 				func() {
-					_, err := api.Claim.Do(t.Context(), local, api.ClaimRequest{Limit: 1, LeaseMS: 1000, Hand: record.Free, Worker: "w"})
-					assert.True(t, api.Is(err, api.NothingToClaim), err)
+					_, err := client.Claim.Do(t.Context(), local, client.ClaimRequest{Limit: 1, LeaseMS: 1000, Hand: record.Free, Worker: "w"})
+					assert.True(t, fault.Is(err, fault.NothingToClaim), err)
 				},
 			} {
 				wg.Go(request)
@@ -161,6 +164,6 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 			return syscall.ENOSPC
 		})
 		require.Zero(t, result.Status, "after %d tries: %s", tries, result.Stderr)
-		require.Equal(t, api.Counts{Expired: directives}, counts(t, result.Stdout))
+		require.Equal(t, client.Counts{Expired: directives}, counts(t, result.Stdout))
 	})
 }

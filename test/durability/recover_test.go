@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/recovery"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/recovery"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -96,7 +96,7 @@ func TestAnAcceptedLossEndsRunsAndShowsInEveryAudit(t *testing.T) {
 	require.Equal(t, 2, result.EndedRuns)
 	s.requireSetAside(damaged)
 	require.Equal(t, exitState, s.Run(ackOf(held)...).Status)
-	require.Equal(t, api.Counts{Staged: 5, Acked: 1}, testkit.One[api.Summary](t, s.OK("status", "--json")).Directives)
+	require.Equal(t, client.Counts{Staged: 5, Acked: 1}, testkit.One[client.Summary](t, s.OK("status", "--json")).Directives)
 
 	s.submit("later", 1)
 	require.Equal(t, recovery.Sound, s.recover().Outcome)

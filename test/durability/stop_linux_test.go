@@ -14,7 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/index"
+	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/testkit"
 )
 

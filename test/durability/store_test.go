@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -114,9 +114,9 @@ func proposals(name string, n int) []byte {
 
 func (s site) submit(name string, n int) { s.OK("submit", s.file(proposals(name, n))) }
 
-func (s site) claim() api.Row { return testkit.One[api.Row](s.T, s.OK("claim", "--json")) }
+func (s site) claim() client.Row { return testkit.One[client.Row](s.T, s.OK("claim", "--json")) }
 
-func ackOf(row api.Row, flags ...string) []string {
+func ackOf(row client.Row, flags ...string) []string {
 	return append([]string{"outbox", "ack", row.ID.String(), "--json", "--handle", row.WorkerProvenance.OpaqueHandle}, flags...)
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/testkit"
 )
 

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -57,7 +57,7 @@ func TestItMeansWhatItMeant(t *testing.T) {
 	t.Parallel()
 	sh := thaw(t, "format-1")
 	statuses := map[string]string{}
-	for _, row := range testkit.Lines[api.Row](t, sh.OK("outbox", "list", "--json")) {
+	for _, row := range testkit.Lines[client.Row](t, sh.OK("outbox", "list", "--json")) {
 		statuses[row.InResponseTo] = string(row.Status)
 	}
 	assert.Equal(t, map[string]string{
@@ -81,9 +81,9 @@ func TestItMeansWhatItMeant(t *testing.T) {
 func TestItTakesNewWork(t *testing.T) {
 	t.Parallel()
 	sh := thaw(t, "format-1")
-	fresh := testkit.One[api.Row](t, sh.OK("submit", "--json", "--job", "Check it again.", "--subject", "host-3"))
+	fresh := testkit.One[client.Row](t, sh.OK("submit", "--json", "--job", "Check it again.", "--subject", "host-3"))
 	for _, id := range []string{fresh.ID.String(), "10dbac13"} { // the second was left staged
-		claimed := testkit.One[api.Row](t, sh.OK("claim", id, "--json"))
+		claimed := testkit.One[client.Row](t, sh.OK("claim", id, "--json"))
 		sh.OK("outbox", "ack", id, "--handle", claimed.WorkerProvenance.OpaqueHandle, "--report", "62%", "--worker-key", "store/keys/worker.pem")
 		receipt := sh.Pipe(sh.OK("chain", "prove", id), "verify", "--key", "first-log.pub")
 		assert.Contains(t, receipt.Stdout, "verified_exact", receipt.Stderr)
@@ -95,8 +95,8 @@ func TestVerdictsAndReleasesMeanWhatTheyMeant(t *testing.T) {
 	t.Parallel()
 	sh := thaw(t, "format-1-verdict")
 	assert.Contains(t, sh.OK("chain", "verify"), "1 directive")
-	row := testkit.One[api.Row](t, sh.OK("outbox", "list", "--json"))
-	assert.Equal(t, []any{api.Acked, int64(2)}, []any{row.Status, row.Attempts})
-	first := testkit.One[api.RunRow](t, sh.OK("runs", "show", row.ID.String(), "--attempt", "1", "--json"))
+	row := testkit.One[client.Row](t, sh.OK("outbox", "list", "--json"))
+	assert.Equal(t, []any{client.Acked, int64(2)}, []any{row.Status, row.Attempts})
+	first := testkit.One[client.RunRow](t, sh.OK("runs", "show", row.ID.String(), "--attempt", "1", "--json"))
 	assert.Equal(t, []any{false, "too short"}, []any{first.Gate.Passed, first.Account.Report})
 }

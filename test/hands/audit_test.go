@@ -10,8 +10,8 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/evidence"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/engine/evidence"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 const (
@@ -27,7 +27,7 @@ func TestSilenceStopsAHandAndKeepsItsWork(t *testing.T) {
 	s.run(deaf+`echo sda | irin hand attach --name disks -; echo "one disk so far"; date +%s%3N >&2`+forever,
 		"--lease", "6s").exits(7)
 
-	run := s.ended(id, api.Returned, record.Silence)
+	run := s.ended(id, client.Returned, record.Silence)
 	assert.Equal(t, "stopped", *run.Outcome)
 	assert.NotEmpty(t, s.records("heartbeat"))
 	onTime(t, int64(s.numbers(s.OK("runs", "log", id))[0])+3000, *run.ClosedAtMS)
@@ -42,7 +42,7 @@ func TestAHandThatNeverMadeASoundIsNotPaidForAgain(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--silence", "1s")
 	assert.Contains(t, s.run("true"+forever).exits(7), "probably buffering")
-	run := s.ended(id, api.Returned, record.Silence)
+	run := s.ended(id, client.Returned, record.Silence)
 	onTime(t, run.OpenedAtMS+1000, *run.ClosedAtMS)
 }
 
@@ -70,7 +70,7 @@ func TestADeclaredSilenceIsOnlyOne(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job", "--silence", "2s", "--ceiling", "20s")
 			s.run("irin hand say --quiet-for 20m; " + sound + forever).exits(7)
-			s.ended(id, api.Staged, record.Silence)
+			s.ended(id, client.Staged, record.Silence)
 		})
 	}
 }
@@ -95,7 +95,7 @@ func TestTheCeilingStopsAnyHand(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job", "--ceiling", "3s")
 			s.run(deaf + before + ticking).exits(7)
-			run := s.ended(id, api.Returned, record.Ceiling)
+			run := s.ended(id, client.Returned, record.Ceiling)
 			onTime(t, run.OpenedAtMS+2500, *run.ClosedAtMS)
 			assert.LessOrEqual(t, run.DurationMS, int64(3000))
 			assert.LessOrEqual(t, int64(slices.Max(s.numbers(s.OK("runs", "log", id)))), run.OpenedAtMS+3000+lateMS)
@@ -121,7 +121,7 @@ func TestANackAndAClaimDoNotRenewTheCeiling(t *testing.T) {
 	s := newSite(t, "--test")
 	id := s.usedUp("job", 2*time.Second)
 	s.run(`echo started; sleep 20`).exits(7)
-	assert.EqualValues(t, 2, s.ended(id, api.Returned, record.Ceiling).Attempt)
+	assert.EqualValues(t, 2, s.ended(id, client.Returned, record.Ceiling).Attempt)
 }
 
 func TestACeilingTooShortToStartInDoesNotEndThePool(t *testing.T) {
@@ -129,8 +129,8 @@ func TestACeilingTooShortToStartInDoesNotEndThePool(t *testing.T) {
 	short, next := s.usedUp("short", time.Millisecond), s.submit("next")
 	s.OK("config", "set", "lane.external", "1")
 	assert.Contains(t, s.pool("true", "--drain").exits(7), "1 directive went undelivered")
-	s.ended(short, api.Returned, record.Ceiling)
-	s.ended(next, api.Acked, record.Delivered)
+	s.ended(short, client.Returned, record.Ceiling)
+	s.ended(next, client.Acked, record.Delivered)
 }
 
 func TestACancelEndsAHandWithTermAndThenKill(t *testing.T) {
@@ -141,7 +141,7 @@ func TestACancelEndsAHandWithTermAndThenKill(t *testing.T) {
 	s.OK("outbox", "cancel", id)
 	irin.exits(7)
 
-	run := s.ended(id, api.Cancelled, record.Cancelled)
+	run := s.ended(id, client.Cancelled, record.Cancelled)
 	assert.True(t, allGone(pids))
 	assert.Contains(t, s.OK("runs", "log", id), "warned")
 	// The output is recorded once the last process is gone, which is after the grace.
@@ -170,7 +170,7 @@ func TestSpendingPastWhatWasAcceptedStopsAHand(t *testing.T) {
 	s.run(deaf+`irin hand say --spent 10 && irin hand accept +20 && irin hand say --spent 30 && echo "so far"
 		irin hand accept +71; irin hand say --spent 31`+forever, "--estimate", "10").exits(7)
 
-	run := s.ended(id, api.Returned, record.Budget)
+	run := s.ended(id, client.Returned, record.Budget)
 	assert.Equal(t, []int64{30, 31}, []int64{run.Accepted, run.Spent})
 	onTime(t, *run.ClosedAtMS, s.records("output")[0].At)
 	assert.Contains(t, s.OK("runs", "log", id), "accepting 71 more is past the budget")
@@ -182,7 +182,7 @@ func TestExit0AfterAnOverspendDeliversNothing(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--budget", "5")
 	s.run(deaf + `irin hand say --spent 6; exit 0`).exits(7)
-	s.ended(id, api.Returned, record.Budget)
+	s.ended(id, client.Returned, record.Budget)
 }
 
 func TestABudgetCountsOverAllAttempts(t *testing.T) {
@@ -191,7 +191,7 @@ func TestABudgetCountsOverAllAttempts(t *testing.T) {
 	s.run(`irin hand say --spent 70; exit 1`).exits(7)
 	s.skipAhead(time.Minute)
 	s.run(`irin hand say --spent 31`).exits(7)
-	assert.EqualValues(t, 30, s.ended(id, api.Returned, record.Budget).Accepted)
+	assert.EqualValues(t, 30, s.ended(id, client.Returned, record.Budget).Accepted)
 
 	s.OK("outbox", "extend", id, "--budget", "+11")
 	s.deliver(id, `irin hand say --spent 10`)
@@ -207,7 +207,7 @@ func TestAFailedHandIsTriedAgainAfterAGrowingDelay(t *testing.T) {
 		s.run(script).exits(7)
 		s.run("true").exits(4)
 	}
-	s.ended(id, api.Returned, record.Exited)
+	s.ended(id, client.Returned, record.Exited)
 	stops := s.records("stop")
 	require.Len(t, stops, 3)
 	assert.Contains(t, string(stops[0].Body), `"delay_ms":1000,`)

@@ -14,9 +14,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -128,7 +128,7 @@ func TestASymlinkGainsAHandNothing(t *testing.T) {
 	} {
 		id := s.submit(name)
 		s.run(script, "--id", id).exits(7)
-		assert.Contains(t, s.ended(id, api.Staged, record.Exited).Reason, "its report could not be taken")
+		assert.Contains(t, s.ended(id, client.Staged, record.Exited).Reason, "its report could not be taken")
 	}
 	s.start(s.Program("grep", "-r", secret, s.Dir)).exits(1)
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -42,7 +42,7 @@ func TestTheGateFailsClosed(t *testing.T) {
 			s.run("echo done").exits(7)
 			s.start(s.claim(free).Command("outbox", "ack", "--report", "done\n")).exits(3)
 			for _, id := range []string{pooled, free} {
-				verdict := s.ended(id, api.Staged, record.GateRefused).Gate
+				verdict := s.ended(id, client.Staged, record.GateRefused).Gate
 				assert.Equal(t, []any{false, ending}, []any{verdict.Passed, verdict.Ending})
 				assert.Equal(t, "done\n", s.row(id).Account.Report)
 				s.irin("outbox", "result", id).exits(5)
@@ -66,7 +66,7 @@ func TestTheGateRefusesAnArtifactWhoseEvidenceIsBad(t *testing.T) {
 			require.NoError(t, spoil(s.Path("evidence", s.row(id).Run.Artifacts[0].SHA256.String())))
 			s.release(id, 0)
 			irin.exits(7)
-			assert.Contains(t, s.ended(id, api.Staged, record.GateRefused).Reason, fault)
+			assert.Contains(t, s.ended(id, client.Staged, record.GateRefused).Reason, fault)
 			assert.Contains(t, s.irin("chain", "verify").exits(6), fault)
 			s.irin("runs", "artifact", id, "disks").exits(6)
 		})
@@ -82,7 +82,7 @@ func TestTheGateRunsOutsideTheLockAndACancelStillCounts(t *testing.T) {
 	s.OK("outbox", "cancel", id)
 	s.release(id, 0)
 	irin.exits(7)
-	s.ended(id, api.Cancelled, record.Cancelled)
+	s.ended(id, client.Cancelled, record.Cancelled)
 	assert.Equal(t, "done\n", s.OK("runs", "log", id))
 }
 

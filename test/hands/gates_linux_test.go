@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -43,10 +43,10 @@ func (s *site) remote(hand *testkit.Shell, token string) *testkit.Shell {
 func TestOneGateJudgesARunAtATime(t *testing.T) {
 	t.Parallel()
 	for first, want := range map[string]struct {
-		status       api.Status
+		status       client.Status
 		cause        record.Cause
 		exit, repeat int
-	}{"good": {api.Acked, record.Delivered, 0, 0}, "bad": {api.Staged, record.GateRefused, 3, 5}} {
+	}{"good": {client.Acked, record.Delivered, 0, 0}, "bad": {client.Staged, record.GateRefused, 3, 5}} {
 		t.Run(first, func(t *testing.T) {
 			s := newSite(t)
 			s.slowGate()
@@ -110,7 +110,7 @@ func TestAVerdictIsRecordedWhateverHappensMeanwhile(t *testing.T) {
 			assert.NotZero(t, ack.cmd.ProcessState.ExitCode())
 			s.await("the verdict is recorded", func() bool { return len(s.records("verdict")) == 1 })
 			row := s.row(id)
-			assert.NotEqual(t, api.Acked, row.Status)
+			assert.NotEqual(t, client.Acked, row.Status)
 			assert.True(t, row.Run.Gate.Passed)
 			assert.Contains(t, s.Pipe(s.OK("chain", "prove", id), "verify").Stdout, "valid")
 		})
@@ -125,8 +125,8 @@ func TestHangingUpDropsNoRefusal(t *testing.T) {
 	s.awaitGates(1)
 	ack.signal(syscall.SIGKILL).exits(-1)
 	s.write("go", "")
-	s.await("the run has ended", func() bool { return s.row(id).Status != api.Claimed })
-	s.ended(id, api.Staged, record.GateRefused)
+	s.await("the run has ended", func() bool { return s.row(id).Status != client.Claimed })
+	s.ended(id, client.Staged, record.GateRefused)
 }
 
 func TestAKilledAckFreesTheGate(t *testing.T) {
@@ -171,7 +171,7 @@ func TestTheRecordSaysWhoVouchesForAHand(t *testing.T) {
 	signed, unsigned := s.submit("signed"), s.submit("unsigned")
 	s.deliver(signed, "echo done")
 	s.run("exit 1", "--id", unsigned).exits(7)
-	for id, voucher := range map[string]api.Voucher{signed: api.ByWorkerKey, unsigned: api.ByClaimer} {
+	for id, voucher := range map[string]client.Voucher{signed: record.ByWorkerKey, unsigned: record.ByClaimer} {
 		assert.Equal(t, voucher, s.row(id).Run.HandVouchedBy)
 		receipt := s.Pipe(s.OK("chain", "prove", id), "verify").Stdout
 		for _, shown := range []string{s.OK("outbox", "show", id), s.OK("runs", "show", id), receipt} {

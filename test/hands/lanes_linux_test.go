@@ -10,15 +10,15 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
 // queue returns the site's only queue.
-func (s *site) queue() api.Queue {
+func (s *site) queue() client.Queue {
 	s.t.Helper()
-	return testkit.One[api.Queue](s.t, s.OK("queue", "list", "--json"))
+	return testkit.One[client.Queue](s.t, s.OK("queue", "list", "--json"))
 }
 
 func TestALanesLimitHoldsAcrossProcesses(t *testing.T) {
@@ -55,16 +55,16 @@ func TestAFullLaneHoldsUpOnlyItsOwnPoolHands(t *testing.T) {
 
 	person := s.submit("person", "--lane", "conversation")
 	s.run("true").exits(0)
-	s.ended(person, api.Acked, record.Delivered)
+	s.ended(person, client.Acked, record.Delivered)
 
 	free := s.claim()
 	s.release(first, 0)
 	irin.exits(0)
 	third := s.submit("third")
 	s.pool("true", "--drain").exits(0)
-	s.ended(third, api.Acked, record.Delivered)
+	s.ended(third, client.Acked, record.Delivered)
 	free.OK("outbox", "ack")
-	assert.Equal(t, record.Free, s.ended(second, api.Acked, record.Delivered).Hand)
+	assert.Equal(t, record.Free, s.ended(second, client.Acked, record.Delivered).Hand)
 }
 
 func TestAKilledIrinsSlotComesFreeWithItsLease(t *testing.T) {
@@ -129,7 +129,7 @@ func TestAQueueStopsAtAStepUntilTheOperatorActs(t *testing.T) {
 
 			s.OK(append([]string{"outbox", c.act[0], two}, c.act[1:]...)...)
 			var order []string
-			for _, row := range testkit.Lines[api.Row](t, s.pool(`printf "$IRIN_JOB"`, "--drain", "--json").exits(0)) {
+			for _, row := range testkit.Lines[client.Row](t, s.pool(`printf "$IRIN_JOB"`, "--drain", "--json").exits(0)) {
 				order = append(order, row.Account.Report)
 			}
 			assert.ElementsMatch(t, strings.Fields(c.then), order)
@@ -154,7 +154,7 @@ func TestADrainingPoolWaitsOutADelay(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--max-attempts", "2")
 	s.pool("false", "--drain").exits(7)
-	assert.EqualValues(t, 2, s.ended(id, api.Returned, record.Exited).Attempt)
+	assert.EqualValues(t, 2, s.ended(id, client.Returned, record.Exited).Attempt)
 }
 
 // With the race detector, this is the test that has every goroutine of the supervisor at work.
@@ -180,7 +180,7 @@ func TestABusyPool(t *testing.T) {
 	s.await("a lease was renewed", func() bool { return len(s.records("heartbeat")) > 2 })
 	pool.signal(syscall.SIGINT).exits(0)
 
-	s.ended(cancelled, api.Cancelled, record.Cancelled)
-	s.ended(interrupted, api.Staged, record.Interrupted)
+	s.ended(cancelled, client.Cancelled, record.Cancelled)
+	s.ended(interrupted, client.Staged, record.Interrupted)
 	assert.Len(t, s.records("output"), 3)
 }

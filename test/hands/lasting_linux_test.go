@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
@@ -25,7 +25,7 @@ func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
 				`kill -HUP $$; kill -INT $$; `+held))
 			s.awaitStart(id)
 			irin.signal(syscall.SIGHUP).signal(syscall.SIGINT).signal(syscall.SIGQUIT)
-			assert.Equal(t, api.Claimed, s.row(id).Status)
+			assert.Equal(t, client.Claimed, s.row(id).Status)
 			s.release(id, 0)
 			irin.exits(0)
 		})
@@ -56,7 +56,7 @@ func TestAFinishedReportOutlastsABusyStore(t *testing.T) {
 			assert.Equal(t, "done \xff", s.OK("outbox", "result", id))
 
 			s.start(worker.Command(shellHand("run", `echo half; exit 1`, append(flags, "--id", failing))...)).exits(7)
-			s.ended(failing, api.Staged, record.Exited)
+			s.ended(failing, client.Staged, record.Exited)
 			assert.Equal(t, "half\n", s.OK("runs", "log", failing))
 		})
 	}

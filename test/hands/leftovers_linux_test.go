@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -25,15 +25,15 @@ func TestNothingOutlivesARun(t *testing.T) {
 		for name, c := range map[string]struct {
 			end    func(s *site, id string, irin *process)
 			exit   int
-			status api.Status
+			status client.Status
 			cause  record.Cause
 		}{
-			"delivery": {func(s *site, id string, _ *process) { s.release(id, 0) }, 0, api.Acked, record.Delivered},
-			"failure":  {func(s *site, id string, _ *process) { s.release(id, 1) }, 7, api.Staged, record.Exited},
-			"Ctrl-C":   {func(_ *site, _ string, p *process) { p.signal(syscall.SIGINT) }, 7, api.Staged, record.Interrupted},
-			"SIGTERM":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGTERM) }, 7, api.Staged, record.Interrupted},
-			"hang-up":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGHUP) }, 7, api.Staged, record.Interrupted},
-			"operator": {func(s *site, id string, _ *process) { s.OK("outbox", "ack", id, "--operator") }, 7, api.Acked, record.OperatorAcked},
+			"delivery": {func(s *site, id string, _ *process) { s.release(id, 0) }, 0, client.Acked, record.Delivered},
+			"failure":  {func(s *site, id string, _ *process) { s.release(id, 1) }, 7, client.Staged, record.Exited},
+			"Ctrl-C":   {func(_ *site, _ string, p *process) { p.signal(syscall.SIGINT) }, 7, client.Staged, record.Interrupted},
+			"SIGTERM":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGTERM) }, 7, client.Staged, record.Interrupted},
+			"hang-up":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGHUP) }, 7, client.Staged, record.Interrupted},
+			"operator": {func(s *site, id string, _ *process) { s.OK("outbox", "ack", id, "--operator") }, 7, client.Acked, record.OperatorAcked},
 		} {
 			t.Run(kind+"/"+name, func(t *testing.T) {
 				s := newSite(t)
@@ -66,7 +66,7 @@ func TestAKilledIrinLeavesOnlyTheOutput(t *testing.T) {
 	assert.Equal(t, log, s.OK("runs", "log", id))
 	// The attempt counts, though nobody reported its end. The next pool hand's claim keeps the output.
 	s.run("true").exits(4)
-	run := s.ended(id, api.Returned, record.Silence)
+	run := s.ended(id, client.Returned, record.Silence)
 	require.NotNil(t, run.Output)
 	assert.FileExists(t, s.Path("evidence", run.Output.Log.SHA256.String()))
 	assert.Equal(t, log, s.OK("runs", "log", id))
@@ -84,7 +84,7 @@ func TestALeaseLostInASleepKillsTheHand(t *testing.T) {
 	s.await("the hand is gone", func() bool { return allGone(pids) })
 	irin.signal(syscall.SIGCONT).exits(7)
 
-	assert.Equal(t, "the lease lapsed", s.ended(id, api.Staged, record.Silence).Reason)
+	assert.Equal(t, "the lease lapsed", s.ended(id, client.Staged, record.Silence).Reason)
 	assert.Equal(t, log, s.OK("runs", "log", id))
 	assert.Equal(t, "second\n", s.deliver(id, "echo second"))
 }
@@ -108,7 +108,7 @@ func TestAHandDoesNotEatItsCallersStdin(t *testing.T) {
 	runs := s.runs()
 	require.Len(t, runs, 2)
 	for _, run := range runs {
-		row := testkit.One[api.Row](t, run.Account.Report)
+		row := testkit.One[client.Row](t, run.Account.Report)
 		assert.Equal(t, run.ID, row.ID)
 		assert.Empty(t, row.WorkerProvenance.OpaqueHandle)
 	}

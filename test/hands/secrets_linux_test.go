@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -103,7 +103,7 @@ func TestHeldBackBytesAreASound(t *testing.T) {
 	s := keyedSite(t)
 	id := s.submit("job", "--silence", "2s")
 	assert.Equal(t, "***", s.deliver(id, `for c in $(echo "$KEY" | fold -w8); do printf $c; sleep 0.3; done`, withKey...))
-	s.ended(id, api.Acked, record.Delivered)
+	s.ended(id, client.Acked, record.Delivered)
 }
 
 func TestSettingsPathsAndBinaryReportsAreLeftAlone(t *testing.T) {

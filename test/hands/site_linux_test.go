@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/confine"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -67,7 +67,7 @@ type site struct {
 func newSite(t *testing.T, initFlags ...string) *site {
 	t.Helper()
 	t.Parallel()
-	if err := confine.Available(); err != nil {
+	if err := sandbox.Available(); err != nil {
 		testkit.Unavailable(t, "%v", err)
 	}
 	s := &site{Shell: testkit.NewStore(t, initFlags...), t: t, tmp: t.TempDir(), leashes: map[string]*os.File{}}
@@ -110,7 +110,7 @@ func (s *site) submit(name string, flags ...string) string {
 	s.t.Cleanup(func() { _ = leash.Close() })
 	// Only now, since a pool may start the hand before submit has returned.
 	args := []string{"submit", "--json", "--job", name, "--subject", "host-3", "--return-expectation", "a list of disks"}
-	id := testkit.One[api.Row](s.t, s.OK(append(args, flags...)...)).ID.String()
+	id := testkit.One[client.Row](s.t, s.OK(append(args, flags...)...)).ID.String()
 	s.leashes[id] = leash
 	return id
 }
@@ -125,7 +125,7 @@ func (s *site) release(id string, status int) {
 // claim takes a directive as a free hand, and returns that hand's shell.
 func (s *site) claim(args ...string) *testkit.Shell {
 	s.t.Helper()
-	row := testkit.One[api.Row](s.t, s.OK(append([]string{"claim", "--json"}, args...)...))
+	row := testkit.One[client.Row](s.t, s.OK(append([]string{"claim", "--json"}, args...)...))
 	return s.With("IRIN_ID="+row.ID.String(), "IRIN_HANDLE="+row.WorkerProvenance.OpaqueHandle)
 }
 
@@ -202,13 +202,13 @@ func (s *site) deliver(id, script string, flags ...string) string {
 	return s.OK("outbox", "result", id)
 }
 
-func (s *site) row(id string) api.Row {
+func (s *site) row(id string) client.Row {
 	s.t.Helper()
-	return testkit.One[api.Row](s.t, s.OK("outbox", "show", id, "--json"))
+	return testkit.One[client.Row](s.t, s.OK("outbox", "show", id, "--json"))
 }
 
 // ended requires a directive to have a status and its last run a cause, and returns that run.
-func (s *site) ended(id string, status api.Status, cause record.Cause) *api.Run {
+func (s *site) ended(id string, status client.Status, cause record.Cause) *client.Run {
 	s.t.Helper()
 	row := s.row(id)
 	require.NotNil(s.t, row.Run)
@@ -217,9 +217,9 @@ func (s *site) ended(id string, status api.Status, cause record.Cause) *api.Run 
 	return row.Run
 }
 
-func (s *site) runs() []api.RunRow {
+func (s *site) runs() []client.RunRow {
 	s.t.Helper()
-	return testkit.Lines[api.RunRow](s.t, s.OK("runs", "list", "--json"))
+	return testkit.Lines[client.RunRow](s.t, s.OK("runs", "list", "--json"))
 }
 
 // records returns the chain's records of the kinds given.

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -122,7 +122,7 @@ func TestAFreeHandsCallsRenewItsLeaseAndCountItsSpending(t *testing.T) {
 		hand.OK("hand", "say", "--spent", "10")
 	}
 	assert.Equal(t, 3, hand.Run("hand", "say", "--spent", "11").Status)
-	s.ended(id, api.Returned, record.Budget)
+	s.ended(id, client.Returned, record.Budget)
 	assert.Equal(t, 5, hand.Run("hand", "say", "more").Status)
 }
 
@@ -134,7 +134,7 @@ func TestAHandReadsTheDocumentsAndWritesOnlyProgress(t *testing.T) {
 		id := s.submit("job")
 		assert.Equal(s.t, "first the disks\nrefused with 3\n", play(id,
 			`irin hand doc plan; echo half | irin hand doc put progress; irin hand doc put plan plan.md 2>/dev/null; echo refused with $?`))
-		doc := testkit.One[api.Doc](s.t, s.OK("doc", "show", "progress", "--json"))
+		doc := testkit.One[client.Doc](s.t, s.OK("doc", "show", "progress", "--json"))
 		assert.Equal(s.t, []string{"half\n", id}, []string{*doc.Text, doc.By.String()})
 		assert.Empty(s.t, s.OK("doc", "show", "progress", "--tenant", "other"))
 	})
@@ -150,7 +150,7 @@ func TestAMemoryIsUnreadableUntilApprovedAndStaysWithItsTenant(t *testing.T) {
 				assert.Empty(s.t, s.OK("doc", "show", shelf))
 				s.start(s.Program("grep", "-r", "--exclude-dir=memory", secret, s.Dir)).exits(1)
 
-				request := strconv.FormatInt(testkit.One[api.Memory](s.t, s.OK("librarian", "list", "--json")).Request, 10)
+				request := strconv.FormatInt(testkit.One[client.Memory](s.t, s.OK("librarian", "list", "--json")).Request, 10)
 				assert.Empty(s.t, s.OK("librarian", "list", "--json", "--tenant", "other"))
 				s.irin("librarian", "show", request, "--tenant", "other").exits(5)
 				s.irin("librarian", "approve", request, "--tenant", "other").exits(5)

@@ -8,8 +8,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 func TestAmountsAddUpAcrossConcurrentCallers(t *testing.T) {
@@ -49,7 +49,7 @@ func TestAnAmountPastTheBudgetStopsTheRun(t *testing.T) {
 	assert.Equal(t, 2, hand.Run("hand", "say", "--spent", "+"+strconv.Itoa(1<<63-1)).Status)
 	assert.Equal(t, 3, hand.Run("hand", "say", "--spent", "+50").Status)
 	for _, id := range []string{pooled, free} {
-		assert.EqualValues(t, 110, s.ended(id, api.Returned, record.Budget).Spent)
+		assert.EqualValues(t, 110, s.ended(id, client.Returned, record.Budget).Spent)
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -21,7 +21,7 @@ var given = map[string]string{
 
 func needConfinement(t *testing.T) {
 	t.Helper()
-	if err := confine.Available(); err != nil {
+	if err := sandbox.Available(); err != nil {
 		testkit.Unavailable(t, "%v", err)
 	}
 }

@@ -9,19 +9,19 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/fault"
 )
 
 func TestEveryCodeIsInTheRowOfItsExitStatus(t *testing.T) {
 	t.Parallel()
 	exits := map[string]string{}
-	for _, source := range files(t, "internal/api/*.go", "fence/*.go") {
+	for _, source := range files(t, "internal/fault/*.go", "fence/*.go") {
 		for _, match := range regexp.MustCompile(`\bCode = "(\w+)"`).FindAllStringSubmatch(source, -1) {
-			exits[match[1]] = strconv.Itoa(api.Code(match[1]).Exit())
+			exits[match[1]] = strconv.Itoa(fault.Code(match[1]).Exit())
 		}
 	}
-	require.Contains(t, exits, string(api.Usage))
-	require.Contains(t, exits, string(api.TooLarge))
+	require.Contains(t, exits, string(fault.Usage))
+	require.Contains(t, exits, string(fault.TooLarge))
 
 	all, listed := pages(t), map[string]string{}
 	for _, row := range regexp.MustCompile(`(?m)^\| (\d) \|.*`).FindAllStringSubmatch(all["docs/cli.md"], -1) {

@@ -120,7 +120,7 @@ func TestCommandsAndFlagsExist(t *testing.T) {
 		}
 	})
 	t.Run("in messages", func(t *testing.T) {
-		for name, source := range files(t, "cmd/*/*.go", "internal/*/*.go", "internal/rules/*/*.go") {
+		for name, source := range files(t, "cmd/*/*.go", "internal/*/*.go", "internal/*/*/*.go", "client/*.go") {
 			for _, code := range regexp.MustCompile("`(irind? [^`\n%]*)`").FindAllStringSubmatch(source, -1) {
 				assert.Empty(t, h.faults(code[1]), name)
 			}

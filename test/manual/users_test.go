@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -27,8 +27,8 @@ func must(sh *testkit.Shell, code string, args ...string) string {
 	return result.Stdout
 }
 
-func rows(sh *testkit.Shell, status string) []api.Row {
-	return testkit.Lines[api.Row](sh.T, sh.OK("outbox", "list", "--json", "--status", status))
+func rows(sh *testkit.Shell, status string) []client.Row {
+	return testkit.Lines[client.Row](sh.T, sh.OK("outbox", "list", "--json", "--status", status))
 }
 
 func TestAnOperatorDrainsFromCron(t *testing.T) {

@@ -14,7 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -171,7 +172,7 @@ func (a agent) ok(tool string, in args) result {
 }
 
 // refused requires a tool error with a code and a remedy, and returns its words.
-func (a agent) refused(code api.Code, tool string, in args) string {
+func (a agent) refused(code fault.Code, tool string, in args) string {
 	a.t.Helper()
 	r, err := a.try(tool, in)
 	require.NoError(a.t, err)
@@ -193,10 +194,10 @@ func submit(sh *testkit.Shell, flags ...string) string {
 	if !strings.Contains(strings.Join(flags, " "), "--job") {
 		flags = append(flags, "--job", "Check the disk")
 	}
-	return testkit.One[api.Row](sh.T, sh.OK(append([]string{"submit", "--json", "--subject", "host-3"}, flags...)...)).ID.String()
+	return testkit.One[client.Row](sh.T, sh.OK(append([]string{"submit", "--json", "--subject", "host-3"}, flags...)...)).ID.String()
 }
 
-func show(sh *testkit.Shell, id string) api.Row {
+func show(sh *testkit.Shell, id string) client.Row {
 	sh.T.Helper()
-	return testkit.One[api.Row](sh.T, sh.OK("outbox", "show", "--json", id))
+	return testkit.One[client.Row](sh.T, sh.OK("outbox", "show", "--json", id))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -93,8 +93,8 @@ func TestATokenReachesOnlyItsOwnRuns(t *testing.T) {
 	owner := overHTTP(t, url+"?topic=research", sh.Token("worker", "--name", "reviewer"))
 	run := owner.take()
 	assert.Equal(t, "reviewer", show(sh, id).Run.Worker)
-	for token, code := range map[string]api.Code{
-		sh.Token("worker"): api.InvalidHandle, sh.Token("operator"): api.InvalidHandle, sh.Token("worker", "--tenant", "other"): api.NotFound,
+	for token, code := range map[string]fault.Code{
+		sh.Token("worker"): fault.InvalidHandle, sh.Token("operator"): fault.InvalidHandle, sh.Token("worker", "--tenant", "other"): fault.NotFound,
 	} {
 		other := overHTTP(t, url, token)
 		other.refused(code, "say", args{Run: run})
@@ -116,7 +116,7 @@ func TestAnyServerGoesOnWithARunWhileItsLeaseLasts(t *testing.T) {
 	run := at("12:00:00").take()
 	assert.Equal(t, "2027-01-02T12:09:00Z", at("12:04:00").ok("say", args{Run: run}).Lease.Until)
 	at("12:08:00").ok("read_document", args{Run: run, Name: "plan"})
-	at("12:09:01").refused(api.InvalidHandle, "say", args{Run: run})
+	at("12:09:01").refused(fault.InvalidHandle, "say", args{Run: run})
 }
 
 // awaitWaiter returns once the server has one request besides the one that asks.

@@ -14,7 +14,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -51,7 +52,7 @@ func TestOpenRunsAreGivenBackWhenTheClientGoes(t *testing.T) {
 			require.NoError(t, cmd.Wait())
 
 			row := show(sh, open)
-			assert.Equal(t, api.Staged, row.Status)
+			assert.Equal(t, client.Staged, row.Status)
 			assert.Equal(t, "the agent's client went away", row.Run.Reason)
 			assert.EqualValues(t, 1, row.Attempts)
 		})
@@ -68,7 +69,7 @@ func TestFlagsSayWhatIsTaken(t *testing.T) {
 	run := a.take()
 	assert.Equal(t, "reviewer", show(sh, id).Run.Worker)
 	assert.False(t, a.ok("take", args{}).Taken)
-	overStdio(t, sh, "--tenant", "other").refused(api.InvalidHandle, "read_document", args{Run: run, Name: "plan"})
+	overStdio(t, sh, "--tenant", "other").refused(fault.InvalidHandle, "read_document", args{Run: run, Name: "plan"})
 }
 
 func TestAnUntrustedSignersOrderIsNotShown(t *testing.T) {
@@ -76,17 +77,17 @@ func TestAnUntrustedSignersOrderIsNotShown(t *testing.T) {
 	sh := testkit.NewStore(t)
 	id := submit(sh)
 	a := overStdio(t, sh.Serve().Client(sh.Token("worker")), "--key", sh.Path("keys", "worker.pub"))
-	assert.NotContains(t, a.refused(api.UnknownKey, "take", args{}), "Check the disk")
-	assert.Equal(t, api.Staged, show(sh, id).Status)
+	assert.NotContains(t, a.refused(fault.UnknownKey, "take", args{}), "Check the disk")
+	assert.Equal(t, client.Staged, show(sh, id).Status)
 }
 
 func TestABadConfigurationFailsAtTheStart(t *testing.T) {
 	t.Parallel()
 	sh := testkit.NewShell(t)
-	for code, flags := range map[api.Code][]string{
-		api.NoStore:      nil,
-		api.OutOfRange:   {"--topic", "two words"},
-		api.Unauthorized: {"--server", testkit.NewStore(t).Serve().URL},
+	for code, flags := range map[fault.Code][]string{
+		fault.NoStore:      nil,
+		fault.OutOfRange:   {"--topic", "two words"},
+		fault.Unauthorized: {"--server", testkit.NewStore(t).Serve().URL},
 	} {
 		result := sh.Finish(irindMCP(sh, flags...))
 		assert.Equal(t, code.Exit(), result.Status)

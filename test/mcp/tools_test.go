@@ -8,8 +8,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -47,11 +48,11 @@ func TestARunFromTakeToHandIn(t *testing.T) {
 
 		assert.Equal(t, budget{Accepted: 40, Spent: 30, More: 60}, a.ok("say", args{Run: run, Text: "half way", Spent: 30}).Budget)
 		assert.Equal(t, budget{Accepted: 90, Spent: 30, More: 10}, a.ok("accept_budget", args{Run: run, Amount: 50}).Budget)
-		a.refused(api.OverBudget, "accept_budget", args{Run: run, Amount: 11})
+		a.refused(fault.OverBudget, "accept_budget", args{Run: run, Amount: 11})
 		assert.Equal(t, 35, a.ok("say", args{Run: run, AddSpent: 5}).Budget.Spent)
 		assert.Contains(t, a.ok("say", args{Run: run, Spent: 20}).words, "fell from 35 to 20")
 		assert.NotContains(t, a.ok("say", args{Run: run}).words, "fell")
-		a.refused(api.Usage, "say", args{Run: run, Spent: 40, AddSpent: 5})
+		a.refused(fault.Usage, "say", args{Run: run, Spent: 40, AddSpent: 5})
 
 		report := strings.Repeat("61% ", record.MaxInline)
 		account := args{Run: run, Report: report, Artifacts: []artifact{{"df.txt", "/etc/passwd"}}}
@@ -62,7 +63,7 @@ func TestARunFromTakeToHandIn(t *testing.T) {
 		row := show(sh, id)
 		assert.Equal(t, record.Free, row.Run.Hand)
 		assert.Equal(t, "mcp", row.Run.Worker)
-		a.refused(api.NotActionable, "say", args{Run: run})
+		a.refused(fault.NotActionable, "say", args{Run: run})
 	})
 }
 
@@ -79,13 +80,13 @@ func TestDocumentsAndMessages(t *testing.T) {
 		assert.Equal(t, "disks done", a.ok("read_document", args{Run: run, Name: "progress"}).Text)
 
 		a.ok("ask_to_remember", args{Run: run, Shelf: "recall", Text: "logs are in /srv"})
-		assert.Len(t, testkit.Lines[api.Memory](t, sh.OK("librarian", "list", "--json")), 1)
+		assert.Len(t, testkit.Lines[client.Memory](t, sh.OK("librarian", "list", "--json")), 1)
 		assert.Contains(t, a.ok("read_document", args{Run: run, Name: "recall"}).words, "is empty")
 
 		a.ok("tell_operator", args{Run: run, Verb: "notify", Text: "the backup is old"})
 		assert.Contains(t, sh.OK("chain", "events", "--json", "--id", id), "the backup is old")
-		a.refused(api.DisallowedVerb, "tell_operator", args{Run: run, Verb: "escalate", Text: "help"})
-		a.refused(api.DisallowedVerb, "hand_in", args{Run: run, Report: "done", Artifacts: []artifact{{"a", "b"}}})
+		a.refused(fault.DisallowedVerb, "tell_operator", args{Run: run, Verb: "escalate", Text: "help"})
+		a.refused(fault.DisallowedVerb, "hand_in", args{Run: run, Report: "done", Artifacts: []artifact{{"a", "b"}}})
 	})
 }
 
@@ -96,9 +97,9 @@ func TestRunsThatEndUndelivered(t *testing.T) {
 		assert.Equal(t, "staged", a.ok("give_back", args{Run: first, Reason: "host is down"}).Status)
 		again := a.ok("take", args{})
 		assert.Contains(t, again.Order, "host is down")
-		a.refused(api.InvalidHandle, "hand_in", args{Run: first, Report: "late"})
-		a.refused(api.OverBudget, "say", args{Run: again.Standing.Run, Spent: 11})
-		assert.Equal(t, api.Returned, show(sh, id).Status)
+		a.refused(fault.InvalidHandle, "hand_in", args{Run: first, Report: "late"})
+		a.refused(fault.OverBudget, "say", args{Run: again.Standing.Run, Spent: 11})
+		assert.Equal(t, client.Returned, show(sh, id).Status)
 
 		submit(sh)
 		a.ok("give_back", args{Run: a.take(), Reason: "later", DelaySeconds: 60})
@@ -108,7 +109,7 @@ func TestRunsThatEndUndelivered(t *testing.T) {
 		short := a.ok("take", args{})
 		assert.Contains(t, short.words, "within 60 seconds, by 2027-01-02T12:01:00Z. That is the ceiling")
 		sh.OK("config", "set", "gate.command", "echo no figures; exit 1")
-		assert.Contains(t, a.refused(api.GateRefused, "hand_in", args{Run: short.Standing.Run, Report: "fine"}), "\n| no figures\n")
+		assert.Contains(t, a.refused(fault.GateRefused, "hand_in", args{Run: short.Standing.Run, Report: "fine"}), "\n| no figures\n")
 	})
 }
 
@@ -118,24 +119,24 @@ func TestBadArgumentsChangeNothing(t *testing.T) {
 		run := a.take()
 		before := sh.OK("chain", "events", "--json")
 		for _, c := range []struct {
-			code api.Code
+			code fault.Code
 			tool string
 			in   args
 		}{
-			{api.Usage, "take", args{Tenant: "other"}},
-			{api.Usage, "take", args{WaitSeconds: 51}},
-			{api.Usage, "say", args{}},
-			{api.Usage, "say", args{Run: id}},
-			{api.Usage, "say", args{Run: id[:8] + ".1"}},
-			{api.Usage, "say", args{Run: run, Spent: -1}},
-			{api.InvalidHandle, "say", args{Run: id + ".2"}},
-			{api.InvalidHandle, "read_document", args{Run: id + ".0", Name: "plan"}},
-			{api.TooLarge, "say", args{Run: run, Text: strings.Repeat("x", record.MaxReason+1)}},
-			{api.Usage, "read_document", args{Run: run, Name: "../keys/log.pem"}},
-			{api.Usage, "tell_operator", args{Run: run, Verb: "approve", Text: "x"}},
-			{api.OutOfRange, "give_back", args{Run: run, Reason: " "}},
-			{api.OutOfRange, "hand_in", args{Run: run, Report: "x", Artifacts: []artifact{{"a", "1"}, {"../b", "2"}}}},
-			{api.OutOfRange, "hand_in", args{Run: run, Report: "x", Artifacts: []artifact{{"a", "1"}, {"a", "2"}}}},
+			{fault.Usage, "take", args{Tenant: "other"}},
+			{fault.Usage, "take", args{WaitSeconds: 51}},
+			{fault.Usage, "say", args{}},
+			{fault.Usage, "say", args{Run: id}},
+			{fault.Usage, "say", args{Run: id[:8] + ".1"}},
+			{fault.Usage, "say", args{Run: run, Spent: -1}},
+			{fault.InvalidHandle, "say", args{Run: id + ".2"}},
+			{fault.InvalidHandle, "read_document", args{Run: id + ".0", Name: "plan"}},
+			{fault.TooLarge, "say", args{Run: run, Text: strings.Repeat("x", record.MaxReason+1)}},
+			{fault.Usage, "read_document", args{Run: run, Name: "../keys/log.pem"}},
+			{fault.Usage, "tell_operator", args{Run: run, Verb: "approve", Text: "x"}},
+			{fault.OutOfRange, "give_back", args{Run: run, Reason: " "}},
+			{fault.OutOfRange, "hand_in", args{Run: run, Report: "x", Artifacts: []artifact{{"a", "1"}, {"../b", "2"}}}},
+			{fault.OutOfRange, "hand_in", args{Run: run, Report: "x", Artifacts: []artifact{{"a", "1"}, {"a", "2"}}}},
 		} {
 			a.refused(c.code, c.tool, c.in)
 		}

@@ -1,15 +1,15 @@
 package model_test
 
 import (
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // facts are what a row and the model must agree on.
 type facts struct {
 	Name, Report               string
-	Status                     api.Status
+	Status                     client.Status
 	Provenance                 guard.Provenance
 	Attempts, Expires, AckedAt int64
 	Run                        runFacts
@@ -41,11 +41,11 @@ func (m *model) facts(j *job) facts {
 	return f
 }
 
-func factsOfRun(r api.Run) runFacts {
+func factsOfRun(r client.Run) runFacts {
 	return runFacts{r.OpenedAtMS, r.LeaseUntilMS, orZero(r.ClosedAtMS), orZero(r.EndCause), orZero(r.Outcome)}
 }
 
-func factsOf(r api.Row) facts {
+func factsOf(r client.Row) facts {
 	return facts{
 		r.InResponseTo, orZero(r.Account).Report, r.Status, r.WorkerProvenance.Status,
 		r.Attempts, r.ExpiresAtMS, orZero(r.AckedAtMS), factsOfRun(orZero(r.Run)),

@@ -14,13 +14,14 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/service"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -43,14 +44,14 @@ func TestStoreAgreesWithTheModel(t *testing.T) {
 		var err error
 		m.store, err = store.Create(m.dir, store.Plan{Tenant: "acme", Test: true}, m.options())
 		require.NoError(rt, err)
-		m.ops, m.forge = ops.New(m.store), testkit.NewForge(t, m.dir)
+		m.ops, m.forge = service.New(m.store), testkit.NewForge(t, m.dir)
 		rt.Repeat(map[string]func(*rapid.T){
 			"append": m.doAppend, "claim": m.doClaim, "claim by ID": m.doClaimByID, "heartbeat": m.doHeartbeat,
 			"ack": m.doAck, "nack": m.doNack, "operator": m.doOperator, "extend": m.doExtend,
 			"clock": m.moveClock, "deadline": m.goToDeadline, "restart": m.restart, "read": m.read,
 			"release": m.doRelease, "": m.noteWrites,
 		})
-		m.requireList(rt, "", api.Statuses(), api.MaxPage)
+		m.requireList(rt, "", record.Statuses(), client.MaxPage)
 		_, err = new(audit.Audit).Store(m.dir)
 		require.NoError(rt, err)
 	})
@@ -63,7 +64,7 @@ type machine struct {
 	ctx   context.Context
 	dir   string
 	store *store.Store
-	ops   *ops.Local
+	ops   *service.Local
 	forge *testkit.Forge // only signs
 	size  int64          // of the chain, after the last step
 	seen  map[string]int // how often each answer came, for whoever tunes the draws
@@ -93,7 +94,7 @@ func drawLease(t *rapid.T) int64 { return pick(t, "lease", 20*second, 300*second
 func drawTopic(t *rapid.T) string { return pick(t, "topic", "default", "default", "default.b") }
 
 // drawJob mostly takes a job with one of the statuses, since most requests about others are refused.
-func (m *machine) drawJob(t *rapid.T, likely ...api.Status) *job {
+func (m *machine) drawJob(t *rapid.T, likely ...client.Status) *job {
 	var places []int
 	anyJob := pick(t, "any job", false, false, false, true)
 	for i, j := range slices.Backward(m.jobs) {
@@ -104,35 +105,37 @@ func (m *machine) drawJob(t *rapid.T, likely ...api.Status) *job {
 	return m.jobs[pick(t, "job", places...)]
 }
 
-func (m *machine) drawHold(t *rapid.T) (*job, api.Hold) {
-	j := m.drawJob(t, api.Claimed)
+func (m *machine) drawHold(t *rapid.T) (*job, client.Hold) {
+	j := m.drawJob(t, client.Claimed)
 	var handles []string
 	for _, r := range slices.Backward(j.runs) {
 		handles = append(handles, r.handle, r.handle)
 	}
-	return j, api.Hold{Target: j.target(), Handle: pick(t, "handle", append(handles, "a guess")...)}
+	return j, client.Hold{Target: j.target(), Handle: pick(t, "handle", append(handles, "a guess")...)}
 }
 
-func (j *job) target() api.Target { return api.Target{ID: directive.NewID("acme", j.Name).String()} }
+func (j *job) target() client.Target {
+	return client.Target{ID: directive.NewID("acme", j.Name).String()}
+}
 
-func (m *machine) requireCode(t *rapid.T, what string, want api.Code, err error) {
+func (m *machine) requireCode(t *rapid.T, what string, want fault.Code, err error) {
 	got := ok
 	if err != nil {
-		got = api.Classify(err).Code
+		got = fault.Classify(err).Code
 	}
 	require.Equal(t, want, got, "%s: %v", what, err)
 	m.seen[what+":"+string(got)]++
 }
 
-func (m *machine) requireEntry(t *rapid.T, j *job, got api.Entry) {
+func (m *machine) requireEntry(t *rapid.T, j *job, got client.Entry) {
 	require.Equal(t, m.facts(j), factsOf(got.Row))
-	require.Equal(t, api.Limits{
+	require.Equal(t, client.Limits{
 		MaxAttempts: j.maxAttempts, CeilingMS: j.ceiling, UsedMS: m.usedNow(j), SilenceMS: 5 * minute, NotBeforeMS: j.notUntil,
 	}, got.Limits)
 }
 
 // change holds the store's answer to the model's.
-func (m *machine) change(t *rapid.T, what string, j *job, got api.Changed, err error, expect func() api.Code) {
+func (m *machine) change(t *rapid.T, what string, j *job, got client.Changed, err error, expect func() fault.Code) {
 	m.write()
 	if m.requireCode(t, what, expect(), err); err == nil {
 		m.requireEntry(t, j, got.Entry)
@@ -156,16 +159,16 @@ func (m *machine) drawAsk(t *rapid.T, name string) ask {
 }
 
 func (m *machine) doAppend(t *rapid.T) {
-	req := api.AppendRequest{RequireNew: pick(t, "require new", false, false, true)}
+	req := client.AppendRequest{RequireNew: pick(t, "require new", false, false, true)}
 	var asks []ask
 	m.forge.Now = m.now
 	for i := range pick(t, "batch", 1, 2, 3) {
 		a := m.drawAsk(t, fmt.Sprint("job ", len(m.jobs), ".", i))
 		data, err := json.Marshal(m.forge.Directive(a.Name, a.edit).Signed())
 		require.NoError(t, err)
-		asks, req.Items = append(asks, a), append(req.Items, api.Input{Directive: data})
+		asks, req.Items = append(asks, a), append(req.Items, client.Input{Directive: data})
 	}
-	got, err := api.Append.Do(m.ctx, m.ops, req)
+	got, err := client.Append.Do(m.ctx, m.ops, req)
 	m.write()
 	before := len(m.jobs)
 	if m.requireCode(t, "append", m.append(asks, req.RequireNew), err); err != nil {
@@ -189,21 +192,21 @@ func (a ask) edit(o *directive.Order, p *fence.Proposal) {
 func (m *machine) doClaim(t *rapid.T) { m.claimInTurn(t, drawTopic(t), pick(t, "limit", 1, 2, 200)) }
 
 func (m *machine) claimInTurn(t *rapid.T, topic string, limit int) {
-	req := api.ClaimRequest{Topic: topic, Limit: limit, LeaseMS: drawLease(t)}
+	req := client.ClaimRequest{Topic: topic, Limit: limit, LeaseMS: drawLease(t)}
 	m.write()
-	m.requireClaims(t, req, m.inTurn(req.Topic, req.Limit), api.NothingToClaim)
+	m.requireClaims(t, req, m.inTurn(req.Topic, req.Limit), fault.NothingToClaim)
 }
 
 func (m *machine) doClaimByID(t *rapid.T) {
-	j := m.drawJob(t, api.Staged)
-	req := api.ClaimRequest{ID: j.target().ID, Limit: 1, LeaseMS: drawLease(t)}
+	j := m.drawJob(t, client.Staged)
+	req := client.ClaimRequest{ID: j.target().ID, Limit: 1, LeaseMS: drawLease(t)}
 	m.write()
-	m.requireClaims(t, req, slices.DeleteFunc([]*job{j}, func(j *job) bool { return !m.ready(j) }), api.NotActionable)
+	m.requireClaims(t, req, slices.DeleteFunc([]*job{j}, func(j *job) bool { return !m.ready(j) }), fault.NotActionable)
 }
 
-func (m *machine) requireClaims(t *rapid.T, req api.ClaimRequest, want []*job, ifNone api.Code) {
+func (m *machine) requireClaims(t *rapid.T, req client.ClaimRequest, want []*job, ifNone fault.Code) {
 	req.Worker, req.Hand = "w", record.Free
-	got, err := api.Claim.Do(m.ctx, m.ops, req)
+	got, err := client.Claim.Do(m.ctx, m.ops, req)
 	if len(want) > 0 {
 		ifNone = ok
 	}
@@ -218,47 +221,47 @@ func (m *machine) requireClaims(t *rapid.T, req api.ClaimRequest, want []*job, i
 func (m *machine) doHeartbeat(t *rapid.T) {
 	j, hold := m.drawHold(t)
 	lease := drawLease(t)
-	got, err := api.Heartbeat.Do(m.ctx, m.ops, api.HeartbeatRequest{Hold: hold, LeaseMS: lease})
-	m.change(t, "heartbeat", j, got, err, func() api.Code { return m.heartbeat(j, hold.Handle, lease) })
+	got, err := client.Heartbeat.Do(m.ctx, m.ops, client.HeartbeatRequest{Hold: hold, LeaseMS: lease})
+	m.change(t, "heartbeat", j, got, err, func() fault.Code { return m.heartbeat(j, hold.Handle, lease) })
 }
 
 func (m *machine) doAck(t *rapid.T) {
 	j, hold := m.drawHold(t)
 	report := pick(t, "report", "one", "two")
-	got, err := api.Ack.Do(m.ctx, m.ops, api.AckRequest{Hold: hold, Account: record.Account{Report: report}})
-	m.change(t, "ack", j, got, err, func() api.Code { return m.ack(j, hold.Handle, report) })
+	got, err := client.Ack.Do(m.ctx, m.ops, client.AckRequest{Hold: hold, Account: record.Account{Report: report}})
+	m.change(t, "ack", j, got, err, func() fault.Code { return m.ack(j, hold.Handle, report) })
 }
 
 func (m *machine) doNack(t *rapid.T) {
 	j, hold := m.drawHold(t)
 	delay := pick(t, "delay", 10*second, 0, 2*minute)
-	got, err := api.Nack.Do(m.ctx, m.ops, api.NackRequest{Hold: hold, Reason: "busy", DelayMS: delay})
-	m.change(t, "nack", j, got, err, func() api.Code { return m.nack(j, hold.Handle, delay) })
+	got, err := client.Nack.Do(m.ctx, m.ops, client.NackRequest{Hold: hold, Reason: "busy", DelayMS: delay})
+	m.change(t, "nack", j, got, err, func() fault.Code { return m.nack(j, hold.Handle, delay) })
 }
 
 func (m *machine) doRelease(t *rapid.T) {
 	j, hold := m.drawHold(t)
-	got, err := api.Release.Do(m.ctx, m.ops, api.ReleaseRequest{Hold: hold, Reason: "unseen"})
-	m.change(t, "release", j, got, err, func() api.Code { return m.release(j, hold.Handle) })
+	got, err := client.Release.Do(m.ctx, m.ops, client.ReleaseRequest{Hold: hold, Reason: "unseen"})
+	m.change(t, "release", j, got, err, func() fault.Code { return m.release(j, hold.Handle) })
 }
 
 func (m *machine) doOperator(t *rapid.T) {
-	j := m.drawJob(t, api.Claimed, api.Returned, api.Expired, api.Acked)
+	j := m.drawJob(t, client.Claimed, client.Returned, client.Expired, client.Acked)
 	if rapid.Bool().Draw(t, "cancel") {
-		got, err := api.Cancel.Do(m.ctx, m.ops, api.CancelRequest{Target: j.target()})
-		m.change(t, "cancel", j, got, err, func() api.Code { return m.cancel(j) })
+		got, err := client.Cancel.Do(m.ctx, m.ops, client.CancelRequest{Target: j.target()})
+		m.change(t, "cancel", j, got, err, func() fault.Code { return m.cancel(j) })
 		return
 	}
-	got, err := api.OperatorAck.Do(m.ctx, m.ops, api.OperatorAckRequest{Target: j.target(), Account: record.Account{Report: "by hand"}})
-	m.change(t, "operator ack", j, got, err, func() api.Code { return m.operatorAck(j, "by hand") })
+	got, err := client.OperatorAck.Do(m.ctx, m.ops, client.OperatorAckRequest{Target: j.target(), Account: record.Account{Report: "by hand"}})
+	m.change(t, "operator ack", j, got, err, func() fault.Code { return m.operatorAck(j, "by hand") })
 }
 
 func (m *machine) doExtend(t *rapid.T) {
-	j := m.drawJob(t, api.Claimed, api.Returned, api.Expired)
+	j := m.drawJob(t, client.Claimed, client.Returned, client.Expired)
 	by := pick(t, "extension", record.Extension{Attempts: 1, CeilingMS: 10 * second, TTLMS: minute}, record.Extension{Attempts: 1},
 		record.Extension{TTLMS: minute}, record.Extension{CeilingMS: second}, record.Extension{Attempts: 49})
-	got, err := api.Extend.Do(m.ctx, m.ops, api.ExtendRequest{Target: j.target(), Extension: by})
-	m.change(t, "extend", j, got, err, func() api.Code { return m.extend(j, by) })
+	got, err := client.Extend.Do(m.ctx, m.ops, client.ExtendRequest{Target: j.target(), Extension: by})
+	m.change(t, "extend", j, got, err, func() fault.Code { return m.extend(j, by) })
 }
 
 func (m *machine) options() store.Options {
@@ -278,17 +281,17 @@ func (m *machine) moveClock(t *rapid.T) {
 
 // goToDeadline lands on, or just before, a moment at which time alone changes a job.
 func (m *machine) goToDeadline(t *rapid.T) {
-	j := m.drawJob(t, api.Claimed, api.Staged)
+	j := m.drawJob(t, client.Claimed, client.Staged)
 	moments := []int64{j.expires}
 	switch {
-	case j.status == api.Claimed:
+	case j.status == client.Claimed:
 		moments = []int64{j.run().until, j.run().renewed - minute, j.expires}
 	case j.notUntil > 0:
 		moments = []int64{j.notUntil, j.expires}
 	}
 	m.setClock(t, pick(t, "moment", moments...)-pick[int64](t, "early", 0, 1))
 	if rapid.Bool().Draw(t, "claim at once") {
-		m.claimInTurn(t, j.Topic, api.MaxPage)
+		m.claimInTurn(t, j.Topic, client.MaxPage)
 	}
 }
 
@@ -300,27 +303,27 @@ func (m *machine) restart(t *rapid.T) {
 	var err error
 	m.store, err = store.Open(m.dir, m.options())
 	require.NoError(t, err)
-	m.ops = ops.New(m.store)
+	m.ops = service.New(m.store)
 }
 
 func (m *machine) read(t *rapid.T) {
-	j := m.drawJob(t, api.Statuses()...)
-	shown, err := api.Show.Do(m.ctx, m.ops, api.ShowRequest{Target: j.target()})
+	j := m.drawJob(t, record.Statuses()...)
+	shown, err := client.Show.Do(m.ctx, m.ops, client.ShowRequest{Target: j.target()})
 	require.NoError(t, err)
 	m.requireEntry(t, j, shown)
 	for i, r := range m.view(j).runs {
-		row, err := api.ShowRun.Do(m.ctx, m.ops, api.RunRequest{Target: j.target(), Attempt: int64(i) + 1})
+		row, err := client.ShowRun.Do(m.ctx, m.ops, client.RunRequest{Target: j.target(), Attempt: int64(i) + 1})
 		require.NoError(t, err)
 		require.Equal(t, r.facts(), factsOfRun(row.Run))
 	}
-	statuses := rapid.SliceOfN(rapid.SampledFrom(api.Statuses()), 1, 5).Draw(t, "statuses")
+	statuses := rapid.SliceOfN(rapid.SampledFrom(record.Statuses()), 1, 5).Draw(t, "statuses")
 	m.requireList(t, pick(t, "topic", "", "default", "default.b"), statuses, pick(t, "page", 2, 200, 1))
 }
 
 // requireList compares a list, over all its pages, and the counts.
-func (m *machine) requireList(t *rapid.T, topic string, statuses []api.Status, limit int) {
+func (m *machine) requireList(t *rapid.T, topic string, statuses []client.Status, limit int) {
 	var want, got []facts
-	var counts api.Counts
+	var counts client.Counts
 	for _, j := range slices.Backward(m.jobs) {
 		f := m.facts(j)
 		*counts.Of(f.Status)++
@@ -329,9 +332,9 @@ func (m *machine) requireList(t *rapid.T, topic string, statuses []api.Status, l
 			m.seen["listed:"+string(f.Status)+"/"+string(f.Run.Cause)]++
 		}
 	}
-	req := api.ListRequest{Page: api.Page{Limit: limit}, Statuses: statuses, Topic: topic}
+	req := client.ListRequest{Page: client.Page{Limit: limit}, Statuses: statuses, Topic: topic}
 	for more := true; more; more = req.Cursor != "" {
-		page, err := api.ListDirectives.Do(m.ctx, m.ops, req)
+		page, err := client.ListDirectives.Do(m.ctx, m.ops, req)
 		require.NoError(t, err)
 		for _, row := range page.Items {
 			require.Empty(t, row.WorkerProvenance.OpaqueHandle)
@@ -340,7 +343,7 @@ func (m *machine) requireList(t *rapid.T, topic string, statuses []api.Status, l
 		req.Cursor = page.Next
 	}
 	require.Equal(t, want, got)
-	summary, err := api.Summarize.Do(m.ctx, m.ops, api.Scope{})
+	summary, err := client.Summarize.Do(m.ctx, m.ops, client.Scope{})
 	require.NoError(t, err)
 	require.Equal(t, counts, summary.Directives)
 }

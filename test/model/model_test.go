@@ -6,14 +6,15 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 const (
 	second = int64(1000)
 	minute = 60 * second
-	ok     = api.Code("")
+	ok     = fault.Code("")
 )
 
 // The model is a list that is searched from end to end. It calls nothing in the product.
@@ -32,7 +33,7 @@ type ask struct {
 
 type job struct {
 	ask
-	status                                        api.Status // never expired: see [model.view]
+	status                                        client.Status // never expired: see [model.view]
 	maxAttempts, ceiling, used, expires, notUntil int64
 	ackedAt                                       int64
 	latest                                        int64 // the latest time of a record since its expiry was set
@@ -62,18 +63,18 @@ func (j *job) spent() bool { return int64(len(j.runs)) >= j.maxAttempts || j.use
 
 // end closes the open run, if there is one, and puts the job back.
 func (j *job) end(at int64, cause record.Cause) {
-	if j.status != api.Claimed {
+	if j.status != client.Claimed {
 		return
 	}
 	j.charge(at)
-	j.run().closed, j.run().cause, j.status = at, cause, api.Staged
+	j.run().closed, j.run().cause, j.status = at, cause, client.Staged
 	if j.spent() {
-		j.status = api.Returned
+		j.status = client.Returned
 	}
 }
 
 func (j *job) lapse(now int64) {
-	if j.status != api.Claimed || now < j.run().until && j.run().renewed <= now+minute {
+	if j.status != client.Claimed || now < j.run().until && j.run().renewed <= now+minute {
 		return
 	}
 	j.end(j.run().until, record.Silence)
@@ -93,32 +94,32 @@ func (m *model) write() {
 func (m *model) view(j *job) *job {
 	seen := *j
 	seen.runs = slices.Clone(j.runs)
-	if seen.lapse(m.now); seen.status == api.Staged && max(m.now, j.latest) >= seen.expires {
-		seen.status = api.Expired
+	if seen.lapse(m.now); seen.status == client.Staged && max(m.now, j.latest) >= seen.expires {
+		seen.status = client.Expired
 	}
 	return &seen
 }
 
-func (m *model) is(j *job, statuses ...api.Status) bool {
+func (m *model) is(j *job, statuses ...client.Status) bool {
 	return slices.Contains(statuses, m.view(j).status)
 }
 
 // append stages all the asks or none.
-func (m *model) append(asks []ask, requireNew bool) api.Code {
+func (m *model) append(asks []ask, requireNew bool) fault.Code {
 	jobs := slices.Clone(m.jobs)
 	for _, a := range asks {
 		if i := slices.IndexFunc(jobs, func(j *job) bool { return j.Name == a.Name }); i >= 0 {
 			if requireNew || jobs[i].ask != a {
-				return api.Conflict
+				return fault.Conflict
 			}
 			continue
 		}
 		if m.now < m.began-5*minute {
-			return api.BadEnvelope
+			return fault.BadEnvelope
 		}
-		j := &job{ask: a, status: api.Staged, maxAttempts: a.Attempts, ceiling: a.Ceiling, expires: m.now + a.TTL}
+		j := &job{ask: a, status: client.Staged, maxAttempts: a.Attempts, ceiling: a.Ceiling, expires: m.now + a.TTL}
 		if a.Dismiss {
-			j.status = api.Dismissed
+			j.status = client.Dismissed
 		}
 		jobs = append(jobs, j)
 	}
@@ -126,7 +127,7 @@ func (m *model) append(asks []ask, requireNew bool) api.Code {
 	return ok
 }
 
-func (m *model) ready(j *job) bool { return m.is(j, api.Staged) && m.now >= j.notUntil }
+func (m *model) ready(j *job) bool { return m.is(j, client.Staged) && m.now >= j.notUntil }
 
 func (m *model) inTurn(topic string, limit int) []*job {
 	next := slices.DeleteFunc(slices.Clone(m.jobs), func(j *job) bool { return j.Topic != topic || !m.ready(j) })
@@ -135,26 +136,26 @@ func (m *model) inTurn(topic string, limit int) []*job {
 }
 
 func (m *model) claim(j *job, length int64, handle string) {
-	j.status, j.notUntil = api.Claimed, 0
+	j.status, j.notUntil = client.Claimed, 0
 	j.runs = append(j.runs, run{handle: handle, opened: m.now, renewed: m.now})
 	j.lease(m.now, length)
 }
 
 // asHolder acts if the handle is the live one. One whose run ended for the cause is a repeat.
-func (m *model) asHolder(j *job, handle string, cause record.Cause, act func()) api.Code {
+func (m *model) asHolder(j *job, handle string, cause record.Cause, act func()) fault.Code {
 	switch {
 	case cause != "" && slices.ContainsFunc(j.runs, func(r run) bool { return r.handle == handle && r.cause == cause }):
 		return ok
-	case !m.is(j, api.Staged, api.Claimed):
-		return api.NotActionable
-	case j.status != api.Claimed || j.run().handle != handle:
-		return api.InvalidHandle
+	case !m.is(j, client.Staged, client.Claimed):
+		return fault.NotActionable
+	case j.status != client.Claimed || j.run().handle != handle:
+		return fault.InvalidHandle
 	}
 	act()
 	return ok
 }
 
-func (m *model) heartbeat(j *job, handle string, length int64) api.Code {
+func (m *model) heartbeat(j *job, handle string, length int64) fault.Code {
 	return m.asHolder(j, handle, "", func() {
 		j.charge(m.now)
 		j.lease(m.now, length)
@@ -162,28 +163,28 @@ func (m *model) heartbeat(j *job, handle string, length int64) api.Code {
 	})
 }
 
-func (m *model) release(j *job, handle string) api.Code {
+func (m *model) release(j *job, handle string) fault.Code {
 	code := m.asHolder(j, handle, "", func() {})
 	if code != ok || j.run().begun {
-		return cmp.Or(code, api.NotActionable)
+		return cmp.Or(code, fault.NotActionable)
 	}
 	j.charge(m.now)
-	j.status, j.runs = api.Staged, j.runs[:len(j.runs)-1]
+	j.status, j.runs = client.Staged, j.runs[:len(j.runs)-1]
 	return ok
 }
 
-func (m *model) ack(j *job, handle, report string) api.Code {
+func (m *model) ack(j *job, handle, report string) fault.Code {
 	code := m.asHolder(j, handle, record.Delivered, func() {
 		j.end(m.now, record.Delivered)
-		j.status, j.ackedAt, j.report = api.Acked, m.now, report
+		j.status, j.ackedAt, j.report = client.Acked, m.now, report
 	})
 	if code == ok && j.report != report {
-		return api.NotActionable
+		return fault.NotActionable
 	}
 	return code
 }
 
-func (m *model) nack(j *job, handle string, delay int64) api.Code {
+func (m *model) nack(j *job, handle string, delay int64) fault.Code {
 	return m.asHolder(j, handle, record.Nacked, func() {
 		if j.end(m.now, record.Nacked); delay > 0 {
 			j.notUntil = m.now + delay
@@ -191,28 +192,28 @@ func (m *model) nack(j *job, handle string, delay int64) api.Code {
 	})
 }
 
-func (m *model) operatorAck(j *job, report string) api.Code {
-	if m.is(j, api.Staged, api.Claimed, api.Returned) {
+func (m *model) operatorAck(j *job, report string) fault.Code {
+	if m.is(j, client.Staged, client.Claimed, client.Returned) {
 		j.end(m.now, record.OperatorAcked)
-		j.status, j.ackedAt, j.report, j.byOperator = api.Acked, m.now, report, true
+		j.status, j.ackedAt, j.report, j.byOperator = client.Acked, m.now, report, true
 	}
 	if j.report != report {
-		return api.NotActionable
+		return fault.NotActionable
 	}
-	return m.reached(j, api.Acked)
+	return m.reached(j, client.Acked)
 }
 
-func (m *model) cancel(j *job) api.Code {
-	if !m.is(j, api.Acked, api.Dismissed) {
+func (m *model) cancel(j *job) fault.Code {
+	if !m.is(j, client.Acked, client.Dismissed) {
 		j.end(m.now, record.Cancelled)
-		j.status = api.Cancelled
+		j.status = client.Cancelled
 	}
-	return m.reached(j, api.Cancelled)
+	return m.reached(j, client.Cancelled)
 }
 
-func (m *model) reached(j *job, status api.Status) api.Code {
+func (m *model) reached(j *job, status client.Status) fault.Code {
 	if !m.is(j, status) {
-		return api.NotActionable
+		return fault.NotActionable
 	}
 	return ok
 }
@@ -224,7 +225,7 @@ func (m *model) usedNow(j *job) int64 {
 	return seen.used
 }
 
-func (m *model) extend(j *job, by record.Extension) api.Code {
+func (m *model) extend(j *job, by record.Extension) fault.Code {
 	next := *j
 	next.maxAttempts += by.Attempts
 	next.ceiling += by.CeilingMS
@@ -232,15 +233,15 @@ func (m *model) extend(j *job, by record.Extension) api.Code {
 		next.expires, next.latest = max(j.expires, m.now)+by.TTLMS, 0
 	}
 	switch {
-	case m.is(j, api.Acked, api.Dismissed, api.Cancelled):
-		return api.NotActionable
+	case m.is(j, client.Acked, client.Dismissed, client.Cancelled):
+		return fault.NotActionable
 	case next.ceiling-m.usedNow(j) > 30*minute || next.maxAttempts-int64(len(j.runs)) > 50:
-		return api.OutOfRange
-	case j.status != api.Claimed && (next.spent() || max(m.now, next.latest) >= next.expires):
-		return api.NotActionable
-	case j.status == api.Returned:
-		next.status, next.notUntil = api.Staged, 0
-	case j.status == api.Claimed:
+		return fault.OutOfRange
+	case j.status != client.Claimed && (next.spent() || max(m.now, next.latest) >= next.expires):
+		return fault.NotActionable
+	case j.status == client.Returned:
+		next.status, next.notUntil = client.Staged, 0
+	case j.status == client.Claimed:
 		next.run().begun = true
 	}
 	*j = next

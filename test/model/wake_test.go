@@ -6,11 +6,11 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/service"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -25,7 +25,7 @@ func TestWaitersLearnWhenTimeAloneLetsAClaimThrough(t *testing.T) {
 
 	submit := func(flags ...string) { sh.OK(append([]string{"submit", "--job", "j", "--subject", "s"}, flags...)...) }
 	claim := func(hand record.Hand, lease time.Duration) *testkit.Shell {
-		got, err := api.Claim.Do(t.Context(), ops.New(st), api.ClaimRequest{Limit: 1, LeaseMS: lease.Milliseconds(), Hand: hand, Worker: "w"})
+		got, err := client.Claim.Do(t.Context(), service.New(st), client.ClaimRequest{Limit: 1, LeaseMS: lease.Milliseconds(), Hand: hand, Worker: "w"})
 		require.NoError(t, err)
 		row := got.Entries[0].Row
 		return sh.With("IRIN_ID="+row.ID.String(), "IRIN_HANDLE="+row.WorkerProvenance.OpaqueHandle)

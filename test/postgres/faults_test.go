@@ -15,10 +15,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -44,8 +44,8 @@ type crowd struct {
 func (c *crowd) note(s step, request func(*step) error) step {
 	called := time.Since(c.began)
 	if err := request(&s); err != nil {
-		s.refusal = api.Classify(err).Code
-		assert.Contains(c, []api.Code{api.NotFound, api.NotActionable, api.InvalidHandle, api.NothingToClaim}, s.refusal, "%s: %v", s.verb, err)
+		s.refusal = fault.Classify(err).Code
+		assert.Contains(c, []fault.Code{fault.NotFound, fault.NotActionable, fault.InvalidHandle, fault.NothingToClaim}, s.refusal, "%s: %v", s.verb, err)
 	}
 	returned := time.Since(c.began)
 	c.mu.Lock()
@@ -63,7 +63,7 @@ func (c *crowd) recent() string {
 	return c.ids[max(0, len(c.ids)-1-rand.IntN(clients))]
 }
 
-func (c *crowd) append(service api.Conn, name string) {
+func (c *crowd) append(service client.Conn, name string) {
 	d := c.forge.Directive(name)
 	c.mu.Lock()
 	c.ids = append(c.ids, d.Order.ID.String())
@@ -71,25 +71,25 @@ func (c *crowd) append(service api.Conn, name string) {
 	c.note(step{verb: "append", id: d.Order.ID.String()}, func(*step) error {
 		signed, err := json.Marshal(directive.Signed{Envelope: d.Envelope, Signature: d.Signature})
 		if err == nil {
-			_, err = api.Append.Do(c.Context(), service, api.AppendRequest{Items: []api.Input{{Directive: signed}}, RequireNew: true})
+			_, err = client.Append.Do(c.Context(), service, client.AppendRequest{Items: []client.Input{{Directive: signed}}, RequireNew: true})
 		}
 		return err
 	})
 }
 
-func (c *crowd) show(service api.Conn, id string) step {
+func (c *crowd) show(service client.Conn, id string) step {
 	return c.note(step{verb: "show", id: id}, func(s *step) error {
-		entry, err := api.Show.Do(c.Context(), service, api.ShowRequest{Target: api.Target{ID: id}})
+		entry, err := client.Show.Do(c.Context(), service, client.ShowRequest{Target: client.Target{ID: id}})
 		s.status, s.attempts = entry.Row.Status, entry.Row.Attempts
 		return err
 	})
 }
 
 // work claims a directive, or with no ID the next one, and delivers it or gives it back.
-func (c *crowd) work(service api.Conn, id string) {
+func (c *crowd) work(service client.Conn, id string) {
 	ctx := c.Context()
 	claimed := c.note(step{verb: "claim", id: id}, func(s *step) error {
-		got, err := api.Claim.Do(ctx, service, api.ClaimRequest{ID: id, Limit: 1, LeaseMS: leaseMS, Worker: "crowd", Hand: record.Free})
+		got, err := client.Claim.Do(ctx, service, client.ClaimRequest{ID: id, Limit: 1, LeaseMS: leaseMS, Worker: "crowd", Hand: record.Free})
 		for _, entry := range got.Entries {
 			s.id, s.handle, s.attempts = entry.Row.ID.String(), entry.Row.WorkerProvenance.OpaqueHandle, entry.Row.Attempts
 		}
@@ -98,25 +98,25 @@ func (c *crowd) work(service api.Conn, id string) {
 	if claimed.refusal != "" {
 		return
 	}
-	hold := api.Hold{Target: api.Target{ID: claimed.id}, Handle: claimed.handle}
-	act := func(verb string, request func() (api.Changed, error)) step {
+	hold := client.Hold{Target: client.Target{ID: claimed.id}, Handle: claimed.handle}
+	act := func(verb string, request func() (client.Changed, error)) step {
 		return c.note(step{verb: verb, id: hold.ID, handle: hold.Handle}, func(*step) error { _, err := request(); return err })
 	}
 	if claimed.attempts < 3 && rand.IntN(5) == 0 {
-		act("nack", func() (api.Changed, error) {
-			return api.Nack.Do(ctx, service, api.NackRequest{Hold: hold, Reason: "not now"})
+		act("nack", func() (client.Changed, error) {
+			return client.Nack.Do(ctx, service, client.NackRequest{Hold: hold, Reason: "not now"})
 		})
 	}
 	// After a nack these come from a worker that no longer holds it.
-	act("heartbeat", func() (api.Changed, error) {
-		return api.Heartbeat.Do(ctx, service, api.HeartbeatRequest{Hold: hold, LeaseMS: leaseMS})
+	act("heartbeat", func() (client.Changed, error) {
+		return client.Heartbeat.Do(ctx, service, client.HeartbeatRequest{Hold: hold, LeaseMS: leaseMS})
 	})
-	if act("ack", func() (api.Changed, error) { return api.Ack.Do(ctx, service, api.AckRequest{Hold: hold}) }).refusal == "" {
+	if act("ack", func() (client.Changed, error) { return client.Ack.Do(ctx, service, client.AckRequest{Hold: hold}) }).refusal == "" {
 		c.acks.Add(1)
 	}
 }
 
-func (c *crowd) run(until context.Context, service api.Conn, name int) {
+func (c *crowd) run(until context.Context, service client.Conn, name int) {
 	for n := 0; until.Err() == nil; n++ {
 		c.append(service, fmt.Sprintf("%d-%d", name, n))
 		c.work(service, c.recent())
@@ -186,9 +186,9 @@ func TestHistoryIsLinearizableThroughFaults(t *testing.T) {
 
 	// The last word on every directive is part of the history, so that a late loss shows too.
 	var acked int64
-	services := []api.Conn{nodes[0].client(), nodes[1].client(), nodes[2].client()}
+	services := []client.Conn{nodes[0].client(), nodes[1].client(), nodes[2].client()}
 	for i, id := range c.ids {
-		if c.show(services[i%len(services)], id).status == api.Acked {
+		if c.show(services[i%len(services)], id).status == client.Acked {
 			acked++
 		}
 	}

@@ -10,9 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -45,22 +44,22 @@ func evidenceIsShared(s *site) {
 	}
 
 	// A file that went to one server is named at the other.
-	target := api.Target{ID: a.submit()}
-	file, err := api.PutEvidence.Do(s.Context(), a.client(), api.Upload{Hold: api.Hold{Target: target}, Content: strings.NewReader("a report")})
+	target := client.Target{ID: a.submit()}
+	file, err := client.PutEvidence.Do(s.Context(), a.client(), client.Upload{Hold: client.Hold{Target: target}, Content: strings.NewReader("a report")})
 	require.NoError(s, err)
-	_, err = api.OperatorAck.Do(s.Context(), b.client(), api.OperatorAckRequest{Target: target, Account: record.Account{ReportFile: &file}})
+	_, err = client.OperatorAck.Do(s.Context(), b.client(), client.OperatorAckRequest{Target: target, Account: record.Account{ReportFile: &file}})
 	require.NoError(s, err)
 
 	// So is one that an upload left on a server's disk alone.
 	require.NoError(s, os.WriteFile(evidencePath(a.local, "stray"), []byte("stray"), 0o600))
 	file = record.File{SHA256: chain.Sum([]byte("stray")), Size: 5}
-	_, err = api.OperatorAck.Do(s.Context(), a.client(), api.OperatorAckRequest{Target: api.Target{ID: a.submit()}, Account: record.Account{ReportFile: &file}})
+	_, err = client.OperatorAck.Do(s.Context(), a.client(), client.OperatorAckRequest{Target: client.Target{ID: a.submit()}, Account: record.Account{ReportFile: &file}})
 	require.NoError(s, err)
 	s.agree(a, b)
 }
 
 func changedEvidenceIsNotTakenIn(s *site) {
-	id := testkit.One[api.Row](s, s.home.OK("submit", "--json", "--job", "look", "--subject", "disk")).ID.String()
+	id := testkit.One[client.Row](s, s.home.OK("submit", "--json", "--job", "look", "--subject", "disk")).ID.String()
 	deliver(s.home, "81% full")
 	s.moveIn()
 	s.exec(`UPDATE irin.files SET data = '18% full'`)
@@ -89,7 +88,7 @@ func rejectionDeletesEverywhere(s *site) {
 	a.remote.With(hand...).OK("hand", "remember", "recall", "from after it")
 	require.True(s, wire.sprung())
 
-	requests := testkit.Lines[api.Memory](s, b.remote.OK("librarian", "list", "--json"))
+	requests := testkit.Lines[client.Memory](s, b.remote.OK("librarian", "list", "--json"))
 	require.Len(s, requests, 2)
 	for i, text := range []string{"from before the import", "from after it"} {
 		request := strconv.FormatInt(requests[i].Request, 10)

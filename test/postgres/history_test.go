@@ -8,21 +8,22 @@ import (
 	"github.com/anishathalye/porcupine"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
 )
 
 // A step is what a client asked about one directive, and what it was told.
 type step struct {
 	verb, id, handle string
 
-	refusal  api.Code
-	status   api.Status // of a show
-	attempts int64      // of a show or a claim
+	refusal  fault.Code
+	status   client.Status // of a show
+	attempts int64         // of a show or a claim
 }
 
 // standing is a directive in a store that serves one request at a time, and whose leases never lapse.
 type standing struct {
-	status   api.Status // empty before it is appended
+	status   client.Status // empty before it is appended
 	holder   string
 	attempts int64
 }
@@ -31,21 +32,21 @@ type standing struct {
 func (d standing) after(s step) (standing, bool) {
 	switch {
 	case s.verb == "append":
-		return standing{status: api.Staged}, d.status == "" && s.refusal == ""
+		return standing{status: client.Staged}, d.status == "" && s.refusal == ""
 	case d.status == "":
-		return d, s.refusal == api.NotFound
+		return d, s.refusal == fault.NotFound
 	case s.verb == "show":
 		return d, s.status == d.status && s.attempts == d.attempts
-	case s.verb == "claim" && d.status == api.Staged:
-		return standing{api.Claimed, s.handle, d.attempts + 1}, s.refusal == "" && s.attempts == d.attempts+1
-	case s.verb == "claim", d.status == api.Acked:
-		return d, s.refusal == api.NotActionable
+	case s.verb == "claim" && d.status == client.Staged:
+		return standing{client.Claimed, s.handle, d.attempts + 1}, s.refusal == "" && s.attempts == d.attempts+1
+	case s.verb == "claim", d.status == client.Acked:
+		return d, s.refusal == fault.NotActionable
 	case s.handle != d.holder:
-		return d, s.refusal == api.InvalidHandle
+		return d, s.refusal == fault.InvalidHandle
 	case s.verb == "ack":
-		d.status, d.holder = api.Acked, ""
+		d.status, d.holder = client.Acked, ""
 	case s.verb == "nack":
-		d.status, d.holder = api.Staged, ""
+		d.status, d.holder = client.Staged, ""
 	}
 	return d, s.refusal == ""
 }
@@ -71,10 +72,10 @@ func TestTheModelSeesFaults(t *testing.T) {
 	t.Parallel()
 	appended, claimed := step{verb: "append"}, step{verb: "claim", handle: "a", attempts: 1}
 	for fault, steps := range map[string][]step{
-		"":              {appended, claimed, {verb: "ack", handle: "a"}, {verb: "show", status: api.Acked, attempts: 1}},
+		"":              {appended, claimed, {verb: "ack", handle: "a"}, {verb: "show", status: client.Acked, attempts: 1}},
 		"two holders":   {appended, claimed, {verb: "claim", handle: "b", attempts: 2}},
-		"a lost append": {appended, {verb: "show", refusal: api.NotFound}},
-		"a lost ack":    {appended, claimed, {verb: "ack", handle: "a"}, {verb: "show", status: api.Claimed, attempts: 1}},
+		"a lost append": {appended, {verb: "show", refusal: fault.NotFound}},
+		"a lost ack":    {appended, claimed, {verb: "ack", handle: "a"}, {verb: "show", status: client.Claimed, attempts: 1}},
 		"a stale ack":   {appended, claimed, {verb: "nack", handle: "a"}, {verb: "ack", handle: "a"}},
 	} {
 		var history []porcupine.Operation

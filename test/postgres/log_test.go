@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -59,7 +59,7 @@ func writerWaitsForTheRow(s *site) {
 	assert.Equal(s, before, s.sharedChain())
 	released := query[time.Time](s, `SELECT clock_timestamp()`)
 	require.NoError(s, holder.Close(s.Context()))
-	row := testkit.One[api.Row](s, (<-claimed).Stdout)
+	row := testkit.One[client.Row](s, (<-claimed).Stdout)
 	assert.GreaterOrEqual(s, row.Run.OpenedAtMS, released.UnixMilli(), "the wait is not taken from the lease")
 }
 
@@ -102,7 +102,7 @@ func databaseTellsTheTime(s *site) {
 	assert.Equal(s, start.UnixMilli(), lastRecord(s, a.mirror()).At)
 
 	s.exec(`UPDATE clock SET at = at + interval '301 seconds'`)
-	assert.Equal(s, api.Staged, testkit.One[api.Row](s, b.remote.OK("outbox", "show", id, "--json")).Status)
+	assert.Equal(s, client.Staged, testkit.One[client.Row](s, b.remote.OK("outbox", "show", id, "--json")).Status)
 	assert.Contains(s, b.remote.With(hand...).Run("outbox", "ack").Stderr, "invalid_handle")
 }
 
@@ -157,7 +157,7 @@ func waitersHearOfOtherServers(s *site) {
 	claimed := make(chan testkit.Result, 1)
 	go func() { claimed <- b.remote.Run("claim", "--json", "--wait", "1m") }()
 	id := a.submit()
-	assert.Equal(s, id, testkit.One[api.Row](s, (<-claimed).Stdout).ID.String())
+	assert.Equal(s, id, testkit.One[client.Row](s, (<-claimed).Stdout).ID.String())
 	_, err = listener.WaitForNotification(s.Context())
 	require.NoError(s, err)
 }

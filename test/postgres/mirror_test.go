@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -28,7 +28,7 @@ func contents(s *site, sh *testkit.Shell) map[string]string {
 }
 
 func mirrorRefusesLocalWrites(s *site) {
-	id := testkit.One[api.Row](s, s.home.OK("submit", "--json", "--job", "look", "--subject", "disk")).ID.String()
+	id := testkit.One[client.Row](s, s.home.OK("submit", "--json", "--job", "look", "--subject", "disk")).ID.String()
 	hand := s.home.With(claim(s.home)...)
 	earlier := s.serve(s.home, "")
 	s.moveIn()

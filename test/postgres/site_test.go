@@ -15,7 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -170,13 +170,13 @@ func read(t testing.TB, path string) string {
 func (n *node) submit() string {
 	n.Helper()
 	args := []string{"submit", "--json", "--job", "look", "--subject", "disk", "--sign-key", n.local.Path("keys", "signer.pem")}
-	return testkit.One[api.Row](n, n.remote.OK(args...)).ID.String()
+	return testkit.One[client.Row](n, n.remote.OK(args...)).ID.String()
 }
 
 // claim returns the variables of a free hand that holds the next directive.
 func claim(sh *testkit.Shell) []string {
 	sh.T.Helper()
-	row := testkit.One[api.Row](sh.T, sh.OK("claim", "--json"))
+	row := testkit.One[client.Row](sh.T, sh.OK("claim", "--json"))
 	return []string{"IRIN_ID=" + row.ID.String(), "IRIN_HANDLE=" + row.WorkerProvenance.OpaqueHandle}
 }
 

@@ -11,8 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -69,7 +70,7 @@ func (r *replicated) neverSucceed(requests map[string]func(context.Context) erro
 	defer cancel()
 	for name, request := range requests {
 		clients.Go(func() {
-			if err := request(ctx); !api.Is(err, api.Unavailable) {
+			if err := request(ctx); !fault.Is(err, fault.Unavailable) {
 				assert.ErrorIs(r, err, context.Canceled, name)
 			}
 		})
@@ -108,11 +109,11 @@ func (r *replicated) strand(endWait func()) <-chan testkit.Result {
 	requests := map[string]func(context.Context) error{}
 	for name, n := range map[string]*node{"its server": r.a, "another server": r.b} {
 		requests["a read at "+name] = func(ctx context.Context) error {
-			_, err := api.ListTokens.Do(ctx, n.client(), api.Empty{})
+			_, err := client.ListTokens.Do(ctx, n.client(), client.Empty{})
 			return err
 		}
 		requests["a long poll at "+name] = func(ctx context.Context) error {
-			_, err := api.Claim.Do(ctx, n.client(), api.ClaimRequest{Limit: 1, LeaseMS: leaseMS, WaitMS: 30_000, Worker: "w", Hand: record.Free})
+			_, err := client.Claim.Do(ctx, n.client(), client.ClaimRequest{Limit: 1, LeaseMS: leaseMS, WaitMS: 30_000, Worker: "w", Hand: record.Free})
 			return err
 		}
 	}
@@ -149,7 +150,7 @@ func TestThePromotedStandbyHasAllThatWasAnsweredOrMirrored(t *testing.T) {
 	// A file that the primary alone has is not stored, however often it is sent.
 	r.standby.Crash()
 	r.neverSucceed(map[string]func(context.Context) error{"an upload": func(ctx context.Context) error {
-		_, err := api.PutEvidence.Do(ctx, r.a.client(), api.Upload{Hold: api.Hold{Target: api.Target{ID: id}}, Content: strings.NewReader("a report")})
+		_, err := client.PutEvidence.Do(ctx, r.a.client(), client.Upload{Hold: client.Hold{Target: client.Target{ID: id}}, Content: strings.NewReader("a report")})
 		return err
 	}})
 	testkit.Await(t, "the uploads to end", func() bool { return r.cancelWaits() == 0 })

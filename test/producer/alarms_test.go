@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/internal/producer"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/spend"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -95,57 +95,57 @@ func TestCeremoniesThatAreRefused(t *testing.T) {
 		return signature
 	}
 	for name, c := range map[string]struct {
-		code api.Code
+		code fault.Code
 		try  func(site) result
 	}{
-		"no touch": {api.NoTouch, func(s site) result {
+		"no touch": {fault.NoTouch, func(s site) result {
 			untouched := testkit.NewSecurityKey(s.t, ssh.KeyAlgoSKED25519)
 			untouched.Flags = 0
 			s.write("untouched.pub", untouched.Text())
 			s.OK("arm", "enroll", "untouched.pub")
 			return s.with("SSH_AUTH_SOCK="+untouched.Serve()).Run("arm", "--ssh-key", "untouched.pub")
 		}},
-		"a plain key": {api.NotHardware, func(s site) result {
+		"a plain key": {fault.NotHardware, func(s site) result {
 			s.OK("arm", "enroll", s.plainKey()+".pub")
 			return s.Run("arm", "--ssh-key", "plain")
 		}},
-		"a key not enrolled": {api.NotEnrolled, func(s site) result {
+		"a key not enrolled": {fault.NotEnrolled, func(s site) result {
 			other, _ := desk(s.t, ssh.KeyAlgoSKED25519)
 			return s.confirm(other.answer(stage(s)))
 		}},
-		"a key revoked since": {api.NotEnrolled, between("arm", "revoke", "token")},
-		"a replay":            {api.BadChallenge, func(s site) result { return s.confirm(used(s)) }},
-		"a malleated replay":  {api.BadChallenge, func(s site) result { return s.confirm(testkit.Malleate(s.t, used(s))) }},
-		"a replay at a new challenge": {api.BadSignature, func(s site) result {
+		"a key revoked since": {fault.NotEnrolled, between("arm", "revoke", "token")},
+		"a replay":            {fault.BadChallenge, func(s site) result { return s.confirm(used(s)) }},
+		"a malleated replay":  {fault.BadChallenge, func(s site) result { return s.confirm(testkit.Malleate(s.t, used(s))) }},
+		"a replay at a new challenge": {fault.BadSignature, func(s site) result {
 			signature := used(s)
 			stage(s)
 			return s.confirm(signature)
 		}},
-		"a rehearsal's signature": {api.BadSignature, func(s site) result {
+		"a rehearsal's signature": {fault.BadSignature, func(s site) result {
 			signature := s.answer(stage(s))
 			succeeded(s.t, s.confirm(signature, "--rehearse"))
 			return s.confirm(signature)
 		}},
-		"another log's challenge": {api.BadSignature, func(s site) result {
+		"another log's challenge": {fault.BadSignature, func(s site) result {
 			stage(s)
 			return s.confirm(s.answer(stage(newSite(s.t))))
 		}},
-		"an edited challenge": {api.BadSignature, func(s site) result {
+		"an edited challenge": {fault.BadSignature, func(s site) result {
 			return s.confirm(s.answer(strings.Replace(stage(s), "$50.00", "$1.00", 1)))
 		}},
-		"another namespace": {api.BadSignature, func(s site) result { return s.confirm(s.sign(stage(s), "token.pub", "git")) }},
-		"no signature":      {api.BadSignature, func(s site) result { return s.confirm(stage(s)) }},
-		"no agent": {api.IO, func(s site) result {
+		"another namespace": {fault.BadSignature, func(s site) result { return s.confirm(s.sign(stage(s), "token.pub", "git")) }},
+		"no signature":      {fault.BadSignature, func(s site) result { return s.confirm(stage(s)) }},
+		"no agent": {fault.IO, func(s site) result {
 			return s.with("SSH_AUTH_SOCK=").Run("arm", "--ssh-key", "token.pub")
 		}},
-		"a window over 24h":       {api.OutOfRange, func(s site) result { return s.Run("arm", "stage", "--window", "24h1s") }},
-		"a lapsed challenge":      {api.BadChallenge, late(120 * time.Second)},
-		"a clock that went back":  {api.BadChallenge, late(-61 * time.Second)},
-		"a newer challenge":       {api.BadSignature, between("arm", "stage")},
-		"a disarm since":          {api.BadChallenge, between("disarm")},
-		"daily_ceiling changed":   {api.BadChallenge, between("config", "set", "daily_ceiling", "49")},
-		"charge_unit changed":     {api.BadChallenge, between("config", "set", "charge_unit", "6")},
-		"claims_per_tick changed": {api.BadChallenge, between("config", "set", "claims_per_tick", "2")},
+		"a window over 24h":       {fault.OutOfRange, func(s site) result { return s.Run("arm", "stage", "--window", "24h1s") }},
+		"a lapsed challenge":      {fault.BadChallenge, late(120 * time.Second)},
+		"a clock that went back":  {fault.BadChallenge, late(-61 * time.Second)},
+		"a newer challenge":       {fault.BadSignature, between("arm", "stage")},
+		"a disarm since":          {fault.BadChallenge, between("disarm")},
+		"daily_ceiling changed":   {fault.BadChallenge, between("config", "set", "daily_ceiling", "49")},
+		"charge_unit changed":     {fault.BadChallenge, between("config", "set", "charge_unit", "6")},
+		"claims_per_tick changed": {fault.BadChallenge, between("config", "set", "claims_per_tick", "2")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -197,9 +197,9 @@ func TestOnlyOnePublicKeyIsEnrolled(t *testing.T) {
 	smallOrder := "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
 	for _, content := range []string{string(private), key.Text() + "\n" + key.Text(), "ssh-ed25519 AAAA", smallOrder} {
 		s.write("bad.pub", content)
-		refused(t, s.Run("arm", "enroll", "bad.pub"), api.BadKey)
+		refused(t, s.Run("arm", "enroll", "bad.pub"), fault.BadKey)
 	}
-	refused(t, s.Run("arm", "enroll", "token.pub", "--name", "again"), api.Conflict)
+	refused(t, s.Run("arm", "enroll", "token.pub", "--name", "again"), fault.Conflict)
 }
 
 func TestBadCeilingsAreRefused(t *testing.T) {
@@ -209,7 +209,7 @@ func TestBadCeilingsAreRefused(t *testing.T) {
 	dollars := []string{"lots", "-1", "50.000001", "1e1", "NaN", "5,00", "0.0000001", "99999999999999999999"}
 	for key, values := range map[string][]string{"daily_ceiling": dollars, "charge_unit": dollars, "claims_per_tick": {"0", "-1", "101", "1.5"}} {
 		for _, value := range values {
-			refused(t, s.Run("config", "set", "--", key, value), api.OutOfRange)
+			refused(t, s.Run("config", "set", "--", key, value), fault.OutOfRange)
 		}
 	}
 	assert.Equal(t, before, s.spend().Limits)

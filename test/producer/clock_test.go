@@ -8,8 +8,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 func TestAnyLaterRecordEndsAnArmForGood(t *testing.T) {
@@ -20,9 +21,9 @@ func TestAnyLaterRecordEndsAnArmForGood(t *testing.T) {
 	r.escalate("a")
 	r.pass(-90 * time.Minute)
 	assert.Nil(t, r.state().Arm)
-	r.must(api.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "one"}))
+	r.must(client.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "one"}))
 	_, err := r.reserve("one", false)
-	assert.True(t, api.Is(err, api.NotArmed), err)
+	assert.True(t, fault.Is(err, fault.NotArmed), err)
 
 	r.arm(time.Minute)
 	assert.NotNil(t, r.state().Arm, "a new arm is not held to the records before it")
@@ -31,13 +32,13 @@ func TestAnyLaterRecordEndsAnArmForGood(t *testing.T) {
 func TestAnyLaterRecordEndsAChallengeForGood(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, atMorning())
-	challenge, err := api.StageArm.Do(t.Context(), r, api.StageArmRequest{WindowMS: time.Hour.Milliseconds()})
+	challenge, err := client.StageArm.Do(t.Context(), r, client.StageArmRequest{WindowMS: time.Hour.Milliseconds()})
 	require.NoError(t, err)
 	r.pass(time.Hour)
 	r.escalate("a")
 	r.pass(-time.Hour)
-	_, err = api.ConfirmArm.Do(t.Context(), r, api.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)})
-	assert.True(t, api.Is(err, api.BadChallenge), err)
+	_, err = client.ConfirmArm.Do(t.Context(), r, client.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)})
+	assert.True(t, fault.Is(err, fault.BadChallenge), err)
 }
 
 func TestALockTimeoutIsNoRefusalOfAPaidReply(t *testing.T) {
@@ -48,19 +49,19 @@ func TestALockTimeoutIsNoRefusalOfAPaidReply(t *testing.T) {
 	r := newRig(t, atMorning())
 	r.arm(time.Hour)
 	r.escalate("a")
-	r.must(api.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "one"}))
+	r.must(client.ClaimWriter.Do(t.Context(), r, record.WriterClaim{Holder: "one"}))
 	reserved, err := r.reserve("one", false)
 	require.NoError(t, err)
-	req := api.SettleRequest{Holder: "one", Reserve: reserved.Seq, EndedWell: true, Directive: r.answer("a")}
+	req := client.SettleRequest{Holder: "one", Reserve: reserved.Seq, EndedWell: true, Directive: r.answer("a")}
 
 	// Only the first step times out, which is the look for the signer's key.
 	lock, err := chain.Acquire(r.store.Dir)
 	require.NoError(t, err)
 	time.AfterFunc(chain.LockTimeout+3*time.Second, func() { _ = lock.Release() })
-	_, err = api.Settle.Do(t.Context(), r, req)
-	require.True(t, api.Is(err, api.LockTimeout), err)
+	_, err = client.Settle.Do(t.Context(), r, req)
+	require.True(t, fault.Is(err, fault.LockTimeout), err)
 
-	e, err := api.Settle.Do(t.Context(), r, req)
+	e, err := client.Settle.Do(t.Context(), r, req)
 	require.NoError(t, err)
-	assert.Equal(t, api.Answered, e.Status)
+	assert.Equal(t, client.Answered, e.Status)
 }

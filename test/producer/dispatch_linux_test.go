@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -36,7 +36,7 @@ func freeSite(t *testing.T) site {
 
 func needConfinement(t *testing.T) {
 	t.Helper()
-	if err := confine.Available(); err != nil {
+	if err := sandbox.Available(); err != nil {
 		testkit.Unavailable(t, "%v", err)
 	}
 }

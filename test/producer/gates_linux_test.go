@@ -15,8 +15,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -49,10 +49,10 @@ func TestEveryCombinationOfGates(t *testing.T) {
 				result := s.once("echo the council ran >&2; false")
 				switch ran := strings.Contains(result.Stderr, "the council ran"); {
 				case !sentinel || !dispatcher || !armed && !boot:
-					refused(t, result, api.GateClosed)
+					refused(t, result, fault.GateClosed)
 					assert.False(t, ran, "%04b", variables)
 				case paid && !armed:
-					refused(t, result, api.NotArmed)
+					refused(t, result, fault.NotArmed)
 					assert.False(t, ran, "%04b", variables)
 				default:
 					assert.True(t, ran, "%04b: %s", variables, result.Stderr)
@@ -133,7 +133,7 @@ func TestARunningProducerStopsWhenAGateCloses(t *testing.T) {
 			s.OK(args...)
 			require.NoError(t, pipe.Close())
 
-			refused(t, producer.result(), api.GateClosed)
+			refused(t, producer.result(), fault.GateClosed)
 			assert.Len(t, records[record.Reserve](t, s.Dir), 1)
 			assert.Len(t, s.directives(), 1, "the call that was paid for is not wasted")
 			assert.Nil(t, s.spend().Writer)
@@ -149,13 +149,13 @@ func TestADisarmCutsARoundShort(t *testing.T) {
 	assert.Equal(t, "disarmed; $5.00 is in flight, and the loss bound is $20.00\n", s.OK("disarm"))
 	require.NoError(t, pipe.Close())
 
-	refused(t, producer.result(), api.NotArmed)
+	refused(t, producer.result(), fault.NotArmed)
 	assert.Equal(t, 5*guard.Dollar, s.spend().Today)
 }
 
 func TestAnArmThatAProducerSawLapseIsNotRevived(t *testing.T) {
 	t.Parallel()
-	for code, env := range map[api.Code][]string{api.GateClosed: nil, api.NotArmed: bootGate} {
+	for code, env := range map[fault.Code][]string{fault.GateClosed: nil, fault.NotArmed: bootGate} {
 		t.Run(string(code), func(t *testing.T) {
 			t.Parallel()
 			s := watchedSite(t).armed()
@@ -164,7 +164,7 @@ func TestAnArmThatAProducerSawLapseIsNotRevived(t *testing.T) {
 			refused(t, late.once("cat reply"), code)
 			assert.Len(t, records[record.Disarm](t, s.Dir), 1, "the lapse is recorded once")
 
-			refused(t, s.once("cat reply"), api.GateClosed)
+			refused(t, s.once("cat reply"), fault.GateClosed)
 			assert.Empty(t, records[record.Reserve](t, s.Dir))
 		})
 	}
@@ -176,7 +176,7 @@ func TestAProducerThatIsTurnedAwaySpoilsNoCeremony(t *testing.T) {
 	key := s.enroll(ssh.KeyAlgoSKED25519)
 	late := s.arm(key).after(12 * time.Hour)
 	challenge := late.OK("arm", "stage")
-	refused(t, late.once("cat reply"), api.GateClosed)
+	refused(t, late.once("cat reply"), fault.GateClosed)
 
 	succeeded(t, late.confirm(key.Answer(challenge)))
 	succeeded(t, late.once("cat reply"))

@@ -7,8 +7,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -42,8 +43,8 @@ func TestHostileRepliesAreNeverSigned(t *testing.T) {
 			s := freeSite(t)
 			s.OK("escalation", "add", "another alarm", "--id", "waiting", "--urgency", "low")
 			s.write("reply", c.reply)
-			e := testkit.One[api.Escalation](t, succeeded(t, s.once("cat reply", "--json")).Stdout)
-			assert.Equal(t, api.Pending, e.Status)
+			e := testkit.One[client.Escalation](t, succeeded(t, s.once("cat reply", "--json")).Stdout)
+			assert.Equal(t, client.Pending, e.Status)
 			assert.Regexp(t, `^`+c.code+`\w*: `, e.Refusal)
 			assert.Empty(t, records[record.Directive](t, s.Dir))
 			if c.reply != "" {
@@ -67,14 +68,14 @@ func TestThreeRefusalsWaitForTheOperator(t *testing.T) {
 		succeeded(t, s.once("echo no"))
 	}
 	require.Len(t, records[record.Reserve](t, s.Dir), 3)
-	require.Equal(t, api.Waiting, s.escalations()[0].Status)
+	require.Equal(t, client.Waiting, s.escalations()[0].Status)
 
 	s.OK("escalation", "retry", "disk")
 	s.write("reply", "<think>"+block(proposal("draft"))+"</think>I would look: "+proposal("disk")+"Good luck [sic].\n")
 	succeeded(t, s.once("cat reply", "--topic", "disks"))
 	require.Len(t, s.directives(), 1)
 	s.OK("claim", "--topic", "disks")
-	refused(t, s.Run("escalation", "retry", "disk"), api.NotActionable)
+	refused(t, s.Run("escalation", "retry", "disk"), fault.NotActionable)
 }
 
 func TestAnEscalationCannotBreakOutOfThePrompt(t *testing.T) {

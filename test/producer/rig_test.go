@@ -9,22 +9,22 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/keyfile"
-	"github.com/irin/irin/internal/ops"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/service"
 	"github.com/irin/irin/internal/testkit"
 )
 
 // A rig is a real store in this process, with a sentinel and an arming key, on which a test takes a
 // producer's steps one at a time. Its chain must pass an audit when the test ends.
 type rig struct {
-	*ops.Local
+	*service.Local
 	t      *testing.T
 	store  *store.Store
 	signer ed25519.PrivateKey
@@ -35,11 +35,11 @@ func newRig(t *testing.T, options store.Options) *rig {
 	t.Helper()
 	s, err := store.Create(t.TempDir(), store.Plan{Tenant: "acme", Test: true}, options)
 	require.NoError(t, err)
-	r := &rig{Local: ops.New(s), t: t, store: s, token: testkit.NewSecurityKey(t, ssh.KeyAlgoSKED25519)}
+	r := &rig{Local: service.New(s), t: t, store: s, token: testkit.NewSecurityKey(t, ssh.KeyAlgoSKED25519)}
 	r.signer, err = keyfile.ReadPrivate(s.KeyPath("signer.pem"))
 	require.NoError(t, err)
-	r.must(api.AddSentinel.Do(t.Context(), r, record.Sentinel{Name: "probe", Command: []string{"true"}, EveryMS: 1000, TimeoutMS: 1000}))
-	r.must(api.SetArmKey.Do(t.Context(), r, record.ArmKey{Key: r.token.Text(), Name: "token"}))
+	r.must(client.AddSentinel.Do(t.Context(), r, record.Sentinel{Name: "probe", Command: []string{"true"}, EveryMS: 1000, TimeoutMS: 1000}))
+	r.must(client.SetArmKey.Do(t.Context(), r, record.ArmKey{Key: r.token.Text(), Name: "token"}))
 	t.Cleanup(func() { r.must(new(audit.Audit).Store(s.Dir)) })
 	return r
 }
@@ -60,25 +60,25 @@ func (r *rig) pass(d time.Duration) {
 
 func (r *rig) arm(window time.Duration) {
 	r.t.Helper()
-	challenge, err := api.StageArm.Do(r.t.Context(), r, api.StageArmRequest{WindowMS: window.Milliseconds()})
+	challenge, err := client.StageArm.Do(r.t.Context(), r, client.StageArmRequest{WindowMS: window.Milliseconds()})
 	require.NoError(r.t, err)
-	r.must(api.ConfirmArm.Do(r.t.Context(), r, api.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)}))
+	r.must(client.ConfirmArm.Do(r.t.Context(), r, client.ConfirmArmRequest{Signature: r.token.Answer(challenge.Text)}))
 }
 
-func (r *rig) state() api.Producer {
+func (r *rig) state() client.Producer {
 	r.t.Helper()
-	state, err := api.ShowProducer.Do(r.t.Context(), r, api.Empty{})
+	state, err := client.ShowProducer.Do(r.t.Context(), r, client.Empty{})
 	require.NoError(r.t, err)
 	return state
 }
 
 func (r *rig) escalate(id string) {
 	r.t.Helper()
-	r.must(api.AddEscalation.Do(r.t.Context(), r, api.EscalateRequest{Alarm: record.Alarm{ID: id, Reason: "it fired", Urgency: "low"}}))
+	r.must(client.AddEscalation.Do(r.t.Context(), r, client.EscalateRequest{Alarm: record.Alarm{ID: id, Reason: "it fired", Urgency: "low"}}))
 }
 
-func (r *rig) reserve(holder string, boot bool) (api.Reserved, error) {
-	return api.Reserve.Do(r.t.Context(), r, api.ReserveRequest{Holder: holder, Boot: boot, Signer: sig.Public(r.signer)})
+func (r *rig) reserve(holder string, boot bool) (client.Reserved, error) {
+	return client.Reserve.Do(r.t.Context(), r, client.ReserveRequest{Holder: holder, Boot: boot, Signer: sig.Public(r.signer)})
 }
 
 // answer returns a signed directive for an escalation.

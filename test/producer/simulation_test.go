@@ -11,9 +11,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var seeds = flag.Uint64("seeds", 8, "how many nights to simulate")
@@ -41,7 +42,7 @@ type process struct {
 }
 
 type call struct {
-	api.Reserved
+	client.Reserved
 	day string
 }
 
@@ -70,7 +71,7 @@ func TestSimulatedNights(t *testing.T) {
 	}
 	for _, event := range []string{
 		"staged", "crash in a call", "takeover of a reserve", "spend after a disarm", "call across midnight",
-		string(api.OverCeiling), string(api.NotArmed), string(api.WriterHeld), string(api.WriterLost),
+		string(fault.OverCeiling), string(fault.NotArmed), string(fault.WriterHeld), string(fault.WriterLost),
 	} {
 		assert.Positive(t, seen[event], "the simulation never came to: %s", event)
 	}
@@ -119,37 +120,37 @@ func (n *night) moveClock() {
 }
 
 func (n *night) configure() {
-	var req api.SetRequest
+	var req client.SetRequest
 	before := n.limits
 	switch n.IntN(3) {
 	case 0:
 		n.limits.DailyCeiling = guard.Dollar * pick[guard.Micros](n, 2, 12, 20, 50)
-		req = api.SetRequest{Key: "daily_ceiling", Value: n.limits.DailyCeiling.String()}
+		req = client.SetRequest{Key: "daily_ceiling", Value: n.limits.DailyCeiling.String()}
 	case 1:
 		n.limits.ChargeUnit = pick(n, guard.Dollar/3, 5*guard.Dollar, 7*guard.Dollar)
-		req = api.SetRequest{Key: "charge_unit", Value: n.limits.ChargeUnit.String()}
+		req = client.SetRequest{Key: "charge_unit", Value: n.limits.ChargeUnit.String()}
 	default:
 		n.limits.ClaimsPerTick = 1 + n.Int64N(3)
-		req = api.SetRequest{Key: "claims_per_tick", Value: strconv.FormatInt(n.limits.ClaimsPerTick, 10)}
+		req = client.SetRequest{Key: "claims_per_tick", Value: strconv.FormatInt(n.limits.ClaimsPerTick, 10)}
 	}
-	n.must(api.SetConfig.Do(n.t.Context(), n, req))
+	n.must(client.SetConfig.Do(n.t.Context(), n, req))
 	if l := n.limits; l.DailyCeiling > before.DailyCeiling || l.ClaimsPerTick > before.ClaimsPerTick || l.ChargeUnit != before.ChargeUnit {
 		n.armedTill = time.Time{}
 	}
 }
 
 func (n *night) disarm() {
-	state, err := api.Disarm.Do(n.t.Context(), n, record.Disarm{Reason: "bedtime"})
+	state, err := client.Disarm.Do(n.t.Context(), n, record.Disarm{Reason: "bedtime"})
 	require.NoError(n.t, err)
 	n.armedTill, n.allowance = time.Time{}, &state.LossBound
 }
 
 // refusal notes an error, which must have one of the codes.
-func (n *night) refusal(err error, codes ...api.Code) api.Code {
+func (n *night) refusal(err error, codes ...fault.Code) fault.Code {
 	if err == nil {
 		return ""
 	}
-	code := api.Classify(err).Code
+	code := fault.Classify(err).Code
 	require.Contains(n.t, codes, code, "%v", err)
 	n.seen[string(code)]++
 	return code
@@ -158,7 +159,7 @@ func (n *night) refusal(err error, codes ...api.Code) api.Code {
 func (n *night) start() *process {
 	n.started++
 	p := &process{holder: fmt.Sprint("producer-", n.started)}
-	if _, err := api.ClaimWriter.Do(n.t.Context(), n, record.WriterClaim{Holder: p.holder}); n.refusal(err, api.WriterHeld) != "" {
+	if _, err := client.ClaimWriter.Do(n.t.Context(), n, record.WriterClaim{Holder: p.holder}); n.refusal(err, fault.WriterHeld) != "" {
 		return nil
 	}
 	if n.open != nil {
@@ -173,13 +174,13 @@ func (n *night) act(p *process) bool {
 	var err error
 	switch {
 	case n.IntN(4) == 0:
-		_, err = api.RenewWriter.Do(n.t.Context(), n, record.WriterRenew{Holder: p.holder})
+		_, err = client.RenewWriter.Do(n.t.Context(), n, record.WriterRenew{Holder: p.holder})
 	case p.call != nil:
 		err = n.finish(p)
 	default:
 		err = n.begin(p)
 	}
-	return n.refusal(err, api.WriterLost, api.NotArmed, api.OverCeiling) != api.WriterLost
+	return n.refusal(err, fault.WriterLost, fault.NotArmed, fault.OverCeiling) != fault.WriterLost
 }
 
 func (n *night) begin(p *process) error {
@@ -204,14 +205,14 @@ func (n *night) begin(p *process) error {
 func (n *night) finish(p *process) error {
 	c, id := p.call, p.call.Escalation.ID
 	p.call = nil
-	req := api.SettleRequest{Holder: p.holder, Reserve: c.Seq, EndedWell: n.IntN(4) > 0, Refusal: "no proposal"}
+	req := client.SettleRequest{Holder: p.holder, Reserve: c.Seq, EndedWell: n.IntN(4) > 0, Refusal: "no proposal"}
 	if n.IntN(3) > 0 {
 		req.Reported = new(guard.Micros(n.Int64N(int64(c.Amount) + 1)))
 	}
 	if req.EndedWell && n.IntN(3) > 0 {
 		req.Directive, req.Refusal = n.answer(id), ""
 	}
-	e, err := api.Settle.Do(n.t.Context(), n, req)
+	e, err := client.Settle.Do(n.t.Context(), n, req)
 	switch {
 	case n.open != c:
 		require.Error(n.t, err, "a reserve is settled twice")
@@ -221,7 +222,7 @@ func (n *night) finish(p *process) error {
 		n.settled(c.Amount)
 	}
 	if err == nil && req.Refusal == "" {
-		require.Equal(n.t, api.Answered, e.Status)
+		require.Equal(n.t, client.Answered, e.Status)
 		require.False(n.t, n.answered[id], "an escalation is staged twice")
 		n.answered[id] = true
 		n.seen["staged"]++

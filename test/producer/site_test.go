@@ -16,7 +16,8 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -81,19 +82,19 @@ func (s site) arm(key *testkit.SecurityKey) site {
 
 func (s site) armed() site { return s.arm(s.enroll(ssh.KeyAlgoSKED25519)) }
 
-func (s site) spend() api.Producer {
+func (s site) spend() client.Producer {
 	s.t.Helper()
-	return testkit.One[api.Producer](s.t, s.OK("spend", "--json"))
+	return testkit.One[client.Producer](s.t, s.OK("spend", "--json"))
 }
 
-func (s site) escalations() []api.Escalation {
+func (s site) escalations() []client.Escalation {
 	s.t.Helper()
-	return testkit.Lines[api.Escalation](s.t, s.OK("escalation", "list", "--json"))
+	return testkit.Lines[client.Escalation](s.t, s.OK("escalation", "list", "--json"))
 }
 
-func (s site) directives() []api.Row {
+func (s site) directives() []client.Row {
 	s.t.Helper()
-	return testkit.Lines[api.Row](s.t, s.OK("outbox", "list", "--json"))
+	return testkit.Lines[client.Row](s.t, s.OK("outbox", "list", "--json"))
 }
 
 // records returns the bodies of one kind that are on the chain in dir.
@@ -126,7 +127,7 @@ func succeeded(t *testing.T, result testkit.Result) testkit.Result {
 	return result
 }
 
-func refused(t *testing.T, result testkit.Result, code api.Code) {
+func refused(t *testing.T, result testkit.Result, code fault.Code) {
 	t.Helper()
 	assert.Contains(t, result.Stderr, "irin: "+string(code)+": ")
 	assert.Equal(t, code.Exit(), result.Status, result.Stderr)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/spend"
 )
 
@@ -54,14 +54,14 @@ func TestAnOvershootStopsTheProducerUntilTheOperatorLooks(t *testing.T) {
 	s := watchedSite(t)
 	key := s.enroll(ssh.KeyAlgoSKED25519)
 	early := key.Answer(s.arm(key).OK("arm", "stage"))
-	refused(t, s.once(costing("8")), api.Overshoot)
+	refused(t, s.once(costing("8")), fault.Overshoot)
 	assert.Contains(t, s.OK("spend"), "cost more than its reserve")
 
-	refused(t, s.confirm(early), api.BadChallenge)
-	refused(t, s.once("cat reply"), api.GateClosed)
-	refused(t, s.with(bootGate...).once("cat reply"), api.Overshoot)
+	refused(t, s.confirm(early), fault.BadChallenge)
+	refused(t, s.once("cat reply"), fault.GateClosed)
+	refused(t, s.with(bootGate...).once("cat reply"), fault.Overshoot)
 	s.OK("spend", "--acknowledge")
-	refused(t, s.once("cat reply"), api.GateClosed)
+	refused(t, s.once("cat reply"), fault.GateClosed)
 	succeeded(t, s.arm(key).once("cat reply"))
 	assert.Equal(t, 8*guard.Dollar, s.spend().Today)
 }
@@ -72,7 +72,7 @@ func TestTheCeilingHoldsUntilMidnightUTC(t *testing.T) {
 	s := watchedSite(t).with("TZ=Asia/Tokyo").set("daily_ceiling", "14.999999").after(midnight - time.Hour).armed()
 	succeeded(t, s.once("echo no"))
 	succeeded(t, s.once("echo no"))
-	refused(t, s.after(midnight-time.Millisecond).once("cat reply"), api.OverCeiling)
+	refused(t, s.after(midnight-time.Millisecond).once("cat reply"), fault.OverCeiling)
 	require.Empty(t, s.directives())
 
 	succeeded(t, s.after(midnight).once("cat reply"))

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -18,7 +18,7 @@ func TestASecondProducerWaitsForARelease(t *testing.T) {
 	t.Parallel()
 	s := watchedSite(t).armed()
 	first, _ := s.stall("cat reply")
-	refused(t, s.once("cat reply"), api.WriterHeld)
+	refused(t, s.once("cat reply"), fault.WriterHeld)
 	require.NotNil(t, s.spend().Arm, "being turned away disarms nobody")
 
 	require.NoError(t, first.Process.Signal(syscall.SIGTERM))
@@ -40,7 +40,7 @@ func TestACrashBetweenReplyAndStagingLosesNoReserve(t *testing.T) {
 	assert.Equal(t, 5*guard.Dollar, s.spend().InFlight)
 	assert.Empty(t, s.directives())
 
-	refused(t, s.after(90*time.Second-time.Millisecond).once(costing("1")), api.WriterHeld)
+	refused(t, s.after(90*time.Second-time.Millisecond).once(costing("1")), fault.WriterHeld)
 	succeeded(t, s.after(90*time.Second).once(costing("1")))
 	state := s.spend()
 	assert.Equal(t, 6*guard.Dollar, state.Today)
@@ -60,7 +60,7 @@ func TestAPausedProducerWakesWithoutItsClaim(t *testing.T) {
 	require.NoError(t, pipe.Close())
 	require.NoError(t, paused.Process.Signal(syscall.SIGCONT))
 	result := paused.result()
-	refused(t, result, api.WriterLost)
+	refused(t, result, fault.WriterLost)
 	assert.Contains(t, result.Stderr, "the call cost $7.00")
 
 	assert.Nil(t, s.spend().Arm)

@@ -18,8 +18,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -51,7 +52,7 @@ func (s *site) temporaryFiles() (n int) {
 func (s *site) stockLarge() {
 	proposal := s.OK("propose", "--job", strings.Repeat("x", 60_000), "--subject", "host-3", "--in-response-to", "NAME")
 	var batch strings.Builder
-	for i := range api.MaxPage {
+	for i := range client.MaxPage {
 		batch.WriteString(strings.Replace(proposal, "NAME", fmt.Sprint(i), 1))
 	}
 	// Through the server, so that a batch that is streamed is staged too.
@@ -72,11 +73,11 @@ func (s *site) flood(wg *sync.WaitGroup, n int, text string) {
 }
 
 func whole(path, token, body string, headers ...string) string {
-	return announce(path, token, len(body), append(headers, api.SecretHeader+": "+newSecret()+"\r\n")...) + body
+	return announce(path, token, len(body), append(headers, client.SecretHeader+": "+newSecret()+"\r\n")...) + body
 }
 
-func uploadHeader(hold api.Hold) string {
-	return fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", api.RequestHeader, hold.ID, hold.Handle)
+func uploadHeader(hold client.Hold) string {
+	return fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", client.RequestHeader, hold.ID, hold.Handle)
 }
 
 // endlessHead is the start of a request whose headers take the most memory for their size.
@@ -239,17 +240,17 @@ func TestAnAnswerWithNoLimitOfItsOwnIsRefused(t *testing.T) {
 	s := cappedSite(t)
 	worker, operator, ctx := dial(t, s.URL, s.worker), dial(t, s.URL, s.operator), t.Context()
 	hold := s.claim(worker, s.order("disk"), "w", record.Confined)
-	speak := func(speech api.Speech) api.Changed {
-		return must(api.Speak.Do(ctx, worker, api.SpeakRequest{Hold: hold, Speech: speech}))(t)
+	speak := func(speech client.Speech) client.Changed {
+		return must(client.Speak.Do(ctx, worker, client.SpeakRequest{Hold: hold, Speech: speech}))(t)
 	}
 	for range 65 {
-		asked := speak(api.Speech{Remember: &api.Remember{Shelf: "recall", Text: strings.Repeat("x", 64<<10)}})
-		must(api.DecideMemory.Do(ctx, operator, api.DecideRequest{MemoryRequest: api.MemoryRequest{Request: asked.LastSeq}, Approve: true}))(t)
+		asked := speak(client.Speech{Remember: &client.Remember{Shelf: "recall", Text: strings.Repeat("x", 64<<10)}})
+		must(client.DecideMemory.Do(ctx, operator, client.DecideRequest{MemoryRequest: client.MemoryRequest{Request: asked.LastSeq}, Approve: true}))(t)
 	}
-	assert.Equal(t, api.TooLarge, codeOf(api.ShowDoc.Do(ctx, operator, api.DocRequest{Name: "recall"})))
+	assert.Equal(t, fault.TooLarge, codeOf(client.ShowDoc.Do(ctx, operator, client.DocRequest{Name: "recall"})))
 	for range 520 {
-		speak(api.Speech{Say: &api.Say{Text: strings.Repeat("\x01", record.MaxReason)}})
+		speak(client.Speech{Say: &client.Say{Text: strings.Repeat("\x01", record.MaxReason)}})
 	}
-	assert.Equal(t, api.TooLarge, codeOf(api.Prove.Do(ctx, operator, hold.Target)))
+	assert.Equal(t, fault.TooLarge, codeOf(client.Prove.Do(ctx, operator, hold.Target)))
 	s.OK("chain", "prove", hold.ID)
 }

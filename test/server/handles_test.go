@@ -15,33 +15,34 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
-func (s *site) claim(worker api.Conn, id, name string, hand record.Hand) api.Hold {
+func (s *site) claim(worker client.Conn, id, name string, hand record.Hand) client.Hold {
 	s.t.Helper()
-	claimed := must(api.Claim.Do(s.t.Context(), worker, api.ClaimRequest{ID: id, Limit: 1, LeaseMS: 300_000, Worker: name, Hand: hand}))(s.t)
+	claimed := must(client.Claim.Do(s.t.Context(), worker, client.ClaimRequest{ID: id, Limit: 1, LeaseMS: 300_000, Worker: name, Hand: hand}))(s.t)
 	return claimed.Entries[0].Row.Hold()
 }
 
-func codeOf[T any](_ T, err error) api.Code {
+func codeOf[T any](_ T, err error) fault.Code {
 	if err == nil {
 		return ""
 	}
-	return api.Classify(err).Code
+	return fault.Classify(err).Code
 }
 
 // followed returns the holds of an ended run and of the later one that has delivered a file.
-func (s *site) followed(worker api.Conn) (first, second api.Hold, file record.File) {
+func (s *site) followed(worker client.Conn) (first, second client.Hold, file record.File) {
 	t, ctx := s.t, s.t.Context()
 	id := s.order("disk")
 	first = s.claim(worker, id, "early", record.Confined)
-	must(api.Nack.Do(ctx, worker, api.NackRequest{Hold: first, Reason: "busy"}))(t)
+	must(client.Nack.Do(ctx, worker, client.NackRequest{Hold: first, Reason: "busy"}))(t)
 	second = s.claim(worker, id, "LATER", record.Confined)
-	must(api.WriteLog.Do(ctx, worker, api.LogRequest{Hold: second, Data: []byte("LATER")}))(t)
-	file = must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: second, Content: strings.NewReader("LATER")}))(t)
-	must(api.Ack.Do(ctx, worker, api.AckRequest{Hold: second, Account: record.Account{Report: "LATER"}, Transcript: api.Transcript{Log: &file}}))(t)
+	must(client.WriteLog.Do(ctx, worker, client.LogRequest{Hold: second, Data: []byte("LATER")}))(t)
+	file = must(client.PutEvidence.Do(ctx, worker, client.Upload{Hold: second, Content: strings.NewReader("LATER")}))(t)
+	must(client.Ack.Do(ctx, worker, client.AckRequest{Hold: second, Account: record.Account{Report: "LATER"}, Transcript: client.Transcript{Log: &file}}))(t)
 	return first, second, file
 }
 
@@ -62,13 +63,13 @@ func TestAnEndedRunsHandleReadsNoLaterRun(t *testing.T) {
 	assert.Equal(t, "400 invalid_handle", ask("runs/show", `,"attempt":2`).outcome())
 	assert.Equal(t, "400 invalid_handle", ask("runs/read-log", `,"attempt":2`).outcome())
 	assert.Equal(t, "409 not_actionable", ask("docs/show", `,"name":"progress"`).outcome())
-	assert.Equal(t, api.NotFound, codeOf(api.GetEvidence.Do(ctx, worker, api.Download{Target: first.Target, Handle: first.Handle, File: file})))
+	assert.Equal(t, fault.NotFound, codeOf(client.GetEvidence.Do(ctx, worker, client.Download{Target: first.Target, Handle: first.Handle, File: file})))
 
 	// Its supervisor still finishes its own output, and reads that.
-	log := must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: first, Content: strings.NewReader("my own")}))(t)
-	must(api.Stop.Do(ctx, worker, api.StopRequest{Hold: first, Cause: record.Exited, Reason: "late", Transcript: api.Transcript{Log: &log}}))(t)
-	for _, hold := range []api.Hold{first, second} {
-		content := must(api.GetEvidence.Do(ctx, worker, api.Download{Target: hold.Target, Handle: hold.Handle, File: log}))(t)
+	log := must(client.PutEvidence.Do(ctx, worker, client.Upload{Hold: first, Content: strings.NewReader("my own")}))(t)
+	must(client.Stop.Do(ctx, worker, client.StopRequest{Hold: first, Cause: record.Exited, Reason: "late", Transcript: client.Transcript{Log: &log}}))(t)
+	for _, hold := range []client.Hold{first, second} {
+		content := must(client.GetEvidence.Do(ctx, worker, client.Download{Target: hold.Target, Handle: hold.Handle, File: log}))(t)
 		assert.Equal(t, "my own", string(must(io.ReadAll(content))(t)))
 		require.NoError(t, content.Close())
 	}
@@ -80,14 +81,14 @@ func TestUploadsAreBoundedByRun(t *testing.T) {
 	worker, ctx := dial(t, s.URL, s.worker), t.Context()
 	var serial atomic.Int64
 	// kept sends more files than any quota has, many at once, and returns how many were taken.
-	kept := func(hold api.Hold, refusal api.Code) int {
+	kept := func(hold client.Hold, refusal fault.Code) int {
 		before, _ := os.ReadDir(s.Path("evidence"))
 		var wg sync.WaitGroup
 		for range 8 {
 			wg.Go(func() {
 				for range 40 {
-					code := codeOf(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: hold, Content: strings.NewReader(fmt.Sprint(serial.Add(1)))}))
-					assert.Contains(t, []api.Code{"", refusal}, code)
+					code := codeOf(client.PutEvidence.Do(ctx, worker, client.Upload{Hold: hold, Content: strings.NewReader(fmt.Sprint(serial.Add(1)))}))
+					assert.Contains(t, []fault.Code{"", refusal}, code)
 				}
 			})
 		}
@@ -95,15 +96,15 @@ func TestUploadsAreBoundedByRun(t *testing.T) {
 		return len(must(os.ReadDir(s.Path("evidence")))(t)) - len(before)
 	}
 	pooled := s.claim(worker, s.order("disk"), "w", record.Confined)
-	assert.Equal(t, 254, kept(pooled, api.TooLarge))
+	assert.Equal(t, 254, kept(pooled, fault.TooLarge))
 	s.OK("outbox", "cancel", pooled.ID)
-	assert.Equal(t, 4, kept(pooled, api.TooLarge), "its log and its report")
+	assert.Equal(t, 4, kept(pooled, fault.TooLarge), "its log and its report")
 
 	free := s.claim(worker, s.order("fan"), "w", record.Free)
-	report := must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: free, Content: strings.NewReader("\xff")}))(t)
-	must(api.Ack.Do(ctx, worker, api.AckRequest{Hold: free, Account: record.Account{ReportFile: &report}}))(t)
-	assert.Zero(t, kept(free, api.NotActionable))
-	assert.Equal(t, report, must(api.PutEvidence.Do(ctx, worker, api.Upload{Hold: free, Content: strings.NewReader("\xff")}))(t), "a delivery can be repeated")
+	report := must(client.PutEvidence.Do(ctx, worker, client.Upload{Hold: free, Content: strings.NewReader("\xff")}))(t)
+	must(client.Ack.Do(ctx, worker, client.AckRequest{Hold: free, Account: record.Account{ReportFile: &report}}))(t)
+	assert.Zero(t, kept(free, fault.NotActionable))
+	assert.Equal(t, report, must(client.PutEvidence.Do(ctx, worker, client.Upload{Hold: free, Content: strings.NewReader("\xff")}))(t), "a delivery can be repeated")
 }
 
 func TestUploadsUnderWayCountAgainstARunsBytes(t *testing.T) {
@@ -114,7 +115,7 @@ func TestUploadsUnderWayCountAgainstARunsBytes(t *testing.T) {
 	s := newSite(t)
 	hold := s.claim(dial(t, s.URL, s.worker), s.order("disk"), "w", record.Confined)
 	s.OK("outbox", "cancel", hold.ID)
-	header := fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", api.RequestHeader, hold.ID, hold.Handle)
+	header := fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", client.RequestHeader, hold.ID, hold.Handle)
 	megabyte := make([]byte, 1<<20)
 	send := func(megabytes int) net.Conn {
 		conn := s.speak(announce("/v1/evidence/put", s.worker, record.MaxEvidence, header))
@@ -165,7 +166,7 @@ func TestTheAnswerToARepeatOrAStopShowsNoLaterRun(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	worker, id := dial(t, s.URL, s.worker), s.order("disk")
-	ending := func(route string, hold api.Hold, more string) request {
+	ending := func(route string, hold client.Hold, more string) request {
 		r := post("/v1/"+route, fmt.Sprintf(`{"id":%q,"handle":%q,"reason":"busy"%s}`, id, hold.Handle, more)).as(s.worker)
 		require.Equal(t, "200", s.send(r).outcome())
 		return r
@@ -174,7 +175,7 @@ func TestTheAnswerToARepeatOrAStopShowsNoLaterRun(t *testing.T) {
 	first := s.claim(worker, id, "early", record.Confined)
 	nack := ending("outbox/nack", first, "")
 	s.claim(worker, id, "LATER", record.Confined)
-	for _, r := range []request{nack, nack.with(api.SecretHeader, newSecret()), ending("runs/stop", first, `,"cause":"exited"`)} {
+	for _, r := range []request{nack, nack.with(client.SecretHeader, newSecret()), ending("runs/stop", first, `,"cause":"exited"`)} {
 		answer := s.send(r)
 		assert.Contains(t, answer.body, `"worker":"early"`, r.path)
 		assert.NotContains(t, answer.body, "LATER", r.path)

@@ -9,7 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/stretchr/testify/assert"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -43,14 +43,14 @@ func TestHostileJSONNeverFailsTheServer(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	var requests []request
-	var live api.Hold
+	var live client.Hold
 	seen := map[string]bool{}
 	s.tour(func(r request) reply {
 		if !seen[r.path] || r.path == "/v1/runs/speak" {
 			seen[r.path], requests = true, append(requests, r)
 		}
 		if r.path == "/v1/runs/write-log" {
-			live = testkit.One[api.Hold](t, r.body)
+			live = testkit.One[client.Hold](t, r.body)
 		}
 		return s.send(r)
 	})
@@ -78,7 +78,7 @@ func TestHostileJSONNeverFailsTheServer(t *testing.T) {
 	sent := 0
 	for _, r := range requests {
 		for _, text := range append(mutations(r.json()), `{"a":`, `{"a":1,"a":1}`, "\"\xff\"", strings.Repeat("[", 12_000)) {
-			answer := s.send(r.withJSON(text).as(s.operator).with(api.SecretHeader, newSecret()))
+			answer := s.send(r.withJSON(text).as(s.operator).with(client.SecretHeader, newSecret()))
 			assert.Less(t, answer.status, http.StatusInternalServerError, "%s %.300s: %s", r.path, text, answer.body)
 			sent++
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -63,7 +63,7 @@ func TestBodyLimits(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	id, handle := s.watchTake("disk")
-	upload := fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", api.RequestHeader, id, handle)
+	upload := fmt.Sprintf("%s: {\"id\":%q,\"handle\":%q}\r\n", client.RequestHeader, id, handle)
 	const size = 8<<20 + 1
 	chunked := strings.Replace(announce("/v1/identity", s.worker, 0), "Content-Length: 0", "Transfer-Encoding: chunked", 1)
 	for name, text := range map[string]string{
@@ -92,7 +92,7 @@ func TestWaitsAreBoundedAndLeaveRoomForHeartbeats(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "--max-requests", "8")
 	id, handle := s.watchTake("disk")
-	head := announce("/v1/outbox/claim", s.worker, len(awaitOne), api.SecretHeader+": "+newSecret()+"\r\n")
+	head := announce("/v1/outbox/claim", s.worker, len(awaitOne), client.SecretHeader+": "+newSecret()+"\r\n")
 	var polls []net.Conn
 	for range 6 {
 		polls = append(polls, s.speak(head+awaitOne))
@@ -115,7 +115,7 @@ func TestWaitsAreBoundedAndLeaveRoomForHeartbeats(t *testing.T) {
 		require.NoError(t, conn.Close())
 	}
 	s.awaitRequests(0)
-	assert.Equal(t, api.Staged, s.row(s.order("fan")).Status)
+	assert.Equal(t, client.Staged, s.row(s.order("fan")).Status)
 	assert.NotContains(t, s.send(get("/metrics").as(s.auditor)).body, `status="500"`)
 }
 

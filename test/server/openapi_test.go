@@ -18,8 +18,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -103,7 +103,7 @@ func describeAPI() *document {
 	}
 	d.Components.Schemas = components{}
 	d.Components.Security = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer", "description": "From `irin token create`."}}
-	for _, route := range api.Specs() {
+	for _, route := range client.Specs() {
 		d.addRoute(route)
 	}
 	d.addWatchRoutes()
@@ -112,15 +112,15 @@ func describeAPI() *document {
 
 // content is JSON of a type, or without one a file.
 func (d *document) content(t reflect.Type) map[string]media {
-	if t == nil || t == api.GetEvidence.Answer {
+	if t == nil || t == client.GetEvidence.Answer {
 		return map[string]media{fileType: {}}
 	}
 	return map[string]media{jsonType: {d.Components.Schemas.of(t)}}
 }
 
-func (d *document) add(method, path, id, summary string, access api.Access) *operation {
+func (d *document) add(method, path, id, summary string, access client.Access) *operation {
 	op := &operation{ID: id, Summary: summary, Responses: map[string]payload{
-		"default": {"A refusal or a failure.", map[string]media{problemType: {d.Components.Schemas.of(reflect.TypeFor[api.Problem]())}}},
+		"default": {"A refusal or a failure.", map[string]media{problemType: {d.Components.Schemas.of(reflect.TypeFor[client.Problem]())}}},
 	}}
 	for _, role := range []record.Access{record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator} {
 		if access.Allows(role) {
@@ -136,24 +136,24 @@ func (d *document) add(method, path, id, summary string, access api.Access) *ope
 	return op
 }
 
-func (d *document) addRoute(r *api.Spec) {
+func (d *document) addRoute(r *client.Spec) {
 	op := d.add("post", r.Path, strings.NewReplacer("/v1/", "", "/", "_", "-", "_").Replace(r.Path), r.Summary, r.Access)
 	op.Body, op.Responses["200"] = &payload{Content: d.content(r.Request)}, payload{"Success.", d.content(r.Answer)}
-	if r == api.PutEvidence.Spec {
-		op.Parameters = []parameter{{Name: api.RequestHeader, In: "header", Required: true, payload: *op.Body}}
+	if r == client.PutEvidence.Spec {
+		op.Parameters = []parameter{{Name: client.RequestHeader, In: "header", Required: true, payload: *op.Body}}
 		op.Body = &payload{Content: d.content(nil)}
 	}
-	if r.Effect == api.Writes {
+	if r.Effect == client.Writes {
 		op.Parameters = []parameter{{
-			Name: api.SecretHeader, In: "header", Required: true, Schema: &schema{Type: "string", MinLength: new(api.MinSecret), MaxLength: new(api.MaxSecret)},
+			Name: client.SecretHeader, In: "header", Required: true, Schema: &schema{Type: "string", MinLength: new(client.MinSecret), MaxLength: new(client.MaxSecret)},
 			payload: payload{Description: "Random: new for each request, and the same for its repeats."},
 		}}
 	}
 }
 
 func (d *document) addWatchRoutes() {
-	readers, workers := api.Producers|api.Auditors, api.Workers
-	add := func(method, path, id, summary string, access api.Access, body, answer any) *operation {
+	readers, workers := client.Producers|client.Auditors, client.Workers
+	add := func(method, path, id, summary string, access client.Access, body, answer any) *operation {
 		op := d.add(method, "/watch/outbox/"+path, "watch_"+id, summary, access)
 		if method == "post" {
 			op.Parameters = append(op.Parameters, parameter{Name: "X-Tenant-Scope", In: "header", Required: true, Schema: &schema{Type: "string"}})
@@ -168,18 +168,18 @@ func (d *document) addWatchRoutes() {
 		}
 		return op
 	}
-	add("get", "pubkey", "pubkey", "Read the store's own signer", api.OperatorOnly, nil, watchKey{}).Security = []map[string][]string{}
+	add("get", "pubkey", "pubkey", "Read the store's own signer", client.OperatorOnly, nil, watchKey{}).Security = []map[string][]string{}
 	list := add("get", "{tenant}", "list", "List directives", readers, nil, watchPage{})
 	list.Parameters = append(list.Parameters,
-		parameter{Name: "status", In: "query", Schema: enum(api.Staged, api.Acked, api.Dismissed, api.Expired)},
+		parameter{Name: "status", In: "query", Schema: enum(client.Staged, client.Acked, client.Dismissed, client.Expired)},
 		parameter{Name: "cursor", In: "query", Schema: &schema{Type: "string"}},
 		parameter{Name: "limit", In: "query", Schema: pageLimit.clamped().describe(&schema{Type: "integer"})})
-	add("get", "{tenant}/{id}", "show", "Read a directive", readers, nil, api.Row{})
+	add("get", "{tenant}/{id}", "show", "Read a directive", readers, nil, client.Row{})
 	add("post", "claim", "claim", "Open runs", workers, watchClaimBody{}, watchClaimed{})
 	add("post", "{id}/heartbeat", "heartbeat", "Renew a lease", workers, watchHeartbeatBody{}, nil)
 	add("post", "{id}/worker_ack", "worker_ack", "Deliver a result", workers, watchAckBody{}, nil)
 	add("post", "{id}/nack", "nack", "Give work back", workers, watchNackBody{}, nil)
-	add("post", "{id}/ack", "ack", "Close a directive on the operator's word", api.OperatorOnly, nil, nil)
+	add("post", "{id}/ack", "ack", "Close a directive on the operator's word", client.OperatorOnly, nil, nil)
 }
 
 func documentPath() string { return filepath.Join(testkit.Root(), "docs", "openapi.json") }

@@ -15,13 +15,13 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // A span is the range of a number, or of the bytes of a text or the items of an array.
@@ -53,9 +53,9 @@ func (r span) describe(s *schema) *schema {
 }
 
 var (
-	pageLimit = span{least: 1, most: api.MaxPage}
+	pageLimit = span{least: 1, most: client.MaxPage}
 	leaseSpan = span{least: guard.MinLease.Milliseconds(), most: guard.MaxLease.Milliseconds()}
-	waitSpan  = span{most: api.MaxWait.Milliseconds()}.clamped()
+	waitSpan  = span{most: client.MaxWait.Milliseconds()}.clamped()
 	amount    = span{most: canon.MaxInt}
 	reason    = span{least: 1, most: record.MaxReason}
 	nameSpan  = span{most: 64, pattern: "^([A-Za-z0-9][A-Za-z0-9._-]*)?$"} // fence.ValidName, or empty for the default
@@ -63,23 +63,23 @@ var (
 
 // ranges are by the struct that declares each member.
 var ranges = map[reflect.Type]map[string]span{
-	reflect.TypeFor[api.Page]():             {"limit": pageLimit},
-	reflect.TypeFor[api.AppendRequest]():    {"items": {least: 1, most: fence.MaxBatchItems}},
-	reflect.TypeFor[api.ClaimRequest]():     {"limit": pageLimit, "lease_ms": leaseSpan, "wait_ms": waitSpan, "estimate": amount, "topic": nameSpan},
-	reflect.TypeFor[api.HeartbeatRequest](): {"lease_ms": leaseSpan},
-	reflect.TypeFor[api.NackRequest]():      {"reason": reason, "delay_ms": {most: (365 * 24 * time.Hour).Milliseconds()}},
-	reflect.TypeFor[api.ReleaseRequest]():   {"reason": reason},
-	reflect.TypeFor[api.StopRequest]():      {"reason": reason},
-	reflect.TypeFor[api.CancelRequest]():    {"reason": {most: record.MaxReason}},
-	reflect.TypeFor[api.ShowRequest]():      {"wait_ms": waitSpan},
-	reflect.TypeFor[api.ListRequest]():      {"topic": nameSpan},
-	reflect.TypeFor[api.EventsRequest]():    {"wait_ms": waitSpan},
-	reflect.TypeFor[api.LogRequest]():       {"offset": {most: record.MaxOutput}},
-	reflect.TypeFor[api.PutDocRequest]():    {"text": {most: docs.MaxText}},
-	reflect.TypeFor[api.TokenRequest]():     {"name": nameSpan},
-	reflect.TypeFor[api.Speech]():           {"progress": {most: docs.MaxText}},
-	reflect.TypeFor[api.Remember]():         {"text": {least: 1, most: docs.MaxMemory}},
-	reflect.TypeFor[api.Say](): {
+	reflect.TypeFor[client.Page]():             {"limit": pageLimit},
+	reflect.TypeFor[client.AppendRequest]():    {"items": {least: 1, most: fence.MaxBatchItems}},
+	reflect.TypeFor[client.ClaimRequest]():     {"limit": pageLimit, "lease_ms": leaseSpan, "wait_ms": waitSpan, "estimate": amount, "topic": nameSpan},
+	reflect.TypeFor[client.HeartbeatRequest](): {"lease_ms": leaseSpan},
+	reflect.TypeFor[client.NackRequest]():      {"reason": reason, "delay_ms": {most: (365 * 24 * time.Hour).Milliseconds()}},
+	reflect.TypeFor[client.ReleaseRequest]():   {"reason": reason},
+	reflect.TypeFor[client.StopRequest]():      {"reason": reason},
+	reflect.TypeFor[client.CancelRequest]():    {"reason": {most: record.MaxReason}},
+	reflect.TypeFor[client.ShowRequest]():      {"wait_ms": waitSpan},
+	reflect.TypeFor[client.ListRequest]():      {"topic": nameSpan},
+	reflect.TypeFor[client.EventsRequest]():    {"wait_ms": waitSpan},
+	reflect.TypeFor[client.LogRequest]():       {"offset": {most: record.MaxOutput}},
+	reflect.TypeFor[client.PutDocRequest]():    {"text": {most: docs.MaxText}},
+	reflect.TypeFor[client.TokenRequest]():     {"name": nameSpan},
+	reflect.TypeFor[client.Speech]():           {"progress": {most: docs.MaxText}},
+	reflect.TypeFor[client.Remember]():         {"text": {least: 1, most: docs.MaxMemory}},
+	reflect.TypeFor[client.Say](): {
 		"text": {most: record.MaxReason}, "spent": amount, "add_spent": amount, "quiet_for_ms": {most: directive.MaxCeiling.Milliseconds()},
 	},
 	reflect.TypeFor[record.Account]():     {"report": {most: record.MaxInline}, "artifacts": {most: record.MaxArtifacts}},
@@ -140,7 +140,7 @@ func TestTheServerKeepsThePublishedRanges(t *testing.T) {
 		// The backlog takes a claim's request, and reads none of its numbers.
 		if body := published().Paths[r.path]["post"].Body.Content[jsonType].Schema; body != nil && r.path != "/v1/outbox/backlog" {
 			vary(t, body, r.body, func(path, changed string, within bool) {
-				send := func() string { return s.send(r.withJSON(changed).with(api.SecretHeader, newSecret())).outcome() }
+				send := func() string { return s.send(r.withJSON(changed).with(client.SecretHeader, newSecret())).outcome() }
 				switch tried++; {
 				case !within:
 					assert.Contains(t, refusals, send(), "%s %s", r.path, path)

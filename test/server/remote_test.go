@@ -14,9 +14,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/confine"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -37,7 +38,7 @@ func TestRemoteRunAndPool(t *testing.T) {
 
 	s.OK("submit", "--job", "Check fan", "--subject", "host-3")
 	s.remoteWorker().OK("pool", "--drain", "--unconfined", "--", "sh", "-c", `echo "$IRIN_JOB, token: ${IRIN_TOKEN-none}"`)
-	assert.Len(t, testkit.Lines[api.Row](t, s.OK("outbox", "list", "--status", "acked", "--json")), 2)
+	assert.Len(t, testkit.Lines[client.Row](t, s.OK("outbox", "list", "--status", "acked", "--json")), 2)
 	assert.Equal(t, "Check disk, token: none\n", s.Client(s.producer).OK("outbox", "result", id))
 }
 
@@ -45,8 +46,8 @@ func TestRemoteConfinedRunIsSigned(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	result := s.Run("run", "--", "true")
-	if strings.Contains(result.Stderr, string(api.CannotConfine)) {
-		testkit.Unavailable(t, "%v", confine.Available())
+	if strings.Contains(result.Stderr, string(fault.CannotConfine)) {
+		testkit.Unavailable(t, "%v", sandbox.Available())
 	}
 	id := s.order("disk")
 	const hand = `cd; echo 61 >df; irin hand attach df && irin hand say done && irin hand doc plan && echo fine`
@@ -63,7 +64,7 @@ func TestLyingServerStartsNothing(t *testing.T) {
 	s.OK("key", "generate", "other")
 	s.OK("key", "enroll", "other.pub")
 	swap := func(id string) string {
-		entries := testkit.One[api.Entries](t, claimed)
+		entries := testkit.One[client.Entries](t, claimed)
 		row := &entries.Entries[0].Row
 		other := s.row(id)
 		other.Status, other.Run, other.Attempts, other.WorkerProvenance = row.Status, row.Run, row.Attempts, row.WorkerProvenance
@@ -71,7 +72,9 @@ func TestLyingServerStartsNothing(t *testing.T) {
 		return string(must(json.Marshal(entries))(t))
 	}
 	foreign := swap(s.order("fan", "--sign-key", "other.pem"))
-	kid := func(answer string) string { return testkit.One[api.Entries](t, answer).Entries[0].Row.Signature.KeyID }
+	kid := func(answer string) string {
+		return testkit.One[client.Entries](t, answer).Entries[0].Row.Signature.KeyID
+	}
 	for name, c := range map[string]struct{ answer, code string }{
 		"honest":           {claimed, ""},
 		"edited job":       {strings.ReplaceAll(claimed, "Check disk", "Wipe disk"), "bad_signature"},
@@ -80,7 +83,7 @@ func TestLyingServerStartsNothing(t *testing.T) {
 		"borrowed key ID":  {strings.ReplaceAll(foreign, kid(foreign), kid(claimed)), "bad_signature"},
 		"another tenant":   {swap(s.order("psu", "--tenant", "beta")), "tenant_mismatch"},
 		"another topic":    {swap(s.order("led", "--topic", "other")), "bad_envelope"},
-		"a Dismiss":        {swap(testkit.One[api.Row](t, s.OK("submit", "--dismiss", "--json")).ID.String()), "bad_envelope"},
+		"a Dismiss":        {swap(testkit.One[client.Row](t, s.OK("submit", "--dismiss", "--json")).ID.String()), "bad_envelope"},
 		"no run":           {`{"entries":[{}]}`, "io_error"},
 		"nothing but null": {`null`, "io_error"},
 	} {
@@ -105,7 +108,7 @@ func TestLyingServerStartsNothing(t *testing.T) {
 			}
 			assert.NoFileExists(t, mark, name)
 			assert.Contains(t, result.Stderr, "irin: "+c.code, name)
-			assert.Equal(t, api.Code(c.code).Exit(), result.Status, name)
+			assert.Equal(t, fault.Code(c.code).Exit(), result.Status, name)
 		}
 	}
 }
@@ -134,7 +137,7 @@ func TestHandDiesWhenItsLeaseCannotBeRenewed(t *testing.T) {
 			cutOff(s)
 			testkit.Await(t, "the hand to die", func() bool { return syscall.Kill(pid, 0) != nil })
 			s.Stop(syscall.SIGKILL) // a frozen one may hold the lock
-			assert.NotEqual(t, api.Acked, s.row(id).Status)
+			assert.NotEqual(t, client.Acked, s.row(id).Status)
 		})
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -42,9 +42,9 @@ func TestLostClaimTakesNoSecondDirective(t *testing.T) {
 	s := newSite(t)
 	first, second := s.order("disk"), s.order("fan")
 	worker := s.Client(s.worker).With("IRIN_SERVER=" + proxy(t, s.lossy()))
-	row := testkit.One[api.Row](t, worker.OK("claim", "--json"))
+	row := testkit.One[client.Row](t, worker.OK("claim", "--json"))
 	assert.Equal(t, first, row.ID.String())
-	assert.Equal(t, api.Staged, s.row(second).Status)
+	assert.Equal(t, client.Staged, s.row(second).Status)
 	assert.Contains(t, worker.OK("outbox", "ack", first, "--handle", row.WorkerProvenance.OpaqueHandle), "is acked")
 }
 
@@ -55,7 +55,7 @@ func TestLostRefusalsThatWroteAreGivenAgain(t *testing.T) {
 	id := s.order("disk", "--budget", "10")
 	worker := s.Client(s.worker).With("IRIN_SERVER="+proxy(t, s.lossy()), "IRIN_ID="+id)
 	for _, c := range []struct{ code, command string }{{"gate_refused", "outbox ack"}, {"over_budget", "hand say --spent 11"}} {
-		handle := testkit.One[api.Row](t, worker.OK("claim", "--json")).WorkerProvenance.OpaqueHandle
+		handle := testkit.One[client.Row](t, worker.OK("claim", "--json")).WorkerProvenance.OpaqueHandle
 		result := worker.With("IRIN_HANDLE=" + handle).Run(strings.Fields(c.command)...)
 		assert.Equal(t, 3, result.Status)
 		assert.Contains(t, result.Stderr, c.code)
@@ -91,7 +91,7 @@ func TestRepeatsAtOnceMakeOneWrite(t *testing.T) {
 	}
 	handles := map[string]bool{}
 	for _, answer := range answers {
-		handles[testkit.One[api.Entries](t, (<-answer).body).Entries[0].Row.WorkerProvenance.OpaqueHandle] = true
+		handles[testkit.One[client.Entries](t, (<-answer).body).Entries[0].Row.WorkerProvenance.OpaqueHandle] = true
 	}
 	assert.Len(t, handles, 1)
 	assert.Equal(t, 1, strings.Count(s.chain(), `"kind":"claim"`))
@@ -114,6 +114,6 @@ func TestSecretIsForOneRequestOfOneToken(t *testing.T) {
 	assert.Equal(t, "200", s.send(claim.as(s.worker)).outcome())
 	assert.Equal(t, "404 nothing_to_claim", s.send(claim.as(s.Token("worker"))).outcome())
 	for _, secret := range []string{"", strings.Repeat("x", 31), strings.Repeat("x", 129)} {
-		assert.Equal(t, "400 usage", s.send(claim.as(s.worker).with(api.SecretHeader, secret)).outcome())
+		assert.Equal(t, "400 usage", s.send(claim.as(s.worker).with(client.SecretHeader, secret)).outcome())
 	}
 }

@@ -9,8 +9,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // granted is written out here, and not taken from the server. All other routes are the operator's alone.
@@ -61,7 +62,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 			case !slices.Contains(granted[role], name):
 				assert.Equal(t, "403 forbidden", s.send(r.as(token)).outcome(), "%s as %s", name, role)
 				continue
-			case all[r.path].Effect != api.Writes:
+			case all[r.path].Effect != client.Writes:
 				assert.Equal(t, "200", s.send(r.as(token)).outcome(), "%s as %s", name, role)
 			}
 			if token, ok := foreign[role]; ok && r.json() != "{}" {
@@ -147,30 +148,30 @@ func TestTenantCannotReadAFileByNamingItsHash(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	ctx := t.Context()
-	take := func(tenant string) (api.Conn, api.Hold) {
+	take := func(tenant string) (client.Conn, client.Hold) {
 		s.order("disk", "--tenant", tenant)
 		worker := dial(t, s.URL, s.Token("worker", "--tenant", tenant))
-		row := must(api.Claim.Do(ctx, worker, api.ClaimRequest{Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: record.Confined}))(t).Entries[0].Row
-		return worker, api.Hold{Target: api.Target{ID: row.ID.String()}, Handle: row.WorkerProvenance.OpaqueHandle}
+		row := must(client.Claim.Do(ctx, worker, client.ClaimRequest{Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: record.Confined}))(t).Entries[0].Row
+		return worker, client.Hold{Target: client.Target{ID: row.ID.String()}, Handle: row.WorkerProvenance.OpaqueHandle}
 	}
 	owner, own := take("acme")
-	file := must(api.PutEvidence.Do(ctx, owner, api.Upload{Hold: own, Content: strings.NewReader("acme's secret")}))(t)
-	must(api.Ack.Do(ctx, owner, api.AckRequest{Hold: own, Account: record.Account{ReportFile: &file}}))(t)
+	file := must(client.PutEvidence.Do(ctx, owner, client.Upload{Hold: own, Content: strings.NewReader("acme's secret")}))(t)
+	must(client.Ack.Do(ctx, owner, client.AckRequest{Hold: own, Account: record.Account{ReportFile: &file}}))(t)
 
 	other, hold := take("beta")
-	attach := api.SpeakRequest{Hold: hold, Speech: api.Speech{Attach: &record.Artifact{Name: "a", File: file}}}
-	failure := func(_ api.Changed, err error) error { return err }
+	attach := client.SpeakRequest{Hold: hold, Speech: client.Speech{Attach: &record.Artifact{Name: "a", File: file}}}
+	failure := func(_ client.Changed, err error) error { return err }
 	for _, err := range []error{
-		failure(api.Speak.Do(ctx, other, attach)),
-		failure(api.Ack.Do(ctx, other, api.AckRequest{Hold: hold, Account: record.Account{ReportFile: &file}})),
-		failure(api.Stop.Do(ctx, other, api.StopRequest{Hold: hold, Cause: record.Exited, Reason: "r", Transcript: api.Transcript{Log: &file}})),
+		failure(client.Speak.Do(ctx, other, attach)),
+		failure(client.Ack.Do(ctx, other, client.AckRequest{Hold: hold, Account: record.Account{ReportFile: &file}})),
+		failure(client.Stop.Do(ctx, other, client.StopRequest{Hold: hold, Cause: record.Exited, Reason: "r", Transcript: client.Transcript{Log: &file}})),
 	} {
 		require.EqualError(t, err, "the evidence file "+file.SHA256.String()+" is missing")
 	}
-	_, err := api.GetEvidence.Do(ctx, other, api.Download{Target: hold.Target, Handle: hold.Handle, File: file})
-	assert.True(t, api.Is(err, api.NotFound), err)
+	_, err := client.GetEvidence.Do(ctx, other, client.Download{Target: hold.Target, Handle: hold.Handle, File: file})
+	assert.True(t, fault.Is(err, fault.NotFound), err)
 
 	// Whoever has the same bytes may name them.
-	must(api.PutEvidence.Do(ctx, other, api.Upload{Hold: hold, Content: strings.NewReader("acme's secret")}))(t)
-	must(api.Speak.Do(ctx, other, attach))(t)
+	must(client.PutEvidence.Do(ctx, other, client.Upload{Hold: hold, Content: strings.NewReader("acme's secret")}))(t)
+	must(client.Speak.Do(ctx, other, attach))(t)
 }

@@ -10,9 +10,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 type schema = jsonschema.Schema
@@ -29,21 +29,21 @@ func enum[T ~string](values ...T) *schema {
 	return s
 }
 
-// listOf matches the name of an api.List.
+// listOf matches the name of an client.List.
 var listOf = regexp.MustCompile(`^List\[.*\.(\w+)\]$`)
 
 func (c components) of(t reflect.Type) *schema {
 	switch t {
 	case reflect.TypeFor[jsontext.Value]():
 		return &schema{Description: "Any JSON."}
-	case reflect.TypeFor[api.Quoted]():
+	case reflect.TypeFor[client.Quoted]():
 		return c.of(reflect.TypeFor[string]())
 	case reflect.TypeFor[chain.Hash]():
 		return &schema{Type: "string", Pattern: "^[0-9a-f]{64}$"}
 	case reflect.TypeFor[directive.ID]():
 		return &schema{Type: "string", Pattern: "^[0-9a-f]{32}$"}
-	case reflect.TypeFor[api.Status]():
-		return enum(api.Statuses()...)
+	case reflect.TypeFor[client.Status]():
+		return enum(record.Statuses()...)
 	case reflect.TypeFor[directive.Lane]():
 		return enum(directive.Lanes()...)
 	case reflect.TypeFor[record.Access]():

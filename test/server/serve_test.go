@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -33,7 +33,7 @@ func TestServesBesideLocalCommands(t *testing.T) {
 	waiting := s.begin(post("/v1/outbox/claim", awaitOne).as(s.worker))
 	s.awaitRequests(1)
 	id := s.order("disk")
-	row := testkit.One[api.Entries](t, (<-waiting).body).Entries[0].Row
+	row := testkit.One[client.Entries](t, (<-waiting).body).Entries[0].Row
 	s.OK("outbox", "ack", id, "--handle", row.WorkerProvenance.OpaqueHandle)
 
 	const each = 10
@@ -46,7 +46,7 @@ func TestServesBesideLocalCommands(t *testing.T) {
 	}
 	ids := map[string]bool{}
 	for range 2 * each {
-		ids[testkit.One[api.Row](t, <-taken).InResponseTo] = true
+		ids[testkit.One[client.Row](t, <-taken).InResponseTo] = true
 	}
 	assert.Len(t, ids, 2*each)
 	s.OK("chain", "verify")
@@ -161,7 +161,7 @@ func TestShutdownEndsWaitsAndFinishesWork(t *testing.T) {
 	require.NoError(t, os.WriteFile(gate, nil, 0o600))
 	assert.Equal(t, "204", (<-ack).outcome())
 	assert.Zero(t, s.Wait())
-	assert.Equal(t, api.Acked, s.row(id).Status)
+	assert.Equal(t, client.Acked, s.row(id).Status)
 }
 
 func TestLogsHoldNoSecrets(t *testing.T) {
@@ -172,7 +172,7 @@ func TestLogsHoldNoSecrets(t *testing.T) {
 		s.send(r.as("irin_wrong"))
 		s.send(r.withJSON(r.json() + "}"))
 		s.send(get("/" + s.operator + "?token=" + s.operator))
-		for _, secret := range append(handleMember.FindAllString(r.json(), -1), r.header.Get(api.SecretHeader)) {
+		for _, secret := range append(handleMember.FindAllString(r.json(), -1), r.header.Get(client.SecretHeader)) {
 			if secret = strings.Trim(strings.TrimPrefix(secret, `"handle":`), `"`); secret != "" {
 				secrets = append(secrets, secret)
 			}

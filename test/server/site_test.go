@@ -21,8 +21,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/client"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -73,26 +72,26 @@ func (s *site) chain() string {
 func (s *site) order(name string, flags ...string) string {
 	s.t.Helper()
 	args := append([]string{"submit", "--json", "--job", "Check " + name, "--subject", "host-3", "--in-response-to", name}, flags...)
-	return testkit.One[api.Row](s.t, s.OK(args...)).ID.String()
+	return testkit.One[client.Row](s.t, s.OK(args...)).ID.String()
 }
 
 // signed returns a directive that is not yet staged.
-func (s *site) signed(name string, terms ...string) api.Input {
+func (s *site) signed(name string, terms ...string) client.Input {
 	s.t.Helper()
 	proposal := s.OK("propose", "--job", "Check "+name, "--subject", "host-3", "--in-response-to", name)
 	result := s.Pipe(proposal, append([]string{"sign"}, terms...)...)
 	require.Zero(s.t, result.Status, result.Stderr)
-	return api.Input{Directive: []byte(strings.TrimSpace(result.Stdout))}
+	return client.Input{Directive: []byte(strings.TrimSpace(result.Stdout))}
 }
 
-func (s *site) row(id string) api.Row {
+func (s *site) row(id string) client.Row {
 	s.t.Helper()
-	return testkit.One[api.Row](s.t, s.OK("outbox", "show", id, "--json"))
+	return testkit.One[client.Row](s.t, s.OK("outbox", "show", id, "--json"))
 }
 
 func (s *site) revoke(token string) { s.OK("token", "revoke", chain.Sum([]byte(token)).String()) }
 
-func dial(t *testing.T, url, token string) api.Conn {
+func dial(t *testing.T, url, token string) client.Conn {
 	t.Helper()
 	c, err := client.New(url, token, "")
 	require.NoError(t, err)
@@ -121,7 +120,7 @@ func get(path string) request {
 }
 
 func post(path, body string) request {
-	return request{method: http.MethodPost, path: path, body: body, header: http.Header{api.SecretHeader: {newSecret()}}}
+	return request{method: http.MethodPost, path: path, body: body, header: http.Header{client.SecretHeader: {newSecret()}}}
 }
 
 func (r request) with(name, value string) request {
@@ -135,11 +134,11 @@ func (r request) with(name, value string) request {
 func (r request) as(token string) request { return r.with("Authorization", "Bearer "+token) }
 
 // json returns the request's JSON, which for an upload is in a header.
-func (r request) json() string { return cmp.Or(r.header.Get(api.RequestHeader), r.body) }
+func (r request) json() string { return cmp.Or(r.header.Get(client.RequestHeader), r.body) }
 
 func (r request) withJSON(text string) request {
-	if r.header.Get(api.RequestHeader) != "" {
-		return r.with(api.RequestHeader, text)
+	if r.header.Get(client.RequestHeader) != "" {
+		return r.with(client.RequestHeader, text)
 	}
 	r.body = text
 	return r
@@ -153,7 +152,7 @@ type reply struct {
 
 // outcome is the status, and the code of a failure: "404 not_found".
 func (r reply) outcome() string {
-	var problem api.Problem
+	var problem client.Problem
 	if r.status >= http.StatusBadRequest {
 		_ = json.Unmarshal([]byte(r.body), &problem)
 	}

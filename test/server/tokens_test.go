@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -44,7 +44,7 @@ func TestRevocationEndsWaitingRequests(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	id := s.order("disk", "--topic", "other")
-	last := testkit.One[api.Entry](t, s.send(post("/v1/outbox/show", `{"id":"`+id+`"}`).as(s.operator)).body).LastSeq
+	last := testkit.One[client.Entry](t, s.send(post("/v1/outbox/show", `{"id":"`+id+`"}`).as(s.operator)).body).LastSeq
 	waiting := map[string]<-chan reply{
 		s.worker:   s.begin(post("/v1/outbox/claim", awaitOne).as(s.worker)),
 		s.producer: s.begin(post("/v1/outbox/show", fmt.Sprintf(`{"id":%q,"after_seq":%d,"wait_ms":60000}`, id, last)).as(s.producer)),

@@ -10,10 +10,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -27,24 +27,24 @@ type (
 		Note      string `json:"note"`
 	}
 	watchPage struct {
-		Directives []api.Row `json:"directives"`
-		Next       *string   `json:"next_cursor"`
+		Directives []client.Row `json:"directives"`
+		Next       *string      `json:"next_cursor"`
 	}
 	watchClaimed struct {
-		Tenant  string    `json:"tenant"`
-		Claimed []api.Row `json:"claimed"`
+		Tenant  string       `json:"tenant"`
+		Claimed []client.Row `json:"claimed"`
 	}
 )
 
 func watch(path, body string) request {
-	return post("/watch/outbox/"+path, body).with(api.SecretHeader, "").with("X-Tenant-Scope", "acme")
+	return post("/watch/outbox/"+path, body).with(client.SecretHeader, "").with("X-Tenant-Scope", "acme")
 }
 
 func holding(handle string, members ...string) string {
 	return "{" + strings.Join(append(members, `"worker_provenance":{"opaque_handle":"`+handle+`"}`), ",") + "}"
 }
 
-func (s *site) watchClaim(body string) []api.Row {
+func (s *site) watchClaim(body string) []client.Row {
 	s.t.Helper()
 	answer := s.send(watch("claim", body).as(s.worker))
 	require.Equal(s.t, "200", answer.outcome())
@@ -183,16 +183,16 @@ func TestWatchHasFourStatuses(t *testing.T) {
 	staged, cancelled, acked := s.order("staged"), s.order("cancelled"), s.order("acked")
 	s.OK("outbox", "cancel", cancelled)
 	s.OK("outbox", "ack", acked, "--operator")
-	dismissed := testkit.One[api.Row](t, s.OK("submit", "--dismiss", "--json")).ID.String()
-	for status, ids := range map[api.Status][]string{
-		api.Staged: {staged, claimed}, api.Expired: {cancelled, returned}, api.Acked: {acked}, api.Dismissed: {dismissed},
+	dismissed := testkit.One[client.Row](t, s.OK("submit", "--dismiss", "--json")).ID.String()
+	for status, ids := range map[client.Status][]string{
+		client.Staged: {staged, claimed}, client.Expired: {cancelled, returned}, client.Acked: {acked}, client.Dismissed: {dismissed},
 	} {
 		rows := s.watchList("status=" + string(status)).Directives
 		require.Len(t, rows, len(ids), status)
 		for i, row := range rows {
 			assert.Equal(t, ids[i], row.ID.String())
 			assert.Equal(t, status, row.Status)
-			assert.Equal(t, row, testkit.One[api.Row](t, s.send(get("/watch/outbox/acme/"+ids[i]).as(s.producer)).body))
+			assert.Equal(t, row, testkit.One[client.Row](t, s.send(get("/watch/outbox/acme/"+ids[i]).as(s.producer)).body))
 		}
 	}
 }
@@ -217,9 +217,9 @@ func TestWatchRefusals(t *testing.T) {
 	assert.Equal(t, "404 not_found", send(get("/watch/outbox/acme/"+absent)))
 
 	refusal := s.send(watch(id+"/heartbeat", holding("wrong")).as(s.worker))
-	problem := testkit.One[api.Problem](t, refusal.body)
+	problem := testkit.One[client.Problem](t, refusal.body)
 	assert.Equal(t, "application/problem+json", refusal.header.Get("Content-Type"))
-	assert.Equal(t, api.Problem{Type: "about:blank", Title: "invalid-handle", Status: 400, Code: "invalid_handle", Detail: problem.Detail}, problem)
+	assert.Equal(t, client.Problem{Type: "about:blank", Title: "invalid-handle", Status: 400, Code: "invalid_handle", Detail: problem.Detail}, problem)
 
 	s.OK("config", "set", "canary_tenant", "beta")
 	requests := []request{get("/watch/outbox/acme"), get("/watch/outbox/acme/" + id), watch("claim", "")}

@@ -2,7 +2,7 @@ package tamper_test
 
 import (
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var (

@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/audit"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -26,7 +26,7 @@ type damage struct {
 
 func (d damage) requireNamedBy(t *testing.T, report *audit.Report) {
 	t.Helper()
-	require.Equal(t, api.BadChain, report.Error, d.name)
+	require.Equal(t, fault.BadChain, report.Error, d.name)
 	require.Contains(t, []int64{d.line, d.line + 1}, report.Line, "%s: %s", d.name, report.Message)
 }
 
@@ -74,7 +74,7 @@ func TestQuickAuditMissesNoEdit(t *testing.T) {
 	s := smallChain(t)
 	for _, d := range slices.Concat(changedBytes(s.bytes(), 11), movedLines(s.lines())) {
 		_, err := (&audit.Audit{Key: s.first, Quick: true}).Chain(bytes.NewReader(d.data), 0)
-		require.True(t, api.Is(err, api.BadChain), "%s: %v", d.name, err)
+		require.True(t, fault.Is(err, fault.BadChain), "%s: %v", d.name, err)
 	}
 }
 

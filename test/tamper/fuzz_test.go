@@ -9,11 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/rules"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // Whatever a key holder seals, the rules judge it without a panic, and take only one spelling of it.

@@ -10,10 +10,10 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -37,7 +37,7 @@ func TestSealedBreachesAreRefusedAtTheirLine(t *testing.T) {
 				s := newScene(t)
 				line := s.Seal(b.make(s)).Seq + 1
 				report := s.audit(s.bytes())
-				require.Equal(t, api.BadChain, report.Error)
+				require.Equal(t, fault.BadChain, report.Error)
 				assert.Equal(t, line, report.Line, report.Message)
 				assert.Contains(t, report.Message, b.cause)
 			})

@@ -16,10 +16,10 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/audit"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/store"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 

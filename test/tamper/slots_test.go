@@ -5,7 +5,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 func TestTheSlotOfAQueueThatExpiredBeforeAStepBack(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 

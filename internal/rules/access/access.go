@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -49,7 +49,7 @@ func (k *Token) save(t table.Tables) {
 
 // Named returns up to limit of the tokens with a name: the live before the revoked, and newest first.
 func Named(t table.Tables, name string, limit int) (found []Token) {
-	if api.CheckName("name", name) != nil {
+	if fault.CheckName("name", name) != nil {
 		return nil
 	}
 	for _, hash := range t.Scan(named.Key().Text(name), nil) {
@@ -97,27 +97,26 @@ func oldestFirst(all []Token) []Token {
 // CheckToken is the stateless rule of a new token.
 func CheckToken(k *record.Token) error {
 	if k.Name != "" {
-		if err := api.CheckName("name", k.Name); err != nil {
+		if err := fault.CheckName("name", k.Name); err != nil {
 			return err
 		}
 	}
 	switch k.Role {
 	case record.AsProducer, record.AsWorker:
-		return api.CheckName("tenant", k.Tenant)
+		return fault.CheckName("tenant", k.Tenant)
 	case record.AsAuditor, record.AsOperator:
 		if k.Tenant != "" {
-			return api.Errorf(api.Usage, "an %s's token reaches every tenant, and cannot be limited to one", k.Role).
-				WithHint("Leave out --tenant, or use the role producer or worker.")
+			return fault.Errorf(fault.Usage, "an %s's token reaches every tenant, and cannot be limited to one", k.Role)
 		}
 		return nil
 	}
-	return api.Errorf(api.OutOfRange, "the role is %+.40q, but must be producer, worker, auditor or operator", k.Role)
+	return fault.Errorf(fault.OutOfRange, "the role is %+.40q, but must be producer, worker, auditor or operator", k.Role)
 }
 
 // ApplyToken adds a token that is new.
 func ApplyToken(t table.Tables, step record.Step, k *record.Token) error {
 	if _, ok := Find(t, k.SHA256); ok {
-		return api.Errorf(api.Conflict, "that token is on the chain already")
+		return fault.Errorf(fault.Conflict, "that token is on the chain already")
 	}
 	(&Token{Token: *k, Seq: step.Seq, At: step.At}).save(t)
 	return nil
@@ -127,7 +126,7 @@ func ApplyToken(t table.Tables, step record.Step, k *record.Token) error {
 func ApplyRevoke(t table.Tables, _ record.Step, r *record.TokenRevoke) error {
 	k, ok := Find(t, r.SHA256)
 	if !ok || k.Revoked {
-		return api.Errorf(api.NotFound, "there is no such live token")
+		return fault.Errorf(fault.NotFound, "there is no such live token")
 	}
 	k.Revoked = true
 	k.save(t)
@@ -152,7 +151,7 @@ func (s *Span) Code(c *table.Codec) { c.Ints(&s.First, &s.End) }
 // ApplyRequest remembers a request.
 func ApplyRequest(t table.Tables, step record.Step, r *record.Request) error {
 	if r.First < 2 || r.First >= step.Seq {
-		return api.Errorf(api.OutOfRange, "a request's records come before it")
+		return fault.Errorf(fault.OutOfRange, "a request's records come before it")
 	}
 	if t.HasViews() {
 		table.Save(t, requests.Key().Bytes(r.SHA256[:16]), &Span{First: r.First, End: step.Seq})

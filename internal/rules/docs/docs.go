@@ -6,12 +6,12 @@ import (
 	"slices"
 
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -28,8 +28,7 @@ const MaxText = 1 << 20
 // CheckName refuses a name that is no document's.
 func CheckName(name string) error {
 	if !slices.Contains([]string{"plan", "roadmap", Progress}, name) {
-		return api.Errorf(api.OutOfRange, "the document is %+.80q, but must be plan, roadmap or progress", name).
-			WithHint("Only the Librarian adds to identity and recall, when a hand asks with `irin hand remember`.")
+		return fault.Errorf(fault.OutOfRange, "the document is %+.80q, but must be plan, roadmap or progress", name)
 	}
 	return nil
 }
@@ -69,14 +68,14 @@ func add(t table.Tables, step record.Step, tenant, name string, v Version) {
 
 func checkSize(file record.File) error {
 	if file.Size < 0 || file.Size > MaxText {
-		return api.Errorf(api.TooLarge, "a document may have 1 MiB")
+		return fault.Errorf(fault.TooLarge, "a document may have 1 MiB")
 	}
 	return nil
 }
 
 // CheckDoc is the stateless rule of the operator's version.
 func CheckDoc(d *record.Doc) error {
-	return cmp.Or(api.CheckName("tenant", d.Tenant), CheckName(d.Name), checkSize(d.File))
+	return cmp.Or(fault.CheckName("tenant", d.Tenant), CheckName(d.Name), checkSize(d.File))
 }
 
 // ApplyDoc adds the operator's version.

@@ -3,11 +3,11 @@ package docs
 import (
 	"iter"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -23,7 +23,7 @@ const MaxMemory = 64 << 10
 func IsShelf(name string) bool { return name == "identity" || name == "recall" }
 
 // A Request is a hand's wish that a text be remembered.
-type Request api.Memory
+type Request record.Memory
 
 // Code implements [table.Value].
 func (r *Request) Code(c *table.Codec) {
@@ -41,7 +41,7 @@ func (r *Request) save(t table.Tables) {
 	table.Save(t, requests.Key().Int(r.Request), r)
 	t.Put(r.statusKey(), nil)
 	if t.HasViews() {
-		table.Mark(t, shelves.Key().Text(r.Tenant).Text(r.Shelf).Int(r.Request), r.Status == api.Approved)
+		table.Mark(t, shelves.Key().Text(r.Tenant).Text(r.Shelf).Int(r.Request), r.Status == record.StatusApproved)
 	}
 }
 
@@ -75,7 +75,7 @@ func Shelved(t table.Tables, tenant, shelf string) (approved []Request) {
 // CheckRemember is the stateless rule of a request.
 func CheckRemember(r *record.Remember) error {
 	if !IsShelf(r.Shelf) {
-		return api.Errorf(api.OutOfRange, "the shelf is %+.80q, but must be identity or recall", r.Shelf)
+		return fault.Errorf(fault.OutOfRange, "the shelf is %+.80q, but must be identity or recall", r.Shelf)
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func ApplyRemember(t table.Tables, step record.Step, r *record.Remember) error {
 	return hands.Note(t, step, r.Ref, func(it *outbox.Item) error {
 		request := Request{
 			Request: step.Seq, AtMS: step.At, Tenant: it.Tenant, Directive: it.ID,
-			Shelf: r.Shelf, SHA256: r.SHA256, Status: api.Pending,
+			Shelf: r.Shelf, SHA256: r.SHA256, Status: record.StatusPending,
 		}
 		request.save(t)
 		return nil
@@ -97,15 +97,14 @@ func ApplyRuling(t table.Tables, _ record.Step, ruling *record.Ruling) error {
 	r, ok := FindRequest(t, ruling.Request)
 	switch {
 	case !ok:
-		return api.Errorf(api.NotFound, "there is no request %d", ruling.Request)
-	case r.Status == api.Rejected || r.Status == api.Approved && ruling.Approved:
-		return api.Errorf(api.NotActionable, "request %d is %s", r.Request, r.Status).
-			WithHint("`irin librarian list` shows what is pending.")
+		return fault.Errorf(fault.NotFound, "there is no request %d", ruling.Request)
+	case r.Status == record.StatusRejected || r.Status == record.StatusApproved && ruling.Approved:
+		return fault.Errorf(fault.NotActionable, "request %d is %s", r.Request, r.Status)
 	}
 	t.Delete(r.statusKey())
-	r.Status = api.Rejected
+	r.Status = record.StatusRejected
 	if ruling.Approved {
-		r.Status = api.Approved
+		r.Status = record.StatusApproved
 	}
 	r.save(t)
 	return nil

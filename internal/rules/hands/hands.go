@@ -7,11 +7,11 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // How many records one run may add, so that no hand floods the chain.
@@ -33,7 +33,7 @@ func during(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.
 func count(n *int64, limit int64, what string) error {
 	*n++
 	if *n > limit {
-		return api.Errorf(api.TooLarge, "a run may record %d %s", limit, what).WithHint("Put the rest in the report.")
+		return fault.Errorf(fault.TooLarge, "a run may record %d %s", limit, what)
 	}
 	return nil
 }
@@ -67,18 +67,18 @@ func Note(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.It
 func CheckSay(s *record.Say) error {
 	switch {
 	case s.Spent < 0 || s.Spent > canon.MaxInt:
-		return api.Errorf(api.OutOfRange, "the total spent is %d, but must be 0 to 2^53-1", s.Spent)
+		return fault.Errorf(fault.OutOfRange, "the total spent is %d, but must be 0 to 2^53-1", s.Spent)
 	case s.QuietForMS < 0 || s.QuietForMS > directive.MaxCeiling.Milliseconds():
-		return api.Errorf(api.OutOfRange, "a silence can last 30m at most")
+		return fault.Errorf(fault.OutOfRange, "a silence can last 30m at most")
 	}
-	return api.CheckText("the text", s.Text, record.MaxReason)
+	return fault.CheckText("the text", s.Text, record.MaxReason)
 }
 
 // ApplySay notes progress. A total never goes down, and one past what was accepted is a stop instead.
 func ApplySay(t table.Tables, step record.Step, s *record.Say) error {
 	return during(t, step, s.Ref, func(it *outbox.Item) error {
 		if it.Run.Overspends(s.Spent) {
-			return api.Errorf(api.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
+			return fault.Errorf(fault.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
 		}
 		it.Run.Spent = max(it.Run.Spent, s.Spent)
 		return count(&it.Run.Says, maxSays, "says and accepts")
@@ -88,7 +88,7 @@ func ApplySay(t table.Tables, step record.Step, s *record.Say) error {
 // CheckAccept is the stateless rule of an accept.
 func CheckAccept(a *record.Accept) error {
 	if a.Amount < 1 || a.Amount > canon.MaxInt {
-		return api.Errorf(api.OutOfRange, "the amount is %d, but must be 1 to 2^53-1", a.Amount)
+		return fault.Errorf(fault.OutOfRange, "the amount is %d, but must be 1 to 2^53-1", a.Amount)
 	}
 	return nil
 }
@@ -97,12 +97,11 @@ func CheckAccept(a *record.Accept) error {
 func ApplyAccept(t table.Tables, step record.Step, a *record.Accept) error {
 	return during(t, step, a.Ref, func(it *outbox.Item) error {
 		if it.Run.Accepted == 0 {
-			return api.Errorf(api.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit",
-				it.ID).
-				WithHint("There is nothing to accept.")
+			return fault.Errorf(fault.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit",
+				it.ID)
 		}
 		if left := cmp.Or(it.Budget, canon.MaxInt) - it.SpentBefore - it.Run.Accepted; a.Amount > left {
-			return api.Errorf(api.OverBudget, "accepting %d more is past the budget, of which %d is left to accept",
+			return fault.Errorf(fault.OverBudget, "accepting %d more is past the budget, of which %d is left to accept",
 				a.Amount, left)
 		}
 		it.Run.Accepted += a.Amount
@@ -130,7 +129,7 @@ type message interface {
 
 // CheckMessage is the stateless rule of a notify, review or escalate.
 func CheckMessage[M message](m *M) error {
-	return api.CheckWords("the text", record.Message(*m).Text, record.MaxReason)
+	return fault.CheckWords("the text", record.Message(*m).Text, record.MaxReason)
 }
 
 // ApplyMessage lets a message through if the directive grants its verb.
@@ -141,13 +140,13 @@ func ApplyMessage[M message](t table.Tables, step record.Step, m *M) error {
 // CheckOutput is the stateless rule of a run's output.
 func CheckOutput(o *record.Output) error {
 	if o.Cut < 0 || o.Log != nil && (o.Log.Size < 0 || o.Log.Size > record.MaxOutput) {
-		return api.Errorf(api.TooLarge, "a run's output is kept up to 16 MiB")
+		return fault.Errorf(fault.TooLarge, "a run's output is kept up to 16 MiB")
 	}
 	if o.Work == nil {
 		return nil
 	}
 	if len(o.Work.Artifacts) > 0 {
-		return api.Errorf(api.OutOfRange, "the work so far has no artifacts but those that were attached")
+		return fault.Errorf(fault.OutOfRange, "the work so far has no artifacts but those that were attached")
 	}
 	return outbox.CheckAccount(o.Work)
 }
@@ -157,10 +156,10 @@ func ApplyOutput(t table.Tables, step record.Step, o *record.Output) error {
 	return outbox.Change(t, step, o.Ref, func(it *outbox.Item) error {
 		return it.Amend(t, o.Attempt, func(run *outbox.Run) error {
 			if run.Hand == record.Free || run.OutputSeq != 0 {
-				return api.Errorf(api.NotActionable, "attempt %d is a free hand's, or has its output already", o.Attempt)
+				return fault.Errorf(fault.NotActionable, "attempt %d is a free hand's, or has its output already", o.Attempt)
 			}
 			run.OutputSeq = step.Seq
-			if o.Work != nil && it.Status != api.Acked && run.Attempt == it.Run.Attempt {
+			if o.Work != nil && it.Status != record.StatusAcked && run.Attempt == it.Run.Attempt {
 				it.AccountSeq = step.Seq
 			}
 			return nil

@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // What every directive and claim asks of a key is kept apart from the lists of its tenants and its
@@ -119,11 +119,11 @@ func Authorize(t table.Tables, public ed25519.PublicKey, role record.Role, tenan
 	id := sig.KeyID(public)
 	switch s := standingOf(t, id); {
 	case s.role != role || !bytes.Equal(s.public[:], public):
-		return api.Errorf(api.UnknownKey, "the key %s is not enrolled as a %s", id, role)
+		return fault.Errorf(fault.UnknownKey, "the key %s is not enrolled as a %s", id, role)
 	case s.revoked:
-		return api.Errorf(api.UnknownKey, "the %s key %s is revoked", role, id).WithHint("Sign with a key that is enrolled.")
+		return fault.Errorf(fault.UnknownKey, "the %s key %s is revoked", role, id)
 	case s.limited && !covers(t, id, tenant):
-		return api.Errorf(api.UnknownKey, "the %s key %s is not enrolled for the tenant %q", role, id, tenant)
+		return fault.Errorf(fault.UnknownKey, "the %s key %s is not enrolled for the tenant %q", role, id, tenant)
 	}
 	return nil
 }
@@ -134,13 +134,13 @@ func Revoked(t table.Tables, id string) bool { return standingOf(t, id).revoked 
 // CheckEnroll is the stateless rule of an enrolment.
 func CheckEnroll(e *record.Enroll) error {
 	if err := sig.CheckKey(e.Key); err != nil {
-		return api.Errorf(api.BadKey, "%v", err)
+		return fault.Errorf(fault.BadKey, "%v", err)
 	}
 	if e.Role != record.Signer && e.Role != record.Worker {
-		return api.Errorf(api.OutOfRange, "the role is %+.80q, but must be signer or worker", e.Role)
+		return fault.Errorf(fault.OutOfRange, "the role is %+.80q, but must be signer or worker", e.Role)
 	}
 	for _, name := range append([]string{e.Name}, e.Tenants...) {
-		if err := api.CheckName("name", name); err != nil {
+		if err := fault.CheckName("name", name); err != nil {
 			return err
 		}
 	}
@@ -155,7 +155,7 @@ func ApplyEnroll(t table.Tables, step record.Step, e *record.Enroll) error {
 	case ok && (k.Role != e.Role || !k.Public.Equal(e.Key)):
 		return taken(k)
 	case k.Revoked:
-		return api.Errorf(api.Conflict, "the key %s was revoked, and that is for good", k.ID()).WithHint("Enrol a new key.")
+		return fault.Errorf(fault.Conflict, "the key %s was revoked, and that is for good", k.ID())
 	}
 	cover(t, id, k.Tenants, false)
 	cover(t, id, e.Tenants, true)
@@ -165,12 +165,12 @@ func ApplyEnroll(t table.Tables, step record.Step, e *record.Enroll) error {
 }
 
 func taken(k Key) error {
-	return api.Errorf(api.Conflict, "the key %s has been a %s key here", k.ID(), k.Role).WithHint("Use a new key.")
+	return fault.Errorf(fault.Conflict, "the key %s has been a %s key here", k.ID(), k.Role)
 }
 
 // CheckRevoke is the stateless rule of a revocation.
 func CheckRevoke(r *record.Revoke) error {
-	return api.CheckText("the reason", r.Reason, record.MaxReason)
+	return fault.CheckText("the reason", r.Reason, record.MaxReason)
 }
 
 // ApplyRevoke ends an enrolment.
@@ -178,11 +178,11 @@ func ApplyRevoke(t table.Tables, step record.Step, r *record.Revoke) error {
 	k, ok := Find(t, r.KeyID)
 	switch {
 	case !ok:
-		return api.Errorf(api.NotFound, "there is no key %+.80q", r.KeyID)
+		return fault.Errorf(fault.NotFound, "there is no key %+.80q", r.KeyID)
 	case k.Role == Log:
-		return api.Errorf(api.NotActionable, "a log key cannot be revoked").WithHint("Replace it with `irin key rotate`.")
+		return fault.Errorf(fault.NotActionable, "a log key cannot be revoked")
 	case k.Revoked:
-		return api.Errorf(api.NotActionable, "the key %s is revoked already", r.KeyID)
+		return fault.Errorf(fault.NotActionable, "the key %s is revoked already", r.KeyID)
 	}
 	k.Revoked = true
 	save(t, step, k)

@@ -3,8 +3,8 @@ package lines
 
 import (
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const places table.Name = "lp" // seq → Place

@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // CheckAck is the stateless rule of a delivery.
@@ -22,7 +22,7 @@ func CheckAck(a *record.Ack) error {
 	}
 	message, err := a.Statement.Message(a.Account)
 	if err == nil && !sig.Verify(a.Statement.Key, message, a.Statement.Signature) {
-		return api.Errorf(api.BadSignature, "the worker key %s did not sign this account", sig.KeyID(a.Statement.Key))
+		return fault.Errorf(fault.BadSignature, "the worker key %s did not sign this account", sig.KeyID(a.Statement.Key))
 	}
 	return err
 }
@@ -37,7 +37,7 @@ func ApplyAck(t table.Tables, step record.Step, a *record.Ack) error {
 			return err
 		}
 		it.closeRun(step, record.Delivered, "")
-		it.Status, it.AckedAt, it.AccountSeq = api.Acked, step.At, step.Seq
+		it.Status, it.AckedAt, it.AccountSeq = record.StatusAcked, step.At, step.Seq
 		it.Run.Signed, it.Run.Artifacts = a.Statement != nil, a.Account.Artifacts
 		return nil
 	})
@@ -53,17 +53,16 @@ func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.St
 	}
 	for _, declared := range it.Run.Artifacts {
 		if !slices.Contains(account.Artifacts, declared) {
-			return api.Errorf(api.Conflict, "the account leaves out the declared artifact %q", declared.Name).
-				WithHint("Deliver again.")
+			return fault.Errorf(fault.Conflict, "the account leaves out the declared artifact %q", declared.Name)
 		}
 	}
 	switch {
 	case s == nil:
 		return nil
 	case s.Log != settings.LogID(t):
-		return api.Errorf(api.BadSignature, "the worker's signature was made for another log")
+		return fault.Errorf(fault.BadSignature, "the worker's signature was made for another log")
 	case s.Claim != lines.Find(t, it.Run.ClaimSeq).Hash:
-		return api.Errorf(api.BadSignature, "the worker's signature was made for another run")
+		return fault.Errorf(fault.BadSignature, "the worker's signature was made for another run")
 	}
 	return keys.Authorize(t, s.Key, record.Worker, it.Tenant)
 }
@@ -71,8 +70,7 @@ func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.St
 // Needs refuses unless the directive grants a verb.
 func (it *Item) Needs(verb fence.Action) error {
 	if it.Verbs&verbBit(verb) == 0 {
-		return api.Errorf(api.DisallowedVerb, "disallowed verb: directive %s does not grant %q", it.ID, verb).
-			WithHint("A hand can do only what its directive's scope.allowed_actions lists.")
+		return fault.Errorf(fault.DisallowedVerb, "disallowed verb: directive %s does not grant %q", it.ID, verb)
 	}
 	return nil
 }
@@ -81,13 +79,12 @@ func passedGate(t table.Tables, step record.Step, verdict *record.Verdict) error
 	command := ""
 	if verdict != nil {
 		if !verdict.Passed {
-			return api.Errorf(api.GateRefused, "the gate refused the account")
+			return fault.Errorf(fault.GateRefused, "the gate refused the account")
 		}
 		command = verdict.Command
 	}
 	if !step.Excerpt && command != settings.Get(t, settings.GateCommand) {
-		return api.Errorf(api.Conflict, "the account did not pass the gate.command that is now set").
-			WithHint("Deliver again.")
+		return fault.Errorf(fault.Conflict, "the account did not pass the gate.command that is now set")
 	}
 	return nil
 }
@@ -113,15 +110,14 @@ func ApplyJudged(t table.Tables, step record.Step, j *record.Judged) error {
 // CheckAccount refuses an account that is malformed or over a limit.
 func CheckAccount(a *record.Account) error {
 	if len(a.Artifacts) > record.MaxArtifacts {
-		return api.Errorf(api.TooLarge, "a run may have %d artifacts", record.MaxArtifacts).
-			WithHint("Pack them into one archive.")
+		return fault.Errorf(fault.TooLarge, "a run may have %d artifacts", record.MaxArtifacts)
 	}
 	for i, artifact := range a.Artifacts {
 		if err := CheckArtifact(artifact); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(a.Artifacts[:i], func(other record.Artifact) bool { return other.Name == artifact.Name }) {
-			return api.Errorf(api.OutOfRange, "two artifacts are named %q", artifact.Name)
+			return fault.Errorf(fault.OutOfRange, "two artifacts are named %q", artifact.Name)
 		}
 	}
 	return checkKept("the report", a.Report, a.ReportFile)
@@ -130,15 +126,15 @@ func CheckAccount(a *record.Account) error {
 // CheckArtifact refuses an artifact whose name could not be that of a file.
 func CheckArtifact(a record.Artifact) error {
 	if fence.Blank(a.Name) || a.Name == "." || a.Name == ".." || strings.ContainsAny(a.Name, "/\x00") {
-		return api.Errorf(api.OutOfRange, "%+.80q cannot be an artifact's name", a.Name)
+		return fault.Errorf(fault.OutOfRange, "%+.80q cannot be an artifact's name", a.Name)
 	}
-	return cmp.Or(api.CheckText("an artifact's name", a.Name, record.MaxName), checkFile(a.File))
+	return cmp.Or(fault.CheckText("an artifact's name", a.Name, record.MaxName), checkFile(a.File))
 }
 
 // checkFile refuses a size that no evidence can have.
 func checkFile(f record.File) error {
 	if f.Size < 0 || f.Size > record.MaxEvidence {
-		return api.Errorf(api.TooLarge, "a file of %d bytes cannot be evidence", f.Size)
+		return fault.Errorf(fault.TooLarge, "a file of %d bytes cannot be evidence", f.Size)
 	}
 	return nil
 }
@@ -154,9 +150,9 @@ func checkVerdict(v *record.Verdict) error {
 func checkKept(what, text string, file *record.File) error {
 	switch {
 	case file == nil:
-		return api.CheckText(what, text, record.MaxInline)
+		return fault.CheckText(what, text, record.MaxInline)
 	case text != "":
-		return api.Errorf(api.OutOfRange, "%s is given both as text and as a file", what)
+		return fault.Errorf(fault.OutOfRange, "%s is given both as text and as a file", what)
 	}
 	return checkFile(*file)
 }

@@ -4,11 +4,11 @@ import (
 	"math"
 	"time"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 	"github.com/irin/irin/internal/rules/times"
-	"github.com/irin/irin/internal/table"
-	"github.com/irin/irin/internal/text"
 )
 
 const (
@@ -22,16 +22,15 @@ const (
 // checkDate refuses a directive that cannot have been signed when it says: its audience is the log's
 // ID, which did not exist before the log began.
 func checkDate(t table.Tables, d *record.Directive, now int64) error {
-	const hint = "Check the clocks of the signer's machine and of the store's, then sign it again."
 	signed, began := d.Order.CreatedAtMS, times.Load(t).Began
 	earliest := max(min(began, now), began-maxEarlyStart.Milliseconds())
 	switch {
 	case signed < earliest-maxSkew.Milliseconds():
-		return api.Errorf(api.BadEnvelope, "the directive is dated %s, before this log began at %s",
-			text.Time(signed), text.Time(began)).WithHint(hint)
+		return fault.Errorf(fault.BadEnvelope, "the directive is dated %s, before this log began at %s",
+			text.Time(signed), text.Time(began))
 	case signed > now+maxSkew.Milliseconds():
-		return api.Errorf(api.BadEnvelope, "the directive is dated %s, in the future: it is now %s",
-			text.Time(signed), text.Time(now)).WithHint(hint)
+		return fault.Errorf(fault.BadEnvelope, "the directive is dated %s, in the future: it is now %s",
+			text.Time(signed), text.Time(now))
 	}
 	return nil
 }

@@ -10,12 +10,12 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/lines"
-	"github.com/irin/irin/internal/table"
-	"github.com/irin/irin/internal/text"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -32,7 +32,7 @@ type Item struct {
 	Tenant string
 	Signer string
 	Verbs  verbs
-	Status api.Status
+	Status record.Status
 
 	Topic    string
 	Lane     directive.Lane
@@ -114,8 +114,8 @@ func Find(t table.Tables, id directive.ID) int64 { return table.LoadInt(t, ids.K
 // Load returns the directive at seq as it stands at now.
 func Load(t table.Tables, seq, now int64) Item {
 	it := stored(t, seq).at(t, now)
-	if it.Status == api.Staged && it.outlived(t) {
-		it.Status = api.Expired
+	if it.Status == record.StatusStaged && it.outlived(t) {
+		it.Status = record.StatusExpired
 	}
 	return it
 }
@@ -129,11 +129,11 @@ func stored(t table.Tables, seq int64) *Item {
 
 // at lets time take effect.
 func (it Item) at(t table.Tables, now int64) Item {
-	if it.Status == api.Claimed && !it.Run.Lease.Live(now) {
+	if it.Status == record.StatusClaimed && !it.Run.Lease.Live(now) {
 		it.lapse(t, now)
 	}
-	if it.Status == api.Staged && now >= it.ExpiresAt {
-		it.Status = api.Expired
+	if it.Status == record.StatusStaged && now >= it.ExpiresAt {
+		it.Status = record.StatusExpired
 	}
 	return it
 }
@@ -162,11 +162,11 @@ func (it *Item) putBack(t table.Tables, toOperator bool) {
 	it.LastError = it.Run.Reason
 	switch {
 	case keys.Revoked(t, it.Signer):
-		it.Status = api.Cancelled
+		it.Status = record.StatusCancelled
 	case toOperator || it.exhausted() != "":
-		it.Status = api.Returned
+		it.Status = record.StatusReturned
 	default:
-		it.Status = api.Staged
+		it.Status = record.StatusStaged
 	}
 }
 
@@ -175,19 +175,19 @@ func (it *Item) putBack(t table.Tables, toOperator bool) {
 func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) error) error {
 	seq := Find(t, ref.ID)
 	if seq == 0 {
-		return api.Errorf(api.NotFound, "there is no directive %s", ref.ID)
+		return fault.Errorf(fault.NotFound, "there is no directive %s", ref.ID)
 	}
 	it := stored(t, seq)
 	if ref.After != it.Last {
-		return api.Errorf(api.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
+		return fault.Errorf(fault.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
 			ref.After, it.ID, it.Last)
 	}
-	before, wasOpen, claim := it.at(t, step.At).Status, it.Status == api.Claimed, it.Run.ClaimSeq
+	before, wasOpen, claim := it.at(t, step.At).Status, it.Status == record.StatusClaimed, it.Run.ClaimSeq
 	it.Last = step.Seq
 	if err := rule(it); err != nil {
 		return err
 	}
-	if wasOpen && it.Status != api.Claimed {
+	if wasOpen && it.Status != record.StatusClaimed {
 		lines.Forget(t, claim)
 	}
 	save(t, it, step.At)
@@ -198,24 +198,24 @@ func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) e
 
 // Held refuses unless the item has a run whose lease is live.
 func (it *Item) Held(t table.Tables, now int64) error {
-	if status := it.at(t, now).Status; status != api.Claimed {
+	if status := it.at(t, now).Status; status != record.StatusClaimed {
 		return it.notActionable(status)
 	}
 	return nil
 }
 
 // settled refuses an item whose lease lapsed unrecorded, and otherwise returns its status.
-func (it *Item) settled(t table.Tables, step record.Step) (api.Status, error) {
+func (it *Item) settled(t table.Tables, step record.Step) (record.Status, error) {
 	status := it.at(t, step.At).Status
-	if it.Status == api.Claimed && status != api.Claimed {
-		return status, api.Errorf(api.NotActionable, "the lease on directive %s lapsed, and no record says so", it.ID)
+	if it.Status == record.StatusClaimed && status != record.StatusClaimed {
+		return status, fault.Errorf(fault.NotActionable, "the lease on directive %s lapsed, and no record says so", it.ID)
 	}
-	if step.New && status == api.Staged && it.outlived(t) {
-		status = api.Expired
+	if step.New && status == record.StatusStaged && it.outlived(t) {
+		status = record.StatusExpired
 	}
 	return status, nil
 }
 
-func (it *Item) notActionable(status api.Status) error {
-	return api.Errorf(api.NotActionable, "directive %s is %s", it.ID, status)
+func (it *Item) notActionable(status record.Status) error {
+	return fault.Errorf(fault.NotActionable, "directive %s is %s", it.ID, status)
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const lanes table.Name = "ol" // lane → slots
@@ -39,7 +39,7 @@ func (it *Item) slot() Slot {
 // held reports whether the slot's run is live, or its queue neither drained nor stopped.
 func (s Slot) held(t table.Tables, now int64) bool {
 	if s.Queue == "" {
-		return Load(t, s.Seq, now).Status == api.Claimed
+		return Load(t, s.Seq, now).Status == record.StatusClaimed
 	}
 	q := LoadQueue(t, s.Tenant, s.Queue)
 	head, ok := q.Head(t, s.Tenant, now)
@@ -95,7 +95,7 @@ func takeSlot(t table.Tables, it *Item, now int64) error {
 			taken = Slots(t, it.Lane, now)
 		}
 		if len(taken) >= limit {
-			return api.Errorf(api.NothingToClaim, "all %d slots of the lane %s are taken", limit, it.Lane)
+			return fault.Errorf(fault.NothingToClaim, "all %d slots of the lane %s are taken", limit, it.Lane)
 		}
 		taken = append(taken, it.slot())
 	}
@@ -104,7 +104,7 @@ func takeSlot(t table.Tables, it *Item, now int64) error {
 }
 
 // afterChange moves the item's queue on, and frees a slot that is no longer held.
-func afterChange(t table.Tables, it *Item, before api.Status, now int64) {
+func afterChange(t table.Tables, it *Item, before record.Status, now int64) {
 	if it.Behind || it.Queue == "" && (it.Run.Attempt == 0 || it.Run.Hand == record.Free) {
 		return
 	}
@@ -112,7 +112,7 @@ func afterChange(t table.Tables, it *Item, before api.Status, now int64) {
 		advanceQueue(t, it.Tenant, it.Queue, now)
 	}
 	// A queue whose head had expired has lost its slot, even if this record revives the head.
-	if !it.slot().kept(t, now) || before == api.Expired {
+	if !it.slot().kept(t, now) || before == record.StatusExpired {
 		freeSlot(t, it)
 	}
 }

@@ -4,23 +4,23 @@ import (
 	"time"
 
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // CheckClaim is the stateless rule of a claim.
 func CheckClaim(c *record.Claim) error {
 	switch {
 	case c.Hand != record.Free && c.Hand != record.Confined && c.Hand != record.Networked && c.Hand != record.Unconfined:
-		return api.Errorf(api.OutOfRange, "%+.40q is no kind of hand", c.Hand)
+		return fault.Errorf(fault.OutOfRange, "%+.40q is no kind of hand", c.Hand)
 	case c.Accepted < 0 || c.Accepted > canon.MaxInt:
-		return api.Errorf(api.OutOfRange, "the estimate is %d, but must be 1 to 2^53-1", c.Accepted)
+		return fault.Errorf(fault.OutOfRange, "the estimate is %d, but must be 1 to 2^53-1", c.Accepted)
 	}
-	return api.CheckWords("the worker's name", c.Worker, record.MaxName)
+	return fault.CheckWords("the worker's name", c.Worker, record.MaxName)
 }
 
 // ApplyClaim opens a run.
@@ -34,9 +34,9 @@ func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 		case err != nil:
 			return err
 		case c.Attempt != it.Run.Attempt+1:
-			return api.Errorf(api.Conflict, "attempt %d cannot follow attempt %d", c.Attempt, it.Run.Attempt)
+			return fault.Errorf(fault.Conflict, "attempt %d cannot follow attempt %d", c.Attempt, it.Run.Attempt)
 		case it.Budget > 0 && (c.Accepted == 0 || c.Accepted > it.Budget-it.Spent()):
-			return api.Errorf(api.OverBudget, "the claim accepts %d, but %d of the budget is left",
+			return fault.Errorf(fault.OverBudget, "the claim accepts %d, but %d of the budget is left",
 				c.Accepted, it.Budget-it.Spent())
 		}
 		// A receipt shows neither the settings nor the other directives that a lane's count needs.
@@ -48,7 +48,7 @@ func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 		if it.Run.Attempt > 0 {
 			it.savePast(t, &it.Run)
 		}
-		it.Status, it.SpentBefore, it.NotBefore = api.Claimed, it.Spent(), 0
+		it.Status, it.SpentBefore, it.NotBefore = record.StatusClaimed, it.Spent(), 0
 		it.Run = Run{
 			Attempt: c.Attempt, ClaimSeq: step.Seq, Handle: c.Handle, Worker: c.Worker, Hand: c.Hand,
 			OpenedAt: step.At, Lease: lease, UsedBefore: lease.Used, Accepted: c.Accepted,
@@ -63,17 +63,17 @@ func (it *Item) claimable(t table.Tables, step record.Step, hand record.Hand) er
 	switch {
 	case err != nil:
 		return err
-	case status != api.Staged:
+	case status != record.StatusStaged:
 		return it.notActionable(status)
 	case step.At < it.NotBefore:
-		return api.Errorf(api.NotActionable, "directive %s is delayed for another %v",
+		return fault.Errorf(fault.NotActionable, "directive %s is delayed for another %v",
 			it.ID, time.Duration(it.NotBefore-step.At)*time.Millisecond)
 	case it.Queue != "" && hand == record.Free:
-		return api.Errorf(api.NotActionable, "directive %s is a step of the queue %q, which only pool hands run", it.ID, it.Queue)
+		return fault.Errorf(fault.NotActionable, "directive %s is a step of the queue %q, which only pool hands run", it.ID, it.Queue)
 	case it.Behind:
-		return api.Errorf(api.NotActionable, "directive %s waits for an earlier step of the queue %q", it.ID, it.Queue)
+		return fault.Errorf(fault.NotActionable, "directive %s waits for an earlier step of the queue %q", it.ID, it.Queue)
 	case keys.Revoked(t, it.Signer):
-		return api.Errorf(api.NotActionable, "the signer of directive %s is revoked", it.ID)
+		return fault.Errorf(fault.NotActionable, "the signer of directive %s is revoked", it.ID)
 	}
 	return settings.Admit(t, it.Tenant)
 }
@@ -86,7 +86,7 @@ func (it *Item) Offer(now, length int64) int64 {
 func (it *Item) grant(now, until, used int64) (guard.Lease, error) {
 	lease := guard.Grant(now, until-now, used, it.Ceiling)
 	if lease.Until != until || !lease.Live(now) {
-		return lease, api.Errorf(api.OutOfRange, "a lease of %d ms is empty, over 300 s or past the ceiling", until-now)
+		return lease, fault.Errorf(fault.OutOfRange, "a lease of %d ms is empty, over 300 s or past the ceiling", until-now)
 	}
 	return lease, nil
 }
@@ -96,12 +96,12 @@ func ApplyHeartbeat(t table.Tables, step record.Step, h *record.Heartbeat) error
 	return Change(t, step, h.Ref, func(it *Item) (err error) {
 		it.Last = h.After
 		// A receipt leaves out the heartbeats between, and so must take this one's word for them.
-		if !step.Excerpt || it.Status != api.Claimed || h.UsedMS < it.Run.Lease.Used {
+		if !step.Excerpt || it.Status != record.StatusClaimed || h.UsedMS < it.Run.Lease.Used {
 			if err := it.Held(t, step.At); err != nil {
 				return err
 			}
 			if used := it.Used(step.At); h.UsedMS != used {
-				return api.Errorf(api.Conflict, "the heartbeat says that %d ms are used, but %d are", h.UsedMS, used)
+				return fault.Errorf(fault.Conflict, "the heartbeat says that %d ms are used, but %d are", h.UsedMS, used)
 			}
 		}
 		it.Run.Heartbeats++
@@ -118,13 +118,13 @@ func (it *Item) Lapse() *record.Lapse {
 // ApplyLapse makes a lapse final, so that no step of the clock revives the lease.
 func ApplyLapse(t table.Tables, step record.Step, l *record.Lapse) error {
 	return Change(t, step, l.Ref, func(it *Item) error {
-		if it.Status != api.Claimed || it.Run.Lease.Live(step.At) {
-			return api.Errorf(api.NotActionable, "directive %s has no lease that has lapsed", it.ID)
+		if it.Status != record.StatusClaimed || it.Run.Lease.Live(step.At) {
+			return fault.Errorf(fault.NotActionable, "directive %s has no lease that has lapsed", it.ID)
 		}
 		it.lapse(t, step.At)
 		it.Run.EndSeq = step.Seq
 		if l.Cause != it.Run.Cause || l.ClosedAtMS != it.Run.ClosedAt {
-			return api.Errorf(api.Conflict, "the run ended at %d for %s, not as the record says", it.Run.ClosedAt, it.Run.Cause)
+			return fault.Errorf(fault.Conflict, "the run ended at %d for %s, not as the record says", it.Run.ClosedAt, it.Run.Cause)
 		}
 		return nil
 	})

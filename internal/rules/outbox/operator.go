@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // CheckOperatorAck is the stateless rule of the operator's ack.
@@ -21,19 +21,19 @@ func ApplyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck) e
 		switch status, err := it.settled(t, step); {
 		case err != nil:
 			return err
-		case status == api.Claimed:
+		case status == record.StatusClaimed:
 			it.closeRun(step, record.OperatorAcked, "")
-		case status != api.Staged && status != api.Returned:
+		case status != record.StatusStaged && status != record.StatusReturned:
 			return it.notActionable(status)
 		}
-		it.Status, it.AckedAt, it.AccountSeq, it.ByOperator = api.Acked, step.At, step.Seq, true
+		it.Status, it.AckedAt, it.AccountSeq, it.ByOperator = record.StatusAcked, step.At, step.Seq, true
 		return nil
 	})
 }
 
 // CheckCancel is the stateless rule of a cancel.
 func CheckCancel(c *record.Cancel) error {
-	return api.CheckText("the reason", c.Reason, record.MaxReason)
+	return fault.CheckText("the reason", c.Reason, record.MaxReason)
 }
 
 // ApplyCancel withdraws a directive that is not final.
@@ -44,10 +44,10 @@ func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
 			return err
 		case status.Final():
 			return it.notActionable(status)
-		case status == api.Claimed:
+		case status == record.StatusClaimed:
 			it.closeRun(step, record.Cancelled, c.Reason)
 		}
-		it.Status = api.Cancelled
+		it.Status = record.StatusCancelled
 		if c.Reason != "" {
 			it.LastError = c.Reason
 		}
@@ -59,7 +59,7 @@ func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
 func CheckExtend(e *record.Extend) error {
 	amounts := []int64{e.Attempts, e.Budget, e.CeilingMS, e.SilenceMS, e.TTLMS}
 	if most := slices.Max(amounts); slices.Min(amounts) < 0 || most == 0 || most > canon.MaxInt {
-		return api.Errorf(api.OutOfRange, "an extension must add to attempts, budget, ceiling, silence or ttl, and take from none")
+		return fault.Errorf(fault.OutOfRange, "an extension must add to attempts, budget, ceiling, silence or ttl, and take from none")
 	}
 	return nil
 }
@@ -73,9 +73,9 @@ func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 		case status.Final():
 			return it.notActionable(status)
 		case keys.Revoked(t, it.Signer):
-			return api.Errorf(api.NotActionable, "the signer of directive %s is revoked", it.ID)
+			return fault.Errorf(fault.NotActionable, "the signer of directive %s is revoked", it.ID)
 		}
-		if err := it.extend(e.Extension, step); err != nil || it.Status == api.Claimed {
+		if err := it.extend(e.Extension, step); err != nil || it.Status == record.StatusClaimed {
 			return err
 		}
 		lacking := it.exhausted()
@@ -83,11 +83,10 @@ func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 			lacking = "ttl"
 		}
 		if lacking != "" {
-			return api.Errorf(api.NotActionable, "directive %s would still have no %s left", it.ID, lacking).
-				WithHint("Give --%s too, or more of it.", lacking)
+			return fault.Errorf(fault.NotActionable, "directive %s would still have no %s left", it.ID, lacking)
 		}
-		if it.Status == api.Returned {
-			it.Status, it.NotBefore = api.Staged, 0
+		if it.Status == record.StatusReturned {
+			it.Status, it.NotBefore = record.StatusStaged, 0
 		}
 		return nil
 	})
@@ -95,7 +94,7 @@ func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 
 func (it *Item) extend(e record.Extension, step record.Step) error {
 	if e.Budget > 0 && it.Budget == 0 {
-		return api.Errorf(api.NotActionable, "directive %s has no budget to add to", it.ID)
+		return fault.Errorf(fault.NotActionable, "directive %s has no budget to add to", it.ID)
 	}
 	it.MaxAttempts += e.Attempts
 	it.Budget += e.Budget
@@ -106,14 +105,14 @@ func (it *Item) extend(e record.Extension, step record.Step) error {
 	}
 	switch most, left := directive.MaxCeiling.Milliseconds(), it.Ceiling-it.Used(step.At); {
 	case left > most:
-		return api.Errorf(api.OutOfRange, "that leaves %v of the ceiling, and 30m is the most",
+		return fault.Errorf(fault.OutOfRange, "that leaves %v of the ceiling, and 30m is the most",
 			time.Duration(left)*time.Millisecond)
 	case it.Silence > most:
-		return api.Errorf(api.OutOfRange, "that allows a silence of over 30m")
+		return fault.Errorf(fault.OutOfRange, "that allows a silence of over 30m")
 	case it.MaxAttempts-it.Run.Attempt > directive.MaxAttempts:
-		return api.Errorf(api.OutOfRange, "that leaves over %d attempts", directive.MaxAttempts)
+		return fault.Errorf(fault.OutOfRange, "that leaves over %d attempts", directive.MaxAttempts)
 	case max(it.Budget, it.ExpiresAt) > canon.MaxInt:
-		return api.Errorf(api.OutOfRange, "that takes the budget or the expiry past 2^53-1")
+		return fault.Errorf(fault.OutOfRange, "that takes the budget or the expiry past 2^53-1")
 	}
 	return nil
 }

@@ -9,9 +9,8 @@ import (
 	"strings"
 
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // All of these read the views, which the caller has brought to now with [Refile].
@@ -27,7 +26,7 @@ func topicLists(topic string) []string {
 // A Filter says which of a tenant's directives to list. An empty topic means any.
 type Filter struct {
 	Tenant, Topic string
-	Statuses      []api.Status
+	Statuses      []record.Status
 }
 
 // List returns up to limit directives that are older than before, newest first.
@@ -37,9 +36,9 @@ func List(t table.Tables, f Filter, before int64, limit int, now int64) []int64 
 	for _, topic := range topicLists(f.Topic) {
 		for _, status := range f.Statuses {
 			switch prefix := listPrefix(f.Tenant, topic, status); status {
-			case api.Staged:
+			case record.StatusStaged:
 				keys = append(keys, waitingList(f.Tenant, topic).Unended(t, from, limit, now)...)
-			case api.Expired:
+			case record.StatusExpired:
 				keys = append(keys, waitingList(f.Tenant, topic).Ended(t, from, limit, now)...)
 			default:
 				keys = append(keys, table.First(t, prefix, slices.Concat(prefix, from), limit)...)
@@ -59,10 +58,10 @@ func Lapses(t table.Tables, now int64, limit int) (lapses []record.Body) {
 }
 
 // Count adds a tenant's directives to the counts of their statuses.
-func Count(t table.Tables, tenant string, now int64, sum *api.Counts) {
+func Count(t table.Tables, tenant string, now int64, sum *record.Counts) {
 	prefix := counts.Key().Text(tenant)
 	for key, value := range t.Scan(prefix, nil) {
-		*sum.Of(api.Status(key[len(prefix) : len(key)-1])) += table.DecodeInt(value)
+		*sum.Of(record.Status(key[len(prefix) : len(key)-1])) += table.DecodeInt(value)
 	}
 	for _, topic := range topicLists("") {
 		expired := waitingList(tenant, topic).CountEnded(t, now)
@@ -89,7 +88,7 @@ func TenantsAfter(t table.Tables, after string, limit int) (tenants []string) {
 func Claimed(t table.Tables, now int64) iter.Seq[Item] {
 	return func(yield func(Item) bool) {
 		for _, tenant := range Tenants(t) {
-			for _, seq := range slices.Backward(List(t, Filter{Tenant: tenant, Statuses: []api.Status{api.Claimed}}, math.MaxInt64, math.MaxInt, now)) {
+			for _, seq := range slices.Backward(List(t, Filter{Tenant: tenant, Statuses: []record.Status{record.StatusClaimed}}, math.MaxInt64, math.MaxInt, now)) {
 				if !yield(Load(t, seq, now)) {
 					return
 				}
@@ -119,7 +118,7 @@ func Matching(t table.Tables, tenant, digits string, records, now int64) (found 
 }
 
 func matchingOwn(t table.Tables, tenant, digits string, now int64) (found []Item) {
-	for _, seq := range List(t, Filter{Tenant: tenant, Statuses: api.Statuses()}, math.MaxInt64, math.MaxInt, now) {
+	for _, seq := range List(t, Filter{Tenant: tenant, Statuses: record.Statuses()}, math.MaxInt64, math.MaxInt, now) {
 		if it := Load(t, seq, now); it.Tenant == tenant && strings.HasPrefix(it.ID.String(), digits) {
 			found = append(found, it)
 		}

@@ -2,8 +2,8 @@ package outbox
 
 import (
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -54,8 +54,7 @@ func joinQueue(t table.Tables, it *Item) error {
 	it.Behind = q.Done < q.Steps
 	// Steps in two lanes could leave two queues each holding the slot that the other waits for.
 	if it.Behind && q.Lane != it.Lane {
-		return api.Errorf(api.Conflict, "the queue %q has unfinished steps in the lane %s", q.Name, q.Lane).
-			WithHint("Sign it with --lane %s, or name another queue.", q.Lane)
+		return fault.Errorf(fault.Conflict, "the queue %q has unfinished steps in the lane %s", q.Name, q.Lane)
 	}
 	table.SaveInt(t, steps.Key().Text(it.Tenant).Text(q.Name).Int(q.Steps), it.Seq)
 	q.Lane, q.Steps = it.Lane, q.Steps+1

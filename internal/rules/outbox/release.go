@@ -1,9 +1,9 @@
 package outbox
 
 import (
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // maxReleases keeps a worker that claims and releases in a loop from flooding the chain.
@@ -21,11 +21,9 @@ func ApplyRelease(t table.Tables, step record.Step, r *record.Release) error {
 		case err != nil:
 			return err
 		case r.After != released.ClaimSeq || released.Heartbeats > 0:
-			return api.Errorf(api.NotActionable, "the run of directive %s has begun, so its claim cannot be taken back", it.ID).
-				WithHint("End it with a nack.")
+			return fault.Errorf(fault.NotActionable, "the run of directive %s has begun, so its claim cannot be taken back", it.ID)
 		case it.Releases == maxReleases:
-			return api.Errorf(api.TooLarge, "directive %s has had %d claims taken back", it.ID, maxReleases).
-				WithHint("End the run with a nack.")
+			return fault.Errorf(fault.TooLarge, "directive %s has had %d claims taken back", it.ID, maxReleases)
 		}
 		listRun(t, it, false)
 		if released.Hand != record.Free && it.Queue == "" {

@@ -1,8 +1,8 @@
 package outbox
 
 import (
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // The views by which a revoked signer's directives are cancelled, however many there are.

@@ -3,9 +3,9 @@ package outbox
 import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const pastRuns table.Name = "op" // seq, attempt → Run
@@ -66,11 +66,11 @@ func (r *Run) Used(now int64) int64 {
 }
 
 // Voucher says on whose word the run's kind of hand rests. A worker key signs the hash of the claim.
-func (r *Run) Voucher() api.Voucher {
+func (r *Run) Voucher() record.Voucher {
 	if r.Signed {
-		return api.ByWorkerKey
+		return record.ByWorkerKey
 	}
-	return api.ByClaimer
+	return record.ByClaimer
 }
 
 // Attempt returns one of the item's runs, counting from 1.
@@ -86,7 +86,7 @@ func (it *Item) Attempt(t table.Tables, n int64) (run Run, ok bool) {
 func (it *Item) Amend(t table.Tables, n int64, rule func(*Run) error) error {
 	run, ok := it.Attempt(t, n)
 	if !ok {
-		return api.Errorf(api.NotFound, "directive %s has no attempt %d", it.ID, n)
+		return fault.Errorf(fault.NotFound, "directive %s has no attempt %d", it.ID, n)
 	}
 	if err := rule(&run); err != nil {
 		return err

@@ -4,18 +4,18 @@ import (
 	"crypto/ed25519"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // CheckDirective checks a directive's signature and fence, and decodes its envelope.
 func CheckDirective(d *record.Directive) (err error) {
 	if len(d.Key) != ed25519.PublicKeySize {
-		return api.Errorf(api.BadKey, "the signer's key has %d bytes", len(d.Key))
+		return fault.Errorf(fault.BadKey, "the signer's key has %d bytes", len(d.Key))
 	}
 	d.Order, err = d.Signed().Verify(d.Key)
 	return err
@@ -33,7 +33,7 @@ func ApplyDirective(t table.Tables, step record.Step, d *record.Directive) error
 		return err
 	}
 	if Find(t, order.ID) != 0 {
-		return api.Errorf(api.Conflict, "directive %s is on the chain already", order.ID)
+		return fault.Errorf(fault.Conflict, "directive %s is on the chain already", order.ID)
 	}
 	if step.New {
 		if err := checkDate(t, d, step.At); err != nil {
@@ -56,12 +56,12 @@ func newItem(step record.Step, d *record.Directive) Item {
 	it := Item{
 		Seq: step.Seq, Last: step.Seq, AppendedAt: step.At, ExpirySeq: step.Seq,
 		ID: order.ID, Tenant: order.Tenant, Signer: d.Signature.KeyID,
-		Status: api.Dismissed, Topic: terms.Topic, Lane: terms.Lane, Priority: terms.Priority,
+		Status: record.StatusDismissed, Topic: terms.Topic, Lane: terms.Lane, Priority: terms.Priority,
 		ExpiresAt: order.ExpiresAtMS, MaxAttempts: terms.MaxAttempts, Ceiling: terms.CeilingMS,
 		Silence: terms.SilenceMS, Budget: terms.Budget,
 	}
 	if order.Verdict == fence.Act {
-		it.Status, it.Queue = api.Staged, terms.Queue
+		it.Status, it.Queue = record.StatusStaged, terms.Queue
 		for _, verb := range fence.AllowedActions() {
 			if order.Allows(verb) {
 				it.Verbs |= verbBit(verb)
@@ -72,7 +72,7 @@ func newItem(step record.Step, d *record.Directive) Item {
 }
 
 // FirstStatus returns the status at now of a directive that nothing has happened to.
-func FirstStatus(t table.Tables, d *record.Directive, now int64) api.Status {
+func FirstStatus(t table.Tables, d *record.Directive, now int64) record.Status {
 	return newItem(record.Step{}, d).at(t, now).Status
 }
 
@@ -82,7 +82,7 @@ func Admit(t table.Tables, d *record.Directive) error {
 		return err
 	}
 	if id := settings.LogID(t); d.Order.Audience != id {
-		return api.Errorf(api.WrongAudience, "the directive was signed for the log %s, and this is %s", d.Order.Audience, id)
+		return fault.Errorf(fault.WrongAudience, "the directive was signed for the log %s, and this is %s", d.Order.Audience, id)
 	}
 	return settings.Admit(t, d.Order.Tenant)
 }

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const maxDelay = 365 * 24 * time.Hour
@@ -18,9 +18,9 @@ func CheckNack(n *record.Nack) error { return checkEnding(n.Reason, n.DelayMS) }
 
 func checkEnding(reason string, delay int64) error {
 	if delay < 0 || delay > maxDelay.Milliseconds() {
-		return api.Errorf(api.OutOfRange, "the delay must be 0 to 365 days")
+		return fault.Errorf(fault.OutOfRange, "the delay must be 0 to 365 days")
 	}
-	return api.CheckWords("the reason", reason, record.MaxReason)
+	return fault.CheckWords("the reason", reason, record.MaxReason)
 }
 
 // ApplyNack closes a live run whose holder gives the work back.
@@ -33,11 +33,11 @@ func CheckStop(s *record.Stop) error {
 	causes := []record.Cause{record.GateRefused, record.Exited, record.Silence, record.Budget, record.Ceiling, record.Interrupted}
 	switch {
 	case !slices.Contains(causes, s.Cause):
-		return api.Errorf(api.OutOfRange, "a run cannot be stopped for the cause %+.40q", s.Cause)
+		return fault.Errorf(fault.OutOfRange, "a run cannot be stopped for the cause %+.40q", s.Cause)
 	case s.Gate != nil && (s.Gate.Passed || s.Cause != record.GateRefused):
-		return api.Errorf(api.OutOfRange, "only a gate's refusal can stop a run")
+		return fault.Errorf(fault.OutOfRange, "only a gate's refusal can stop a run")
 	case s.Spent < 0 || s.Spent > canon.MaxInt || (s.Spent > 0) != (s.Cause == record.Budget):
-		return api.Errorf(api.OutOfRange, "a stop for the budget, and no other, says what was spent")
+		return fault.Errorf(fault.OutOfRange, "a stop for the budget, and no other, says what was spent")
 	case s.Account != nil:
 		if err := CheckAccount(s.Account); err != nil {
 			return err
@@ -54,7 +54,7 @@ func ApplyStop(t table.Tables, step record.Step, s *record.Stop) error {
 		}
 		if s.Cause == record.Budget {
 			if !it.Run.Overspends(s.Spent) {
-				return api.Errorf(api.Conflict, "spending %d is within what the run accepted", s.Spent)
+				return fault.Errorf(fault.Conflict, "spending %d is within what the run accepted", s.Spent)
 			}
 			it.Run.Spent = s.Spent
 		}

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // A turn is a ready directive's place in line.
@@ -45,7 +45,7 @@ func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, n
 	for _, lane := range lanes {
 		taken := Slots(t, lane, now)
 		for head := range slotHeads(t, taken, now) {
-			if head.Tenant == tenant && head.Topic == topic && head.Status == api.Staged && now >= head.NotBefore {
+			if head.Tenant == tenant && head.Topic == topic && head.Status == record.StatusStaged && now >= head.NotBefore {
 				turns = append(turns, turn{priority: head.Priority, seq: head.Seq})
 			}
 		}
@@ -69,7 +69,7 @@ func Coming(t table.Tables, tenant, topic string, lane directive.Lane, now, soon
 		}
 	}
 	for head := range slotHeads(t, Slots(t, lane, now), now) {
-		if head.Tenant == tenant && head.Status == api.Claimed && followed(t, &head, topic, now) {
+		if head.Tenant == tenant && head.Status == record.StatusClaimed && followed(t, &head, topic, now) {
 			return true
 		}
 	}
@@ -82,10 +82,10 @@ func followed(t table.Tables, head *Item, topic string, now int64) bool {
 	const stride = 64
 	wanted := func(seq int64) bool {
 		it := Load(t, seq, now)
-		return it.Status == api.Staged && it.Queue == head.Queue && it.Topic == topic
+		return it.Status == record.StatusStaged && it.Queue == head.Queue && it.Topic == topic
 	}
 	q := LoadQueue(t, head.Tenant, head.Queue)
-	staged := Filter{Tenant: head.Tenant, Topic: topic, Statuses: []api.Status{api.Staged}}
+	staged := Filter{Tenant: head.Tenant, Topic: topic, Statuses: []record.Status{record.StatusStaged}}
 	for n, before := q.Done+1, int64(math.MaxInt64); ; {
 		for end := min(n+stride, q.Steps); n < end; n++ {
 			if wanted(q.Step(t, head.Tenant, n)) {

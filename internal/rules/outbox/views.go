@@ -4,8 +4,8 @@ import (
 	"math"
 
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // The views. A directive that waits is in timetables, where its delay and its TTL pass by themselves.
@@ -34,9 +34,9 @@ const longAgo = 1
 
 // A filing is where the views have an item.
 type filing struct {
-	status api.Status // never expired
-	turn   table.Span // when it can be claimed, if it is staged
-	inLine bool       // no earlier step of its queue holds it back
+	status record.Status // never expired
+	turn   table.Span    // when it can be claimed, if it is staged
+	inLine bool          // no earlier step of its queue holds it back
 	lapsed bool
 	holds  table.Span // when the filing is true; 0 for no bound
 }
@@ -50,16 +50,16 @@ func (f *filing) code(c *table.Codec) {
 
 func (it *Item) filing(t table.Tables, now int64) filing {
 	f := filing{status: it.at(t, now).Status}
-	if f.status == api.Staged || f.status == api.Expired {
-		f.status, f.inLine, f.turn = api.Staged, !it.Behind, table.Span{From: it.NotBefore, Until: it.ExpiresAt}
+	if f.status == record.StatusStaged || f.status == record.StatusExpired {
+		f.status, f.inLine, f.turn = record.StatusStaged, !it.Behind, table.Span{From: it.NotBefore, Until: it.ExpiresAt}
 		if it.outlived(t) {
 			f.turn.Until = longAgo
 		}
 	}
-	if it.Status != api.Claimed {
+	if it.Status != record.StatusClaimed {
 		return f
 	}
-	f.lapsed = f.status != api.Claimed
+	f.lapsed = f.status != record.StatusClaimed
 	switch from, until := it.Run.Lease.Span(); {
 	case now < from:
 		f.holds.Until = from
@@ -111,7 +111,7 @@ func (it *Item) list(t table.Tables, f filing, present bool) {
 		schedule, change = table.Timetable.Add, 1
 	}
 	for _, topic := range []string{it.Topic, otherTopics} {
-		if f.status == api.Staged {
+		if f.status == record.StatusStaged {
 			schedule(waitingList(it.Tenant, topic), t, table.Key{}.Desc(it.Seq), f.turn)
 		} else {
 			table.Mark(t, listPrefix(it.Tenant, topic, f.status).Desc(it.Seq), present)
@@ -120,7 +120,7 @@ func (it *Item) list(t table.Tables, f filing, present bool) {
 			break
 		}
 	}
-	if f.status == api.Staged {
+	if f.status == record.StatusStaged {
 		table.Mark(t, signed.Key().Text(it.Signer).Int(it.Seq), present)
 	}
 	if f.inLine {
@@ -134,7 +134,7 @@ func (it *Item) list(t table.Tables, f filing, present bool) {
 	table.SaveInt(t, key, table.LoadInt(t, key)+change)
 }
 
-func listPrefix(tenant, topic string, status api.Status) table.Key {
+func listPrefix(tenant, topic string, status record.Status) table.Key {
 	return listed.Key().Text(tenant).Text(topic).Text(string(status))
 }
 
@@ -198,7 +198,7 @@ func NextChange(t table.Tables, now int64) int64 {
 	// A queue gives up its slot when its head expires.
 	for _, lane := range directive.Lanes() {
 		for head := range slotHeads(t, Slots(t, lane, now), now) {
-			if head.Status == api.Staged {
+			if head.Status == record.StatusStaged {
 				next = min(next, head.ExpiresAt)
 			}
 		}

@@ -2,13 +2,13 @@ package settings
 
 import (
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // CheckInit is the stateless rule of the init record.
-func CheckInit(init *record.Init) error { return api.CheckName("tenant", init.Tenant) }
+func CheckInit(init *record.Init) error { return fault.CheckName("tenant", init.Tenant) }
 
 // ApplyInit learns the log's ID, which is the hash of the line before.
 func ApplyInit(t table.Tables, step record.Step, _ *record.Init) error {

@@ -12,9 +12,9 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -129,7 +129,7 @@ func Limits(t table.Tables) (l guard.Limits) {
 // Admit refuses a tenant that the canary shuts out.
 func Admit(t table.Tables, tenant string) error {
 	if canary := Get(t, CanaryTenant); !guard.TenantAllowed(canary, tenant) {
-		return api.Errorf(api.SingleTenant, "this store serves only its canary tenant, not %q", tenant)
+		return fault.Errorf(fault.SingleTenant, "this store serves only its canary tenant, not %q", tenant)
 	}
 	return nil
 }
@@ -138,13 +138,13 @@ func Admit(t table.Tables, tenant string) error {
 func CheckConfig(c *record.Config) error {
 	setting, ok := Find(c.Key)
 	if !ok {
-		return api.Errorf(api.Usage, "there is no setting %+.80q", c.Key).WithHint("`irin config list` shows them.")
+		return fault.Errorf(fault.Usage, "there is no setting %+.80q", c.Key)
 	}
 	if c.Value == "" {
 		return nil
 	}
 	if err := setting.check(c.Value); err != nil {
-		return api.Errorf(api.OutOfRange, "%s is %+.80q, but must be %v", c.Key, c.Value, err)
+		return fault.Errorf(fault.OutOfRange, "%s is %+.80q, but must be %v", c.Key, c.Value, err)
 	}
 	return nil
 }

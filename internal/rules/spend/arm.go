@@ -8,17 +8,17 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/table"
 	"github.com/irin/irin/internal/rules/times"
-	"github.com/irin/irin/internal/table"
 )
 
 // CheckChallenge is the stateless rule of a challenge.
 func CheckChallenge(c *record.Challenge) error {
 	if c.WindowMS < time.Second.Milliseconds() || c.WindowMS > guard.MaxArmWindow.Milliseconds() {
-		return api.Errorf(api.OutOfRange, "the window must be 1s to 24h")
+		return fault.Errorf(fault.OutOfRange, "the window must be 1s to 24h")
 	}
 	return nil
 }
@@ -38,38 +38,36 @@ func ApplyChallenge(t table.Tables, step record.Step, c *record.Challenge) error
 // CheckArm checks the signature, and that it was made with a touch.
 func CheckArm(a *record.Arm) error {
 	key, err := parseKey(a.Key)
-	if err = cmp.Or(err, api.CheckText("the signature", a.Signature, record.MaxReason)); err != nil {
+	if err = cmp.Or(err, fault.CheckText("the signature", a.Signature, record.MaxReason)); err != nil {
 		return err
 	}
 	switch err := guard.VerifyTouch(key, guard.ArmNamespace, []byte(a.Challenge), []byte(a.Signature)); {
 	case err == nil:
 		return nil
 	case errors.Is(err, guard.ErrNotHardware):
-		return api.Errorf(api.NotHardware, "%v", err).
-			WithHint("Make one with `ssh-keygen -t ed25519-sk`. Other keys can only --rehearse.")
+		return fault.Errorf(fault.NotHardware, "%v", err)
 	case errors.Is(err, guard.ErrNoTouch):
-		return api.Errorf(api.NoTouch, "%v", err).WithHint("Use a key that was made without no-touch-required, and touch it.")
+		return fault.Errorf(fault.NoTouch, "%v", err)
 	default:
-		return api.Errorf(api.BadSignature, "it is not a signature of this store's present challenge (%v)", err).
-			WithHint("Stage a new challenge, and sign those very bytes with `ssh-keygen -Y sign -n %s`.", guard.ArmNamespace)
+		return fault.Errorf(fault.BadSignature, "it is not a signature of this store's present challenge (%v)", err)
 	}
 }
 
 // Answerable refuses unless there is a challenge that still holds.
 func (s *State) Answerable(t table.Tables, step record.Step) error {
-	fault := ""
+	why := ""
 	switch {
 	case s.Challenge.Nonce == "":
-		fault = "there is no challenge: none was staged, or it has been used"
+		why = "there is no challenge: none was staged, or it has been used"
 	case !s.Challenge.Open(step.At),
 		step.New && times.Passed(t, s.challengeSeq, s.Challenge.IssuedAt+guard.ChallengeLife.Milliseconds()):
-		fault = "the challenge has lapsed: it lasts 120 s"
+		why = "the challenge has lapsed: it lasts 120 s"
 	case s.Challenge.Limits != settings.Limits(t):
-		fault = "the spend settings have changed since the challenge"
+		why = "the spend settings have changed since the challenge"
 	default:
 		return nil
 	}
-	return api.Errorf(api.BadChallenge, "%s", fault)
+	return fault.Errorf(fault.BadChallenge, "%s", why)
 }
 
 // ApplyArm uses up the challenge, and arms the producer.
@@ -79,9 +77,9 @@ func ApplyArm(t table.Tables, step record.Step, a *record.Arm) error {
 		case err != nil:
 			return err
 		case a.Challenge != s.Challenge.Text():
-			return api.Errorf(api.BadChallenge, "what was signed is not the present challenge")
+			return fault.Errorf(fault.BadChallenge, "what was signed is not the present challenge")
 		case !slices.ContainsFunc(ArmKeys(t), func(k record.ArmKey) bool { return k.Key == a.Key }):
-			return api.Errorf(api.NotEnrolled, "the key that signed is not enrolled for arming")
+			return fault.Errorf(fault.NotEnrolled, "the key that signed is not enrolled for arming")
 		}
 		window := guard.Window{From: step.At, Until: step.At + s.Challenge.WindowMS}
 		s.Arm, s.Challenge, s.Overshoot = Arm{Window: window, Seq: step.Seq, Key: a.Key, Limits: s.Challenge.Limits}, guard.Challenge{}, 0
@@ -91,7 +89,7 @@ func ApplyArm(t table.Tables, step record.Step, a *record.Arm) error {
 
 // CheckDisarm is the stateless rule of a disarm.
 func CheckDisarm(d *record.Disarm) error {
-	return api.CheckText("the reason", d.Reason, record.MaxReason)
+	return fault.CheckText("the reason", d.Reason, record.MaxReason)
 }
 
 // ApplyDisarm ends the arm, and any ceremony that is under way. Nothing refuses it.

@@ -8,10 +8,10 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/sig"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const armKeys table.Name = "pk" // the keys that are enrolled
@@ -38,8 +38,7 @@ func KeyText(key ssh.PublicKey) string {
 func parseKey(text string) (ssh.PublicKey, error) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	if err != nil || KeyText(key) != text {
-		return nil, api.Errorf(api.BadKey, "not an OpenSSH public key").
-			WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
+		return nil, fault.Errorf(fault.BadKey, "not an OpenSSH public key")
 	}
 	var fields struct {
 		Type  string
@@ -48,7 +47,7 @@ func parseKey(text string) (ssh.PublicKey, error) {
 	}
 	if strings.Contains(key.Type(), "ed25519") && ssh.Unmarshal(key.Marshal(), &fields) == nil {
 		if err := sig.CheckKey(fields.Point); err != nil {
-			return nil, api.Errorf(api.BadKey, "%v", err)
+			return nil, fault.Errorf(fault.BadKey, "%v", err)
 		}
 	}
 	return key, nil
@@ -57,7 +56,7 @@ func parseKey(text string) (ssh.PublicKey, error) {
 // CheckArmKey is the stateless rule of an arming key's enrolment.
 func CheckArmKey(k *record.ArmKey) error {
 	_, err := parseKey(k.Key)
-	return cmp.Or(err, api.CheckName("name", k.Name))
+	return cmp.Or(err, fault.CheckName("name", k.Name))
 }
 
 // ApplyArmKey enrols a key, or revokes it and ends an arm that it made.
@@ -66,12 +65,11 @@ func ApplyArmKey(t table.Tables, _ record.Step, k *record.ArmKey) error {
 	i := slices.IndexFunc(keys, func(old record.ArmKey) bool { return old.Key == k.Key || old.Name == k.Name })
 	switch {
 	case !k.Revoked && i >= 0:
-		return api.Errorf(api.Conflict, "that key, or its name, is enrolled already as %q", keys[i].Name).
-			WithHint("`irin spend` lists the keys.")
+		return fault.Errorf(fault.Conflict, "that key, or its name, is enrolled already as %q", keys[i].Name)
 	case !k.Revoked:
 		keys = append(keys, *k)
 	case i < 0 || keys[i].Key != k.Key:
-		return api.Errorf(api.NotFound, "there is no arming key %q", k.Name)
+		return fault.Errorf(fault.NotFound, "there is no arming key %q", k.Name)
 	default:
 		keys = slices.Delete(keys, i, i+1)
 	}

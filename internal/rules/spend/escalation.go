@@ -8,12 +8,12 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/canon"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -89,7 +89,7 @@ func (e *Escalation) moveTo(t table.Tables, status string) {
 		t.Delete(listed.Key().Text(e.Tenant).Text(e.Status).Desc(e.Seq))
 		t.Put(listed.Key().Text(e.Tenant).Text(status).Desc(e.Seq), nil)
 		for _, tenant := range []string{e.Tenant, ""} {
-			table.Mark(t, pending.Key().Text(tenant).Desc(e.Urgency).Int(e.Seq), status == api.Pending)
+			table.Mark(t, pending.Key().Text(tenant).Desc(e.Urgency).Int(e.Seq), status == record.StatusPending)
 		}
 	}
 	e.Status = status
@@ -100,36 +100,36 @@ func (e *Escalation) moveTo(t table.Tables, status string) {
 func CheckAlarm(a *record.Alarm) error {
 	switch {
 	case fence.Blank(a.Reason):
-		return api.Errorf(api.OutOfRange, "an escalation needs a reason")
+		return fault.Errorf(fault.OutOfRange, "an escalation needs a reason")
 	case !slices.Contains(urgencies, a.Urgency):
-		return api.Errorf(api.OutOfRange, "the urgency is %+.40q, but must be low, medium or high", a.Urgency)
+		return fault.Errorf(fault.OutOfRange, "the urgency is %+.40q, but must be low, medium or high", a.Urgency)
 	case len(a.Payload) > maxPayload:
-		return api.Errorf(api.TooLarge, "the payload is over the limit of 16 KiB").WithHint("Shorten it.")
+		return fault.Errorf(fault.TooLarge, "the payload is over the limit of 16 KiB")
 	}
 	if len(a.Payload) > 0 {
 		if _, err := canon.Marshal(a.Payload); err != nil {
-			return api.Errorf(api.OutOfRange, "in the payload, %v", err).WithHint("Write it as a string.")
+			return fault.Errorf(fault.OutOfRange, "in the payload, %v", err)
 		}
 	}
-	return cmp.Or(api.CheckText("the reason", a.Reason, record.MaxReason), api.CheckText("the id", a.ID, record.MaxName))
+	return cmp.Or(fault.CheckText("the reason", a.Reason, record.MaxReason), fault.CheckText("the id", a.ID, record.MaxName))
 }
 
 // CheckEscalation is the stateless rule of an escalation.
 func CheckEscalation(e *record.Escalation) error {
 	if fence.Blank(e.ID) {
-		return api.Errorf(api.OutOfRange, "the id is blank")
+		return fault.Errorf(fault.OutOfRange, "the id is blank")
 	}
-	return cmp.Or(CheckAlarm(&e.Alarm), api.CheckName("tenant", e.Tenant))
+	return cmp.Or(CheckAlarm(&e.Alarm), fault.CheckName("tenant", e.Tenant))
 }
 
 // ApplyEscalation puts an escalation in line. Its ID is used once for each tenant, like a directive's.
 func ApplyEscalation(t table.Tables, step record.Step, r *record.Escalation) error {
 	if FindEscalation(t, r.Tenant, r.ID) != 0 {
-		return api.Errorf(api.Conflict, "there is an escalation %+.80q already", r.ID).WithHint("A new alarm needs a new id.")
+		return fault.Errorf(fault.Conflict, "there is an escalation %+.80q already", r.ID)
 	}
 	if r.Sentinel != "" {
 		if s, err := FindSentinel(t, r.Sentinel); err != nil || s.Tenant != r.Tenant {
-			return api.Errorf(api.NotFound, "the tenant %q has no sentinel %+.80q", r.Tenant, r.Sentinel)
+			return fault.Errorf(fault.NotFound, "the tenant %q has no sentinel %+.80q", r.Tenant, r.Sentinel)
 		}
 	}
 	e := Escalation{
@@ -137,57 +137,56 @@ func ApplyEscalation(t table.Tables, step record.Step, r *record.Escalation) err
 		Urgency: int64(slices.Index(urgencies, r.Urgency)),
 	}
 	table.SaveInt(t, byDirective.Key().Bytes(e.Directive[:]), e.Seq)
-	e.moveTo(t, api.Pending)
+	e.moveTo(t, record.StatusPending)
 	return settings.Admit(t, r.Tenant)
 }
 
 func expect(t table.Tables, seq int64, statuses ...string) (Escalation, error) {
 	e := LoadEscalation(t, seq)
 	if !slices.Contains(statuses, e.Status) {
-		return e, api.Errorf(api.NotActionable, "the escalation at seq %d is %s", seq, cmp.Or(e.Status, "unknown")).
-			WithHint("`irin escalation list` shows where each stands.")
+		return e, fault.Errorf(fault.NotActionable, "the escalation at seq %d is %s", seq, cmp.Or(e.Status, "unknown"))
 	}
 	return e, nil
 }
 
 func tryEscalation(t table.Tables, seq int64) error {
-	e, err := expect(t, seq, api.Pending)
+	e, err := expect(t, seq, record.StatusPending)
 	if err != nil {
 		return err
 	}
 	if outbox.Find(t, e.Directive) != 0 {
-		return api.Errorf(api.NotActionable, "directive %s answers the escalation already", e.Directive)
+		return fault.Errorf(fault.NotActionable, "directive %s answers the escalation already", e.Directive)
 	}
 	e.Tries++
-	e.moveTo(t, api.InCouncil)
+	e.moveTo(t, record.StatusInCouncil)
 	return settings.Admit(t, e.Tenant)
 }
 
 func afterTry(t table.Tables, seq int64, s *record.Settle) error {
-	e, err := expect(t, seq, api.InCouncil)
+	e, err := expect(t, seq, record.StatusInCouncil)
 	e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal
 	if e.Tries < maxTries {
-		e.moveTo(t, api.Pending)
+		e.moveTo(t, record.StatusPending)
 	} else {
-		e.moveTo(t, api.Waiting)
+		e.moveTo(t, record.StatusWaiting)
 	}
 	return err
 }
 
 // ApplyRetry puts an escalation that has used up its tries back in line.
 func ApplyRetry(t table.Tables, _ record.Step, r *record.Retry) error {
-	e, err := expect(t, r.Escalation, api.Waiting)
+	e, err := expect(t, r.Escalation, record.StatusWaiting)
 	e.Tries = 0
-	e.moveTo(t, api.Pending)
+	e.moveTo(t, record.StatusPending)
 	return err
 }
 
 // ApplyAnswered closes an escalation whose directive is on the chain.
 func ApplyAnswered(t table.Tables, _ record.Step, a *record.Answered) error {
-	e, err := expect(t, a.Escalation, api.Pending, api.Waiting)
+	e, err := expect(t, a.Escalation, record.StatusPending, record.StatusWaiting)
 	if err == nil && outbox.Find(t, e.Directive) == 0 {
-		return api.Errorf(api.NotFound, "there is no directive %s", e.Directive)
+		return fault.Errorf(fault.NotFound, "there is no directive %s", e.Directive)
 	}
-	e.moveTo(t, api.Answered)
+	e.moveTo(t, record.StatusAnswered)
 	return err
 }

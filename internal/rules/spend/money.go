@@ -4,9 +4,9 @@ import (
 	"errors"
 
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 // MaxCost is the most that one call can be said to have cost, which keeps every sum exact.
@@ -20,11 +20,11 @@ func ApplyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
 		case err != nil:
 			return refusal(err)
 		case len(Sentinels(t)) == 0:
-			return api.Errorf(api.GateClosed, "no sentinel is loaded")
+			return fault.Errorf(fault.GateClosed, "no sentinel is loaded")
 		case s.Open.Seq != 0:
-			return api.Errorf(api.Conflict, "the reserve at seq %d is not yet settled", s.Open.Seq)
+			return fault.Errorf(fault.Conflict, "the reserve at seq %d is not yet settled", s.Open.Seq)
 		case r.Amount != purse.ChargeUnit || r.Armed != purse.Armed:
-			return api.Errorf(api.Conflict, "the reserve misstates the charge unit or the arm")
+			return fault.Errorf(fault.Conflict, "the reserve misstates the charge unit or the arm")
 		}
 		s.Open = Open{Seq: step.Seq, Day: guard.Day(step.At), Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
 		book(t, s.Open.Day, r.Amount)
@@ -35,21 +35,21 @@ func ApplyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
 func refusal(err error) error {
 	switch {
 	case errors.Is(err, guard.ErrNoWriterClaim):
-		return api.Errorf(api.WriterLost, "%v", err)
+		return fault.Errorf(fault.WriterLost, "%v", err)
 	case errors.Is(err, guard.ErrOvershot):
-		return api.Errorf(api.Overshoot, "%v", err)
+		return fault.Errorf(fault.Overshoot, "%v", err)
 	case errors.Is(err, guard.ErrNotArmed):
-		return api.Errorf(api.NotArmed, "%v", err)
+		return fault.Errorf(fault.NotArmed, "%v", err)
 	}
-	return api.Errorf(api.OverCeiling, "%v", err)
+	return fault.Errorf(fault.OverCeiling, "%v", err)
 }
 
 // CheckSettle is the stateless rule of a settlement.
 func CheckSettle(s *record.Settle) error {
 	if s.Reported != nil && (*s.Reported < 0 || *s.Reported > MaxCost) {
-		return api.Errorf(api.OutOfRange, "a cost is $0 to %v", MaxCost)
+		return fault.Errorf(fault.OutOfRange, "a cost is $0 to %v", MaxCost)
 	}
-	return api.CheckText("the refusal", s.Refusal, record.MaxReason)
+	return fault.CheckText("the refusal", s.Refusal, record.MaxReason)
 }
 
 // Settlement returns the record that closes the open reserve.
@@ -63,10 +63,10 @@ func ApplySettle(t table.Tables, step record.Step, r *record.Settle) error {
 	return change(t, func(s *State) error {
 		open := s.Open
 		if open.Seq == 0 || r.Reserve != open.Seq {
-			return api.Errorf(api.NotActionable, "the reserve at seq %d is not open", r.Reserve)
+			return fault.Errorf(fault.NotActionable, "the reserve at seq %d is not open", r.Reserve)
 		}
 		if due := open.Settlement(r.Reported, r.EndedWell); r.Cost != due.Cost || r.Overshoot != due.Overshoot {
-			return api.Errorf(api.Conflict, "the call counts for %v, not as the record says", due.Cost)
+			return fault.Errorf(fault.Conflict, "the call counts for %v, not as the record says", due.Cost)
 		}
 		book(t, open.Day, r.Cost-open.Amount)
 		s.Open = Open{}
@@ -82,7 +82,7 @@ func ApplySettle(t table.Tables, step record.Step, r *record.Settle) error {
 func ApplyAcknowledge(t table.Tables, _ record.Step, _ *record.Acknowledge) error {
 	return change(t, func(s *State) error {
 		if s.Overshoot == 0 {
-			return api.Errorf(api.NotActionable, "there is no overshoot to acknowledge").WithHint("`irin spend` shows the state.")
+			return fault.Errorf(fault.NotActionable, "there is no overshoot to acknowledge")
 		}
 		s.Overshoot = 0
 		return nil

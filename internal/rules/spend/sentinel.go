@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/api"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
-	"github.com/irin/irin/internal/table"
+	"github.com/irin/irin/internal/rules/table"
 )
 
 const (
@@ -41,7 +41,7 @@ func Sentinels(t table.Tables) []Sentinel { return table.All[Sentinel](t, sentin
 // FindSentinel returns a sentinel that is loaded.
 func FindSentinel(t table.Tables, name string) (s Sentinel, err error) {
 	if !table.Load(t, sentinels.Key().Text(name), &s) {
-		err = api.Errorf(api.NotFound, "there is no sentinel %+.80q", name).WithHint("`irin sentinel list` shows them.")
+		err = fault.Errorf(fault.NotFound, "there is no sentinel %+.80q", name)
 	}
 	return s, err
 }
@@ -51,21 +51,20 @@ func CheckSentinel(s *record.Sentinel) error {
 	command := strings.Join(s.Command, " ")
 	switch second := time.Second.Milliseconds(); {
 	case len(s.Command) == 0 || s.Command[0] == "" || strings.ContainsRune(command, 0):
-		return api.Errorf(api.OutOfRange, "a sentinel needs a command")
+		return fault.Errorf(fault.OutOfRange, "a sentinel needs a command")
 	case s.EveryMS < second || s.EveryMS > (24*time.Hour).Milliseconds():
-		return api.Errorf(api.OutOfRange, "a sentinel's interval must be 1s to 24h")
+		return fault.Errorf(fault.OutOfRange, "a sentinel's interval must be 1s to 24h")
 	case s.TimeoutMS < second || s.TimeoutMS > (10*time.Minute).Milliseconds():
-		return api.Errorf(api.OutOfRange, "a sentinel's time limit must be 1s to 10m")
+		return fault.Errorf(fault.OutOfRange, "a sentinel's time limit must be 1s to 10m")
 	}
-	return cmp.Or(api.CheckName("name", s.Name), api.CheckName("tenant", s.Tenant),
-		api.CheckText("the command", command, record.MaxInline))
+	return cmp.Or(fault.CheckName("name", s.Name), fault.CheckName("tenant", s.Tenant),
+		fault.CheckText("the command", command, record.MaxInline))
 }
 
 // ApplySentinel loads a sentinel under a name that is free.
 func ApplySentinel(t table.Tables, _ record.Step, s *record.Sentinel) error {
 	if _, err := FindSentinel(t, s.Name); err == nil {
-		return api.Errorf(api.Conflict, "there is a sentinel %q already", s.Name).
-			WithHint("Remove it first, or give another name.")
+		return fault.Errorf(fault.Conflict, "there is a sentinel %q already", s.Name)
 	}
 	table.Save(t, sentinels.Key().Text(s.Name), &Sentinel{Sentinel: *s})
 	return settings.Admit(t, s.Tenant)
@@ -91,7 +90,7 @@ func Unloaded(t table.Tables, name string) record.Sentinel {
 // CheckFiring is the stateless rule of a sentinel's alarms.
 func CheckFiring(f *record.Firing) error {
 	if len(f.Alarms) > MaxAlarms {
-		return api.Errorf(api.TooLarge, "a sentinel may give %d alarms at once", MaxAlarms)
+		return fault.Errorf(fault.TooLarge, "a sentinel may give %d alarms at once", MaxAlarms)
 	}
 	return nil
 }

@@ -4,10 +4,10 @@ package spend
 
 import (
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/table"
 	"github.com/irin/irin/internal/rules/times"
-	"github.com/irin/irin/internal/table"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/index"
-	"github.com/irin/irin/internal/record"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/times"
 )
 

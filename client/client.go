@@ -1,0 +1,232 @@
+// Package client is irin's operations on a server.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+const (
+	// answerTime covers the longest wait, the lock's time-out and the gate's.
+	answerTime = 3 * time.Minute
+	// doubtTime is how long a request that may have arrived is repeated, to learn what came of it.
+	doubtTime = 20 * time.Second
+	// wholeTime also covers the largest file, and ends an answer that stalls half way.
+	wholeTime = 15 * time.Minute
+)
+
+// A bound is the most that an answer may hold, so that a server cannot fill its client's memory.
+type bound struct{ bytes, elements int }
+
+var (
+	smallAnswer = bound{bytes: 1 << 20, elements: 100}
+	// usualAnswer holds the longest receipt, or a full page of the largest rows.
+	usualAnswer = bound{bytes: 80 << 20, elements: 200_000}
+)
+
+// boundFor leaves room for a row for each directive of a batch, which is as long as its request.
+func boundFor(request []byte) bound {
+	return bound{bytes: usualAnswer.bytes + 8*len(request), elements: usualAnswer.elements + len(request)/64}
+}
+
+// A Client is a connection to a server. It repeats a request whose answer was lost, under the same
+// secret, so that a write is made once.
+type Client struct {
+	// Patience is how long to keep trying a server that cannot be reached at all. The default is not to.
+	Patience time.Duration
+
+	base  string
+	token string
+	http  *http.Client
+}
+
+// New returns a client of the server at a URL. caFile, if not empty, replaces the system's roots.
+func New(server, token, caFile string) (*Client, error) {
+	u, err := url.Parse(server)
+	switch {
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || u.User != nil || u.RawQuery != "":
+		return nil, fault.Errorf(Usage, "the server must be a URL such as https://irin.example.com:7420")
+	case u.Scheme == "http" && !IsLoopback(u.Hostname()):
+		return nil, fault.Errorf(Usage, "plain http would show the token and every handle to the network").WithHint("Use https.")
+	case token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
+		return nil, fault.Errorf(Unauthorized, "IRIN_TOKEN does not hold a token")
+	}
+	transport := &http.Transport{
+		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, TLSHandshakeTimeout: 10 * time.Second,
+		ResponseHeaderTimeout: answerTime, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 64, DisableCompression: true,
+	}
+	if caFile != "" {
+		if transport.TLSClientConfig.RootCAs, err = readRoots(caFile); err != nil {
+			return nil, err
+		}
+	}
+	return &Client{base: strings.TrimRight(server, "/"), token: token, http: &http.Client{
+		Transport: transport, Timeout: wholeTime,
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}, nil
+}
+
+// IsLoopback reports whether a host is this machine, by its spelling alone.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+func readRoots(path string) (*x509.CertPool, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(text.Decode(file), 16<<20))
+	roots := x509.NewCertPool()
+	if err == nil && !roots.AppendCertsFromPEM(text.TrimLines(data)) {
+		err = fault.Errorf(Usage, "%s holds no PEM certificate", path)
+	}
+	return roots, err
+}
+
+// Do implements [Conn].
+func (c *Client) Do(ctx context.Context, op *Spec, request, answer any) error {
+	switch request := request.(type) {
+	case *Upload:
+		return c.upload(ctx, op, request, answer.(*record.File)) //nolint:forcetypeassert // The operation's types say so.
+	case *Download:
+		return c.download(ctx, op, request, answer.(*io.ReadCloser)) //nolint:forcetypeassert // As above.
+	case *ClaimRequest:
+		// A server lets one request wait only so long.
+		for ; request.WaitMS > MaxWait.Milliseconds(); request.WaitMS -= MaxWait.Milliseconds() {
+			if err := c.call(ctx, op, request, answer); !fault.Is(err, NothingToClaim) {
+				return err
+			}
+		}
+	}
+	return c.call(ctx, op, request, answer)
+}
+
+func (c *Client) call(ctx context.Context, op *Spec, request, answer any) error {
+	body, err := encode(request)
+	if err != nil {
+		return err
+	}
+	header := http.Header{"Content-Type": {"application/json"}}
+	if op.Effect == Writes {
+		header.Set(SecretHeader, rand.Text()+rand.Text())
+	}
+	return c.repeat(ctx, func() error {
+		response, err := c.post(ctx, op.Path, header, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		return decode(response, answer, boundFor(body))
+	})
+}
+
+func encode(req any) ([]byte, error) {
+	body, err := json.Marshal(req)
+	if err != nil {
+		return nil, fault.Errorf(OutOfRange, "the text is not UTF-8")
+	}
+	return body, nil
+}
+
+func decode(response io.ReadCloser, answer any, most bound) error {
+	defer response.Close()
+	data, err := io.ReadAll(io.LimitReader(response, int64(most.bytes)+1))
+	if err != nil {
+		return lost{err}
+	}
+	if len(data) > most.bytes {
+		return fault.Errorf(IO, "the server's answer is over the limit of %d MiB", most.bytes>>20).
+			WithHint("Check the URL, or ask for less at a time.")
+	}
+	if canon.UnmarshalBounded(data, answer, most.elements) != nil {
+		return fault.Errorf(IO, "the server's answer is not irin's").WithHint("Check the URL, and that both are of one version.")
+	}
+	return nil
+}
+
+// post returns the body of an answer that is a success.
+func (c *Client) post(ctx context.Context, route string, header http.Header, body io.Reader) (io.ReadCloser, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.base+route, body)
+	if err != nil {
+		return nil, err
+	}
+	req.Header = header.Clone()
+	req.Header.Set("Authorization", "Bearer "+c.token)
+	response, err := c.http.Do(req)
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) {
+		return nil, fault.Errorf(IO, "%v", err).WithHint("Check the URL, and give a private authority's certificate with --ca-file.")
+	}
+	if err != nil {
+		return nil, lost{err}
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	var problem Problem
+	if decode(response.Body, &problem, smallAnswer) != nil || !isCode(problem.Code) {
+		err := fault.Errorf(IO, "the server answered %d, and not as irind does", response.StatusCode).WithHint("Check the URL, and any proxy.")
+		if response.StatusCode > http.StatusNotImplemented {
+			return nil, lost{err}
+		}
+		return nil, err
+	}
+	return nil, &Error{Code: problem.Code, Message: problem.Detail, Hint: problem.Hint}
+}
+
+// isCode keeps what a server calls a code, which is printed as it is, from being anything else.
+func isCode(code Code) bool {
+	return code != "" && len(code) <= 64 && strings.Trim(string(code), "abcdefghijklmnopqrstuvwxyz_") == ""
+}
+
+// lost is a request that got no answer.
+type lost struct{ error }
+
+func (l lost) Unwrap() error { return l.error }
+
+func (c *Client) repeat(ctx context.Context, try func() error) error {
+	var firstFailure time.Time
+	patience := c.Patience
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := try()
+		_, unanswered := errors.AsType[lost](err)
+		if ctx.Err() != nil && err != nil {
+			return context.Cause(ctx)
+		}
+		if !unanswered && !fault.Is(err, Unavailable) {
+			return err
+		}
+		if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" {
+			patience = max(patience, doubtTime)
+		}
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if time.Since(firstFailure) >= patience {
+			return &Error{Code: Unavailable, Message: err.Error(), Hint: fault.Classify(err).Hint}
+		}
+		clock.Pause(ctx, pause)
+	}
+}

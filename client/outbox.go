@@ -1,0 +1,209 @@
+package client
+
+import (
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// The operations on directives and their runs.
+var (
+	Append         = write[AppendRequest, Appended]("outbox/append", Producers, "Stage signed directives, all or none")
+	Show           = read[ShowRequest, Entry]("outbox/show", Auditors|Producers|Holders, "Read a directive, or wait for it to change")
+	ListDirectives = read[ListRequest, List[Row]]("outbox/list", Auditors|Producers, "List directives")
+	Claim          = write[ClaimRequest, Entries]("outbox/claim", Workers, "Open runs, waiting for work if asked to")
+	CheckBacklog   = read[ClaimRequest, Backlog]("outbox/backlog", Workers, "Say whether a pool should wait")
+	Heartbeat      = write[HeartbeatRequest, Changed]("outbox/heartbeat", Holders, "Renew a lease")
+	Ack            = write[AckRequest, Changed]("outbox/ack", Holders, "Deliver an account")
+	Nack           = write[NackRequest, Changed]("outbox/nack", Holders, "Give work back")
+	Release        = write[ReleaseRequest, Changed]("outbox/release", Holders, "Take back a claim that reached no worker")
+	OperatorAck    = write[OperatorAckRequest, Changed]("outbox/operator-ack", OperatorOnly, "Close a directive on the operator's word")
+	Cancel         = write[CancelRequest, Changed]("outbox/cancel", OperatorOnly, "Withdraw a directive")
+	Extend         = write[ExtendRequest, Changed]("outbox/extend", OperatorOnly, "Add to a directive's limits")
+	ShowRun        = read[RunRequest, RunRow]("runs/show", Auditors|Producers|Holders, "Read a run")
+	ListRuns       = read[RunsRequest, List[RunRow]]("runs/list", Auditors|Producers, "List runs")
+	PutEvidence    = idempotent[Upload, record.File]("evidence/put", Holders, "Keep a file for a record to name")
+	GetEvidence    = read[Download, io.ReadCloser]("evidence/get", Auditors|Producers|Holders, "Read a file that a directive's records name")
+)
+
+// MaxPage is the most that one claim takes, and one page of a list holds.
+const MaxPage = 200
+
+// A Scope is the tenant that a request is about. Where the request names a directive, an empty
+// Tenant means whichever has it; elsewhere it means the store's default.
+type Scope struct {
+	Tenant string `json:"tenant,omitzero"`
+}
+
+// Admits refuses a directive of another tenant than the one named, if one is.
+func (s Scope) Admits(tenant string) error {
+	if s.Tenant != "" && s.Tenant != tenant {
+		return fault.Errorf(TenantMismatch, "the directive's tenant is %q, but must be %+.80q", tenant, s.Tenant)
+	}
+	return nil
+}
+
+// A Target names a directive by its ID or a unique prefix of it.
+type Target struct {
+	Scope
+	ID string `json:"id"`
+}
+
+// A Hold names a run by its directive and its handle.
+type Hold struct {
+	Target
+	Handle string `json:"handle"`
+}
+
+// AppendRequest stages signed directives: all of them, or none.
+type AppendRequest struct {
+	Scope
+	Items      []Input `json:"items"`
+	RequireNew bool    `json:"require_new,omitzero"`
+}
+
+// An Input is a signed directive, and how an error should say where it came from.
+type Input struct {
+	Place     string         `json:"place,omitzero"`
+	Directive jsontext.Value `json:"directive"`
+}
+
+// Appended answers an [AppendRequest], item by item.
+type Appended struct {
+	Rows []Row `json:"rows"`
+	Old  []int `json:"old,omitempty"` // the indexes of those that were on the chain already
+}
+
+// ClaimRequest opens runs.
+type ClaimRequest struct {
+	Scope
+	ID       string      `json:"id,omitzero"` // this directive, and not the next in turn
+	Topic    string      `json:"topic,omitzero"`
+	Limit    int         `json:"limit"`
+	LeaseMS  int64       `json:"lease_ms"`
+	WaitMS   int64       `json:"wait_ms,omitzero"`
+	Worker   string      `json:"worker"`
+	Estimate int64       `json:"estimate,omitzero"`
+	Hand     record.Hand `json:"hand"`
+	// Lane limits a pool hand to one lane.
+	Lane directive.Lane `json:"lane,omitzero"`
+}
+
+// Entries is a list of directives. A claim's rows hold their handles.
+type Entries struct {
+	Entries []Entry `json:"entries"`
+}
+
+// HeartbeatRequest sets a lease to now plus LeaseMS.
+type HeartbeatRequest struct {
+	Hold
+	LeaseMS int64 `json:"lease_ms"`
+}
+
+// AckRequest delivers an account whose files are in evidence already. Unless it is signed, the
+// artifacts that the run has declared are added to it.
+type AckRequest struct {
+	Hold
+	Account    record.Account    `json:"account"`
+	Statement  *record.Statement `json:"statement,omitzero"`
+	Transcript Transcript        `json:"transcript,omitzero"` // of a pool hand
+}
+
+// OperatorAckRequest closes a directive on the operator's word.
+type OperatorAckRequest struct {
+	Target
+	Account record.Account `json:"account"`
+}
+
+// NackRequest gives work back.
+type NackRequest struct {
+	Hold
+	Reason  string `json:"reason"`
+	DelayMS int64  `json:"delay_ms,omitzero"`
+}
+
+// ReleaseRequest takes back a claim that could not be handed to a worker, at no cost of an attempt.
+type ReleaseRequest struct {
+	Hold
+	Reason string `json:"reason"`
+}
+
+// CancelRequest withdraws a directive.
+type CancelRequest struct {
+	Target
+	Reason string `json:"reason,omitzero"`
+}
+
+// ExtendRequest adds to a directive's limits.
+type ExtendRequest struct {
+	Target
+	record.Extension
+}
+
+// Changed answers a request about one directive.
+type Changed struct {
+	Entry
+	// Repeated says that this had been done before, and nothing was written.
+	Repeated bool `json:"repeated,omitzero"`
+}
+
+// ShowRequest reads one directive. With WaitMS, the answer waits while the directive is staged or
+// claimed and its [Entry.LastSeq] is AfterSeq.
+type ShowRequest struct {
+	Target
+	// Handle, if given, must be that of one of the directive's runs.
+	Handle   string `json:"handle,omitzero"`
+	WaitMS   int64  `json:"wait_ms,omitzero"`
+	AfterSeq int64  `json:"after_seq,omitzero"`
+}
+
+// A Page asks for part of a list: at most Limit, from where Cursor says.
+type Page struct {
+	Limit  int    `json:"limit"`
+	Cursor string `json:"cursor,omitzero"`
+}
+
+// ListRequest lists directives, newest first.
+type ListRequest struct {
+	Scope
+	Page
+	Statuses []Status `json:"statuses,omitempty"`
+	Topic    string   `json:"topic,omitzero"`
+}
+
+// A List is one page of a list.
+type List[T any] struct {
+	Items []T    `json:"items"`
+	Next  string `json:"next_cursor,omitzero"`
+}
+
+// RunsRequest lists runs, newest first.
+type RunsRequest struct {
+	Scope
+	Page
+}
+
+// RunRequest names a directive's run: the last, unless Attempt says which.
+type RunRequest struct {
+	Target
+	Handle  string `json:"handle,omitzero"` // as in a [ShowRequest]
+	Attempt int64  `json:"attempt,omitzero"`
+}
+
+// An Upload is a file, and what it is for. It has no handle if the operator sends it.
+type Upload struct {
+	Hold
+	Artifact bool      `json:"artifact,omitzero"`
+	Content  io.Reader `json:"-"`
+}
+
+// A Download names a file in a directive's evidence.
+type Download struct {
+	Target
+	Handle string      `json:"handle,omitzero"` // as in a [ShowRequest]
+	File   record.File `json:"file"`
+}

@@ -1,0 +1,145 @@
+package client
+
+import (
+	"crypto/ed25519"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// The operations of the producer, and of the operator who controls it.
+var (
+	ShowProducer    = read[Empty, Producer]("producer/show", Auditors, "Read the producer's state and spend")
+	AddSentinel     = write[record.Sentinel, record.Sentinel]("sentinels/add", OperatorOnly, "Load a sentinel")
+	RemoveSentinel  = write[record.Unload, record.Sentinel]("sentinels/remove", OperatorOnly, "Unload a sentinel")
+	ListEscalations = read[EscalationsRequest, List[Escalation]]("escalations/list", Auditors, "List escalations")
+	AddEscalation   = write[EscalateRequest, Escalation]("escalations/add", OperatorOnly, "Add an escalation")
+	RetryEscalation = write[EscalationRequest, Escalation]("escalations/retry", OperatorOnly, "Put an escalation back in line")
+	SetArmKey       = write[record.ArmKey, Producer]("arm/key", OperatorOnly, "Enrol or revoke an arming key")
+	StageArm        = write[StageArmRequest, Challenge]("arm/stage", OperatorOnly, "Store a challenge")
+	ConfirmArm      = write[ConfirmArmRequest, Producer]("arm/confirm", OperatorOnly, "Arm, given the challenge's signature")
+	Disarm          = write[record.Disarm, Producer]("arm/disarm", OperatorOnly, "Disarm")
+	Acknowledge     = write[Empty, Producer]("producer/acknowledge", OperatorOnly, "Clear an overshoot")
+	ClaimWriter     = write[record.WriterClaim, Empty]("producer/claim", OperatorOnly, "Take the writer claim")
+	RenewWriter     = write[record.WriterRenew, Empty]("producer/renew", OperatorOnly, "Renew the writer claim")
+	ReleaseWriter   = write[record.WriterRelease, Empty]("producer/release", OperatorOnly, "Give up the writer claim")
+	Observe         = write[ObserveRequest, Observed]("producer/observe", OperatorOnly, "Report a sentinel's alarms")
+	Reserve         = write[ReserveRequest, Reserved]("producer/reserve", OperatorOnly, "Reserve spend for the next escalation")
+	Settle          = write[SettleRequest, Escalation]("producer/settle", OperatorOnly, "Settle a council call")
+)
+
+// Producer is the state of a store's producer and its money.
+type Producer struct {
+	guard.Limits
+	Day       string            `json:"day"`
+	Today     guard.Micros      `json:"today_micros"` // settled or reserved
+	InFlight  guard.Micros      `json:"in_flight_micros"`
+	LossBound guard.Micros      `json:"loss_bound_micros"`
+	Overshoot *int64            `json:"overshoot_seq"`
+	Arm       *ActiveArm        `json:"active_arm"`
+	ArmLapsed bool              `json:"arm_lapsed,omitzero"` // an arm's window is over, and no record says so yet
+	Writer    *guard.Writer     `json:"writer"`              // if its claim is live
+	Sentinels []record.Sentinel `json:"sentinels"`
+	ArmKeys   []record.ArmKey   `json:"arm_keys"`
+}
+
+// An ActiveArm is the permission to spend, and who gave it.
+type ActiveArm struct {
+	guard.Window
+	KeyName string `json:"key_name"`
+}
+
+// An Escalation is an alarm, and what has come of it.
+type Escalation struct {
+	record.Escalation
+	Status    string        `json:"status"`
+	AtMS      int64         `json:"at_ms"`
+	Tries     int64         `json:"tries"`
+	Cost      guard.Micros  `json:"cost_micros"`
+	Refusal   string        `json:"last_refusal,omitzero"`
+	Directive *directive.ID `json:"directive"`
+}
+
+// EscalationsRequest lists a tenant's escalations, newest first.
+type EscalationsRequest struct {
+	Scope
+	Page
+	Status string `json:"status,omitzero"`
+}
+
+// EscalateRequest adds the operator's own escalation. An empty ID gets a new one.
+type EscalateRequest struct {
+	Scope
+	record.Alarm
+}
+
+// EscalationRequest names an escalation.
+type EscalationRequest struct {
+	Scope
+	ID string `json:"id"`
+}
+
+// StageArmRequest asks for a challenge.
+type StageArmRequest struct {
+	WindowMS int64 `json:"window_ms"`
+}
+
+// A Challenge is the text to sign.
+type Challenge struct {
+	Text        string `json:"challenge"`
+	Namespace   string `json:"namespace"`
+	ExpiresAtMS int64  `json:"expires_at_ms"`
+}
+
+// ConfirmArmRequest answers the challenge. A rehearsal takes any key, and arms nothing.
+type ConfirmArmRequest struct {
+	Signature string `json:"signature"`
+	Rehearse  bool   `json:"rehearse,omitzero"`
+}
+
+// ObserveRequest gives all the alarms of one run of a sentinel.
+type ObserveRequest struct {
+	Holder   string         `json:"holder"`
+	Sentinel string         `json:"sentinel"`
+	Alarms   []record.Alarm `json:"alarms"`
+}
+
+// Observed says which alarms were new.
+type Observed struct {
+	Raised []string `json:"raised,omitempty"`
+	Used   []string `json:"used,omitempty"` // newly firing, but under an ID that was escalated before
+}
+
+// ReserveRequest takes the next escalation: of the tenant named, or else of any.
+type ReserveRequest struct {
+	Scope
+	Holder string `json:"holder"`
+	// Boot says that the boot triple-gate is set, so that it may go on unarmed.
+	Boot bool `json:"boot,omitzero"`
+	// Signer will sign the directive. No call is paid for whose answer it could not stage.
+	Signer ed25519.PublicKey `json:"signer"`
+	// Skip are the IDs that this round has tried already.
+	Skip []directive.ID `json:"skip,omitempty"`
+}
+
+// Reserved is the permission for one council call. It has no seq if nothing is in line.
+type Reserved struct {
+	Seq        int64        `json:"seq"`
+	Amount     guard.Micros `json:"amount_micros"`
+	Armed      bool         `json:"armed"`
+	Escalation Escalation   `json:"escalation,omitzero"`
+}
+
+// SettleRequest closes a reserve, and in the same commit stages the directive that came of it.
+type SettleRequest struct {
+	Holder    string         `json:"holder"`
+	Reserve   int64          `json:"reserve"`
+	Reported  *guard.Micros  `json:"reported_micros,omitzero"`
+	EndedWell bool           `json:"ended_well"`
+	Reply     []byte         `json:"reply,omitempty"`
+	Directive jsontext.Value `json:"directive,omitzero"` // or
+	Refusal   string         `json:"refusal,omitzero"`
+}

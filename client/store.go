@@ -1,0 +1,71 @@
+package client
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/chain"
+)
+
+// The operations on the log as a whole.
+var (
+	Identify     = read[Empty, Identity]("identity", Auditors|Producers|Workers|AnyTenant, "Say which log this is")
+	Summarize    = read[Scope, Summary]("status", Auditors, "Sum up the store")
+	ReadEvents   = read[EventsRequest, Events]("chain/events", Auditors, "Read the chain's lines, or wait for more")
+	ListSettings = read[Empty, List[Setting]]("config/list", Auditors, "List the settings")
+	SetConfig    = write[SetRequest, Setting]("config/set", OperatorOnly, "Change a setting")
+)
+
+// Empty is a request or an answer that holds nothing.
+type Empty struct{}
+
+// Identity says which log this is.
+type Identity struct {
+	LogID  chain.Hash `json:"log_id"`
+	Origin string     `json:"origin"`
+	Tenant string     `json:"tenant"` // for requests that name none
+	Test   bool       `json:"test"`
+}
+
+// Summary is the state of a store at a glance, for one tenant.
+type Summary struct {
+	Identity
+	Records      int64      `json:"records"`
+	Head         chain.Hash `json:"head"`
+	LogKeyID     string     `json:"log_kid"`
+	CanaryTenant string     `json:"canary_tenant,omitzero"`
+	Directives   Counts     `json:"directives"`
+	Lanes        []Lane     `json:"lanes"` // of the whole store
+}
+
+// EventsRequest reads the chain's records from a seq on: all of them, or one directive's.
+type EventsRequest struct {
+	Scope
+	ID     string `json:"id,omitzero"`
+	From   int64  `json:"from"`
+	Limit  int    `json:"limit,omitzero"`
+	WaitMS int64  `json:"wait_ms,omitzero"`
+}
+
+// Events is a run of the chain's lines, byte for byte. It may be shorter than was asked for, and is
+// empty only at the chain's end.
+type Events struct {
+	Lines   []jsontext.Value `json:"lines"`
+	Next    int64            `json:"next"`
+	Records int64            `json:"records"` // in the whole chain
+}
+
+// A Setting is a setting and its value.
+type Setting struct {
+	Key     string `json:"key"`
+	Value   string `json:"value"`
+	Default string `json:"default"`
+	About   string `json:"about"`
+	// Disarmed says that setting it has ended an arm.
+	Disarmed bool `json:"disarmed,omitzero"`
+}
+
+// SetRequest changes a setting. An empty value restores its default.
+type SetRequest struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}

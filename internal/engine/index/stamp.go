@@ -1,0 +1,184 @@
+package index
+
+import (
+	"crypto/ed25519"
+	"encoding/binary"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/durable"
+)
+
+// A stamp notes the index and the chain as irin last left them. If anything else has touched the
+// index, it is rebuilt. If anything has touched the chain, its links are checked. The stamp guards
+// against accidents only, and is never flushed: a stale one costs the same.
+type stamp struct {
+	file     *os.File // nil if it can be neither written nor read
+	readOnly error    // why the index's files are not to be written
+	notes
+	saved notes
+
+	// Of the pending changes that follow it, as it was read.
+	pendingSize int
+	pendingSum  uint64
+}
+
+type notes struct {
+	index   mark
+	edition uint64 // of the index, as two writes in one tick of the file system's clock may leave one mark
+	chain   chainNotes
+}
+
+type chainNotes struct {
+	mark chain.Mark
+	// While a chain that was touched is being checked, linked is how far its links have been followed.
+	touched bool
+	linked  chain.Head
+	key     [ed25519.PublicKeySize]byte // in force there
+}
+
+const (
+	stampWords = 11
+	stampSize  = 8*stampWords + 32 + ed25519.PublicKeySize
+)
+
+type mark struct{ size, modified int64 }
+
+// writing stands for the index while it is written. bbolt survives a crash then, so it is trusted.
+var writing = mark{size: -1}
+
+func markOf(info fs.FileInfo) mark { return mark{info.Size(), info.ModTime().UnixNano()} }
+
+func openStamp(dir string, readOnly error) (s *stamp, err error) {
+	s, path := &stamp{readOnly: readOnly}, filepath.Join(dir, StampFile)
+	if readOnly == nil {
+		s.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+		if durable.Denied(err) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			s.readOnly = err
+		}
+	}
+	if s.readOnly != nil {
+		if s.file, err = os.Open(path); errors.Is(err, fs.ErrNotExist) || durable.Denied(err) {
+			return s, nil
+		}
+	}
+	if err == nil {
+		s.read()
+	}
+	return s, err
+}
+
+func (s *stamp) read() {
+	var data [stampSize + pendingHeader]byte
+	word := func(i int) int64 { return int64(binary.LittleEndian.Uint64(data[8*i:])) }
+	if n, _ := s.file.ReadAt(data[:], 0); n < stampSize || word(0) != Version {
+		return
+	}
+	s.index, s.edition = mark{word(1), word(2)}, uint64(word(3))
+	s.chain = chainNotes{
+		mark:    chain.Mark{Size: word(4), Modified: word(5), Changed: word(6), Inode: uint64(word(7))},
+		touched: word(8) != 0,
+		linked:  chain.Head{Records: word(9), Size: word(10), Hash: chain.Hash(data[8*stampWords:])},
+		key:     [ed25519.PublicKeySize]byte(data[stampSize-ed25519.PublicKeySize:]),
+	}
+	s.saved = s.notes
+	s.pendingSize = min(int(binary.LittleEndian.Uint32(data[stampSize:])), mostPending)
+	s.pendingSum = binary.LittleEndian.Uint64(data[stampSize+4:])
+}
+
+func (s *stamp) write() error {
+	if s.readOnly != nil || s.notes == s.saved {
+		return s.readOnly
+	}
+	c, touched := &s.chain, int64(0)
+	if c.touched {
+		touched = 1
+	}
+	data := make([]byte, 0, stampSize)
+	for _, word := range [stampWords]int64{
+		Version, s.index.size, s.index.modified, int64(s.edition),
+		c.mark.Size, c.mark.Modified, c.mark.Changed, int64(c.mark.Inode), touched, c.linked.Records, c.linked.Size,
+	} {
+		data = binary.LittleEndian.AppendUint64(data, uint64(word))
+	}
+	_, err := s.file.WriteAt(append(append(data, c.linked.Hash[:]...), c.key[:]...), 0)
+	if err == nil {
+		s.saved = s.notes
+	}
+	return err
+}
+
+func (s *stamp) noteWriting() error {
+	s.index = writing
+	return s.write()
+}
+
+// noteIndex may fail, as a stamp that still says [writing] is as good.
+func (s *stamp) noteIndex(path string, edition uint64) {
+	if info, err := os.Stat(path); err == nil {
+		s.index, s.edition = markOf(info), edition
+		_ = s.write()
+	}
+}
+
+// compareChain holds the chain as it was found against the stamp, and against what this process
+// noted earlier and may not have been able to write.
+func (s *stamp) compareChain(found chain.Mark, earlier *Index) {
+	if s.chain.mark != found {
+		s.chain = chainNotes{mark: found, touched: true}
+	}
+	if earlier == nil || !s.chain.touched {
+		return
+	}
+	if own := earlier.file.stamp.chain; own.mark == found && (!own.touched || own.linked.Size > s.chain.linked.Size) {
+		s.chain = own
+	}
+}
+
+func (s *stamp) close() {
+	if s != nil {
+		_ = s.file.Close()
+	}
+}
+
+// ChainTouched reports whether something other than irin may have changed the chain, and if so how
+// far its links have been checked since.
+func (x *Index) ChainTouched() (linked chain.Tip, touched bool) {
+	c := x.file.stamp.chain
+	if c.linked.Records > 0 {
+		linked = chain.Tip{Records: c.linked.Records, Size: c.linked.Size, Hash: c.linked.Hash, Key: c.key[:]}
+	}
+	return linked, c.touched
+}
+
+// ChainLinkedTo notes the progress of that check.
+func (x *Index) ChainLinkedTo(tip chain.Tip) {
+	c := &x.file.stamp.chain
+	c.linked, c.key = tip.Head(), [ed25519.PublicKeySize]byte(tip.Key)
+}
+
+// ChainChecked notes its end.
+func (x *Index) ChainChecked() { x.file.stamp.chain = chainNotes{mark: x.file.stamp.chain.mark} }
+
+// NoteChain writes down the chain file as the caller has just left it, and how far it is checked.
+func (x *Index) NoteChain(left chain.Mark) error {
+	x.file.stamp.chain.mark = left
+	return x.file.stamp.write()
+}
+
+// AdvancedWithin reports whether the index of the store in dir, or a check of its chain, has moved
+// on so recently. It needs no lock.
+func AdvancedWithin(dir string, d time.Duration) bool {
+	recent := func(name string) bool {
+		info, err := os.Stat(filepath.Join(dir, name))
+		return err == nil && time.Since(info.ModTime()).Abs() < d
+	}
+	s, err := openStamp(dir, fs.ErrPermission)
+	defer s.close()
+	return recent(File) || err == nil && s.chain.touched && recent(StampFile)
+}

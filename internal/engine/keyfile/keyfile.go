@@ -1,0 +1,178 @@
+// Package keyfile reads and writes Ed25519 keys as openssl does: PKCS#8 and PKIX, in PEM.
+//
+// It uses encoding/asn1 and not crypto/x509, which links the network packages and works out the
+// standard library's curve tables: milliseconds on every command.
+package keyfile
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/asn1"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+)
+
+// The structures of RFC 8410.
+type (
+	algorithm  struct{ ID asn1.ObjectIdentifier }
+	privateKey struct {
+		Version   int
+		Algorithm algorithm
+		Key       []byte
+	}
+	publicKey struct {
+		Algorithm algorithm
+		Key       asn1.BitString
+	}
+)
+
+var ed25519ID = asn1.ObjectIdentifier{1, 3, 101, 112}
+
+const (
+	privateType = "PRIVATE KEY"
+	publicType  = "PUBLIC KEY"
+	maxFile     = 64 << 10
+)
+
+// ReadPrivate reads a private key, from a file that only its owner can read.
+func ReadPrivate(path string) (ed25519.PrivateKey, error) {
+	der, mode, err := readBlock(path, privateType)
+	if err != nil {
+		return nil, err
+	}
+	if mode.IsRegular() && mode.Perm()&0o077 != 0 {
+		return nil, fault.Errorf(fault.UnsafeKey, "the private key %s has mode %04o, so others can reach it", path, mode.Perm())
+	}
+	var key privateKey
+	var seed []byte
+	if _, err = asn1.Unmarshal(der, &key); err == nil {
+		_, err = asn1.Unmarshal(key.Key, &seed)
+	}
+	if err != nil || !key.Algorithm.ID.Equal(ed25519ID) || len(seed) != ed25519.SeedSize {
+		return nil, fault.Errorf(fault.BadKey, "%s is not an Ed25519 private key", path)
+	}
+	return sig.NewKey(seed), nil
+}
+
+// ReadPublic reads a public key from a PEM file.
+func ReadPublic(path string) (ed25519.PublicKey, error) {
+	der, _, err := readBlock(path, publicType)
+	if err != nil {
+		return nil, err
+	}
+	var key publicKey
+	if _, err := asn1.Unmarshal(der, &key); err != nil || !key.Algorithm.ID.Equal(ed25519ID) {
+		return nil, fault.Errorf(fault.BadKey, "%s is not an Ed25519 public key", path)
+	}
+	return checked(path, key.Key.Bytes)
+}
+
+// ParsePublic returns the key that a user named: in base64, as a verifier key, or by the path of a PEM file.
+func ParsePublic(text string) (ed25519.PublicKey, error) {
+	if key, ok := sig.DecodeBase64(strings.TrimSpace(text), ed25519.PublicKeySize); ok {
+		return checked("the key", key)
+	}
+	// A verifier key is NAME+HASH+ and then, in base64, an algorithm byte and the key.
+	if parts := strings.SplitN(strings.TrimSpace(text), "+", 3); len(parts) == 3 {
+		if key, ok := sig.DecodeBase64(parts[2], 1+ed25519.PublicKeySize); ok && key[0] == 1 {
+			return checked("the key", key[1:])
+		}
+	}
+	key, err := ReadPublic(text)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fault.Errorf(fault.BadKey, "%+.80q is neither a file nor 32 bytes in base64", text)
+	}
+	return key, err
+}
+
+func checked(name string, key []byte) (ed25519.PublicKey, error) {
+	if err := sig.CheckKey(key); err != nil {
+		return nil, fault.Errorf(fault.BadKey, "%s: %v", name, err)
+	}
+	return key, nil
+}
+
+func readBlock(path, blockType string) ([]byte, fs.FileMode, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, 0, err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, err
+	}
+	data, err := io.ReadAll(io.LimitReader(text.Decode(file), maxFile+1))
+	if err != nil {
+		return nil, 0, err
+	}
+	der, err := onlyBlock(path, data, blockType)
+	return der, info.Mode(), err
+}
+
+// onlyBlock returns the one key of a type in a file, which may hold the other half of the pair too.
+func onlyBlock(path string, data []byte, blockType string) (der []byte, err error) {
+	if len(data) > maxFile {
+		return nil, fault.Errorf(fault.BadKey, "%s is not a key's PEM file: it is over 64 KiB", path)
+	}
+	err = fault.Errorf(fault.BadKey, "%s is not a PEM file", path)
+	for block, rest := pem.Decode(text.TrimLines(data)); block != nil; block, rest = pem.Decode(rest) {
+		switch {
+		case block.Type != blockType:
+			err = fault.Errorf(fault.BadKey, "%s holds a %+.40q where a %q is needed", path, block.Type, blockType)
+		case der != nil && !bytes.Equal(der, block.Bytes):
+			return nil, fault.Errorf(fault.BadKey, "%s holds more than one key", path).WithHint("Put each key in a file of its own.")
+		default:
+			der = block.Bytes
+		}
+	}
+	if der == nil {
+		return nil, err
+	}
+	return der, nil
+}
+
+// WritePrivate saves a private key, readable by its owner alone.
+func WritePrivate(path string, key ed25519.PrivateKey) error {
+	return durable.WriteFile(path, encode(privateType, privateKey{Algorithm: algorithm{ed25519ID}, Key: der(key.Seed())}), 0o600)
+}
+
+// WritePublic saves a public key.
+func WritePublic(path string, key ed25519.PublicKey) error {
+	return durable.WriteFile(path, EncodePublic(key), 0o644)
+}
+
+// WritePair saves a key as base.pem and base.pub.
+func WritePair(base string, key ed25519.PrivateKey) error {
+	if err := WritePrivate(base+".pem", key); err != nil {
+		return err
+	}
+	return WritePublic(base+".pub", sig.Public(key))
+}
+
+// EncodePublic returns a public key as PEM.
+func EncodePublic(key ed25519.PublicKey) []byte {
+	return encode(publicType, publicKey{algorithm{ed25519ID}, asn1.BitString{Bytes: key, BitLength: 8 * len(key)}})
+}
+
+func encode(blockType string, v any) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: blockType, Bytes: der(v)})
+}
+
+func der(v any) []byte {
+	data, err := asn1.Marshal(v)
+	if err != nil {
+		panic(fmt.Sprintf("keyfile: %T does not encode: %v", v, err)) // only a wrong type fails
+	}
+	return data
+}

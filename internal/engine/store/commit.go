@@ -1,0 +1,84 @@
+package store
+
+import (
+	"sync"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/rules/lines"
+)
+
+func (r *round) write(tx *Tx, jobs []*job) (err error) {
+	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
+		return err
+	}
+	all, err := tx.AddDue()
+	if err != nil {
+		return err
+	}
+	if !all {
+		if err := r.commit(tx.commit); err != nil {
+			return err
+		}
+		return errAgain
+	}
+	for _, j := range jobs {
+		switch {
+		case !j.writes:
+		case tx.owing:
+			j.err = errPostponed
+		default:
+			j.err = tx.Try(j.run)
+		}
+	}
+	return r.commit(tx.commit)
+}
+
+// commit makes the records durable. Nothing after that may fail the round, or it would run twice.
+func (r *round) commit(c *chain.Commit) error {
+	if len(c.Entries()) == 0 {
+		return nil
+	}
+	sealed, err := c.Seal(r.logKey)
+	if err != nil {
+		return err
+	}
+	// If the commit is not made, the round fails, and its tables are dropped.
+	r.note(c)
+	switch {
+	case r.shared != nil:
+		err = r.share(c, sealed)
+	case len(c.Entries()) >= chore:
+		err = r.appendAndIndex(c)
+	default:
+		err = r.log.Append(c, r.logKey)
+	}
+	if err != nil {
+		return err
+	}
+	_ = r.finishRotation()
+	r.watcher.wake()
+	return nil
+}
+
+func (r *round) note(c *chain.Commit) {
+	entries := c.Entries()
+	for i := range entries {
+		lines.Note(r.index, &entries[i])
+	}
+	r.advance(c.Tip())
+}
+
+// appendAndIndex readies the index on one core while another writes a large commit. The index is
+// written only once the commit is flushed, so that it is never ahead of the chain.
+func (r *round) appendAndIndex(c *chain.Commit) error {
+	appended := make(chan error, 1)
+	go func() { appended <- r.log.Append(c, r.logKey) }()
+	wait := sync.OnceValue(func() error { return <-appended })
+	r.markFlushed()
+	err := index.Catch(func() error { return r.index.FlushAfter(wait) })
+	if wait() == nil {
+		r.settleFlush(err)
+	}
+	return wait()
+}

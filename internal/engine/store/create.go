@@ -1,0 +1,93 @@
+package store
+
+import (
+	"cmp"
+	"encoding/hex"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/evidence"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// A Plan describes a new store.
+type Plan struct {
+	Tenant string
+	Origin string // by default, a name made from the log key
+	Test   bool
+}
+
+// Create makes a store, with its three keys, in a folder that is empty or absent.
+func Create(dir string, plan Plan, options Options) (*Store, error) {
+	world, err := NewWorld(plan.Test, options)
+	if err != nil {
+		return nil, err
+	}
+	logKey, signer, worker := world.NewKey("log"), world.NewKey("signer"), world.NewKey("worker")
+	fingerprint := chain.Sum(sig.Public(logKey))
+	genesis := chain.Genesis{
+		Format: chain.Format, Key: sig.Public(logKey), Test: plan.Test,
+		Origin: cmp.Or(plan.Origin, "irin/"+hex.EncodeToString(fingerprint[:8])),
+	}
+	if err := chain.CheckOrigin(genesis.Origin); err != nil {
+		return nil, fault.Errorf(fault.OutOfRange, "%v", err)
+	}
+	var bodies []chain.Body
+	for _, body := range []record.Body{
+		&record.Init{Tenant: plan.Tenant},
+		&record.Enroll{Key: sig.Public(signer), Name: "signer", Role: record.Signer},
+		&record.Enroll{Key: sig.Public(worker), Name: "worker", Role: record.Worker},
+	} {
+		checked, err := rules.Prepare(body)
+		if err != nil {
+			return nil, err
+		}
+		bodies = append(bodies, checked.Encoded)
+	}
+	err = chain.Create(dir, logKey, world.Now().UnixMilli(), genesis, bodies, func() error {
+		if err := Furnish(dir); err != nil {
+			return err
+		}
+		return cmp.Or(
+			keyfile.WritePair(filepath.Join(KeysDir(dir), "log"), logKey),
+			keyfile.WritePair(filepath.Join(KeysDir(dir), "signer"), signer),
+			keyfile.WritePair(filepath.Join(KeysDir(dir), "worker"), worker),
+		)
+	})
+	switch {
+	case errors.Is(err, fs.ErrExist):
+		return nil, fault.Errorf(fault.Conflict, "there is a store in %s already", dir).WithHint("Use it, or give another --dir.")
+	case errors.Is(err, chain.ErrNotEmpty):
+		return nil, fault.Errorf(fault.Conflict, "%s: %v", dir, err).
+			WithHint("Give a new or empty --dir. If this was a store, `irin chain recover --from FILE` restores its chain.")
+	case err != nil:
+		return nil, err
+	}
+	return Open(dir, options)
+}
+
+const gitIgnore = `# Only the chain and its evidence belong in a repository. The keys never do.
+/*
+!/.gitattributes
+!/.gitignore
+!/chain.jsonl
+!/evidence/
+/evidence/.tmp-*
+`
+
+// Furnish gives a store's folder all that it has besides the log and the keys.
+func Furnish(dir string) error {
+	return cmp.Or(
+		durable.WriteFile(filepath.Join(dir, ".gitignore"), []byte(gitIgnore), 0o600),
+		durable.WriteFile(filepath.Join(dir, ".gitattributes"), []byte("# Converting line ends would break every hash.\n* -text\n"), 0o600),
+		durable.Mkdir(KeysDir(dir)),
+		durable.Mkdir(string(evidence.In(dir))),
+	)
+}

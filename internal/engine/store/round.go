@@ -1,0 +1,153 @@
+package store
+
+import (
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/rules/outbox"
+)
+
+// chore is how many records or items a round catches up on before it lets others have the lock.
+const chore = 20_000
+
+// ChoreBytes is how much of the chain a round reads for long work, however few records that is.
+const ChoreBytes = 64 << 20
+
+// Yield is the pause between the rounds of long work. flock is not fair, so without it no waiter
+// would get in.
+const Yield = time.Millisecond
+
+var (
+	errAgain     = errors.New("there is more to catch up on")
+	errPostponed = errors.New("other records are owed first")
+	errAbandoned = errors.New("the operation was abandoned")
+)
+
+// A round is one holding of the lock.
+type round struct {
+	*Store
+	log   *chain.Log
+	index *index.Index
+	at    anchor
+	turn  Turn // at the shared log, if there is one
+	// rebuilt says that this operation has had the index made anew, so it is no longer to blame.
+	rebuilt  bool
+	caughtUp bool
+	readOnly error // why the store cannot be written
+}
+
+func (s *Store) serve(jobs []*job) error {
+	if s.frozen != nil {
+		return s.serveFrozen(jobs)
+	}
+	if s.halted != nil {
+		return s.halted
+	}
+	rebuild, rebuilt := false, false
+	for {
+		err := s.oneRound(jobs, rebuild, rebuilt)
+		rebuild = errors.Is(err, index.ErrDamaged) && !rebuilt
+		switch {
+		case rebuild:
+			rebuilt = true
+		case errors.Is(err, errAgain):
+			time.Sleep(Yield)
+		case errors.Is(err, chain.ErrLockTimeout) && index.AdvancedWithin(s.Dir, chain.LockTimeout):
+			// Nobody is stuck: others are taking turns at long work, and flock has passed this one over.
+		default:
+			return s.haltOn(err)
+		}
+	}
+}
+
+func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) (err error) {
+	r := &round{Store: s, rebuilt: rebuilt}
+	if err := r.openLog(); err != nil {
+		return err
+	}
+	// Closing the descriptors releases the lock whatever Close says, and a commit stays made.
+	defer func() { _ = r.log.Close() }()
+	if jobs = r.refuseWrites(jobs); len(jobs) == 0 {
+		return nil
+	}
+	earlier := s.index
+	s.index = nil
+	if r.index, err = index.Open(s.Dir, r.log.Mark(), r.readOnly, earlier); err != nil {
+		return err
+	}
+	defer func() {
+		s.rounds++
+		if s.pace.tick(); s.index != nil && (s.pace.busy() || r.index.ReadOnly()) {
+			r.index.Pause()
+		} else {
+			r.index.Close()
+		}
+	}()
+	if rebuild {
+		r.index.Reset()
+	}
+	err = index.Catch(func() error { return r.run(jobs) })
+	if err == nil || errors.Is(err, errAgain) {
+		s.index = r.index
+	}
+	// A write that failed has touched the chain too, and is no reason to suspect it.
+	if s.index != nil || r.caughtUp {
+		if unnoted := r.index.NoteChain(r.log.Mark()); unnoted != nil && err == nil && r.readOnly == nil {
+			s.warnUnwritten(unnoted)
+		}
+	}
+	return err
+}
+
+func (r *round) run(jobs []*job) error {
+	writes := slices.ContainsFunc(jobs, func(j *job) bool { return j.writes })
+	if writes {
+		if err := r.checkWritable(); err != nil {
+			return err
+		}
+	}
+	if err := r.catchUp(); err != nil {
+		return err
+	}
+	if r.shared != nil {
+		defer r.endTurn()
+		if err := r.follow(writes); err != nil {
+			return err
+		}
+	}
+	if err := r.checkOwner(); err != nil {
+		return err
+	}
+	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log, checked: r.checked}
+	if !outbox.Refile(tx, tx.Now, chore) {
+		if r.flush() {
+			return errAgain
+		}
+		// The next round would only start over, so on a full disk this one does it all.
+		outbox.Refile(tx, tx.Now, math.MaxInt)
+	}
+	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes || j.signs }) {
+		if err := r.loadLogKey(); err != nil {
+			return err
+		}
+	}
+	// Readers go first, so that they see nothing that is not flushed.
+	for _, j := range jobs {
+		if !j.writes {
+			j.err = j.run(tx)
+		}
+	}
+	var err error
+	if writes {
+		err = r.write(tx, jobs)
+		r.endTurn()
+	}
+	if err == nil || errors.Is(err, errAgain) {
+		r.flushIfDue(tx.keepDerived)
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+// Package store is where decisions meet the disk: lock, catch up, decide, commit.
+//
+// Every operation takes the log's lock, brings the index to the chain's end and to the present
+// time, and runs a function on the tables. Whatever records that function adds are sealed and
+// flushed as one commit before it is told so. Goroutines that arrive together share the commit.
+package store
+
+import (
+	"bufio"
+	"crypto/ed25519"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// Options are what a store takes from its process.
+type Options struct {
+	// Now (RFC 3339) and Seed stand in for the clock and for chance, in a test store only.
+	Now, Seed string
+	// Progress, if set, hears how many of the chain's bytes a long catch-up has read.
+	Progress func(done, total int64)
+	// Warn, if set, hears of a failure that costs only time. Neither is called under the lock.
+	Warn func(error)
+	// Shared, if set, holds the log, of which the store's folder must be a mirror.
+	Shared Shared
+}
+
+// A Store is a log with its index and keys. It holds no lock between operations, and is safe for
+// use by many goroutines.
+type Store struct {
+	Identity
+	World
+	Dir string
+
+	progress func(done, total int64)
+	warn     func(error)
+	shared   Shared
+	queue    queue
+	watcher  watcher
+
+	// The rest belongs to whoever leads the queue.
+	index    *index.Index // as the last round closed it
+	ownKeyID string       // of log.pub
+	logKey   ed25519.PrivateKey
+	rotating bool // logKey is not yet log.pem
+	rounds   int64
+	scrubbed int64 // the line that was last checked in passing
+	warned   bool
+	pace     pace
+	checked  checked
+	frozen   *frozen
+	halted   error // why a mirror has stopped for good
+}
+
+// Identity is what a log's first two records say, which never changes.
+type Identity struct {
+	chain.Genesis
+	LogID  chain.Hash
+	Tenant string // for commands that name none
+
+	initHash chain.Hash
+}
+
+// Open opens the store in dir. It takes no lock.
+func Open(dir string, options Options) (*Store, error) {
+	file, err := os.Open(filepath.Join(dir, chain.ChainFile))
+	if err != nil {
+		return nil, Missing(dir, err)
+	}
+	defer file.Close()
+	s := &Store{Dir: dir, progress: options.Progress, warn: options.Warn, shared: options.Shared, checked: checked{}}
+	if s.Identity, err = ReadIdentity(file); err != nil {
+		return nil, err
+	}
+	s.World, err = NewWorld(s.Test, options)
+	return s, err
+}
+
+// Missing explains a failure to open the chain of the store in dir.
+func Missing(dir string, err error) error {
+	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
+		return err
+	}
+	if _, err := os.Stat(filepath.Join(dir, chain.HeadFile)); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, chain.ChainFile+".new")); err != nil {
+			return &chain.Error{Err: fmt.Errorf("the store in %s has a head, but its chain is gone", dir)}
+		}
+	}
+	return fault.Errorf(fault.NoStore, "there is no store in %s", dir)
+}
+
+// ReadIdentity reads the start of a chain. It checks no seal; the first catch-up does.
+func ReadIdentity(r io.Reader) (id Identity, err error) {
+	lines := bufio.NewReaderSize(r, 1024)
+	for seq := range int64(2) {
+		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, io.EOF) {
+			return id, &chain.Error{Line: seq + 1, Err: errors.New("the chain is empty, or cut off at its start")}
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return id, err
+		}
+		if err := id.learn(seq, line[:len(line)-1]); err != nil {
+			return id, &chain.Error{Line: seq + 1, Err: err}
+		}
+	}
+	return id, nil
+}
+
+func (id *Identity) learn(seq int64, line []byte) error {
+	r, err := chain.Parse(line)
+	if err != nil {
+		return err
+	}
+	body, err := rules.Decode(&r)
+	if g, ok := body.(*chain.Genesis); seq == 0 && (ok || r.Kind == id.Kind()) {
+		if !ok || g.Format != chain.Format {
+			_, err = chain.ParseGenesis(r.Body)
+			return err
+		}
+		id.Genesis, id.LogID = *g, chain.Sum(line)
+		return nil
+	}
+	if init, ok := body.(*record.Init); ok && seq == 1 && r.Prev == id.LogID {
+		id.Tenant, id.initHash = init.Tenant, chain.Sum(line)
+		return nil
+	}
+	return errors.Join(errors.New("the chain does not begin with a genesis record and an init record linked to it"), err)
+}

@@ -1,0 +1,159 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
+)
+
+// A Tx is the state of a store at one moment, and in an update the records that are being added.
+type Tx struct {
+	*index.Index
+	Now int64 // Unix milliseconds
+
+	tip     chain.Tip
+	chain   io.ReaderAt
+	commit  *chain.Commit // nil in a view
+	checked checked
+
+	keepDerived bool
+	owing       bool  // AddDue has left some for a later round
+	wake        int64 // when Await must look again at the latest
+}
+
+// WakeAt tells [Store.Await] of a moment at which the answer may change, beyond the ends of leases
+// and delays.
+func (tx *Tx) WakeAt(moment int64) {
+	if moment > tx.Now {
+		tx.wake = min(tx.wake, moment)
+	}
+}
+
+// KeepDerived has the index written after this round, for data that was costly to derive.
+func (tx *Tx) KeepDerived() { tx.keepDerived = true }
+
+// Tip returns the end of the chain, with the records added so far.
+func (tx *Tx) Tip() chain.Tip {
+	if tx.commit == nil {
+		return tx.tip
+	}
+	return tx.commit.Tip()
+}
+
+// Add checks a new record, which must be a pointer, against the rules and adds it.
+func (tx *Tx) Add(body record.Body) error {
+	checked, err := rules.Prepare(body)
+	if err != nil {
+		return err
+	}
+	return tx.AddChecked(checked)
+}
+
+// AddChecked is [Tx.Add] for a record whose stateless check was run outside the lock.
+func (tx *Tx) AddChecked(c rules.Checked) error {
+	if tx.commit == nil {
+		return errors.New("a view cannot add records")
+	}
+	tip := tx.commit.Tip()
+	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash, New: true}, c.Body); err != nil {
+		return err
+	}
+	tx.checked.note(tip.Records, c.Encoded.Bytes(), c.Body)
+	return tx.commit.Add(tx.Now, c.Encoded)
+}
+
+// Grow makes room for so many records, whose bodies have so many bytes in all.
+func (tx *Tx) Grow(records, size int) { tx.commit.Grow(records, size) }
+
+// Try runs part of an update, and takes back what it added if it fails.
+func (tx *Tx) Try(f func(*Tx) error) error {
+	before := len(tx.commit.Entries())
+	err := tx.Index.Try(func() error { return f(tx) })
+	if err != nil {
+		tx.commit.Undo(before)
+	}
+	return err
+}
+
+// Next returns the seq of the next record to be added.
+func (tx *Tx) Next() int64 { return tx.Tip().Records }
+
+// Added returns a record that was added in this round, or nil. Its hash is final only once the
+// update has returned, which is when this may still be called.
+func (tx *Tx) Added(seq int64) *chain.Entry {
+	if seq < tx.tip.Records {
+		return nil
+	}
+	return &tx.commit.Entries()[seq-tx.tip.Records]
+}
+
+// Line returns a line of the chain, checked against the hash that was noted when it was linked.
+func (tx *Tx) Line(seq int64) []byte {
+	if e := tx.Added(seq); e != nil {
+		return e.Line
+	}
+	return readLine(tx, tx.chain, seq)
+}
+
+// Body returns the content of a record, which the caller must not change.
+func (tx *Tx) Body(seq int64) (record.Body, error) { return tx.body(seq, rules.Decode) }
+
+// CheckedBody is [Tx.Body] for a record that must pass its stateless check, whoever sealed it.
+func (tx *Tx) CheckedBody(seq int64) (record.Body, error) {
+	return tx.body(seq, func(r *chain.Record) (record.Body, error) {
+		body, err := rules.Check(r)
+		if err != nil {
+			return nil, &chain.Error{Line: seq + 1, Err: err}
+		}
+		tx.checked.note(seq, bytes.Clone(r.Body), body)
+		return body, nil
+	})
+}
+
+func (tx *Tx) body(seq int64, decode func(*chain.Record) (record.Body, error)) (record.Body, error) {
+	r, err := chain.ParseFrame(tx.Line(seq))
+	if err != nil {
+		return nil, err
+	}
+	if body := tx.checked.find(seq, r.Body); body != nil {
+		return body, nil
+	}
+	return decode(&r)
+}
+
+// WalkBack visits a directive's records by their links, from the one at seq to the directive itself,
+// until visit returns false. The links pass over heartbeats, so a long run takes no longer.
+func (tx *Tx) WalkBack(seq int64, visit func(seq int64, body record.Body) (more bool)) error {
+	for {
+		body, err := tx.Body(seq)
+		if err != nil {
+			return err
+		}
+		linked, ok := body.(interface{ Subject() record.Ref })
+		if !visit(seq, body) || !ok {
+			return nil
+		}
+		seq = linked.Subject().After
+	}
+}
+
+// readLine blames the index for a line that is not as noted. If the chain is at fault, the rebuild
+// then says so, to this writer and to every later one.
+func readLine(t table.Tables, r io.ReaderAt, seq int64) []byte {
+	place := lines.Find(t, seq)
+	line := make([]byte, place.Length+1)
+	if _, err := r.ReadAt(line, place.Offset); err != nil {
+		index.Damaged(err)
+	}
+	if line[place.Length] != '\n' || chain.Sum(line[:place.Length]) != place.Hash {
+		index.Damaged("a line of the chain is not as it was")
+	}
+	return line[:place.Length]
+}

@@ -1,0 +1,184 @@
+package sandbox
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+// patience is how long a test waits for what should happen at once.
+const patience = 20 * time.Second
+
+// roles are the parts that the test binary can play besides running tests, by first argument.
+var roles = map[string]func(args []string){}
+
+func TestMain(m *testing.M) {
+	Main()
+	if len(os.Args) > 1 {
+		if play, ok := roles[os.Args[1]]; ok {
+			play(os.Args[2:])
+			syscall.Exit(0)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+func TestAllAgainAsOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("this is an ordinary user already")
+	}
+	t.Parallel()
+	const nobody = 65534
+	home, err := os.MkdirTemp("", "confine-user-") // the user could not enter t.TempDir
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(home)) })
+	if err := os.Chown(home, nobody, nobody); err != nil {
+		t.Skipf("there is no other user to become: %v", err)
+	}
+	binary := filepath.Join(home, "confine.test")
+	require.NoError(t, exec.CommandContext(t.Context(), "cp", self(t), binary).Run())
+	require.NoError(t, os.Chmod(binary, 0o755))
+
+	cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-test.timeout=2m")
+	cmd.Dir = home
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "GOCOVERDIR=" + home}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
+	out, err := cmd.CombinedOutput()
+	require.NoError(t, err, "%s", out)
+}
+
+func self(t testing.TB) string {
+	t.Helper()
+	path, err := os.Executable()
+	require.NoError(t, err)
+	return path
+}
+
+func needProgram(t testing.TB, name string) {
+	t.Helper()
+	if _, err := exec.LookPath(name); err != nil {
+		t.Skipf("%s is not installed", name)
+	}
+}
+
+func needConfinement(t testing.TB) {
+	t.Helper()
+	if err := Available(); err != nil {
+		t.Skip(err)
+	}
+}
+
+// bothKinds runs a test on a confined cell's policy and on an unconfined one's.
+func bothKinds(t *testing.T, test func(*testing.T, *Policy)) {
+	t.Helper()
+	t.Run("confined", func(t *testing.T) { test(t, &Policy{}) })
+	t.Run("unconfined", func(t *testing.T) { test(t, nil) })
+}
+
+// newCell opens a cell, and checks at the end of the test that it closes without a trace.
+func newCell(t *testing.T, policy *Policy) *Cell {
+	t.Helper()
+	if policy != nil {
+		needConfinement(t)
+	}
+	cell, err := Open(policy)
+	require.NoError(t, err)
+	return closedAfterTest(t, cell)
+}
+
+func closedAfterTest(t *testing.T, cell *Cell) *Cell {
+	t.Helper()
+	cell.KillAt(patience)
+	t.Cleanup(func() {
+		assert.NoError(t, cell.Close())
+		assert.NoDirExists(t, cell.Scratch())
+	})
+	return cell
+}
+
+func command(args ...string) Command {
+	return Command{Args: args, Env: []string{"PATH=" + os.Getenv("PATH"), "LC_ALL=C"}}
+}
+
+func shell(script string, args ...string) Command {
+	return command(append([]string{"sh", "-ec", script, "sh"}, args...)...)
+}
+
+// run returns how a command ended and all that it printed.
+func run(t *testing.T, cell *Cell, cmd Command) (Exit, string) {
+	t.Helper()
+	var out bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &out, &out
+	require.NoError(t, cell.Start(cmd))
+	return wait(t, cell), out.String()
+}
+
+func succeed(t *testing.T, cell *Cell, cmd Command) string {
+	t.Helper()
+	exit, out := run(t, cell, cmd)
+	require.Equal(t, Exit{}, exit, out)
+	return out
+}
+
+func wait(t *testing.T, cell *Cell) Exit {
+	t.Helper()
+	exit, err := cell.Wait()
+	require.NoError(t, err)
+	return exit
+}
+
+// start starts a command and returns its output, to be read as it comes.
+func start(t *testing.T, cell *Cell, cmd Command) *bufio.Reader {
+	t.Helper()
+	out, w := outputPipe(t)
+	cmd.Stdout, cmd.Stderr = w, w
+	require.NoError(t, cell.Start(cmd))
+	return out
+}
+
+func outputPipe(t *testing.T) (*bufio.Reader, io.Writer) {
+	t.Helper()
+	r, w, err := os.Pipe()
+	require.NoError(t, err)
+	t.Cleanup(func() { closeFiles(r, w) })
+	require.NoError(t, r.SetReadDeadline(time.Now().Add(patience)))
+	return bufio.NewReader(r), w
+}
+
+func readLine(t *testing.T, out *bufio.Reader) string {
+	t.Helper()
+	line, err := out.ReadString('\n')
+	require.NoError(t, err)
+	return line[:len(line)-1]
+}
+
+// tree makes a folder of files, each holding its own name, and returns its real path.
+func tree(t *testing.T, files ...string) string {
+	t.Helper()
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	require.NoError(t, err)
+	for _, name := range files {
+		writeFile(t, filepath.Join(root, name), name+"\n", 0o600)
+	}
+	return root
+}
+
+func writeFile(t *testing.T, path, content string, mode os.FileMode) {
+	t.Helper()
+	// A fork by another test would hold the file open for writing, and running it would then fail.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(t, os.WriteFile(path, []byte(content), mode))
+}
+
+func killed() Exit { return Exit{Code: -1, Signal: syscall.SIGKILL} }

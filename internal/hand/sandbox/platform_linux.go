@@ -1,0 +1,57 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	descriptorFolder = "/proc/self/fd"
+	executableLink   = "/proc/self/exe"
+	waitForAllKinds  = unix.WALL
+)
+
+// Available returns nil if a Policy can be fully enforced here, and otherwise says what is missing.
+// It costs a few system calls.
+func Available() error {
+	switch abi := landlockABI(); {
+	case abi == 0:
+		return errors.New("confinement needs Landlock (Linux 6.2 or later), which is missing, switched off or blocked here")
+	case abi < abiTruncate:
+		return fmt.Errorf("confinement needs Landlock ABI %d (Linux 6.2 or later), and this kernel has ABI %d", abiTruncate, abi)
+	}
+	action := uint32(unix.SECCOMP_RET_USER_NOTIF)
+	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action)))
+	if errno != 0 {
+		return fmt.Errorf("confinement needs seccomp filters with user notification: %w", errno)
+	}
+	return cmp.Or(checkMarkable(), checkProc())
+}
+
+// checkProc checks that /proc numbers processes as this process does.
+func checkProc() error {
+	self, err := os.Readlink("/proc/self")
+	if err == nil && self != strconv.Itoa(os.Getpid()) {
+		err = unix.ESRCH
+	}
+	if err != nil {
+		return fmt.Errorf("a cell needs /proc mounted for this PID namespace: %w", err)
+	}
+	return nil
+}
+
+// thisExecutable names the running file even after an upgrade has replaced it.
+func thisExecutable() (string, error) { return executableLink, checkProc() }
+
+// commandAttr gives the command a session, so that each process group in the cell holds only
+// the cell's processes. It also dies with the reaper, in case the caller is killed with it.
+func commandAttr() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}
+}

@@ -1,0 +1,65 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+)
+
+// A Policy says what a confined command may reach beyond its scratch folder.
+// Relative paths start at the caller's working folder, and symlinks in them are followed.
+type Policy struct {
+	// Read names files and folders that the command may read and execute, beyond system
+	// folders, the installs on its PATH, its own program and this executable. They must exist.
+	Read []string
+
+	// Hide names files and folders whose contents it must never reach, even under a Read,
+	// PATH or system folder. They need not exist yet. A symlink inside a hidden folder does
+	// not hide its target: name that too.
+	Hide []string
+
+	// Net allows TCP and UDP to any address, loopback included. It never allows unix sockets.
+	Net bool
+}
+
+// resolve returns the policy with real paths, so that a mistake in it is an error from Open.
+func (p Policy) resolve() (Policy, error) {
+	resolved := Policy{Net: p.Net}
+	for _, path := range p.Read {
+		if _, err := os.Stat(path); err != nil {
+			return Policy{}, fmt.Errorf("path to read: %w", err)
+		}
+		target, err := realPath(path)
+		if err != nil {
+			return Policy{}, fmt.Errorf("path to read: %w", err)
+		}
+		resolved.Read = append(resolved.Read, target)
+	}
+	for _, path := range p.Hide {
+		target, err := realPath(path)
+		if err != nil {
+			return Policy{}, fmt.Errorf("path to hide: %w", err)
+		}
+		resolved.Hide = append(resolved.Hide, target)
+	}
+	return resolved, nil
+}
+
+// homeFolder returns the real path of the caller's home folder, or "" if it has none.
+func homeFolder() string {
+	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
+	if err != nil || !filepath.IsAbs(home) {
+		return ""
+	}
+	return home
+}
+
+// isHome reports whether dir is someone's home folder, or holds the caller's.
+// Under sudo the PATH can be one user's and the home folder another's.
+func isHome(dir, home string) bool {
+	return dir == "/" || dir == "/root" || filepath.Dir(dir) == "/home" || within(home, dir)
+}
+
+// IsHome reports whether a real path is a folder that no command should be given by accident:
+// someone's home folder, or one that holds the caller's.
+func IsHome(dir string) bool { return isHome(dir, homeFolder()) }

@@ -1,0 +1,181 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A reaper is the state of the process that starts a cell's command and outlasts it.
+// Only the goroutine in serve touches it, and only that goroutine reaps.
+type reaper struct {
+	spawn      spawner
+	alarm      *alarm
+	childEnded chan os.Signal
+
+	stopAt instant // the end of the shortest grace that Stop gave
+	killAt instant // KillAt's latest deadline
+
+	command int   // its process ID, once started
+	exit    *Exit // how it ended, once reaped
+}
+
+// A spawner starts a program and returns its process ID.
+type spawner func(program) (int, error)
+
+func newReaper(scratch string, s setup) (*reaper, error) {
+	if err := adoptOrphans(); err != nil {
+		return nil, err
+	}
+	alarm, err := newAlarm()
+	if err != nil {
+		return nil, err
+	}
+	r := &reaper{spawn: spawn, alarm: alarm, childEnded: make(chan os.Signal, 1), stopAt: never, killAt: never}
+	signal.Notify(r.childEnded, unix.SIGCHLD)
+
+	// Inside a confined cell the mark cannot be changed. An unconfined cell goes on without:
+	// the reaper around it is its safety net.
+	err = s.mark.apply()
+	if s.confined() {
+		if err == nil {
+			r.spawn, err = newJail(scratch, s)
+		}
+		if err != nil {
+			r.spawn = func(program) (int, error) { return 0, fmt.Errorf("confine: %w", err) }
+		}
+	}
+	return r, nil
+}
+
+// serve runs the command if one is ordered, and returns when the orders end.
+func (r *reaper) serve(orders <-chan order) error {
+	var err error
+	if r.awaitStart(orders) {
+		superviseErr := r.supervise(orders)
+		err = r.killAll()
+		ended := report{exit: Exit{Code: -1, Signal: unix.SIGKILL}, err: errors.Join(superviseErr, err)}
+		if r.exit != nil {
+			ended.exit = *r.exit
+		}
+		r.report(ended)
+	}
+	for range orders {
+		// The scratch folder stays until the caller is done with it.
+	}
+	return err
+}
+
+// awaitStart reports whether a command was ordered and has started.
+func (r *reaper) awaitStart(orders <-chan order) bool {
+	for o := range orders {
+		if o.kind != orderStart {
+			r.moveDeadline(o)
+			continue
+		}
+		var err error = unix.ECANCELED
+		if r.stopAt == never && now() < r.killAt {
+			r.command, err = r.spawn(o.program)
+		}
+		// The command's output ends when the last of its processes closes these.
+		for _, fd := range []int{stdinFD, stdoutFD, stderrFD} {
+			closeFD(fd)
+		}
+		r.report(report{pid: r.command, err: err})
+		return err == nil
+	}
+	return false
+}
+
+// supervise returns when it is time to kill whatever is left.
+func (r *reaper) supervise(orders <-chan order) error {
+	terminated := false
+	for {
+		deadline := min(r.stopAt, r.killAt)
+		if now() >= deadline {
+			return nil
+		}
+		if err := r.alarm.set(deadline); err != nil {
+			return err
+		}
+		if r.stopAt != never && !terminated {
+			terminated = true
+			r.terminateAll()
+		}
+		select {
+		case o, ok := <-orders:
+			if !ok {
+				return nil
+			}
+			r.moveDeadline(o)
+		case <-r.alarm.rings:
+		case <-r.childEnded:
+			// During a grace, a shell that dies at once must not cost its children their time.
+			if childless := r.reap(); childless || (r.exit != nil && !terminated) {
+				return nil
+			}
+		}
+	}
+}
+
+func (r *reaper) moveDeadline(o order) {
+	if o.kind == orderStop {
+		r.stopAt = min(r.stopAt, o.at, never-1) // even an endless grace is a stop
+	} else {
+		r.killAt = o.at
+	}
+}
+
+// reapBatch keeps a stream of dying children from distracting the reaper from its deadline.
+const reapBatch = 256
+
+// reap collects children that have ended, and reports whether no child is left.
+func (r *reaper) reap() (childless bool) {
+	for range reapBatch {
+		var status unix.WaitStatus
+		pid, err := unix.Wait4(-1, &status, unix.WNOHANG|waitForAllKinds, nil)
+		if pid <= 0 {
+			return errors.Is(err, unix.ECHILD)
+		}
+		r.noteStatus(pid, status)
+	}
+	select {
+	case r.childEnded <- unix.SIGCHLD: // come back for the rest
+	default:
+	}
+	return false
+}
+
+func (r *reaper) noteStatus(pid int, status unix.WaitStatus) {
+	if pid == r.command && r.exit == nil && hasEnded(status) {
+		r.exit = new(exitOf(status))
+	}
+}
+
+// report fails only if the caller is dead, which the end of the orders shows too.
+func (r *reaper) report(m report) { _ = writeMessage(os.Stdout, m) }
+
+// spawn starts a program with the rights of the calling thread.
+func spawn(p program) (int, error) {
+	files := []uintptr{stdinFD, stdoutFD, stderrFD}
+	if p.mergeOutput {
+		files[2] = stdoutFD
+	}
+	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: files, Sys: commandAttr()})
+	// The caller found an executable file there, so the bare errors would mislead.
+	switch {
+	case errors.Is(err, unix.ENOENT):
+		err = fmt.Errorf("its interpreter is missing: %w", err)
+	case errors.Is(err, unix.EACCES):
+		err = fmt.Errorf("it, its interpreter or its working folder is out of reach: %w", err)
+	case errors.Is(err, unix.ENOEXEC):
+		err = fmt.Errorf("it is neither a program for this machine nor a script with a #! line: %w", err)
+	case errors.Is(err, unix.EINVAL):
+		err = fmt.Errorf("an argument or variable holds a NUL byte: %w", err)
+	}
+	return pid, err
+}

@@ -1,0 +1,268 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/sys/unix"
+)
+
+// An outcomes maps what a probe tried to the error that it got.
+type outcomes map[string]error
+
+// probes are run by the test binary inside a cell.
+var probes = map[string]func(arg string) outcomes{
+	"metadata": probeMetadata,
+	"sockets":  probeSockets,
+	"features": probeFeatures,
+	"process":  probeProcess,
+	"reaper":   probeReaper,
+}
+
+func init() {
+	roles["probe"] = func(args []string) {
+		for name, err := range probes[args[0]](args[1]) {
+			var errno unix.Errno
+			if err != nil && !errors.As(err, &errno) {
+				panic(err)
+			}
+			fmt.Printf("%s=%d\n", name, errno)
+		}
+	}
+}
+
+// probe runs a script in which "probe NAME ARG" is a command.
+func probe(t *testing.T, cell *Cell, script string, args ...string) outcomes {
+	t.Helper()
+	cmd := shell(`probe() { "$SELF" probe "$@"; }; `+script, args...)
+	cmd.Env = append(cmd.Env, "SELF="+self(t))
+	got := outcomes{}
+	for line := range strings.Lines(succeed(t, cell, cmd)) {
+		name, number, _ := strings.Cut(strings.TrimSpace(line), "=")
+		errno, err := strconv.Atoi(number)
+		require.NoError(t, err, line)
+		got[name] = errnoOrNil(unix.Errno(errno))
+	}
+	require.NotEmpty(t, got)
+	return got
+}
+
+func (o outcomes) assertAll(t *testing.T, want error, exceptions outcomes) {
+	t.Helper()
+	expected := outcomes{}
+	for name := range o {
+		expected[name] = want
+	}
+	maps.Copy(expected, exceptions)
+	assert.Equal(t, expected, o)
+}
+
+func errnoOrNil(errno unix.Errno) error {
+	if errno == 0 {
+		return nil
+	}
+	return errno
+}
+
+//go:uintptrescapes
+func call(number uintptr, args ...uintptr) error {
+	var a [6]uintptr
+	copy(a[:], args)
+	_, _, errno := unix.Syscall6(number, a[0], a[1], a[2], a[3], a[4], a[5])
+	return errnoOrNil(errno)
+}
+
+func second[T any](_ T, err error) error { return err }
+
+func probeMetadata(path string) outcomes {
+	fd, err := unix.Open(path, unix.O_RDONLY, 0)
+	if err != nil {
+		panic(err)
+	}
+	times := []unix.Timespec{{Sec: 1000}, {Sec: 1000}}
+	uid, gid := os.Getuid(), os.Getgid()
+	return outcomes{
+		"fchmod":     unix.Fchmod(fd, 0o644),
+		"fchmodat":   unix.Chmod(path, 0o644),
+		"fchmodat2":  unix.Fchmodat(fd, "", 0o644, unix.AT_EMPTY_PATH),
+		"proc chmod": unix.Chmod(descriptorLink(fd), 0o644),
+		"fchown":     unix.Fchown(fd, uid, gid),
+		"fchownat":   unix.Chown(path, uid, gid),
+		"futimens":   call(unix.SYS_UTIMENSAT, uintptr(fd)),
+		"utimensat":  unix.UtimesNano(path, times),
+		"setxattr":   unix.Setxattr(path, "user.x", nil, 0),
+		"fsetxattr":  unix.Fsetxattr(fd, "user.x", nil, 0),
+		"flags":      unix.IoctlSetPointerInt(fd, unix.FS_IOC_SETFLAGS, 0),
+		"bad path":   call(unix.SYS_FCHMODAT, uintptr(fd), 8),
+		"bad fd":     unix.Fchmod(999, 0o644),
+		"missing":    unix.Chmod("missing", 0o644),
+	}
+}
+
+func TestMetadataChangesOnlyInScratch(t *testing.T) {
+	everywhere := outcomes{
+		"setxattr": unix.EOPNOTSUPP, "fsetxattr": unix.EOPNOTSUPP, "flags": unix.ENOTTY,
+		"bad path": unix.EFAULT, "bad fd": unix.EBADF, "missing": unix.ENOENT,
+	}
+	cell := newCell(t, &Policy{})
+	probe(t, cell, `mkdir d; cd d; : >../f; probe metadata ../f`).assertAll(t, nil, everywhere)
+	var stat unix.Stat_t
+	require.NoError(t, unix.Stat(cell.Scratch()+"/f", &stat))
+	assert.EqualValues(t, 0o644, stat.Mode&0o777)
+	assert.EqualValues(t, 1000, stat.Mtim.Sec)
+
+	root := tree(t, "file")
+	var before, after unix.Stat_t
+	require.NoError(t, unix.Stat(root+"/file", &before))
+	for _, script := range []string{`probe metadata "$1/file"`, `ln -s "$1" link; probe metadata link/file`, `cd "$1"; probe metadata file`} {
+		probe(t, newCell(t, &Policy{Read: []string{root}}), script, root).assertAll(t, unix.EPERM, everywhere)
+	}
+	require.NoError(t, unix.Stat(root+"/file", &after))
+	assert.Equal(t, before, after)
+}
+
+func TestSwappingALinkDoesNotMisleadTheBroker(t *testing.T) {
+	needProgram(t, "perl")
+	root := tree(t, "file")
+	succeed(t, newCell(t, &Policy{}), command("perl", "-e", `
+		open F, ">inside";
+		if (!fork) { while (1) { for ("inside", $ARGV[0]) { symlink $_, "new"; rename "new", "link" } } }
+		until ($done > 200 && $refused > 200) { chmod(0777, "link") ? $done++ : $!{EPERM} && $refused++ }`, root+"/file"))
+	info, err := os.Stat(root + "/file")
+	require.NoError(t, err)
+	assert.EqualValues(t, 0o600, info.Mode())
+}
+
+func probeSockets(string) outcomes {
+	return outcomes{
+		"tcp":            second(unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)),
+		"udp":            second(unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, unix.IPPROTO_UDP)),
+		"routes":         second(unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_ROUTE)),
+		"mptcp":          second(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, unix.IPPROTO_MPTCP)),
+		"raw":            second(unix.Socket(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_TCP)),
+		"packet":         second(unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM, 0)),
+		"other netlink":  second(unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_USERSOCK)),
+		"unix stream":    second(unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)),
+		"unix datagram":  second(unix.Socket(unix.AF_UNIX, unix.SOCK_DGRAM, 0)),
+		"stream pair":    second(unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_NONBLOCK, 0)),
+		"seqpacket pair": second(unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET, 0)),
+		"datagram pair":  second(unix.Socketpair(unix.AF_UNIX, unix.SOCK_DGRAM, 0)),
+		"raw pair":       second(unix.Socketpair(unix.AF_UNIX, unix.SOCK_RAW, 0)),
+	}
+}
+
+func TestSockets(t *testing.T) {
+	probe(t, newCell(t, &Policy{}), `probe sockets -`).
+		assertAll(t, unix.EACCES, outcomes{"stream pair": nil, "seqpacket pair": nil})
+	probe(t, newCell(t, &Policy{Net: true}), `probe sockets -`).
+		assertAll(t, unix.EACCES, outcomes{"stream pair": nil, "seqpacket pair": nil, "tcp": nil, "udp": nil, "routes": nil})
+}
+
+// With Net the filter allows connect, so this rests on the kernel refusing to reuse a pair's end.
+func TestPairCannotBeTurnedToAnotherSocket(t *testing.T) {
+	for _, kind := range []int{unix.SOCK_STREAM, unix.SOCK_SEQPACKET} {
+		t.Chdir(t.TempDir())
+		address := &unix.SockaddrUnix{Name: "socket"}
+		listener, err := unix.Socket(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+		require.NoError(t, err)
+		require.NoError(t, errors.Join(unix.Bind(listener, address), unix.Listen(listener, 1)))
+		pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+		require.NoError(t, err)
+		require.NoError(t, unix.Close(pair[1]))
+		require.Error(t, unix.Sendto(pair[0], []byte("x"), unix.MSG_NOSIGNAL, address))
+		require.ErrorIs(t, unix.Connect(pair[0], address), unix.EISCONN)
+		require.NoError(t, errors.Join(unix.Close(pair[0]), unix.Close(listener)))
+	}
+}
+
+// probeFeatures passes arguments that the kernel would refuse in another way, so that nothing is made.
+func probeFeatures(string) outcomes {
+	const invalid = ^uintptr(0)
+	return outcomes{
+		"io_uring":       call(unix.SYS_IO_URING_SETUP),
+		"shared memory":  call(unix.SYS_SHMGET),
+		"semaphores":     call(unix.SYS_SEMGET, 0, invalid),
+		"messages":       call(unix.SYS_MSGCTL, invalid),
+		"mqueue":         call(unix.SYS_MQ_OPEN),
+		"keyring":        call(unix.SYS_ADD_KEY),
+		"clone3":         call(unix.SYS_CLONE3),
+		"user namespace": unix.Unshare(unix.CLONE_NEWUSER),
+		"signal owner":   second(unix.FcntlInt(0, unix.F_SETOWN, os.Getpid())),
+		"shed the mark":  unix.Setrlimit(markResource, &unix.Rlimit{}),
+		"read the mark":  unix.Getrlimit(markResource, &unix.Rlimit{}),
+	}
+}
+
+func TestFeaturesThatReachOutsideAreAbsent(t *testing.T) {
+	probe(t, newCell(t, &Policy{}), `probe features -`).assertAll(t, unix.ENOSYS,
+		outcomes{"user namespace": unix.EPERM, "signal owner": unix.EPERM, "shed the mark": unix.EPERM, "read the mark": nil})
+}
+
+func TestNoCapabilities(t *testing.T) {
+	out := succeed(t, newCell(t, &Policy{}), shell(`grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2`))
+	assert.Equal(t, strings.Repeat("0000000000000000\n", 4)+"1\n", out)
+}
+
+func probeProcess(arg string) outcomes {
+	pid, _ := strconv.Atoi(arg)
+	var cpus unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &cpus)
+	group, _ := unix.Getpgid(pid)
+	return outcomes{
+		"kill":       unix.Kill(pid, 0),
+		"kill group": unix.Kill(-group, 0),
+		"tkill":      call(unix.SYS_TKILL, uintptr(pid)),
+		"prlimit":    unix.Prlimit(pid, unix.RLIMIT_CORE, &unix.Rlimit{}, nil),
+		"priority":   unix.Setpriority(unix.PRIO_PROCESS, pid, 19),
+		"affinity":   unix.SchedSetaffinity(pid, &cpus),
+		"environ":    second(os.Open("/proc/" + arg + "/environ")),
+		"maps":       second(os.Open("/proc/" + arg + "/maps")),
+		"fd":         second(os.Readlink("/proc/" + arg + "/fd/0")),
+		"root":       second(os.Readlink("/proc/" + arg + "/root")),
+	}
+}
+
+// probeReaper reports, for each thread of the reaper, what probeProcess was allowed.
+func probeReaper(reaper string) outcomes {
+	threads, err := readNames("/proc/" + reaper + "/task")
+	o := outcomes{"list threads": err}
+	for _, thread := range threads {
+		for name, err := range probeProcess(thread) {
+			if !errors.Is(err, os.ErrPermission) {
+				o[name+" "+thread] = err
+			}
+		}
+	}
+	return o
+}
+
+func TestOnlyProcessesInTheCellCanBeTouched(t *testing.T) {
+	needConfinement(t)
+	for name, abi := range map[string]int{"oldest kernel": abiTruncate, "this kernel": landlockABI()} {
+		t.Run(name, func(t *testing.T) {
+			newCell := func() *Cell {
+				cell, err := open(setup{landlockABI: abi})
+				require.NoError(t, err)
+				return closedAfterTest(t, cell)
+			}
+			probe(t, newCell(), `probe process "$(setsid sh -c 'sleep 60 >/dev/null & echo $!')"`).assertAll(t, nil, nil)
+
+			// Another cell's command has the same user and no more capabilities, so only the cell protects it.
+			neighbour := readFamily(t, start(t, newCell(), shell(daemonize+`sleep 60`))).command
+			for _, outsider := range []int{bystander(t), neighbour} {
+				got := probe(t, newCell(), `probe process $1`, strconv.Itoa(outsider))
+				for name, err := range got {
+					require.ErrorIs(t, err, os.ErrPermission, name)
+				}
+			}
+			assert.Equal(t, outcomes{"list threads": nil}, probe(t, newCell(), `probe reaper $PPID`))
+		})
+	}
+}

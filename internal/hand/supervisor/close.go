@@ -1,0 +1,118 @@
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/retry"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// close records how the run ended, with all that its hand left. It waits out a store that is busy or
+// away: for long if the hand has finished its work, and else while the lease lasts.
+func (u *run) close(ctx context.Context, end ending, door *door) (client.Entry, error) {
+	patience := retry.Patience
+	if end.cause != "" {
+		patience = time.Until(u.snapshot().leaseEnd)
+	}
+	window, done := retry.Window(ctx, patience)
+	defer done()
+	_, _ = retry.Do(window, func(ctx context.Context) (client.Empty, error) { return client.Empty{}, u.says.flush(ctx, u) })
+	u.output.masked.End(end.cause != "")
+
+	var transcript client.Transcript
+	if head, cut := u.output.all.Start(); len(head) > 0 {
+		log, err := retry.Do(window, func(ctx context.Context) (record.File, error) { return u.hand.put(ctx, u.output.log()) })
+		if err != nil {
+			return client.Entry{}, err
+		}
+		transcript.Log, transcript.Cut = &log, cut
+	}
+	account, err := retry.Do(window, func(ctx context.Context) (record.Account, error) { return u.account(ctx, door, end.cause != "") })
+	if err != nil && end.cause == "" {
+		end = ending{cause: record.Exited, reason: u.reason("its report could not be taken: " + err.Error())}
+	}
+	var refusal error
+	if end.cause == "" {
+		delivered, err := u.deliver(window, account, transcript)
+		if err == nil {
+			return delivered.Entry, nil
+		}
+		end = ending{cause: record.Exited, reason: u.reason("its account was refused: " + err.Error())}
+		// The gate or the operator may have closed the run, and then the stop only reads how.
+		if !closedByOthers(err) {
+			refusal = err
+		}
+	}
+	if account.Report != "" || account.ReportFile != nil {
+		transcript.Work = &account
+	}
+	stop := client.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.mute, Transcript: transcript}
+	stopped, err := retry.Do(window, func(ctx context.Context) (client.Changed, error) { return client.Stop.Do(ctx, u.Service, stop) })
+	if err == nil {
+		err = u.ownRun(context.WithoutCancel(ctx), &stopped.Entry)
+	}
+	// An ack whose answer was lost may have been made all the same.
+	if err == nil && stopped.Row.Status == client.Acked {
+		refusal = nil
+	}
+	return stopped.Entry, errors.Join(refusal, err)
+}
+
+func closedByOthers(err error) bool {
+	return fault.Is(err, fault.GateRefused) || fault.Is(err, fault.InvalidHandle) || fault.Is(err, fault.NotActionable)
+}
+
+// ownRun puts this run in the row, if another worker's has followed it.
+func (u *run) ownRun(ctx context.Context, entry *client.Entry) error {
+	attempt := u.claimed.Row.Attempts
+	if entry.Row.Attempts == attempt {
+		return nil
+	}
+	own, err := client.ShowRun.Do(ctx, u.Service, client.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: attempt})
+	entry.Row.Run = &own.Run
+	return err
+}
+
+func (u *run) account(ctx context.Context, door *door, cutShort bool) (record.Account, error) {
+	report, err := u.report(door, cutShort)
+	if err != nil {
+		return record.Account{}, err
+	}
+	defer report.Close()
+	return u.hand.Account(ctx, report)
+}
+
+// report opens the hand's report file if it wrote one, and else its stdout.
+func (u *run) report(door *door, cutShort bool) (io.ReadCloser, error) {
+	file, err := door.report()
+	if err != nil {
+		return nil, err
+	}
+	if file == nil {
+		stdout, cut := u.output.report()
+		u.reportCut = cut
+		return io.NopCloser(stdout), nil
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{u.Secrets.Masking(file, cutShort), file}, nil
+}
+
+func (u *run) deliver(window context.Context, account record.Account, transcript client.Transcript) (client.Changed, error) {
+	req := client.AckRequest{Hold: u.hand.Hold, Account: account, Transcript: transcript}
+	if u.WorkerKey != nil {
+		// The latest answer has the artifacts. The envelope is the one that was checked.
+		row := u.claimed.Row
+		row.Run = u.snapshot().entry.Row.Run
+		if err := req.Sign(&row, u.WorkerKey); err != nil {
+			return client.Changed{}, err
+		}
+	}
+	return retry.Do(window, func(ctx context.Context) (client.Changed, error) { return client.Ack.Do(ctx, u.Service, req) })
+}

@@ -1,0 +1,74 @@
+// Package supervisor runs a command as the hand of a directive: it claims, confines, renews the
+// lease, stops the hand at its boundary, and closes the run.
+package supervisor
+
+import (
+	"context"
+	"crypto/ed25519"
+	"io"
+	"time"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/secret"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// A Runner holds all that is the same from one run to the next.
+type Runner struct {
+	Service client.Conn
+	// Claim says what to take. Its Hand says how the command is confined.
+	Claim client.ClaimRequest
+
+	Args    []string // the command; its program is an absolute path
+	Env     []string // its environment, but for irin's own variables
+	Prompt  bool     // give it the order in plain words, and not the row
+	WorkDir string   // where it starts, and may read, given the verb read; "" for nowhere
+	Read    []string // what else it may then read
+	Hide    []string // what it may never reach
+	// Secrets are masked in all that comes from the hand.
+	Secrets secret.Set
+
+	// Signers, if there are any, are the only keys whose directives are run.
+	Signers []ed25519.PublicKey
+	// WorkerKey, if set, signs each account.
+	WorkerKey ed25519.PrivateKey
+	// Echo, if set, is shown the hand's output as it comes. It may block without harm.
+	Echo io.Writer
+}
+
+// An Outcome is a directive after one run, and the end of what its hand printed.
+type Outcome struct {
+	client.Entry
+	Tail []byte
+	// ReportCut is how many bytes of the stdout that is its report were not kept.
+	ReportCut int64
+	// Fell tells of the first total spent that was below an earlier one.
+	Fell string
+	// Rescued tells what became of a finished report that the store did not get.
+	Rescued string
+}
+
+// Delivered reports whether the run ended in a delivery.
+func (o *Outcome) Delivered() bool {
+	return o.Row.Run != nil && o.Row.Run.EndCause != nil && *o.Row.Run.EndCause == record.Delivered
+}
+
+// RunOne claims one directive and sees it through. Ending ctx interrupts the run.
+func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
+	claimed, err := r.claim(ctx, clock.Millis(r.Claim.WaitMS))
+	if err != nil {
+		return Outcome{}, err
+	}
+	return claimed.see(ctx)
+}
+
+func (r *Runner) claim(ctx context.Context, wait time.Duration) (*run, error) {
+	req := r.Claim
+	req.WaitMS = wait.Milliseconds()
+	entry, err := ClaimOne(ctx, r.Service, req)
+	if err != nil {
+		return nil, err
+	}
+	return newRun(r, entry), nil
+}

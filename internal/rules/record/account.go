@@ -1,0 +1,104 @@
+package record
+
+import (
+	"crypto/ed25519"
+	"slices"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/canon"
+)
+
+// Limits on what a record holds and names.
+const (
+	MaxInline    = 16 << 10 // a longer report, or one that is not UTF-8, is kept as evidence
+	MaxReason    = 4 << 10
+	MaxName      = 255
+	MaxArtifacts = 100
+	MaxEvidence  = 256 << 20
+)
+
+// An Account is what a hand turns in.
+type Account struct {
+	Artifacts  []Artifact `json:"artifacts,omitempty"`
+	Report     string     `json:"report"`
+	ReportFile *File      `json:"report_file,omitzero"` // in place of Report
+}
+
+// An Artifact is a file that an account names.
+type Artifact struct {
+	Name string `json:"name"`
+	File
+}
+
+// A Verdict is what the gate's command said of an account.
+type Verdict struct {
+	Command    string `json:"command"`
+	Ending     string `json:"ending"` // such as "exit status 1"
+	Output     string `json:"output"`
+	OutputFile *File  `json:"output_file,omitzero"` // in place of Output
+	Passed     bool   `json:"passed"`
+}
+
+// A Statement is a worker key's signature on an account, for one run on one log.
+type Statement struct {
+	Claim     chain.Hash        `json:"claim"` // the hash of the claim's line
+	Key       ed25519.PublicKey `json:"key"`
+	Log       chain.Hash        `json:"log"`
+	Signature []byte            `json:"signature"`
+}
+
+// Message returns the bytes that the worker key signs. Their schema is their own, so that no
+// signature of one can pass for a directive or a seal.
+func (s *Statement) Message(account Account) ([]byte, error) {
+	return canon.Marshal(struct {
+		Account Account    `json:"account"`
+		Claim   chain.Hash `json:"claim"`
+		Log     chain.Hash `json:"log"`
+		Schema  string     `json:"schema"`
+	}{account, s.Claim, s.Log, "irin.worker.statement.v1"})
+}
+
+// With returns the account with the artifacts that its run declared put before its own.
+func (a Account) With(declared []Artifact) Account {
+	own := slices.DeleteFunc(slices.Clone(a.Artifacts), func(x Artifact) bool { return slices.Contains(declared, x) })
+	a.Artifacts = slices.Concat(declared, own)
+	return a
+}
+
+// Equal reports whether two accounts hand in the same things.
+func (a *Account) Equal(b *Account) bool {
+	return a.Report == b.Report && slices.Equal(a.Artifacts, b.Artifacts) && slices.Equal(a.Files(), b.Files())
+}
+
+// Files returns the evidence that the account names.
+func (a *Account) Files() []File {
+	if a == nil {
+		return nil
+	}
+	var files []File
+	if a.ReportFile != nil {
+		files = append(files, *a.ReportFile)
+	}
+	for _, artifact := range a.Artifacts {
+		files = append(files, artifact.File)
+	}
+	return files
+}
+
+// Files returns the evidence that the verdict names.
+func (v *Verdict) Files() []File {
+	if v == nil || v.OutputFile == nil {
+		return nil
+	}
+	return []File{*v.OutputFile}
+}
+
+// Evidenced is a body that names files in evidence/.
+type Evidenced interface {
+	Files() []File
+}
+
+func (a *Ack) Files() []File         { return append(a.Account.Files(), a.Gate.Files()...) }
+func (a *OperatorAck) Files() []File { return a.Account.Files() }
+func (s *Stop) Files() []File        { return append(s.Account.Files(), s.Gate.Files()...) }
+func (j *Judged) Files() []File      { return append(j.Account.Files(), j.Gate.Files()...) }

@@ -1,0 +1,120 @@
+package service
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"sync/atomic"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/access"
+)
+
+// guarded is a store as one caller may use it. A token is checked under the same lock as the work
+// that it asks for, so a revocation holds at once, even against a request that is waiting.
+type guarded struct {
+	*store.Store
+	token    *access.Token // nil for the operator at the machine
+	admitted *atomic.Bool
+	memory   Memory // nil if it is not counted
+	readOnly bool   // the operation is declared as a read
+}
+
+func (g guarded) admit(f func(*store.Tx) error) func(*store.Tx) error {
+	if g.token == nil {
+		return f
+	}
+	return func(tx *store.Tx) error {
+		if k, ok := access.Find(tx, g.token.SHA256); !ok || k.Revoked {
+			return client.ErrUnauthorized
+		}
+		g.admitted.Store(true)
+		return f(tx)
+	}
+}
+
+func (g guarded) View(f func(*store.Tx) error) error { return g.Store.View(g.admit(f)) }
+
+func (g guarded) Update(f func(*store.Tx) error) error {
+	if g.readOnly {
+		return errors.New("an operation that is declared as a read tried to write")
+	}
+	return g.Store.Update(g.admit(f))
+}
+
+func (g guarded) Attest(f func(*store.Tx, ed25519.PrivateKey) error) error {
+	return g.Store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
+		return g.admit(func(tx *store.Tx) error { return f(tx, key) })(tx)
+	})
+}
+
+// As returns the operations for one request by the holder of a token.
+func (l *Local) As(secret string) (*Local, client.Token, error) {
+	hash := chain.Sum([]byte(secret))
+	// A token's role and tenant never change, so only its first request looks them up.
+	cached, _ := l.tokens.Load(hash)
+	k, ok := cached.(*access.Token)
+	if !ok {
+		err := l.store.View(func(tx *store.Tx) error {
+			found, ok := access.Find(tx, hash)
+			if !ok || found.Revoked {
+				return client.ErrUnauthorized
+			}
+			k = &found
+			return nil
+		})
+		if err != nil {
+			return nil, client.Token{}, err
+		}
+		l.tokens.Store(hash, k)
+	}
+	caller := *l
+	caller.bearer = secret
+	caller.store = guarded{Store: l.store.Store, token: k, admitted: new(atomic.Bool)}
+	return &caller, describeToken(*k), nil
+}
+
+// Knows reports whether [Local.As] can tell whose a token is without the store.
+func (l *Local) Knows(secret string) bool {
+	_, ok := l.tokens.Load(chain.Sum([]byte(secret)))
+	return ok
+}
+
+// Admitted returns nil if the caller's token was live during its request. A request that ended
+// before it came to the store is checked now, so that a revoked token learns nothing.
+func (l *Local) Admitted() error {
+	if l.store.token == nil || l.store.admitted.Load() {
+		return nil
+	}
+	err := l.store.View(func(*store.Tx) error { return nil })
+	if fault.Is(err, fault.Unauthorized) {
+		l.tokens.Delete(l.store.token.SHA256)
+	}
+	return err
+}
+
+// Revoked returns those of the callers whose tokens are no longer live.
+func (l *Local) Revoked(callers []*Local) (revoked []*Local, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		revoked = nil
+		for _, caller := range callers {
+			if k, ok := access.Find(tx, caller.store.token.SHA256); !ok || k.Revoked {
+				l.tokens.Delete(caller.store.token.SHA256)
+				revoked = append(revoked, caller)
+			}
+		}
+		return nil
+	})
+	return revoked, err
+}
+
+// Keyed returns the operations for a token's holder who keeps no handles. Those of its claims are
+// derived from the token, so any server of the log finds them again with handle, and for no other token.
+func (l *Local) Keyed() (_ *Local, handle func(id directive.ID, attempt int64) string) {
+	caller := *l
+	caller.handles = store.Derive([]byte(l.bearer), "handles", l.store.LogID)
+	return &caller, caller.handle
+}

@@ -1,0 +1,104 @@
+package service
+
+import (
+	"context"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+func init() {
+	handleWrite(client.Nack, oneRow, (*Local).nack, replayChange)
+	handleWrite(client.Release, oneRow, (*Local).release, replayChange)
+	handleWrite(client.Cancel, oneRow, (*Local).cancel, replayChange)
+	handleWrite(client.Extend, oneRow, (*Local).extend, replayChange)
+}
+
+// A decision finds a directive and makes the record that changes it. No record means that it is a repeat.
+type decision func(*store.Tx) (outbox.Item, record.Body, error)
+
+// change adds the record that decide makes for a directive.
+func (l *Local) change(ctx context.Context, decide decision) (out client.Changed, err error) {
+	err = l.update(ctx, func(tx *store.Tx) error {
+		it, body, err := decide(tx)
+		if err != nil {
+			return err
+		}
+		out.Repeated = body == nil
+		if body != nil {
+			if err := tx.Add(body); err != nil {
+				return err
+			}
+		}
+		out.Entry, err = l.shownEntry(tx, it.Seq)
+		return err
+	})
+	return out, err
+}
+
+// replayChange answers as the first time was answered, with the row as it now stands.
+func replayChange[Request any](l *Local, tx *store.Tx, _ Request, made access.Span) (out client.Changed, err error) {
+	last, err := tx.Body(made.End - 1)
+	if err != nil {
+		return out, err
+	}
+	id, _ := record.About(last)
+	out.Entry, err = l.shownEntry(tx, outbox.Find(tx, id))
+	switch stop, _ := last.(*record.Stop); {
+	case err != nil || stop == nil:
+	case stop.Cause == record.GateRefused:
+		err = gateRefusal(stop.Reason, &out.Row)
+	case stop.Cause == record.Budget:
+		err = budgetStop(stop.Reason)
+	}
+	return out, err
+}
+
+// nack gives work back.
+func (l *Local) nack(ctx context.Context, req client.NackRequest) (client.Changed, error) {
+	nack := &record.Nack{DelayMS: req.DelayMS, Reason: req.Reason}
+	if err := outbox.CheckNack(nack); err != nil {
+		return client.Changed{}, err
+	}
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, run, err := findRun(tx, req.Hold)
+		if err != nil || run.Cause == record.Nacked {
+			return it, nil, err
+		}
+		nack.Ref = it.Ref()
+		return it, nack, checkLive(&it, &run)
+	})
+}
+
+// release takes back a claim that reached no worker.
+func (l *Local) release(ctx context.Context, req client.ReleaseRequest) (client.Changed, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := findLive(tx, req.Hold)
+		if err == nil {
+			err = l.checkNoGate(&it)
+		}
+		return it, &record.Release{Ref: it.Ref(), Reason: req.Reason}, err
+	})
+}
+
+// cancel withdraws a directive.
+func (l *Local) cancel(ctx context.Context, req client.CancelRequest) (client.Changed, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := find(tx, req.Target)
+		if it.Status == client.Cancelled {
+			return it, nil, err
+		}
+		return it, &record.Cancel{Ref: it.Ref(), Reason: req.Reason}, err
+	})
+}
+
+// extend adds to a directive's limits.
+func (l *Local) extend(ctx context.Context, req client.ExtendRequest) (client.Changed, error) {
+	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, err := find(tx, req.Target)
+		return it, &record.Extend{Ref: it.Ref(), Extension: req.Extension}, err
+	})
+}

@@ -1,0 +1,170 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"errors"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+func init() {
+	handleWrite(client.Claim, rowPage, (*Local).claim, (*Local).replayClaim)
+}
+
+// claim opens a run on each of the next directives, and hands out their handles.
+func (l *Local) claim(ctx context.Context, req client.ClaimRequest) (out client.Entries, err error) {
+	req.Topic = cmp.Or(req.Topic, directive.DefaultTopic)
+	if err := checkClaim(req); err != nil {
+		return out, err
+	}
+	if req.Hand != record.Free {
+		l.adoptOrphans()
+	}
+	var (
+		last *store.Tx
+		miss error // why the last try found nothing
+	)
+	update := func(f func(*store.Tx) error) error { return l.update(ctx, f) }
+	err = l.store.Await(ctx, clock.Millis(req.WaitMS), update, func(tx *store.Tx) (done bool, err error) {
+		last, miss = tx, nil
+		out, err = l.claimNow(tx, req)
+		if fault.Is(err, fault.NothingToClaim) {
+			last, miss = nil, err // a waiter must not keep a round's records in memory
+			return false, nil
+		}
+		return true, err
+	})
+	if err = cmp.Or(err, miss); err != nil {
+		return client.Entries{}, err
+	}
+	// A caller who has left during the commit, and cannot ask again, will never have the handles.
+	if l.once == nil && ctx.Err() != nil {
+		return client.Entries{}, errors.Join(context.Cause(ctx), client.ReleaseAll(ctx, l, out.Entries, "the claimer had left"))
+	}
+	// The last line of a commit has its hash only once it is sealed.
+	for _, entry := range out.Entries {
+		if claim := last.Added(entry.LastSeq); claim != nil && claim.Kind == (record.Claim{}).Kind() {
+			entry.Row.Run.ClaimHash = claim.Hash
+		}
+	}
+	return out, nil
+}
+
+// claimNow fails with [fault.NothingToClaim] only if it has added nothing.
+func (l *Local) claimNow(tx *store.Tx, req client.ClaimRequest) (out client.Entries, err error) {
+	seqs, err := l.choose(tx, req)
+	if err != nil {
+		return out, err
+	}
+	for _, seq := range seqs {
+		entry, err := l.open(tx, seq, req)
+		// A directive that was asked for by its ID may yet come free.
+		if fault.Is(err, fault.NotActionable) && req.ID != "" && req.WaitMS > 0 && outbox.Load(tx, seq, tx.Now).Status.Active() {
+			return out, fault.Errorf(fault.NothingToClaim, "%v", err)
+		}
+		if err != nil {
+			return out, err
+		}
+		out.Entries = append(out.Entries, entry)
+	}
+	return out, nil
+}
+
+// replayClaim gives the runs of the first time that are still open, and no new ones.
+func (l *Local) replayClaim(tx *store.Tx, _ client.ClaimRequest, made access.Span) (out client.Entries, err error) {
+	for seq := made.First; seq < made.End; seq++ {
+		claim, err := read[*record.Claim](tx, seq)
+		if err != nil {
+			return out, err
+		}
+		entry, err := entryAt(tx, outbox.Find(tx, claim.ID))
+		if err != nil {
+			return out, err
+		}
+		if entry.Row.Status == client.Claimed && outbox.Load(tx, outbox.Find(tx, claim.ID), tx.Now).Run.ClaimSeq == seq {
+			entry.Row.WorkerProvenance.OpaqueHandle = l.handle(claim.ID, claim.Attempt)
+			out.Entries = append(out.Entries, entry)
+		}
+	}
+	if len(out.Entries) == 0 {
+		return out, fault.Errorf(fault.InvalidHandle, "this claim was made before, and its runs have ended").WithHint("Claim again.")
+	}
+	return out, nil
+}
+
+func (l *Local) handle(id directive.ID, attempt int64) string {
+	if l.handles != nil {
+		return hex.EncodeToString(store.Derive(l.handles, id, attempt))
+	}
+	return hex.EncodeToString(l.newSecret("handle", id, attempt))
+}
+
+func checkClaim(req client.ClaimRequest) error {
+	if req.Lane != "" {
+		if err := fault.CheckOneOf("lane", req.Lane, directive.Lanes()); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(
+		checkLimit(req.Limit), checkLease(req.LeaseMS), fault.CheckName("topic", req.Topic),
+		outbox.CheckClaim(&record.Claim{Accepted: req.Estimate, Hand: req.Hand, Worker: req.Worker}),
+	)
+}
+
+func (l *Local) choose(tx *store.Tx, req client.ClaimRequest) ([]int64, error) {
+	if req.ID != "" {
+		it, err := find(tx, client.Target{Scope: req.Scope, ID: req.ID})
+		if err != nil {
+			return nil, err
+		}
+		return []int64{it.Seq}, nil
+	}
+	tenant, err := l.tenant(tx, req.Scope)
+	if err != nil {
+		return nil, err
+	}
+	var seqs []int64
+	if req.Hand == record.Free {
+		seqs = outbox.FreeList(tx, tenant, req.Topic, req.Limit, tx.Now)
+	} else {
+		seqs = outbox.NextForPool(tx, tenant, req.Topic, poolLanes(req), tx.Now)
+	}
+	if len(seqs) == 0 {
+		return nil, fault.Errorf(fault.NothingToClaim, "nothing can be claimed now for the tenant %q in the topic %q", tenant, req.Topic)
+	}
+	return seqs, nil
+}
+
+func (l *Local) open(tx *store.Tx, seq int64, req client.ClaimRequest) (client.Entry, error) {
+	it := outbox.Load(tx, seq, tx.Now)
+	// What a worker is told to do comes from the chain, and is checked again on the way out.
+	d, err := readWith[*record.Directive](tx.CheckedBody, seq)
+	if err != nil {
+		return client.Entry{}, err
+	}
+	claim := &record.Claim{
+		Ref: it.Ref(), Attempt: it.Run.Attempt + 1, Hand: req.Hand, Worker: req.Worker,
+		LeaseUntilMS: it.Offer(tx.Now, req.LeaseMS), Accepted: req.Estimate,
+	}
+	if left := it.Budget - it.Spent(); it.Budget > 0 {
+		claim.Accepted = max(0, min(cmp.Or(req.Estimate, left), left))
+	}
+	handle := l.handle(it.ID, claim.Attempt)
+	claim.Handle = chain.Sum([]byte(handle))
+	if err := tx.Add(claim); err != nil {
+		return client.Entry{}, err
+	}
+	entry, err := entryOf(tx, seq, d)
+	entry.Row.WorkerProvenance.OpaqueHandle = handle
+	return entry, err
+}

@@ -1,0 +1,150 @@
+package service
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/hands"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+func init() {
+	handle(client.PutEvidence, Cost{}, (*Local).putEvidence)              // it is streamed
+	handle(client.GetEvidence, Cost{Base: 4 << 20}, (*Local).getEvidence) // so that only a few files are hashed at once
+}
+
+func (l *Local) evidence() store.Files { return l.store.Files(store.Evidence) }
+
+func (l *Local) memories() store.Files { return l.store.Files(store.Memory) }
+
+// putEvidence keeps a file for a record to name.
+func (l *Local) putEvidence(_ context.Context, req client.Upload) (record.File, error) {
+	if l.store.Frozen() {
+		return record.File{}, store.ErrFrozen
+	}
+	var (
+		it      outbox.Item
+		from    uploader
+		refusal error         // of a run that can send nothing new
+		known   []record.File // what that run has handed in
+	)
+	err := l.store.View(func(tx *store.Tx) (err error) {
+		var run outbox.Run
+		if it, run, err = findOwn(tx, req.Hold); err != nil || req.Handle == "" {
+			return err
+		}
+		l.uploads.prune(tx)
+		from, refusal, known = uploaderOf(&it, &run), nil, nil
+		switch {
+		case !from.ended && req.Artifact:
+			return hands.MayAttach(it)
+		case !from.ended, awaitsOutput(&run) && !req.Artifact:
+			return nil
+		}
+		refusal = checkLive(&it, &run)
+		_, account, err := describeRun(tx, &run)
+		if account != nil {
+			known = account.Files()
+		}
+		return err
+	})
+	if err != nil {
+		return record.File{}, err
+	}
+	limit := runQuota
+	switch {
+	case refusal != nil:
+		return recognize(known, req.Content, refusal)
+	case from.ended:
+		limit = outputQuota
+	case req.Artifact:
+		limit = workQuota
+	}
+	file, err := l.keepFor(from, limit, l.evidence(), req.Content)
+	if err == nil && l.store.token != nil {
+		_, err = l.store.Files(store.Uploads).Put(bytes.NewReader(uploadNote(it.Tenant, file)))
+	}
+	return file, err
+}
+
+func uploadNote(tenant string, file record.File) []byte {
+	return fmt.Appendf(nil, "%s %s\n", tenant, file.SHA256)
+}
+
+// checkUploaded keeps a tenant's token to the files that were sent for its tenant. Tenants share the
+// evidence folder and hashes are no secret, so one could otherwise name another's file and read it.
+func (l *Local) checkUploaded(file record.File) error {
+	if l.ownTenant() == "" {
+		return nil
+	}
+	note := uploadNote(l.ownTenant(), file)
+	err := l.store.Files(store.Uploads).Check(record.File{SHA256: chain.Sum(note), Size: int64(len(note))})
+	if fault.Is(err, fault.BadEvidence) {
+		return file.Bad("is missing")
+	}
+	return err
+}
+
+// getEvidence opens a file that one of a directive's records names, checked against its hash.
+func (l *Local) getEvidence(_ context.Context, req client.Download) (io.ReadCloser, error) {
+	err := l.store.View(func(tx *store.Tx) error {
+		it, own, err := findOwn(tx, client.Hold{Target: req.Target, Handle: req.Handle})
+		if err != nil {
+			return err
+		}
+		return checkNamed(tx, &it, &own, req.File)
+	})
+	if err != nil {
+		return nil, err
+	}
+	file, err := l.openEvidence(req.File)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+// checkNamed refuses a file that none of a directive's records names, up to the caller's own run.
+// The latest account comes first.
+func checkNamed(tx *store.Tx, it *outbox.Item, own *outbox.Run, file record.File) error {
+	found, visible := false, visibleTo(tx, it, own)
+	err := tx.WalkBack(it.Last, func(seq int64, body record.Body) bool {
+		named, ok := body.(record.Evidenced)
+		found = ok && visible(seq, body) && slices.Contains(named.Files(), file)
+		return !found
+	})
+	if err != nil || found {
+		return err
+	}
+	return fault.Errorf(fault.NotFound, "no record of directive %s names the file %s", it.ID, file.SHA256)
+}
+
+func (l *Local) openEvidence(file record.File) (*os.File, error) {
+	if l.store.Frozen() {
+		return nil, fault.Errorf(fault.NotFound, "the chain holds only the hash of this file, %s", file.SHA256).
+			WithHint("The file is in the store's evidence folder, under that name.")
+	}
+	return l.evidence().Open(file)
+}
+
+// checkEvidence refuses files that the caller may not name, or that are not there with their hash.
+func (l *Local) checkEvidence(files ...record.File) error {
+	for _, file := range files {
+		if err := l.checkUploaded(file); err != nil {
+			return err
+		}
+		if err := l.evidence().Check(file); err != nil {
+			return err
+		}
+	}
+	return nil
+}

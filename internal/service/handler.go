@@ -1,0 +1,78 @@
+package service
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/access"
+)
+
+// A handler implements one operation. Each file registers those of its topic.
+type handler struct {
+	cost Cost
+	run  func(l *Local, ctx context.Context, request, answer any) error
+}
+
+var handlers = map[*client.Spec]*handler{}
+
+type (
+	// A perform does what a request asks.
+	perform[Request, Answer any] func(*Local, context.Context, Request) (Answer, error)
+	// A replay answers the repeat of a write from the records that it made the first time.
+	replay[Request, Answer any] func(l *Local, tx *store.Tx, req Request, made access.Span) (Answer, error)
+)
+
+// handle implements an operation that needs no idempotency key. It does not compile for one that does.
+func handle[Request, Answer any](op client.Op[Request, Answer], cost Cost, do perform[Request, Answer]) {
+	handlers[op.Spec] = &handler{cost: cost, run: func(l *Local, ctx context.Context, request, answer any) (err error) {
+		*answer.(*Answer), err = do(l, ctx, *request.(*Request)) //nolint:forcetypeassert // [client.Op.Do] passes these types.
+		return err
+	}}
+}
+
+// handleWrite implements an operation that adds records.
+func handleWrite[Request, Answer any](op client.WriteOp[Request, Answer], cost Cost, do perform[Request, Answer], again replay[Request, Answer]) {
+	handle(op.Op, cost, func(l *Local, ctx context.Context, req Request) (Answer, error) {
+		answer, err := do(l, ctx, req)
+		if !l.mayBeRepeat(err) {
+			return answer, err
+		}
+		failure := l.store.View(func(tx *store.Tx) error {
+			made, conflict := l.madeBefore(tx)
+			if made.End != 0 && conflict == nil {
+				answer, err = again(l, tx, req, made)
+			}
+			return conflict
+		})
+		return answer, cmp.Or(failure, err)
+	})
+}
+
+// CostOf returns the memory that an operation's answer may take.
+func CostOf(op *client.Spec) Cost { return handlers[op].cost }
+
+// Do implements [client.Conn]. Every door comes through here, so none can leave out a check.
+func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (err error) {
+	call := *l
+	traits, h := client.Inspect(request), handlers[op]
+	if token := l.store.token; token != nil {
+		if err := op.Access.Authorize(describeToken(*token), request); err != nil {
+			return err
+		}
+		call.shown = traits.Handle
+	}
+	call.store.readOnly = op.Effect == client.Reads
+	if memory := l.store.memory; memory != nil {
+		if err := memory.Admit(ctx, h.cost, traits); err != nil {
+			return err
+		}
+	}
+	if op.Effect == client.Writes && l.idempotencyKey != "" {
+		if call.once, err = l.newOnce(op, request); err != nil {
+			return err
+		}
+	}
+	return h.run(&call, ctx, request, answer)
+}

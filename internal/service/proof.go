@@ -1,0 +1,76 @@
+package service
+
+import (
+	"context"
+	"crypto/ed25519"
+	"errors"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/engine/store"
+)
+
+func init() {
+	handle(client.SignCheckpoint, oneRow, (*Local).signCheckpoint)
+	handle(client.Prove, largest, (*Local).prove)
+}
+
+// signCheckpoint signs the chain as it stands.
+func (l *Local) signCheckpoint(ctx context.Context, _ client.Empty) (out client.Checkpoint, err error) {
+	err = l.withCheckpoint(ctx, func(_ *store.Tx, c proof.Checkpoint, _ ed25519.PrivateKey) error {
+		out = client.Checkpoint{Origin: c.Origin, Records: c.Size, Root: c.Root.String(), Note: string(c.Note)}
+		return nil
+	})
+	return out, err
+}
+
+// prove returns a directive's receipt.
+func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receipt, err error) {
+	// As an update this records any lapse, so that the receipt does not end on a lease that is gone.
+	if err := l.store.Update(func(tx *store.Tx) error { _, err := find(tx, req); return err }); err != nil && !errors.Is(err, store.ErrReadOnly) {
+		return out, err
+	}
+	err = l.withCheckpoint(ctx, func(tx *store.Tx, c proof.Checkpoint, key ed25519.PrivateKey) error {
+		it, err := find(tx, req)
+		if err != nil {
+			return err
+		}
+		if err := l.checkReceiptSize(tx, &it); err != nil {
+			return err
+		}
+		receipt, err := proof.NewReceipt(tx, &it, c, key)
+		if err == nil {
+			out.Receipt, err = json.Marshal(receipt)
+		}
+		return err
+	})
+	return out, err
+}
+
+// withCheckpoint grows the tree a step at a time, letting others have the lock between steps.
+func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, proof.Checkpoint, ed25519.PrivateKey) error) error {
+	defer l.store.Progress(1, 1)
+	for ; ctx.Err() == nil; time.Sleep(store.Yield) {
+		var done bool
+		err := l.store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
+			var covered int64
+			covered, done = proof.Grow(tx)
+			if !done {
+				l.store.Progress(covered, tx.Tip().Records)
+				return nil
+			}
+			c, err := proof.NewCheckpoint(tx, l.store.Origin, key)
+			if err != nil {
+				return err
+			}
+			return use(tx, c, key)
+		})
+		if err != nil || done {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}

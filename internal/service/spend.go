@@ -1,0 +1,173 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/spend"
+)
+
+func init() {
+	handleWrite(client.Reserve, oneRow, (*Local).reserve, replayReserve)
+	handleWrite(client.Settle, oneRow, (*Local).settle, replaySettle)
+}
+
+// reserve sets money aside for the next escalation, if one is in line.
+func (l *Local) reserve(ctx context.Context, req client.ReserveRequest) (out client.Reserved, err error) {
+	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) (err error) {
+		out = client.Reserved{}
+		s := spend.Load(tx)
+		if !s.Armed(tx.Now) && !req.Boot {
+			return errNotArmed
+		}
+		e, err := nextEscalation(tx, req)
+		if err != nil || e.Seq == 0 {
+			return err
+		}
+		if err := keys.Authorize(tx, req.Signer, record.Signer, e.Tenant); err != nil {
+			return err
+		}
+		seq := tx.Next()
+		err = tx.Add(&record.Reserve{
+			Amount: settings.Limits(tx).ChargeUnit, Armed: s.Armed(tx.Now), Escalation: e.Seq, Holder: req.Holder,
+		})
+		if err == nil {
+			out, err = reservedAt(tx, seq)
+		}
+		return err
+	})
+	return out, err
+}
+
+var errNotArmed = fault.Errorf(fault.NotArmed, "the producer is not armed")
+
+// replayReserve gives only the reserve that the first time made, and only while it is open.
+func replayReserve(_ *Local, tx *store.Tx, req client.ReserveRequest, made access.Span) (client.Reserved, error) {
+	switch s := spend.Load(tx); {
+	case !req.Boot && (!s.Armed(tx.Now) || s.Lapsed(tx, tx.Now)):
+		return client.Reserved{}, errNotArmed
+	case s.Open.Seq != made.End-1:
+		return client.Reserved{}, nil
+	}
+	return reservedAt(tx, made.End-1)
+}
+
+func replaySettle(_ *Local, tx *store.Tx, req client.SettleRequest, _ access.Span) (client.Escalation, error) {
+	reserved, err := reservedAt(tx, req.Reserve)
+	return reserved.Escalation, err
+}
+
+func reservedAt(tx *store.Tx, seq int64) (client.Reserved, error) {
+	reserve, err := read[*record.Reserve](tx, seq)
+	if err != nil {
+		return client.Reserved{}, err
+	}
+	e, err := escalationAt(tx, reserve.Escalation)
+	return client.Reserved{Seq: seq, Amount: reserve.Amount, Armed: reserve.Armed, Escalation: e}, err
+}
+
+// nextEscalation closes, unpaid, those in line that somebody has answered by hand.
+func nextEscalation(tx *store.Tx, req client.ReserveRequest) (next spend.Escalation, err error) {
+	var answered []int64
+	for e := range spend.Pending(tx, cmp.Or(req.Tenant, settings.Get(tx, settings.CanaryTenant))) {
+		if req.Admits(e.Tenant) != nil || settings.Admit(tx, e.Tenant) != nil || slices.Contains(req.Skip, e.Directive) {
+			continue
+		}
+		if outbox.Find(tx, e.Directive) == 0 {
+			next = e
+			break
+		}
+		answered = append(answered, e.Seq)
+	}
+	for _, seq := range answered {
+		if err := tx.Add(&record.Answered{Escalation: seq}); err != nil {
+			return next, err
+		}
+	}
+	return next, nil
+}
+
+// settle books a call's cost and stages its directive, in one commit. A directive that cannot be
+// staged becomes the refusal, for the money is spent either way.
+func (l *Local) settle(ctx context.Context, req client.SettleRequest) (out client.Escalation, err error) {
+	if err := l.Admitted(); err != nil {
+		return out, err
+	}
+	var reply *record.File
+	if len(req.Reply) > 0 {
+		file, err := l.evidence().Put(bytes.NewReader(req.Reply))
+		if err != nil {
+			return out, err
+		}
+		reply = &file
+	}
+	var answer *arrival
+	if req.Refusal == "" {
+		answer, err = l.receive(client.Input{Directive: req.Directive}, client.Scope{})
+		// A failure of the machine says nothing about the reply, which is paid for and can be sent again.
+		if err != nil && fault.Classify(err).Code.Exit() == fault.IO.Exit() {
+			return out, err
+		}
+		if err != nil {
+			req.Refusal = err.Error()
+		}
+	}
+	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
+		open := spend.Load(tx).Open
+		e := spend.LoadEscalation(tx, open.Escalation)
+		settle := open.Settlement(req.Reported, req.EndedWell)
+		settle.Reserve, settle.Reply, settle.Refusal = req.Reserve, reply, req.Refusal
+		if req.Refusal == "" {
+			if err := tx.Try(func(tx *store.Tx) error { return stageAnswer(tx, e, answer) }); err != nil {
+				settle.Refusal = err.Error()
+			}
+		}
+		settle.Refusal = text.Clip(settle.Refusal, record.MaxReason/4)
+		err := tx.Add(settle)
+		if err == nil && outbox.Find(tx, e.Directive) != 0 {
+			err = tx.Add(&record.Answered{Escalation: e.Seq})
+		}
+		if err == nil {
+			out, err = escalationAt(tx, e.Seq)
+		}
+		return err
+	})
+	if fault.Is(err, fault.WriterLost) {
+		if err := l.settleLate(req, reply); err != nil {
+			return out, err
+		}
+	}
+	return out, err
+}
+
+// settleLate books the call of a producer whose claim lapsed under it, and stages nothing. Left to the
+// next producer, a cost above the reserve would go uncounted.
+func (l *Local) settleLate(req client.SettleRequest, reply *record.File) error {
+	return l.store.Update(func(tx *store.Tx) error {
+		open := spend.Load(tx).Open
+		if open.Seq == 0 || open.Seq != req.Reserve || open.Holder != req.Holder {
+			return nil
+		}
+		settle := open.Settlement(req.Reported, false)
+		settle.Reply, settle.Refusal = reply, "its producer had lost the writer claim"
+		return tx.Add(settle)
+	})
+}
+
+func stageAnswer(tx *store.Tx, e spend.Escalation, answer *arrival) error {
+	if answer.body.Order.ID != e.Directive {
+		return fault.Errorf(fault.Conflict, "the directive answers another tenant or escalation")
+	}
+	return tx.AddChecked(answer.Checked)
+}
