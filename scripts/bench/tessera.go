@@ -9,6 +9,7 @@ import (
 
 	"github.com/transparency-dev/merkle/rfc6962"
 	"github.com/transparency-dev/tessera"
+	"github.com/transparency-dev/tessera/api"
 	"github.com/transparency-dev/tessera/client"
 	"github.com/transparency-dev/tessera/fsck"
 	"github.com/transparency-dev/tessera/storage/posix"
@@ -109,7 +110,7 @@ func (b *bench) tesseraFsck(dir string) error {
 }
 
 func leafHashes(data []byte) ([][]byte, error) {
-	var bundle client.EntryBundle
+	var bundle api.EntryBundle
 	err := bundle.UnmarshalText(data)
 	hashes := make([][]byte, len(bundle.Entries))
 	for i, entry := range bundle.Entries {

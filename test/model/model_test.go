@@ -114,7 +114,7 @@ func (m *model) append(asks []ask, requireNew bool) fault.Code {
 			}
 			continue
 		}
-		if m.now < m.began-5*minute {
+		if m.now < m.began-1445*minute {
 			return fault.BadEnvelope
 		}
 		j := &job{ask: a, status: client.Staged, maxAttempts: a.Attempts, ceiling: a.Ceiling, expires: m.now + a.TTL}
