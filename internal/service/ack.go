@@ -101,7 +101,7 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 
 // checkSameAccount refuses to call an ack a repeat if the directive was acked with another account.
 func checkSameAccount(tx *store.Tx, it *outbox.Item, account record.Account) error {
-	first, _, err := ending(tx, it.AccountSeq)
+	first, _, err := readOutcome(tx, it.AccountSeq)
 	if err == nil && !first.Equal(&account) {
 		return fault.Errorf(fault.NotActionable, "directive %s is acked already, with another account; this one was not taken", it.ID).
 			WithHint("`irin outbox result` prints the report that stands.")
@@ -118,16 +118,16 @@ func (l *Local) judge(ctx context.Context, d *delivery) (client.Changed, error) 
 		d.judged = true
 		return l.change(ctx, d.decide)
 	}
-	leave, err := l.enterGate(ctx, d)
+	release, err := l.acquireGate(ctx, d)
 	if err != nil {
 		return client.Changed{}, err
 	}
-	defer leave()
+	defer release()
 	// While this ack waited, another may have closed the run.
 	if changed, err := l.change(ctx, d.decide); !errors.Is(err, errUnjudged) {
 		return changed, err
 	}
-	if err := l.outlastGate(d.Hold); err != nil {
+	if err := l.renewForGate(d.Hold); err != nil {
 		return client.Changed{}, err
 	}
 	d.entry.Row.Account = &d.Account

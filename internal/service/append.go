@@ -26,8 +26,8 @@ func init() {
 	handleWrite(client.Append, Cost{Each: maxRow, MaxItems: maxServedHistory/maxRow + 1}, (*Local).append, (*Local).replayAppend)
 }
 
-// An arrival is a directive that has passed every check that needs no state.
-type arrival struct {
+// verified is a directive that has passed every check that needs no state.
+type verified struct {
 	place string
 	body  *record.Directive
 	rules.Checked
@@ -41,29 +41,29 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 	case n > fence.MaxBatchItems:
 		return out, fault.Errorf(fault.TooLarge, "the batch is over the limit of 100,000 items")
 	}
-	arrivals, err := l.receiveAll(req.Items, req.Scope)
+	batch, err := l.verifyAll(req.Items, req.Scope)
 	if err != nil {
 		return out, err
 	}
 	size := 0
-	for _, a := range arrivals {
+	for _, a := range batch {
 		size += len(a.Encoded.Bytes())
 	}
-	out.Rows = make([]client.Row, len(arrivals))
-	defer runtime.KeepAlive(store.MakeRoom(len(arrivals), size))
+	out.Rows = make([]client.Row, len(batch))
+	defer runtime.KeepAlive(store.MakeRoom(len(batch), size))
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out.Old = nil
 		left := maxServedHistory + 2*size
-		tx.Grow(len(arrivals), size)
-		for i, a := range arrivals {
+		tx.Grow(len(batch), size)
+		for i, a := range batch {
 			old, err := stage(tx, a, req.RequireNew, &out.Rows[i])
 			if err != nil {
-				return placed(a.place, err)
+				return withPlace(a.place, err)
 			}
 			if old {
 				out.Old = append(out.Old, i)
 			}
-			if err := l.spendOnHistory(&left, &out.Rows[i]); err != nil {
+			if err := l.countHistory(&left, &out.Rows[i]); err != nil {
 				return err
 			}
 		}
@@ -90,15 +90,15 @@ func (l *Local) replayAppend(tx *store.Tx, req client.AppendRequest, made access
 		}
 		left += 2 * len(item.Directive)
 		out.Rows[i], err = rowAt(tx, seq)
-		if err = cmp.Or(err, l.spendOnHistory(&left, &out.Rows[i])); err != nil {
+		if err = cmp.Or(err, l.countHistory(&left, &out.Rows[i])); err != nil {
 			return out, err
 		}
 	}
 	return out, nil
 }
 
-// spendOnHistory bounds what a server's answer holds of the runs of directives that were there already.
-func (l *Local) spendOnHistory(left *int, row *client.Row) error {
+// countHistory bounds what a server's answer holds of the runs of directives that were there already.
+func (l *Local) countHistory(left *int, row *client.Row) error {
 	if *left -= historySize(row); *left < 0 && l.store.token != nil {
 		return fault.Errorf(fault.TooLarge, "the batch repeats directives whose accounts come to over %d MiB", maxServedHistory>>20).
 			WithHint("Append it in smaller batches.")
@@ -109,30 +109,30 @@ func (l *Local) spendOnHistory(left *int, row *client.Row) error {
 // CheckItems refuses, while the rest of a batch is still on its way, an item that [client.Append]
 // would refuse whatever the state of the store.
 func (l *Local) CheckItems(items []client.Input, scope client.Scope) error {
-	arrivals, err := l.receiveAll(items, scope)
-	for _, a := range arrivals {
+	batch, err := l.verifyAll(items, scope)
+	for _, a := range batch {
 		if a.body.Order.Audience != l.store.LogID {
-			return placed(a.place, l.store.View(func(tx *store.Tx) error { return outbox.Admit(tx, a.body) }))
+			return withPlace(a.place, l.store.View(func(tx *store.Tx) error { return outbox.Admit(tx, a.body) }))
 		}
 	}
 	return err
 }
 
-func (l *Local) receiveAll(items []client.Input, scope client.Scope) ([]*arrival, error) {
-	return parallel.Map(items, func(in client.Input) (*arrival, error) {
-		a, err := l.receive(in, scope)
-		return a, placed(in.Place, err)
+func (l *Local) verifyAll(items []client.Input, scope client.Scope) ([]*verified, error) {
+	return parallel.Map(items, func(in client.Input) (*verified, error) {
+		a, err := l.verify(in, scope)
+		return a, withPlace(in.Place, err)
 	})
 }
 
-func placed(place string, err error) error {
+func withPlace(place string, err error) error {
 	if err == nil || place == "" {
 		return err
 	}
 	return fmt.Errorf("%s: %w", place, err)
 }
 
-func (l *Local) receive(in client.Input, scope client.Scope) (*arrival, error) {
+func (l *Local) verify(in client.Input, scope client.Scope) (*verified, error) {
 	signed, err := directive.Parse(in.Directive)
 	if err != nil {
 		return nil, err
@@ -141,7 +141,7 @@ func (l *Local) receive(in client.Input, scope client.Scope) (*arrival, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &arrival{place: in.Place, body: &record.Directive{Envelope: signed.Envelope, Key: key, Signature: signed.Signature}}
+	a := &verified{place: in.Place, body: &record.Directive{Envelope: signed.Envelope, Key: key, Signature: signed.Signature}}
 	if a.Checked, err = rules.Prepare(a.body); err != nil {
 		return nil, err
 	}
@@ -183,7 +183,7 @@ func (k *keyring) known(id string) ed25519.PublicKey {
 }
 
 // stage adds a directive, unless it is a retry of one that is there.
-func stage(tx *store.Tx, a *arrival, requireNew bool, row *client.Row) (old bool, err error) {
+func stage(tx *store.Tx, a *verified, requireNew bool, row *client.Row) (old bool, err error) {
 	order := &a.body.Order
 	seq := outbox.Find(tx, order.ID)
 	if seq == 0 {

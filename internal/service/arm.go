@@ -51,8 +51,8 @@ func describeProducer(tx *store.Tx) client.Producer {
 	return out
 }
 
-// steer runs a change of the producer's state, and returns that state.
-func (l *Local) steer(ctx context.Context, f func(*store.Tx) error) (out client.Producer, err error) {
+// updateProducer runs a change of the producer's state, and returns that state.
+func (l *Local) updateProducer(ctx context.Context, f func(*store.Tx) error) (out client.Producer, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		err := f(tx)
 		out = describeProducer(tx)
@@ -67,17 +67,17 @@ func adding(body record.Body) func(*store.Tx) error {
 
 // setArmKey enrols a key for arming, or revokes one.
 func (l *Local) setArmKey(ctx context.Context, req record.ArmKey) (client.Producer, error) {
-	return l.steer(ctx, adding(&req))
+	return l.updateProducer(ctx, adding(&req))
 }
 
 // disarm ends the arm. It is recorded even if there is none.
 func (l *Local) disarm(ctx context.Context, req record.Disarm) (client.Producer, error) {
-	return l.steer(ctx, adding(&req))
+	return l.updateProducer(ctx, adding(&req))
 }
 
 // acknowledge clears an overshoot.
 func (l *Local) acknowledge(ctx context.Context, _ client.Empty) (client.Producer, error) {
-	return l.steer(ctx, adding(&record.Acknowledge{}))
+	return l.updateProducer(ctx, adding(&record.Acknowledge{}))
 }
 
 // endLapsedArm records the end of an arm whose window is over, so that no step of the clock revives it.
@@ -129,7 +129,7 @@ func (l *Local) confirmArm(ctx context.Context, req client.ConfirmArmRequest) (c
 	if err != nil {
 		return client.Producer{}, fault.Errorf(fault.BadSignature, "%v", err).WithHint("Give the file that `ssh-keygen -Y sign` wrote.")
 	}
-	return l.steer(ctx, func(tx *store.Tx) error {
+	return l.updateProducer(ctx, func(tx *store.Tx) error {
 		s := spend.Load(tx)
 		if err := s.Answerable(tx, record.Step{At: tx.Now, New: true}); err != nil {
 			return err

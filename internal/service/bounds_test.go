@@ -2,6 +2,7 @@ package service_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -75,4 +77,20 @@ func TestAReleaseFreesAPoolHandsSlot(t *testing.T) {
 	summary, err := client.Summarize.Do(t.Context(), local, client.Scope{})
 	require.NoError(t, err)
 	assert.Zero(t, summary.Lanes[0].Taken)
+}
+
+func TestAClaimIsNotTakenBackWhileItsGateRuns(t *testing.T) {
+	local, forge := newStore(t)
+	forge.Seal(forge.Directive("alarm"))
+	claimed, err := client.Claim.Do(t.Context(), local, claimOne)
+	require.NoError(t, err)
+	other, err := store.Open(forge.Dir, store.Options{})
+	require.NoError(t, err)
+	leaveGate, err := other.TryAcquire(fmt.Sprintf("run.%s.1", claimed.Entries[0].Row.ID))
+	require.NoError(t, err)
+
+	err = client.ReleaseAll(t.Context(), local, claimed.Entries, "unseen")
+	assert.True(t, fault.Is(err, fault.NotActionable), err)
+	leaveGate()
+	assert.NoError(t, client.ReleaseAll(t.Context(), local, claimed.Entries, "unseen"))
 }

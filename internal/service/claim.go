@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"slices"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
@@ -19,6 +20,7 @@ import (
 
 func init() {
 	handleWrite(client.Claim, rowPage, (*Local).claim, (*Local).replayClaim)
+	handle(client.CheckBacklog, oneRow, (*Local).checkBacklog)
 }
 
 // claim opens a run on each of the next directives, and hands out their handles.
@@ -28,7 +30,7 @@ func (l *Local) claim(ctx context.Context, req client.ClaimRequest) (out client.
 		return out, err
 	}
 	if req.Hand != record.Free {
-		l.adoptOrphans()
+		l.recordOrphanedOutput()
 	}
 	var (
 		last *store.Tx
@@ -167,4 +169,27 @@ func (l *Local) open(tx *store.Tx, seq int64, req client.ClaimRequest) (client.E
 	entry, err := entryOf(tx, seq, d)
 	entry.Row.WorkerProvenance.OpaqueHandle = handle
 	return entry, err
+}
+
+// checkBacklog says whether a pool that has nothing to claim now should wait: for a slot, an earlier
+// step, or the delay after a failure. A longer delay, or a stopped queue, is not worth waiting for.
+func (l *Local) checkBacklog(_ context.Context, req client.ClaimRequest) (out client.Backlog, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		tenant, err := l.tenant(tx, req.Scope)
+		if err != nil {
+			return err
+		}
+		out.Waiting = slices.ContainsFunc(poolLanes(req), func(lane directive.Lane) bool {
+			return outbox.Coming(tx, tenant, cmp.Or(req.Topic, directive.DefaultTopic), lane, tx.Now, tx.Now+longestBackoff.Milliseconds())
+		})
+		return nil
+	})
+	return out, err
+}
+
+func poolLanes(req client.ClaimRequest) []directive.Lane {
+	if req.Lane == "" {
+		return directive.Lanes()
+	}
+	return []directive.Lane{req.Lane}
 }

@@ -23,16 +23,16 @@ func init() {
 	handleWrite(client.PutDoc, oneRow, (*Local).putDoc, (*Local).replayDoc)
 }
 
-// keepText puts a hand's document in evidence.
-func (l *Local) keepText(hold client.Hold, text string) (record.File, error) {
+// putProgress puts a hand's document in evidence.
+func (l *Local) putProgress(hold client.Hold, text string) (record.File, error) {
 	if err := fault.CheckText("the document", text, docs.MaxText); err != nil {
 		return record.File{}, err
 	}
-	return l.keepNote(hold, l.evidence(), text)
+	return l.putNote(hold, l.evidence(), text)
 }
 
-// keepNote writes the file of a note, unless the hold is not live or may note no more.
-func (l *Local) keepNote(hold client.Hold, shelf store.Files, text string) (record.File, error) {
+// putNote writes the file of a note, unless the hold is not live or may note no more.
+func (l *Local) putNote(hold client.Hold, shelf store.Files, text string) (record.File, error) {
 	if l.store.Frozen() {
 		return record.File{}, store.ErrFrozen
 	}
@@ -46,7 +46,7 @@ func (l *Local) keepNote(hold client.Hold, shelf store.Files, text string) (reco
 	if err != nil {
 		return record.File{}, err
 	}
-	return l.keepFor(from, workQuota, shelf, strings.NewReader(text))
+	return l.putWithinQuota(from, workQuota, shelf, strings.NewReader(text))
 }
 
 // putDoc adds the operator's version of a document.

@@ -63,13 +63,13 @@ func (l *Local) putEvidence(_ context.Context, req client.Upload) (record.File, 
 	limit := runQuota
 	switch {
 	case refusal != nil:
-		return recognize(known, req.Content, refusal)
+		return matchKnownFile(known, req.Content, refusal)
 	case from.ended:
 		limit = outputQuota
 	case req.Artifact:
 		limit = workQuota
 	}
-	file, err := l.keepFor(from, limit, l.evidence(), req.Content)
+	file, err := l.putWithinQuota(from, limit, l.evidence(), req.Content)
 	if err == nil && l.store.token != nil {
 		_, err = l.store.Files(store.Uploads).Put(bytes.NewReader(uploadNote(it.Tenant, file)))
 	}

@@ -31,20 +31,20 @@ const (
 	maxGates, maxTenantGates = 16, 8
 )
 
-// enterGate waits until no other gate is judging the run, here or on another server, and there is
+// acquireGate waits until no other gate is judging the run, here or on another server, and there is
 // room for one more. It waits for as long as one gate can take.
-func (l *Local) enterGate(ctx context.Context, d *delivery) (leave func(), err error) {
+func (l *Local) acquireGate(ctx context.Context, d *delivery) (release func(), err error) {
 	row := &d.entry.Row
 	run := runLock(row.ID, row.Attempts)
 	deadline := time.Now().Add(gateTimeout + gateMargin/2)
 	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		leave, err = l.store.TryAcquire(run, store.Semaphore{Name: "gate." + row.Tenant, Size: maxTenantGates},
+		release, err = l.store.TryAcquire(run, store.Semaphore{Name: "gate." + row.Tenant, Size: maxTenantGates},
 			store.Semaphore{Name: "gate", Size: maxGates})
 		if !errors.Is(err, store.ErrTaken) {
-			return leave, err
+			return release, err
 		}
 		if pause == time.Millisecond {
-			if err := l.outlastGate(d.Hold); err != nil {
+			if err := l.renewForGate(d.Hold); err != nil {
 				return nil, err
 			}
 		}
@@ -62,19 +62,19 @@ func runLock(id directive.ID, attempt int64) string { return fmt.Sprintf("run.%s
 // checkNoGate refuses to take back a claim whose account is being judged, as the verdict would have
 // no run. A gate that enters later looks at the run again before it starts.
 func (l *Local) checkNoGate(it *outbox.Item) error {
-	leave, err := l.store.TryAcquire(runLock(it.ID, it.Run.Attempt))
+	release, err := l.store.TryAcquire(runLock(it.ID, it.Run.Attempt))
 	if errors.Is(err, store.ErrTaken) {
 		return fault.Errorf(fault.NotActionable, "the gate is judging the run of directive %s, so its claim cannot be taken back", it.ID)
 	}
 	if err == nil {
-		leave()
+		release()
 	}
 	return err
 }
 
-// outlastGate renews a lease that is shorter than a gate can take, so that the worker does not lose
+// renewForGate renews a lease that is shorter than a gate can take, so that the worker does not lose
 // its run to that. A run that has ended is left for the ack to find.
-func (l *Local) outlastGate(hold client.Hold) error {
+func (l *Local) renewForGate(hold client.Hold) error {
 	return l.store.Update(func(tx *store.Tx) error {
 		it, err := findLive(tx, hold)
 		renewal := heartbeat(tx, &it, (gateTimeout + gateMargin).Milliseconds())
@@ -96,7 +96,7 @@ func (l *Local) runGate(command string, row *client.Row) (_ *record.Verdict, err
 	}
 	defer func() { err = errors.Join(err, cell.Close()) }()
 	report, artifacts := filepath.Join(cell.Scratch(), "report"), filepath.Join(cell.Scratch(), "artifacts")
-	if err := l.layOut(row.Account, report, artifacts); err != nil {
+	if err := l.copyAccount(row.Account, report, artifacts); err != nil {
 		return nil, err
 	}
 	stdin, err := json.Marshal(row)
@@ -113,8 +113,8 @@ func (l *Local) runGate(command string, row *client.Row) (_ *record.Verdict, err
 	return verdict, err
 }
 
-// layOut copies an account's files, so that nothing the gate does can change the evidence.
-func (l *Local) layOut(account *record.Account, report, artifacts string) error {
+// copyAccount copies an account's files, so that nothing the gate does can change the evidence.
+func (l *Local) copyAccount(account *record.Account, report, artifacts string) error {
 	if err := os.Mkdir(artifacts, 0o700); err != nil {
 		return err
 	}

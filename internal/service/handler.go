@@ -6,6 +6,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
 )
 
@@ -53,17 +54,20 @@ func handleWrite[Request, Answer any](op client.WriteOp[Request, Answer], cost C
 // CostOf returns the memory that an operation's answer may take.
 func CostOf(op *client.Spec) Cost { return handlers[op].cost }
 
-// Do implements [client.Conn]. Every door comes through here, so none can leave out a check.
+// Do implements [client.Conn]. Every request comes through here, so no caller can leave out a check.
 func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (err error) {
 	call := *l
 	traits, h := client.Inspect(request), handlers[op]
+	if h == nil {
+		return fault.Errorf(fault.NotFound, "the operation %s has no handler", op.Path)
+	}
 	if token := l.store.token; token != nil {
 		if err := op.Access.Authorize(describeToken(*token), request); err != nil {
 			return err
 		}
 		call.shown = traits.Handle
 	}
-	call.store.readOnly = op.Effect == client.Reads
+	call.store.mayAdd = op.Effect == client.Writes
 	if memory := l.store.memory; memory != nil {
 		if err := memory.Admit(ctx, h.cost, traits); err != nil {
 			return err

@@ -23,14 +23,14 @@ func init() {
 	handleWrite(client.DecideMemory, oneRow, (*Local).decideMemory, (*Local).replayDecision)
 }
 
-// keepMemory keeps a text apart from the evidence, which auditors are given. The random line before
+// putMemory keeps a text apart from the evidence, which auditors are given. The random line before
 // it keeps its hash from being guessed, and its file from being any other request's.
 // A repeated request makes the same file, so that no copy is left for a rejection to miss.
-func (l *Local) keepMemory(hold client.Hold, text string) (chain.Hash, error) {
+func (l *Local) putMemory(hold client.Hold, text string) (chain.Hash, error) {
 	if err := fault.CheckWords("the text", text, docs.MaxMemory); err != nil {
 		return chain.Hash{}, err
 	}
-	file, err := l.keepNote(hold, l.memories(), hex.EncodeToString(l.newSecret("salt", hold.Handle, text))+"\n"+text)
+	file, err := l.putNote(hold, l.memories(), hex.EncodeToString(l.newSecret("salt", hold.Handle, text))+"\n"+text)
 	return file.SHA256, err
 }
 

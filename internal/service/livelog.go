@@ -105,9 +105,9 @@ type orphan struct {
 	Seq, Attempt int64
 }
 
-// adoptOrphans makes evidence of the output that killed supervisors left. A failure leaves a file
+// recordOrphanedOutput makes evidence of the output that killed supervisors left. A failure leaves a file
 // where it can still be read, for the next try.
-func (l *Local) adoptOrphans() {
+func (l *Local) recordOrphanedOutput() {
 	files, _ := os.ReadDir(filepath.Join(l.store.Dir, liveDir))
 	if len(files) == 0 {
 		return
@@ -126,13 +126,13 @@ func (l *Local) adoptOrphans() {
 		return nil
 	})
 	for _, orphan := range orphans {
-		if l.adopt(orphan) == nil {
+		if l.recordOrphan(orphan) == nil {
 			l.dropLiveLog(orphan.ID, orphan.Attempt)
 		}
 	}
 }
 
-func (l *Local) adopt(orphan orphan) error {
+func (l *Local) recordOrphan(orphan orphan) error {
 	output, err := os.ReadFile(l.liveLog(orphan.ID, orphan.Attempt))
 	if err != nil {
 		return err

@@ -1,26 +1,35 @@
-// Package service carries out irin's operations on a store. It turns a request into records, and the
-// state into an answer; what is allowed is for the rules to say.
+// Package service implements the operations that package client declares, on a local store. It turns a
+// request into records and the store's state into an answer. Whether a record is allowed is for the
+// rules to say.
+//
+// Start at [Local.Do], through which the command line, HTTP and MCP all come. It authorises a request,
+// reserves its memory, and calls the handler that one of the other files has registered for it.
 package service
 
 import (
 	"cmp"
-	"context"
+	"crypto/ed25519"
+	"errors"
 	"sync"
+	"sync/atomic"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/settings"
 )
 
 // Local carries out operations on a store in this machine's file system. It is copied for each caller and request.
 type Local struct {
-	store guarded
+	store callerStore
 
 	// These are shared by all callers.
 	tokens  *sync.Map // hash → token; whether it is revoked is judged under the lock
 	signers *keyring
-	uploads *ledger
+	uploads *uploadCounter
 
 	bearer         string // the caller's token
 	handles        []byte // the key of a caller who keeps no handles
@@ -31,13 +40,7 @@ type Local struct {
 
 // New returns the operations on a store.
 func New(s *store.Store) *Local {
-	return &Local{store: guarded{Store: s}, tokens: new(sync.Map), signers: new(keyring), uploads: &ledger{sent: map[uploader]quota{}}}
-}
-
-// identify says which log this is.
-func (l *Local) identify(context.Context, client.Empty) (client.Identity, error) {
-	s := l.store
-	return client.Identity{LogID: s.LogID, Origin: s.Origin, Tenant: cmp.Or(l.ownTenant(), s.Tenant), Test: s.Test}, nil
+	return &Local{store: callerStore{Store: s}, tokens: new(sync.Map), signers: new(keyring), uploads: &uploadCounter{sent: map[uploader]quota{}}}
 }
 
 // ownTenant returns the tenant to which the caller's token is limited, if any.
@@ -55,4 +58,114 @@ func (l *Local) tenant(tx *store.Tx, scope client.Scope) (string, error) {
 		return "", err
 	}
 	return tenant, settings.Admit(tx, tenant)
+}
+
+// callerStore is a store as one caller may use it. A token is checked under the same lock as the work
+// that it asks for, so a revocation holds at once, even against a request that is waiting.
+type callerStore struct {
+	*store.Store
+	token    *access.Token // nil for the operator at the machine
+	admitted *atomic.Bool
+	memory   Memory // nil if it is not counted
+	mayAdd   bool   // the operation is declared as a write, and so has a way to answer its repeats
+}
+
+func (g callerStore) admit(f func(*store.Tx) error) func(*store.Tx) error {
+	if g.token == nil {
+		return f
+	}
+	return func(tx *store.Tx) error {
+		if k, ok := access.Find(tx, g.token.SHA256); !ok || k.Revoked {
+			return client.ErrUnauthorized
+		}
+		g.admitted.Store(true)
+		return f(tx)
+	}
+}
+
+func (g callerStore) View(f func(*store.Tx) error) error { return g.Store.View(g.admit(f)) }
+
+func (g callerStore) Update(f func(*store.Tx) error) error {
+	return g.Store.Update(g.admit(func(tx *store.Tx) error {
+		first := tx.Next()
+		err := f(tx)
+		if err == nil && !g.mayAdd && tx.Next() != first {
+			return errors.New("an operation that is not declared as a write tried to add a record")
+		}
+		return err
+	}))
+}
+
+func (g callerStore) Attest(f func(*store.Tx, ed25519.PrivateKey) error) error {
+	return g.Store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
+		return g.admit(func(tx *store.Tx) error { return f(tx, key) })(tx)
+	})
+}
+
+// As returns the operations for one request by the holder of a token.
+func (l *Local) As(secret string) (*Local, client.Token, error) {
+	hash := chain.Sum([]byte(secret))
+	// A token's role and tenant never change, so only its first request looks them up.
+	cached, _ := l.tokens.Load(hash)
+	k, ok := cached.(*access.Token)
+	if !ok {
+		err := l.store.View(func(tx *store.Tx) error {
+			found, ok := access.Find(tx, hash)
+			if !ok || found.Revoked {
+				return client.ErrUnauthorized
+			}
+			k = &found
+			return nil
+		})
+		if err != nil {
+			return nil, client.Token{}, err
+		}
+		l.tokens.Store(hash, k)
+	}
+	caller := *l
+	caller.bearer = secret
+	caller.store = callerStore{Store: l.store.Store, token: k, admitted: new(atomic.Bool)}
+	return &caller, describeToken(*k), nil
+}
+
+// Knows reports whether [Local.As] can tell whose a token is without the store.
+func (l *Local) Knows(secret string) bool {
+	_, ok := l.tokens.Load(chain.Sum([]byte(secret)))
+	return ok
+}
+
+// Admitted returns nil if the caller's token was live during its request. A request that ended
+// before it came to the store is checked now, so that a revoked token learns nothing.
+func (l *Local) Admitted() error {
+	if l.store.token == nil || l.store.admitted.Load() {
+		return nil
+	}
+	err := l.store.View(func(*store.Tx) error { return nil })
+	if fault.Is(err, fault.Unauthorized) {
+		l.tokens.Delete(l.store.token.SHA256)
+	}
+	return err
+}
+
+// Revoked returns those of the callers whose tokens are no longer live.
+func (l *Local) Revoked(callers []*Local) (revoked []*Local, err error) {
+	err = l.store.View(func(tx *store.Tx) error {
+		revoked = nil
+		for _, caller := range callers {
+			if k, ok := access.Find(tx, caller.store.token.SHA256); !ok || k.Revoked {
+				l.tokens.Delete(caller.store.token.SHA256)
+				revoked = append(revoked, caller)
+			}
+		}
+		return nil
+	})
+	return revoked, err
+}
+
+// Keyed returns the operations for a token's holder who keeps no handles. Those of its claims are
+// derived from the token, so any server of the log finds them again with handle, and for no other token.
+func (l *Local) Keyed() (_ *Local, handle func(id directive.ID, attempt int64) string) {
+	caller := *l
+	caller.handles = store.Derive([]byte(l.bearer), "handles", l.store.LogID)
+	return &caller, caller.handle
 }

@@ -66,7 +66,7 @@ func (l *Local) WithMemory(memory Memory) *Local {
 }
 
 // Await holds no memory while it waits for a change.
-func (g guarded) Await(
+func (g callerStore) Await(
 	ctx context.Context, wait time.Duration, do func(func(*store.Tx) error) error, try func(*store.Tx) (done bool, err error),
 ) error {
 	if g.memory == nil || wait <= 0 {

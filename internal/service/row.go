@@ -57,7 +57,7 @@ func entryOf(tx *store.Tx, seq int64, d *record.Directive) (client.Entry, error)
 	}
 	// The operator may have given an account since the run ended with one.
 	if it.AccountSeq != 0 && (row.Account == nil || it.ByOperator) {
-		row.Account, _, err = ending(tx, it.AccountSeq)
+		row.Account, _, err = readOutcome(tx, it.AccountSeq)
 	}
 	return entry, err
 }
@@ -85,11 +85,11 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 		out.ClosedAtMS, out.Outcome, out.EndCause = new(run.ClosedAt), new(run.Cause.Outcome()), new(run.Cause)
 	}
 	if run.EndSeq != 0 {
-		account, out.Gate, err = ending(tx, run.EndSeq)
+		account, out.Gate, err = readOutcome(tx, run.EndSeq)
 	}
 	if out.Gate == nil && run.VerdictSeq != 0 && err == nil {
 		var judged *record.Account
-		judged, out.Gate, err = ending(tx, run.VerdictSeq)
+		judged, out.Gate, err = readOutcome(tx, run.VerdictSeq)
 		account = cmp.Or(account, judged)
 	}
 	if run.OutputSeq != 0 && err == nil {
@@ -101,8 +101,8 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 	return out, account, err
 }
 
-// ending returns the account and the gate's verdict that a record holds, if any.
-func ending(tx *store.Tx, seq int64) (*record.Account, *record.Verdict, error) {
+// readOutcome returns the account and the gate's verdict that a record holds, if any.
+func readOutcome(tx *store.Tx, seq int64) (*record.Account, *record.Verdict, error) {
 	body, err := tx.Body(seq)
 	switch body := body.(type) {
 	case *record.Ack:

@@ -41,21 +41,21 @@ func uploaderOf(it *outbox.Item, run *outbox.Run) uploader {
 }
 
 // awaitsOutput reports whether a run has ended before its supervisor could record its output. What
-// adoptOrphans recorded since does not count, as the supervisor cannot know of it.
+// recordOrphanedOutput recorded since does not count, as the supervisor cannot know of it.
 func awaitsOutput(run *outbox.Run) bool {
 	return run.Cause != "" && run.Cause != record.Delivered && run.Hand != record.Free &&
 		(run.OutputSeq == 0 || run.OutputSeq > run.EndSeq)
 }
 
-// A ledger counts what each run has sent to this process, and is sending.
-type ledger struct {
+// An uploadCounter counts what each run has sent to this process, and is sending.
+type uploadCounter struct {
 	mu      sync.Mutex
 	sent    map[uploader]quota
 	pruneAt int
 }
 
 // charge adds to a run's count, unless that would pass the limit. A refund always succeeds.
-func (g *ledger) charge(u uploader, more, limit quota) error {
+func (g *uploadCounter) charge(u uploader, more, limit quota) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	sum := quota{g.sent[u].files + more.files, g.sent[u].bytes + more.bytes}
@@ -66,8 +66,8 @@ func (g *ledger) charge(u uploader, more, limit quota) error {
 	return nil
 }
 
-// prune forgets the runs that can send no more, each time that the ledger has doubled.
-func (g *ledger) prune(tx *store.Tx) {
+// prune forgets the runs that can send no more, each time that their number has doubled.
+func (g *uploadCounter) prune(tx *store.Tx) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.sent) < g.pruneAt {
@@ -82,8 +82,8 @@ func (g *ledger) prune(tx *store.Tx) {
 	g.pruneAt = 2*len(g.sent) + 1024
 }
 
-// keepFor keeps a file for a run, within its quota. A caller with no token has the disk anyway.
-func (l *Local) keepFor(u uploader, limit quota, shelf store.Files, r io.Reader) (record.File, error) {
+// putWithinQuota keeps a file for a run, within its quota. A caller with no token has the disk anyway.
+func (l *Local) putWithinQuota(u uploader, limit quota, shelf store.Files, r io.Reader) (record.File, error) {
 	if l.store.token == nil || u.attempt == 0 {
 		return shelf.Put(r)
 	}
@@ -91,15 +91,15 @@ func (l *Local) keepFor(u uploader, limit quota, shelf store.Files, r io.Reader)
 		return record.File{}, err
 	}
 	metered := &meter{r: r, charge: func(n int64) error { return l.uploads.charge(u, quota{bytes: n}, limit) }}
-	file, err := l.putWhole(shelf, metered)
+	file, err := l.putComplete(shelf, metered)
 	if err != nil {
 		_ = l.uploads.charge(u, quota{-1, -metered.charged}, limit)
 	}
 	return file, err
 }
 
-// putWhole gathers an upload in a file with no name, of which a crash leaves nothing, and then keeps it.
-func (l *Local) putWhole(shelf store.Files, r io.Reader) (record.File, error) {
+// putComplete gathers an upload in a file with no name, of which a crash leaves nothing, and then keeps it.
+func (l *Local) putComplete(shelf store.Files, r io.Reader) (record.File, error) {
 	whole, err := os.CreateTemp(l.store.Dir, ".tmp-")
 	if err != nil {
 		return record.File{}, err
@@ -134,9 +134,9 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// recognize keeps nothing, and returns the one of an ended run's files that r holds, so that its
+// matchKnownFile keeps nothing, and returns the one of an ended run's files that r holds, so that its
 // delivery can be repeated. Any other content meets the refusal.
-func recognize(files []record.File, r io.Reader, refusal error) (record.File, error) {
+func matchKnownFile(files []record.File, r io.Reader, refusal error) (record.File, error) {
 	if len(files) == 0 {
 		return record.File{}, refusal
 	}

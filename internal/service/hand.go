@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
@@ -17,6 +18,7 @@ import (
 
 func init() {
 	handleWrite(client.Speak, renewal, (*Local).speak, replayChange)
+	handleWrite(client.Stop, oneRow, (*Local).stop, replayChange)
 }
 
 // speak records what a hand says or does. For a free hand, whose lease is its silence timer, it
@@ -83,13 +85,13 @@ func (l *Local) prepareSpeech(req client.SpeakRequest) (func(record.Ref) record.
 	case s == (client.Speech{Message: s.Message}) && s.Message != nil:
 		return prepareMessage(*s.Message)
 	case s == (client.Speech{Progress: s.Progress}) && s.Progress != nil:
-		file, err := l.keepText(req.Hold, *s.Progress)
+		file, err := l.putProgress(req.Hold, *s.Progress)
 		return func(ref record.Ref) record.Body { return &record.Progress{Ref: ref, File: file} }, err
 	case s == (client.Speech{Remember: s.Remember}) && s.Remember != nil:
 		remember := record.Remember{Shelf: s.Remember.Shelf}
 		err := docs.CheckRemember(&remember)
 		if err == nil {
-			remember.SHA256, err = l.keepMemory(req.Hold, s.Remember.Text)
+			remember.SHA256, err = l.putMemory(req.Hold, s.Remember.Text)
 		}
 		return func(ref record.Ref) record.Body { remember.Ref = ref; return &remember }, err
 	}
@@ -107,4 +109,60 @@ func prepareMessage(m client.Message) (func(record.Ref) record.Body, error) {
 	default:
 		return nil, fault.Errorf(fault.OutOfRange, "a message's verb is notify, review or escalate, not %+.40q", m.Verb)
 	}
+}
+
+// A failed pool hand's directive waits a second, then twice as long each time, up to this.
+const longestBackoff = 5 * time.Minute
+
+func backoff(run *outbox.Run) int64 {
+	if run.Hand == record.Free {
+		return 0
+	}
+	return min(time.Second<<min(run.Attempt-1, 20), longestBackoff).Milliseconds()
+}
+
+// stop ends a pool hand's run without a delivery, and keeps what it printed.
+func (l *Local) stop(ctx context.Context, req client.StopRequest) (client.Changed, error) {
+	if err := l.checkTranscript(req.Transcript); err != nil {
+		return client.Changed{}, err
+	}
+	var ended outbox.Run
+	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
+		it, run, err := findRun(tx, req.Hold)
+		ended = run
+		switch {
+		case err != nil:
+			return it, nil, err
+		case run.Attempt == 0:
+			return it, nil, checkLive(&it, &run)
+		case run.Hand == record.Free:
+			return it, nil, fault.Errorf(fault.NotActionable, "a free hand ends its run with an ack or a nack")
+		}
+		if err := addTranscript(tx, &it, &run, req.Transcript); err != nil || run.Cause != "" {
+			return it, nil, err
+		}
+		stop := &record.Stop{Ref: it.Ref(), Cause: req.Cause, Reason: req.Reason, Return: req.Return}
+		if req.Cause == record.Exited || req.Cause == record.Silence {
+			stop.DelayMS = backoff(&run)
+		}
+		return it, stop, nil
+	})
+	if err == nil {
+		l.dropLiveLog(changed.Row.ID, ended.Attempt)
+	}
+	return changed, err
+}
+
+func (l *Local) checkTranscript(t client.Transcript) error {
+	return l.checkEvidence((&record.Output{Log: t.Log, Work: t.Work}).Files()...)
+}
+
+// addTranscript records a run's output, unless there is none or that was done before.
+func addTranscript(tx *store.Tx, it *outbox.Item, run *outbox.Run, t client.Transcript) error {
+	if t == (client.Transcript{}) || run.OutputSeq != 0 {
+		return nil
+	}
+	err := tx.Add(&record.Output{Ref: it.Ref(), Attempt: run.Attempt, Cut: t.Cut, Log: t.Log, Work: t.Work})
+	*it = outbox.Load(tx, it.Seq, tx.Now)
+	return err
 }
