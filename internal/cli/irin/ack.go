@@ -1,0 +1,157 @@
+package irin
+
+import (
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var ackCommand = &command{
+	Name:    "ack",
+	Args:    "[ID]",
+	Summary: "deliver a run's account, and close the directive",
+	About:   "ID may come from IRIN_ID. Repeating an ack that succeeded writes nothing. One with another account is refused.",
+	Example: `irin outbox ack --report "disk is at 61%"`,
+	Flags: []flag{
+		handleFlag,
+		{Name: "operator", Kind: cmdline.Switch, Usage: "close it on the operator's word, with no handle"},
+		{Name: "report", Kind: cmdline.Text, Usage: "the report's `TEXT`"},
+		{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"},
+		{Name: "artifact", Kind: cmdline.Names, Usage: "hand in this `FILE` too; needs the verb report"},
+		{Name: "worker-key", Usage: "sign the account with this private `PEM`, which must be enrolled as a worker"},
+	},
+	Run: connected(runAck),
+}
+
+func runAck(s *session) error {
+	err := cmp.Or(s.Exclusive("operator", "handle", "worker-key"), s.Exclusive("report", "report-file"))
+	if err != nil {
+		return err
+	}
+	var hold client.Hold
+	if s.On("operator") {
+		hold.Target, err = s.workTarget()
+	} else {
+		hold, err = s.hold()
+	}
+	if err != nil {
+		return err
+	}
+	account, err := s.account(hold)
+	if err != nil {
+		return err
+	}
+	if s.On("operator") {
+		return s.showChange(client.OperatorAck.Do(s.Ctx, s.ops, client.OperatorAckRequest{Target: hold.Target, Account: account}))
+	}
+	req := client.AckRequest{Hold: hold, Account: account}
+	if s.Given("worker-key") {
+		if err := s.signAccount(&req); err != nil {
+			return err
+		}
+	}
+	return s.showChange(client.Ack.Do(s.Ctx, s.ops, req))
+}
+
+func (s *session) signAccount(req *client.AckRequest) error {
+	key, err := keyfile.ReadPrivate(s.String("worker-key"))
+	if err != nil {
+		return err
+	}
+	entry, err := client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: req.Target, Handle: req.Handle})
+	if err != nil {
+		return err
+	}
+	return req.Sign(&entry.Row, key)
+}
+
+// account gathers what the flags hand in, and puts its files in evidence.
+func (s *session) account(hold client.Hold) (account record.Account, err error) {
+	hand := supervisor.Hand{Service: s.ops, Hold: hold}
+	if s.Given("report-file") {
+		err = s.readFrom(s.String("report-file"), func(_ string, r io.Reader) (err error) {
+			account, err = hand.Account(s.Ctx, r)
+			return err
+		})
+	} else {
+		account, err = hand.Account(s.Ctx, strings.NewReader(s.String("report")))
+	}
+	if err != nil {
+		return account, err
+	}
+	for _, path := range s.Strings("artifact") {
+		err := s.readFrom(path, func(_ string, r io.Reader) error {
+			artifact, err := hand.Keep(s.Ctx, filepath.Base(path), r)
+			account.Artifacts = append(account.Artifacts, artifact)
+			return err
+		})
+		if err != nil {
+			return account, err
+		}
+	}
+	return account, nil
+}
+
+var nackCommand = &command{
+	Name:    "nack",
+	Args:    "[ID]",
+	Summary: "give the work back",
+	About: "ID may come from IRIN_ID. The directive is staged again, or returned to the operator if its attempts,\n" +
+		"budget or ceiling are used up.",
+	Example: `irin outbox nack --reason "host is down" --delay 10m`,
+	Flags: []flag{
+		handleFlag,
+		{Name: "reason", Usage: "`WHY` it was not delivered; required"},
+		{Name: "delay", Kind: cmdline.Duration, Usage: "allow no claim for `D`"},
+	},
+	Run: connected(func(s *session) error {
+		hold, err := s.hold()
+		if err == nil && !s.Given("reason") {
+			err = s.Usage("a nack needs --reason")
+		}
+		if err != nil {
+			return err
+		}
+		return s.showChange(client.Nack.Do(s.Ctx, s.ops, client.NackRequest{
+			Hold: hold, Reason: s.String("reason"), DelayMS: s.Millis("delay"),
+		}))
+	}),
+}
+
+var handleFlag = flag{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
+
+// workTarget returns the directive that the argument names, or else IRIN_ID.
+func (s *session) workTarget() (client.Target, error) {
+	target := s.target()
+	if len(s.Args) == 0 {
+		target.ID = os.Getenv("IRIN_ID")
+	}
+	if target.ID == "" {
+		return target, s.Usage("no directive is named: give its ID, or set IRIN_ID")
+	}
+	return target, nil
+}
+
+func (s *session) hold() (client.Hold, error) {
+	target, err := s.workTarget()
+	if err == nil && s.String("handle") == "" {
+		err = s.Usage("no handle is given: pass --handle, or set IRIN_HANDLE")
+	}
+	return client.Hold{Target: target, Handle: s.String("handle")}, err
+}
+
+// shownHandle returns IRIN_HANDLE if it goes with the ID. A worker's token reads no run without it.
+func (s *session) shownHandle(id string) string {
+	if s.remote() && id != "" && strings.HasPrefix(os.Getenv("IRIN_ID"), id) {
+		return os.Getenv("IRIN_HANDLE")
+	}
+	return ""
+}

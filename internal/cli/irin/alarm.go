@@ -1,0 +1,161 @@
+package irin
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var sentinelCommand = &command{
+	Name:    "sentinel",
+	Summary: "load the commands that watch for trouble, which `irin dispatch` runs",
+	Sub: []*command{{
+		Name:    "add",
+		Args:    "NAME -- CMD",
+		Summary: "load a sentinel",
+		About: `CMD prints nothing if all is well. Otherwise it exits 0 and prints a reason in plain text, or JSON
+Lines with reason and optionally id, urgency (low, medium, high) and payload. An alarm is escalated
+once while it keeps firing, and an id once for good. CMD goes on the chain, so keep secrets out of it.`,
+		Example: "irin sentinel add disk --every 5m -- ./check-disk.sh",
+		Flags: []flag{
+			{Name: "every", Kind: cmdline.Duration, Default: "1m", Usage: "run it every `D`"},
+			{Name: "timeout", Kind: cmdline.Duration, Default: "30s", Usage: "kill it after `D`"},
+		},
+		Run: connected(runSentinelAdd),
+	}, {
+		Name:    "list",
+		Summary: "list the sentinels",
+		Example: "irin sentinel list",
+		Run: connected(func(s *session) error {
+			state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
+			if err != nil {
+				return err
+			}
+			return sentinelColumns.print(s, state.Sentinels)
+		}),
+	}, {
+		Name:    "remove",
+		Args:    "NAME",
+		Summary: "unload a sentinel",
+		Example: "irin sentinel remove disk",
+		Run: connected(func(s *session) error {
+			removed, err := client.RemoveSentinel.Do(s.Ctx, s.ops, record.Unload{Name: s.Arg(0)})
+			if err != nil {
+				return err
+			}
+			return s.say(removed, "the sentinel %s is removed", removed.Name)
+		}),
+	}},
+}
+
+var sentinelColumns = columns[record.Sentinel]{"NAME,TENANT,EVERY,COMMAND", func(s record.Sentinel) []string {
+	words := make([]string, len(s.Command))
+	for i, word := range s.Command {
+		words[i] = text.ShellWord(word)
+	}
+	return []string{s.Name, s.Tenant, text.Duration(s.EveryMS), text.Clip(strings.Join(words, " "), 80)}
+}}
+
+func runSentinelAdd(s *session) error {
+	command, err := resolveProgram(s.Rest)
+	if err != nil {
+		return err
+	}
+	// A bare name is left for the producer's PATH, and a path is fixed, since it may start elsewhere.
+	if !strings.Contains(s.Rest[0], "/") {
+		command = s.Rest
+	}
+	added, err := client.AddSentinel.Do(s.Ctx, s.ops, record.Sentinel{
+		Name: s.Arg(0), Tenant: s.String("tenant"), Command: command, EveryMS: s.Millis("every"), TimeoutMS: s.Millis("timeout"),
+	})
+	if err != nil {
+		return err
+	}
+	return s.say(added, "the sentinel %s is loaded, for the tenant %s", added.Name, added.Tenant)
+}
+
+var escalationCommand = &command{
+	Name:    "escalation",
+	Summary: "see and add the alarms that wait for the council",
+	Sub: []*command{{
+		Name:    "add",
+		Args:    "[REASON...]",
+		Summary: "add an escalation by hand",
+		Example: `irin escalation add "the disk of host-3 is at 91%" --urgency high`,
+		Flags: []flag{
+			{Name: "reason", Usage: "the `REASON`, in place of the argument"},
+			{Name: "id", Usage: "the `ID` that its proposal must answer; else a new one"},
+			{Name: "urgency", Default: "medium", Usage: "its `URGENCY`: low, medium or high; the more urgent go first"},
+			{Name: "payload", Usage: "any `JSON`, for the council"},
+		},
+		Run: connected(runEscalationAdd),
+	}, {
+		Name:    "list",
+		Summary: "list a tenant's escalations, newest first",
+		Example: "irin escalation list --status waiting",
+		Flags: append([]flag{
+			{Name: "status", Usage: "only this `STATUS`: pending, in_council, waiting or answered"},
+		}, pageFlags...),
+		Run: connected(func(s *session) error {
+			return escalationColumns.printPages(s, func(page client.Page) (client.List[client.Escalation], error) {
+				return client.ListEscalations.Do(s.Ctx, s.ops, client.EscalationsRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+			})
+		}),
+	}, {
+		Name:    "retry",
+		Args:    "ID",
+		Summary: "give one that waits for the operator its three tries again",
+		Example: "irin escalation retry disk-17",
+		Run: connected(func(s *session) error {
+			e, err := client.RetryEscalation.Do(s.Ctx, s.ops, client.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})
+			if err != nil {
+				return err
+			}
+			return s.showEscalation(e)
+		}),
+	}},
+}
+
+var escalationColumns = columns[client.Escalation]{"ID,STATUS,URGENCY,TRIES,COST,REASON,LAST REFUSAL", func(e client.Escalation) []string {
+	return []string{
+		e.ID, e.Status, e.Urgency, strconv.FormatInt(e.Tries, 10), e.Cost.String(),
+		text.Clip(e.Reason, 50), text.Clip(cmp.Or(e.Refusal, "-"), 80),
+	}
+}}
+
+func runEscalationAdd(s *session) error {
+	alarm := record.Alarm{
+		ID: s.String("id"), Reason: cmp.Or(s.String("reason"), strings.Join(s.Args, " ")), Urgency: s.String("urgency"),
+	}
+	if s.Given("reason") == (len(s.Args) > 0) {
+		return s.Usage("give the reason once: as the argument, or with --reason")
+	}
+	if s.Given("payload") {
+		alarm.Payload = jsontext.Value(s.String("payload"))
+		if !alarm.Payload.IsValid() {
+			return s.Usage("--payload is not JSON")
+		}
+	}
+	e, err := client.AddEscalation.Do(s.Ctx, s.ops, client.EscalateRequest{Scope: s.scope(), Alarm: alarm})
+	if err != nil {
+		return err
+	}
+	return s.showEscalation(e)
+}
+
+func (s *session) showEscalation(e client.Escalation) error {
+	switch {
+	case e.Directive != nil:
+		return s.say(e, "escalation %s is answered by directive %s, for %v", e.ID, e.Directive, e.Cost)
+	case e.Tries > 0:
+		return s.say(e, "escalation %s is %s after try %d: %s", e.ID, e.Status, e.Tries, e.Refusal)
+	}
+	return s.say(e, "escalation %s is %s", e.ID, e.Status)
+}

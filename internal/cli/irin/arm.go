@@ -1,0 +1,177 @@
+package irin
+
+import (
+	"cmp"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/spend"
+)
+
+var (
+	windowFlag   = flag{Name: "window", Kind: cmdline.Duration, Default: "12h", Usage: "stay armed for `D`, 24h at most"}
+	rehearseFlag = flag{Name: "rehearse", Kind: cmdline.Switch, Usage: "go through it with any key, and arm nothing"}
+)
+
+var armCommand = &command{
+	Name:    "arm",
+	Summary: "let the producer spend, by touching an enrolled FIDO2 key",
+	About: `The key signs a challenge that lasts 120 s and binds this log, the spend settings and the window.
+For a key on another machine, use stage and confirm. Loosening a setting disarms.`,
+	Example: `irin arm enroll ~/.ssh/id_ed25519_sk.pub
+irin arm --ssh-key ~/.ssh/id_ed25519_sk`,
+	Flags: []flag{{Name: "ssh-key", Usage: "have ssh-keygen sign with the key in `FILE`"}, windowFlag, rehearseFlag},
+	Run:   connected(runArm),
+	Sub: []*command{{
+		Name:    "enroll",
+		Args:    "PUBLIC_KEY_FILE",
+		Summary: "let an OpenSSH key arm",
+		About:   "Software can imitate a FIDO2 key, so by enrolling one you vouch that it is in a token.",
+		Example: "irin arm enroll ~/.ssh/id_ed25519_sk.pub",
+		Flags:   []flag{{Name: "name", Usage: "its `NAME`; else that of its file"}},
+		Run:     connected(runArmEnroll),
+	}, {
+		Name:    "revoke",
+		Args:    "NAME",
+		Summary: "end a key's enrolment, and any arm that it made",
+		Example: "irin arm revoke id_ed25519_sk",
+		Run:     connected(runArmRevoke),
+	}, {
+		Name:    "stage",
+		Summary: "print a challenge to sign elsewhere",
+		Example: `irin arm stage > challenge
+ssh-keygen -Y sign -n irin-arm -f ~/.ssh/id_ed25519_sk challenge
+irin arm confirm challenge.sig`,
+		Flags: []flag{windowFlag},
+		Run:   connected(runArmStage),
+	}, {
+		Name:    "confirm",
+		Args:    "[SIGNATURE_FILE]",
+		Summary: "arm, given the challenge's signature",
+		Example: "irin arm confirm challenge.sig",
+		Flags:   []flag{rehearseFlag},
+		Run: connected(func(s *session) error {
+			signature, err := s.readText(s.Arg(0), record.MaxReason)
+			if err != nil {
+				return err
+			}
+			return s.confirmArm(signature)
+		}),
+	}},
+}
+
+var disarmCommand = &command{
+	Name:    "disarm",
+	Summary: "stop the producer from spending, at once and with no ceremony",
+	Example: "irin disarm",
+	Flags:   []flag{{Name: "reason", Default: "the operator disarmed", Usage: "`WHY`, for the record"}},
+	Run: connected(func(s *session) error {
+		state, err := client.Disarm.Do(s.Ctx, s.ops, record.Disarm{Reason: s.String("reason")})
+		if err != nil {
+			return err
+		}
+		return s.say(state, "disarmed; %v is in flight, and the loss bound is %v", state.InFlight, state.LossBound)
+	}),
+}
+
+func runArm(s *session) error {
+	if !s.Given("ssh-key") {
+		return s.Usage("arming needs --ssh-key, or `irin arm stage` and `irin arm confirm`")
+	}
+	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: s.Millis("window")})
+	if err != nil {
+		return err
+	}
+	var f text.Fields
+	f.Add("signing", "%s", challenge.Text)
+	if !s.On("json") {
+		s.NoteFields(&f)
+	}
+	sign := exec.CommandContext(s.Ctx, "ssh-keygen", "-Y", "sign", "-n", guard.ArmNamespace, "-f", s.String("ssh-key"))
+	sign.Stdin, sign.Stderr = strings.NewReader(challenge.Text), os.Stderr
+	signature, err := sign.Output()
+	if err != nil {
+		return fault.Errorf(fault.IO, "ssh-keygen did not sign: %v", err).
+			WithHint("It needs OpenSSH 8.2 or later, the key's file and its token.")
+	}
+	return s.confirmArm(string(signature))
+}
+
+func runArmStage(s *session) error {
+	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: s.Millis("window")})
+	switch {
+	case err != nil:
+		return err
+	case s.On("json"):
+		return s.JSON(challenge)
+	}
+	err = s.raw(strings.NewReader(challenge.Text))
+	s.Notef("sign these very bytes within 120 s: ssh-keygen -Y sign -n %s -f KEY FILE", guard.ArmNamespace)
+	return err
+}
+
+func (s *session) confirmArm(signature string) error {
+	// It goes on the chain as ssh-keygen wrote it, which is the only form that ssh-keygen reads.
+	req := client.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: s.On("rehearse")}
+	state, err := client.ConfirmArm.Do(s.Ctx, s.ops, req)
+	switch {
+	case err != nil:
+		return err
+	case req.Rehearse || state.Arm == nil:
+		return s.say(state, "the rehearsal's signature is valid; nothing was armed")
+	case state.ChargeUnit == 0:
+		s.Notef("charge_unit is 0, so the council still gets no network and no secrets")
+	}
+	return s.say(state, "armed until %s: %v a call, and at most %v a UTC day",
+		text.Time(state.Arm.Until), state.ChargeUnit, state.DailyCeiling)
+}
+
+func runArmEnroll(s *session) error {
+	content, err := s.readText(s.Arg(0), record.MaxInline)
+	if err != nil {
+		return err
+	}
+	key, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(content))
+	if err != nil || strings.TrimSpace(string(rest)) != "" {
+		return fault.Errorf(fault.BadKey, "%s is not one OpenSSH public key", s.Arg(0)).
+			WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
+	}
+	enrolled := record.ArmKey{
+		Key: spend.KeyText(key), Name: cmp.Or(s.String("name"), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
+	}
+	if _, err := client.SetArmKey.Do(s.Ctx, s.ops, enrolled); err != nil {
+		return err
+	}
+	if !guard.IsHardware(key) {
+		s.Notef("this is not a FIDO2 (sk-) key, so it can only --rehearse")
+	}
+	return s.say(enrolled, "%s (%s) is enrolled", enrolled.Name, ssh.FingerprintSHA256(key))
+}
+
+func runArmRevoke(s *session) error {
+	state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
+	if err != nil {
+		return err
+	}
+	for _, k := range state.ArmKeys {
+		if k.Name != s.Arg(0) {
+			continue
+		}
+		k.Revoked = true
+		if _, err := client.SetArmKey.Do(s.Ctx, s.ops, k); err != nil {
+			return err
+		}
+		return s.say(k, "%s is revoked", k.Name)
+	}
+	return fault.Errorf(fault.NotFound, "there is no arming key %+.80q", s.Arg(0)).WithHint("`irin spend` lists them.")
+}

@@ -1,0 +1,230 @@
+package irin
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"crypto/ed25519"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+)
+
+var checkpointFlag = flag{Name: "checkpoint", Kind: cmdline.Names, Usage: "also hold the chain to the checkpoints in `FILE`"}
+
+const testWarning = "this is a test store: its clock and keys may be made up"
+
+var auditCommand = &command{
+	Name:    "verify",
+	Args:    "[FILE]",
+	Summary: "audit the store, or a chain file",
+	About: `It checks every byte, link, seal and signature, the fence, and that the rules allowed each record.
+It reads no index and changes nothing. A FILE or a server needs --key; a store is held against its own key
+and head. The exit status is 6 if it does not verify.`,
+	Example: `irin chain verify
+irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
+	Flags: []flag{
+		checkpointFlag,
+		{Name: "quick", Kind: cmdline.Switch, Usage: "check only the links, and the last seal of each log key"},
+	},
+	Run: alone(runAudit),
+}
+
+func runAudit(s *session) error {
+	report, err := s.audit(&audit.Audit{Quick: s.On("quick")})
+	if report == nil {
+		return err
+	}
+	if err != nil && !s.On("json") {
+		for _, warning := range warnings(report) {
+			s.Notef("%s", warning)
+		}
+		return err
+	}
+	if err := s.show(report, func(f *text.Fields) { describeAudit(f, report) }); err != nil {
+		return err
+	}
+	return err
+}
+
+// audit runs check on what the line points to: a file, or the store.
+func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
+	check.Progress = progress("verifying")
+	if check.Checkpoints, err = s.checkpoints(); err != nil {
+		return nil, err
+	}
+	path := cmp.Or(s.Arg(0), s.String("chain"))
+	switch {
+	case len(s.Args) > 0 && (s.Given("chain") || s.Arg(0) == ""):
+		return nil, s.Usage("name one chain file")
+	case path != "" || s.remote() || len(s.Strings("key")) > 0:
+		if check.Key, err = s.logKey(); err != nil {
+			return nil, err
+		}
+	}
+	if path != "" {
+		return s.auditFile(check, path)
+	}
+	if s.remote() {
+		fetched, err := s.fetchChain()
+		if err != nil {
+			return nil, err
+		}
+		report, err := check.Chain(fetched, fetched.Size())
+		return report, distrust(err)
+	}
+	dir, err := s.dir()
+	if err != nil {
+		return nil, err
+	}
+	report, err := check.Store(dir)
+	if !fault.Is(err, fault.BadChain) {
+		return report, err
+	}
+	hint := "Do not edit the chain. `irin chain recover` mends it from a copy, or records the loss."
+	if check.Head != nil && report.Sealed && report.Records >= check.Head.Records && report.Line > report.Records {
+		hint = "That is past the store's head, so it was never acknowledged. " +
+			"If a crash left it, the next command that writes sets it aside."
+	}
+	return report, fault.Classify(err).WithHint("%s", hint)
+}
+
+func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Report, err error) {
+	found := unknown
+	run := func(r io.Reader, size int64) (err error) {
+		buffered := bufio.NewReaderSize(r, chain.MaxLine)
+		start, _ := buffered.Peek(buffered.Size())
+		first, _, _ := bytes.Cut(start, []byte("\n"))
+		found = shapeOf(first)
+		report, err = check.Chain(buffered, size)
+		return err
+	}
+	if info, statErr := os.Stat(path); statErr == nil && info.Mode().IsRegular() {
+		snapshot, openErr := openChainFile(path)
+		if openErr != nil {
+			return nil, openErr
+		}
+		defer snapshot.Close()
+		err = run(snapshot, snapshot.Size())
+	} else {
+		err = s.readFrom(path, func(_ string, r io.Reader) error { return run(r, 0) })
+	}
+	if fault.Is(err, fault.BadChain) && found != unknown && found != aChain {
+		return report, fault.Classify(err).WithHint("%s", found.hint())
+	}
+	return report, distrust(err)
+}
+
+func describeAudit(f *text.Fields, r *audit.Report) {
+	f.Add("ok", "%s, %s", text.Count(r.Records, "record"), text.Count(r.Directives, "directive"))
+	if r.Quick {
+		f.Add("quick", "only the links and the last seal of each log key were checked")
+	}
+	for _, warning := range warnings(r) {
+		f.Add("warning", "%s", warning)
+	}
+	f.Add("head", "%s", r.Head)
+	f.Add("log", "%s", r.LogID)
+	f.Add("sealed by", "%s", r.KeyID)
+	if r.Torn > 0 {
+		f.Add("set aside", "%s, never acknowledged", text.Count(r.Torn, "torn write"))
+	}
+	f.Add("checked", "%s", strings.Join(r.Checked, "\n"))
+	f.Add("not checked", "%s", strings.Join(r.NotChecked, "\n"))
+}
+
+// warnings returns what every audit of the chain must say.
+func warnings(r *audit.Report) (all []string) {
+	if r.Test {
+		all = append(all, testWarning)
+	}
+	for _, loss := range r.Losses {
+		lost := "an unknown number of records"
+		if loss.HeadRecords > 0 {
+			lost = text.Count(loss.HeadRecords-(loss.Line-1), "acknowledged record")
+		}
+		all = append(all, fmt.Sprintf("line %d records the loss of %s, at %s: %s",
+			loss.Line, lost, text.Time(loss.AtMS), loss.Cause))
+	}
+	if back := r.StepsBack; back.Count > 0 {
+		all = append(all, fmt.Sprintf("the records' clock steps back %s, by %s at most, first at line %d",
+			text.Count(back.Count, "time"), text.Duration(back.LargestMS), back.FirstLine))
+	}
+	return all
+}
+
+// checkpoints reads the files that --checkpoint names.
+func (s *session) checkpoints() (all []proof.Checkpoint, err error) {
+	for _, path := range s.Strings("checkpoint") {
+		err := s.readFrom(path, func(name string, r io.Reader) error {
+			read, err := proof.ReadCheckpoints(r)
+			all = append(all, read...)
+			return fence.Place{Source: name}.Wrap(err)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// openChain audits a bare chain file, and returns it as a store to read.
+func (s *session) openChain(path string) (*store.Store, error) {
+	key, err := s.logKey()
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := openChainFile(path)
+	if err != nil {
+		return nil, err
+	}
+	check := audit.Audit{Key: key, Tables: index.Scratch(true), Progress: progress("verifying")}
+	report, err := check.Chain(snapshot, snapshot.Size())
+	if err != nil {
+		return nil, distrust(err)
+	}
+	for _, warning := range warnings(report) {
+		s.Notef("%s", warning)
+	}
+	return store.Freeze(snapshot, check.Tables, report.Tip, s.options())
+}
+
+// logKey returns the one key that a chain from elsewhere is to be held against.
+func (s *session) logKey() (ed25519.PublicKey, error) {
+	keys, err := s.TrustedKeys()
+	if err != nil {
+		return nil, err
+	}
+	if len(keys) != 1 {
+		return nil, fault.Errorf(fault.Usage, "this needs one --key: a log key that sealed the chain").
+			WithHint("It is the store's keys/log.pub. Get it from the owner, not from the chain, which anyone can seal anew.")
+	}
+	return keys[0], nil
+}
+
+func openChainFile(path string) (*chain.Snapshot, error) {
+	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
+		return nil, fault.Errorf(fault.Usage, "%s is not a regular file", path).
+			WithHint("--chain takes a chain file, and --dir a store.")
+	}
+	return chain.OpenSnapshot(path, nil)
+}
+
+// distrust gives a bad chain from elsewhere its remedy, which is not that of a store.
+func distrust(err error) error {
+	if !fault.Is(err, fault.BadChain) {
+		return err
+	}
+	return fault.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
+}

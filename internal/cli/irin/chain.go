@@ -1,0 +1,216 @@
+package irin
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/recovery"
+)
+
+var eventsCommand = &command{
+	Name:    "events",
+	Summary: "print the chain's records, oldest first",
+	About:   "With --json it prints the chain's own lines, byte for byte. To go on later, give the last seq to --after.",
+	Example: "irin chain events --after 120 --follow --json",
+	Flags: []flag{
+		{Name: "after", Kind: cmdline.Number, Default: "-1", Usage: "start after this `SEQ`"},
+		{Name: "follow", Kind: cmdline.Switch, Usage: "wait for more"},
+		{Name: "id", Usage: "only the records of the directive with this `ID`"},
+		{Name: "limit", Kind: cmdline.Number, Usage: "stop after `N` records"},
+	},
+	Run: connected(runEvents),
+}
+
+func runEvents(s *session) error {
+	if err := s.positive("limit"); err != nil {
+		return err
+	}
+	req := client.EventsRequest{Scope: s.scope(), ID: s.String("id"), From: s.Number("after") + 1, Limit: int(s.Number("limit"))}
+	if s.On("follow") {
+		if s.Given("chain") {
+			return s.Usage("--follow needs a store: a chain file is read as it was when it was verified")
+		}
+		req.WaitMS = longPoll.Milliseconds()
+	}
+	for {
+		events, err := client.ReadEvents.Do(s.Ctx, s.ops, req)
+		if err != nil || len(events.Lines) == 0 && !s.On("follow") {
+			return err
+		}
+		for _, line := range events.Lines {
+			if err := s.printEvent(line); err != nil {
+				return err
+			}
+		}
+		req.From = events.Next
+		if s.Given("limit") {
+			req.Limit -= len(events.Lines)
+			if req.Limit <= 0 {
+				return nil
+			}
+		}
+		if err := s.Out.Flush(); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *session) printEvent(line []byte) error {
+	if s.On("json") {
+		s.JSONLine(line)
+		return nil
+	}
+	r, err := chain.Parse(line)
+	if err != nil {
+		return err
+	}
+	id, gist := gistOf(r)
+	event := fmt.Sprintf("%-6d  %s  %-12s  %-12s  %s", r.Seq, text.Time(r.At), r.Kind, cmp.Or(id, "-"), text.Clip(gist, 100))
+	s.Printf("%s", strings.TrimRight(event, " "))
+	return nil
+}
+
+// gistOf picks the most telling members of a record, whatever its kind.
+func gistOf(r chain.Record) (id, gist string) {
+	type order struct {
+		ID  string `json:"id"`
+		Job string `json:"job"`
+	}
+	var b struct {
+		order
+		Envelope order `json:"envelope"`
+		Account  struct {
+			Report string `json:"report"`
+		} `json:"account"`
+		Origin string `json:"origin"`
+		Tenant string `json:"tenant"`
+		Name   string `json:"name"`
+		KeyID  string `json:"kid"`
+		Key    string `json:"key"`
+		Value  string `json:"value"`
+		Worker string `json:"worker"`
+		Cause  string `json:"cause"`
+		Reason string `json:"reason"`
+		Text   string `json:"text"`
+	}
+	_ = json.Unmarshal(r.Body, &b) // a member of another type is merely not shown
+	if r.Kind == "config" {
+		return "", b.Key + " = " + b.Value
+	}
+	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Cause, b.Reason, b.Text, b.Account.Report}
+	id = cmp.Or(b.ID, b.Envelope.ID)
+	return id[:min(len(id), 12)], strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ": ")
+}
+
+var checkpointCommand = &command{
+	Name:    "checkpoint",
+	Summary: "print a signed note of the whole chain, to keep elsewhere",
+	About: "`irin chain verify --checkpoint FILE` then shows if the chain was cut short or rewritten, even with its\n" +
+		"own key. The form is C2SP's, which `irin key show log --vkey` lets other tools check.",
+	Example: "irin chain checkpoint > checkpoint.txt",
+	Run: connected(func(s *session) error {
+		checkpoint, err := client.SignCheckpoint.Do(s.Ctx, s.ops, client.Empty{})
+		switch {
+		case err != nil:
+			return err
+		case s.On("json"):
+			return s.JSON(checkpoint)
+		}
+		return s.raw(strings.NewReader(checkpoint.Note))
+	}),
+}
+
+var proveCommand = &command{
+	Name:    "prove",
+	Args:    "ID",
+	Summary: "print a receipt for one directive, which shows nothing of any other",
+	Example: `irin chain prove 3f9c > receipt.json
+irin verify receipt.json --key log.pub`,
+	Run: connected(func(s *session) error {
+		receipt, err := client.Prove.Do(s.Ctx, s.ops, s.target())
+		if err == nil {
+			s.JSONLine(receipt.Receipt)
+		}
+		return err
+	}),
+}
+
+var recoverCommand = &command{
+	Name:    "recover",
+	Summary: "mend a damaged store from a copy, or record the loss",
+	About: `With no flag it only says what is wrong. A copy may be older than the chain, or damaged elsewhere:
+the hashes say where each takes over. A longer copy's further records are taken, and so is evidence
+from beside it. What is dropped is kept in torn/. After restoring a backup, run it with --accept-loss.`,
+	Example: "irin chain recover --from /backup/chain.jsonl",
+	Flags: []flag{
+		{Name: "from", Usage: "take what is missing from this `COPY` of the chain"},
+		{
+			Name: "accept-loss", Kind: cmdline.Switch,
+			Usage: "record a loss for every audit to show, even if the chain is sound; end open runs, and void all tokens",
+		},
+	},
+	Run: alone(runRecover),
+}
+
+func runRecover(s *session) error {
+	dir, err := s.ownDir()
+	if err != nil {
+		return err
+	}
+	result, err := recovery.Run(dir, recovery.Request{
+		From: s.String("from"), AcceptLoss: s.On("accept-loss"), Options: s.options(),
+	})
+	if err != nil {
+		return err
+	}
+	return s.show(result, func(f *text.Fields) { describeRecovery(f, &result) })
+}
+
+func describeRecovery(f *text.Fields, result *recovery.Result) {
+	kept := text.Count(result.Records, "record")
+	switch {
+	case result.Outcome == recovery.Sound:
+		f.Add("sound", "%s; there is nothing to recover", kept)
+	case result.Outcome == recovery.Lost:
+		f.Add("loss recorded", "%s kept, %s ended, every token voided", kept, text.Count(result.EndedRuns, "open run"))
+		f.Add("take care", "work whose ack was lost may run again\n"+
+			"repeat any lost cancel, revocation of a key, rotation, rejection or change of a setting")
+	case result.Taken > 0 || result.CopyFault != "" || len(result.MissingEvidence) > 0:
+		f.Add("mended", "%s", kept)
+	default:
+		f.Add("mended", "%s; nothing was lost", kept)
+	}
+	if result.Taken > 0 {
+		f.Add("taken", "%s from the copy", text.Count(result.Taken, "further record"))
+		if result.Outcome != recovery.Lost {
+			f.Add("take care", "unless the copy has all that was ever acknowledged, run this again with --accept-loss")
+		}
+	}
+	if result.FilesTaken > 0 {
+		f.Add("files", "%d taken from beside the copy", result.FilesTaken)
+	}
+	if result.CopyFault != "" {
+		f.Add("not taken", "the rest of the copy: %s", result.CopyFault)
+	}
+	if missing := result.MissingEvidence; len(missing) > 0 {
+		f.Add("missing", "%s, the first %s; the store's audit fails until they are back",
+			text.Count(len(missing), "evidence file"), missing[0])
+	}
+	if result.TornBytes > 0 {
+		f.Add("torn", "%s, never acknowledged; the next command that writes sets that aside", text.Count(result.TornBytes, "byte"))
+	}
+	if result.Cause != "" {
+		f.Add("the fault was", "%s", result.Cause)
+	}
+	if result.SetAside != nil {
+		f.Add("set aside", "%s/%s", chain.TornDir, result.SetAside.SHA256)
+	}
+}

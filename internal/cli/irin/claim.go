@@ -1,0 +1,182 @@
+package irin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var (
+	topicFlag    = flag{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"}
+	waitFlag     = flag{Name: "wait", Kind: cmdline.Duration, Usage: "wait up to `D` for something to claim"}
+	workerFlag   = flag{Name: "worker", Usage: "the `NAME` that the run's row shows; else $USER"}
+	estimateFlag = flag{Name: "estimate", Kind: cmdline.Number, Usage: "accept `N` of the budget; else all that is left"}
+	leaseFlag    = flag{Name: "lease", Kind: cmdline.Duration, Default: "5m", Usage: "hold it for `D` from now, 1s to 5m"}
+)
+
+var claimCommand = &command{
+	Name:    "claim",
+	Args:    "[ID]",
+	Summary: "lease the next directive, and get its secret handle",
+	About: `Higher priority goes first, then the oldest. The lease lapses unless it is renewed with
+heartbeat or closed with ack or nack. With nothing to claim the exit status is 4.`,
+	Example: `while claim=$(irin claim --export) || { ended=$?; false; }; do
+  eval "$claim"
+  irin outbox ack --report "$(df -h /)"
+done
+[ "$ended" -eq 4 ]  # drained; any other status is a failure`,
+	Flags: []flag{
+		topicFlag,
+		{Name: "limit", Kind: cmdline.Number, Default: "1", Usage: "take up to `N`, 1 to 200"},
+		leaseFlag, waitFlag, workerFlag, estimateFlag,
+		{
+			Name: "export", Kind: cmdline.Switch,
+			Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails",
+		},
+		{Name: "quiet", Kind: cmdline.Switch, Usage: "for cron: use stderr only for trouble, which an empty outbox is not"},
+	},
+	Run: connected(runClaim),
+}
+
+func (s *session) claimRequest(id string, hand record.Hand) (client.ClaimRequest, error) {
+	return client.ClaimRequest{
+		Scope: s.scope(), ID: id, Topic: s.String("topic"), LeaseMS: s.Millis("lease"), Estimate: s.Number("estimate"),
+		Worker: cmp.Or(s.String("worker"), os.Getenv("USER"), os.Getenv("LOGNAME"), "unnamed"), Hand: hand, Limit: 1,
+	}, s.positive("estimate")
+}
+
+func runClaim(s *session) error {
+	req, err := s.claimRequest(s.Arg(0), record.Free)
+	req.Limit, req.WaitMS = int(s.Number("limit")), s.Millis("wait")
+	switch {
+	case err != nil:
+		return err
+	case len(s.Args) == 1 && req.ID == "":
+		return s.Usage("the directive's ID is empty")
+	case s.On("export") && (req.Limit > 1 || s.On("json")):
+		return s.Usage("--export gives one directive as shell code, so it takes neither --limit nor --json")
+	}
+	claimed, err := client.Claim.Do(s.Ctx, s.ops, req)
+	if err != nil {
+		return err
+	}
+	for i, entry := range claimed.Entries {
+		if err := s.handOver(func() error { return s.showClaim(entry, i) }); err != nil {
+			if failure := client.ReleaseAll(s.Ctx, s.ops, claimed.Entries[i:], "its handle could not be printed"); failure != nil {
+				return fmt.Errorf("%w; and the claim could not be taken back: %v", err, failure) //nolint:errorlint // The first has the code.
+			}
+			return fault.Classify(err).WithHint("The claim was taken back, and no attempt is used.")
+		}
+	}
+	if row := &claimed.Entries[0].Row; s.On("export") && !s.On("quiet") {
+		order, err := row.Order()
+		s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
+		return err
+	}
+	return nil
+}
+
+func (s *session) showClaim(entry client.Entry, nth int) error {
+	if s.On("export") {
+		s.Printf("export IRIN_ID=%s", entry.Row.ID)
+		s.Printf("export IRIN_HANDLE=%s", text.ShellWord(entry.Row.WorkerProvenance.OpaqueHandle))
+		return nil
+	}
+	if nth > 0 && !s.On("json") {
+		s.Printf("")
+	}
+	return s.showEntry(entry)
+}
+
+// unsetExports makes a failed `claim --export` fail under eval too, which would otherwise run
+// nothing, succeed, and leave the last claim's handle in place.
+func unsetExports(call *cmdline.Call, status int) {
+	if call.Mentions("export") {
+		call.Printf("unset IRIN_ID IRIN_HANDLE; (exit %d)", status)
+	}
+}
+
+var heartbeatCommand = &command{
+	Name:    "heartbeat",
+	Args:    "[ID]",
+	Summary: "renew a lease",
+	About: "ID may come from IRIN_ID. No lease reaches past the directive's ceiling, and one that has lapsed is\n" +
+		"never revived.",
+	Example: `eval "$(irin claim --export)"
+irin outbox heartbeat --keep &`,
+	Flags: []flag{
+		handleFlag, leaseFlag,
+		{Name: "keep", Kind: cmdline.Switch, Usage: "go on renewing until the run closes or the calling shell ends"},
+	},
+	Run: connected(runHeartbeat),
+}
+
+func runHeartbeat(s *session) error {
+	parent := os.Getppid()
+	cmdline.KeepQuitIgnored()
+	hold, err := s.hold()
+	if err != nil {
+		return err
+	}
+	req := client.HeartbeatRequest{Hold: hold, LeaseMS: s.Millis("lease")}
+	renewed, err := client.Heartbeat.Do(s.Ctx, s.ops, req)
+	if !s.On("keep") {
+		return s.showChange(renewed, err)
+	}
+	// A short job may be over before its keeper has started.
+	if err != nil && !fault.Is(err, fault.NotActionable) {
+		return err
+	}
+	ctx := whileChildOf(s.Ctx, parent)
+	for err == nil && ctx.Err() == nil {
+		err = s.awaitRenewal(ctx, req, renewed.Entry)
+		if err == nil && os.Getppid() == parent {
+			renewed, err = client.Heartbeat.Do(s.Ctx, s.ops, req)
+		}
+	}
+	runOver := errors.Is(err, errRunClosed) || fault.Is(err, fault.NotActionable) || fault.Is(err, fault.InvalidHandle)
+	if runOver || errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+var errRunClosed = errors.New("the run closed")
+
+// awaitRenewal waits a third of the lease, unless the run closes first.
+func (s *session) awaitRenewal(ctx context.Context, req client.HeartbeatRequest, entry client.Entry) error {
+	attempt, due := entry.Row.Attempts, time.Now().Add(clock.Millis(req.LeaseMS)/3)
+	for time.Now().Before(due) {
+		var err error
+		entry, err = client.Show.Do(ctx, s.ops, client.ShowRequest{
+			Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1,
+		})
+		if err != nil || entry.Row.Status != client.Claimed || entry.Row.Attempts != attempt {
+			return cmp.Or(err, errRunClosed)
+		}
+	}
+	return nil
+}
+
+// whileChildOf returns a context that ends when the process is handed to another parent.
+func whileChildOf(ctx context.Context, parent int) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for os.Getppid() == parent {
+			time.Sleep(250 * time.Millisecond)
+		}
+	}()
+	return ctx
+}

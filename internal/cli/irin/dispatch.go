@@ -1,0 +1,166 @@
+package irin
+
+import (
+	"encoding/hex"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/producer"
+)
+
+const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
+
+var dispatchCommand = &command{
+	Name:    "dispatch",
+	Args:    "-- COUNCIL",
+	Summary: "turn escalations into directives, through a council such as a model's CLI",
+	About: `It runs only while a sentinel is loaded, WATCH_DISPATCHER_ENABLED is 1 or true, and the producer is
+armed; ` + "`irin status`" + ` shows each gate. It reserves charge_unit before each call. COUNCIL is confined
+like a hand, gets a prompt on stdin, prints one proposal, and may write its cost in dollars to
+$IRIN_COST_FILE. It gets the network, --env and the gateway key only while the producer is armed and
+charge_unit is above 0. The producer serves every tenant unless --tenant names one.`,
+	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --env API_KEY -- some-model",
+	Flags: append([]flag{
+		{Name: "once", Kind: cmdline.Switch, Usage: "run every sentinel and one round, then end"},
+		{Name: "stdin", Default: "prompt", Usage: "give the council the escalation in this `FORM`: prompt, or json alone"},
+		{Name: "timeout", Kind: cmdline.Duration, Default: "5m", Usage: "kill the council after `D`, 30m at most"},
+		readFlag, envFlag,
+	}, termFlags...),
+	Run: connected(runDispatch),
+}
+
+func environmentGates() guard.Gates {
+	return guard.Gates{
+		DispatcherEnabled: os.Getenv("WATCH_DISPATCHER_ENABLED"), ProducerEnabled: os.Getenv("WATCH_PRODUCER_ENABLED"),
+		ExecutionMode: os.Getenv("EXECUTION_MODE"), GatewayKey: os.Getenv(gatewayKeyVariable),
+	}
+}
+
+func runDispatch(s *session) error {
+	council, err := s.council()
+	if err != nil {
+		return err
+	}
+	signer, err := s.signer("")
+	if err != nil {
+		return err
+	}
+	summary, err := client.Summarize.Do(s.Ctx, s.ops, s.scope())
+	if err != nil && !fault.Is(err, fault.SingleTenant) {
+		return err
+	}
+	p := &producer.Producer{
+		Service: s.ops, Scope: s.scope(), Gates: environmentGates(), Council: council,
+		Holder: "producer-" + hex.EncodeToString(signer.world.Random("holder", summary.Head)[:8]),
+		Order:  signer.order, Key: signer.key, Now: signer.world.Now,
+		SentinelEnv: withoutSecrets(os.Environ(), council.Secrets), Warn: s.Notef,
+		Tried: func(e client.Escalation) {
+			_ = s.showEscalation(e)
+			_ = s.Out.Flush()
+		},
+	}
+	if p.SentinelDir, err = os.Getwd(); err != nil {
+		return err
+	}
+	if _, err := p.Check(s.Ctx); err != nil {
+		return err
+	}
+	if err := sandbox.Available(); err != nil {
+		return fault.Errorf(fault.CannotConfine, "%v", err).WithHint("A council is always confined, so run the producer on Linux.")
+	}
+	return p.Run(s.Interruptible(), s.On("once"))
+}
+
+func (s *session) council() (c producer.Council, err error) {
+	c = producer.Council{
+		Env: sandbox.PlainEnv(), Dir: workDir(), Bare: s.String("stdin") == "json", Timeout: s.Duration("timeout"),
+	}
+	if !c.Bare && s.String("stdin") != "prompt" {
+		return c, s.Usage("--stdin is %+.40q, but must be prompt or json", s.String("stdin"))
+	}
+	if c.Timeout < time.Second || c.Timeout > 30*time.Minute {
+		return c, fault.Errorf(fault.OutOfRange, "--timeout must be 1s to 30m")
+	}
+	if c.Args, err = resolveProgram(s.Rest); err != nil {
+		return c, err
+	}
+	if c.Secrets, c.Mask, err = s.passedEnv(); err != nil {
+		return c, err
+	}
+	if key := os.Getenv(gatewayKeyVariable); key != "" {
+		c.Secrets = append(c.Secrets, gatewayKeyVariable+"="+key)
+		c.Mask.AddValue(gatewayKeyVariable, key)
+	}
+	if c.Read, err = s.readPaths(); err != nil {
+		return c, err
+	}
+	if c.Dir != "" {
+		c.Read = append(c.Read, c.Dir)
+	}
+	c.Hide, err = s.hiddenPaths("sign-key")
+	return c, err
+}
+
+// withoutSecrets keeps the council's keys from a sentinel, which needs no model.
+func withoutSecrets(env, secrets []string) []string {
+	return slices.DeleteFunc(env, func(entry string) bool {
+		return slices.Contains(secrets, entry) || strings.HasPrefix(entry, "IRIN_TOKEN=")
+	})
+}
+
+var spendCommand = &command{
+	Name:    "spend",
+	Summary: "show what the producer has spent today, and the most that it still can",
+	About: `The loss bound is the most that can be spent after a disarm:
+min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no call costs more than
+its reserve, which irin can only see afterwards.`,
+	Example: "irin spend",
+	Flags:   []flag{{Name: "acknowledge", Kind: cmdline.Switch, Usage: "let the producer go on after an overshoot"}},
+	Run:     connected(runSpend),
+}
+
+func runSpend(s *session) error {
+	look := client.ShowProducer.Do
+	if s.On("acknowledge") {
+		look = client.Acknowledge.Do
+	}
+	state, err := look(s.Ctx, s.ops, client.Empty{})
+	if err != nil {
+		return err
+	}
+	return s.show(state, func(f *text.Fields) {
+		f.Add("today", "%v of %v, on %s UTC", state.Today, state.DailyCeiling, state.Day)
+		f.Add("in flight", "%v", state.InFlight)
+		f.Add("charge unit", "%v, for up to %s a round", state.ChargeUnit, text.Count(state.ClaimsPerTick, "call"))
+		f.Add("loss bound", "%v", state.LossBound)
+		describeProducer(f, state)
+		for _, k := range state.ArmKeys {
+			kind, _, _ := strings.Cut(k.Key, " ")
+			f.Add("arming key", "%s (%s)", k.Name, kind)
+		}
+	})
+}
+
+func describeProducer(f *text.Fields, state client.Producer) {
+	if state.Arm != nil {
+		f.Add("armed", "until %s, by %s", text.Time(state.Arm.Until), state.Arm.KeyName)
+	} else {
+		f.Add("armed", "no")
+	}
+	if state.Writer != nil {
+		f.Add("producer", "%s, last heard at %s", state.Writer.Holder, text.Time(state.Writer.RenewedAt))
+	} else {
+		f.Add("producer", "none holds the writer claim")
+	}
+	if state.Overshoot != nil {
+		f.Add("overshoot", "the call settled at seq %d cost more than its reserve, so the producer is stopped", *state.Overshoot)
+	}
+}

@@ -1,0 +1,152 @@
+package irin
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/rules/docs"
+)
+
+var docCommand = &command{
+	Name:    "doc",
+	Summary: "keep a tenant's plan, roadmap and progress, which hands can read",
+	Sub: []*command{{
+		Name:    "put",
+		Args:    "NAME [FILE]",
+		Summary: "add a version of plan, roadmap or progress",
+		Example: "irin doc put plan plan.md",
+		Run: connected(func(s *session) error {
+			content, err := s.readText(s.Arg(1), docs.MaxText)
+			if err != nil {
+				return err
+			}
+			doc, err := client.PutDoc.Do(s.Ctx, s.ops, client.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
+			if err != nil {
+				return err
+			}
+			return s.say(doc, "%s is at version %d", doc.Name, doc.Version)
+		}),
+	}, {
+		Name:    "show",
+		Args:    "NAME",
+		Summary: "print a document, or all that is approved in identity or recall",
+		Example: "irin doc show progress",
+		Flags:   []flag{{Name: "version", Kind: cmdline.Number, Usage: "version `N`; else the latest"}},
+		Run: connected(func(s *session) error {
+			if err := s.positive("version"); err != nil {
+				return err
+			}
+			doc, err := client.ShowDoc.Do(s.Ctx, s.ops, client.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
+			if err != nil {
+				return err
+			}
+			return s.showDoc(doc)
+		}),
+	}, {
+		Name:    "log",
+		Args:    "NAME",
+		Summary: "list a document's versions, newest first",
+		Example: "irin doc log progress",
+		Flags:   pageFlags,
+		Run: connected(func(s *session) error {
+			return versionColumns.printPages(s, func(page client.Page) (client.List[client.Doc], error) {
+				return client.ListDocVersions.Do(s.Ctx, s.ops, client.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+			})
+		}),
+	}},
+}
+
+var versionColumns = columns[client.Doc]{"VERSION,WRITTEN,BY,BYTES", func(d client.Doc) []string {
+	by := "the operator"
+	if d.By != nil {
+		by = "the hand of " + d.By.String()
+	}
+	return []string{strconv.FormatInt(d.Version, 10), text.Time(d.AtMS), by, strconv.FormatInt(d.File.Size, 10)}
+}}
+
+func (s *session) showDoc(doc client.Doc) error {
+	if s.On("json") || doc.Text == nil {
+		return s.JSON(doc)
+	}
+	return s.raw(strings.NewReader(*doc.Text))
+}
+
+var librarianCommand = &command{
+	Name:    "librarian",
+	Summary: "decide what hands may add to identity and recall",
+	Sub: []*command{{
+		Name:    "list",
+		Summary: "list a tenant's requests, oldest first",
+		Example: "irin librarian list",
+		Flags: append([]flag{
+			{Name: "status", Default: client.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"},
+		}, pageFlags...),
+		Run: connected(func(s *session) error {
+			return memoryColumns.printPages(s, func(page client.Page) (client.List[client.Memory], error) {
+				return client.ListMemories.Do(s.Ctx, s.ops, client.MemoriesRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+			})
+		}),
+	}, {
+		Name:    "show",
+		Args:    "REQUEST",
+		Summary: "show a request, with its text",
+		Example: "irin librarian show 57",
+		Run:     connected(runLibrarianShow),
+	}, {
+		Name:    "approve",
+		Args:    "REQUEST",
+		Summary: "let the tenant's hands read it",
+		Example: "irin librarian approve 57",
+		Run:     connected(func(s *session) error { return s.rule(true) }),
+	}, {
+		Name:    "reject",
+		Args:    "REQUEST",
+		Summary: "delete its text, even if it was approved",
+		Example: "irin librarian reject 57",
+		Run:     connected(func(s *session) error { return s.rule(false) }),
+	}},
+}
+
+var memoryColumns = columns[client.Memory]{"REQUEST,SHELF,STATUS,ASKED,BY THE HAND OF", func(m client.Memory) []string {
+	return []string{strconv.FormatInt(m.Request, 10), m.Shelf, m.Status, text.Time(m.AtMS), m.Directive.String()}
+}}
+
+func (s *session) memoryRequest() (client.MemoryRequest, error) {
+	number, err := strconv.ParseInt(s.Arg(0), 10, 64)
+	if err != nil {
+		return client.MemoryRequest{}, s.Usage("%+.40q is not a request's number", s.Arg(0))
+	}
+	return client.MemoryRequest{Scope: s.scope(), Request: number}, nil
+}
+
+func runLibrarianShow(s *session) error {
+	req, err := s.memoryRequest()
+	if err != nil {
+		return err
+	}
+	m, err := client.ShowMemory.Do(s.Ctx, s.ops, req)
+	if err != nil {
+		return err
+	}
+	return s.show(m, func(f *text.Fields) {
+		f.Add("request", "%d, to %s of %s", m.Request, m.Shelf, m.Tenant)
+		f.Add("status", "%s", m.Status)
+		f.Add("asked", "%s by the hand of %s", text.Time(m.AtMS), m.Directive)
+		f.Add("text", "%s", orDash(m.Text))
+	})
+}
+
+func (s *session) rule(approve bool) error {
+	req, err := s.memoryRequest()
+	if err != nil {
+		return err
+	}
+	m, err := client.DecideMemory.Do(s.Ctx, s.ops, client.DecideRequest{MemoryRequest: req, Approve: approve})
+	if err != nil {
+		return err
+	}
+	return s.say(m, "request %d is %s", m.Request, m.Status)
+}

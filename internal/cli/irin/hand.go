@@ -1,0 +1,198 @@
+package irin
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/docs"
+)
+
+// The errors here quote their input whole. They reach the run's output, where a clipped secret would not be known.
+var handCommand = &command{
+	Name:    "hand",
+	Summary: "speak from inside a run",
+	About: `These work in any descendant of a command under ` + "`irin run`" + `, and for a free hand with IRIN_ID and
+IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its lease.`,
+	Sub: []*command{{
+		Name:    "say",
+		Args:    "[TEXT...]",
+		Summary: "report progress and spending",
+		About:   "Spending past what was accepted stops the run, and returns the directive to the operator.",
+		Example: `irin hand say "read 40 of 90 files" --spent 1200`,
+		Flags: []flag{
+			{Name: "spent", Kind: cmdline.Number, Usage: "the run has spent `N` in all; +N adds to that"},
+			{Name: "quiet-for", Kind: cmdline.Duration, Usage: "allow one silence of `D`, under the ceiling"},
+		},
+		Run: alone(runSay),
+	}, {
+		Name:    "accept",
+		Args:    "+N",
+		Summary: "take on N more of the directive's budget",
+		Example: "irin hand accept +500",
+		Run: alone(func(s *session) error {
+			amount, err := strconv.ParseInt(s.Arg(0), 10, 64)
+			if err != nil {
+				return s.Usage("%+q is not a whole number", s.Arg(0))
+			}
+			return s.speak(client.Speech{Accept: &amount})
+		}),
+	}, {
+		Name:    "attach",
+		Args:    "FILE...",
+		Summary: "declare files as artifacts; needs the verb report",
+		Example: "irin hand attach findings.csv",
+		Flags:   []flag{{Name: "name", Usage: "the artifact's `NAME`; else its file's"}},
+		Run:     alone(runAttach),
+	},
+		messageCommand(fence.Notify, "tell the operator something"),
+		messageCommand(fence.Review, "ask the operator to look at something"),
+		messageCommand(fence.Escalate, "raise something beyond this job"),
+		{
+			Name:    "doc",
+			Args:    "NAME",
+			Summary: "read plan, roadmap, progress, identity or recall; or write progress",
+			Example: "irin hand doc plan",
+			Run:     alone(runHandDoc),
+			Sub: []*command{{
+				Name:    "show",
+				Args:    "NAME",
+				Summary: "read a document",
+				Example: "irin hand doc show progress",
+				Run:     alone(runHandDoc),
+			}, {
+				Name:    "put",
+				Args:    "progress [FILE]",
+				Summary: "write a new version of progress",
+				Example: "irin hand doc put progress notes.md",
+				Run:     alone(runHandDocPut),
+			}},
+		}, {
+			Name:    "remember",
+			Args:    "SHELF [TEXT...]",
+			Summary: "ask the Librarian to add a text, or stdin, to identity or recall",
+			About:   "No hand can read it until the operator approves it.",
+			Example: `irin hand remember recall "host-3 keeps its logs in /srv/log"`,
+			Run:     alone(runRemember),
+		}},
+}
+
+func messageCommand(verb fence.Action, summary string) *command {
+	return &command{
+		Name:    string(verb),
+		Args:    "TEXT...",
+		Summary: summary + "; needs the verb " + string(verb),
+		About:   "It is a record for the operator, and never becomes a directive by itself.",
+		Example: "irin hand " + string(verb) + ` "the backup is three days old"`,
+		Run: alone(func(s *session) error {
+			return s.speak(client.Speech{Message: &client.Message{Verb: verb, Text: strings.Join(s.Args, " ")}})
+		}),
+	}
+}
+
+// A caller is a hand's way to the store: through its supervisor, or with its own handle.
+type caller interface {
+	Call(context.Context, supervisor.Call, io.Reader) (supervisor.Answer, error)
+}
+
+func (s *session) call(call supervisor.Call, content io.Reader) (supervisor.Answer, error) {
+	var hand caller = supervisor.Door(os.Getenv(supervisor.DoorVariable))
+	if os.Getenv(supervisor.DoorVariable) == "" || os.Getenv("IRIN_HANDLE") != "" {
+		hold := client.Hold{Target: client.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
+		if hold.ID == "" || hold.Handle == "" {
+			return supervisor.Answer{}, fault.Errorf(fault.Usage, "this is no run: IRIN_ID and IRIN_HANDLE are not both set").
+				WithHint("Use it under `irin run`, or after `eval \"$(irin claim --export)\"`.")
+		}
+		if err := s.connect(); err != nil {
+			return supervisor.Answer{}, err
+		}
+		hand = supervisor.Hand{Service: s.ops, Hold: hold}
+	}
+	return hand.Call(s.Ctx, call, content)
+}
+
+// speak prints nothing unless asked for JSON, since a pool hand's stdout is its report.
+func (s *session) speak(speech client.Speech) error {
+	return s.showAnswer(s.call(supervisor.Call{Speech: speech}, nil))
+}
+
+func (s *session) showAnswer(answer supervisor.Answer, err error) error {
+	if err != nil || !s.On("json") {
+		return err
+	}
+	return s.JSON(&answer.Entry.Row)
+}
+
+const howToAdd = "--spent N is the run's total, and --spent +N adds to it"
+
+func runSay(s *session) error {
+	say := &client.Say{Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for")}
+	if strings.HasPrefix(s.String("spent"), "+") {
+		say.Spent, say.AddSpent = 0, say.Spent
+	}
+	answer, err := s.call(supervisor.Call{Speech: client.Speech{Say: say}}, nil)
+	if err != nil {
+		return err
+	}
+	if fell := say.Fell(answer.Entry.Row.Run); fell != "" {
+		s.Notef("%s; %s", fell, howToAdd)
+	}
+	return s.showAnswer(answer, nil)
+}
+
+func runAttach(s *session) error {
+	if s.Given("name") && len(s.Args) > 1 || !s.Given("name") && s.Arg(0) == "-" {
+		return s.Usage("--name goes with one file, and stdin needs it")
+	}
+	for _, path := range s.Args {
+		err := s.readFrom(path, func(_ string, content io.Reader) error {
+			return s.showAnswer(s.call(supervisor.Call{File: cmp.Or(s.String("name"), filepath.Base(path))}, content))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func runHandDoc(s *session) error {
+	if s.Arg(0) == "" {
+		return s.Usage("the document's name is empty")
+	}
+	answer, err := s.call(supervisor.Call{Doc: s.Arg(0)}, nil)
+	if err != nil {
+		return err
+	}
+	return s.showDoc(*answer.Doc)
+}
+
+func runHandDocPut(s *session) error {
+	if s.Arg(0) != docs.Progress {
+		return fault.Errorf(fault.DisallowedVerb, "a hand may write progress, and not %+q", s.Arg(0)).
+			WithHint("The operator writes plan and roadmap; `irin hand remember` asks to add to identity or recall.")
+	}
+	content, err := s.readText(s.Arg(1), docs.MaxText)
+	if err != nil {
+		return err
+	}
+	return s.speak(client.Speech{Progress: &content})
+}
+
+func runRemember(s *session) (err error) {
+	remember := client.Remember{Shelf: s.Arg(0), Text: strings.Join(s.Args[1:], " ")}
+	if len(s.Args) == 1 {
+		if remember.Text, err = s.readText("-", docs.MaxMemory); err != nil {
+			return err
+		}
+	}
+	return s.speak(client.Speech{Remember: &remember})
+}

@@ -1,0 +1,240 @@
+package irin
+
+import (
+	"cmp"
+	"encoding/base64"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var keyCommand = &command{
+	Name:    "key",
+	Summary: "make, enrol, revoke and rotate keys",
+	Sub: []*command{{
+		Name:    "list",
+		Summary: "list the keys that the chain has named",
+		Example: "irin key list",
+		Run: connected(func(s *session) error {
+			list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
+			if err != nil {
+				return err
+			}
+			return keyColumns.print(s, list.Items)
+		}),
+	}, {
+		Name:    "show",
+		Args:    "NAME",
+		Summary: "show a public key, by its name or ID",
+		Example: "irin key show log --pem > log.pub",
+		Flags: []flag{
+			{Name: "pem", Kind: cmdline.Switch, Usage: "print it as a PEM file"},
+			{Name: "vkey", Kind: cmdline.Switch, Usage: "print a log key as signed-note verifiers take it"},
+		},
+		Run: connected(runKeyShow),
+	}, {
+		Name:    "generate",
+		Args:    "NAME",
+		Summary: "write a new key to NAME.pem and NAME.pub",
+		About:   "It needs no store, and overwrites nothing. NAME may be a path.",
+		Example: "irin key generate laptop",
+		Run:     alone(runKeyGenerate),
+	}, {
+		Name:    "enroll",
+		Args:    "PUBLIC_KEY",
+		Summary: "let a key sign directives, or accounts",
+		About:   "PUBLIC_KEY is a PEM file, or base64. Enrolling a key again changes its name and tenants.",
+		Example: "irin key enroll laptop.pub --role signer --tenants acme",
+		Flags: []flag{
+			{Name: "role", Default: string(record.Signer), Usage: "its `ROLE`: signer or worker"},
+			{Name: "name", Usage: "its `NAME`; else that of its file"},
+			{Name: "tenants", Kind: cmdline.Names, Usage: "only for these `TENANTS`, separated by commas; else for all"},
+		},
+		Run: connected(runKeyEnroll),
+	}, {
+		Name:    "revoke",
+		Args:    "NAME",
+		Summary: "end a key's enrolment for good",
+		About:   "A signer's staged directives are cancelled, and an open run is its directive's last. History still verifies.",
+		Example: `irin key revoke laptop --reason "stolen"`,
+		Flags:   []flag{{Name: "reason", Usage: "`WHY`, for the record"}},
+		Run:     connected(runKeyRevoke),
+	}, {
+		Name:    "rotate",
+		Summary: "hand the log to a new log key",
+		About: `The old key seals the record that names the new one, so auditors' keys, checkpoints and receipts
+still verify. The old private key moves to keys/retired/.`,
+		Example: "irin key rotate",
+		Flags:   []flag{{Name: "to", Usage: "use this private `PEM`, made beforehand"}},
+		Run:     connected(runKeyRotate),
+	}},
+}
+
+var keyColumns = columns[client.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS", func(k client.Key) []string {
+	return []string{k.Name, string(k.Role), k.Status, k.KeyID, cmp.Or(strings.Join(k.Tenants, ","), "all")}
+}}
+
+// findKey returns the key with an ID, or else the newest with a name, an active one first.
+func (s *session) findKey(name string) (client.Key, error) {
+	list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
+	if err != nil {
+		return client.Key{}, err
+	}
+	for _, active := range []bool{true, false} {
+		for _, k := range slices.Backward(list.Items) {
+			if k.KeyID == name || k.Name == name && active == (k.Status == client.KeyActive) {
+				return k, nil
+			}
+		}
+	}
+	return client.Key{}, fault.Errorf(fault.NotFound, "there is no key %+.80q", name).WithHint("`irin key list` shows them.")
+}
+
+func (s *session) showKey(k client.Key) error {
+	return s.show(k, func(f *text.Fields) {
+		f.Add("name", "%s", k.Name)
+		f.Add("role", "%s", k.Role)
+		f.Add("status", "%s", k.Status)
+		f.Add("tenants", "%s", strings.Join(k.Tenants, ", "))
+		f.Add("key id", "%s", k.KeyID)
+		f.Add("public key", "%s", base64.StdEncoding.EncodeToString(k.Public))
+	})
+}
+
+func runKeyShow(s *session) error {
+	if err := cmp.Or(s.Exclusive("pem", "vkey", "json"), s.Exclusive("vkey", "json")); err != nil {
+		return err
+	}
+	k, err := s.findKey(s.Arg(0))
+	switch {
+	case err != nil:
+		return err
+	case s.On("pem"):
+		_, err := s.Out.Write(keyfile.EncodePublic(k.Public))
+		return err
+	case !s.On("vkey"):
+		return s.showKey(k)
+	case k.Role != keys.Log:
+		return s.Usage("only a log key signs checkpoints, and %q is a %s key", k.Name, k.Role)
+	}
+	identity, err := s.identity()
+	if err != nil {
+		return err
+	}
+	vkey, err := proof.VerifierKey(identity.Origin, k.Public)
+	if err != nil {
+		return err
+	}
+	s.Printf("%s", vkey)
+	return nil
+}
+
+func runKeyGenerate(s *session) error {
+	base := strings.TrimSuffix(s.Arg(0), ".pem")
+	if base == "" {
+		return s.Usage("the key's name is empty")
+	}
+	for _, path := range []string{base + ".pem", base + ".pub"} {
+		if _, err := os.Lstat(path); err == nil {
+			return fault.Errorf(fault.Conflict, "%s exists", path).WithHint("Give another name.")
+		}
+	}
+	world, err := s.world()
+	if err != nil {
+		return err
+	}
+	key := world.NewKey("generated", filepath.Base(base))
+	if err := keyfile.WritePair(base, key); err != nil {
+		return err
+	}
+	id := sig.KeyID(sig.Public(key))
+	return s.say(struct {
+		KeyID   string `json:"kid"`
+		Public  []byte `json:"pubkey_b64"`
+		Private string `json:"private_file"`
+		PEM     string `json:"public_file"`
+	}{id, sig.Public(key), base + ".pem", base + ".pub"}, "%s is in %s.pem, and its public half in %s.pub", id, base, base)
+}
+
+func runKeyEnroll(s *session) error {
+	public, err := keyfile.ParsePublic(s.Arg(0))
+	if err != nil {
+		return err
+	}
+	req := record.Enroll{Key: public, Name: s.String("name"), Role: record.Role(s.String("role")), Tenants: s.List("tenants")}
+	// Whoever names a tenant on this line means to limit the key to it.
+	if s.Given("tenant") {
+		req.Tenants = append(req.Tenants, s.String("tenant"))
+	}
+	slices.Sort(req.Tenants)
+	req.Tenants = slices.Compact(req.Tenants)
+	if req.Name == "" {
+		req.Name = strings.TrimSuffix(filepath.Base(s.Arg(0)), filepath.Ext(s.Arg(0)))
+		if !fence.ValidName(req.Name) {
+			req.Name = sig.KeyID(public)
+		}
+	}
+	k, err := client.EnrollKey.Do(s.Ctx, s.ops, req)
+	if err != nil {
+		return err
+	}
+	return s.showKey(k)
+}
+
+func runKeyRevoke(s *session) error {
+	k, err := s.findKey(s.Arg(0))
+	if err != nil {
+		return err
+	}
+	revoked, err := client.RevokeKey.Do(s.Ctx, s.ops, record.Revoke{KeyID: k.KeyID, Reason: s.String("reason")})
+	if err != nil {
+		return err
+	}
+	return s.say(revoked, "%s (%s) is revoked; %s cancelled", k.Name, k.KeyID, text.Count(revoked.Cancelled, "directive"))
+}
+
+func runKeyRotate(s *session) error {
+	if _, err := s.ownDir(); err != nil {
+		return err
+	}
+	current, err := s.findKey("log")
+	if err != nil {
+		return err
+	}
+	next := s.store.NewKey("after", current.KeyID)
+	if s.Given("to") {
+		if next, err = keyfile.ReadPrivate(s.String("to")); err != nil {
+			return err
+		}
+	}
+	if err := s.store.Rotate(next); err != nil {
+		return err
+	}
+	if current, err = s.findKey("log"); err != nil {
+		return err
+	}
+	return s.showKey(current)
+}
+
+// ownKeys returns the store's keys of one role.
+func (s *session) ownKeys(role record.Role) ([]client.Key, error) {
+	if err := s.connect(); fault.Is(err, fault.NoStore) {
+		return nil, s.Usage("there is no store whose keys to trust, so this needs --key")
+	} else if err != nil {
+		return nil, err
+	}
+	list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
+	return slices.DeleteFunc(list.Items, func(k client.Key) bool { return k.Role != role }), err
+}

@@ -1,0 +1,218 @@
+package irin
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var listCommand = &command{
+	Name:    "list",
+	Summary: "list a tenant's directives, newest first",
+	Example: "irin outbox list --status returned",
+	Flags: append([]flag{
+		{
+			Name: "status", Kind: cmdline.Names,
+			Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled",
+		},
+		{Name: "topic", Usage: "only this `TOPIC`"},
+	}, pageFlags...),
+	Run: connected(func(s *session) error {
+		req := client.ListRequest{Scope: s.scope(), Topic: s.String("topic")}
+		for _, status := range s.List("status") {
+			req.Statuses = append(req.Statuses, client.Status(status))
+		}
+		return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
+			req.Page = page
+			return client.ListDirectives.Do(s.Ctx, s.ops, req)
+		})
+	}),
+}
+
+var showCommand = &command{
+	Name:    "show",
+	Args:    "[ID]",
+	Summary: "show one directive",
+	About:   "ID may be cut to a unique prefix, or come from IRIN_ID.",
+	Example: "irin outbox show 3f9c",
+	Run: connected(func(s *session) error {
+		entry, err := s.entry()
+		if err != nil {
+			return err
+		}
+		return s.showEntry(entry)
+	}),
+}
+
+func (s *session) entry() (client.Entry, error) {
+	target, err := s.workTarget()
+	if err != nil {
+		return client.Entry{}, err
+	}
+	return client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
+}
+
+var resultCommand = &command{
+	Name:    "result",
+	Args:    "[ID]",
+	Summary: "print the accepted report, raw",
+	About:   "On a terminal, control characters are escaped. With --json it prints the account.",
+	Example: "irin outbox wait 3f9c && irin outbox result 3f9c > report.txt",
+	Run:     connected(runResult),
+}
+
+func runResult(s *session) error {
+	entry, err := s.entry()
+	switch row := &entry.Row; {
+	case err != nil:
+		return err
+	case row.Status != client.Acked:
+		return fault.Errorf(fault.NotActionable, "directive %s is %s, so it has no accepted report", row.ID, row.Status)
+	case s.On("json"):
+		return s.JSON(row.Account)
+	case row.Account.ReportFile != nil:
+		return s.printEvidence(row.ID.String(), *row.Account.ReportFile, 0)
+	default:
+		return s.raw(strings.NewReader(row.Account.Report))
+	}
+}
+
+var waitCommand = &command{
+	Name:    "wait",
+	Args:    "ID...",
+	Summary: "wait until directives are no longer staged or claimed",
+	About:   "The exit status is 0 if all are acked, 7 if any ended otherwise, and 4 on a timeout.",
+	Example: "irin outbox wait 3f9c --timeout 10m",
+	Flags:   []flag{{Name: "timeout", Kind: cmdline.Duration, Usage: "give up after `D`; else wait for ever"}},
+	Run:     connected(runWait),
+}
+
+// longPoll is how long one request waits before it is made again.
+const longPoll = client.MaxWait
+
+func runWait(s *session) error {
+	deadline := time.Now().Add(s.Duration("timeout"))
+	entries := make([]client.Entry, len(s.Args))
+	look := func(i int, wait time.Duration) (err error) {
+		target := client.Target{Scope: s.scope(), ID: s.Args[i]}
+		entries[i], err = client.Show.Do(s.Ctx, s.ops, client.ShowRequest{
+			Target: target, AfterSeq: entries[i].LastSeq, WaitMS: wait.Milliseconds(),
+		})
+		// A prefix that is unique now may not stay so.
+		s.Args[i] = entries[i].Row.ID.String()
+		return err
+	}
+	// All are looked up first, so that a wrong ID fails at once.
+	for i := range entries {
+		if err := look(i, 0); err != nil {
+			return err
+		}
+	}
+	for i := range entries {
+		for more := true; more && entries[i].Row.Status.Active(); {
+			wait := longPoll
+			if s.Given("timeout") {
+				wait = min(wait, time.Until(deadline))
+			}
+			if err := look(i, wait); err != nil {
+				return err
+			}
+			more = wait > 0
+		}
+	}
+	return s.concludeWait(entries)
+}
+
+func (s *session) concludeWait(entries []client.Entry) error {
+	var failure error
+	rows := make([]client.Row, len(entries))
+	for i, entry := range entries {
+		rows[i] = entry.Row
+		if rows[i].Status.Active() {
+			failure = fault.Errorf(fault.Timeout, "directive %s is still %s", rows[i].ID, rows[i].Status)
+		} else if rows[i].Status != client.Acked && failure == nil {
+			failure = fault.Errorf(fault.Undelivered, "directive %s is %s", rows[i].ID, rows[i].Status)
+		}
+	}
+	if err := rowColumns.print(s, rows); err != nil {
+		return err
+	}
+	return failure
+}
+
+var cancelCommand = &command{
+	Name:    "cancel",
+	Args:    "ID",
+	Summary: "withdraw a directive for good, and close its run",
+	Example: `irin outbox cancel 3f9c --reason "wrong host"`,
+	Flags:   []flag{{Name: "reason", Usage: "`WHY`, for the record"}},
+	Run: connected(func(s *session) error {
+		return s.showChange(client.Cancel.Do(s.Ctx, s.ops, client.CancelRequest{Target: s.target(), Reason: s.String("reason")}))
+	}),
+}
+
+var extendCommand = &command{
+	Name:    "extend",
+	Args:    "ID",
+	Summary: "add to a directive's limits, and put a returned or expired one back",
+	Example: "irin outbox extend 3f9c --attempts +2 --ceiling +10m",
+	Flags: []flag{
+		{Name: "attempts", Kind: cmdline.Number, Usage: "allow `+N` more claims"},
+		{Name: "budget", Kind: cmdline.Number, Usage: "add `+N` to the budget"},
+		{Name: "ceiling", Kind: cmdline.Duration, Usage: "add `+D` to the ceiling, leaving at most 30m of it"},
+		{Name: "silence", Kind: cmdline.Duration, Usage: "add `+D` to the silence allowed"},
+		{Name: "ttl", Kind: cmdline.Duration, Usage: "move the expiry on by `+D`, from now if it has passed"},
+	},
+	Run: connected(func(s *session) error {
+		return s.showChange(client.Extend.Do(s.Ctx, s.ops, client.ExtendRequest{Target: s.target(), Extension: record.Extension{
+			Attempts: s.Number("attempts"), Budget: s.Number("budget"),
+			CeilingMS: s.Millis("ceiling"), SilenceMS: s.Millis("silence"), TTLMS: s.Millis("ttl"),
+		}}))
+	}),
+}
+
+var queueCommand = &command{
+	Name:    "queue",
+	Summary: "see the queues, whose steps pool hands run one at a time",
+	About: "`irin submit --queue NAME` adds a step. A queue stops at a step that is returned or expired, and goes on\n" +
+		"once that is extended or cancelled.",
+	Sub: []*command{{
+		Name:    "list",
+		Summary: "list a tenant's queues",
+		Example: "irin queue list",
+		Flags:   pageFlags,
+		Run: connected(func(s *session) error {
+			return queueColumns.printPages(s, func(page client.Page) (client.List[client.Queue], error) {
+				return client.ListQueues.Do(s.Ctx, s.ops, client.QueueRequest{Scope: s.scope(), Page: page})
+			})
+		}),
+	}, {
+		Name:    "show",
+		Args:    "NAME",
+		Summary: "list a queue's steps, in order",
+		Example: "irin queue show nightly",
+		Flags:   pageFlags,
+		Run: connected(func(s *session) error {
+			return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
+				found, err := client.ShowQueue.Do(s.Ctx, s.ops, client.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+				if q := found.Queue; err == nil && !s.On("json") {
+					s.Printf("%s is %s in the lane %s; %d of %d steps are final", q.Name, q.State, q.Lane, q.Done, q.Steps)
+				}
+				return found.Steps, err
+			})
+		}),
+	}},
+}
+
+var queueColumns = columns[client.Queue]{"QUEUE,LANE,STATE,STEPS,AT", func(q client.Queue) []string {
+	head := "-"
+	if q.Head != nil {
+		head = q.Head.String()
+	}
+	return []string{q.Name, string(q.Lane), q.State, fmt.Sprintf("%d of %d", q.Done, q.Steps), head}
+}}

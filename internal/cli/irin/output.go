@@ -1,0 +1,155 @@
+package irin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+)
+
+// tableRows is how many rows a table shows unless told otherwise.
+const tableRows = 50
+
+// show prints one thing: v as JSON, or for people the fields that describe fills in.
+func (s *session) show(v any, describe func(*text.Fields)) error {
+	if s.On("json") {
+		return s.JSON(v)
+	}
+	var fields text.Fields
+	describe(&fields)
+	_, err := s.Out.WriteString(fields.String())
+	return err
+}
+
+// say prints one thing: v as JSON, or for people one line.
+func (s *session) say(v any, format string, args ...any) error {
+	if s.On("json") {
+		return s.JSON(v)
+	}
+	s.Printf(format, args...)
+	return nil
+}
+
+// handOver prints a secret that cannot be shown again, and fails unless it was written. A reader
+// that has gone is then an error and not the end of the process, so the caller can take it back.
+func (s *session) handOver(show func() error) error {
+	signal.Ignore(syscall.SIGPIPE)
+	return cmp.Or(show(), s.Out.Flush())
+}
+
+// columns says how a table shows a T.
+type columns[T any] struct {
+	header string // separated by commas
+	cells  func(T) []string
+}
+
+// print prints items as JSON Lines, or as a table.
+func (c columns[T]) print(s *session, items []T) error {
+	if s.On("json") {
+		for i := range items {
+			if err := s.JSON(&items[i]); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if len(items) == 0 {
+		s.Notef("none")
+		return nil
+	}
+	rows := make([][]string, len(items))
+	for i, item := range items {
+		rows[i] = c.cells(item)
+	}
+	return text.Table(s.Out, strings.Split(c.header, ","), rows)
+}
+
+// printSome is print for a batch, of which a table shows only the start.
+func (c columns[T]) printSome(s *session, items []T) error {
+	if s.On("json") || len(items) <= tableRows {
+		return c.print(s, items)
+	}
+	err := c.print(s, items[:tableRows])
+	s.Notef("showing the first %d of %d; --json prints all", tableRows, len(items))
+	return err
+}
+
+var pageFlags = []flag{
+	{Name: "limit", Kind: cmdline.Number, Usage: "show `N`, 1 to 200; else 50 in a table, and all with --json"},
+	{Name: "cursor", Usage: "go on from the `CURSOR` that the page before gave"},
+}
+
+// printPages prints the page that the flags ask for, or with --json and no --limit every page.
+func (c columns[T]) printPages(s *session, fetch func(client.Page) (client.List[T], error)) error {
+	page := client.Page{Limit: tableRows, Cursor: s.String("cursor")}
+	all := s.On("json") && !s.Given("limit")
+	if s.Given("limit") {
+		page.Limit = int(s.Number("limit"))
+	} else if all {
+		page.Limit = client.MaxPage
+	}
+	for {
+		list, err := fetch(page)
+		if err == nil {
+			err = c.print(s, list.Items)
+		}
+		if err != nil || list.Next == "" {
+			return err
+		}
+		if !all {
+			s.Notef("showing %d; there are more: --cursor %s", len(list.Items), list.Next)
+			return nil
+		}
+		page.Cursor = list.Next
+	}
+}
+
+// raw copies content to stdout: byte for byte, unless that is a terminal.
+func (s *session) raw(r io.Reader) error {
+	if !s.ToTerminal() {
+		_, err := io.Copy(s.Out, r)
+		return err
+	}
+	escaped := text.BlockWriter(s.Out)
+	_, err := io.Copy(escaped, r)
+	return errors.Join(err, escaped.Close())
+}
+
+func orDash[T ~string](value *T) string {
+	if value == nil {
+		return "-"
+	}
+	return string(*value)
+}
+
+// progress returns a meter for long work. It draws on stderr only if that is a terminal, and wipes
+// its line when done equals total. A total of 0 is unknown.
+func progress(what string) func(done, total int64) {
+	const pause = 200 * time.Millisecond
+	last, drawn := time.Now(), false
+	return func(done, total int64) {
+		switch {
+		case done == total:
+			if drawn {
+				fmt.Fprint(os.Stderr, "\r\x1b[K")
+			}
+			drawn = false
+		case time.Since(last) < pause || !cmdline.IsTerminal(os.Stderr):
+		case total == 0:
+			last, drawn = time.Now(), true
+			fmt.Fprintf(os.Stderr, "\r%s: %d MiB", what, done>>20)
+		default:
+			last, drawn = time.Now(), true
+			fmt.Fprintf(os.Stderr, "\r%s: %d%%", what, 100*done/total)
+		}
+	}
+}

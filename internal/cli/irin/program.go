@@ -1,0 +1,76 @@
+// Package irin has the commands of the irin program, in a file for each topic. A command reads its
+// flags, calls one operation of package client, and prints the answer.
+//
+// Start at [Program], which lists them. session.go finds the store or server that a command works on,
+// and input.go, output.go and row.go read and print.
+package irin
+
+import (
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+)
+
+type (
+	command = cmdline.Command
+	flag    = cmdline.Flag
+)
+
+// Program is the tree of commands.
+var Program = cmdline.Program{
+	Command: command{
+		Name:    "irin",
+		Summary: "signed work orders for scripts and AI agents, on a chain that anyone can audit",
+		About: `irin fences a proposal, signs it, leases it to one worker at a time, and records each step.
+A signed directive shows that work was ordered, not that any was done.
+
+Exit status: 0 done, 1 the machine failed, 2 wrong usage, 3 refused, 4 nothing to claim or timed
+out, 5 the state says no, 6 does not verify, 7 the work ended without a delivery.`,
+		Example: `irin init --tenant acme
+irin submit --job "Check the disk" --subject host-3
+eval "$(irin claim --export)"
+irin outbox ack --report "disk is at 61%"
+irin chain verify`,
+		Sub: []*command{
+			initCommand, proposeCommand, signCommand, submitCommand, verifyCommand, fenceCommand,
+			outboxCommand, runCommand, poolCommand, handCommand, runsCommand, queueCommand, docCommand, librarianCommand,
+			sentinelCommand, escalationCommand, dispatchCommand, armCommand, disarmCommand, spendCommand,
+			chainCommand, keyCommand, tokenCommand, configCommand, statusCommand, reportCommand,
+			cmdline.VersionCommand, cmdline.CompletionCommand, cmdline.ManCommand,
+			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
+		},
+	},
+	Globals: []flag{
+		cmdline.DirFlag,
+		cmdline.TenantFlag,
+		cmdline.JSONFlag,
+		cmdline.ServerFlag,
+		cmdline.CAFlag,
+		{Name: "chain", Usage: "read this bare chain `FILE`, verified first against --key, and no store"},
+		cmdline.KeyFlag,
+	},
+	Failed: failed,
+}
+
+func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
+	unsetExports(call, failure.Code.Exit())
+	// Someone who brings a key to trust has come to read another's log, not to make one.
+	if failure.Code == fault.NoStore && failure.Hint == "" && call.Given("key") {
+		failure.Hint = "Name a store with --dir, a server with --server, or a chain file with --chain."
+	}
+	return failure.Code != fault.NothingToClaim || !call.Mentions("quiet")
+}
+
+var outboxCommand = &command{
+	Name:    "outbox",
+	Summary: "claim, deliver, list and manage directives",
+	Sub: []*command{
+		claimCommand, heartbeatCommand, ackCommand, nackCommand,
+		listCommand, showCommand, resultCommand, waitCommand, cancelCommand, extendCommand,
+	},
+}
+
+var chainCommand = &command{
+	Name:    "chain",
+	Summary: "append to, audit, read and mend the chain",
+	Sub:     []*command{appendCommand, auditCommand, eventsCommand, checkpointCommand, proveCommand, recoverCommand},
+}

@@ -1,0 +1,182 @@
+package irin
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/report"
+)
+
+var reportCommand = &command{
+	Name:    "report",
+	Summary: "audit the chain, and write one HTML page of what it holds",
+	About: `The page shows only what the audit replayed. It counts all that is in range, and details the newest.
+It covers every tenant unless one is named. A TIME is RFC 3339, a date (its start, in UTC), or a
+duration ago. If the chain does not verify, the page says only that and the exit status is 6.`,
+	Example: `irin report -o report.html --since 24h
+irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
+	Flags: []flag{
+		{Name: "output", Short: "o", Default: "-", Usage: "write the page to `FILE`, for its owner alone to read; - is stdout"},
+		{Name: "since", Usage: "only directives appended, and runs claimed, at `TIME` or later"},
+		{Name: "until", Usage: "only those before `TIME`"},
+		checkpointFlag,
+	},
+	Run: alone(runReport),
+}
+
+func runReport(s *session) error {
+	// A mistake on the line should not cost a whole audit.
+	if _, err := s.selection(time.Now()); err != nil {
+		return err
+	}
+	if err := s.checkOutput(); err != nil {
+		return err
+	}
+	tables := index.Scratch(true)
+	defer tables.Close()
+	verdict, fault := s.audit(&audit.Audit{Tables: tables})
+	if verdict == nil {
+		return fault
+	}
+	page := &report.Page{Verdict: verdict, Warnings: warnings(verdict)}
+	if verdict.OK {
+		survey, err := s.survey(tables, verdict.Tip)
+		if err != nil {
+			return err
+		}
+		page.Survey = survey
+	}
+	if err := s.writePage(page); err != nil {
+		return err
+	}
+	return fault
+}
+
+// survey reads the tables that the audit left, and never the store's index.
+func (s *session) survey(tables *index.Index, tip chain.Tip) (*report.Survey, error) {
+	content := io.ReaderAt(s.fetched)
+	if !s.remote() {
+		path := s.String("chain")
+		if dir, err := s.dir(); err == nil {
+			path = filepath.Join(dir, chain.ChainFile)
+		}
+		snapshot, err := openChainFile(path)
+		if err != nil {
+			return nil, err
+		}
+		defer snapshot.Close()
+		content = snapshot
+	}
+	audited, err := store.Freeze(content, tables, tip, s.options())
+	if err != nil {
+		return nil, err
+	}
+	selection, err := s.selection(audited.Now())
+	if err != nil {
+		return nil, err
+	}
+	if since, until := selection.SinceMS, selection.UntilMS; since != nil && until != nil && *since >= *until {
+		return nil, s.Usage("--since must be before --until")
+	}
+	return report.Take(s.Ctx, audited, selection)
+}
+
+func (s *session) selection(now time.Time) (report.Selection, error) {
+	since, sinceErr := s.moment("since", now)
+	until, untilErr := s.moment("until", now)
+	return report.Selection{Tenant: s.String("tenant"), SinceMS: since, UntilMS: until}, cmp.Or(sinceErr, untilErr)
+}
+
+// moment returns the Unix millisecond that a flag names, or nil if it is not given.
+func (s *session) moment(flag string, now time.Time) (*int64, error) {
+	if !s.Given(flag) {
+		return nil, nil
+	}
+	value := s.String(flag)
+	if ago, err := time.ParseDuration(value); err == nil && ago >= 0 {
+		return new(now.Add(-ago).UnixMilli()), nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, value); err == nil {
+			return new(t.UnixMilli()), nil
+		}
+	}
+	return nil, s.Usage("--%s is %+.80q, but must be like 2027-01-02T09:00:00Z, 2027-01-02 or 48h", flag, value)
+}
+
+// checkOutput refuses to put the page in the place of anything that an audit rests on.
+func (s *session) checkOutput() error {
+	path := s.String("output")
+	if path == "-" {
+		if s.On("json") {
+			return s.Usage("the page is not JSON, so --json needs -o FILE")
+		}
+		return nil
+	}
+	refuse := func(why string) error {
+		return fault.Errorf(fault.Usage, "the page cannot go to %s: %s", path, why).WithHint("Give another -o, or none for stdout.")
+	}
+	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
+		return refuse("it is not a regular file")
+	}
+	inputs := slices.Concat(s.Strings("chain"), s.Strings("key"), s.Strings("checkpoint"))
+	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) }) {
+		return refuse("the audit reads that file")
+	}
+	// Split does not clean the path, so ".." after a symbolic link means what it does to the kernel.
+	folder, _ := filepath.Split(path)
+	if _, err := os.Stat(folder + "."); err != nil {
+		return err
+	}
+	own, _ := s.dir()
+	for folder += "."; ; folder += "/.." {
+		if sameFile(folder, own) || exists(folder+"/"+chain.ChainFile) && exists(folder+"/keys/log.pem") {
+			return refuse("it is inside a store")
+		}
+		if !exists(folder+"/..") || sameFile(folder, folder+"/..") {
+			return nil
+		}
+	}
+}
+
+func exists(path string) bool { return sameFile(path, path) }
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func (s *session) writePage(page *report.Page) error {
+	var html bytes.Buffer
+	if err := page.Write(&html); err != nil {
+		return err
+	}
+	path := s.String("output")
+	if path == "-" {
+		_, err := html.WriteTo(s.Out)
+		return err
+	}
+	if err := durable.Copy(path, &html, 0o600); err != nil {
+		return err
+	}
+	outcome := "verifies"
+	if !page.Verdict.OK {
+		outcome = "does not verify"
+	}
+	return s.say(struct {
+		File string `json:"file"`
+		*audit.Report
+	}{path, page.Verdict}, "wrote %s: the chain %s", path, outcome)
+}

@@ -1,0 +1,155 @@
+package irin
+
+import (
+	"cmp"
+	"os"
+	"slices"
+
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/retry"
+	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var runnerFlags = []flag{
+	topicFlag,
+	{Name: "lane", Usage: "take only from this `LANE`"},
+	estimateFlag, workerFlag,
+	{Name: "stdin", Default: "row", Usage: "give it the order in this `FORM`: row (JSON) or prompt (plain words)"},
+	{Name: "net", Kind: cmdline.Switch, Usage: "let it use the network"},
+	readFlag, envFlag,
+	{Name: "unconfined", Kind: cmdline.Switch, Usage: "give it all of your rights; the run records that"},
+	{Name: "worker-key", Usage: "sign its account with this private `PEM`; else the store's keys/worker.pem"},
+	{Name: "lease", Kind: cmdline.Duration, Default: "30s", Usage: "kill it if the lease goes unrenewed for `D`"},
+}
+
+var runCommand = &command{
+	Name:    "run",
+	Args:    "-- CMD",
+	Summary: "claim one directive, and run a command as its confined hand",
+	About: `CMD gets the row on stdin, and IRIN_ID, IRIN_JOB and IRIN_SUBJECT. Exit 0 delivers, with
+$IRIN_REPORT_FILE as the report if it wrote one, and else its stdout. It can write only its scratch
+folder (HOME and TMPDIR). With the verb read it can read the working folder and the --read paths.
+It is stopped at its silence, budget or ceiling, and nothing of it stays. With --key, only those
+signers' directives are run. The exit status is 7 if the run ends without a delivery.`,
+	Example: `irin run -- sh -c 'df -h "$IRIN_SUBJECT"'
+irin run --stdin prompt --net --env API_KEY -- some-agent`,
+	Flags: append([]flag{{Name: "id", Usage: "take the directive with this `ID`"}, waitFlag}, runnerFlags...),
+	Run:   connected(runRun),
+}
+
+func runRun(s *session) error {
+	runner, err := s.runner(s.String("id"))
+	if err != nil {
+		return err
+	}
+	runner.Claim.WaitMS = s.Millis("wait")
+	if cmdline.IsTerminal(os.Stderr) {
+		runner.Echo = text.BlockWriter(os.Stderr)
+	}
+	ctx := s.Interruptible()
+	outcome, err := runner.RunOne(ctx)
+	s.warnOf(outcome)
+	switch {
+	case outcome.Row.Run == nil && ctx.Err() != nil && !retry.Passing(err):
+		return fault.Errorf(fault.NothingToClaim, "irin was interrupted before it had claimed anything")
+	case err != nil:
+		return err
+	}
+	if err := s.showOutcome(outcome); err != nil || outcome.Delivered() {
+		return err
+	}
+	if runner.Echo == nil && len(outcome.Tail) > 0 && !s.On("json") {
+		var f text.Fields
+		f.Add("its last output:", "%s", outcome.Tail)
+		s.NoteFields(&f)
+	}
+	run := outcome.Row.Run
+	if run.EndCause != nil && *run.EndCause == record.Exited && run.Hand != record.Unconfined && !s.On("json") {
+		s.Notef("%s", confinement(run.Hand, runner.WorkDir))
+	}
+	return fault.Errorf(fault.Undelivered, "the run ended for the cause %s: %s",
+		orDash(run.EndCause), cmp.Or(run.Reason, "the operator ended it"))
+}
+
+// confinement names what a command lacked, since its own errors never say that irin was the cause.
+func confinement(hand record.Hand, workDir string) string {
+	note := "it ran confined: it could write only its HOME; --read lets it read more, and --env passes on a variable"
+	if hand != record.Networked {
+		note += "; it had no network without --net"
+	}
+	if workDir == "" {
+		note += "; it started in its HOME, as yours and the folders above are closed to it"
+	}
+	return note
+}
+
+// warnOf says what a run's row does not show.
+func (s *session) warnOf(o supervisor.Outcome) {
+	if o.Rescued != "" {
+		s.Notef("%s", o.Rescued)
+	}
+	if o.Row.Run == nil {
+		return
+	}
+	if o.ReportCut > 0 {
+		s.Notef("the report of %s is cut: %s in its middle were not kept; $IRIN_REPORT_FILE takes up to 256 MiB",
+			o.Row.ID, text.Count(o.ReportCut, "byte"))
+	}
+	if o.Fell != "" {
+		s.Notef("in the run of %s %s; %s", o.Row.ID, o.Fell, howToAdd)
+	}
+}
+
+func (s *session) showOutcome(o supervisor.Outcome) error {
+	return s.say(&o.Row, "%s is %s: %s", o.Row.ID, o.Row.Status, summarizeRun(o.Row.Run))
+}
+
+var poolCommand = &command{
+	Name:    "pool",
+	Args:    "-- CMD",
+	Summary: "keep running a command, one fresh process for each directive",
+	About: `It is ` + "`irin run`" + ` in a loop, with as many hands at once as the lanes have slots. It is a development
+path, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
+	Example: "WATCH_WORKER_ENABLED=1 irin pool --drain -- ./job.sh",
+	Flags: append(slices.Clip(runnerFlags),
+		flag{Name: "drain", Kind: cmdline.Switch, Usage: "end when nothing is left to try; exit 7 if any went undelivered"}),
+	Run: alone(runPool),
+}
+
+func runPool(s *session) error {
+	if !guard.Enabled(os.Getenv("WATCH_WORKER_ENABLED")) {
+		return fault.Errorf(fault.GateClosed, "the pool is off").
+			WithHint("Set WATCH_WORKER_ENABLED=1, or take one directive with `irin run`.")
+	}
+	if err := s.connect(); err != nil {
+		return err
+	}
+	runner, err := s.runner("")
+	if err != nil {
+		return err
+	}
+	pool := supervisor.Pool{Runner: runner, Drain: s.On("drain"), Report: func(o supervisor.Outcome, err error) {
+		s.warnOf(o)
+		if o.Row.Run != nil {
+			_ = s.showOutcome(o)
+			_ = s.Out.Flush()
+		}
+		if retry.Passing(err) {
+			s.Report(fault.Classify(err).WithHint("The pool goes on."))
+		}
+	}}
+	ctx := s.Interruptible()
+	switch undelivered, err := pool.Run(ctx); {
+	case err != nil:
+		return err
+	case undelivered > 0:
+		return fault.Errorf(fault.Undelivered, "%s went undelivered", text.Count(undelivered, "directive"))
+	case pool.Drain && ctx.Err() != nil:
+		return fault.Errorf(fault.Undelivered, "the pool was interrupted before it was drained")
+	}
+	return nil
+}

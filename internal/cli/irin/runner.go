@@ -1,0 +1,214 @@
+package irin
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/base/secret"
+	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/keyfile"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// runner reads the flags of run and pool. All that can be wrong with them is found here, before a
+// claim uses up an attempt.
+func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
+	r := &supervisor.Runner{Service: s.ops, Prompt: s.String("stdin") == "prompt", WorkDir: workDir()}
+	if !r.Prompt && s.String("stdin") != "row" {
+		return nil, s.Usage("--stdin is %+.40q, but must be row or prompt", s.String("stdin"))
+	}
+	hand, err := s.handKind()
+	if err != nil {
+		return nil, err
+	}
+	if r.Claim, err = s.claimRequest(id, hand); err != nil {
+		return nil, err
+	}
+	r.Claim.Lane = directive.Lane(s.String("lane"))
+	if r.Args, err = resolveProgram(s.Rest); err != nil {
+		return nil, err
+	}
+	if r.Env, r.Secrets, err = s.passedEnv(); err != nil {
+		return nil, err
+	}
+	r.Env = append(plainEnvWithIrin(), r.Env...)
+	if r.Read, err = s.readPaths(); err != nil {
+		return nil, err
+	}
+	if r.Signers, err = s.TrustedKeys(); err != nil {
+		return nil, err
+	}
+	if s.remote() {
+		if len(r.Signers) == 0 {
+			return nil, fault.Errorf(fault.Usage, "a server is not trusted to say what to run, so this needs --key").
+				WithHint("Name each signer's public key; a store's own is keys/signer.pub.")
+		}
+		// Work is not to be lost to a restart of the server that its lease outlasts. This is deferred
+		// so that the requests below, made before any claim, still fail soon.
+		defer func() { s.client.Patience = s.Duration("lease") }()
+	}
+	r.Hide, err = s.hiddenPaths("worker-key")
+	if err != nil || hand == record.Unconfined {
+		return r, err
+	}
+	r.WorkerKey, err = s.workerKey(id)
+	return r, err
+}
+
+func (s *session) handKind() (record.Hand, error) {
+	if s.On("unconfined") {
+		if s.Given("worker-key") {
+			return "", s.Usage("an unconfined hand could read the worker key, so its account is never signed")
+		}
+		return record.Unconfined, nil
+	}
+	if err := sandbox.Available(); err != nil {
+		return "", fault.Errorf(fault.CannotConfine, "%v", err).WithHint("--unconfined runs the command with all of your rights.")
+	}
+	if s.On("net") {
+		return record.Networked, nil
+	}
+	return record.Confined, nil
+}
+
+// plainEnvWithIrin returns PATH and the locale, with this program on the PATH for `irin hand`.
+func plainEnvWithIrin() []string {
+	env := sandbox.PlainEnv()
+	if _, err := exec.LookPath("irin"); err != nil {
+		if self, err := os.Executable(); err == nil {
+			env = append(env, "PATH="+cmp.Or(os.Getenv("PATH"), "/usr/bin:/bin")+":"+filepath.Dir(self))
+		}
+	}
+	return env
+}
+
+// workerKey returns the key that signs accounts, or nil on a machine that has none.
+func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
+	path := s.String("worker-key")
+	if path == "" {
+		dir, err := s.dir()
+		if err != nil {
+			return nil, err
+		}
+		path = filepath.Join(store.KeysDir(dir), "worker.pem")
+	}
+	key, err := keyfile.ReadPrivate(path)
+	if errors.Is(err, fs.ErrNotExist) && !s.Given("worker-key") {
+		s.Notef("this machine has no worker key, so accounts will be opaque_handle_only; --worker-key names one")
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	tenant, err := s.tenant()
+	if err != nil {
+		return nil, err
+	}
+	enrolled, err := s.ownKeys(record.Worker)
+	if err == nil && !slices.ContainsFunc(enrolled, func(k client.Key) bool {
+		return k.Public.Equal(sig.Public(key)) && k.Status == client.KeyActive && (id != "" || k.Covers(tenant))
+	}) {
+		err = fault.Errorf(fault.UnknownKey, "%s is not enrolled as a worker key for the tenant %q", path, tenant).
+			WithHint("Enrol it with `irin key enroll KEY.pub --role worker`, or name another with --worker-key.")
+	}
+	return key, err
+}
+
+var (
+	readFlag = flag{Name: "read", Kind: cmdline.Names, Usage: "let it read this `PATH` too"}
+	envFlag  = flag{Name: "env", Kind: cmdline.Names, Usage: "pass on the variable `NAME` as a secret, or NAME=VALUE as a plain setting"}
+)
+
+// resolveProgram pins a command to the program that the user's shell would run.
+func resolveProgram(args []string) ([]string, error) {
+	path, err := exec.LookPath(args[0])
+	if err == nil {
+		path, err = filepath.Abs(path)
+	}
+	if err != nil {
+		return nil, fault.Errorf(fault.Usage, "the command cannot be run: %v", err).
+			WithHint("Give a program that is on PATH, or its path.")
+	}
+	return append([]string{path}, args[1:]...), nil
+}
+
+// passedEnv returns the variables that --env gives a command, and the secrets in them.
+func (s *session) passedEnv() (env []string, secrets secret.Set, err error) {
+	for _, given := range s.Strings("env") {
+		// Commas part names, but a value is taken whole.
+		list, setting, hasSetting := strings.Cut(given, "=")
+		names := strings.Split(list, ",")
+		for i, name := range names {
+			value, set := os.LookupEnv(name)
+			switch {
+			case strings.HasPrefix(name, "IRIN_") || name == "HOME" || name == "TMPDIR":
+				return nil, secrets, s.Usage("--env cannot pass on %s: irin sets or withholds it", name)
+			case name == "":
+				return nil, secrets, s.Usage("--env takes NAME or NAME=VALUE, and the name is empty")
+			case hasSetting && i == len(names)-1:
+				value = setting
+				secrets.AddPasswords(name, value)
+			case !set:
+				return nil, secrets, s.Usage("--env names %+.40q, which is not set", name)
+			default:
+				secrets.AddValue(name, value)
+			}
+			env = append(env, name+"="+value)
+		}
+	}
+	return env, secrets, nil
+}
+
+func (s *session) readPaths() (paths []string, err error) {
+	for _, path := range s.Strings("read") {
+		if _, err := os.Stat(path); err != nil {
+			return nil, s.Usage("--read: %v", err)
+		}
+		absolute, err := filepath.Abs(path)
+		if err != nil {
+			return nil, err
+		}
+		paths = append(paths, absolute)
+	}
+	return paths, nil
+}
+
+// workDir returns the working folder, unless it is one that cron and the like start in by accident
+// and that holds every secret: the home folder, or one above it.
+func workDir() string {
+	dir, err := os.Getwd()
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil || sandbox.IsHome(dir) {
+		return ""
+	}
+	return dir
+}
+
+// hiddenPaths returns the stores, and the private key that a flag names.
+func (s *session) hiddenPaths(keyFlag string) ([]string, error) {
+	dir, err := s.dir()
+	if err != nil {
+		return nil, err
+	}
+	paths := []string{dir, store.KeysDir(dir), s.String(keyFlag)}
+	if usual, err := cmdline.DefaultDir(); err == nil {
+		paths = append(paths, usual)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { _, err := os.Stat(path); return err != nil }), nil
+}

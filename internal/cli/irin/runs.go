@@ -1,0 +1,194 @@
+package irin
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var attemptFlag = flag{Name: "attempt", Kind: cmdline.Number, Usage: "the `N`th run; else the last"}
+
+var runsCommand = &command{
+	Name:    "runs",
+	Summary: "see who worked on what, for how long, and how it ended",
+	Sub: []*command{{
+		Name:    "list",
+		Summary: "list a tenant's runs, newest first",
+		Example: "irin runs list",
+		Flags:   pageFlags,
+		Run: connected(func(s *session) error {
+			return runColumns.printPages(s, func(page client.Page) (client.List[client.RunRow], error) {
+				return client.ListRuns.Do(s.Ctx, s.ops, client.RunsRequest{Scope: s.scope(), Page: page})
+			})
+		}),
+	}, {
+		Name:    "show",
+		Args:    "ID",
+		Summary: "show one run of a directive",
+		Example: "irin runs show 3f9c --attempt 1",
+		Flags:   []flag{attemptFlag},
+		Run:     connected(runRunsShow),
+	}, runLogCommand, artifactCommand},
+}
+
+var runColumns = columns[client.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCOME,END CAUSE", func(r client.RunRow) []string {
+	return []string{
+		r.ID.String(), strconv.FormatInt(r.Attempt, 10), text.Clip(r.Worker, 30), text.Time(r.OpenedAtMS),
+		text.Duration(r.DurationMS), orDash(r.Outcome), orDash(r.EndCause),
+	}
+}}
+
+func (s *session) run() (client.RunRow, error) {
+	if err := s.positive("attempt"); err != nil {
+		return client.RunRow{}, err
+	}
+	return client.ShowRun.Do(s.Ctx, s.ops, s.runRequest())
+}
+
+func (s *session) runRequest() client.RunRequest {
+	return client.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: s.Number("attempt")}
+}
+
+func runRunsShow(s *session) error {
+	r, err := s.run()
+	if err != nil {
+		return err
+	}
+	return s.show(&r, func(f *text.Fields) {
+		f.Add("id", "%s", r.ID)
+		f.Add("attempt", "%d", r.Attempt)
+		f.Add("run", "%s", summarizeRun(&r.Run))
+		f.Add("reason", "%s", r.Reason)
+		describeHand(f, r.Hand, r.HandVouchedBy)
+		f.Add("opened", "%s", text.Time(r.OpenedAtMS))
+		if r.ClosedAtMS != nil {
+			f.Add("closed", "%s", text.Time(*r.ClosedAtMS))
+		}
+		if r.Accepted > 0 {
+			f.Add("spent", "%d of %d accepted", r.Spent, r.Accepted)
+		} else if r.Spent > 0 {
+			f.Add("spent", "%d", r.Spent)
+		}
+		describeOutput(f, r.Output)
+		describeVerdict(f, r.Gate)
+		describeAccount(f, r.Account, &r.Run, r.EndCause != nil && *r.EndCause == record.Delivered)
+	})
+}
+
+var runLogCommand = &command{
+	Name:    "log",
+	Args:    "ID",
+	Summary: "print what a pool hand printed",
+	Example: "irin runs log 3f9c --follow",
+	Flags: []flag{
+		attemptFlag, {Name: "follow", Kind: cmdline.Switch, Usage: "wait for the run to start, and print until it ends"},
+	},
+	Run: connected(runRunLog),
+}
+
+const (
+	followEvery = 100 * time.Millisecond
+	// A run that others closed gets its output a moment later, once its hand has been stopped.
+	outputLag = time.Second
+)
+
+func runRunLog(s *session) error {
+	if err := s.positive("attempt"); err != nil {
+		return err
+	}
+	if s.On("follow") {
+		if err := s.awaitRun(max(1, s.Number("attempt"))); err != nil {
+			return err
+		}
+	}
+	req := client.ReadLogRequest{RunRequest: s.runRequest()}
+	for lag := outputLag; ; {
+		log, err := client.ReadLog.Do(s.Ctx, s.ops, req)
+		if err != nil {
+			return err
+		}
+		req.Attempt = log.Run.Attempt
+		switch cause := log.Run.EndCause; {
+		case log.Run.Output != nil:
+			return s.printOutput(log.Run, req.Offset)
+		case len(log.Data) > 0:
+			req.Offset += int64(len(log.Data))
+			err = s.raw(bytes.NewReader(log.Data))
+		case !s.On("follow") || cause != nil && (lag <= 0 || cause.Outcome() != "stopped"):
+			return nil
+		default:
+			err = s.Out.Flush()
+			if cause != nil {
+				lag -= followEvery
+			}
+			time.Sleep(followEvery)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// awaitRun waits until a directive has had so many attempts, or never will.
+func (s *session) awaitRun(attempt int64) error {
+	req := client.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
+	for {
+		entry, err := client.Show.Do(s.Ctx, s.ops, req)
+		if err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
+			return err
+		}
+		req.AfterSeq = entry.LastSeq
+	}
+}
+
+func (s *session) printOutput(run client.RunRow, from int64) (err error) {
+	if run.Output.Log != nil {
+		err = s.printEvidence(run.ID.String(), *run.Output.Log, from)
+	}
+	if run.Output.Cut > 0 {
+		s.Notef("the output is cut: %s of it were not kept", text.Count(run.Output.Cut, "byte"))
+	}
+	return err
+}
+
+var artifactCommand = &command{
+	Name:    "artifact",
+	Args:    "ID NAME",
+	Summary: "print an artifact, checked against its hash",
+	Example: "irin runs artifact 3f9c findings.csv > findings.csv",
+	Flags:   []flag{attemptFlag},
+	Run: connected(func(s *session) error {
+		run, err := s.run()
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(run.Artifacts, func(a record.Artifact) bool { return a.Name == s.Arg(1) })
+		if i < 0 {
+			return fault.Errorf(fault.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).
+				WithHint("`irin runs show ID` lists them.")
+		}
+		return s.printEvidence(run.ID.String(), run.Artifacts[i].File, 0)
+	}),
+}
+
+func (s *session) printEvidence(id string, file record.File, from int64) error {
+	content, err := client.GetEvidence.Do(s.Ctx, s.ops, client.Download{
+		Target: client.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file,
+	})
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	if _, err := io.CopyN(io.Discard, content, min(from, file.Size)); err != nil {
+		return err
+	}
+	return s.raw(content)
+}

@@ -1,0 +1,153 @@
+package irin
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/producer"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var initCommand = &command{
+	Name:    "init",
+	Summary: "make a store, with its chain and its three keys",
+	About: `The folder must be new or empty. --tenant names the tenant of later commands that name none
+("default"). Whoever can read the store's log key is its operator.`,
+	Example: "irin init --tenant acme",
+	Flags: []flag{
+		{Name: "origin", Usage: "the log's `NAME` in checkpoints, such as example.com/ops; else made from its key"},
+		{
+			Name: "test", Kind: cmdline.Switch,
+			Usage: "for tests: take the clock from IRIN_NOW, and keys, IDs and handles from IRIN_SEED",
+		},
+	},
+	Run: alone(runInit),
+}
+
+func runInit(s *session) error {
+	dir, err := s.ownDir()
+	if err != nil {
+		return err
+	}
+	plan := store.Plan{Tenant: cmp.Or(s.String("tenant"), "default"), Origin: s.String("origin"), Test: s.On("test")}
+	made, err := store.Create(dir, plan, s.options())
+	if err != nil {
+		return err
+	}
+	identity := client.Identity{LogID: made.LogID, Origin: made.Origin, Tenant: made.Tenant, Test: made.Test}
+	logKey := base64.StdEncoding.EncodeToString(made.Key)
+	return s.show(struct {
+		Dir string `json:"dir"`
+		client.Identity
+		LogKey string `json:"log_key"`
+	}{dir, identity, logKey}, func(f *text.Fields) {
+		f.Add("store", "%s", dir)
+		describeIdentity(f, identity)
+		f.Add("log key", "%s", logKey)
+	})
+}
+
+func describeIdentity(f *text.Fields, identity client.Identity) {
+	f.Add("log", "%s", identity.LogID)
+	f.Add("origin", "%s", identity.Origin)
+	f.Add("tenant", "%s", identity.Tenant)
+	if identity.Test {
+		f.Add("test store", "its clock and keys may be made up")
+	}
+}
+
+var statusCommand = &command{
+	Name:    "status",
+	Summary: "show the store at a glance",
+	About:   "It checks the chain's end only. `irin chain verify` is the audit.",
+	Example: "irin status --json | jq -r .log_id",
+	Run:     connected(runStatus),
+}
+
+func runStatus(s *session) error {
+	summary, err := client.Summarize.Do(s.Ctx, s.ops, s.scope())
+	if err != nil {
+		return err
+	}
+	state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
+	if err != nil {
+		return err
+	}
+	gates := producer.Gates(environmentGates(), state)
+	return s.show(struct {
+		client.Summary
+		Gates    []guard.Gate    `json:"gates"`
+		Boot     bool            `json:"boot_triple_gate"`
+		Producer client.Producer `json:"producer"`
+	}{summary, gates.Each(), gates.Boot(), state}, func(f *text.Fields) {
+		describeIdentity(f, summary.Identity)
+		f.Add("canary tenant", "%s", summary.CanaryTenant)
+		f.Add("log key", "%s", summary.LogKeyID)
+		f.Add("records", "%d", summary.Records)
+		f.Add("head", "%s", summary.Head)
+		var counts []string
+		for _, status := range record.Statuses() {
+			counts = append(counts, fmt.Sprintf("%d %s", *summary.Directives.Of(status), status))
+		}
+		f.Add("directives", "%s", strings.Join(counts, ", "))
+		var lanes []string
+		for _, lane := range summary.Lanes {
+			lanes = append(lanes, fmt.Sprintf("%s %d of %d", lane.Name, lane.Taken, lane.Slots))
+		}
+		f.Add("lanes", "%s", strings.Join(lanes, ", "))
+		describeProducer(f, state)
+		for _, gate := range gates.Each() {
+			if gate.Open {
+				f.Add(gate.Name+" gate", "open")
+			} else {
+				f.Add(gate.Name+" gate", "closed; to open it, %s", gate.ToOpen)
+			}
+		}
+		if gates.Boot() && !gates.Armed {
+			f.Add("boot triple-gate", "set: the producer runs unarmed, and can reserve nothing above $0")
+		}
+	})
+}
+
+var configCommand = &command{
+	Name:    "config",
+	Summary: "see and change the settings, which are on the chain",
+	Sub: []*command{{
+		Name:    "list",
+		Summary: "list every setting",
+		Example: "irin config list",
+		Run: connected(func(s *session) error {
+			list, err := client.ListSettings.Do(s.Ctx, s.ops, client.Empty{})
+			if err != nil {
+				return err
+			}
+			return settingColumns.print(s, list.Items)
+		}),
+	}, {
+		Name:    "set",
+		Args:    "KEY VALUE",
+		Summary: "change a setting; an empty value restores its default",
+		Example: "irin config set canary_tenant acme",
+		Run: connected(func(s *session) error {
+			setting, err := client.SetConfig.Do(s.Ctx, s.ops, client.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
+			if err != nil {
+				return err
+			}
+			if setting.Disarmed {
+				s.Notef("that loosens what was armed, so the producer is disarmed until `irin arm`")
+			}
+			return s.say(setting, "%s is %s", setting.Key, cmp.Or(setting.Value, "not set"))
+		}),
+	}},
+}
+
+var settingColumns = columns[client.Setting]{"KEY,VALUE,MEANING", func(s client.Setting) []string {
+	return []string{s.Key, cmp.Or(s.Value, "-"), s.About}
+}}

@@ -1,0 +1,83 @@
+package irin
+
+import (
+	"cmp"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var tokenCommand = &command{
+	Name:    "token",
+	Summary: "let others use the store through irind",
+	Sub: []*command{{
+		Name:    "create",
+		Summary: "print a new token, once; the chain keeps only its hash",
+		About: `A producer appends signed directives and reads rows, and a worker claims and acts on its own runs,
+each for one tenant. An auditor reads everything, and an operator may do all of it.`,
+		Example: "IRIN_TOKEN=$(irin token create --role worker --tenant acme)",
+		Flags: []flag{
+			{Name: "role", Usage: "its `ROLE`: producer, worker, auditor or operator; required"},
+			{Name: "name", Usage: "a `NAME` to know it by"},
+		},
+		Run: connected(runTokenCreate),
+	}, {
+		Name:    "list",
+		Summary: "list the tokens",
+		Example: "irin token list",
+		Run: connected(func(s *session) error {
+			list, err := client.ListTokens.Do(s.Ctx, s.ops, client.Empty{})
+			if err != nil {
+				return err
+			}
+			return tokenColumns.print(s, list.Items)
+		}),
+	}, {
+		Name:    "revoke",
+		Args:    "ID",
+		Summary: "end a token at once, by its ID or name",
+		Example: "irin token revoke 9a41",
+		Run: connected(func(s *session) error {
+			token, err := client.RevokeToken.Do(s.Ctx, s.ops, client.RevokeTokenRequest{ID: s.Arg(0)})
+			if err != nil {
+				return err
+			}
+			return s.say(token, "the %s token %s is revoked", token.Role, token.ID)
+		}),
+	}},
+}
+
+var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED", func(t client.Token) []string {
+	status := "active"
+	if t.Revoked {
+		status = "revoked"
+	}
+	return []string{t.ID, cmp.Or(t.Name, "-"), string(t.Role), cmp.Or(t.Tenant, "all"), status, text.Time(t.CreatedAtMS)}
+}}
+
+func runTokenCreate(s *session) error {
+	req := client.TokenRequest{Name: s.String("name"), Role: record.Access(s.String("role")), Tenant: s.String("tenant")}
+	if req.Role == "" {
+		return s.Usage("a token needs --role")
+	}
+	// IRIN_TENANT is a default, and asks for no limit that these roles cannot have.
+	if !s.Given("tenant") && (req.Role == record.AsAuditor || req.Role == record.AsOperator) {
+		req.Tenant = ""
+	}
+	token, err := client.CreateToken.Do(s.Ctx, s.ops, req)
+	if err != nil {
+		return err
+	}
+	if err := s.handOver(func() error { return s.say(token, "%s", token.Secret) }); err != nil {
+		if _, failure := client.RevokeToken.Do(s.Ctx, s.ops, client.RevokeTokenRequest{ID: token.ID}); failure != nil {
+			return fault.Classify(err).WithHint("The token is live, since revoking it failed (%v). Run `irin token revoke %s`.", failure, token.ID)
+		}
+		return fault.Classify(err).WithHint("The token could not be printed, so it was revoked.")
+	}
+	if !s.On("json") {
+		s.Notef("that is the %s token %s; it cannot be shown again", token.Role, token.ID)
+	}
+	return nil
+}

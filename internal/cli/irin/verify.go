@@ -1,0 +1,239 @@
+package irin
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/parallel"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+var verifyCommand = &command{
+	Name:    "verify",
+	Args:    "[FILE...]",
+	Summary: "check signed directives, rows or receipts, offline",
+	About: `It checks each signature and the fence. The signers to trust are those that --key names, or else
+those enrolled in the store. A valid signature shows who ordered the work: not that the order
+was right, and not that any work was done. A row's status and account are not signed.
+
+A receipt is checked against a log key instead, and the answer says what it proves.`,
+	Example: "irin verify order.json --key signer.pub",
+	Run:     alone(runVerify),
+}
+
+// A verified is a directive whose signature holds.
+type verified struct {
+	OK          bool         `json:"ok"`
+	ID          directive.ID `json:"id"`
+	Tenant      string       `json:"tenant"`
+	KeyID       string       `json:"kid"`
+	Audience    chain.Hash   `json:"audience"`
+	ExpiresAtMS int64        `json:"expires_at_ms"`
+}
+
+var verifiedColumns = columns[verified]{"ID,SIGNATURE,SIGNER,TENANT,EXPIRES", func(v verified) []string {
+	return []string{v.ID.String(), "valid", v.KeyID, v.Tenant, text.Time(v.ExpiresAtMS)}
+}}
+
+// maxRow is far more than a row or a directive has, however it is spelled.
+const maxRow = 4 << 20
+
+// A verifier checks the input of `irin verify` as it is read, and keeps only the results.
+type verifier struct {
+	*session
+	first   *shape // of the first item, which says how all are checked
+	trusted func() ([]client.Key, error)
+	results []verified
+}
+
+func (v *verifier) take(items []fence.Item) error {
+	defer clear(items)
+	if v.first == nil {
+		v.first = new(shapeOf(items[0].Data))
+	}
+	switch *v.first {
+	case aChain:
+		return fault.Errorf(fault.Usage, "`irin verify` does not take a chain").WithHint("%s", aChain.hint())
+	case aReceipt:
+		return v.verifyReceipts(items)
+	default:
+		return v.takeDirectives(items)
+	}
+}
+
+func (v *verifier) takeDirectives(items []fence.Item) error {
+	signers, err := v.trusted()
+	if err != nil {
+		return err
+	}
+	results, err := parallel.Map(items, func(item fence.Item) (verified, error) {
+		result, err := v.verifyOne(item.Data, signers)
+		return result, item.Place.Wrap(err)
+	})
+	if err != nil && *v.first == aProposal {
+		return fault.Classify(err).WithHint("%s", aProposal.hint())
+	}
+	v.results = append(v.results, results...)
+	return err
+}
+
+func runVerify(s *session) error {
+	v := &verifier{session: s, trusted: sync.OnceValues(s.signers)}
+	batch := &fence.Batch{MaxObject: proof.MaxReceipt, Inspect: v.take}
+	err := s.readBatch(batch)
+	if len(batch.Items) == 0 && fault.Is(err, fault.Code(fence.MalformedJSON)) {
+		return fault.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
+	}
+	if err != nil || *v.first == aReceipt {
+		return err
+	}
+	err = verifiedColumns.printSome(s, v.results)
+	if !s.On("json") {
+		s.Printf("This shows who ordered the work: not that the order was right, or that any work was done.")
+	}
+	return err
+}
+
+// signers returns the keys that --key names, or else the store's signers.
+func (s *session) signers() ([]client.Key, error) {
+	if s.Given("chain") || len(s.Strings("key")) == 0 {
+		return s.ownKeys(record.Signer)
+	}
+	trusted, err := s.TrustedKeys()
+	return asSigners(trusted), err
+}
+
+func asSigners(keys []ed25519.PublicKey) (signers []client.Key) {
+	for _, key := range keys {
+		signers = append(signers, client.Key{KeyID: directive.KeyID(key), Public: key, Status: client.KeyActive})
+	}
+	return signers
+}
+
+func (s *session) verifyOne(data []byte, signers []client.Key) (verified, error) {
+	signed, row, err := parseSigned(data)
+	if err != nil {
+		return verified{}, err
+	}
+	i := slices.IndexFunc(signers, func(k client.Key) bool { return k.KeyID == signed.Signature.KeyID })
+	if i < 0 {
+		return verified{}, fault.Errorf(fault.UnknownKey, "it is signed by %+.40q, which is not a key to trust",
+			signed.Signature.KeyID).
+			WithHint("Name the signer's public key with --key; a store's own is keys/signer.pub.")
+	}
+	order, err := signed.Verify(signers[i].Public)
+	if err == nil && row != nil {
+		err = row.Agrees(order)
+	}
+	if err == nil {
+		err = s.scope().Admits(order.Tenant)
+	}
+	if err == nil {
+		err = s.checkStanding(signers[i], signed, order)
+	}
+	return verified{true, order.ID, order.Tenant, signed.Signature.KeyID, order.Audience, order.ExpiresAtMS}, err
+}
+
+// checkStanding refuses what a key may no longer sign, unless the chain took it while it could.
+func (s *session) checkStanding(key client.Key, signed directive.Signed, order directive.Envelope) error {
+	if key.Status == client.KeyActive && key.Covers(order.Tenant) {
+		return nil
+	}
+	entry, err := client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: client.Target{ID: order.ID.String()}})
+	if err == nil && bytes.Equal(entry.Row.Envelope, signed.Envelope) {
+		return nil
+	}
+	return fault.Errorf(fault.UnknownKey,
+		"the key %s is revoked or not enrolled for this tenant, and the directive is not on the chain", key.KeyID)
+}
+
+// parseSigned reads a directive, alone or in its row.
+func parseSigned(data []byte) (directive.Signed, *client.Row, error) {
+	if len(data) > maxRow {
+		return directive.Signed{}, nil, fault.Errorf(fault.TooLarge, "the object is over 4 MiB, which no directive or row is")
+	}
+	if shapeOf(data) != aRow {
+		signed, err := directive.Parse(data)
+		return signed, nil, err
+	}
+	row := new(client.Row)
+	err := canon.UnmarshalBounded(data, row, 10*record.MaxArtifacts)
+	if err == nil && len(data) > fence.MaxReply && !jsontext.Value(data).IsValid() { // the batch has checked a shorter one
+		err = jsontext.ErrDuplicateName
+	}
+	if err != nil {
+		return directive.Signed{}, nil, fault.Errorf(fault.BadEnvelope, "not a row: %v", err)
+	}
+	err = row.Envelope.Canonicalize()
+	return row.Signed(), row, err
+}
+
+func (s *session) verifyReceipts(items []fence.Item) error {
+	trusted, err := s.TrustedKeys()
+	if err != nil {
+		return err
+	}
+	if len(trusted) == 0 {
+		own, err := s.ownKeys(keys.Log)
+		if err != nil {
+			return err
+		}
+		for _, k := range own {
+			trusted = append(trusted, k.Public)
+		}
+	}
+	var findings []*proof.Finding
+	for _, item := range items {
+		finding, err := proof.VerifyReceipt(item.Data, trusted...)
+		if err == nil {
+			err = s.scope().Admits(finding.Envelope.Tenant)
+		}
+		if err != nil {
+			return item.Place.Wrap(err)
+		}
+		findings = append(findings, finding)
+	}
+	for i, finding := range findings {
+		if i > 0 && !s.On("json") {
+			s.Printf("")
+		}
+		if err := s.show(finding, func(f *text.Fields) { describeFinding(f, finding) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func describeFinding(f *text.Fields, r *proof.Finding) {
+	f.Add("receipt", "valid, for directive %s", r.ID)
+	if r.Test {
+		f.Add("warning", "%s", testWarning)
+	}
+	for _, id := range r.Revoked {
+		f.Add("warning", "the key %s was revoked after it signed", id)
+	}
+	f.Add("log", "%s, at %s", r.Origin, text.Count(r.Records, "record"))
+	f.Add("tenant", "%s", r.Envelope.Tenant)
+	f.Add("job", "%s", r.Envelope.Job)
+	describeSigning(f, r.AppendedAtMS, r.Envelope.CreatedAtMS, r.SignerID)
+	f.Add("status", "%s as of %s, after %s", r.Status, text.Time(r.AsOfMS), text.Count(r.Attempts, "attempt"))
+	describeHand(f, r.Hand, r.HandVouchedBy)
+	f.Add("provenance", "%s", explainProvenance(r.Provenance.Status))
+	describeAccount(f, r.Account, nil, true)
+	f.Add("proven", "%s", strings.Join(r.Proven, "\n"))
+	f.Add("not proven", "%s", strings.Join(r.NotProven, "\n"))
+}

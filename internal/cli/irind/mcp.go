@@ -1,0 +1,59 @@
+package irind
+
+import (
+	"cmp"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/serve/mcp"
+	"github.com/irin/irin/internal/service"
+)
+
+var mcpCommand = &command{
+	Name:    "mcp",
+	Summary: "make an agent a free hand, over MCP on stdin and stdout",
+	About: `An MCP client starts this. The agent can take work, speak, hand in, give back and read documents; it
+cannot sign, append, extend or approve. With --server its machine needs no store and no private key.
+With --key it is shown only directives that those keys signed. When the client goes, open runs are given back.`,
+	Example: `irind mcp --topic research --worker reviewer
+irind mcp --server https://irin.example.com:7420 --key signer.pub`,
+	Flags: []flag{
+		cmdline.TenantFlag,
+		{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"},
+		{Name: "worker", Default: "mcp", Usage: "the `NAME` that each run's row shows"},
+		cmdline.ServerFlag, cmdline.CAFlag, cmdline.KeyFlag,
+	},
+	Run: runMCP,
+}
+
+func runMCP(c *cmdline.Call) (err error) {
+	agent := mcp.Agent{Scope: client.Scope{Tenant: c.String("tenant")}, Topic: c.String("topic"), Worker: c.String("worker")}
+	// A model could do nothing about these, so they are for whoever configures its client.
+	if err := cmp.Or(fault.CheckName("topic", agent.Topic), c.CheckTenant()); err != nil {
+		return err
+	}
+	if agent.Signers, err = c.TrustedKeys(); err != nil {
+		return err
+	}
+	if agent.Service, err = agentService(c); err != nil {
+		return err
+	}
+	return mcp.ServeStdio(c.Interruptible(), agent)
+}
+
+func agentService(c *cmdline.Call) (client.Conn, error) {
+	if c.Remote() {
+		return c.Dial()
+	}
+	st, err := openStore(c)
+	if err != nil {
+		return nil, err
+	}
+	if store.IsMirror(st.Dir) {
+		return nil, store.ErrMirror(st.Dir)
+	}
+	return service.New(st), nil
+}

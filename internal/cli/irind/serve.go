@@ -1,0 +1,129 @@
+package irind
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strconv"
+	"syscall"
+
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/postgres"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/serve"
+	"github.com/irin/irin/internal/service"
+)
+
+var serveCommand = &command{
+	Name:    "serve",
+	Summary: "serve the store, beside any local commands on it",
+	About: `Clients need a token from ` + "`irin token create`" + `. It listens beyond loopback only with TLS, or with
+--behind-proxy. Once it listens it prints its URL; SIGTERM or Ctrl-C lets requests finish.
+SIGHUP reads the certificate again.`,
+	Example: `irind serve
+irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
+	Flags: []flag{
+		{Name: "listen", Default: "127.0.0.1:7420", Usage: "listen on `ADDRESS`"},
+		{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"},
+		{Name: "tls-key", Usage: "and the private key in `PEM`"},
+		{Name: "behind-proxy", Kind: cmdline.Switch, Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"},
+		{
+			Name: "max-requests", Kind: cmdline.Number, Default: strconv.Itoa(serve.DefaultMaxRequests),
+			Usage: "answer 503 past `N` requests at once, long polls included",
+		},
+		postgresFlag,
+		{Name: "verbose", Kind: cmdline.Switch, Usage: "log the requests that succeed too"},
+	},
+	Run: runServe,
+}
+
+func runServe(c *cmdline.Call) error {
+	if n := c.Number("max-requests"); n < 1 || n > 1<<20 {
+		return fault.Errorf(fault.OutOfRange, "--max-requests must be 1 to %d", 1<<20)
+	}
+	listener, err := listen(c)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = listener.Close() }() // Serve has, if it was reached
+	log := logger(c)
+	reloadOnHangup(listener.certificate, log)
+	if c.String("postgres") != "" {
+		return withMirror(c, log, func(ctx context.Context, st *store.Store) error {
+			return serveStore(ctx, c, st, listener, log)
+		})
+	}
+	st, err := openStore(c)
+	if err != nil {
+		return err
+	}
+	if store.IsMirror(st.Dir) {
+		return store.ErrMirror(st.Dir).WithHint("Serve it with --postgres URL, or use another of its servers with --server URL.")
+	}
+	return serveStore(c.Ctx, c, st, listener, log)
+}
+
+func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener endpoint, log *slog.Logger) error {
+	// A store that cannot be served, or whose key is unsafe, is named now and not at the first request.
+	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
+		return err
+	}
+	handler := serve.New(service.New(st), log, int(c.Number("max-requests")))
+	handler.BehindProxy = c.On("behind-proxy")
+	endings := []os.Signal{syscall.SIGTERM}
+	if !signal.Ignored(os.Interrupt) { // as it is in a script's background job
+		endings = append(endings, os.Interrupt)
+	}
+	ctx, stop := signal.NotifyContext(ctx, endings...)
+	defer stop()
+	context.AfterFunc(ctx, stop) // so that a second signal ends it at once
+	log.Info("listening", "url", listener.url, "log_id", st.LogID, "test_store", st.Test)
+	c.Printf("%s", listener.url)
+	if err := c.Out.Flush(); err != nil {
+		return err
+	}
+	return handler.Serve(ctx, listener.TCPListener, listener.certificate.config())
+}
+
+func logger(c *cmdline.Call) *slog.Logger {
+	options := &slog.HandlerOptions{Level: slog.LevelInfo}
+	if c.On("verbose") {
+		options.Level = slog.LevelDebug
+	}
+	if c.On("json") {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
+
+var postgresFlag = flag{
+	Name: "postgres", Env: "IRIN_POSTGRES",
+	Usage: "the `URL` of the database that holds the log; one with a password belongs in the variable",
+}
+
+// withMirror runs serve on a mirror that keeps up with the database, and ends it if the mirror halts.
+func withMirror(c *cmdline.Call, log *slog.Logger, serve func(context.Context, *store.Store) error) error {
+	dir, err := c.StoreDir()
+	if err != nil {
+		return err
+	}
+	mirror, err := postgres.Open(c.Ctx, c.String("postgres"), dir, cmdline.StoreOptions(), log)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = mirror.Close() }() // all that was answered is flushed
+	ctx, stop := context.WithCancel(c.Ctx)
+	halted := make(chan error, 1)
+	go func() {
+		halted <- mirror.Follow(ctx)
+		stop()
+	}()
+	err = serve(ctx, mirror.Store)
+	stop()
+	if halt := <-halted; halt != nil {
+		return halt
+	}
+	return err
+}
