@@ -23,7 +23,7 @@ const (
 )
 
 // Allows reports whether a token of the role can use the operation at all.
-func (a Access) Allows(role record.Access) bool {
+func (a Access) Allows(role record.TokenRole) bool {
 	switch role {
 	case record.AsAuditor:
 		return a&Auditors != 0

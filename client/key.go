@@ -18,7 +18,7 @@ var (
 type Key struct {
 	KeyID   string            `json:"kid"`
 	Name    string            `json:"name"`
-	Role    record.Role       `json:"role"`
+	Role    record.KeyRole    `json:"role"`
 	Status  string            `json:"status"` // active, revoked, or for a log key retired
 	Tenants []string          `json:"tenants"`
 	Public  ed25519.PublicKey `json:"pubkey_b64"`

@@ -17,20 +17,20 @@ var ErrUnauthorized = fault.Errorf(Unauthorized, "the token is missing, unknown 
 
 // A Token is a token, as the operator sees it.
 type Token struct {
-	ID          string        `json:"id"` // the start of its hash
-	Name        string        `json:"name,omitzero"`
-	Role        record.Access `json:"role"`
-	Tenant      string        `json:"tenant,omitzero"`
-	CreatedAtMS int64         `json:"created_at_ms"`
-	Revoked     bool          `json:"revoked"`
-	Secret      string        `json:"token,omitzero"` // only in the answer that makes it
+	ID          string           `json:"id"` // the start of its hash
+	Name        string           `json:"name,omitzero"`
+	Role        record.TokenRole `json:"role"`
+	Tenant      string           `json:"tenant,omitzero"`
+	CreatedAtMS int64            `json:"created_at_ms"`
+	Revoked     bool             `json:"revoked"`
+	Secret      string           `json:"token,omitzero"` // only in the answer that makes it
 }
 
 // TokenRequest makes a token. A producer's or a worker's is for the default tenant unless one is named.
 type TokenRequest struct {
-	Name   string        `json:"name,omitzero"`
-	Role   record.Access `json:"role"`
-	Tenant string        `json:"tenant,omitzero"`
+	Name   string           `json:"name,omitzero"`
+	Role   record.TokenRole `json:"role"`
+	Tenant string           `json:"tenant,omitzero"`
 }
 
 // RevokeTokenRequest names a token by its name, its ID or a unique prefix of that.

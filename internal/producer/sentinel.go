@@ -18,8 +18,8 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/record"
-	"github.com/irin/irin/internal/rules/spend"
 )
 
 const maxSentinelOutput = 1 << 20
@@ -91,14 +91,14 @@ func ParseAlarms(output []byte) (alarms []record.Alarm, err error) {
 		}
 		alarm.Urgency = cmp.Or(alarm.Urgency, "medium")
 		if err == nil {
-			err = spend.CheckAlarm(&alarm)
+			err = escalation.CheckAlarm(&alarm)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("its alarm %d is not an object of reason, id, urgency and payload: %w", len(alarms)+1, err)
 		}
 		alarms = append(alarms, alarm)
-		if len(alarms) > spend.MaxAlarms {
-			return nil, fmt.Errorf("it gives over %d alarms", spend.MaxAlarms)
+		if len(alarms) > escalation.MaxAlarms {
+			return nil, fmt.Errorf("it gives over %d alarms", escalation.MaxAlarms)
 		}
 	}
 }

@@ -19,10 +19,10 @@ import (
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
-	"github.com/irin/irin/internal/rules/spend"
 	"github.com/irin/irin/internal/rules/table"
 )
 
@@ -121,7 +121,7 @@ func TestADrainingPoolReadsTheShorterOfAQueueAndItsTopic(t *testing.T) {
 			h.stage(c.elsewhere, "acme", "ours", "stopped")
 
 			cost := h.cost(func() {
-				assert.Equal(t, c.ours > 0, outbox.Coming(h, "acme", "ours", directive.External, now, now))
+				assert.Equal(t, c.ours > 0, outbox.HasUpcoming(h, "acme", "ours", directive.External, now, now))
 			})
 			if c.short {
 				assert.Less(t, cost, few)
@@ -258,7 +258,7 @@ func TestATenantsEscalationsAreFoundWithoutTheOthers(t *testing.T) {
 	}
 	high := raise("acme", "high")
 	inLine := func(tenant string) (seqs []int64) {
-		for e := range spend.Pending(h, tenant) {
+		for e := range escalation.Pending(h, tenant) {
 			seqs = append(seqs, e.Seq)
 		}
 		return seqs

@@ -6,6 +6,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -57,12 +58,12 @@ func kinds() []rule {
 		define(docs.CheckRemember, docs.ApplyRemember),
 		define(nil, docs.ApplyRuling),
 
-		define(spend.CheckSentinel, spend.ApplySentinel),
-		define(nil, spend.ApplyUnload),
-		define(spend.CheckFiring, spend.ApplyFiring),
-		define(spend.CheckEscalation, spend.ApplyEscalation),
-		define(nil, spend.ApplyRetry),
-		define(nil, spend.ApplyAnswered),
+		define(escalation.CheckSentinel, escalation.ApplySentinel),
+		define(nil, escalation.ApplyUnload),
+		define(escalation.CheckFiring, escalation.ApplyFiring),
+		define(escalation.CheckEscalation, escalation.ApplyEscalation),
+		define(nil, escalation.ApplyRetry),
+		define(nil, escalation.ApplyAnswered),
 		define(spend.CheckWriterClaim, spend.ApplyWriterClaim),
 		define(nil, spend.ApplyWriterRenew),
 		define(nil, spend.ApplyWriterRelease),

@@ -12,11 +12,11 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/canon"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
-	"github.com/irin/irin/internal/rules/times"
 )
 
 type rule struct {
@@ -138,7 +138,7 @@ func Apply(t table.Tables, step record.Step, body record.Body) error {
 	if _, isInit := body.(*record.Init); isInit != (step.Seq == 1) {
 		return errors.New("record 1, and no other, must be the init record")
 	}
-	times.Note(t, step)
+	chaintime.Note(t, step)
 	return byKind[body.Kind()].apply(t, step, body)
 }
 
@@ -147,6 +147,6 @@ func Replay(t table.Tables, e *chain.Entry, body record.Body) error {
 	if err := Apply(t, record.Step{Seq: e.Seq, At: e.At, Prev: e.Prev}, body); err != nil {
 		return &chain.Error{Line: e.Seq + 1, Err: fmt.Errorf("the %s record breaks a rule: %w", e.Kind, err)}
 	}
-	lines.Note(t, e)
+	lineindex.Note(t, e)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/spend"
 )
@@ -45,7 +46,7 @@ func describeProducer(tx *store.Tx) client.Producer {
 	if s.Writer.Live(tx.Now) {
 		out.Writer = &s.Writer
 	}
-	for _, sentinel := range spend.Sentinels(tx) {
+	for _, sentinel := range escalation.Sentinels(tx) {
 		out.Sentinels = append(out.Sentinels, sentinel.Sentinel)
 	}
 	return out

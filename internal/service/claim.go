@@ -137,7 +137,7 @@ func (l *Local) choose(tx *store.Tx, req client.ClaimRequest) ([]int64, error) {
 	}
 	var seqs []int64
 	if req.Hand == record.Free {
-		seqs = outbox.FreeList(tx, tenant, req.Topic, req.Limit, tx.Now)
+		seqs = outbox.NextForFree(tx, tenant, req.Topic, req.Limit, tx.Now)
 	} else {
 		seqs = outbox.NextForPool(tx, tenant, req.Topic, poolLanes(req), tx.Now)
 	}
@@ -180,7 +180,7 @@ func (l *Local) checkBacklog(_ context.Context, req client.ClaimRequest) (out cl
 			return err
 		}
 		out.Waiting = slices.ContainsFunc(poolLanes(req), func(lane directive.Lane) bool {
-			return outbox.Coming(tx, tenant, cmp.Or(req.Topic, directive.DefaultTopic), lane, tx.Now, tx.Now+longestBackoff.Milliseconds())
+			return outbox.HasUpcoming(tx, tenant, cmp.Or(req.Topic, directive.DefaultTopic), lane, tx.Now, tx.Now+longestBackoff.Milliseconds())
 		})
 		return nil
 	})

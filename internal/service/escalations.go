@@ -13,8 +13,8 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/record"
-	"github.com/irin/irin/internal/rules/spend"
 )
 
 func init() {
@@ -31,7 +31,7 @@ func escalationAt(tx *store.Tx, seq int64) (client.Escalation, error) {
 	if err != nil {
 		return client.Escalation{}, err
 	}
-	e := spend.LoadEscalation(tx, seq)
+	e := escalation.Load(tx, seq)
 	out := client.Escalation{Escalation: *body, Status: e.Status, AtMS: e.At, Tries: e.Tries, Cost: e.Cost, Refusal: e.Refusal}
 	if e.Status == client.Answered {
 		out.Directive = &e.Directive
@@ -53,10 +53,10 @@ func (l *Local) listEscalations(_ context.Context, req client.EscalationsRequest
 		return out, err
 	}
 	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
-		out, err = page(spend.ListEscalations(tx, tenant, statuses, before, req.Limit+1), req.Limit,
+		out, err = page(escalation.List(tx, tenant, statuses, before, req.Limit+1), req.Limit,
 			func(seq int64) (client.Escalation, error) { return escalationAt(tx, seq) },
 			func(last client.Escalation) string {
-				return strconv.FormatInt(spend.FindEscalation(tx, tenant, last.ID), 10)
+				return strconv.FormatInt(escalation.Find(tx, tenant, last.ID), 10)
 			})
 		return err
 	})
@@ -91,7 +91,7 @@ func (l *Local) retryEscalation(ctx context.Context, req client.EscalationReques
 		if err != nil {
 			return err
 		}
-		seq := spend.FindEscalation(tx, tenant, req.ID)
+		seq := escalation.Find(tx, tenant, req.ID)
 		if seq == 0 {
 			return fault.Errorf(fault.NotFound, "there is no escalation %+.80q", req.ID).
 				WithHint("`irin escalation list` shows them.")
@@ -126,7 +126,7 @@ func (l *Local) addSentinel(ctx context.Context, req record.Sentinel) (record.Se
 func (l *Local) removeSentinel(ctx context.Context, req record.Unload) (out record.Sentinel, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
 		err := tx.Add(&req)
-		out = spend.Unloaded(tx, req.Name)
+		out = escalation.Unloaded(tx, req.Name)
 		return err
 	})
 	return out, err
@@ -137,7 +137,7 @@ func (l *Local) removeSentinel(ctx context.Context, req record.Unload) (out reco
 func (l *Local) observe(ctx context.Context, req client.ObserveRequest) (out client.Observed, err error) {
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
 		out = client.Observed{}
-		s, err := spend.FindSentinel(tx, req.Sentinel)
+		s, err := escalation.FindSentinel(tx, req.Sentinel)
 		if err != nil {
 			return err
 		}
@@ -153,7 +153,7 @@ func (l *Local) observe(ctx context.Context, req client.ObserveRequest) (out cli
 			firing = append(firing, mark)
 			switch {
 			case slices.Contains(s.Firing, mark):
-			case alarm.ID != "" && spend.FindEscalation(tx, s.Tenant, alarm.ID) != 0:
+			case alarm.ID != "" && escalation.Find(tx, s.Tenant, alarm.ID) != 0:
 				out.Used = append(out.Used, alarm.ID)
 			default:
 				_, id, err := addAlarm(tx, record.Escalation{Alarm: alarm, Sentinel: s.Name, Tenant: s.Tenant})
@@ -178,7 +178,7 @@ func replaySentinel(l *Local, _ *store.Tx, req record.Sentinel, _ access.Span) (
 }
 
 func replayUnload(_ *Local, tx *store.Tx, req record.Unload, _ access.Span) (record.Sentinel, error) {
-	return spend.Unloaded(tx, req.Name), nil
+	return escalation.Unloaded(tx, req.Name), nil
 }
 
 func replayObserve(_ *Local, tx *store.Tx, _ client.ObserveRequest, made access.Span) (out client.Observed, err error) {

@@ -63,7 +63,7 @@ func (l *Local) checkFirstTime(tx *store.Tx) error {
 	if l.once == nil {
 		return nil
 	}
-	if l.once.first = access.Made(tx, chain.Sum(l.once.secret)).End == 0; !l.once.first {
+	if l.once.first = access.RecordsOf(tx, chain.Sum(l.once.secret)).End == 0; !l.once.first {
 		return errRepeat
 	}
 	return nil
@@ -89,7 +89,7 @@ func (l *Local) mayBeRepeat(err error) bool {
 
 // madeBefore returns the records that the request made the first time, if there was one.
 func (l *Local) madeBefore(tx *store.Tx) (access.Span, error) {
-	made := access.Made(tx, chain.Sum(l.once.secret))
+	made := access.RecordsOf(tx, chain.Sum(l.once.secret))
 	if made.End == 0 {
 		return made, nil
 	}

@@ -99,7 +99,7 @@ func (l *Local) revokeKey(ctx context.Context, req record.Revoke) (out client.Re
 			if err := tx.Add(&req); err != nil {
 				return err
 			}
-			out.Cancelled = outbox.Stranded(tx, req.KeyID)
+			out.Cancelled = outbox.WaitingAtRevocation(tx, req.KeyID)
 		}
 		k, _ := keys.Find(tx, req.KeyID)
 		out.Key = describeKey(tx, k)
@@ -119,5 +119,5 @@ func replayEnroll(_ *Local, tx *store.Tx, req record.Enroll, _ access.Span) (cli
 
 func replayRevoke(_ *Local, tx *store.Tx, req record.Revoke, _ access.Span) (client.Revoked, error) {
 	k, _ := keys.Find(tx, req.KeyID)
-	return client.Revoked{Key: describeKey(tx, k), Cancelled: outbox.Stranded(tx, req.KeyID)}, nil
+	return client.Revoked{Key: describeKey(tx, k), Cancelled: outbox.WaitingAtRevocation(tx, req.KeyID)}, nil
 }

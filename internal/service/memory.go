@@ -8,7 +8,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -109,7 +109,7 @@ func (l *Local) checkReceiptSize(tx *store.Tx, it *outbox.Item) error {
 	const hashAsJSON, heartbeatLine = 47, 400
 	size, proof := int64(0), hashAsJSON*int64(bits.Len64(uint64(tx.Tip().Records)))
 	err := tx.WalkBack(it.Last, func(seq int64, _ record.Body) bool {
-		size += lines.Find(tx, seq).Length + heartbeatLine + 2*proof
+		size += lineindex.Find(tx, seq).Length + heartbeatLine + 2*proof
 		return size <= maxServedReceipt
 	})
 	if err == nil && size > maxServedReceipt {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/store"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -79,7 +79,7 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 		Attempt: run.Attempt, Worker: run.Worker, Hand: run.Hand, HandVouchedBy: run.Voucher(), OpenedAtMS: run.OpenedAt,
 		LeaseUntilMS: run.Lease.Until, DurationMS: run.Used(tx.Now) - run.UsedBefore, Reason: run.Reason,
 		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
-		ClaimHash: lines.Find(tx, run.ClaimSeq).Hash,
+		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash,
 	}
 	if run.Cause != "" {
 		out.ClosedAtMS, out.Outcome, out.EndCause = new(run.ClosedAt), new(run.Cause.Outcome()), new(run.Cause)

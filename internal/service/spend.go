@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -132,9 +133,9 @@ func reservedAt(tx *store.Tx, seq int64) (client.Reserved, error) {
 }
 
 // nextEscalation closes, unpaid, those in line that somebody has answered by hand.
-func nextEscalation(tx *store.Tx, req client.ReserveRequest) (next spend.Escalation, err error) {
+func nextEscalation(tx *store.Tx, req client.ReserveRequest) (next escalation.Escalation, err error) {
 	var answered []int64
-	for e := range spend.Pending(tx, cmp.Or(req.Tenant, settings.Get(tx, settings.CanaryTenant))) {
+	for e := range escalation.Pending(tx, cmp.Or(req.Tenant, settings.Get(tx, settings.CanaryTenant))) {
 		if req.Admits(e.Tenant) != nil || settings.Admit(tx, e.Tenant) != nil || slices.Contains(req.Skip, e.Directive) {
 			continue
 		}
@@ -179,7 +180,7 @@ func (l *Local) settle(ctx context.Context, req client.SettleRequest) (out clien
 	}
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
 		open := spend.Load(tx).Open
-		e := spend.LoadEscalation(tx, open.Escalation)
+		e := escalation.Load(tx, open.Escalation)
 		settle := open.Settlement(req.Reported, req.EndedWell)
 		settle.Reserve, settle.Reply, settle.Refusal = req.Reserve, reply, req.Refusal
 		if req.Refusal == "" {
@@ -219,7 +220,7 @@ func (l *Local) settleLate(req client.SettleRequest, reply *record.File) error {
 	})
 }
 
-func stageAnswer(tx *store.Tx, e spend.Escalation, answer *verified) error {
+func stageAnswer(tx *store.Tx, e escalation.Escalation, answer *verified) error {
 	if answer.body.Order.ID != e.Directive {
 		return fault.Errorf(fault.Conflict, "the directive answers another tenant or escalation")
 	}

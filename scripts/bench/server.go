@@ -43,7 +43,7 @@ func (s *site) serve(env ...string) (url string, stop func(), err error) {
 	return listening(cmd)
 }
 
-func (s *site) connect(url string, role record.Access, tenant string) (*client.Client, error) {
+func (s *site) connect(url string, role record.TokenRole, tenant string) (*client.Client, error) {
 	token, err := client.CreateToken.Do(s.ctx, s.ops, client.TokenRequest{Role: role, Tenant: tenant})
 	if err != nil {
 		return nil, err

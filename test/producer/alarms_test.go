@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/internal/producer"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/record"
-	"github.com/irin/irin/internal/rules/spend"
 )
 
 func TestSentinelOutput(t *testing.T) {
@@ -38,7 +38,7 @@ func TestSentinelOutput(t *testing.T) {
 	for _, long := range []string{"a", "é", "😀"} {
 		alarms, err := producer.ParseAlarms([]byte(strings.Repeat(long, 10_000)))
 		require.NoError(t, err)
-		assert.NoError(t, spend.CheckAlarm(&alarms[0]), "long text is cut to fit")
+		assert.NoError(t, escalation.CheckAlarm(&alarms[0]), "long text is cut to fit")
 	}
 }
 

@@ -122,7 +122,7 @@ func (d *document) add(method, path, id, summary string, access client.Access) *
 	op := &operation{ID: id, Summary: summary, Responses: map[string]payload{
 		"default": {"A refusal or a failure.", map[string]media{problemType: {d.Components.Schemas.of(reflect.TypeFor[client.Problem]())}}},
 	}}
-	for _, role := range []record.Access{record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator} {
+	for _, role := range []record.TokenRole{record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator} {
 		if access.Allows(role) {
 			op.Security = append(op.Security, map[string][]string{"token": {string(role)}})
 		}

@@ -8,7 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,6 +20,7 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -67,7 +67,7 @@ var ranges = map[reflect.Type]map[string]span{
 	reflect.TypeFor[client.AppendRequest]():    {"items": {least: 1, most: fence.MaxBatchItems}},
 	reflect.TypeFor[client.ClaimRequest]():     {"limit": pageLimit, "lease_ms": leaseSpan, "wait_ms": waitSpan, "estimate": amount, "topic": nameSpan},
 	reflect.TypeFor[client.HeartbeatRequest](): {"lease_ms": leaseSpan},
-	reflect.TypeFor[client.NackRequest]():      {"reason": reason, "delay_ms": {most: (365 * 24 * time.Hour).Milliseconds()}},
+	reflect.TypeFor[client.NackRequest]():      {"reason": reason, "delay_ms": {most: outbox.MaxDelay.Milliseconds()}},
 	reflect.TypeFor[client.ReleaseRequest]():   {"reason": reason},
 	reflect.TypeFor[client.StopRequest]():      {"reason": reason},
 	reflect.TypeFor[client.CancelRequest]():    {"reason": {most: record.MaxReason}},

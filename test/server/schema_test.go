@@ -46,7 +46,7 @@ func (c components) of(t reflect.Type) *schema {
 		return enum(record.Statuses()...)
 	case reflect.TypeFor[directive.Lane]():
 		return enum(directive.Lanes()...)
-	case reflect.TypeFor[record.Access]():
+	case reflect.TypeFor[record.TokenRole]():
 		return enum(record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator)
 	case reflect.TypeFor[record.Hand]():
 		return enum(record.Free, record.Confined, record.Networked, record.Unconfined)

@@ -63,7 +63,7 @@ func pooled(c *record.Claim) { c.Hand = record.Confined }
 
 func (s *scene) revokeSigner() *scene { return s.then(record.Revoke{KeyID: kid(s.Signer)}) }
 
-func enroll(key []byte, role record.Role, tenants ...string) body {
+func enroll(key []byte, role record.KeyRole, tenants ...string) body {
 	return record.Enroll{Key: key, Name: "k", Role: role, Tenants: tenants}
 }
 

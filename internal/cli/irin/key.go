@@ -173,7 +173,7 @@ func runKeyEnroll(s *session) error {
 	if err != nil {
 		return err
 	}
-	req := record.Enroll{Key: public, Name: s.String("name"), Role: record.Role(s.String("role")), Tenants: s.List("tenants")}
+	req := record.Enroll{Key: public, Name: s.String("name"), Role: record.KeyRole(s.String("role")), Tenants: s.List("tenants")}
 	// Whoever names a tenant on this line means to limit the key to it.
 	if s.Given("tenant") {
 		req.Tenants = append(req.Tenants, s.String("tenant"))
@@ -229,7 +229,7 @@ func runKeyRotate(s *session) error {
 }
 
 // ownKeys returns the store's keys of one role.
-func (s *session) ownKeys(role record.Role) ([]client.Key, error) {
+func (s *session) ownKeys(role record.KeyRole) ([]client.Key, error) {
 	if err := s.connect(); fault.Is(err, fault.NoStore) {
 		return nil, s.Usage("there is no store whose keys to trust, so this needs --key")
 	} else if err != nil {

@@ -58,7 +58,7 @@ var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED", f
 }}
 
 func runTokenCreate(s *session) error {
-	req := client.TokenRequest{Name: s.String("name"), Role: record.Access(s.String("role")), Tenant: s.String("tenant")}
+	req := client.TokenRequest{Name: s.String("name"), Role: record.TokenRole(s.String("role")), Tenant: s.String("tenant")}
 	if req.Role == "" {
 		return s.Usage("a token needs --role")
 	}

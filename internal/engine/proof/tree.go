@@ -4,7 +4,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/irin/irin/internal/engine/store"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/table"
 )
 
@@ -54,8 +54,8 @@ func nodeKey(level int, n int64) table.Key { return nodes.Key().Int(tlog.StoredH
 // it is done, a checkpoint or a proof reads only a few lines.
 func Grow(tx *store.Tx) (covered int64, done bool) {
 	from, want := table.LoadInt(tx, grown.Key()), tx.Tip().Records/block*block
-	to, stop := from, lines.Find(tx, from).Offset+store.ChoreBytes
-	for ; to < min(want, from+growStep) && lines.Find(tx, to).Offset < stop; to += block {
+	to, stop := from, lineindex.Find(tx, from).Offset+store.ChoreBytes
+	for ; to < min(want, from+growStep) && lineindex.Find(tx, to).Offset < stop; to += block {
 		// With each block come the subtrees that it completes.
 		level, top := keptLevel, to/block
 		for ; top%2 == 1; top /= 2 {

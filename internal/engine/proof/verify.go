@@ -17,7 +17,7 @@ import (
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -137,7 +137,7 @@ func (v *replay) take(included Included, c Checkpoint) error {
 	if err := rules.Apply(v.tables, record.Step{Seq: r.Seq, At: r.At, Excerpt: true}, body); err != nil {
 		return err
 	}
-	lines.Note(v.tables, &chain.Entry{Record: r, Hash: chain.Sum(line)})
+	lineindex.Note(v.tables, &chain.Entry{Record: r, Hash: chain.Sum(line)})
 	return nil
 }
 

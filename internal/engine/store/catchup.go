@@ -8,7 +8,7 @@ import (
 	"github.com/irin/irin/internal/base/jobcontrol"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/rules"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -40,7 +40,7 @@ func (r *round) catchUp() error {
 	head := r.log.Head()
 	if table.Load(r.index, anchors.Key(), &r.at) {
 		readLine(r.index, r.log, r.at.Records-1)
-		if head.Records <= r.at.Records && lines.Find(r.index, head.Records-1).Hash != head.Hash {
+		if head.Records <= r.at.Records && lineindex.Find(r.index, head.Records-1).Hash != head.Hash {
 			index.Damaged("it is of another chain than the head")
 		}
 		r.scrub()
@@ -80,7 +80,7 @@ func (r *round) catchUp() error {
 	if r.Progress(tip.Size, tip.Size); tip.Records > from.Records {
 		r.advance(tip)
 	}
-	if lines.Find(r.index, 1).Hash != r.initHash {
+	if lineindex.Find(r.index, 1).Hash != r.initHash {
 		index.Damaged("it is of another log")
 	}
 	r.caughtUp = true

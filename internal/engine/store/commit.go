@@ -5,7 +5,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/index"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 )
 
 func (r *round) write(tx *Tx, jobs []*job) (err error) {
@@ -64,7 +64,7 @@ func (r *round) commit(c *chain.Commit) error {
 func (r *round) note(c *chain.Commit) {
 	entries := c.Entries()
 	for i := range entries {
-		lines.Note(r.index, &entries[i])
+		lineindex.Note(r.index, &entries[i])
 	}
 	r.advance(c.Tip())
 }

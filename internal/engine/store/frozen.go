@@ -38,7 +38,7 @@ var ErrFrozen = fault.Errorf(fault.Usage, "this needs a store, and --chain gives
 func (s *Store) serveFrozen(jobs []*job) error {
 	err := index.Catch(func() error {
 		tx := &Tx{Index: s.frozen.tables, Now: s.Now().UnixMilli(), tip: s.frozen.tip, chain: s.frozen.chain, checked: checked{}}
-		outbox.Refile(tx, tx.Now, math.MaxInt)
+		outbox.RefreshViews(tx, tx.Now, math.MaxInt)
 		for _, j := range jobs {
 			if j.err = ErrFrozen; !j.writes {
 				j.err = j.run(tx)

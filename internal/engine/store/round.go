@@ -123,12 +123,12 @@ func (r *round) run(jobs []*job) error {
 		return err
 	}
 	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log, checked: r.checked}
-	if !outbox.Refile(tx, tx.Now, chore) {
+	if !outbox.RefreshViews(tx, tx.Now, chore) {
 		if r.flush() {
 			return errAgain
 		}
 		// The next round would only start over, so on a full disk this one does it all.
-		outbox.Refile(tx, tx.Now, math.MaxInt)
+		outbox.RefreshViews(tx, tx.Now, math.MaxInt)
 	}
 	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes || j.signs }) {
 		if err := r.loadLogKey(); err != nil {

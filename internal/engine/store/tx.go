@@ -8,7 +8,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/rules"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -147,7 +147,7 @@ func (tx *Tx) WalkBack(seq int64, visit func(seq int64, body record.Body) (more 
 // readLine blames the index for a line that is not as noted. If the chain is at fault, the rebuild
 // then says so, to this writer and to every later one.
 func readLine(t table.Tables, r io.ReaderAt, seq int64) []byte {
-	place := lines.Find(t, seq)
+	place := lineindex.Find(t, seq)
 	line := make([]byte, place.Length+1)
 	if _, err := r.ReadAt(line, place.Offset); err != nil {
 		index.Damaged(err)

@@ -159,8 +159,8 @@ func ApplyRequest(t table.Tables, step record.Step, r *record.Request) error {
 	return nil
 }
 
-// Made returns the records that a request made, if it has made any.
-func Made(t table.Tables, hash chain.Hash) (s Span) {
+// RecordsOf returns the records that a request made, if it has made any.
+func RecordsOf(t table.Tables, hash chain.Hash) (s Span) {
 	table.Load(t, requests.Key().Bytes(hash[:16]), &s)
 	return s
 }

@@ -47,7 +47,7 @@ func MayAttach(it outbox.Item) error { return countAttach(&it) }
 func countNote(run *outbox.Run) error { return count(&run.Notes, maxNotes, "messages and documents") }
 
 func countAttach(it *outbox.Item) error {
-	if err := it.Needs(fence.Report); err != nil {
+	if err := it.RequireVerb(fence.Report); err != nil {
 		return err
 	}
 	return count(&it.Run.Attaches, record.MaxArtifacts, "artifacts")
@@ -134,7 +134,7 @@ func CheckMessage[M message](m *M) error {
 
 // ApplyMessage lets a message through if the directive grants its verb.
 func ApplyMessage[M message](t table.Tables, step record.Step, m *M) error {
-	return Note(t, step, record.Message(*m).Ref, func(it *outbox.Item) error { return it.Needs(fence.Action((*m).Kind())) })
+	return Note(t, step, record.Message(*m).Ref, func(it *outbox.Item) error { return it.RequireVerb(fence.Action((*m).Kind())) })
 }
 
 // CheckOutput is the stateless rule of a run's output.

@@ -23,13 +23,13 @@ const (
 )
 
 // Log is the role of a log key, which is never enrolled: the chain itself names it.
-const Log record.Role = "log"
+const Log record.KeyRole = "log"
 
 // A Key is a public key that the chain has named. It has one role for ever.
 type Key struct {
 	Public  ed25519.PublicKey
 	Name    string
-	Role    record.Role
+	Role    record.KeyRole
 	Tenants []string
 	Revoked bool
 	Records []int64 // the seq of each record about it
@@ -50,7 +50,7 @@ func (k *Key) Code(c *table.Codec) {
 // A standing is the part of a [Key] that has a fixed size.
 type standing struct {
 	public           [ed25519.PublicKeySize]byte
-	role             record.Role
+	role             record.KeyRole
 	revoked, limited bool // limited: to the tenants that it covers
 }
 
@@ -115,7 +115,7 @@ func covers(t table.Tables, id, tenant string) bool {
 }
 
 // Authorize refuses a key that is not now enrolled in the role for the tenant.
-func Authorize(t table.Tables, public ed25519.PublicKey, role record.Role, tenant string) error {
+func Authorize(t table.Tables, public ed25519.PublicKey, role record.KeyRole, tenant string) error {
 	id := sig.KeyID(public)
 	switch s := standingOf(t, id); {
 	case s.role != role || !bytes.Equal(s.public[:], public):

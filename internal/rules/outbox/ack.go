@@ -9,7 +9,7 @@ import (
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
@@ -47,7 +47,7 @@ func ApplyAck(t table.Tables, step record.Step, a *record.Ack) error {
 // statement that was not made for this run by a worker key that is enrolled.
 func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.Statement) error {
 	if len(account.Artifacts) > 0 {
-		if err := it.Needs(fence.Report); err != nil {
+		if err := it.RequireVerb(fence.Report); err != nil {
 			return err
 		}
 	}
@@ -61,14 +61,14 @@ func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.St
 		return nil
 	case s.Log != settings.LogID(t):
 		return fault.Errorf(fault.BadSignature, "the worker's signature was made for another log")
-	case s.Claim != lines.Find(t, it.Run.ClaimSeq).Hash:
+	case s.Claim != lineindex.Find(t, it.Run.ClaimSeq).Hash:
 		return fault.Errorf(fault.BadSignature, "the worker's signature was made for another run")
 	}
 	return keys.Authorize(t, s.Key, record.Worker, it.Tenant)
 }
 
-// Needs refuses unless the directive grants a verb.
-func (it *Item) Needs(verb fence.Action) error {
+// RequireVerb refuses unless the directive grants a verb.
+func (it *Item) RequireVerb(verb fence.Action) error {
 	if it.Verbs&verbBit(verb) == 0 {
 		return fault.Errorf(fault.DisallowedVerb, "disallowed verb: directive %s does not grant %q", it.ID, verb)
 	}

@@ -6,9 +6,9 @@ import (
 
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
-	"github.com/irin/irin/internal/rules/times"
 )
 
 const (
@@ -22,7 +22,7 @@ const (
 // checkDate refuses a directive that cannot have been signed when it says: its audience is the log's
 // ID, which did not exist before the log began.
 func checkDate(t table.Tables, d *record.Directive, now int64) error {
-	signed, began := d.Order.CreatedAtMS, times.Load(t).Began
+	signed, began := d.Order.CreatedAtMS, chaintime.Load(t).Began
 	earliest := max(min(began, now), began-maxEarlyStart.Milliseconds())
 	switch {
 	case signed < earliest-maxSkew.Milliseconds():
@@ -37,12 +37,12 @@ func checkDate(t table.Tables, d *record.Directive, now int64) error {
 
 // outlived reports whether a record was written at or after the item's expiry. It then stays
 // expired until it is extended, whatever the clock says.
-func (it *Item) outlived(t table.Tables) bool { return times.Passed(t, it.ExpirySeq, it.ExpiresAt) }
+func (it *Item) outlived(t table.Tables) bool { return chaintime.Passed(t, it.ExpirySeq, it.ExpiresAt) }
 
 // sweepOutlived moves up to limit outlived items that a step back of the clock would show in the
 // views as staged again. It reports whether that was all of them.
 func sweepOutlived(t table.Tables, now int64, limit int) bool {
-	unswept := times.Load(t).Unswept
+	unswept := chaintime.Load(t).Unswept
 	if now >= unswept {
 		return true
 	}
@@ -60,6 +60,6 @@ func sweepOutlived(t table.Tables, now int64, limit int) bool {
 			}
 		}
 	}
-	times.Swept(t, now)
+	chaintime.Swept(t, now)
 	return true
 }

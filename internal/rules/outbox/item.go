@@ -13,7 +13,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
-	"github.com/irin/irin/internal/rules/lines"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -188,7 +188,7 @@ func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) e
 		return err
 	}
 	if wasOpen && it.Status != record.StatusClaimed {
-		lines.Forget(t, claim)
+		lineindex.Forget(t, claim)
 	}
 	save(t, it, step.At)
 	noteRecord(t, seq, step.Seq)

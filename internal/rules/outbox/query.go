@@ -13,7 +13,7 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// All of these read the views, which the caller has brought to now with [Refile].
+// All of these read the views, which the caller has brought to now with [RefreshViews].
 
 // topicLists returns the lists that together have a topic's directives. An empty topic means any.
 func topicLists(topic string) []string {

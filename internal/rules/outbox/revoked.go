@@ -25,8 +25,8 @@ func AfterRevoke(t table.Tables, _ record.Step, r *record.Revoke) error {
 	return nil
 }
 
-// Stranded returns how many directives were staged or expired when their signer was revoked.
-func Stranded(t table.Tables, signer string) int64 {
+// WaitingAtRevocation returns how many directives were staged or expired when their signer was revoked.
+func WaitingAtRevocation(t table.Tables, signer string) int64 {
 	return table.LoadInt(t, stranded.Key().Text(signer))
 }
 

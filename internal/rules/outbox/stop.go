@@ -11,13 +11,14 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-const maxDelay = 365 * 24 * time.Hour
+// MaxDelay is the longest that a nack or a stop can put off the next attempt.
+const MaxDelay = 365 * 24 * time.Hour
 
 // CheckNack is the stateless rule of a nack.
 func CheckNack(n *record.Nack) error { return checkEnding(n.Reason, n.DelayMS) }
 
 func checkEnding(reason string, delay int64) error {
-	if delay < 0 || delay > maxDelay.Milliseconds() {
+	if delay < 0 || delay > MaxDelay.Milliseconds() {
 		return fault.Errorf(fault.OutOfRange, "the delay must be 0 to 365 days")
 	}
 	return fault.CheckWords("the reason", reason, record.MaxReason)

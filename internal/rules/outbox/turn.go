@@ -30,8 +30,8 @@ func appendTurns(turns []turn, t table.Tables, list table.Timetable, limit int, 
 	return turns
 }
 
-// FreeList returns up to limit directives that a free hand can claim now, in their turn.
-func FreeList(t table.Tables, tenant, topic string, limit int, now int64) []int64 {
+// NextForFree returns up to limit directives that a free hand can claim now, in their turn.
+func NextForFree(t table.Tables, tenant, topic string, limit int, now int64) []int64 {
 	var turns []turn
 	for _, lane := range directive.Lanes() {
 		turns = appendTurns(turns, t, readyList(tenant, topic, lane, false), limit, now)
@@ -57,9 +57,9 @@ func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, n
 	return inTurn(turns, 1)
 }
 
-// Coming reports whether a lane has work that lacks only a slot, the end of a delay by soon, or the
+// HasUpcoming reports whether a lane has work that lacks only a slot, the end of a delay by soon, or the
 // end of an earlier step's run.
-func Coming(t table.Tables, tenant, topic string, lane directive.Lane, now, soon int64) bool {
+func HasUpcoming(t table.Tables, tenant, topic string, lane directive.Lane, now, soon int64) bool {
 	if settings.Slots(t, lane) == 0 {
 		return false
 	}

@@ -10,7 +10,7 @@ import (
 
 // The views. A directive that waits is in timetables, where its delay and its TTL pass by themselves.
 // A lease's end changes more, so an item with an open run is filed under what it is at some moment,
-// with the span of time for which that holds, and [Refile] moves it once that is over. So every
+// with the span of time for which that holds, and [RefreshViews] moves it once that is over. So every
 // question costs only its answer, and no answer depends on when an item was filed.
 const (
 	listed   table.Name = "vl" // tenant, topic or otherTopics, status, ↓seq
@@ -165,8 +165,8 @@ func listRun(t table.Tables, it *Item, present bool) {
 	}
 }
 
-// Refile brings the views to now. It moves at most limit items, and reports whether it is done.
-func Refile(t table.Tables, now int64, limit int) bool {
+// RefreshViews brings the views to now. It moves at most limit items, and reports whether it is done.
+func RefreshViews(t table.Tables, now int64, limit int) bool {
 	var stale []int64
 	for key := range t.Scan(spanEnds.Key(), nil) {
 		if key.IntAt(1) > now || len(stale) == limit {

@@ -2,21 +2,21 @@ package record
 
 import "github.com/irin/irin/chain"
 
-// An Access is what a token lets its holder do over the network.
-type Access string
+// A TokenRole is what a token lets its holder do over the network.
+type TokenRole string
 
 // The roles of a token.
 const (
-	AsProducer Access = "producer" // append, read and wait, for its tenant
-	AsWorker   Access = "worker"   // claim, and act on the runs whose handle it holds, for its tenant
-	AsAuditor  Access = "auditor"  // read everything
-	AsOperator Access = "operator" // all of it
+	AsProducer TokenRole = "producer" // append, read and wait, for its tenant
+	AsWorker   TokenRole = "worker"   // claim, and act on the runs whose handle it holds, for its tenant
+	AsAuditor  TokenRole = "auditor"  // read everything
+	AsOperator TokenRole = "operator" // all of it
 )
 
 // Token lets whoever knows a secret use the server.
 type Token struct {
 	Name   string     `json:"name,omitzero"`
-	Role   Access     `json:"role"`
+	Role   TokenRole  `json:"role"`
 	SHA256 chain.Hash `json:"sha256"`
 	Tenant string     `json:"tenant,omitzero"` // of a producer or a worker
 }

@@ -36,20 +36,20 @@ type Config struct {
 	Value string `json:"value"`
 }
 
-// A Role is what an enrolled key may sign.
-type Role string
+// A KeyRole is what an enrolled key may sign.
+type KeyRole string
 
 // The roles.
 const (
-	Signer Role = "signer"
-	Worker Role = "worker"
+	Signer KeyRole = "signer"
+	Worker KeyRole = "worker"
 )
 
 // Enroll lets a key sign in a role, for the named tenants or, with none, for all.
 type Enroll struct {
 	Key     ed25519.PublicKey `json:"key"`
 	Name    string            `json:"name"`
-	Role    Role              `json:"role"`
+	Role    KeyRole           `json:"role"`
 	Tenants []string          `json:"tenants,omitempty"`
 }
 

@@ -9,10 +9,10 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
-	"github.com/irin/irin/internal/rules/times"
 )
 
 // CheckChallenge is the stateless rule of a challenge.
@@ -60,7 +60,7 @@ func (s *State) Answerable(t table.Tables, step record.Step) error {
 	case s.Challenge.Nonce == "":
 		why = "there is no challenge: none was staged, or it has been used"
 	case !s.Challenge.Open(step.At),
-		step.New && times.Passed(t, s.challengeSeq, s.Challenge.IssuedAt+guard.ChallengeLife.Milliseconds()):
+		step.New && chaintime.Passed(t, s.challengeSeq, s.Challenge.IssuedAt+guard.ChallengeLife.Milliseconds()):
 		why = "the challenge has lapsed: it lasts 120 s"
 	case s.Challenge.Limits != settings.Limits(t):
 		why = "the spend settings have changed since the challenge"

@@ -5,6 +5,7 @@ import (
 
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -19,7 +20,7 @@ func ApplyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
 		switch err := purse.Reserve(); {
 		case err != nil:
 			return refusal(err)
-		case len(Sentinels(t)) == 0:
+		case len(escalation.Sentinels(t)) == 0:
 			return fault.Errorf(fault.GateClosed, "no sentinel is loaded")
 		case s.Open.Seq != 0:
 			return fault.Errorf(fault.Conflict, "the reserve at seq %d is not yet settled", s.Open.Seq)
@@ -28,7 +29,7 @@ func ApplyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
 		}
 		s.Open = Open{Seq: step.Seq, Day: guard.Day(step.At), Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
 		book(t, s.Open.Day, r.Amount)
-		return tryEscalation(t, r.Escalation)
+		return escalation.BeginTry(t, r.Escalation)
 	})
 }
 
@@ -74,7 +75,7 @@ func ApplySettle(t table.Tables, step record.Step, r *record.Settle) error {
 			// Arming clears an overshoot, which a challenge from before it must not do.
 			s.Overshoot, s.Arm, s.Challenge = step.Seq, Arm{}, guard.Challenge{}
 		}
-		return afterTry(t, open.Escalation, r)
+		return escalation.EndTry(t, open.Escalation, r)
 	})
 }
 

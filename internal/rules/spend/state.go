@@ -4,10 +4,10 @@ package spend
 
 import (
 	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
-	"github.com/irin/irin/internal/rules/times"
 )
 
 const (
@@ -74,7 +74,7 @@ const WindowOver = "the arm's window is over"
 
 // Lapsed reports whether the arm's window is over, now or by the time of any record, with no disarm to say so.
 func (s *State) Lapsed(t table.Tables, now int64) bool {
-	return s.Arm.Key != "" && (!s.Arm.Open(now) || times.Passed(t, s.Arm.Seq, s.Arm.Until))
+	return s.Arm.Key != "" && (!s.Arm.Open(now) || chaintime.Passed(t, s.Arm.Seq, s.Arm.Until))
 }
 
 // Purse returns what a reserve by holder would depend on.

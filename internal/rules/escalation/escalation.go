@@ -1,4 +1,7 @@
-package spend
+// Package escalation holds the rules for what gives the producer its work: sentinels, which are
+// commands that watch for trouble, and escalations, which are alarms that wait for the council.
+// Package spend decides whether the council may be called.
+package escalation
 
 import (
 	"cmp"
@@ -51,14 +54,14 @@ func (e *Escalation) Code(c *table.Codec) {
 	c.Fixed(e.Directive[:])
 }
 
-// LoadEscalation returns the escalation at seq, which has no status if there is none.
-func LoadEscalation(t table.Tables, seq int64) (e Escalation) {
+// Load returns the escalation at seq, which has no status if there is none.
+func Load(t table.Tables, seq int64) (e Escalation) {
 	table.Load(t, escalations.Key().Int(seq), &e)
 	return e
 }
 
-// FindEscalation returns the seq of a tenant's escalation, or 0.
-func FindEscalation(t table.Tables, tenant, id string) int64 {
+// Find returns the seq of a tenant's escalation, or 0.
+func Find(t table.Tables, tenant, id string) int64 {
 	answer := directive.NewID(tenant, id)
 	return table.LoadInt(t, byDirective.Key().Bytes(answer[:]))
 }
@@ -68,15 +71,15 @@ func FindEscalation(t table.Tables, tenant, id string) int64 {
 func Pending(t table.Tables, tenant string) iter.Seq[Escalation] {
 	return func(yield func(Escalation) bool) {
 		for key := range t.Scan(pending.Key().Text(tenant), nil) {
-			if !yield(LoadEscalation(t, key.IntAt(0))) {
+			if !yield(Load(t, key.IntAt(0))) {
 				return
 			}
 		}
 	}
 }
 
-// ListEscalations returns up to limit of a tenant's that are older than before, newest first.
-func ListEscalations(t table.Tables, tenant string, statuses []string, before int64, limit int) []int64 {
+// List returns up to limit of a tenant's that are older than before, newest first.
+func List(t table.Tables, tenant string, statuses []string, before int64, limit int) []int64 {
 	var prefixes []table.Key
 	for _, status := range statuses {
 		prefixes = append(prefixes, listed.Key().Text(tenant).Text(status))
@@ -124,7 +127,7 @@ func CheckEscalation(e *record.Escalation) error {
 
 // ApplyEscalation puts an escalation in line. Its ID is used once for each tenant, like a directive's.
 func ApplyEscalation(t table.Tables, step record.Step, r *record.Escalation) error {
-	if FindEscalation(t, r.Tenant, r.ID) != 0 {
+	if Find(t, r.Tenant, r.ID) != 0 {
 		return fault.Errorf(fault.Conflict, "there is an escalation %+.80q already", r.ID)
 	}
 	if r.Sentinel != "" {
@@ -142,14 +145,15 @@ func ApplyEscalation(t table.Tables, step record.Step, r *record.Escalation) err
 }
 
 func expect(t table.Tables, seq int64, statuses ...string) (Escalation, error) {
-	e := LoadEscalation(t, seq)
+	e := Load(t, seq)
 	if !slices.Contains(statuses, e.Status) {
 		return e, fault.Errorf(fault.NotActionable, "the escalation at seq %d is %s", seq, cmp.Or(e.Status, "unknown"))
 	}
 	return e, nil
 }
 
-func tryEscalation(t table.Tables, seq int64) error {
+// BeginTry hands a pending escalation to the council. The reserve record for the call does this.
+func BeginTry(t table.Tables, seq int64) error {
 	e, err := expect(t, seq, record.StatusPending)
 	if err != nil {
 		return err
@@ -162,7 +166,8 @@ func tryEscalation(t table.Tables, seq int64) error {
 	return settings.Admit(t, e.Tenant)
 }
 
-func afterTry(t table.Tables, seq int64, s *record.Settle) error {
+// EndTry books what a call cost. The escalation is pending again, or after its last try waits for the operator.
+func EndTry(t table.Tables, seq int64, s *record.Settle) error {
 	e, err := expect(t, seq, record.StatusInCouncil)
 	e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal
 	if e.Tries < maxTries {

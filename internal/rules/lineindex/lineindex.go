@@ -1,5 +1,5 @@
-// Package lines remembers where each line of the chain is, and its hash.
-package lines
+// Package lineindex remembers where each line of the chain is, and its hash.
+package lineindex
 
 import (
 	"github.com/irin/irin/chain"
@@ -7,17 +7,17 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-const places table.Name = "lp" // seq → Place
+const positions table.Name = "lp" // seq → Position
 
-// A Place is where a line is, and what must be found there.
-type Place struct {
+// A Position is where a line is, and what must be found there.
+type Position struct {
 	Offset int64
 	Length int64 // without the LF
 	Hash   chain.Hash
 }
 
 // Code implements [table.Value].
-func (p *Place) Code(c *table.Codec) {
+func (p *Position) Code(c *table.Codec) {
 	c.Ints(&p.Offset, &p.Length)
 	c.Fixed(p.Hash[:])
 }
@@ -26,19 +26,19 @@ func (p *Place) Code(c *table.Codec) {
 // once it knows whether the line carries the seal. Rules ask only for the claim of an open run.
 func Note(t table.Tables, e *chain.Entry) {
 	if t.HasViews() || e.Kind == (record.Claim{}).Kind() {
-		table.Save(t, places.Key().Int(e.Seq), &Place{Offset: e.Offset, Length: int64(len(e.Line)), Hash: e.Hash})
+		table.Save(t, positions.Key().Int(e.Seq), &Position{Offset: e.Offset, Length: int64(len(e.Line)), Hash: e.Hash})
 	}
 }
 
 // Forget drops the claim of a run that has ended, unless the views want it.
 func Forget(t table.Tables, seq int64) {
 	if !t.HasViews() {
-		t.Delete(places.Key().Int(seq))
+		t.Delete(positions.Key().Int(seq))
 	}
 }
 
-// Find returns the place of a line, which is zero if there is none such.
-func Find(t table.Tables, seq int64) (p Place) {
-	table.Load(t, places.Key().Int(seq), &p)
+// Find returns the position of a line, which is zero if there is none such.
+func Find(t table.Tables, seq int64) (p Position) {
+	table.Load(t, positions.Key().Int(seq), &p)
 	return p
 }

@@ -1,9 +1,9 @@
-// Package times remembers how late the chain's clock has been, so that a deadline which has passed
+// Package chaintime remembers how late the chain's clock has been, so that a deadline which has passed
 // stays passed when the clock steps back.
 //
 // An audit refuses nothing on this ground, since released chains may hold records that a step back
 // allowed.
-package times
+package chaintime
 
 import (
 	"github.com/irin/irin/internal/rules/record"

@@ -1,4 +1,4 @@
-package times_test
+package chaintime_test
 
 import (
 	"math/rand/v2"
@@ -8,8 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/record"
-	"github.com/irin/irin/internal/rules/times"
 )
 
 func TestPassedAgreesWithTheRecordsTimes(t *testing.T) {
@@ -20,11 +20,11 @@ func TestPassedAgreesWithTheRecordsTimes(t *testing.T) {
 		var written []int64
 		for seq := range int64(30) {
 			written = append(written, 1+random.Int64N(latest))
-			times.Note(tables, record.Step{Seq: seq, At: written[seq]})
+			chaintime.Note(tables, record.Step{Seq: seq, At: written[seq]})
 			for since := range seq + 1 {
 				highest := slices.Max(written[since:])
-				require.True(t, times.Passed(tables, since, highest), "since %d in %v", since, written)
-				require.False(t, times.Passed(tables, since, highest+1), "since %d in %v", since, written)
+				require.True(t, chaintime.Passed(tables, since, highest), "since %d in %v", since, written)
+				require.False(t, chaintime.Passed(tables, since, highest+1), "since %d in %v", since, written)
 			}
 		}
 	}
