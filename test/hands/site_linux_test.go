@@ -45,7 +45,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
-	os.Exit(m.Run())
+	testkit.SlowSuite(m)
 }
 
 func TestAllAgainAsOrdinaryUser(t *testing.T) {

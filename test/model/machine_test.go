@@ -34,7 +34,7 @@ func TestMain(m *testing.M) {
 			panic(err)
 		}
 	}
-	m.Run()
+	testkit.SlowSuite(m)
 }
 
 func TestStoreAgreesWithTheModel(t *testing.T) {

@@ -13,6 +13,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/internal/testkit"
 )
 
 // patience is how long a test waits for what should happen at once.
@@ -29,7 +31,7 @@ func TestMain(m *testing.M) {
 			syscall.Exit(0)
 		}
 	}
-	os.Exit(m.Run())
+	testkit.SlowSuite(m)
 }
 
 func TestAllAgainAsOrdinaryUser(t *testing.T) {

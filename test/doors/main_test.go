@@ -1,0 +1,9 @@
+package doors
+
+import (
+	"testing"
+
+	"github.com/irin/irin/internal/testkit"
+)
+
+func TestMain(m *testing.M) { testkit.SlowSuite(m) }
