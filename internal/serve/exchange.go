@@ -169,7 +169,7 @@ func (x *exchange) record(took time.Duration) {
 	case x.status >= http.StatusBadRequest && x.status != statusGone && x.code != fault.NothingToClaim:
 		level = slog.LevelInfo
 	}
-	if !x.server.log.Enabled(x.r.Context(), level) {
+	if !x.server.Log.Enabled(x.r.Context(), level) {
 		return
 	}
 	attrs := []slog.Attr{
@@ -179,5 +179,5 @@ func (x *exchange) record(took time.Duration) {
 	if x.cause != nil {
 		attrs = append(attrs, slog.String("cause", x.cause.Error()))
 	}
-	x.server.log.LogAttrs(x.r.Context(), level, "request", attrs...)
+	x.server.Log.LogAttrs(x.r.Context(), level, "request", attrs...)
 }

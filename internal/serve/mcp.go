@@ -14,7 +14,7 @@ import (
 )
 
 func (s *Server) addMCPRoute() {
-	tools := mcp.NewHTTP()
+	tools := mcp.NewHTTP(s.Version)
 	s.handle("/mcp", client.Workers, service.Renewals, func(x *exchange) error {
 		// Not every message comes to the store, where a revoked token would be found out.
 		if err := cmp.Or(x.ops.Admitted(), x.refuseBrowsers()); err != nil {

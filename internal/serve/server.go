@@ -21,13 +21,21 @@ import (
 // shutdownTime lets the longest request finish: an ack whose gate takes its whole minute.
 const shutdownTime = 80 * time.Second
 
-// A Server serves a store.
-type Server struct {
+// Config is what the operator chooses about a server.
+type Config struct {
+	Log *slog.Logger
+	// Version is irind's own, which MCP clients are told.
+	Version string
+	// MaxRequests is how many requests are served at once. Further ones get 503.
+	MaxRequests int
 	// BehindProxy says that plain HTTP comes from a proxy, and so may be addressed to any name.
 	BehindProxy bool
+}
 
+// A Server serves a store.
+type Server struct {
+	Config
 	ops     *service.Local
-	log     *slog.Logger
 	mux     *http.ServeMux
 	metrics *metrics
 	holders *holders
@@ -38,11 +46,11 @@ type Server struct {
 	stop     context.CancelCauseFunc
 }
 
-// New returns a server that answers 503 past maxRequests at once.
-func New(local *service.Local, log *slog.Logger, maxRequests int) *Server {
+// New returns a server of the store behind local.
+func New(local *service.Local, config Config) *Server {
 	s := &Server{
-		ops: local, log: log, mux: http.NewServeMux(), metrics: newMetrics(local),
-		holders: newHolders(), pools: newPools(int64(maxRequests)),
+		Config: config, ops: local, mux: http.NewServeMux(), metrics: newMetrics(local),
+		holders: newHolders(), pools: newPools(int64(config.MaxRequests)),
 	}
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	s.addOperations()
@@ -78,7 +86,7 @@ func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Co
 		Handler: s.mux, Protocols: &protocols, ConnState: s.conns.noteState, ConnContext: s.conns.withConn,
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
 		WriteTimeout: stallTime, DisableGeneralOptionsHandler: true,
-		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 	}
 	serving, served := context.WithCancel(context.WithoutCancel(ctx))
 	defer served()
@@ -90,7 +98,7 @@ func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Co
 		return err
 	case <-ctx.Done():
 	}
-	s.log.Info("shutting down")
+	s.Log.Info("shutting down")
 	s.stop(fault.Errorf(fault.Unavailable, "the server is shutting down")) // so that it need not sit out the long polls
 	ctx, cancel := context.WithTimeout(serving, shutdownTime)
 	defer cancel()

@@ -1,10 +1,12 @@
 package server_test
 
 import (
+	"cmp"
 	"reflect"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/jsonschema-go/jsonschema"
@@ -29,8 +31,19 @@ func enum[T ~string](values ...T) *schema {
 	return s
 }
 
-// listOf matches the name of an client.List.
+// listOf matches the name of a client.List.
 var listOf = regexp.MustCompile(`^List\[.*\.(\w+)\]$`)
+
+// publishedNames are those of the types that were renamed or moved after a release. Generated
+// clients name their own types after the schemas, so a schema keeps its name.
+var publishedNames = map[reflect.Type]string{
+	reflect.TypeFor[client.DecideRequest](): "RuleRequest",
+	reflect.TypeFor[client.Counts]():        "Counts",
+	reflect.TypeFor[client.Memory]():        "Memory",
+}
+
+// typesByName finds two types with one name, of which the one that is met first would win.
+var typesByName sync.Map
 
 func (c components) of(t reflect.Type) *schema {
 	switch t {
@@ -76,7 +89,11 @@ func (c components) named(t reflect.Type) *schema {
 	name := listOf.ReplaceAllString(t.Name(), "${1}List")
 	name = strings.ToUpper(name[:1]) + name[1:]
 	if t.PkgPath() == reflect.TypeFor[record.File]().PkgPath() {
-		name = "Record" + name // several have a namesake in api
+		name = "Record" + name // several have a namesake in client
+	}
+	name = cmp.Or(publishedNames[t], name)
+	if first, _ := typesByName.LoadOrStore(name, t); first != t {
+		panic("two types have the schema name " + name)
 	}
 	if c[name] == nil {
 		c[name] = c.object(t)

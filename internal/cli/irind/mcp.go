@@ -41,7 +41,7 @@ func runMCP(c *cmdline.Call) (err error) {
 	if agent.Service, err = agentService(c); err != nil {
 		return err
 	}
-	return mcp.ServeStdio(c.Interruptible(), agent)
+	return mcp.ServeStdio(c.Interruptible(), agent, cmdline.Version())
 }
 
 func agentService(c *cmdline.Call) (client.Conn, error) {

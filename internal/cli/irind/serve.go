@@ -70,8 +70,9 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
 		return err
 	}
-	handler := serve.New(service.New(st), log, int(c.Number("max-requests")))
-	handler.BehindProxy = c.On("behind-proxy")
+	handler := serve.New(service.New(st), serve.Config{
+		Log: log, Version: cmdline.Version(), MaxRequests: int(c.Number("max-requests")), BehindProxy: c.On("behind-proxy"),
+	})
 	endings := []os.Signal{syscall.SIGTERM}
 	if !signal.Ignored(os.Interrupt) { // as it is in a script's background job
 		endings = append(endings, os.Interrupt)

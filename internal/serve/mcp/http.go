@@ -30,9 +30,9 @@ type waitingTake struct {
 	cancel context.CancelCauseFunc
 }
 
-// NewHTTP returns an [HTTP].
-func NewHTTP() *HTTP {
-	server := newServer()
+// NewHTTP returns an [HTTP] that tells its clients the given version of irind.
+func NewHTTP(version string) *HTTP {
+	server := newServer(version)
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{
 		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: -1,
 		DisableLocalhostProtection: true, // it would refuse a proxy on the same machine

@@ -9,7 +9,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/irin/irin/internal/base/text"
-	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
 )
 
@@ -48,7 +47,11 @@ func remedy(code fault.Code) string {
 		return "Only the operator can add to a budget. If the run is not stopped, hand in or give back within what you accepted."
 	case fault.Unavailable, fault.LockTimeout:
 		return "Call again in a moment. A lease runs on meanwhile."
+	case fault.DisallowedVerb:
+		return "The order does not allow that. Go on without it, or give the work back."
+	case fault.Unauthorized, fault.Forbidden, fault.TenantScopeMismatch:
+		return "Stop, and tell your user that this connection needs a live worker token for its tenant."
 	default:
-		return "No tool mends this, so stop and tell your user. For them: " + cmdline.Remedy(code)
+		return "No tool mends this, so stop and give your user this message."
 	}
 }

@@ -20,10 +20,10 @@ const leaveTime = 10 * time.Second
 
 // ServeStdio serves one agent on stdin and stdout, until stdin or ctx ends. It keeps the agent's
 // handles, and as they end with it, it then gives back the runs that are still open.
-func ServeStdio(ctx context.Context, agent Agent) error {
+func ServeStdio(ctx context.Context, agent Agent, version string) error {
 	kept := &keeper{conn: agent.Service, handles: map[runName]string{}, open: map[string]runName{}}
 	agent.Service, agent.Handle = kept, kept.handle
-	session, err := newServer().Connect(withAgent(ctx, &agent), newLines(os.Stdin, os.Stdout), nil)
+	session, err := newServer(version).Connect(withAgent(ctx, &agent), newLines(os.Stdin, os.Stdout), nil)
 	if err != nil {
 		return err
 	}
