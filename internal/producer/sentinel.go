@@ -24,14 +24,14 @@ import (
 
 const maxSentinelOutput = 1 << 20
 
-// watch runs the sentinels that are due. One that fails raises nothing and clears nothing.
-func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error {
+// runSentinels runs the sentinels that are due. One that fails raises nothing and clears nothing.
+func (p *Producer) runSentinels(ctx context.Context, sentinels []record.Sentinel) error {
 	for _, s := range sentinels {
 		if p.Scope.Admits(s.Tenant) != nil || time.Now().Before(p.due[s.Name]) {
 			continue
 		}
 		p.due[s.Name] = time.Now().Add(clock.Millis(s.EveryMS))
-		alarms, err := p.sound(ctx, s)
+		alarms, err := p.runSentinel(ctx, s)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
@@ -53,18 +53,18 @@ func (p *Producer) watch(ctx context.Context, sentinels []record.Sentinel) error
 	return nil
 }
 
-func (p *Producer) sound(ctx context.Context, s record.Sentinel) (_ []record.Alarm, err error) {
-	cell, err := sandbox.Open(nil)
+func (p *Producer) runSentinel(ctx context.Context, s record.Sentinel) (_ []record.Alarm, err error) {
+	box, err := sandbox.Open(nil)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, cell.Close()) }()
-	result := cell.Run(sandbox.Command{Args: s.Command, Env: p.SentinelEnv, Dir: p.SentinelDir},
+	defer func() { err = errors.Join(err, box.Close()) }()
+	result := box.Run(sandbox.Command{Args: s.Command, Env: p.SentinelEnv, Dir: p.SentinelDir},
 		sandbox.Limits{Time: clock.Millis(s.TimeoutMS), Output: maxSentinelOutput, Secrets: p.Council.Mask}, ctx.Done())
 	// That is how grep and test say that they found nothing.
 	quiet := result.Exit.Code == 1 && len(result.Stdout) == 0 && len(result.Stderr) == 0
 	if !result.OK && !quiet {
-		return nil, fmt.Errorf("%s; its stderr ends: %s", result.Ending, lastWords(result.Stderr))
+		return nil, fmt.Errorf("%s; its stderr ends: %s", result.Ending, stderrTail(result.Stderr))
 	}
 	return ParseAlarms(result.Stdout)
 }

@@ -2,7 +2,10 @@ package secret
 
 import (
 	"bytes"
+	"errors"
 	"io"
+	"math"
+	"sync"
 )
 
 // telling is how much of a secret's start is worth hiding when the rest was cut off.
@@ -104,4 +107,125 @@ func (m *masker) write(run []byte, hidden bool) {
 		_, _ = io.WriteString(m.w, Marker)
 	}
 	m.hiding = hidden
+}
+
+// Streams masks the streams of one process. It finds a secret that is within one of them, whatever
+// the others say meanwhile, and one that is spread over several. It is safe for use by many goroutines.
+type Streams struct {
+	set Set
+
+	mu     sync.Mutex
+	merged *scanner   // sees all the streams as they came, and then hands each byte to its own
+	owners []stretch  // whose the bytes are that merged holds
+	own    []*scanner // one for each stream
+}
+
+type stretch struct {
+	owner  *scanner
+	length int
+}
+
+// Streams starts a group of streams.
+func (s Set) Streams() *Streams {
+	g := &Streams{set: s}
+	g.merged = s.scanner(g.route)
+	return g
+}
+
+// To adds a stream, which goes to a writer that cannot fail, such as a buffer.
+func (g *Streams) To(w io.Writer) io.Writer {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	own := g.set.scanner((&masker{w: w}).write)
+	g.own = append(g.own, own)
+	return stream{g, own}
+}
+
+type stream struct {
+	group *Streams
+	own   *scanner
+}
+
+func (s stream) Write(p []byte) (int, error) {
+	s.group.mu.Lock()
+	defer s.group.mu.Unlock()
+	if len(p) > 0 {
+		s.group.owners = append(s.group.owners, stretch{s.own, len(p)})
+		s.group.merged.write(p, false)
+	}
+	return len(p), nil
+}
+
+func (g *Streams) route(run []byte, hidden bool) {
+	for len(run) > 0 {
+		first := &g.owners[0]
+		n := min(len(run), first.length)
+		first.owner.write(run[:n], hidden)
+		if run, first.length = run[n:], first.length-n; first.length == 0 {
+			g.owners = g.owners[1:]
+		}
+	}
+}
+
+// End writes what was held back. If the process was cut short, even a little of a secret's start is masked.
+func (g *Streams) End(cutShort bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.merged.flush(enough(cutShort))
+	for _, own := range g.own {
+		own.flush(enough(cutShort))
+	}
+}
+
+func enough(cutShort bool) int32 {
+	if cutShort {
+		return telling
+	}
+	return MinLength
+}
+
+// Masking returns r's content with its secrets masked. Its end is treated as by [Streams.End].
+func (s Set) Masking(r io.Reader, cutShort bool) io.Reader { return s.reader(r, enough(cutShort), nil) }
+
+// Refusing returns r's content unaltered. If that holds a secret, reading fails before any of it is
+// given, with the error that refuse makes of the variable's name.
+func (s Set) Refusing(r io.Reader, refuse func(name string) error) io.Reader {
+	return s.reader(r, math.MaxInt32, refuse)
+}
+
+func (s Set) reader(from io.Reader, enough int32, refuse func(string) error) io.Reader {
+	if s.patterns == nil {
+		return from
+	}
+	r := &reader{from: from, enough: enough, refuse: refuse}
+	r.scan = s.scanner((&masker{w: &r.ready}).write)
+	return r
+}
+
+type reader struct {
+	from   io.Reader
+	enough int32 // for [scanner.flush]
+	refuse func(string) error
+	scan   *scanner
+	ready  bytes.Buffer
+	err    error
+}
+
+func (r *reader) Read(p []byte) (int, error) {
+	for r.ready.Len() == 0 && r.err == nil && len(p) > 0 {
+		var n int
+		n, r.err = r.from.Read(p)
+		r.scan.write(p[:n], false)
+		switch {
+		case r.refuse != nil && r.scan.found != "":
+			r.ready.Reset()
+			r.err = r.refuse(r.scan.found)
+		case errors.Is(r.err, io.EOF):
+			r.scan.flush(r.enough)
+		}
+	}
+	if r.ready.Len() == 0 {
+		return 0, r.err
+	}
+	return r.ready.Read(p)
 }

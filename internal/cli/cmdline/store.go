@@ -9,9 +9,9 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/keyfile"
 )
 
 // The flags that both programs have.

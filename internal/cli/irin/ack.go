@@ -9,8 +9,8 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/cli/cmdline"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 )
 

@@ -105,8 +105,8 @@ type caller interface {
 }
 
 func (s *session) call(call supervisor.Call, content io.Reader) (supervisor.Answer, error) {
-	var hand caller = supervisor.Door(os.Getenv(supervisor.DoorVariable))
-	if os.Getenv(supervisor.DoorVariable) == "" || os.Getenv("IRIN_HANDLE") != "" {
+	var hand caller = supervisor.Mailbox(os.Getenv(supervisor.MailboxVariable))
+	if os.Getenv(supervisor.MailboxVariable) == "" || os.Getenv("IRIN_HANDLE") != "" {
 		hold := client.Hold{Target: client.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
 		if hold.ID == "" || hold.Handle == "" {
 			return supervisor.Answer{}, fault.Errorf(fault.Usage, "this is no run: IRIN_ID and IRIN_HANDLE are not both set").

@@ -13,9 +13,9 @@ import (
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/record"
 )

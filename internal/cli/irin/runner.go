@@ -16,11 +16,11 @@ import (
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/cli/cmdline"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 )
 

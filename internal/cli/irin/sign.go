@@ -12,9 +12,9 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/cli/cmdline"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/keyfile"
 )
 
 var termFlags = []flag{

@@ -11,8 +11,8 @@ import (
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/evidence"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/record"
 )

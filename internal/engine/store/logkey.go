@@ -10,8 +10,8 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/record"
 )

@@ -29,15 +29,15 @@ func decodeLegacyMetadataCall(call uint32, a [6]uint64) (metadataCall, bool) {
 	return metadataCall{}, false
 }
 
-func readUtimbuf(a asker, address uint64) ([]unix.Timespec, error) {
+func readUtimbuf(t target, address uint64) ([]unix.Timespec, error) {
 	var times unix.Utimbuf
-	err := a.read(address, &times)
+	err := t.read(address, &times)
 	return []unix.Timespec{{Sec: times.Actime}, {Sec: times.Modtime}}, err
 }
 
-func readTimevals(a asker, address uint64) ([]unix.Timespec, error) {
+func readTimevals(t target, address uint64) ([]unix.Timespec, error) {
 	var values [2]unix.Timeval
-	if err := a.read(address, &values); err != nil {
+	if err := t.read(address, &values); err != nil {
 		return nil, err
 	}
 	times := make([]unix.Timespec, 0, len(values))

@@ -28,12 +28,12 @@ func probeLegacyCalls(path string) outcomes {
 }
 
 func TestLegacyCallsAreBrokeredToo(t *testing.T) {
-	cell := newCell(t, &Policy{})
-	probe(t, cell, `: >f; probe legacy f`).assertAll(t, nil, outcomes{"x32 chmod": unix.ENOSYS})
+	box := newSandbox(t, &Policy{})
+	probe(t, box, `: >f; probe legacy f`).assertAll(t, nil, outcomes{"x32 chmod": unix.ENOSYS})
 	var stat unix.Stat_t
-	require.NoError(t, unix.Stat(cell.Scratch()+"/f", &stat))
+	require.NoError(t, unix.Stat(box.Scratch()+"/f", &stat))
 	assert.Equal(t, unix.Timespec{Sec: 4, Nsec: 5000}, stat.Mtim)
 
-	probe(t, newCell(t, &Policy{}), `probe legacy "$1/file"`, tree(t, "file")).
+	probe(t, newSandbox(t, &Policy{}), `probe legacy "$1/file"`, tree(t, "file")).
 		assertAll(t, unix.EPERM, outcomes{"x32 chmod": unix.ENOSYS})
 }

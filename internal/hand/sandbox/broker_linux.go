@@ -1,8 +1,13 @@
 package sandbox
 
 import (
+	"bytes"
+	"encoding/binary"
 	"errors"
+	"os"
 	"runtime"
+	"strconv"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -51,8 +56,8 @@ func (b broker) serve() {
 		switch {
 		case err == nil:
 			resp := b.answer(&req)
-			_ = b.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&resp)) // it fails only if the asker has died
-		case errors.Is(err, unix.ENOENT) && !b.hasHungUp(): // the asker was interrupted
+			_ = b.ioctl(unix.SECCOMP_IOCTL_NOTIF_SEND, unsafe.Pointer(&resp)) // it fails only if the target has died
+		case errors.Is(err, unix.ENOENT) && !b.hasHungUp(): // the target was interrupted
 		default:
 			return
 		}
@@ -94,16 +99,16 @@ func (b broker) answer(req *request) response {
 }
 
 func (b broker) changeMetadata(req *request, call metadataCall) error {
-	asker, err := openAsker(int(req.thread))
+	target, err := openTarget(int(req.thread))
 	if err != nil {
 		return err
 	}
-	defer asker.close()
+	defer target.close()
 	// While the request stands, its thread is alive, so what was opened is not a successor's.
 	if err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&req.id)); err != nil {
 		return err
 	}
-	fd, err := asker.open(call.file)
+	fd, err := target.open(call.file)
 	if err != nil {
 		return err
 	}
@@ -118,10 +123,10 @@ func (b broker) changeMetadata(req *request, call metadataCall) error {
 	if !within(path, b.scratch) {
 		return unix.EPERM
 	}
-	return call.change(scratchFile{fd: fd, isRoot: path == b.scratch}, asker)
+	return call.change(scratchFile{fd: fd, isRoot: path == b.scratch}, target)
 }
 
-// checkTargetProcess returns nil if a call is aimed at a process, or a group, in the cell.
+// checkTargetProcess returns nil if a call is aimed at a process, or a group, in the sandbox.
 func checkTargetProcess(req *request) error {
 	switch first := int(int32(req.args[0])); req.call {
 	case unix.SYS_KILL:
@@ -138,7 +143,7 @@ func checkTargetProcess(req *request) error {
 	return unix.ENOSYS
 }
 
-// checkGroup judges a process group by one member: no group spans the edge of a cell.
+// checkGroup judges a process group by one member: no group spans the edge of a sandbox.
 func checkGroup(group int) error {
 	pids, err := allProcesses()
 	if err != nil {
@@ -153,3 +158,120 @@ func checkGroup(group int) error {
 	}
 	return unix.ESRCH
 }
+
+// A target is the thread whose call the broker is answering, seen through /proc.
+type target struct{ dir, memory int }
+
+func openTarget(thread int) (target, error) {
+	dir, err := unix.Open("/proc/"+strconv.Itoa(thread), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return target{}, err
+	}
+	memory, err := unix.Openat(dir, "mem", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		closeFD(dir)
+		return target{}, err
+	}
+	return target{dir, memory}, nil
+}
+
+func (t target) close() {
+	closeFD(t.dir)
+	closeFD(t.memory)
+}
+
+// read fills a value of fixed size from the target's memory.
+func (t target) read(address uint64, value any) error {
+	buf := make([]byte, binary.Size(value))
+	if n, _ := unix.Pread(t.memory, buf, int64(address)); n != len(buf) {
+		return unix.EFAULT
+	}
+	_, err := binary.Decode(buf, binary.NativeEndian, value)
+	return err
+}
+
+func (t target) readPath(address uint64) (string, error) {
+	var buf [unix.PathMax]byte
+	n, _ := unix.Pread(t.memory, buf[:], int64(address)) // short at the end of a mapping
+	path, _, found := bytes.Cut(buf[:max(n, 0)], []byte{0})
+	switch {
+	case found:
+		return string(path), nil
+	case n == len(buf):
+		return "", unix.ENAMETOOLONG
+	}
+	return "", unix.EFAULT
+}
+
+// A fileRef names a file as the *at calls do, in the target's terms.
+type fileRef struct {
+	fd     int32  // a descriptor, or AT_FDCWD
+	path   uint64 // the address of a path that starts there
+	flags  uint32 // AT_SYMLINK_NOFOLLOW and AT_EMPTY_PATH
+	noPath bool   // the file is fd itself
+}
+
+func byDescriptor(fd uint64) fileRef { return fileRef{fd: int32(fd), noPath: true} }
+
+func byPathAt(fd, path, flags uint64) fileRef {
+	return fileRef{fd: int32(fd), path: path, flags: uint32(flags)}
+}
+
+// open returns an O_PATH descriptor for the file that the target means.
+func (t target) open(ref fileRef) (int, error) {
+	if ref.flags&^(unix.AT_SYMLINK_NOFOLLOW|unix.AT_EMPTY_PATH) != 0 {
+		return 0, unix.EINVAL
+	}
+	if ref.noPath {
+		return t.openDescriptor(ref.fd)
+	}
+	path, err := t.readPath(ref.path)
+	if err != nil {
+		return 0, err
+	}
+	if path == "" && ref.flags&unix.AT_EMPTY_PATH != 0 {
+		return t.openStart(ref.fd)
+	}
+	follow := ref.flags&unix.AT_SYMLINK_NOFOLLOW == 0
+	// libc changes a mode without following symlinks by way of such a path.
+	if number, ok := strings.CutPrefix(path, descriptorFolder+"/"); ok && follow {
+		if fd, err := strconv.ParseInt(number, 10, 32); err == nil {
+			return t.openDescriptor(int32(fd))
+		}
+	}
+
+	start := unix.AT_FDCWD
+	if !strings.HasPrefix(path, "/") {
+		if start, err = t.openStart(ref.fd); err != nil {
+			return 0, err
+		}
+		defer closeFD(start)
+	}
+	// Any other way through /proc/self would lead to the reaper's files, not the target's.
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	if !follow {
+		how.Flags |= unix.O_NOFOLLOW
+	}
+	return unix.Openat2(start, path, &how)
+}
+
+func (t target) openStart(fd int32) (int, error) {
+	if fd == unix.AT_FDCWD {
+		return unix.Openat(t.dir, "cwd", unix.O_PATH|unix.O_CLOEXEC, 0)
+	}
+	return t.openDescriptor(fd)
+}
+
+func (t target) openDescriptor(fd int32) (int, error) {
+	own, err := unix.Openat(t.dir, "fd/"+strconv.Itoa(int(fd)), unix.O_PATH|unix.O_CLOEXEC, 0)
+	if errors.Is(err, unix.ENOENT) {
+		return 0, unix.EBADF
+	}
+	return own, err
+}
+
+// descriptorLink is a path to exactly the file that one of this process's descriptors holds.
+func descriptorLink(fd int) string { return descriptorFolder + "/" + strconv.Itoa(fd) }
+
+// pathOf returns the kernel's own word on where an open file lies.
+func pathOf(fd int) (string, error) { return os.Readlink(descriptorLink(fd)) }

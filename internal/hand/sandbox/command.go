@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A Command is what a cell runs.
+// A Command is what a sandbox runs.
 type Command struct {
 	// Args is the program and its arguments. A bare name is looked up in the absolute entries
 	// of Env's PATH. A relative path starts at Dir or, without one, at the caller's working folder.

@@ -2,11 +2,11 @@
 //
 // A program calls [Main] first of all. Then, for each command:
 //
-//	cell, err := confine.Open(&confine.Policy{Read: []string{project}, Hide: []string{secrets}})
-//	defer cell.Close()
-//	cell.KillAt(time.Minute)
-//	err = cell.Start(confine.Command{Args: args, Env: env, Stdout: &out})
-//	exit, err := cell.Wait()
+//	box, err := sandbox.Open(&sandbox.Policy{Read: []string{project}, Hide: []string{secrets}})
+//	defer box.Close()
+//	box.KillAt(time.Minute)
+//	err = box.Start(sandbox.Command{Args: args, Env: env, Stdout: &out})
+//	exit, err := box.Wait()
 //
 // It needs no privilege, namespace or cgroup, and holds for root as for anyone else.
 //
@@ -22,10 +22,10 @@
 //
 //   - the command ends, unless a grace is running;
 //   - the grace of Stop, or the deadline of KillAt, runs out; or
-//   - the orders end, because the caller has closed the cell or died.
+//   - the orders end, because the caller has closed the sandbox or died.
 //
 // When the orders end it also removes the scratch folder, and exits. The caller is a subreaper too.
-// If the reaper is killed or frozen, the caller inherits the cell's processes, knows them from its
+// If the reaper is killed or frozen, the caller inherits the sandbox's processes, knows them from its
 // other children by a mark that they carry, and kills them the same way.
 //
 // # Confinement
@@ -35,12 +35,12 @@
 //   - It has no capabilities, and no_new_privs keeps it from gaining any.
 //   - Landlock lets it write only the scratch folder and devices like /dev/null, and read only system
 //     folders, /proc, public parts of /etc, the installs on PATH and what the [Policy] adds. It also
-//     bars tracing, and the private files in /proc, of processes outside the cell.
+//     bars tracing, and the private files in /proc, of processes outside the sandbox.
 //   - A seccomp filter refuses sockets, io_uring, System V IPC, message queues, keyrings, user
 //     namespaces, extended attributes and all but a few ioctls.
 //   - The filter hands the reaper's broker what it cannot judge alone: changes of mode, owner and
 //     time, which work only in the scratch folder, and calls aimed at another process, which work
-//     only in the cell. From Landlock ABI 6 the kernel judges signals itself.
+//     only in the sandbox. From Landlock ABI 6 the kernel judges signals itself.
 //
 // # Limits
 //
@@ -50,7 +50,7 @@
 //   - Learning about files without reading them: stat, readlink, getxattr and inotify work anywhere,
 //     and names show inside a hidden folder that lies under a readable one.
 //   - Reading other processes' command lines and status in /proc, and anything kept under /usr.
-//   - Reading a hidden file through a hard link in a readable folder, or other cells' scratch
+//   - Reading a hidden file through a hard link in a readable folder, or other sandboxes' scratch
 //     folders when Policy.Read covers the folder that holds them.
 //   - Taking advisory locks on what it can read.
 //   - With Net, reaching any address, services on this machine included, and listening.
@@ -58,7 +58,7 @@
 // What does not work inside:
 //
 //   - Terminals, /dev/shm (so Python's multiprocessing locks), unix sockets other than stream and
-//     seqpacket pairs, 32-bit programs, set-ID programs and another confined cell.
+//     seqpacket pairs, 32-bit programs, set-ID programs and another confined sandbox.
 //   - Reading a file that appears, or is replaced, after Open in a folder above a hidden path,
 //     since such a folder is granted entry by entry.
 //   - A program on PATH that is a symlink into an install that is not on PATH, without Policy.Read.
@@ -72,7 +72,7 @@
 //   - If caller and reaper are both killed, the command dies, but its descendants, still confined,
 //     and the folder stay. A caller killed inside Open can leave the folder, empty.
 //   - An unconfined command can escape on purpose, through cron or by killing the reaper and
-//     shedding its mark. On macOS, where no cell is confined, so does any that leaves its group.
+//     shedding its mark. On macOS, where no sandbox is confined, so does any that leaves its group.
 //   - From its first Open the caller also adopts the orphans of its other children. This package
 //     leaves them alone, so those that end are zombies until the caller does. The caller must never
 //     wait for "any child".

@@ -15,16 +15,16 @@ import (
 )
 
 // readable returns those of the files, named from root, that a command with this PATH can read.
-func readable(t *testing.T, cell *Cell, path, root string, files ...string) []string {
+func readable(t *testing.T, box *Sandbox, path, root string, files ...string) []string {
 	t.Helper()
 	cmd := shell(`for f; do if cat "$f" >/dev/null 2>&1; then echo "$f"; fi; done`, files...)
 	cmd.Dir, cmd.Env = root, []string{"PATH=" + path + ":" + os.Getenv("PATH")}
-	return strings.Fields(succeed(t, cell, cmd))
+	return strings.Fields(succeed(t, box, cmd))
 }
 
 func TestWritesOnlyScratch(t *testing.T) {
 	root := tree(t, "file", "folder/inner")
-	out := succeed(t, newCell(t, &Policy{Read: []string{root}}), shell(`
+	out := succeed(t, newSandbox(t, &Policy{Read: []string{root}}), shell(`
 		for try in 'echo x >>$0/file' 'echo x >$0/new' 'truncate -s0 $0/file' 'rm $0/file' 'mkdir $0/new' \
 			'mv $0/file $0/moved' 'ln -s x $0/new' 'mkfifo $0/new' 'ln $0/file here' 'ln -s $0/file l; echo x >l'
 		do if sh -c "$try" "$1" 2>/dev/null; then echo "$try"; fi; done`, root))
@@ -34,9 +34,9 @@ func TestWritesOnlyScratch(t *testing.T) {
 func TestReadsOnlyWhatThePolicyNames(t *testing.T) {
 	root := tree(t, "open/a", "open/deep/b", "single", "closed")
 	require.NoError(t, os.Symlink("../closed", root+"/open/link"))
-	cell := newCell(t, &Policy{Read: []string{root + "/open", root + "/single"}})
+	box := newSandbox(t, &Policy{Read: []string{root + "/open", root + "/single"}})
 	assert.Equal(t, []string{"open/a", "open/deep/b", "single", self(t)},
-		readable(t, cell, "", root, "open/a", "open/deep/b", "single", "closed", "open/link", self(t)))
+		readable(t, box, "", root, "open/a", "open/deep/b", "single", "closed", "open/link", self(t)))
 }
 
 func TestHideWinsOverAll(t *testing.T) {
@@ -47,28 +47,28 @@ func TestHideWinsOverAll(t *testing.T) {
 		require.NoError(t, os.Symlink(target, root+"/"+link))
 	}
 	t.Chdir(root)
-	cell := newCell(t, &Policy{
+	box := newSandbox(t, &Policy{
 		Read: []string{"alias", "work/link", "work/keylink", "work/sub/store/key"},
 		Hide: []string{"alias/link/../store", "work/key.pem", "tool/bin/key", "work/later/store", "dangling"},
 	})
 	writeFile(t, "work/later/store/key", "", 0o600)
 	writeFile(t, "work/future/key", "", 0o600)
 	assert.Equal(t, []string{"work/a", "alias/sub/b", "tool/bin/c"},
-		readable(t, cell, root+"/tool/bin:"+root+"/work/link/bin", root,
+		readable(t, box, root+"/tool/bin:"+root+"/work/link/bin", root,
 			"work/a", "alias/sub/b", "tool/bin/c", "tool/bin/key", "work/sub/store/key", "work/sub/store/bin/key",
 			"work/link/key", "work/keylink", "work/key.pem", "work/later/store/key", "work/future/key", "/proc/self/cwd/work/key.pem"))
 }
 
 func TestHideHoldsUnderTheRootFolder(t *testing.T) {
 	root := tree(t, "open", "store/key")
-	cell := newCell(t, &Policy{Read: []string{"/"}, Hide: []string{root + "/store"}})
-	assert.Equal(t, []string{"open"}, readable(t, cell, "", root, "open", "store/key"))
+	box := newSandbox(t, &Policy{Read: []string{"/"}, Hide: []string{root + "/store"}})
+	assert.Equal(t, []string{"open"}, readable(t, box, "", root, "open", "store/key"))
 }
 
 func TestHiddenProgramDoesNotRun(t *testing.T) {
 	root := tree(t)
 	writeFile(t, root+"/program", "#!/bin/sh\n", 0o700)
-	err := newCell(t, &Policy{Hide: []string{root}}).Start(command(root + "/program"))
+	err := newSandbox(t, &Policy{Hide: []string{root}}).Start(command(root + "/program"))
 	require.ErrorIs(t, err, fs.ErrPermission)
 	require.ErrorContains(t, err, "hidden")
 }
@@ -76,10 +76,10 @@ func TestHiddenProgramDoesNotRun(t *testing.T) {
 func TestFolderAroundAHiddenOneStaysUsable(t *testing.T) {
 	needProgram(t, "git")
 	root := tree(t, "a", "src/b", "store/key")
-	succeed(t, newCell(t, nil), shell(`cd "$1"; git init -q; git add a src`, root))
+	succeed(t, newSandbox(t, nil), shell(`cd "$1"; git init -q; git add a src`, root))
 	cmd := shell(`ls; git status --short 2>/dev/null; grep -rhs --exclude-dir=.git . | sort`)
 	cmd.Dir = root
-	out := succeed(t, newCell(t, &Policy{Read: []string{root}, Hide: []string{root + "/store"}}), cmd)
+	out := succeed(t, newSandbox(t, &Policy{Read: []string{root}, Hide: []string{root + "/store"}}), cmd)
 	assert.Equal(t, "a\nsrc\nstore\n"+"A  a\nA  src/b\n?? store/\n"+"a\nsrc/b\n", out)
 }
 
@@ -107,7 +107,7 @@ func TestPathOpensInstallsButNoHome(t *testing.T) {
 	t.Setenv("HOME", home)
 	path := strings.ReplaceAll(
 		".::~:~/..:~/bin:~/.local:~/.local/bin:~/.local/share:~/.cargo/bin:~/go/bin:~/.nvm/versions/node/v22/bin:~/.pyenv/shims:~/scripts", "~", home)
-	assert.Equal(t, open, readable(t, newCell(t, &Policy{}), path, home, all...))
+	assert.Equal(t, open, readable(t, newSandbox(t, &Policy{}), path, home, all...))
 }
 
 func TestNoSystemPathCoversASecret(t *testing.T) {
@@ -152,15 +152,15 @@ func init() {
 		if err := syscall.Mount("work/store", "elsewhere", "", syscall.MS_BIND, ""); err != nil {
 			panic(err)
 		}
-		cell, err := Open(&Policy{Read: []string{"work"}, Hide: []string{"elsewhere"}})
+		box, err := Open(&Policy{Read: []string{"work"}, Hide: []string{"elsewhere"}})
 		if err != nil {
 			panic(err)
 		}
 		cmd := command("cat", "a", "store/key")
 		cmd.Dir, cmd.Stdout = "work", os.Stdout
-		startErr := cell.Start(cmd)
-		_, waitErr := cell.Wait()
-		if err := errors.Join(startErr, waitErr, cell.Close()); err != nil {
+		startErr := box.Start(cmd)
+		_, waitErr := box.Wait()
+		if err := errors.Join(startErr, waitErr, box.Close()); err != nil {
 			panic(err)
 		}
 	}

@@ -1,7 +1,12 @@
 package sandbox
 
 import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
 	"slices"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,9 +16,9 @@ import (
 const lastReviewedCall = unix.SYS_FILE_SETATTR
 
 type filterOptions struct {
-	net                bool
-	signalsScoped      bool // Landlock keeps signals inside the cell
-	reaper, jailThread int32
+	net                    bool
+	signalsScoped          bool // Landlock keeps signals inside the sandbox
+	reaper, launcherThread int32
 }
 
 // syscallFilter closes what Landlock and the loss of capabilities leave open.
@@ -110,7 +115,7 @@ func ioctlRules() filter {
 			unix.SIOCGIFADDR, unix.SIOCGIFNETMASK, unix.SIOCGIFMTU,
 			unix.FS_IOC_GETFLAGS, unix.FICLONE, unix.FICLONERANGE,
 		)(allow()),
-		refuse(unix.ENOTTY), // also the true answer to every terminal request: the cell has none
+		refuse(unix.ENOTTY), // also the true answer to every terminal request: the sandbox has none
 	)
 }
 
@@ -128,7 +133,7 @@ func signalRules(o filterOptions) filter {
 	}
 	return slices.Concat(
 		on(unix.SYS_KILL, unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO)(
-			arg(0).is(ids(o.reaper, -o.reaper, o.jailThread, everyProcess)...)(refuse(unix.EPERM)),
+			arg(0).is(ids(o.reaper, -o.reaper, o.launcherThread, everyProcess)...)(refuse(unix.EPERM)),
 			arg(0).is(0)(allow()), // its own group
 			others,
 		),
@@ -156,4 +161,91 @@ func processRules() filter {
 		on(unix.SYS_SETPRIORITY)(arg(0).is(unix.PRIO_PROCESS)(selfOrAsk(arg(1))), refuse(unix.EPERM)),
 		on(unix.SYS_IOPRIO_SET)(arg(0).is(ioprioWhoProcess)(selfOrAsk(arg(1))), refuse(unix.EPERM)),
 	)
+}
+
+// A filter is a piece of a seccomp program. It gives a verdict or falls through to the next piece.
+type filter []unix.SockFilter
+
+// A word is 32 bits of struct seccomp_data, by offset, seen through a mask.
+type word struct{ offset, mask uint32 }
+
+func callNumber() word   { return word{0, math.MaxUint32} }
+func architecture() word { return word{4, math.MaxUint32} }
+
+// arg is the low half of an argument, which is all that the kernel reads of an int.
+// Both supported machines are little-endian.
+func arg(i uint32) word { return word{16 + 8*i, math.MaxUint32} }
+
+func (w word) highHalf() word        { return word{w.offset + 4, w.mask} }
+func (w word) bits(mask uint32) word { return word{w.offset, mask} }
+
+func (w word) load() filter {
+	f := filter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: w.offset}}
+	if w.mask != math.MaxUint32 {
+		f = append(f, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: w.mask})
+	}
+	return f
+}
+
+// A condition runs the pieces it is given if it holds, and otherwise skips them.
+type condition func(then ...filter) filter
+
+// is holds if the word equals any of the values.
+func (w word) is(values ...uint32) condition {
+	return func(then ...filter) filter {
+		f, body := w.load(), slices.Concat(then...)
+		for i, value := range values {
+			toBody := jump(len(values) - 1 - i)
+			f = append(f, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: toBody})
+		}
+		f[len(f)-1].Jf = jump(len(body))
+		return append(f, body...)
+	}
+}
+
+// isNot holds if the word differs from the value.
+func (w word) isNot(value uint32) condition {
+	return func(then ...filter) filter {
+		body := slices.Concat(then...)
+		test := filter{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: jump(len(body))}}
+		return slices.Concat(w.load(), test, body)
+	}
+}
+
+// exceeds holds if the word is above the limit.
+func (w word) exceeds(limit uint32) condition {
+	return func(then ...filter) filter {
+		body := slices.Concat(then...)
+		test := filter{{Code: unix.BPF_JMP | unix.BPF_JGT | unix.BPF_K, K: limit, Jf: jump(len(body))}}
+		return slices.Concat(w.load(), test, body)
+	}
+}
+
+func jump(instructions int) uint8 {
+	if instructions > math.MaxUint8 {
+		panic("confine: a piece of the filter is too long to jump over")
+	}
+	return uint8(instructions)
+}
+
+func verdict(action uint32) filter { return filter{{Code: unix.BPF_RET | unix.BPF_K, K: action}} }
+
+func allow() filter                  { return verdict(unix.SECCOMP_RET_ALLOW) }
+func refuse(errno unix.Errno) filter { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
+func askBroker() filter              { return verdict(unix.SECCOMP_RET_USER_NOTIF) }
+
+// installFilter binds the calling thread, and what it forks, to f. It returns the descriptor
+// on which askBroker's questions arrive.
+func installFilter(f filter) (listener int, err error) {
+	// Once the broker has a call, only a fatal signal interrupts it, so none is carried out twice.
+	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	prog := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
+	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog)))
+	switch {
+	case errors.Is(errno, unix.EBUSY):
+		return 0, fmt.Errorf("another sandbox already brokers this process's system calls: %w", errno)
+	case errno != 0:
+		return 0, os.NewSyscallError("seccomp", errno)
+	}
+	return int(fd), nil
 }

@@ -1,9 +1,14 @@
 package sandbox
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -18,7 +23,7 @@ func adoptOrphans() error {
 	return os.NewSyscallError("become a subreaper: prctl", unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 }
 
-// terminateAll sends SIGTERM to the cell's processes. One born meanwhile gets only the SIGKILL.
+// terminateAll sends SIGTERM to the sandbox's processes. One born meanwhile gets only the SIGKILL.
 func (r *reaper) terminateAll() {
 	pids, _ := allProcesses()
 	// List first: a process that is born in answer to the signal is part of someone's clean-up.
@@ -94,4 +99,103 @@ func killRound(chosen func(pid int) bool) (killed []int, err error) {
 		killed = append(killed, pid)
 	}
 	return killed, err
+}
+
+// allProcesses lists process IDs from the highest, which is nearly always from the newest.
+func allProcesses() ([]int, error) {
+	names, err := readNames("/proc")
+	pids := make([]int, 0, len(names))
+	for _, name := range slices.Backward(names) {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// parentOf returns the parent process of a process or thread.
+func parentOf(pid int) (int, error) {
+	stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	if err != nil {
+		return 0, err
+	}
+	// "pid (name) state parent ...", where the process chooses its name, brackets and all.
+	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+	if len(fields) < 2 {
+		return 0, fmt.Errorf("process %d has a malformed stat file", pid)
+	}
+	return strconv.Atoi(string(fields[1]))
+}
+
+// checkDescendant returns nil if pid descends from this process, ESRCH if there is no such
+// process or thread, and otherwise EPERM.
+func checkDescendant(pid int) error {
+	const attempts = 4
+	for range attempts {
+		ancestor, err := parentOf(pid)
+		if err != nil {
+			return unix.ESRCH
+		}
+		for err == nil && ancestor != 0 {
+			if ancestor == os.Getpid() {
+				return nil
+			}
+			ancestor, err = parentOf(ancestor)
+		}
+		if err == nil {
+			break
+		}
+		// An ancestor ended during the walk, so the line has changed.
+	}
+	return unix.EPERM
+}
+
+// isChild reports whether pid is a child of this process, dead or alive. One system call, with
+// no file to open, makes it quick enough to catch a process that lives only to fork.
+func isChild(pid int) bool {
+	var info unix.Siginfo
+	return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOHANG|unix.WNOWAIT|unix.WALL, nil) == nil
+}
+
+// A mark tells a sandbox's processes from the caller's other children, once a lost reaper has left
+// them side by side. It is a random hard limit on markResource, which the kernel has ignored
+// since 2.4.25 but keeps across fork, exec, setsid and death. A confined command cannot change it.
+type mark int64
+
+const markResource = unix.RLIMIT_LOCKS
+
+// newMark picks a mark below the caller's own limit, since a limit can only be lowered.
+func newMark() (mark, error) {
+	var own unix.Rlimit
+	if err := unix.Getrlimit(markResource, &own); err != nil {
+		return 0, os.NewSyscallError("getrlimit", err)
+	}
+	half := int64(min(own.Max, math.MaxInt64) / 2)
+	if half == 0 {
+		return 0, errors.New("the limit on file locks (ulimit -x) is too low to mark a sandbox with")
+	}
+	return mark(half + rand.Int64N(half)), nil //nolint:gosec // it must be unique, not secret
+}
+
+// checkMarkable sets the limit to what it is already, which is refused inside a confined sandbox.
+func checkMarkable() error {
+	var own unix.Rlimit
+	if err := unix.Getrlimit(markResource, &own); err != nil {
+		return os.NewSyscallError("getrlimit", err)
+	}
+	if err := unix.Setrlimit(markResource, &own); err != nil {
+		return fmt.Errorf("confinement must set a resource limit, which it cannot inside a confined command: %w", err)
+	}
+	return nil
+}
+
+// apply marks this process and all that it starts.
+func (m mark) apply() error {
+	limit := unix.Rlimit{Cur: uint64(m), Max: uint64(m)}
+	return os.NewSyscallError("mark the sandbox: setrlimit", unix.Setrlimit(markResource, &limit))
+}
+
+func (m mark) isOn(pid int) bool {
+	var limit unix.Rlimit
+	return unix.Prlimit(pid, markResource, nil, &limit) == nil && limit.Max == uint64(m)
 }

@@ -13,7 +13,7 @@ import (
 // A reaperLink is the caller's hold on a reaper process.
 type reaperLink struct {
 	sending sync.Mutex
-	orders  *os.File // its closing, by dismiss or by the caller's death, ends the cell
+	orders  *os.File // its closing, by dismiss or by the caller's death, ends the sandbox
 	reports *os.File
 	decoder *decoder
 
@@ -91,7 +91,7 @@ func (l *reaperLink) send(m message) {
 	_ = writeMessage(l.orders, m)
 }
 
-// receive returns the next report or, once the cell is empty, ErrReaperLost.
+// receive returns the next report or, once the sandbox is empty, ErrReaperLost.
 func (l *reaperLink) receive() (report, error) {
 	r := l.decoder.report()
 	if l.decoder.err != nil {

@@ -46,7 +46,7 @@ func TestAllAgainAsOrdinaryUser(t *testing.T) {
 	if err := os.Chown(home, nobody, nobody); err != nil {
 		t.Skipf("there is no other user to become: %v", err)
 	}
-	binary := filepath.Join(home, "confine.test")
+	binary := filepath.Join(home, "sandbox.test")
 	require.NoError(t, exec.CommandContext(t.Context(), "cp", self(t), binary).Run())
 	require.NoError(t, os.Chmod(binary, 0o755))
 
@@ -79,32 +79,32 @@ func needConfinement(t testing.TB) {
 	}
 }
 
-// bothKinds runs a test on a confined cell's policy and on an unconfined one's.
+// bothKinds runs a test on a confined sandbox's policy and on an unconfined one's.
 func bothKinds(t *testing.T, test func(*testing.T, *Policy)) {
 	t.Helper()
 	t.Run("confined", func(t *testing.T) { test(t, &Policy{}) })
 	t.Run("unconfined", func(t *testing.T) { test(t, nil) })
 }
 
-// newCell opens a cell, and checks at the end of the test that it closes without a trace.
-func newCell(t *testing.T, policy *Policy) *Cell {
+// newSandbox opens a sandbox, and checks at the end of the test that it closes without a trace.
+func newSandbox(t *testing.T, policy *Policy) *Sandbox {
 	t.Helper()
 	if policy != nil {
 		needConfinement(t)
 	}
-	cell, err := Open(policy)
+	box, err := Open(policy)
 	require.NoError(t, err)
-	return closedAfterTest(t, cell)
+	return closedAfterTest(t, box)
 }
 
-func closedAfterTest(t *testing.T, cell *Cell) *Cell {
+func closedAfterTest(t *testing.T, box *Sandbox) *Sandbox {
 	t.Helper()
-	cell.KillAt(patience)
+	box.KillAt(patience)
 	t.Cleanup(func() {
-		assert.NoError(t, cell.Close())
-		assert.NoDirExists(t, cell.Scratch())
+		assert.NoError(t, box.Close())
+		assert.NoDirExists(t, box.Scratch())
 	})
-	return cell
+	return box
 }
 
 func command(args ...string) Command {
@@ -116,34 +116,34 @@ func shell(script string, args ...string) Command {
 }
 
 // run returns how a command ended and all that it printed.
-func run(t *testing.T, cell *Cell, cmd Command) (Exit, string) {
+func run(t *testing.T, box *Sandbox, cmd Command) (Exit, string) {
 	t.Helper()
 	var out bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &out, &out
-	require.NoError(t, cell.Start(cmd))
-	return wait(t, cell), out.String()
+	require.NoError(t, box.Start(cmd))
+	return wait(t, box), out.String()
 }
 
-func succeed(t *testing.T, cell *Cell, cmd Command) string {
+func succeed(t *testing.T, box *Sandbox, cmd Command) string {
 	t.Helper()
-	exit, out := run(t, cell, cmd)
+	exit, out := run(t, box, cmd)
 	require.Equal(t, Exit{}, exit, out)
 	return out
 }
 
-func wait(t *testing.T, cell *Cell) Exit {
+func wait(t *testing.T, box *Sandbox) Exit {
 	t.Helper()
-	exit, err := cell.Wait()
+	exit, err := box.Wait()
 	require.NoError(t, err)
 	return exit
 }
 
 // start starts a command and returns its output, to be read as it comes.
-func start(t *testing.T, cell *Cell, cmd Command) *bufio.Reader {
+func start(t *testing.T, box *Sandbox, cmd Command) *bufio.Reader {
 	t.Helper()
 	out, w := outputPipe(t)
 	cmd.Stdout, cmd.Stderr = w, w
-	require.NoError(t, cell.Start(cmd))
+	require.NoError(t, box.Start(cmd))
 	return out
 }
 

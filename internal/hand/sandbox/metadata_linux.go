@@ -12,7 +12,7 @@ type metadataCall struct {
 	change change
 }
 
-type change func(scratchFile, asker) error
+type change func(scratchFile, target) error
 
 // A scratchFile is an O_PATH descriptor for a file that is known to lie in the scratch folder.
 type scratchFile struct {
@@ -47,7 +47,7 @@ func byPathOrDescriptor(fd, path, flags uint64) fileRef {
 }
 
 func setMode(mode uint64) change {
-	return func(f scratchFile, _ asker) error {
+	return func(f scratchFile, _ target) error {
 		// The folder stays private, yet unpacking an archive that holds "." must not fail.
 		if f.isRoot {
 			return nil
@@ -64,7 +64,7 @@ func setMode(mode uint64) change {
 }
 
 func setOwner(uid, gid uint64) change {
-	return func(f scratchFile, _ asker) error {
+	return func(f scratchFile, _ target) error {
 		err := unix.Fchownat(f.fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH)
 		// tar and cp -p expect root to be able to give files away, and fail if it cannot.
 		if errors.Is(err, unix.EPERM) && unix.Geteuid() == 0 {
@@ -75,13 +75,13 @@ func setOwner(uid, gid uint64) change {
 }
 
 // A timesReader reads the access and modification times in one of the forms that calls take.
-type timesReader func(a asker, address uint64) ([]unix.Timespec, error)
+type timesReader func(t target, address uint64) ([]unix.Timespec, error)
 
 func setTimes(address uint64, read timesReader) change {
-	return func(f scratchFile, a asker) (err error) {
+	return func(f scratchFile, t target) (err error) {
 		var times []unix.Timespec // nil means now
 		if address != 0 {
-			if times, err = read(a, address); err != nil {
+			if times, err = read(t, address); err != nil {
 				return err
 			}
 		}
@@ -89,7 +89,7 @@ func setTimes(address uint64, read timesReader) change {
 	}
 }
 
-func readTimespecs(a asker, address uint64) ([]unix.Timespec, error) {
+func readTimespecs(t target, address uint64) ([]unix.Timespec, error) {
 	times := make([]unix.Timespec, 2)
-	return times, a.read(address, times)
+	return times, t.read(address, times)
 }

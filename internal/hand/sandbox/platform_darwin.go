@@ -4,11 +4,12 @@ import (
 	"errors"
 	"os"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// macOS has no Landlock and no subreapers. A cell there is the command's process group.
+// macOS has no Landlock and no subreapers. A sandbox there is the command's process group.
 
 const (
 	descriptorFolder = "/dev/fd"
@@ -20,7 +21,7 @@ func Available() error { return errors.New("confinement needs Linux, and this is
 
 func landlockABI() int { return 0 }
 
-func newJail(string, setup) (spawner, error) { return nil, Available() }
+func newLauncher(string, setup) (spawner, error) { return nil, Available() }
 
 func thisExecutable() (string, error) { return os.Executable() }
 
@@ -51,3 +52,13 @@ func (r *reaper) killAll() error {
 	}
 	return nil
 }
+
+// On macOS this clock, unlike the one behind Go's timers, runs while the machine sleeps.
+const sleepCountingClock = unix.CLOCK_MONOTONIC_RAW
+
+// An alarm rings often, whatever it is set to, and the reaper looks at the clock each time.
+type alarm struct{ rings <-chan time.Time }
+
+func newAlarm() (*alarm, error) { return &alarm{rings: time.Tick(100 * time.Millisecond)}, nil }
+
+func (*alarm) set(instant) error { return nil }

@@ -42,7 +42,7 @@ func checkProc() error {
 		err = unix.ESRCH
 	}
 	if err != nil {
-		return fmt.Errorf("a cell needs /proc mounted for this PID namespace: %w", err)
+		return fmt.Errorf("a sandbox needs /proc mounted for this PID namespace: %w", err)
 	}
 	return nil
 }
@@ -50,8 +50,41 @@ func checkProc() error {
 // thisExecutable names the running file even after an upgrade has replaced it.
 func thisExecutable() (string, error) { return executableLink, checkProc() }
 
-// commandAttr gives the command a session, so that each process group in the cell holds only
-// the cell's processes. It also dies with the reaper, in case the caller is killed with it.
+// commandAttr gives the command a session, so that each process group in the sandbox holds only
+// the sandbox's processes. It also dies with the reaper, in case the caller is killed with it.
 func commandAttr() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: unix.SIGKILL}
+}
+
+const sleepCountingClock = unix.CLOCK_BOOTTIME
+
+// An alarm rings at an instant. Go's own timers stand still while the machine sleeps.
+type alarm struct {
+	timer int
+	rings chan struct{}
+}
+
+func newAlarm() (*alarm, error) {
+	timer, err := unix.TimerfdCreate(sleepCountingClock, unix.TFD_CLOEXEC|unix.TFD_NONBLOCK)
+	if err != nil {
+		return nil, os.NewSyscallError("timerfd_create", err)
+	}
+	a := &alarm{timer: timer, rings: make(chan struct{})}
+	go func() {
+		defer close(a.rings) // a broken alarm rings for ever, which is safer than never
+		f := os.NewFile(uintptr(timer), "timerfd")
+		var expirations [8]byte
+		for {
+			if _, err := f.Read(expirations[:]); err != nil {
+				return
+			}
+			a.rings <- struct{}{}
+		}
+	}()
+	return a, nil
+}
+
+func (a *alarm) set(at instant) error {
+	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(at))}
+	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(a.timer, unix.TFD_TIMER_ABSTIME, &spec, nil))
 }

@@ -28,15 +28,15 @@ func TestEverydayProgramsWork(t *testing.T) {
 		t.Run(tc.program, func(t *testing.T) {
 			t.Parallel()
 			needProgram(t, tc.program)
-			assert.Equal(t, tc.want, succeed(t, newCell(t, &Policy{}), shell(tc.script)))
+			assert.Equal(t, tc.want, succeed(t, newSandbox(t, &Policy{}), shell(tc.script)))
 		})
 	}
 }
 
 func TestFIFOCarriesAMessageOut(t *testing.T) {
-	cell := newCell(t, &Policy{})
-	readLine(t, start(t, cell, shell(`mkfifo fifo; echo ready; echo message >fifo`)))
-	message, err := os.ReadFile(cell.Scratch() + "/fifo")
+	box := newSandbox(t, &Policy{})
+	readLine(t, start(t, box, shell(`mkfifo fifo; echo ready; echo message >fifo`)))
+	message, err := os.ReadFile(box.Scratch() + "/fifo")
 	require.NoError(t, err)
 	assert.Equal(t, "message\n", string(message))
 }
@@ -50,10 +50,10 @@ func TestCurlNeedsNet(t *testing.T) {
 
 	cmd := command("curl", "-sS", "--cacert", "ca.pem", server.URL)
 	fetch := func(net bool) (Exit, string) {
-		cell := newCell(t, &Policy{Net: net})
+		box := newSandbox(t, &Policy{Net: net})
 		ca := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
-		writeFile(t, cell.Scratch()+"/ca.pem", string(ca), 0o600)
-		return run(t, cell, cmd)
+		writeFile(t, box.Scratch()+"/ca.pem", string(ca), 0o600)
+		return run(t, box, cmd)
 	}
 	exit, out := fetch(true)
 	assert.Equal(t, Exit{}, exit)
@@ -69,5 +69,5 @@ func TestResolverAndCertificatesAreReadable(t *testing.T) {
 			present = append(present, path)
 		}
 	}
-	assert.ElementsMatch(t, present, readable(t, newCell(t, &Policy{Net: true}), "", "/", present...))
+	assert.ElementsMatch(t, present, readable(t, newSandbox(t, &Policy{Net: true}), "", "/", present...))
 }

@@ -44,7 +44,7 @@ func eventually(t *testing.T, condition func() bool) {
 	require.Eventually(t, condition, patience, time.Millisecond)
 }
 
-// bystander starts a child of the test that belongs to no cell.
+// bystander starts a child of the test that belongs to no sandbox.
 func bystander(t *testing.T) int {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "sleep", "60")
@@ -64,11 +64,11 @@ func isRunning(pid int) bool {
 
 func TestDaemonDiesWithTheCommand(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
-		cell := newCell(t, policy)
-		f := readFamily(t, start(t, cell, shell(daemonize)))
-		assert.Equal(t, Exit{}, wait(t, cell))
+		box := newSandbox(t, policy)
+		f := readFamily(t, start(t, box, shell(daemonize)))
+		assert.Equal(t, Exit{}, wait(t, box))
 		assert.True(t, f.isGone())
-		require.NoError(t, cell.Close())
+		require.NoError(t, box.Close())
 		assert.False(t, exists(f.reaper))
 	})
 }
@@ -76,50 +76,50 @@ func TestDaemonDiesWithTheCommand(t *testing.T) {
 func TestFastForkersDie(t *testing.T) {
 	needProgram(t, "perl")
 	bothKinds(t, func(t *testing.T, policy *Policy) {
-		cell := newCell(t, policy)
-		out := start(t, cell, shell(`for i in 1 2 3; do perl -e "$1" & done; sleep 60`, hop))
+		box := newSandbox(t, policy)
+		out := start(t, box, shell(`for i in 1 2 3; do perl -e "$1" & done; sleep 60`, hop))
 		for range 3 {
 			require.Equal(t, "hopping", readLine(t, out))
 		}
 		began := time.Now()
-		cell.Stop(0)
-		assert.Equal(t, killed(), wait(t, cell)) // a survivor would hold the pipe, and Wait would fail
+		box.Stop(0)
+		assert.Equal(t, killed(), wait(t, box)) // a survivor would hold the pipe, and Wait would fail
 		assert.Less(t, time.Since(began), patience/4)
 	})
 }
 
 func TestDescendantsGetTheirGrace(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
-		cell := newCell(t, policy)
+		box := newSandbox(t, policy)
 		// The detached shell saves its work only once the command itself is gone.
 		const saver = `trap 'while kill -0 $0 2>/dev/null; do :; done; echo saved; exit' TERM; echo ready; while :; do :; done`
-		out := start(t, cell, shell(`setsid sh -c "$1" $$ & wait`, saver))
+		out := start(t, box, shell(`setsid sh -c "$1" $$ & wait`, saver))
 		readLine(t, out)
-		cell.Stop(time.Hour)
-		assert.Equal(t, Exit{Code: -1, Signal: unix.SIGTERM}, wait(t, cell))
+		box.Stop(time.Hour)
+		assert.Equal(t, Exit{Code: -1, Signal: unix.SIGTERM}, wait(t, box))
 		assert.Equal(t, "saved", readLine(t, out))
 	})
 }
 
-func TestLostReaperCostsOnlyItsOwnCell(t *testing.T) {
+func TestLostReaperCostsOnlyItsOwnSandbox(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
 		other := bystander(t)
-		var cells [8]*Cell
+		var boxes [8]*Sandbox
 		var families [8]family
-		for i := range cells {
-			cells[i] = newCell(t, policy)
-			families[i] = readFamily(t, start(t, cells[i], shell(daemonize+`touch file; sleep 60`)))
+		for i := range boxes {
+			boxes[i] = newSandbox(t, policy)
+			families[i] = readFamily(t, start(t, boxes[i], shell(daemonize+`touch file; sleep 60`)))
 		}
 		signals := []unix.Signal{unix.SIGKILL, unix.SIGKILL, unix.SIGSTOP}
 		for i, sig := range signals {
 			require.NoError(t, unix.Kill(families[i].reaper, sig))
 		}
-		for i, cell := range cells {
+		for i, box := range boxes {
 			if i >= len(signals) {
 				assert.True(t, isRunning(families[i].command) && isRunning(families[i].daemon))
 				continue
 			}
-			exit, err := cell.Wait()
+			exit, err := box.Wait()
 			require.ErrorIs(t, err, ErrReaperLost)
 			assert.Equal(t, killed(), exit)
 			assert.True(t, families[i].isGone())
@@ -132,14 +132,14 @@ func TestReaperOutlastsPoliteSignals(t *testing.T) {
 	caught := make(chan os.Signal, 1)
 	signal.Notify(caught, unix.SIGHUP, unix.SIGINT) // in case the tests were started with these ignored
 	defer signal.Stop(caught)
-	cell := newCell(t, nil)
-	out := succeed(t, cell, shell(`for s in HUP INT QUIT TERM; do kill -$s $PPID; done; grep -E 'Sig(Ign|Blk)' /proc/self/status`))
+	box := newSandbox(t, nil)
+	out := succeed(t, box, shell(`for s in HUP INT QUIT TERM; do kill -$s $PPID; done; grep -E 'Sig(Ign|Blk)' /proc/self/status`))
 	assert.Regexp(t, `^SigBlk:.*0000\nSigIgn:.*0000\n$`, out, "the command must not inherit deafness to them")
 }
 
 func init() { roles["caller"] = playCaller }
 
-// playCaller runs a script in a cell and prints the scratch folder, the script's output and how it
+// playCaller runs a script in a sandbox and prints the scratch folder, the script's output and how it
 // ended. At SIGINT it says so and carries on; at SIGUSR1 it sets a short deadline and freezes.
 func playCaller(args []string) {
 	var policy *Policy
@@ -148,7 +148,7 @@ func playCaller(args []string) {
 	}
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, unix.SIGINT, unix.SIGUSR1)
-	cell, err := Open(policy)
+	box, err := Open(policy)
 	if err != nil {
 		panic(err)
 	}
@@ -158,18 +158,18 @@ func playCaller(args []string) {
 				fmt.Println("interrupted")
 				continue
 			}
-			cell.KillAt(100 * time.Millisecond)
+			box.KillAt(100 * time.Millisecond)
 			_ = unix.Kill(os.Getpid(), unix.SIGSTOP)
 		}
 	}()
-	fmt.Println(cell.Scratch())
+	fmt.Println(box.Scratch())
 	cmd := shell(args[1])
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stdout
-	if err := cell.Start(cmd); err != nil {
+	if err := box.Start(cmd); err != nil {
 		panic(err)
 	}
-	fmt.Println(cell.Wait())
-	if err := cell.Close(); err != nil {
+	fmt.Println(box.Wait())
+	if err := box.Close(); err != nil {
 		panic(err)
 	}
 }

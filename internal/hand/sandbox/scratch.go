@@ -81,7 +81,7 @@ func removeOrHoist(path, root string) (moved string, err error) {
 
 // OpenFile opens a file of the wanted type, 0 for a plain one, by its path within the scratch folder.
 // The command can make anything of that folder, so this follows no link out of it and never blocks.
-func (c *Cell) OpenFile(name string, flag int, want fs.FileMode) (*os.File, error) {
+func (c *Sandbox) OpenFile(name string, flag int, want fs.FileMode) (*os.File, error) {
 	root, err := os.OpenRoot(c.scratch)
 	if err != nil {
 		return nil, err

@@ -17,7 +17,7 @@ import (
 // An outcomes maps what a probe tried to the error that it got.
 type outcomes map[string]error
 
-// probes are run by the test binary inside a cell.
+// probes are run by the test binary inside a sandbox.
 var probes = map[string]func(arg string) outcomes{
 	"metadata": probeMetadata,
 	"sockets":  probeSockets,
@@ -39,12 +39,12 @@ func init() {
 }
 
 // probe runs a script in which "probe NAME ARG" is a command.
-func probe(t *testing.T, cell *Cell, script string, args ...string) outcomes {
+func probe(t *testing.T, box *Sandbox, script string, args ...string) outcomes {
 	t.Helper()
 	cmd := shell(`probe() { "$SELF" probe "$@"; }; `+script, args...)
 	cmd.Env = append(cmd.Env, "SELF="+self(t))
 	got := outcomes{}
-	for line := range strings.Lines(succeed(t, cell, cmd)) {
+	for line := range strings.Lines(succeed(t, box, cmd)) {
 		name, number, _ := strings.Cut(strings.TrimSpace(line), "=")
 		errno, err := strconv.Atoi(number)
 		require.NoError(t, err, line)
@@ -111,10 +111,10 @@ func TestMetadataChangesOnlyInScratch(t *testing.T) {
 		"setxattr": unix.EOPNOTSUPP, "fsetxattr": unix.EOPNOTSUPP, "flags": unix.ENOTTY,
 		"bad path": unix.EFAULT, "bad fd": unix.EBADF, "missing": unix.ENOENT,
 	}
-	cell := newCell(t, &Policy{})
-	probe(t, cell, `mkdir d; cd d; : >../f; probe metadata ../f`).assertAll(t, nil, everywhere)
+	box := newSandbox(t, &Policy{})
+	probe(t, box, `mkdir d; cd d; : >../f; probe metadata ../f`).assertAll(t, nil, everywhere)
 	var stat unix.Stat_t
-	require.NoError(t, unix.Stat(cell.Scratch()+"/f", &stat))
+	require.NoError(t, unix.Stat(box.Scratch()+"/f", &stat))
 	assert.EqualValues(t, 0o644, stat.Mode&0o777)
 	assert.EqualValues(t, 1000, stat.Mtim.Sec)
 
@@ -122,7 +122,7 @@ func TestMetadataChangesOnlyInScratch(t *testing.T) {
 	var before, after unix.Stat_t
 	require.NoError(t, unix.Stat(root+"/file", &before))
 	for _, script := range []string{`probe metadata "$1/file"`, `ln -s "$1" link; probe metadata link/file`, `cd "$1"; probe metadata file`} {
-		probe(t, newCell(t, &Policy{Read: []string{root}}), script, root).assertAll(t, unix.EPERM, everywhere)
+		probe(t, newSandbox(t, &Policy{Read: []string{root}}), script, root).assertAll(t, unix.EPERM, everywhere)
 	}
 	require.NoError(t, unix.Stat(root+"/file", &after))
 	assert.Equal(t, before, after)
@@ -131,7 +131,7 @@ func TestMetadataChangesOnlyInScratch(t *testing.T) {
 func TestSwappingALinkDoesNotMisleadTheBroker(t *testing.T) {
 	needProgram(t, "perl")
 	root := tree(t, "file")
-	succeed(t, newCell(t, &Policy{}), command("perl", "-e", `
+	succeed(t, newSandbox(t, &Policy{}), command("perl", "-e", `
 		open F, ">inside";
 		if (!fork) { while (1) { for ("inside", $ARGV[0]) { symlink $_, "new"; rename "new", "link" } } }
 		until ($done > 200 && $refused > 200) { chmod(0777, "link") ? $done++ : $!{EPERM} && $refused++ }`, root+"/file"))
@@ -159,9 +159,9 @@ func probeSockets(string) outcomes {
 }
 
 func TestSockets(t *testing.T) {
-	probe(t, newCell(t, &Policy{}), `probe sockets -`).
+	probe(t, newSandbox(t, &Policy{}), `probe sockets -`).
 		assertAll(t, unix.EACCES, outcomes{"stream pair": nil, "seqpacket pair": nil})
-	probe(t, newCell(t, &Policy{Net: true}), `probe sockets -`).
+	probe(t, newSandbox(t, &Policy{Net: true}), `probe sockets -`).
 		assertAll(t, unix.EACCES, outcomes{"stream pair": nil, "seqpacket pair": nil, "tcp": nil, "udp": nil, "routes": nil})
 }
 
@@ -201,12 +201,12 @@ func probeFeatures(string) outcomes {
 }
 
 func TestFeaturesThatReachOutsideAreAbsent(t *testing.T) {
-	probe(t, newCell(t, &Policy{}), `probe features -`).assertAll(t, unix.ENOSYS,
+	probe(t, newSandbox(t, &Policy{}), `probe features -`).assertAll(t, unix.ENOSYS,
 		outcomes{"user namespace": unix.EPERM, "signal owner": unix.EPERM, "shed the mark": unix.EPERM, "read the mark": nil})
 }
 
 func TestNoCapabilities(t *testing.T) {
-	out := succeed(t, newCell(t, &Policy{}), shell(`grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2`))
+	out := succeed(t, newSandbox(t, &Policy{}), shell(`grep -E '^(Cap(Inh|Prm|Eff|Amb)|NoNewPrivs)' /proc/self/status | cut -f2`))
 	assert.Equal(t, strings.Repeat("0000000000000000\n", 4)+"1\n", out)
 }
 
@@ -243,26 +243,26 @@ func probeReaper(reaper string) outcomes {
 	return o
 }
 
-func TestOnlyProcessesInTheCellCanBeTouched(t *testing.T) {
+func TestOnlyProcessesInTheSandboxCanBeTouched(t *testing.T) {
 	needConfinement(t)
 	for name, abi := range map[string]int{"oldest kernel": abiTruncate, "this kernel": landlockABI()} {
 		t.Run(name, func(t *testing.T) {
-			newCell := func() *Cell {
-				cell, err := open(setup{landlockABI: abi})
+			newSandbox := func() *Sandbox {
+				box, err := open(setup{landlockABI: abi})
 				require.NoError(t, err)
-				return closedAfterTest(t, cell)
+				return closedAfterTest(t, box)
 			}
-			probe(t, newCell(), `probe process "$(setsid sh -c 'sleep 60 >/dev/null & echo $!')"`).assertAll(t, nil, nil)
+			probe(t, newSandbox(), `probe process "$(setsid sh -c 'sleep 60 >/dev/null & echo $!')"`).assertAll(t, nil, nil)
 
-			// Another cell's command has the same user and no more capabilities, so only the cell protects it.
-			neighbour := readFamily(t, start(t, newCell(), shell(daemonize+`sleep 60`))).command
+			// Another sandbox's command has the same user and no more capabilities, so only the sandbox protects it.
+			neighbour := readFamily(t, start(t, newSandbox(), shell(daemonize+`sleep 60`))).command
 			for _, outsider := range []int{bystander(t), neighbour} {
-				got := probe(t, newCell(), `probe process $1`, strconv.Itoa(outsider))
+				got := probe(t, newSandbox(), `probe process $1`, strconv.Itoa(outsider))
 				for name, err := range got {
 					require.ErrorIs(t, err, os.ErrPermission, name)
 				}
 			}
-			assert.Equal(t, outcomes{"list threads": nil}, probe(t, newCell(), `probe reaper $PPID`))
+			assert.Equal(t, outcomes{"list threads": nil}, probe(t, newSandbox(), `probe reaper $PPID`))
 		})
 	}
 }

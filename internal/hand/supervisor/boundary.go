@@ -23,9 +23,9 @@ const (
 
 // An ending is why a hand is gone. It has no cause if it exited 0 by itself.
 type ending struct {
-	cause  record.Cause
-	reason string
-	mute   bool // it was stopped without ever having made a sound
+	cause      record.Cause
+	reason     string
+	neverSpoke bool // it was stopped without ever having made a sound
 	// finished says that it exited 0, if only as it was being stopped.
 	finished bool
 }
@@ -33,7 +33,7 @@ type ending struct {
 // watch returns once the hand and all its descendants are gone, having stopped it at any boundary.
 func (u *run) watch(ctx context.Context) ending {
 	gone := make(chan ending, 1)
-	go func() { gone <- u.exited(u.cell.Wait()) }()
+	go func() { gone <- u.exited(u.box.Wait()) }()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
@@ -43,7 +43,7 @@ func (u *run) watch(ctx context.Context) ending {
 			end = ending{cause: record.Interrupted, reason: "irin was interrupted"}
 		}
 		if end.cause != "" {
-			u.cell.Stop(max(0, min(grace, time.Until(s.ceiling())-closing)))
+			u.box.Stop(max(0, min(grace, time.Until(s.ceiling())-closing)))
 			end.finished = (<-gone).finished
 			return end
 		}
@@ -77,8 +77,8 @@ func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 	default:
 		return end, ceiling
 	}
-	end.mute = !s.sounded
-	if end.mute {
+	end.neverSpoke = !s.spoke
+	if end.neverSpoke {
 		end.reason += "; it never made a sound, so it is probably buffering its output: make it stream, or extend --silence"
 	}
 	return end, next

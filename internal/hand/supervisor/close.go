@@ -14,7 +14,7 @@ import (
 
 // close records how the run ended, with all that its hand left. It waits out a store that is busy or
 // away: for long if the hand has finished its work, and else while the lease lasts.
-func (u *run) close(ctx context.Context, end ending, door *door) (client.Entry, error) {
+func (u *run) close(ctx context.Context, end ending, mailbox *mailbox) (client.Entry, error) {
 	patience := retry.Patience
 	if end.cause != "" {
 		patience = time.Until(u.snapshot().leaseEnd)
@@ -32,7 +32,7 @@ func (u *run) close(ctx context.Context, end ending, door *door) (client.Entry, 
 		}
 		transcript.Log, transcript.Cut = &log, cut
 	}
-	account, err := retry.Do(window, func(ctx context.Context) (record.Account, error) { return u.account(ctx, door, end.cause != "") })
+	account, err := retry.Do(window, func(ctx context.Context) (record.Account, error) { return u.account(ctx, mailbox, end.cause != "") })
 	if err != nil && end.cause == "" {
 		end = ending{cause: record.Exited, reason: u.reason("its report could not be taken: " + err.Error())}
 	}
@@ -51,7 +51,7 @@ func (u *run) close(ctx context.Context, end ending, door *door) (client.Entry, 
 	if account.Report != "" || account.ReportFile != nil {
 		transcript.Work = &account
 	}
-	stop := client.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.mute, Transcript: transcript}
+	stop := client.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.neverSpoke, Transcript: transcript}
 	stopped, err := retry.Do(window, func(ctx context.Context) (client.Changed, error) { return client.Stop.Do(ctx, u.Service, stop) })
 	if err == nil {
 		err = u.ownRun(context.WithoutCancel(ctx), &stopped.Entry)
@@ -78,8 +78,8 @@ func (u *run) ownRun(ctx context.Context, entry *client.Entry) error {
 	return err
 }
 
-func (u *run) account(ctx context.Context, door *door, cutShort bool) (record.Account, error) {
-	report, err := u.report(door, cutShort)
+func (u *run) account(ctx context.Context, mailbox *mailbox, cutShort bool) (record.Account, error) {
+	report, err := u.report(mailbox, cutShort)
 	if err != nil {
 		return record.Account{}, err
 	}
@@ -88,8 +88,8 @@ func (u *run) account(ctx context.Context, door *door, cutShort bool) (record.Ac
 }
 
 // report opens the hand's report file if it wrote one, and else its stdout.
-func (u *run) report(door *door, cutShort bool) (io.ReadCloser, error) {
-	file, err := door.report()
+func (u *run) report(mailbox *mailbox, cutShort bool) (io.ReadCloser, error) {
+	file, err := mailbox.report()
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ type Call struct {
 type Answer struct {
 	Entry *client.Entry `json:"entry,omitzero"`
 	Doc   *client.Doc   `json:"doc,omitzero"`
-	Error *fault.Error  `json:"error,omitzero"` // only on the way through a door
+	Error *fault.Error  `json:"error,omitzero"` // only on the way through a mailbox
 }
 
 // A Hand makes calls for whoever has a run's handle: a free hand, or a pool hand's supervisor.

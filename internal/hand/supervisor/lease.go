@@ -37,7 +37,7 @@ func (u *run) heartbeat(ctx context.Context) error {
 		u.update(func(s *state) {
 			if end := leaseEnd(asked, renewed.Entry); end.After(s.leaseEnd) {
 				s.leaseEnd = end
-				u.cell.KillAt(time.Until(end))
+				u.box.KillAt(time.Until(end))
 			}
 		})
 	}

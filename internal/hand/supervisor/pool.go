@@ -47,7 +47,7 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 		p.running.Add(1)
 		hands.Go(func() {
 			defer p.running.Add(-1)
-			outcome, err := u.see(ctx)
+			outcome, err := u.supervise(ctx)
 			p.note(u, outcome, err)
 			// What stopped this run from starting or closing would only burn the next one's attempts.
 			if err != nil && !retry.Passing(err) {

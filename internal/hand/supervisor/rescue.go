@@ -26,8 +26,8 @@ func (u *run) lostReport(ctx context.Context, run *client.Run, closing error) bo
 }
 
 // rescue saves the report, unless it is empty, in a file that outlasts the scratch folder, and says where.
-func (u *run) rescue(door *door) string {
-	path, err := u.saveReport(door)
+func (u *run) rescue(mailbox *mailbox) string {
+	path, err := u.saveReport(mailbox)
 	switch {
 	case err != nil:
 		return fmt.Sprintf("the report of %s did not reach the store, and could not be saved: %v", u.claimed.Row.ID, err)
@@ -37,8 +37,8 @@ func (u *run) rescue(door *door) string {
 	return fmt.Sprintf("the report of %s did not reach the store, and is saved in %s", u.claimed.Row.ID, path)
 }
 
-func (u *run) saveReport(door *door) (path string, err error) {
-	report, err := u.report(door, false)
+func (u *run) saveReport(mailbox *mailbox) (path string, err error) {
+	report, err := u.report(mailbox, false)
 	if err != nil {
 		return "", err
 	}

@@ -22,10 +22,10 @@ type run struct {
 	*Runner
 	hand    Hand // speaks for the process, which never learns the handle
 	claimed client.Entry
-	cell    *sandbox.Cell
+	box     *sandbox.Sandbox
 	output  *output
 	says    says
-	texts   *secret.Series // those in its calls, which the door serves one at a time
+	texts   *secret.Series // those in its calls, which the mailbox serves one at a time
 	// reportCut is how many bytes the report lacks, once the run is closed.
 	reportCut int64
 
@@ -46,31 +46,31 @@ func newRun(r *Runner, entry client.Entry) *run {
 	return u
 }
 
-// see takes a claimed run to its end. Closing it must outlast ctx, which only interrupts the hand.
-func (u *run) see(ctx context.Context) (Outcome, error) {
+// supervise takes a claimed run to its end. Closing it must outlast ctx, which only interrupts the hand.
+func (u *run) supervise(ctx context.Context) (Outcome, error) {
 	lasting, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
 	order, err := TrustedOrder(&u.claimed.Row, u.Signers, u.Claim)
 	if err == nil {
-		u.cell, err = sandbox.Open(u.policy(order))
+		u.box, err = sandbox.Open(u.policy(order))
 	}
 	if err != nil {
 		return u.abandon(lasting, err)
 	}
-	defer func() { _ = u.cell.Close() }() // its reaper sees to the rest, even if this fails
+	defer func() { _ = u.box.Close() }() // its reaper sees to the rest, even if this fails
 
-	door, err := openDoor(u.cell)
+	mailbox, err := openMailbox(u.box)
 	if err != nil {
 		return u.abandon(lasting, err)
 	}
-	defer door.close()
-	command, err := u.command(order, door)
-	u.cell.KillAt(time.Until(u.state.leaseEnd))
+	defer mailbox.close()
+	command, err := u.command(order, mailbox)
+	u.box.KillAt(time.Until(u.state.leaseEnd))
 	if err == nil {
-		err = u.cell.Start(command)
+		err = u.box.Start(command)
 	}
 	if errors.Is(err, sandbox.ErrStopped) {
-		entry, err := u.close(ctx, u.tooLate(), door)
+		entry, err := u.close(ctx, u.tooLate(), mailbox)
 		return Outcome{Entry: entry}, err
 	}
 	if err != nil {
@@ -78,19 +78,19 @@ func (u *run) see(ctx context.Context) (Outcome, error) {
 	}
 	go u.renew(lasting)
 	go u.follow(lasting)
-	go door.serve(lasting, u.answer)
+	go mailbox.serve(lasting, u.answer)
 	finishEcho := u.output.relay(lasting, u.hand, u.Echo)
 	defer finishEcho()
 
 	end := u.watch(ctx)
-	door.hush()
-	entry, err := u.close(ctx, end, door)
+	mailbox.stopServing()
+	entry, err := u.close(ctx, end, mailbox)
 	if err == nil && entry.Row.Run == nil {
 		err = errors.New("the run's end was answered with no run")
 	}
 	outcome := Outcome{Entry: entry, Tail: u.output.tail(), ReportCut: u.reportCut, Fell: u.says.fell}
 	if end.finished && u.lostReport(lasting, entry.Row.Run, err) {
-		outcome.Rescued = u.rescue(door)
+		outcome.Rescued = u.rescue(mailbox)
 	}
 	return outcome, err
 }
@@ -116,14 +116,14 @@ func (u *run) policy(order directive.Envelope) *sandbox.Policy {
 	return policy
 }
 
-func (u *run) command(order directive.Envelope, door *door) (sandbox.Command, error) {
+func (u *run) command(order directive.Envelope, mailbox *mailbox) (sandbox.Command, error) {
 	row, err := json.Marshal(&u.claimed.Row)
 	scope := cmp.Or(order.Scope, new(fence.Scope))
 	command := sandbox.Command{
 		Args: u.Args, Stdin: append(row, '\n'), Stdout: u.output.stream(true), Stderr: u.output.stream(false),
 		Env: append([]string{
 			"IRIN_ID=" + order.ID.String(), variable("IRIN_JOB", order.Job), variable("IRIN_SUBJECT", scope.Subject),
-			"IRIN_REPORT_FILE=" + door.reportPath(), DoorVariable + "=" + door.path(),
+			"IRIN_REPORT_FILE=" + mailbox.reportPath(), MailboxVariable + "=" + mailbox.path(),
 		}, u.Env...),
 	}
 	if u.Prompt {

@@ -60,7 +60,7 @@ func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	return claimed.see(ctx)
+	return claimed.supervise(ctx)
 }
 
 func (r *Runner) claim(ctx context.Context, wait time.Duration) (*run, error) {

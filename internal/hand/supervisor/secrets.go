@@ -11,9 +11,9 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// screen masks the secrets in a call, before a check can quote a clipped piece of one, and returns the
+// maskCall masks the secrets in a call, before a check can quote a clipped piece of one, and returns the
 // content to go with it. What masking would falsify is refused: an artifact, or an amount.
-func (u *run) screen(call *Call, content io.Reader) (io.Reader, error) {
+func (u *run) maskCall(call *Call, content io.Reader) (io.Reader, error) {
 	mask, next := u.Secrets.Mask, u.texts.Mask
 	var amounts []int64
 	call.Doc = mask(call.Doc)

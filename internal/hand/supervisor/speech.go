@@ -27,10 +27,10 @@ const (
 	urgentSays  = 500
 )
 
-// answer serves a call that came through the door.
+// answer serves a call that came through the mailbox.
 func (u *run) answer(ctx context.Context, call Call, content io.Reader) (Answer, error) {
 	u.hear(func(s *state) { s.hearCall(0) })
-	content, err := u.screen(&call, content)
+	content, err := u.maskCall(&call, content)
 	if err != nil {
 		return Answer{}, err
 	}

@@ -18,7 +18,7 @@ type state struct {
 	ended      bool // the store has closed the run, or will not renew its lease
 
 	heard    time.Time
-	sounded  bool
+	spoke    bool
 	called   time.Time // when it last made a call
 	quietEnd time.Time // of a silence that this call declared
 }
@@ -29,7 +29,7 @@ func leaseEnd(asked time.Time, entry client.Entry) time.Time {
 
 // hearOutput ends a declared silence, unless the call that declared it may have overtaken the output.
 func (s *state) hearOutput() {
-	s.heard, s.sounded = time.Now(), true
+	s.heard, s.spoke = time.Now(), true
 	if s.heard.Sub(s.called) > readLag {
 		s.quietEnd = time.Time{}
 	}
@@ -37,7 +37,7 @@ func (s *state) hearOutput() {
 
 func (s *state) hearCall(quietFor time.Duration) {
 	now := time.Now()
-	s.heard, s.sounded, s.called, s.quietEnd = now, true, now, now.Add(quietFor)
+	s.heard, s.spoke, s.called, s.quietEnd = now, true, now, now.Add(quietFor)
 }
 
 // hear notes a sound. Ending a declared silence brings a deadline nearer, which the watch must learn.

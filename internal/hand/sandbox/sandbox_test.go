@@ -18,47 +18,47 @@ import (
 
 func TestStreamsAndExitCode(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
-		cell := newCell(t, policy)
+		box := newSandbox(t, policy)
 		var stdout, stderr bytes.Buffer
 		cmd := shell(`cat /dev/stdin >/dev/stdout; echo oops >/dev/stderr; echo lost >/dev/null; exit 3`)
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.Repeat([]byte("x"), 1<<20), &stdout, &stderr
-		require.NoError(t, cell.Start(cmd))
-		assert.Equal(t, Exit{Code: 3}, wait(t, cell))
+		require.NoError(t, box.Start(cmd))
+		assert.Equal(t, Exit{Code: 3}, wait(t, box))
 		assert.Equal(t, 1<<20, stdout.Len())
 		assert.Equal(t, "oops\n", stderr.String())
-		assert.DirExists(t, cell.Scratch())
+		assert.DirExists(t, box.Scratch())
 	})
 }
 
 func TestUnreadInputAndUnwantedOutputBlockNothing(t *testing.T) {
-	cell := newCell(t, nil)
+	box := newSandbox(t, nil)
 	cmd := shell(`head -c 1000000 /dev/zero`)
 	cmd.Stdin = make([]byte, 1<<20)
-	require.NoError(t, cell.Start(cmd))
-	assert.Equal(t, Exit{}, wait(t, cell))
+	require.NoError(t, box.Start(cmd))
+	assert.Equal(t, Exit{}, wait(t, box))
 }
 
 func TestEnvironmentIsOnlyWhatWasGiven(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
-		cell := newCell(t, policy)
-		out := succeed(t, cell, Command{Args: []string{"env"}, Env: []string{"A=1", "HOME=/elsewhere", "A=\xff"}})
-		assert.Equal(t, "A=\xff\nHOME="+cell.Scratch()+"\nTMPDIR="+cell.Scratch()+"\n", out)
+		box := newSandbox(t, policy)
+		out := succeed(t, box, Command{Args: []string{"env"}, Env: []string{"A=1", "HOME=/elsewhere", "A=\xff"}})
+		assert.Equal(t, "A=\xff\nHOME="+box.Scratch()+"\nTMPDIR="+box.Scratch()+"\n", out)
 	})
 }
 
 func TestWorkingFolder(t *testing.T) {
-	cell := newCell(t, nil)
-	assert.Equal(t, cell.Scratch()+"\n", succeed(t, cell, command("pwd")))
+	box := newSandbox(t, nil)
+	assert.Equal(t, box.Scratch()+"\n", succeed(t, box, command("pwd")))
 
 	dir := tree(t)
 	writeFile(t, dir+"/where", "#!/bin/sh\npwd -P\n", 0o700)
 	cmd := command("./where")
 	cmd.Dir = dir
-	assert.Equal(t, dir+"\n", succeed(t, newCell(t, nil), cmd))
+	assert.Equal(t, dir+"\n", succeed(t, newSandbox(t, nil), cmd))
 
 	t.Chdir(dir)
-	cell = newCell(t, nil)
-	assert.Equal(t, cell.Scratch()+"\n", succeed(t, cell, command("./where")))
+	box = newSandbox(t, nil)
+	assert.Equal(t, box.Scratch()+"\n", succeed(t, box, command("./where")))
 }
 
 func TestStartSaysWhy(t *testing.T) {
@@ -82,90 +82,90 @@ func TestStartSaysWhy(t *testing.T) {
 			{command("true", "a\x00b"), "NUL byte", syscall.EINVAL},
 			{Command{Args: []string{"true"}, Dir: dir + "/plain"}, "working folder", syscall.ENOTDIR},
 		} {
-			cell := newCell(t, policy)
-			err := cell.Start(tc.cmd)
+			box := newSandbox(t, policy)
+			err := box.Start(tc.cmd)
 			require.ErrorContains(t, err, tc.text)
 			if tc.is != nil {
 				require.ErrorIs(t, err, tc.is)
 			}
-			_, err = cell.Wait()
+			_, err = box.Wait()
 			require.ErrorContains(t, err, "not started")
 		}
 	})
 }
 
-func TestACellRunsOneCommand(t *testing.T) {
-	cell := newCell(t, nil)
-	succeed(t, cell, command("true"))
-	require.ErrorContains(t, cell.Start(command("true")), "already")
+func TestASandboxRunsOneCommand(t *testing.T) {
+	box := newSandbox(t, nil)
+	succeed(t, box, command("true"))
+	require.ErrorContains(t, box.Start(command("true")), "already")
 
-	cell = newCell(t, nil)
-	require.NoError(t, cell.Close())
-	cell.Stop(0)
-	require.ErrorContains(t, cell.Start(command("true")), "already")
+	box = newSandbox(t, nil)
+	require.NoError(t, box.Close())
+	box.Stop(0)
+	require.ErrorContains(t, box.Start(command("true")), "already")
 }
 
-func TestNothingStartsInAStoppedCell(t *testing.T) {
-	cell := newCell(t, nil)
-	cell.Stop(math.MaxInt64)
-	require.ErrorIs(t, cell.Start(command("true")), ErrStopped)
+func TestNothingStartsInAStoppedSandbox(t *testing.T) {
+	box := newSandbox(t, nil)
+	box.Stop(math.MaxInt64)
+	require.ErrorIs(t, box.Start(command("true")), ErrStopped)
 
-	cell = newCell(t, nil)
-	cell.KillAt(-time.Second)
-	require.ErrorIs(t, cell.Start(command("true")), ErrStopped)
+	box = newSandbox(t, nil)
+	box.KillAt(-time.Second)
+	require.ErrorIs(t, box.Start(command("true")), ErrStopped)
 }
 
 func TestStopTerminates(t *testing.T) {
-	cell := newCell(t, nil)
-	start(t, cell, command("sleep", "60"))
-	cell.Stop(time.Hour)
-	assert.Equal(t, Exit{Code: -1, Signal: syscall.SIGTERM}, wait(t, cell))
+	box := newSandbox(t, nil)
+	start(t, box, command("sleep", "60"))
+	box.Stop(time.Hour)
+	assert.Equal(t, Exit{Code: -1, Signal: syscall.SIGTERM}, wait(t, box))
 }
 
 func TestGraceCanOnlyBeShortened(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
-		cell := newCell(t, policy)
-		out := start(t, cell, shell(`trap 'echo term' TERM; echo ready; while :; do sleep 60 & wait || :; done`))
+		box := newSandbox(t, policy)
+		out := start(t, box, shell(`trap 'echo term' TERM; echo ready; while :; do sleep 60 & wait || :; done`))
 		readLine(t, out)
-		cell.KillAt(time.Minute)
-		cell.Stop(time.Hour)
+		box.KillAt(time.Minute)
+		box.Stop(time.Hour)
 		require.Equal(t, "term", readLine(t, out))
 
 		const grace = 50 * time.Millisecond
 		began := time.Now()
-		cell.Stop(grace)
-		cell.Stop(time.Hour)
-		assert.Equal(t, killed(), wait(t, cell))
+		box.Stop(grace)
+		box.Stop(time.Hour)
+		assert.Equal(t, killed(), wait(t, box))
 		assert.WithinRange(t, time.Now(), began.Add(grace), began.Add(patience))
 	})
 }
 
 func TestKillAtMovesBothWays(t *testing.T) {
-	cell := newCell(t, nil)
-	cell.KillAt(0)
-	cell.KillAt(time.Hour)
-	start(t, cell, command("sleep", "60"))
+	box := newSandbox(t, nil)
+	box.KillAt(0)
+	box.KillAt(time.Hour)
+	start(t, box, command("sleep", "60"))
 	const limit = 50 * time.Millisecond
 	began := time.Now()
-	cell.KillAt(limit)
-	assert.Equal(t, killed(), wait(t, cell))
+	box.KillAt(limit)
+	assert.Equal(t, killed(), wait(t, box))
 	assert.WithinRange(t, time.Now(), began.Add(limit), began.Add(patience))
 }
 
 func TestCloseEndsARunningCommand(t *testing.T) {
-	cell := newCell(t, nil)
-	start(t, cell, command("sleep", "60"))
-	go func() { assert.NoError(t, cell.Close()) }()
-	assert.Equal(t, killed(), wait(t, cell))
+	box := newSandbox(t, nil)
+	start(t, box, command("sleep", "60"))
+	go func() { assert.NoError(t, box.Close()) }()
+	assert.Equal(t, killed(), wait(t, box))
 }
 
 func TestFailingWriterDoesNotHurtTheCommand(t *testing.T) {
 	r, w := io.Pipe()
 	require.NoError(t, r.Close())
-	cell, cmd := newCell(t, nil), shell(`head -c 1000000 /dev/zero`)
+	box, cmd := newSandbox(t, nil), shell(`head -c 1000000 /dev/zero`)
 	cmd.Stdout = w
-	require.NoError(t, cell.Start(cmd))
-	exit, err := cell.Wait()
+	require.NoError(t, box.Start(cmd))
+	exit, err := box.Wait()
 	require.ErrorIs(t, err, io.ErrClosedPipe)
 	assert.Equal(t, Exit{}, exit)
 }
@@ -174,29 +174,29 @@ func TestStuckWriterDoesNotHangWait(t *testing.T) {
 	t.Parallel()
 	r, w := io.Pipe()
 	t.Cleanup(func() { _ = r.Close() })
-	cell, cmd := newCell(t, nil), shell(`echo unread; exit 4`)
+	box, cmd := newSandbox(t, nil), shell(`echo unread; exit 4`)
 	cmd.Stdout = w
-	require.NoError(t, cell.Start(cmd))
-	exit, err := cell.Wait()
+	require.NoError(t, box.Start(cmd))
+	exit, err := box.Wait()
 	require.ErrorIs(t, err, ErrOutputCut)
 	assert.Equal(t, Exit{Code: 4}, exit)
 }
 
 func TestCloseRemovesAnAwkwardTree(t *testing.T) {
 	outside := tree(t, "kept")
-	cell := newCell(t, nil)
-	info, err := os.Stat(cell.Scratch())
+	box := newSandbox(t, nil)
+	info, err := os.Stat(box.Scratch())
 	require.NoError(t, err)
 	assert.Equal(t, fs.ModeDir|0o700, info.Mode())
 
-	root, err := os.OpenRoot(cell.Scratch())
+	root, err := os.OpenRoot(box.Scratch())
 	require.NoError(t, err)
 	require.NoError(t, root.MkdirAll(strings.Repeat("longer-than-any-path/", 500), 0o700))
 	require.NoError(t, root.Close())
-	succeed(t, cell, shell(`mkdir -p a/b/c; touch a/b/c/f; ln -s "$1" a/link; chmod 000 a/b/c a/b a .`, outside))
+	succeed(t, box, shell(`mkdir -p a/b/c; touch a/b/c/f; ln -s "$1" a/link; chmod 000 a/b/c a/b a .`, outside))
 
-	require.NoError(t, cell.Close())
-	assert.NoDirExists(t, cell.Scratch())
+	require.NoError(t, box.Close())
+	assert.NoDirExists(t, box.Scratch())
 	assert.FileExists(t, filepath.Join(outside, "kept"))
 }
 
@@ -207,12 +207,12 @@ func BenchmarkTrue(b *testing.B) {
 				needConfinement(b)
 			}
 			for b.Loop() {
-				cell, err := Open(policy)
+				box, err := Open(policy)
 				require.NoError(b, err)
-				require.NoError(b, cell.Start(command("true")))
-				_, err = cell.Wait()
+				require.NoError(b, box.Start(command("true")))
+				_, err = box.Wait()
 				require.NoError(b, err)
-				require.NoError(b, cell.Close())
+				require.NoError(b, box.Close())
 			}
 		})
 	}

@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/keyfile"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/testkit"
 )
 

@@ -10,14 +10,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A jail is one thread of the reaper that gives up its rights and then forks the command, which
+// A launcher is one thread of the reaper that gives up its rights and then forks the command, which
 // inherits the loss. Capabilities, seccomp filters and Landlock domains all belong to threads,
 // so the rest of the reaper keeps its own and no second helper process is needed.
 //
 // The thread shares the reaper's memory, yet Landlock sees it as one of the command's own. Two
 // things keep the command off it: the reaper is not dumpable, which bars everything that needs
 // ptrace rights, and the filter refuses signals to it.
-type jail struct {
+type launcher struct {
 	scratch string
 	setup   setup
 	rules   *ruleset
@@ -31,8 +31,8 @@ type spawnResult struct {
 	err error
 }
 
-// newJail does all that can be done before the program is known.
-func newJail(scratch string, s setup) (spawner, error) {
+// newLauncher does all that can be done before the program is known.
+func newLauncher(scratch string, s setup) (spawner, error) {
 	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
 		return nil, os.NewSyscallError("prctl", err)
 	}
@@ -44,63 +44,63 @@ func newJail(scratch string, s setup) (spawner, error) {
 	if err != nil {
 		return nil, err
 	}
-	j := &jail{scratch: scratch, setup: s, rules: rules, programs: make(chan program), results: make(chan spawnResult)}
-	go j.runThread()
+	l := &launcher{scratch: scratch, setup: s, rules: rules, programs: make(chan program), results: make(chan spawnResult)}
+	go l.runThread()
 
 	reads, err := newReadGrants(rules, s.policy.Hide)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.allowWrites(reads); err != nil {
+	if err := l.allowWrites(reads); err != nil {
 		return nil, err
 	}
 	if err := reads.allow(slices.Concat(systemPaths(), []string{executableLink}, s.policy.Read)...); err != nil {
 		return nil, err
 	}
-	return func(p program) (int, error) { return j.spawn(p, reads) }, nil
+	return func(p program) (int, error) { return l.spawn(p, reads) }, nil
 }
 
-func (j *jail) allowWrites(reads *readGrants) error {
+func (l *launcher) allowWrites(reads *readGrants) error {
 	for _, device := range harmlessDevices() {
 		if reads.isHidden(device) {
 			continue
 		}
-		if err := j.rules.allow(device, accessDevice); err != nil {
+		if err := l.rules.allow(device, accessDevice); err != nil {
 			return err
 		}
 	}
-	return j.rules.allow(j.scratch, accessScratch)
+	return l.rules.allow(l.scratch, accessScratch)
 }
 
-func (j *jail) spawn(p program, reads *readGrants) (int, error) {
+func (l *launcher) spawn(p program, reads *readGrants) (int, error) {
 	if file, err := filepath.EvalSymlinks(p.path); err == nil && reads.isHidden(file) {
 		return 0, fmt.Errorf("it lies in a hidden place: %w", unix.EACCES)
 	}
-	if err := reads.allow(append(installPaths(searchPath(p.env), j.setup.home), p.path)...); err != nil {
+	if err := reads.allow(append(installPaths(searchPath(p.env), l.setup.home), p.path)...); err != nil {
 		return 0, err
 	}
-	j.programs <- p
-	result := <-j.results
+	l.programs <- p
+	result := <-l.results
 	return result.pid, result.err
 }
 
-func (j *jail) runThread() {
+func (l *launcher) runThread() {
 	runtime.LockOSThread() // for good: no other goroutine may ever run here
-	err := j.filterThread()
-	p := <-j.programs
+	err := l.filterThread()
+	p := <-l.programs
 	if err == nil {
-		err = j.rules.restrictThread()
+		err = l.rules.restrictThread()
 	}
 	if err != nil {
-		j.results <- spawnResult{err: fmt.Errorf("confine: %w", err)}
+		l.results <- spawnResult{err: fmt.Errorf("confine: %w", err)}
 		return
 	}
 	pid, err := spawn(p)
-	j.results <- spawnResult{pid, err}
+	l.results <- spawnResult{pid, err}
 	select {} // the command's parent-death signal is tied to this thread
 }
 
-func (j *jail) filterThread() error {
+func (l *launcher) filterThread() error {
 	if err := dropCapabilities(); err != nil {
 		return err
 	}
@@ -109,15 +109,15 @@ func (j *jail) filterThread() error {
 		return os.NewSyscallError("prctl", err)
 	}
 	listener, err := installFilter(syscallFilter(filterOptions{
-		net:           j.setup.policy.Net,
-		signalsScoped: j.setup.landlockABI >= abiScopes,
-		reaper:        int32(unix.Getpid()),
-		jailThread:    int32(unix.Gettid()),
+		net:            l.setup.policy.Net,
+		signalsScoped:  l.setup.landlockABI >= abiScopes,
+		reaper:         int32(unix.Getpid()),
+		launcherThread: int32(unix.Gettid()),
 	}))
 	if err != nil {
 		return err
 	}
-	go broker{listener: listener, scratch: j.scratch}.serve()
+	go broker{listener: listener, scratch: l.scratch}.serve()
 	return nil
 }
 
