@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
@@ -106,7 +107,7 @@ func (l *Local) replayClaim(tx *store.Tx, _ client.ClaimRequest, made access.Spa
 
 func (l *Local) handle(id directive.ID, attempt int64) string {
 	if l.handles != nil {
-		return hex.EncodeToString(store.Derive(l.handles, id, attempt))
+		return hex.EncodeToString(sig.Derive(l.handles, id, attempt))
 	}
 	return hex.EncodeToString(l.newSecret("handle", id, attempt))
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
@@ -32,9 +33,9 @@ func (l *Local) putProgress(hold client.Hold, text string) (record.File, error) 
 }
 
 // putNote writes the file of a note, unless the hold is not live or may note no more.
-func (l *Local) putNote(hold client.Hold, shelf store.Files, text string) (record.File, error) {
-	if l.store.Frozen() {
-		return record.File{}, store.ErrFrozen
+func (l *Local) putNote(hold client.Hold, shelf blob.Store, text string) (record.File, error) {
+	if l.store.ChainOnly() {
+		return record.File{}, store.ErrChainOnly
 	}
 	var from uploader
 	err := l.store.View(func(tx *store.Tx) error {
@@ -54,8 +55,8 @@ func (l *Local) putDoc(ctx context.Context, req client.PutDocRequest) (out clien
 	if err := cmp.Or(docs.CheckName(req.Name), fault.CheckText("the document", req.Text, docs.MaxText)); err != nil {
 		return out, err
 	}
-	if l.store.Frozen() {
-		return out, store.ErrFrozen
+	if l.store.ChainOnly() {
+		return out, store.ErrChainOnly
 	}
 	if err := l.Admitted(); err != nil {
 		return out, err

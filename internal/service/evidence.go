@@ -10,6 +10,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/hands"
@@ -22,14 +23,14 @@ func init() {
 	handle(client.GetEvidence, Cost{Base: 4 << 20}, (*Local).getEvidence) // so that only a few files are hashed at once
 }
 
-func (l *Local) evidence() store.Files { return l.store.Files(store.Evidence) }
+func (l *Local) evidence() blob.Store { return l.store.Blobs(blob.Evidence) }
 
-func (l *Local) memories() store.Files { return l.store.Files(store.Memory) }
+func (l *Local) memories() blob.Store { return l.store.Blobs(blob.Memory) }
 
 // putEvidence keeps a file for a record to name.
 func (l *Local) putEvidence(_ context.Context, req client.Upload) (record.File, error) {
-	if l.store.Frozen() {
-		return record.File{}, store.ErrFrozen
+	if l.store.ChainOnly() {
+		return record.File{}, store.ErrChainOnly
 	}
 	var (
 		it      outbox.Item
@@ -71,7 +72,7 @@ func (l *Local) putEvidence(_ context.Context, req client.Upload) (record.File, 
 	}
 	file, err := l.putWithinQuota(from, limit, l.evidence(), req.Content)
 	if err == nil && l.store.token != nil {
-		_, err = l.store.Files(store.Uploads).Put(bytes.NewReader(uploadNote(it.Tenant, file)))
+		_, err = l.store.Blobs(blob.Uploads).Put(bytes.NewReader(uploadNote(it.Tenant, file)))
 	}
 	return file, err
 }
@@ -87,7 +88,7 @@ func (l *Local) checkUploaded(file record.File) error {
 		return nil
 	}
 	note := uploadNote(l.ownTenant(), file)
-	err := l.store.Files(store.Uploads).Check(record.File{SHA256: chain.Sum(note), Size: int64(len(note))})
+	err := l.store.Blobs(blob.Uploads).Check(record.File{SHA256: chain.Sum(note), Size: int64(len(note))})
 	if fault.Is(err, fault.BadEvidence) {
 		return file.Bad("is missing")
 	}
@@ -129,7 +130,7 @@ func checkNamed(tx *store.Tx, it *outbox.Item, own *outbox.Run, file record.File
 }
 
 func (l *Local) openEvidence(file record.File) (*os.File, error) {
-	if l.store.Frozen() {
+	if l.store.ChainOnly() {
 		return nil, fault.Errorf(fault.NotFound, "the chain holds only the hash of this file, %s", file.SHA256).
 			WithHint("The file is in the store's evidence folder, under that name.")
 	}

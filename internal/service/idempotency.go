@@ -11,6 +11,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
@@ -45,8 +46,8 @@ func (l *Local) WithIdempotencyKey(key string) *Local {
 func (l *Local) newOnce(op *client.Spec, request any) (*once, error) {
 	asked := sha256.New()
 	err := json.MarshalWrite(asked, request, jsontext.AllowDuplicateNames(true)) // decoding it has refused them
-	secret := store.Derive([]byte(l.bearer), op.Path, l.idempotencyKey)
-	return &once{secret: secret, digest: chain.Hash(store.Derive(secret, "request", asked.Sum(nil)))}, err
+	secret := sig.Derive([]byte(l.bearer), op.Path, l.idempotencyKey)
+	return &once{secret: secret, digest: chain.Hash(sig.Derive(secret, "request", asked.Sum(nil)))}, err
 }
 
 // update runs the change that the request asks for. One that is cancelled before its commit writes nothing.
@@ -105,5 +106,5 @@ func (l *Local) newSecret(purpose ...any) []byte {
 	if l.once == nil || l.store.Seeded() {
 		return l.store.Random(purpose...)
 	}
-	return store.Derive(l.once.secret, purpose...)
+	return sig.Derive(l.once.secret, purpose...)
 }

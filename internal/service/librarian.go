@@ -35,8 +35,8 @@ func (l *Local) putMemory(hold client.Hold, text string) (chain.Hash, error) {
 }
 
 func (l *Local) readMemory(r docs.Request) (string, error) {
-	if l.store.Frozen() {
-		return "", store.ErrFrozen
+	if l.store.ChainOnly() {
+		return "", store.ErrChainOnly
 	}
 	file, err := l.memories().OpenHash(r.SHA256)
 	if err != nil {

@@ -83,7 +83,7 @@ func writeAt(path string, flag int, data []byte, offset int64) error {
 // readLog returns a run, and more of its output unless that has become evidence.
 func (l *Local) readLog(ctx context.Context, req client.ReadLogRequest) (out client.Log, err error) {
 	out.Run, err = l.showRun(ctx, req.RunRequest)
-	if err != nil || out.Run.Output != nil || l.store.Frozen() {
+	if err != nil || out.Run.Output != nil || l.store.ChainOnly() {
 		return out, err
 	}
 	file, err := os.Open(l.liveLog(out.Run.ID, out.Run.Attempt))

@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
@@ -166,6 +167,6 @@ func (l *Local) Revoked(callers []*Local) (revoked []*Local, err error) {
 // derived from the token, so any server of the log finds them again with handle, and for no other token.
 func (l *Local) Keyed() (_ *Local, handle func(id directive.ID, attempt int64) string) {
 	caller := *l
-	caller.handles = store.Derive([]byte(l.bearer), "handles", l.store.LogID)
+	caller.handles = sig.Derive([]byte(l.bearer), "handles", l.store.LogID)
 	return &caller, caller.handle
 }

@@ -53,7 +53,7 @@ func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receip
 // withCheckpoint grows the tree a step at a time, letting others have the lock between steps.
 func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, proof.Checkpoint, ed25519.PrivateKey) error) error {
 	defer l.store.Progress(1, 1)
-	for ; ctx.Err() == nil; time.Sleep(store.Yield) {
+	for ; ctx.Err() == nil; time.Sleep(store.RoundPause) {
 		var done bool
 		err := l.store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
 			var covered int64

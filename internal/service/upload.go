@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -83,7 +84,7 @@ func (g *uploadCounter) prune(tx *store.Tx) {
 }
 
 // putWithinQuota keeps a file for a run, within its quota. A caller with no token has the disk anyway.
-func (l *Local) putWithinQuota(u uploader, limit quota, shelf store.Files, r io.Reader) (record.File, error) {
+func (l *Local) putWithinQuota(u uploader, limit quota, shelf blob.Store, r io.Reader) (record.File, error) {
 	if l.store.token == nil || u.attempt == 0 {
 		return shelf.Put(r)
 	}
@@ -99,7 +100,7 @@ func (l *Local) putWithinQuota(u uploader, limit quota, shelf store.Files, r io.
 }
 
 // putComplete gathers an upload in a file with no name, of which a crash leaves nothing, and then keeps it.
-func (l *Local) putComplete(shelf store.Files, r io.Reader) (record.File, error) {
+func (l *Local) putComplete(shelf blob.Store, r io.Reader) (record.File, error) {
 	whole, err := os.CreateTemp(l.store.Dir, ".tmp-")
 	if err != nil {
 		return record.File{}, err

@@ -9,6 +9,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
@@ -38,7 +39,7 @@ func (b *bench) open(dir, clock string) (s *site, err error) {
 		return nil, err
 	}
 	s.ops = service.New(s.store)
-	s.signer, err = keyfile.ReadPrivate(filepath.Join(store.KeysDir(dir), "signer.pem"))
+	s.signer, err = keyfile.ReadPrivate(filepath.Join(keyring.Dir(dir), "signer.pem"))
 	return s, err
 }
 

@@ -128,7 +128,7 @@ func TestALongChainIsCheckedInSteps(t *testing.T) {
 	t.Parallel()
 	const each = 8000
 	s := newSite(t)
-	s.OK("submit", s.file(bytes.ReplaceAll(proposals("long", store.ChoreBytes/each), []byte("磁盘"), bytes.Repeat([]byte("x"), each))))
+	s.OK("submit", s.file(bytes.ReplaceAll(proposals("long", store.MaxRoundBytes/each), []byte("磁盘"), bytes.Repeat([]byte("x"), each))))
 	s.submit("late", 1)
 	s.submit("last", 1)
 	requireKept, sound := s.watchIndex(), s.chain()

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/testkit"
 )
@@ -27,7 +28,7 @@ func TestACommitTornAtEveryByteIsSetAside(t *testing.T) {
 	t.Parallel()
 	s, commit := unacknowledged(t)
 	sound, head := s.chain(), s.read(chain.HeadFile)
-	key, err := store.OwnKey(s.Dir)
+	key, err := keyring.OwnKey(s.Dir)
 	require.NoError(t, err)
 	for size := 1; size < len(commit); size++ {
 		s.write(chain.ChainFile, slices.Concat(sound, commit[:size]))

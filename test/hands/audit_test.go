@@ -10,7 +10,7 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/engine/evidence"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
@@ -61,7 +61,7 @@ func TestASealedBreachOfAHandsRuleFailsTheAudit(t *testing.T) {
 		"review without the verb":   {`grant "review"`, func(f *forgery) body { return record.Review{Ref: f.live(), Text: "x"} }},
 		"escalate without the verb": {`grant "escalate"`, func(f *forgery) body { return record.Escalate{Ref: f.live(), Text: "x"} }},
 		"attach without the verb": {`grant "report"`, func(f *forgery) body {
-			file, err := evidence.In(f.Dir).Put(strings.NewReader("x"))
+			file, err := blob.Evidence.In(f.Dir).Put(strings.NewReader("x"))
 			require.NoError(f.T, err)
 			return record.Attach{Ref: f.live(), Artifact: record.Artifact{Name: "a", File: file}}
 		}},

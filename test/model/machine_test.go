@@ -271,7 +271,7 @@ func (m *machine) options() store.Options {
 func (m *machine) setClock(t *rapid.T, now int64) {
 	var err error
 	m.now = now
-	m.store.World, err = store.NewWorld(true, m.options())
+	m.store.Source, err = m.options().Source(true)
 	require.NoError(t, err)
 }
 

@@ -54,7 +54,7 @@ func (r *rig) must(_ any, err error) {
 // pass moves the store's clock, either way.
 func (r *rig) pass(d time.Duration) {
 	var err error
-	r.store.World, err = store.NewWorld(true, store.Options{Now: r.store.Now().Add(d).Format(time.RFC3339Nano)})
+	r.store.Source, err = store.Options{Now: r.store.Now().Add(d).Format(time.RFC3339Nano)}.Source(true)
 	require.NoError(r.t, err)
 }
 

@@ -197,7 +197,7 @@ func (s *session) openChain(path string) (*store.Store, error) {
 	for _, warning := range warnings(report) {
 		s.Notef("%s", warning)
 	}
-	return store.Freeze(snapshot, check.Tables, report.Tip, s.options())
+	return store.OpenAudited(snapshot, check.Tables, report.Tip, s.options())
 }
 
 // logKey returns the one key that a chain from elsewhere is to be held against.

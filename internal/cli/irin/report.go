@@ -78,7 +78,7 @@ func (s *session) survey(tables *index.Index, tip chain.Tip) (*report.Survey, er
 		defer snapshot.Close()
 		content = snapshot
 	}
-	audited, err := store.Freeze(content, tables, tip, s.options())
+	audited, err := store.OpenAudited(content, tables, tip, s.options())
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/cli/cmdline"
-	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/hand/supervisor"
@@ -104,7 +104,7 @@ func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
 		if err != nil {
 			return nil, err
 		}
-		path = filepath.Join(store.KeysDir(dir), "worker.pem")
+		path = filepath.Join(keyring.Dir(dir), "worker.pem")
 	}
 	key, err := keyfile.ReadPrivate(path)
 	if errors.Is(err, fs.ErrNotExist) && !s.Given("worker-key") {
@@ -206,7 +206,7 @@ func (s *session) hiddenPaths(keyFlag string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	paths := []string{dir, store.KeysDir(dir), s.String(keyFlag)}
+	paths := []string{dir, keyring.Dir(dir), s.String(keyFlag)}
 	if usual, err := cmdline.DefaultDir(); err == nil {
 		paths = append(paths, usual)
 	}

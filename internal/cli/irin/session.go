@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/clockrand"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/service"
@@ -69,7 +70,7 @@ func (s *session) connect() (err error) {
 // dir returns the store's folder, for a command that cannot do with less.
 func (s *session) dir() (string, error) {
 	if s.Given("chain") {
-		return "", store.ErrFrozen
+		return "", store.ErrChainOnly
 	}
 	return s.StoreDir()
 }
@@ -109,16 +110,16 @@ func (s *session) identity() (client.Identity, error) {
 }
 
 // world returns the clock and the source of chance: the store's if there is one to be had.
-func (s *session) world() (store.World, error) {
+func (s *session) world() (clockrand.Source, error) {
 	options := s.options()
 	if options.Now == "" && options.Seed == "" {
-		return store.World{}, nil
+		return clockrand.Source{}, nil
 	}
 	identity, err := s.identity()
 	if err != nil && !fault.Is(err, fault.NoStore) {
-		return store.World{}, err
+		return clockrand.Source{}, err
 	}
-	return store.NewWorld(identity.Test, options)
+	return options.Source(identity.Test)
 }
 
 // positive refuses a zero that was given, where zero would otherwise read as "no limit".

@@ -12,7 +12,8 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/cli/cmdline"
-	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/engine/clockrand"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/keyfile"
 )
@@ -62,7 +63,7 @@ func runSign(s *session) error {
 type signer struct {
 	order directive.Order
 	key   ed25519.PrivateKey
-	world store.World
+	world clockrand.Source
 }
 
 func (s *session) signer(audience string) (sg signer, err error) {
@@ -97,7 +98,7 @@ func (s *session) privateKey(flagName, ownFile string) (ed25519.PrivateKey, erro
 	if err != nil {
 		return nil, err
 	}
-	key, err := keyfile.ReadPrivate(filepath.Join(store.KeysDir(dir), ownFile))
+	key, err := keyfile.ReadPrivate(filepath.Join(keyring.Dir(dir), ownFile))
 	if fault.Is(err, fault.IO) {
 		return nil, fault.Classify(err).WithHint("Name a private key with --%s.", flagName)
 	}

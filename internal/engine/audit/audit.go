@@ -9,8 +9,9 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/evidence"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
@@ -36,7 +37,7 @@ type Audit struct {
 	// Progress, if set, hears how many bytes are done; total is 0 if that is unknown.
 	Progress func(done, total int64)
 
-	evidence evidence.Dir
+	evidence blob.Dir
 	size     int64
 	report   Report
 	witness  *witness
@@ -51,7 +52,7 @@ func (a *Audit) Store(dir string) (*Report, error) {
 			a.Head = &head
 		}
 		if a.Key == nil {
-			a.Key, err = store.OwnKey(dir)
+			a.Key, err = keyring.OwnKey(dir)
 		}
 		if err != nil {
 			return fault.Errorf(fault.BadKey, "the store's own key cannot be read: %v", err).WithHint("Name the log key to trust with --key.")
@@ -62,7 +63,7 @@ func (a *Audit) Store(dir string) (*Report, error) {
 		return a.conclude(store.Missing(dir, err))
 	}
 	defer snapshot.Close()
-	a.evidence, a.size = evidence.In(dir), snapshot.Size()
+	a.evidence, a.size = blob.Evidence.In(dir), snapshot.Size()
 	if err := a.replay(snapshot); err != nil {
 		return a.conclude(err)
 	}

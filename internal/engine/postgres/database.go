@@ -29,7 +29,7 @@ const (
 	fileConnections  = 4
 )
 
-// A database is the connections to one log. It implements [store.Shared].
+// A database is the connections to one log. It implements [mirror.Shared].
 type database struct {
 	// Rounds have a connection to themselves, so that none waits behind a large file, and one on the
 	// side for what they must do while the first holds the log's lock or waits for it.

@@ -14,6 +14,8 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/audit"
+	"github.com/irin/irin/internal/engine/blob"
+	"github.com/irin/irin/internal/engine/mirror"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 )
@@ -41,7 +43,7 @@ type importer struct {
 
 	// What the database has of the chain, and what the rest needs.
 	common chain.Tip
-	needs  store.Needs
+	refs   blob.Refs
 }
 
 // Import audits the store in dir, adds to the database what it lacks of it, and makes the store a
@@ -94,12 +96,12 @@ func (im *importer) run(ctx context.Context) error {
 	if err := transact(ctx, im.rounds, func(tx *pgx.Conn) error { return createTables(ctx, tx) }); err != nil {
 		return im.unavailable("the database could not be made ready", err)
 	}
-	var found store.News
+	var found mirror.State
 	if _, err := scanEnd(im.rounds.QueryRow(ctx, selectEnd, im.log[:], 0), &found); err != nil {
 		return im.unavailable(noAnswer, err)
 	}
 	var err error
-	if im.common, im.needs, err = store.Survey(io.NewSectionReader(im.chain, 0, im.tip.Size), found.Records); err != nil {
+	if im.common, im.refs, err = blob.Survey(io.NewSectionReader(im.chain, 0, im.tip.Size), found.Records); err != nil {
 		return err
 	}
 	if _, err := scanEnd(im.rounds.QueryRow(ctx, selectEnd, im.log[:], im.common.Records), &found); err != nil {
@@ -115,7 +117,7 @@ func (im *importer) run(ctx context.Context) error {
 		}
 		return store.MarkMirror(im.dir)
 	}
-	if err := im.copyFiles(); err != nil {
+	if err := im.copyBlobs(); err != nil {
 		return err
 	}
 	// All lines are one transaction, so that no server can build on a part of them.
@@ -157,17 +159,17 @@ func createTables(ctx context.Context, tx *pgx.Conn) error {
 	return err
 }
 
-func (im *importer) copyFiles() (err error) {
-	for _, file := range im.needs.Evidence {
-		if err := im.copyFile(store.Evidence, file.SHA256); err != nil {
+func (im *importer) copyBlobs() (err error) {
+	for _, file := range im.refs.Evidence {
+		if err := im.copyBlob(blob.Evidence, file.SHA256); err != nil {
 			return err
 		}
 	}
-	for hash, kept := range im.needs.Memories {
+	for hash, kept := range im.refs.Memories {
 		if kept {
-			err = im.copyFile(store.Memory, hash)
+			err = im.copyBlob(blob.Memory, hash)
 		} else {
-			err = im.DeleteFile(store.Memory, hash)
+			err = im.DeleteBlob(blob.Memory, hash)
 		}
 		// No audit vouches for these texts, and a store restored from its chain and evidence has none.
 		if err != nil && !fault.Is(err, fault.BadEvidence) {
@@ -177,13 +179,13 @@ func (im *importer) copyFiles() (err error) {
 	return nil
 }
 
-func (im *importer) copyFile(shelf store.Shelf, hash chain.Hash) error {
-	content, err := shelf.In(im.dir).OpenHash(hash)
+func (im *importer) copyBlob(kind blob.Kind, hash chain.Hash) error {
+	content, err := kind.In(im.dir).OpenHash(hash)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return im.PutFile(shelf, hash, content)
+	return im.PutBlob(kind, hash, content)
 }
 
 // copyLines adds the lines that the database lacks, unless its log has moved since the survey.
@@ -195,7 +197,7 @@ func (im *importer) copyLines(ctx context.Context, tx *pgx.Conn) (moved bool, er
 	if stop(); err != nil {
 		return false, err
 	}
-	var end store.News
+	var end mirror.State
 	if _, err := scanEnd(tx.QueryRow(ctx, selectEnd, im.log[:], 0), &end); err != nil || end.Records != im.common.Records {
 		return true, err
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 )
 
-// TryLock implements [store.Shared] with an advisory lock. That has a connection to itself, so it
+// TryLock implements [mirror.Shared] with an advisory lock. That has a connection to itself, so it
 // ends with the server; if the server freezes, it ends a little after the longest gate would have.
 func (db *database) TryLock(name string) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*connectTimeout)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/engine/keyring"
+	"github.com/irin/irin/internal/engine/mirror"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 )
@@ -53,9 +55,9 @@ func (m *Mirror) open(ctx context.Context, dir string, options store.Options) (e
 		return fault.Errorf(fault.Usage, "the store in %s is not a mirror of a chain in PostgreSQL", dir).
 			WithHint("Move it in with `irind import`, or join from a folder that holds only keys/.")
 	}
-	options.Shared = m.db
+	options.Backend = mirror.New(dir, m.db)
 	if m.Store, err = store.Open(dir, options); err != nil {
-		return store.BlameMirror(err)
+		return mirror.Blame(err)
 	}
 	m.db.log = m.LogID
 	// A server that lacks the log key is to say so now, and not at its first write.
@@ -63,7 +65,7 @@ func (m *Mirror) open(ctx context.Context, dir string, options store.Options) (e
 }
 
 func (db *database) join(ctx context.Context, dir string) error {
-	key, err := store.OwnKey(dir)
+	key, err := keyring.OwnKey(dir)
 	if err != nil {
 		return fault.Errorf(fault.NoStore, "there is neither a store nor its keys in %s: %v", dir, err).
 			WithHint("Copy keys/ there from another server of the log.")
@@ -82,7 +84,7 @@ func (db *database) join(ctx context.Context, dir string) error {
 		return db.unavailable(noAnswer, err)
 	}
 	copy(db.log[:], log)
-	return store.Join(dir, db)
+	return mirror.Join(dir, db)
 }
 
 // Follow keeps the mirror up with other servers' commits, which wakes those who wait on the store.
@@ -99,9 +101,9 @@ func (m *Mirror) Follow(ctx context.Context) error {
 			clock.Pause(ctx, pollEvery)
 		}
 	})
-	for awaitNews(ctx, announced) {
+	for awaitCommit(ctx, announced) {
 		switch err := m.View(func(*store.Tx) error { return nil }); {
-		case store.Halts(err):
+		case mirror.Halts(err):
 			return err
 		case err != nil && !fault.Is(err, fault.Unavailable): // that one is logged where it arises
 			m.db.logger.Warn("the mirror cannot keep up", "cause", err)
@@ -110,8 +112,8 @@ func (m *Mirror) Follow(ctx context.Context) error {
 	return nil
 }
 
-// awaitNews waits for an announcement or the next poll, and reports whether ctx goes on.
-func awaitNews(ctx context.Context, announced <-chan struct{}) bool {
+// awaitCommit waits for an announcement or the next poll, and reports whether ctx goes on.
+func awaitCommit(ctx context.Context, announced <-chan struct{}) bool {
 	select {
 	case <-ctx.Done():
 	case <-announced:

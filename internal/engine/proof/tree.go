@@ -54,7 +54,7 @@ func nodeKey(level int, n int64) table.Key { return nodes.Key().Int(tlog.StoredH
 // it is done, a checkpoint or a proof reads only a few lines.
 func Grow(tx *store.Tx) (covered int64, done bool) {
 	from, want := table.LoadInt(tx, grown.Key()), tx.Tip().Records/block*block
-	to, stop := from, lineindex.Find(tx, from).Offset+store.ChoreBytes
+	to, stop := from, lineindex.Find(tx, from).Offset+store.MaxRoundBytes
 	for ; to < min(want, from+growStep) && lineindex.Find(tx, to).Offset < stop; to += block {
 		// With each block come the subtrees that it completes.
 		level, top := keptLevel, to/block

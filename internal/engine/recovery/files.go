@@ -4,13 +4,13 @@ import (
 	"path/filepath"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/fault"
 )
 
 // mendFiles brings the store's files into line with the chain that is kept, from those beside the copy.
 func (r *recovery) mendFiles(kept candidate, result *Result) error {
-	_, needs, err := store.Survey(kept.reader(), 0)
+	_, needs, err := blob.Survey(kept.reader(), 0)
 	if err != nil {
 		return err
 	}
@@ -20,7 +20,7 @@ func (r *recovery) mendFiles(kept candidate, result *Result) error {
 			continue
 		}
 		seen[file.SHA256] = true
-		if err := r.mendFile(store.Evidence, file.SHA256, result); fault.Is(err, fault.BadEvidence) {
+		if err := r.mendFile(blob.Evidence, file.SHA256, result); fault.Is(err, fault.BadEvidence) {
 			result.MissingEvidence = append(result.MissingEvidence, file.SHA256)
 		} else if err != nil {
 			return err
@@ -31,9 +31,9 @@ func (r *recovery) mendFiles(kept candidate, result *Result) error {
 	}
 	for hash, wanted := range needs.Memories {
 		if wanted {
-			err = r.mendFile(store.Memory, hash, result)
+			err = r.mendFile(blob.Memory, hash, result)
 		} else {
-			err = store.Memory.In(r.dir).Remove(hash) // a backup may be from before its rejection
+			err = blob.Memory.In(r.dir).Remove(hash) // a backup may be from before its rejection
 		}
 		// No audit vouches for these texts, and a backup need not have them.
 		if err != nil && !fault.Is(err, fault.BadEvidence) {
@@ -44,7 +44,7 @@ func (r *recovery) mendFiles(kept candidate, result *Result) error {
 }
 
 // mendFile fails with [fault.BadEvidence] if neither the store nor the copy has the file as it was.
-func (r *recovery) mendFile(shelf store.Shelf, hash chain.Hash, result *Result) error {
+func (r *recovery) mendFile(shelf blob.Kind, hash chain.Hash, result *Result) error {
 	own, err := shelf.In(r.dir).OpenHash(hash)
 	if err == nil {
 		return own.Close()

@@ -9,6 +9,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules"
@@ -21,17 +22,17 @@ func (r *recovery) holds(key ed25519.PublicKey) (bool, error) {
 	if key.Equal(r.own) {
 		return true, nil
 	}
-	_, err := store.HeldLogKey(r.dir, key)
-	if errors.Is(err, store.ErrKeyNotHeld) {
+	_, err := keyring.HeldLogKey(r.dir, key)
+	if errors.Is(err, keyring.ErrKeyNotHeld) {
 		return false, nil
 	}
 	return err == nil, err
 }
 
 func (r *recovery) logKey(public ed25519.PublicKey) (ed25519.PrivateKey, error) {
-	key, err := store.HeldLogKey(r.dir, public)
-	if errors.Is(err, store.ErrKeyNotHeld) {
-		return nil, store.StaleKeys(r.dir, public)
+	key, err := keyring.HeldLogKey(r.dir, public)
+	if errors.Is(err, keyring.ErrKeyNotHeld) {
+		return nil, keyring.StaleKeys(r.dir, public)
 	}
 	return key, err
 }
@@ -41,7 +42,7 @@ func (r *recovery) stage(kept candidate) error {
 	if err := os.RemoveAll(r.work); err != nil {
 		return err
 	}
-	if err := durable.Mkdir(store.KeysDir(r.work)); err != nil {
+	if err := durable.Mkdir(keyring.Dir(r.work)); err != nil {
 		return err
 	}
 	if err := durable.Copy(filepath.Join(r.work, chain.ChainFile), kept.reader(), 0o600); err != nil {
@@ -117,7 +118,7 @@ func (r *recovery) openWork(tip chain.Tip) (*store.Store, error) {
 	}
 	// What is kept may end before the store's present key sealed any of it.
 	trusted := r.own
-	if _, err := store.HeldLogKey(r.dir, s.Key); err == nil {
+	if _, err := keyring.HeldLogKey(r.dir, s.Key); err == nil {
 		trusted = s.Key
 	}
 	return s, errors.Join(keyfile.WritePrivate(s.KeyPath("log.pem"), key), keyfile.WritePublic(s.KeyPath("log.pub"), trusted))

@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
@@ -63,7 +64,7 @@ type recovery struct {
 // Run recovers the store in dir.
 func Run(dir string, request Request) (_ Result, err error) {
 	r := &recovery{Request: request, dir: dir, work: filepath.Join(dir, ".recover")}
-	if r.own, err = store.OwnKey(dir); err != nil {
+	if r.own, err = keyring.OwnKey(dir); err != nil {
 		return Result{}, missingKeys(dir, err)
 	}
 	lock, err := chain.Acquire(dir)

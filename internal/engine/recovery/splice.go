@@ -13,7 +13,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/audit"
-	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
 )
 
@@ -64,7 +64,7 @@ func (r *recovery) judgeAgainst(head *chain.Head, parts ...*io.SectionReader) (c
 		case err != nil:
 			return c, err
 		case !held && report.Sealed: // the store's own key handed the log on, so the chain is not at fault
-			return c, store.StaleKeys(r.dir, key)
+			return c, keyring.StaleKeys(r.dir, key)
 		case !held:
 			c.tip = chain.Tip{}
 		}

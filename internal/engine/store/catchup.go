@@ -54,7 +54,7 @@ func (r *round) catchUp() error {
 		if err := rules.Replay(r.index, e, body); err != nil {
 			return err
 		}
-		brief := e.Seq-from.Records < chore && e.Offset-from.Size < ChoreBytes
+		brief := e.Seq-from.Records < maxRoundRecords && e.Offset-from.Size < MaxRoundBytes
 		if e.Sig == nil || brief || e.Seq+1 >= head.Records || !canFlush {
 			return nil
 		}

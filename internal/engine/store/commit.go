@@ -39,24 +39,21 @@ func (r *round) commit(c *chain.Commit) error {
 	if len(c.Entries()) == 0 {
 		return nil
 	}
-	sealed, err := c.Seal(r.logKey)
+	sealed, err := c.Seal(r.logKey.Private)
 	if err != nil {
 		return err
 	}
 	// If the commit is not made, the round fails, and its tables are dropped.
 	r.note(c)
-	switch {
-	case r.shared != nil:
-		err = r.share(c, sealed)
-	case len(c.Entries()) >= chore:
-		err = r.appendAndIndex(c)
-	default:
-		err = r.log.Append(c, r.logKey)
+	if _, local := r.backend.(folder); local && len(c.Entries()) >= maxRoundRecords {
+		err = r.appendAndIndex(c, sealed)
+	} else {
+		err = r.session.Commit(c, sealed)
 	}
 	if err != nil {
 		return err
 	}
-	_ = r.finishRotation()
+	_ = r.logKey.FinishRotation() // if it fails, the next commit tries again
 	r.watcher.wake()
 	return nil
 }
@@ -71,9 +68,9 @@ func (r *round) note(c *chain.Commit) {
 
 // appendAndIndex readies the index on one core while another writes a large commit. The index is
 // written only once the commit is flushed, so that it is never ahead of the chain.
-func (r *round) appendAndIndex(c *chain.Commit) error {
+func (r *round) appendAndIndex(c *chain.Commit, sealed []byte) error {
 	appended := make(chan error, 1)
-	go func() { appended <- r.log.Append(c, r.logKey) }()
+	go func() { appended <- r.session.Commit(c, sealed) }()
 	wait := sync.OnceValue(func() error { return <-appended })
 	r.markFlushed()
 	err := index.Catch(func() error { return r.index.FlushAfter(wait) })

@@ -10,7 +10,8 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/evidence"
+	"github.com/irin/irin/internal/engine/blob"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules"
@@ -26,11 +27,11 @@ type Plan struct {
 
 // Create makes a store, with its three keys, in a folder that is empty or absent.
 func Create(dir string, plan Plan, options Options) (*Store, error) {
-	world, err := NewWorld(plan.Test, options)
+	source, err := options.Source(plan.Test)
 	if err != nil {
 		return nil, err
 	}
-	logKey, signer, worker := world.NewKey("log"), world.NewKey("signer"), world.NewKey("worker")
+	logKey, signer, worker := source.NewKey("log"), source.NewKey("signer"), source.NewKey("worker")
 	fingerprint := chain.Sum(sig.Public(logKey))
 	genesis := chain.Genesis{
 		Format: chain.Format, Key: sig.Public(logKey), Test: plan.Test,
@@ -51,14 +52,14 @@ func Create(dir string, plan Plan, options Options) (*Store, error) {
 		}
 		bodies = append(bodies, checked.Encoded)
 	}
-	err = chain.Create(dir, logKey, world.Now().UnixMilli(), genesis, bodies, func() error {
-		if err := Furnish(dir); err != nil {
+	err = chain.Create(dir, logKey, source.Now().UnixMilli(), genesis, bodies, func() error {
+		if err := PrepareDir(dir); err != nil {
 			return err
 		}
 		return cmp.Or(
-			keyfile.WritePair(filepath.Join(KeysDir(dir), "log"), logKey),
-			keyfile.WritePair(filepath.Join(KeysDir(dir), "signer"), signer),
-			keyfile.WritePair(filepath.Join(KeysDir(dir), "worker"), worker),
+			keyfile.WritePair(filepath.Join(keyring.Dir(dir), "log"), logKey),
+			keyfile.WritePair(filepath.Join(keyring.Dir(dir), "signer"), signer),
+			keyfile.WritePair(filepath.Join(keyring.Dir(dir), "worker"), worker),
 		)
 	})
 	switch {
@@ -82,12 +83,12 @@ const gitIgnore = `# Only the chain and its evidence belong in a repository. The
 /evidence/.tmp-*
 `
 
-// Furnish gives a store's folder all that it has besides the log and the keys.
-func Furnish(dir string) error {
+// PrepareDir creates a store's subfolders and its files for Git.
+func PrepareDir(dir string) error {
 	return cmp.Or(
 		durable.WriteFile(filepath.Join(dir, ".gitignore"), []byte(gitIgnore), 0o600),
 		durable.WriteFile(filepath.Join(dir, ".gitattributes"), []byte("# Converting line ends would break every hash.\n* -text\n"), 0o600),
-		durable.Mkdir(KeysDir(dir)),
-		durable.Mkdir(string(evidence.In(dir))),
+		durable.Mkdir(keyring.Dir(dir)),
+		durable.Mkdir(string(blob.Evidence.In(dir))),
 	)
 }

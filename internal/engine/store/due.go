@@ -12,13 +12,13 @@ import (
 func (tx *Tx) AddDue() (all bool, err error) {
 	tx.owing = true
 	for _, due := range []func(table.Tables, int64, int) []record.Body{outbox.Lapses, outbox.Cancellations} {
-		records := due(tx, tx.Now, chore)
+		records := due(tx, tx.Now, maxRoundRecords)
 		for _, body := range records {
 			if err := tx.Add(body); err != nil {
 				return false, err
 			}
 		}
-		if len(records) == chore {
+		if len(records) == maxRoundRecords {
 			return false, nil
 		}
 	}

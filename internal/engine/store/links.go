@@ -17,7 +17,7 @@ func (r *round) checkLinks() error {
 	}
 	if from.Records < r.at.Records {
 		fold := chain.Fold[struct{}]{From: from, Quick: true, Apply: func(e *chain.Entry, _ struct{}) error {
-			if e.Offset-from.Size < ChoreBytes {
+			if e.Offset-from.Size < MaxRoundBytes {
 				return nil
 			}
 			r.index.ChainLinkedTo(e.Tip())

@@ -17,10 +17,7 @@ func (s *Store) Update(f func(*Tx) error) error { return s.do(&job{run: f, write
 
 // Attest is [Store.View] with the log key in force, for signing statements about the chain.
 func (s *Store) Attest(f func(*Tx, ed25519.PrivateKey) error) error {
-	if s.Frozen() {
-		return ErrFrozen
-	}
-	return s.do(&job{run: func(tx *Tx) error { return f(tx, s.logKey) }, signs: true})
+	return s.do(&job{run: func(tx *Tx) error { return f(tx, s.logKey.Private) }, signs: true})
 }
 
 type job struct {
@@ -70,7 +67,7 @@ func (s *Store) joinRound(j *job) error {
 	q.mu.Unlock()
 	err := errAbandoned
 	defer func() { q.finish(jobs, err) }()
-	err = s.serve(jobs)
+	err = s.run(jobs)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ var ErrReadOnly = errors.New("this command writes, and the store can only be rea
 
 // openLog takes the lock: that of a reader, if the store cannot be written.
 func (r *round) openLog() (err error) {
-	if r.log, err = chain.Open(r.Dir); durable.Denied(err) && r.shared == nil {
+	if r.log, err = chain.Open(r.Dir); durable.Denied(err) {
 		r.readOnly = err
 		r.log, err = chain.OpenReadOnly(r.Dir)
 	}

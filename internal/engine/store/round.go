@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -11,15 +12,15 @@ import (
 	"github.com/irin/irin/internal/rules/outbox"
 )
 
-// chore is how many records or items a round catches up on before it lets others have the lock.
-const chore = 20_000
+// maxRoundRecords is how many records or items a round catches up on before it lets others have the lock.
+const maxRoundRecords = 20_000
 
-// ChoreBytes is how much of the chain a round reads for long work, however few records that is.
-const ChoreBytes = 64 << 20
+// MaxRoundBytes is how much of the chain a round reads for long work, however few records that is.
+const MaxRoundBytes = 64 << 20
 
-// Yield is the pause between the rounds of long work. flock is not fair, so without it no waiter
+// RoundPause is the pause between the rounds of long work. flock is not fair, so without it no waiter
 // would get in.
-const Yield = time.Millisecond
+const RoundPause = time.Millisecond
 
 var (
 	errAgain     = errors.New("there is more to catch up on")
@@ -30,20 +31,17 @@ var (
 // A round is one holding of the lock.
 type round struct {
 	*Store
-	log   *chain.Log
-	index *index.Index
-	at    anchor
-	turn  Turn // at the shared log, if there is one
+	log     *chain.Log
+	index   *index.Index
+	at      anchor
+	session Session
 	// rebuilt says that this operation has had the index made anew, so it is no longer to blame.
 	rebuilt  bool
 	caughtUp bool
 	readOnly error // why the store cannot be written
 }
 
-func (s *Store) serve(jobs []*job) error {
-	if s.frozen != nil {
-		return s.serveFrozen(jobs)
-	}
+func (s *Store) runRounds(jobs []*job) error {
 	if s.halted != nil {
 		return s.halted
 	}
@@ -55,11 +53,12 @@ func (s *Store) serve(jobs []*job) error {
 		case rebuild:
 			rebuilt = true
 		case errors.Is(err, errAgain):
-			time.Sleep(Yield)
+			time.Sleep(RoundPause)
 		case errors.Is(err, chain.ErrLockTimeout) && index.AdvancedWithin(s.Dir, chain.LockTimeout):
 			// Nobody is stuck: others are taking turns at long work, and flock has passed this one over.
 		default:
-			return s.haltOn(err)
+			s.halted = s.backend.Fatal(err)
+			return cmp.Or(s.halted, err)
 		}
 	}
 }
@@ -90,7 +89,7 @@ func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) (err error) {
 	if rebuild {
 		r.index.Reset()
 	}
-	err = index.Catch(func() error { return r.run(jobs) })
+	err = index.Catch(func() error { return r.runJobs(jobs) })
 	if err == nil || errors.Is(err, errAgain) {
 		s.index = r.index
 	}
@@ -103,27 +102,35 @@ func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) (err error) {
 	return err
 }
 
-func (r *round) run(jobs []*job) error {
+func (r *round) runJobs(jobs []*job) (err error) {
 	writes := slices.ContainsFunc(jobs, func(j *job) bool { return j.writes })
 	if writes {
-		if err := r.checkWritable(); err != nil {
+		if err := r.backend.CheckWritable(); err != nil {
 			return err
 		}
 	}
 	if err := r.catchUp(); err != nil {
 		return err
 	}
-	if r.shared != nil {
-		defer r.endTurn()
-		if err := r.follow(writes); err != nil {
-			return err
-		}
+	local := Local{Log: r.log, Index: r.index, Tip: r.at.Tip, ReadOnly: r.readOnly, Rebuilt: r.rebuilt}
+	if r.session, err = r.backend.Begin(local, writes); err != nil {
+		return err
+	}
+	defer r.session.End()
+	tip, current := r.session.Tip()
+	if tip.Records > r.at.Records {
+		r.advance(tip)
+		r.watcher.wake()
+	}
+	if !current {
+		r.flushIfDue(false)
+		return errAgain
 	}
 	if err := r.checkOwner(); err != nil {
 		return err
 	}
-	tx := &Tx{Index: r.index, Now: r.clock(), tip: r.at.Tip, chain: r.log, checked: r.checked}
-	if !outbox.RefreshViews(tx, tx.Now, chore) {
+	tx := &Tx{Index: r.index, Now: r.FixedOr(r.session.Now()).UnixMilli(), tip: r.at.Tip, chain: r.log, checked: r.checked}
+	if !outbox.RefreshViews(tx, tx.Now, maxRoundRecords) {
 		if r.flush() {
 			return errAgain
 		}
@@ -131,7 +138,7 @@ func (r *round) run(jobs []*job) error {
 		outbox.RefreshViews(tx, tx.Now, math.MaxInt)
 	}
 	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes || j.signs }) {
-		if err := r.loadLogKey(); err != nil {
+		if err := r.logKey.Load(r.at.Key); err != nil {
 			return err
 		}
 	}
@@ -141,10 +148,9 @@ func (r *round) run(jobs []*job) error {
 			j.err = j.run(tx)
 		}
 	}
-	var err error
 	if writes {
 		err = r.write(tx, jobs)
-		r.endTurn()
+		r.session.End()
 	}
 	if err == nil || errors.Is(err, errAgain) {
 		r.flushIfDue(tx.keepDerived)

@@ -49,8 +49,8 @@ func (s *Store) TryAcquire(name string, semaphores ...Semaphore) (release func()
 			hold(semaphore.try(dir))
 		}
 	}
-	if err == nil && s.shared != nil {
-		hold(s.shared.TryLock(name))
+	if err == nil {
+		hold(s.backend.TryLock(name))
 	}
 	if err != nil {
 		release()

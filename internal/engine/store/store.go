@@ -7,7 +7,6 @@ package store
 
 import (
 	"bufio"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
@@ -17,7 +16,9 @@ import (
 	"syscall"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/clockrand"
 	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/record"
@@ -31,34 +32,38 @@ type Options struct {
 	Progress func(done, total int64)
 	// Warn, if set, hears of a failure that costs only time. Neither is called under the lock.
 	Warn func(error)
-	// Shared, if set, holds the log, of which the store's folder must be a mirror.
-	Shared Shared
+	// Backend is where commits and blobs go. The default is the store's own folder.
+	Backend Backend
+}
+
+// Source returns the clock and the random generator for a store.
+func (o Options) Source(test bool) (clockrand.Source, error) {
+	return clockrand.New(test, o.Now, o.Seed)
 }
 
 // A Store is a log with its index and keys. It holds no lock between operations, and is safe for
 // use by many goroutines.
 type Store struct {
 	Identity
-	World
+	clockrand.Source
 	Dir string
 
 	progress func(done, total int64)
 	warn     func(error)
-	shared   Shared
+	backend  Backend
+	run      func([]*job) error // runs a group of jobs
 	queue    queue
 	watcher  watcher
 
 	// The rest belongs to whoever leads the queue.
 	index    *index.Index // as the last round closed it
 	ownKeyID string       // of log.pub
-	logKey   ed25519.PrivateKey
-	rotating bool // logKey is not yet log.pem
+	logKey   keyring.LogKey
 	rounds   int64
 	scrubbed int64 // the line that was last checked in passing
 	warned   bool
 	pace     pace
 	checked  checked
-	frozen   *frozen
 	halted   error // why a mirror has stopped for good
 }
 
@@ -78,11 +83,15 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, Missing(dir, err)
 	}
 	defer file.Close()
-	s := &Store{Dir: dir, progress: options.Progress, warn: options.Warn, shared: options.Shared, checked: checked{}}
+	s := &Store{Dir: dir, progress: options.Progress, warn: options.Warn, backend: options.Backend, checked: checked{}}
+	s.run, s.logKey.StoreDir = s.runRounds, dir
+	if s.backend == nil {
+		s.backend = folder(dir)
+	}
 	if s.Identity, err = ReadIdentity(file); err != nil {
 		return nil, err
 	}
-	s.World, err = NewWorld(s.Test, options)
+	s.Source, err = options.Source(s.Test)
 	return s, err
 }
 

@@ -42,7 +42,7 @@ func (s *Store) Await(ctx context.Context, wait time.Duration, do func(func(*Tx)
 			nap = clock.Millis(min(tx.wake, outbox.NextChange(tx, tx.Now)) - tx.Now)
 			return err
 		})
-		if err != nil || done || s.Frozen() || !time.Now().Before(deadline) {
+		if err != nil || done || s.ChainOnly() || !time.Now().Before(deadline) {
 			return err
 		}
 		// Watching costs, so it starts only after a first miss, and that try is then made again.

@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/engine/blob"
 )
 
 const (
@@ -20,18 +20,18 @@ const (
 	insertPart = `INSERT INTO irin.files (log, shelf, sha256, part, data) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`
 )
 
-// PutFile implements [store.Shared]. All parts are one transaction, so any part shows a whole file.
-func (db *database) PutFile(shelf store.Shelf, hash chain.Hash, content io.Reader) error {
+// PutBlob implements [mirror.Shared]. All parts are one transaction, so any part shows a whole file.
+func (db *database) PutBlob(kind blob.Kind, hash chain.Hash, content io.Reader) error {
 	ctx, cancel := context.WithTimeout(context.Background(), fileTimeout)
 	defer cancel()
 	// Where there are standbys, a file that is there may not have reached them. It then needs only the commit.
 	var settled bool
-	if err := db.files.QueryRow(ctx, hasFile+` AND NOT `+hasStandbys, db.log[:], shelf, hash[:]).Scan(&settled); err != nil || settled {
+	if err := db.files.QueryRow(ctx, hasFile+` AND NOT `+hasStandbys, db.log[:], kind, hash[:]).Scan(&settled); err != nil || settled {
 		return db.unavailable(noAnswer, err)
 	}
 	return db.unavailable("the file could not be stored in the database", transact(ctx, db.files, func(tx *pgx.Conn) error {
 		var present bool
-		if err := tx.QueryRow(ctx, hasFile, db.log[:], shelf, hash[:]).Scan(&present); err != nil || present {
+		if err := tx.QueryRow(ctx, hasFile, db.log[:], kind, hash[:]).Scan(&present); err != nil || present {
 			return err
 		}
 		for part := 0; ; part++ {
@@ -39,7 +39,7 @@ func (db *database) PutFile(shelf store.Shelf, hash chain.Hash, content io.Reade
 			if err != nil {
 				return err
 			}
-			_, err = tx.Exec(ctx, insertPart, db.log[:], shelf, hash[:], part, data)
+			_, err = tx.Exec(ctx, insertPart, db.log[:], kind, hash[:], part, data)
 			if err != nil || len(data) < partSize {
 				return err
 			}
@@ -47,11 +47,11 @@ func (db *database) PutFile(shelf store.Shelf, hash chain.Hash, content io.Reade
 	}))
 }
 
-// GetFile implements [store.Shared].
-func (db *database) GetFile(shelf store.Shelf, hash chain.Hash, use func(io.Reader) error) error {
+// GetBlob implements [mirror.Shared].
+func (db *database) GetBlob(kind blob.Kind, hash chain.Hash, use func(io.Reader) error) error {
 	ctx, cancel := context.WithTimeout(context.Background(), fileTimeout)
 	defer cancel()
-	rows, _ := db.files.Query(ctx, `SELECT data`+oneFile+` ORDER BY part`, db.log[:], shelf, hash[:]) // rows has the error too
+	rows, _ := db.files.Query(ctx, `SELECT data`+oneFile+` ORDER BY part`, db.log[:], kind, hash[:]) // rows has the error too
 	defer rows.Close()
 	content := &parts{db: db, rows: rows}
 	if err := content.advance(); errors.Is(err, io.EOF) {
@@ -90,12 +90,12 @@ func (p *parts) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-// DeleteFile implements [store.Shared].
-func (db *database) DeleteFile(shelf store.Shelf, hash chain.Hash) error {
+// DeleteBlob implements [mirror.Shared].
+func (db *database) DeleteBlob(kind blob.Kind, hash chain.Hash) error {
 	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
 	defer cancel()
 	return db.unavailable(noAnswer, transact(ctx, db.files, func(tx *pgx.Conn) error {
-		_, err := tx.Exec(ctx, `DELETE`+oneFile, db.log[:], shelf, hash[:])
+		_, err := tx.Exec(ctx, `DELETE`+oneFile, db.log[:], kind, hash[:])
 		return err
 	}))
 }

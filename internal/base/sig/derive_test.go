@@ -1,4 +1,4 @@
-package store
+package sig
 
 import (
 	"crypto/sha256"

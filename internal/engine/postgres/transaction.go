@@ -7,7 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/engine/mirror"
 )
 
 const (
@@ -29,28 +29,28 @@ const (
 		SELECT $1, $2::bigint + n - 1, line FROM unnest($3::bytea[]) WITH ORDINALITY AS new (line, n)`
 )
 
-// A turn takes one round trip to begin, and a writer's one more to end. Where there are synchronous
+// A transaction takes one round trip to begin, and a writer's one more to end. Where there are synchronous
 // standbys, one that meets other servers' lines must also learn that those are confirmed.
-type turn struct {
-	db   *database
-	conn *pgxpool.Conn // nil once it has ended
-	news store.News
+type transaction struct {
+	db    *database
+	conn  *pgxpool.Conn // nil once it has ended
+	state mirror.State
 
 	next     int64      // the first record that is not yet read
 	last     chain.Hash // of the line before it
-	whole    int        // how much of news.Lines is whole commits
+	whole    int        // how much of state.Lines is whole commits
 	standbys bool       // whether the database has synchronous ones
 }
 
-// Begin implements [store.Shared].
-func (db *database) Begin(records int64, lock bool) (store.Turn, error) {
+// Begin implements [mirror.Shared].
+func (db *database) Begin(records int64, lock bool) (mirror.Transaction, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
 	defer cancel()
 	conn, err := db.rounds.Acquire(ctx)
 	if err != nil {
 		return nil, db.unavailable(noAnswer, err)
 	}
-	t := &turn{db: db, conn: conn, next: records}
+	t := &transaction{db: db, conn: conn, next: records}
 	if err := t.begin(ctx, lock); err != nil {
 		t.End()
 		return nil, db.unavailable(noAnswer, err)
@@ -59,7 +59,7 @@ func (db *database) Begin(records int64, lock bool) (store.Turn, error) {
 		t.End()
 	}
 	// A database that lacks the mirror's last line has nothing to confirm, and is for the store to refuse.
-	if t.standbys && t.last != db.confirmed && records <= t.news.Records && t.next > 0 {
+	if t.standbys && t.last != db.confirmed && records <= t.state.Records && t.next > 0 {
 		if !db.heardConfirmed(t.last) {
 			if err := db.confirm(ctx, t.next-1, t.last); err != nil {
 				t.End()
@@ -71,7 +71,7 @@ func (db *database) Begin(records int64, lock bool) (store.Turn, error) {
 	return t, nil
 }
 
-func (t *turn) begin(ctx context.Context, lock bool) error {
+func (t *transaction) begin(ctx context.Context, lock bool) error {
 	log := t.db.log[:]
 	var batch pgx.Batch
 	if lock {
@@ -81,8 +81,8 @@ func (t *turn) begin(ctx context.Context, lock bool) error {
 		batch.Queue(lockLog, log)
 	}
 	batch.Queue(selectEnd, log, t.next).QueryRow(func(row pgx.Row) (err error) {
-		t.standbys, err = scanEnd(row, &t.news)
-		t.last = t.news.Last
+		t.standbys, err = scanEnd(row, &t.state)
+		t.last = t.state.Last
 		return err
 	})
 	batch.Queue(selectPage, log, t.next).Query(t.readPage)
@@ -90,7 +90,7 @@ func (t *turn) begin(ctx context.Context, lock bool) error {
 		return err
 	}
 	// One commit can be many pages.
-	for from := int64(-1); t.whole == 0 && from < t.next && t.next < t.news.Records; {
+	for from := int64(-1); t.whole == 0 && from < t.next && t.next < t.state.Records; {
 		from = t.next
 		rows, _ := t.conn.Query(ctx, selectPage, log, from) // rows has the error too
 		if err := t.readPage(rows); err != nil {
@@ -99,25 +99,25 @@ func (t *turn) begin(ctx context.Context, lock bool) error {
 	}
 	// Lines that no seal ever follows are left in, for the store to refuse.
 	if t.whole > 0 {
-		t.news.Lines = t.news.Lines[:t.whole]
+		t.state.Lines = t.state.Lines[:t.whole]
 	}
 	return nil
 }
 
-func scanEnd(row pgx.Row, news *store.News) (standbys bool, err error) {
+func scanEnd(row pgx.Row, state *mirror.State) (standbys bool, err error) {
 	var last []byte
-	err = row.Scan(&news.Now, &news.Records, &last, &standbys)
-	copy(news.Last[:], last)
+	err = row.Scan(&state.Now, &state.Records, &last, &standbys)
+	copy(state.Last[:], last)
 	return standbys, err
 }
 
-func (t *turn) readPage(rows pgx.Rows) error {
+func (t *transaction) readPage(rows pgx.Rows) error {
 	var seq int64
 	var line []byte
 	_, err := pgx.ForEachRow(rows, []any{&seq, &line}, func() error {
-		t.next, t.news.Lines = seq+1, append(append(t.news.Lines, line...), '\n')
+		t.next, t.state.Lines = seq+1, append(append(t.state.Lines, line...), '\n')
 		if r, err := chain.Parse(line); err != nil || r.Sig != nil {
-			t.whole = len(t.news.Lines)
+			t.whole = len(t.state.Lines)
 		}
 		return nil
 	})
@@ -127,9 +127,9 @@ func (t *turn) readPage(rows pgx.Rows) error {
 	return err
 }
 
-func (t *turn) News() *store.News { return &t.news }
+func (t *transaction) State() *mirror.State { return &t.state }
 
-func (t *turn) Commit(entries []chain.Entry) error {
+func (t *transaction) Commit(entries []chain.Entry) error {
 	defer t.End()
 	lines := make([][]byte, len(entries))
 	for i := range entries {
@@ -150,7 +150,7 @@ func (t *turn) Commit(entries []chain.Entry) error {
 	return nil
 }
 
-func (t *turn) End() {
+func (t *transaction) End() {
 	if t.conn != nil {
 		release(t.conn)
 		t.conn = nil

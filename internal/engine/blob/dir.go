@@ -1,5 +1,4 @@
-// Package evidence keeps the files that records name, under their SHA-256.
-package evidence
+package blob
 
 import (
 	"crypto/sha256"
@@ -16,11 +15,8 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// A Dir is a folder of files named by their hash.
+// A Dir is a [Store] in one local folder.
 type Dir string
-
-// In returns the evidence folder of the store in dir.
-func In(dir string) Dir { return Dir(filepath.Join(dir, "evidence")) }
 
 // Path returns where a file is kept.
 func (d Dir) Path(f record.File) string { return filepath.Join(string(d), f.SHA256.String()) }
@@ -40,7 +36,7 @@ func (d Dir) Restore(sum chain.Hash, r io.Reader) error {
 	return durable.Copy(d.Path(f), &expected{r: &capped{r: r, left: record.MaxEvidence}, file: f, hash: sha256.New()}, 0o600)
 }
 
-// expected fails at its end unless it has read the file.
+// expected is a reader that fails at its end unless what it has read has the file's hash.
 type expected struct {
 	r    io.Reader
 	file record.File
@@ -56,6 +52,7 @@ func (e *expected) Read(p []byte) (int, error) {
 	return n, err
 }
 
+// capped is a reader that fails once it has read more than a limit.
 type capped struct {
 	r    io.Reader
 	left int64
@@ -88,7 +85,7 @@ func (d Dir) Open(f record.File) (*os.File, error) {
 	return nil, errors.Join(err, file.Close())
 }
 
-// unreadable is a failure of the machine, which says nothing of what the file holds.
+// unreadable reports an I/O error, which must not be mistaken for a changed file.
 func unreadable(err error) error {
 	return fault.Errorf(fault.IO, "an evidence file cannot be read: %v", err).
 		WithHint("The chain is not at fault. Check the file's owner and mode, and the disk.")

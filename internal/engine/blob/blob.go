@@ -1,0 +1,92 @@
+// Package blob keeps the files that are too large or too private for the chain, each under its
+// SHA-256. A record names a blob by that hash, and every read checks it.
+//
+// [Store] is the interface and [Dir] its local form. Package mirror has the form for a shared log.
+package blob
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// A Kind is a class of blobs, and the name of their folder in a store.
+type Kind string
+
+// The kinds.
+const (
+	Evidence Kind = "evidence"
+	Memory   Kind = "memory"  // the Librarian's texts, which auditors are not given
+	Uploads  Kind = "uploads" // a note for each tenant and file that came through a server
+)
+
+// In returns the folder of this kind in the store in dir.
+func (k Kind) In(dir string) Dir { return Dir(filepath.Join(dir, string(k))) }
+
+// A Store holds the blobs of one kind.
+type Store interface {
+	// Put stores a blob, and returns once it is durable, so that a record may name it.
+	Put(io.Reader) (record.File, error)
+	// Check returns nil if a record may name the blob: it is durable and has its hash.
+	Check(record.File) error
+	// Open returns a blob, checked against its hash.
+	Open(record.File) (*os.File, error)
+	// OpenHash is Open for a blob whose size no record gives. It looks only on this machine.
+	OpenHash(chain.Hash) (*os.File, error)
+	// Remove deletes a blob for good, if it is there.
+	Remove(chain.Hash) error
+}
+
+// Refs lists the blobs that a part of the chain refers to.
+type Refs struct {
+	Evidence []record.File
+	Memories map[chain.Hash]bool // false if the text was rejected, and so must be deleted
+}
+
+// Note adds the blobs of one record. memory returns the hash of the text that a request was about.
+func (r *Refs) Note(body record.Body, memory func(request int64) chain.Hash) {
+	if r.Memories == nil {
+		r.Memories = map[chain.Hash]bool{}
+	}
+	switch body := body.(type) {
+	case record.Evidenced:
+		r.Evidence = append(r.Evidence, body.Files()...)
+	case *record.Remember:
+		r.Memories[body.SHA256] = true
+	case *record.Ruling:
+		if !body.Approved {
+			r.Memories[memory(body.Request)] = false
+		}
+	}
+}
+
+// Survey reads a valid chain. It returns the tip after the given number of records, and the blobs
+// that the later records refer to.
+func Survey(r io.Reader, records int64) (end chain.Tip, rest Refs, err error) {
+	memories := map[int64]chain.Hash{}
+	fold := chain.Fold[record.Body]{Quick: true, Decode: rules.Decode, Apply: func(e *chain.Entry, body record.Body) error {
+		if remember, ok := body.(*record.Remember); ok {
+			memories[e.Seq] = remember.SHA256
+		}
+		if e.Seq < records {
+			end = e.Tip()
+		} else {
+			rest.Note(body, func(request int64) chain.Hash { return memories[request] })
+		}
+		return nil
+	}}
+	_, err = fold.Read(r)
+	return end, rest, err
+}
+
+// Size returns the bytes of evidence.
+func (r *Refs) Size() (size int64) {
+	for _, file := range r.Evidence {
+		size += file.Size
+	}
+	return size
+}

@@ -1,0 +1,56 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"math"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/clockrand"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/outbox"
+)
+
+// audited is a bare chain file, with the tables that an audit of it built. It has no folder, needs no
+// lock and never changes.
+type audited struct {
+	chain  io.ReaderAt
+	tables *index.Index
+	tip    chain.Tip
+	clock  clockrand.Source
+}
+
+// OpenAudited returns a read-only store over a chain that has been audited up to tip.
+func OpenAudited(r io.ReaderAt, tables *index.Index, tip chain.Tip, options Options) (*Store, error) {
+	id, err := ReadIdentity(io.NewSectionReader(r, 0, tip.Size))
+	if err != nil {
+		return nil, err
+	}
+	source, err := options.Source(id.Test)
+	return &Store{Identity: id, Source: source, run: audited{r, tables, tip, source}.run}, err
+}
+
+// ChainOnly reports whether the store is from [OpenAudited], and so has no keys and no blobs.
+func (s *Store) ChainOnly() bool { return s.backend == nil }
+
+// ErrChainOnly refuses what a bare chain file cannot do.
+var ErrChainOnly = fault.Errorf(fault.Usage, "this needs a store, and --chain gives only a chain file to read").
+	WithHint("Leave out --chain.")
+
+func (a audited) run(jobs []*job) error {
+	err := index.Catch(func() error {
+		tx := &Tx{Index: a.tables, Now: a.clock.Now().UnixMilli(), tip: a.tip, chain: a.chain, checked: checked{}}
+		outbox.RefreshViews(tx, tx.Now, math.MaxInt)
+		for _, j := range jobs {
+			if j.err = ErrChainOnly; !j.writes && !j.signs {
+				j.err = j.run(tx)
+			}
+		}
+		return nil
+	})
+	if errors.Is(err, index.ErrDamaged) {
+		return &chain.Error{Err: errors.New("the chain file changed after it was verified")}
+	}
+	return err
+}
