@@ -70,29 +70,50 @@ func ReadPublic(path string) (ed25519.PublicKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	var key publicKey
-	if _, err := asn1.Unmarshal(der, &key); err != nil || !key.Algorithm.ID.Equal(ed25519ID) {
-		return nil, fault.Errorf(fault.BadKey, "%s is not an Ed25519 public key", path)
-	}
-	return checked(path, key.Key.Bytes)
+	return publicFromDER(path, der)
 }
 
 // ParsePublic returns the key that a user named: in base64, as a verifier key, or by the path of a PEM file.
-func ParsePublic(text string) (ed25519.PublicKey, error) {
-	if key, ok := sig.DecodeBase64(strings.TrimSpace(text), ed25519.PublicKeySize); ok {
+func ParsePublic(arg string) (ed25519.PublicKey, error) {
+	if key, ok := decodeInline(arg); ok {
 		return checked("the key", key)
 	}
-	// A verifier key is NAME+HASH+ and then, in base64, an algorithm byte and the key.
-	if parts := strings.SplitN(strings.TrimSpace(text), "+", 3); len(parts) == 3 {
-		if key, ok := sig.DecodeBase64(parts[2], 1+ed25519.PublicKeySize); ok && key[0] == 1 {
-			return checked("the key", key[1:])
-		}
-	}
-	key, err := ReadPublic(text)
+	key, err := ReadPublic(arg)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Errorf(fault.BadKey, "%+.80q is neither a file nor 32 bytes in base64", text)
+		return nil, fault.Errorf(fault.BadKey, "%+.80q is neither a file nor 32 bytes in base64", arg)
 	}
 	return key, err
+}
+
+// DecodePublic is [ParsePublic] for a key's own text, and opens no file.
+func DecodePublic(data []byte) (ed25519.PublicKey, error) {
+	if key, ok := decodeInline(string(data)); ok {
+		return checked("the key", key)
+	}
+	der, err := onlyBlock("the key", bytes.NewReader(data), publicType)
+	if err != nil {
+		return nil, err
+	}
+	return publicFromDER("the key", der)
+}
+
+// decodeInline reads a key in base64, or a verifier key: NAME+HASH+ and then, in base64, an algorithm byte and the key.
+func decodeInline(word string) ([]byte, bool) {
+	word = strings.TrimSpace(word)
+	if parts := strings.SplitN(word, "+", 3); len(parts) == 3 {
+		if key, ok := sig.DecodeBase64(parts[2], 1+ed25519.PublicKeySize); ok && key[0] == 1 {
+			return key[1:], true
+		}
+	}
+	return sig.DecodeBase64(word, ed25519.PublicKeySize)
+}
+
+func publicFromDER(name string, der []byte) (ed25519.PublicKey, error) {
+	var key publicKey
+	if _, err := asn1.Unmarshal(der, &key); err != nil || !key.Algorithm.ID.Equal(ed25519ID) {
+		return nil, fault.Errorf(fault.BadKey, "%s is not an Ed25519 public key", name)
+	}
+	return checked(name, key.Key.Bytes)
 }
 
 func checked(name string, key []byte) (ed25519.PublicKey, error) {
@@ -112,16 +133,16 @@ func readBlock(path, blockType string) ([]byte, fs.FileMode, error) {
 	if err != nil {
 		return nil, 0, err
 	}
-	data, err := io.ReadAll(io.LimitReader(text.Decode(file), maxFile+1))
-	if err != nil {
-		return nil, 0, err
-	}
-	der, err := onlyBlock(path, data, blockType)
+	der, err := onlyBlock(path, file, blockType)
 	return der, info.Mode(), err
 }
 
 // onlyBlock returns the one key of a type in a file, which may hold the other half of the pair too.
-func onlyBlock(path string, data []byte, blockType string) (der []byte, err error) {
+func onlyBlock(path string, r io.Reader, blockType string) (der []byte, err error) {
+	data, err := io.ReadAll(io.LimitReader(text.Decode(r), maxFile+1))
+	if err != nil {
+		return nil, err
+	}
 	if len(data) > maxFile {
 		return nil, fault.Errorf(fault.BadKey, "%s is not a key's PEM file: it is over 64 KiB", path)
 	}

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/base/text"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/verify"
 )
 
 var (
@@ -32,7 +32,7 @@ const (
 
 // A Page is an audit's verdict, and what the chain holds.
 type Page struct {
-	Verdict  *audit.Report
+	Verdict  *verify.Report
 	Warnings []string
 	Survey   *Survey // nil if the chain does not verify
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/verify"
 )
 
 func init() {
@@ -20,7 +21,7 @@ func init() {
 
 // signCheckpoint signs the chain as it stands.
 func (l *Local) signCheckpoint(ctx context.Context, _ client.Empty) (out client.Checkpoint, err error) {
-	err = l.withCheckpoint(ctx, func(_ *store.Tx, c proof.Checkpoint, _ ed25519.PrivateKey) error {
+	err = l.withCheckpoint(ctx, func(_ *store.Tx, c verify.Checkpoint, _ ed25519.PrivateKey) error {
 		out = client.Checkpoint{Origin: c.Origin, Records: c.Size, Root: c.Root.String(), Note: string(c.Note)}
 		return nil
 	})
@@ -33,7 +34,7 @@ func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receip
 	if err := l.store.Update(func(tx *store.Tx) error { _, err := find(tx, req); return err }); err != nil && !errors.Is(err, store.ErrReadOnly) {
 		return out, err
 	}
-	err = l.withCheckpoint(ctx, func(tx *store.Tx, c proof.Checkpoint, key ed25519.PrivateKey) error {
+	err = l.withCheckpoint(ctx, func(tx *store.Tx, c verify.Checkpoint, key ed25519.PrivateKey) error {
 		it, err := find(tx, req)
 		if err != nil {
 			return err
@@ -51,7 +52,7 @@ func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receip
 }
 
 // withCheckpoint grows the tree a step at a time, letting others have the lock between steps.
-func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, proof.Checkpoint, ed25519.PrivateKey) error) error {
+func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, verify.Checkpoint, ed25519.PrivateKey) error) error {
 	defer l.store.Progress(1, 1)
 	for ; ctx.Err() == nil; time.Sleep(store.RoundPause) {
 		var done bool

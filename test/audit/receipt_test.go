@@ -10,8 +10,9 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/verify"
 )
 
 // A rule about a directive must not lean on records that a receipt leaves out.
@@ -35,8 +36,9 @@ func TestReceiptReplaysAllThatAHandCanSay(t *testing.T) {
 
 	got := hand.Pipe(hand.OK("chain", "prove", id), "verify", "--key", "log.pub", "--json")
 	s.passes(got)
-	finding, row := testkit.One[proof.Finding](t, got.Stdout), testkit.One[client.Row](t, hand.OK("outbox", "show", id, "--json"))
-	assert.Equal(t, []any{client.Acked, row.WorkerProvenance, row.Account}, []any{finding.Status, finding.Provenance, finding.Account})
+	finding, row := testkit.One[verify.Finding](t, got.Stdout), testkit.One[client.Row](t, hand.OK("outbox", "show", id, "--json"))
+	provenance := client.Provenance{Status: finding.Provenance.Status, FabricationGuard: finding.Provenance.FabricationGuard}
+	assert.Equal(t, []any{client.Acked, row.WorkerProvenance, row.Account}, []any{finding.Status, provenance, finding.Account})
 }
 
 func TestReceiptKeepsTheLastOfEachRowOfHeartbeats(t *testing.T) {
@@ -49,9 +51,9 @@ func TestReceiptKeepsTheLastOfEachRowOfHeartbeats(t *testing.T) {
 		hand.OK(strings.Fields(line)...)
 		hand.submit(fmt.Sprint("other-", i))
 	}
-	receipt := testkit.One[proof.Receipt](t, hand.OK("chain", "prove", id))
+	issued := testkit.One[receipt.Receipt](t, hand.OK("chain", "prove", id))
 	var seconds []int64
-	for _, included := range receipt.Records {
+	for _, included := range issued.Records {
 		r, err := chain.Parse(included.Record)
 		require.NoError(t, err)
 		if r.Kind == "heartbeat" {

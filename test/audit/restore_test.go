@@ -11,10 +11,10 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/recovery"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/verify"
 )
 
 const binaryReport = "\xff a report"
@@ -57,7 +57,7 @@ func TestAcceptingALossOnARestoredBackup(t *testing.T) {
 	for _, code := range []fault.Code{fault.ChainShorter, fault.ChainRewritten} {
 		got := backup.auditCopy("--checkpoint", "newer", "--json")
 		require.Equal(t, 6, got.Status)
-		report := testkit.One[audit.Report](t, got.Stdout)
+		report := testkit.One[verify.Report](t, got.Stdout)
 		require.Equal(t, code, report.Error)
 		require.Contains(t, report.Message, named)
 		for i := range 4 {

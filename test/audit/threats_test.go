@@ -15,7 +15,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
@@ -128,7 +128,7 @@ var threats = map[string]func(s site, id string) result{
 	"leave a run out of a receipt": func(s site, id string) result {
 		s.claim(id).OK("outbox", "nack", "--reason", "embarrassing")
 		s.OK("outbox", "cancel", id)
-		r := testkit.One[proof.Receipt](s.T, s.OK("chain", "prove", id))
+		r := testkit.One[receipt.Receipt](s.T, s.OK("chain", "prove", id))
 		r.Records = slices.Delete(r.Records, 3, 5)
 		r.Signature = ed25519.Sign(s.forge().LogKey, fmt.Appendf(nil,
 			`{"id":"%s","root":"%s","schema":"irin.receipt.v1","seqs":[0,2,4,7]}`, id, strings.Split(r.Checkpoint, "\n")[2]))

@@ -18,8 +18,8 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/verify"
 )
 
 const exitNothing = 4
@@ -105,7 +105,7 @@ func TestAnAuditWaitsForACommitThatIsNotYetFlushed(t *testing.T) {
 	})
 	require.Equal(t, 1, result.Status)
 	require.NoError(t, auditor.Wait())
-	require.Equal(t, before, testkit.One[audit.Report](t, stdout.String()))
+	require.Equal(t, before, testkit.One[verify.Report](t, stdout.String()))
 }
 
 func TestDeletingTheLockFileAdmitsNoSecondWriter(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/verify"
 )
 
 const (
@@ -123,8 +123,8 @@ func ackOf(row client.Row, flags ...string) []string {
 func (s site) list() string { return s.OK("outbox", "list", "--json") }
 
 // verify requires the store's audit to pass.
-func (s site) verify() audit.Report {
-	return testkit.One[audit.Report](s.T, s.OK("chain", "verify", "--json"))
+func (s site) verify() verify.Report {
+	return testkit.One[verify.Report](s.T, s.OK("chain", "verify", "--json"))
 }
 
 // refuses requires a command to find the chain bad, and returns what it says.

@@ -12,9 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/verify"
 )
 
 // A damage is an edited chain, and the first line that differs from the sound one's.
@@ -24,7 +24,7 @@ type damage struct {
 	line int64
 }
 
-func (d damage) requireNamedBy(t *testing.T, report *audit.Report) {
+func (d damage) requireNamedBy(t *testing.T, report *verify.Report) {
 	t.Helper()
 	require.Equal(t, fault.BadChain, report.Error, d.name)
 	require.Contains(t, []int64{d.line, d.line + 1}, report.Line, "%s: %s", d.name, report.Message)
@@ -73,7 +73,7 @@ func TestQuickAuditMissesNoEdit(t *testing.T) {
 	t.Parallel()
 	s := smallChain(t)
 	for _, d := range slices.Concat(changedBytes(s.bytes(), 11), movedLines(s.lines())) {
-		_, err := (&audit.Audit{Key: s.first, Quick: true}).Chain(bytes.NewReader(d.data), 0)
+		_, err := verify.Chain(bytes.NewReader(d.data), s.first, verify.Options{Quick: true})
 		require.True(t, fault.Is(err, fault.BadChain), "%s: %v", d.name, err)
 	}
 }
@@ -89,7 +89,7 @@ func TestBinaryNamesTheLine(t *testing.T) {
 		require.NoError(t, os.WriteFile(sh.Path(chain.ChainFile), d.data, 0o600))
 		result := sh.Run("chain", "verify", "--json")
 		require.Equal(t, 6, result.Status, "%s: %s", d.name, result.Stderr)
-		d.requireNamedBy(t, new(testkit.One[audit.Report](t, result.Stdout)))
+		d.requireNamedBy(t, new(testkit.One[verify.Report](t, result.Stdout)))
 	}
 }
 

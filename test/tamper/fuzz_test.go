@@ -11,9 +11,9 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/verify"
 )
 
 // Whatever a key holder seals, the rules judge it without a panic, and take only one spelling of it.
@@ -51,7 +51,7 @@ func FuzzRecord(f *testing.F) {
 		again, err = canon.Normalize(again)
 		require.NoError(t, err)
 		require.Equal(t, string(r.Body), string(again))
-		report, err := (&audit.Audit{Key: s.first}).Chain(bytes.NewReader(slices.Concat(sound, line)), 0)
+		report, err := verify.Chain(bytes.NewReader(slices.Concat(sound, line)), s.first, verify.Options{})
 		require.NotNil(t, report, err)
 		require.True(t, report.OK || report.Line == r.Seq+1, report.Message)
 	})

@@ -17,10 +17,10 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/verify"
 )
 
 const (
@@ -145,8 +145,8 @@ func (s *scene) bytes() []byte {
 func (s *scene) lines() [][]byte { return slices.Collect(bytes.Lines(s.bytes())) }
 
 // audit judges data as a bare chain, trusting the scene's first log key.
-func (s *scene) audit(data []byte) *audit.Report {
-	report, err := (&audit.Audit{Key: s.first}).Chain(bytes.NewReader(data), 0)
+func (s *scene) audit(data []byte) *verify.Report {
+	report, err := verify.Chain(bytes.NewReader(data), s.first, verify.Options{})
 	require.NotNil(s.T, report, "%v", err)
 	require.Equal(s.T, err == nil, report.OK)
 	return report

@@ -60,6 +60,7 @@ func Remedy(code fault.Code) string {
 			"`irin chain verify` finds the first fault, and `irin chain recover` mends a store.",
 		fault.BadEvidence:    "Restore that file in evidence/ from a backup.",
 		fault.BadReceipt:     "Rely on nothing in it. Check that --key is the log's, and ask for the receipt again.",
+		fault.BadCheckpoint:  "Give what `irin chain checkpoint` printed, in UTF-8 or with a byte order mark.",
 		fault.OtherLog:       "Check that the chain and the checkpoint belong together.",
 		fault.ChainShorter:   "Keep both as evidence, and ask the owner for the whole chain.",
 		fault.ChainRewritten: "Keep both as evidence: the log key has signed two different histories.",

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -16,9 +17,9 @@ import (
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/index"
-	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/verify"
 )
 
 var checkpointFlag = flag{Name: "checkpoint", Kind: cmdline.Names, Usage: "also hold the chain to the checkpoints in `FILE`"}
@@ -42,7 +43,7 @@ irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
 }
 
 func runAudit(s *session) error {
-	report, err := s.audit(&audit.Audit{Quick: s.On("quick")})
+	report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: s.On("quick")}})
 	if report == nil {
 		return err
 	}
@@ -59,9 +60,10 @@ func runAudit(s *session) error {
 }
 
 // audit runs check on what the line points to: a file, or the store.
-func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
+func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
+	defer func() { err = withCheckpointHint(err) }()
 	check.Progress = progress("verifying")
-	if check.Checkpoints, err = s.checkpoints(); err != nil {
+	if check.Options.Checkpoints, err = s.checkpoints(); err != nil {
 		return nil, err
 	}
 	path := cmp.Or(s.Arg(0), s.String("chain"))
@@ -93,14 +95,14 @@ func (s *session) audit(check *audit.Audit) (_ *audit.Report, err error) {
 		return report, err
 	}
 	hint := "Do not edit the chain. `irin chain recover` mends it from a copy, or records the loss."
-	if check.Head != nil && report.Sealed && report.Records >= check.Head.Records && report.Line > report.Records {
+	if check.Options.Head != nil && report.Sealed && report.Records >= check.Options.Head.Records && report.Line > report.Records {
 		hint = "That is past the store's head, so it was never acknowledged. " +
 			"If a crash left it, the next command that writes sets it aside."
 	}
 	return report, fault.Classify(err).WithHint("%s", hint)
 }
 
-func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Report, err error) {
+func (s *session) auditFile(check *audit.Audit, path string) (report *verify.Report, err error) {
 	found := unknown
 	run := func(r io.Reader, size int64) (err error) {
 		buffered := bufio.NewReaderSize(r, chain.MaxLine)
@@ -126,7 +128,7 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *audit.Repo
 	return report, distrust(err)
 }
 
-func describeAudit(f *text.Fields, r *audit.Report) {
+func describeAudit(f *text.Fields, r *verify.Report) {
 	f.Add("ok", "%s, %s", text.Count(r.Records, "record"), text.Count(r.Directives, "directive"))
 	if r.Quick {
 		f.Add("quick", "only the links and the last seal of each log key were checked")
@@ -145,7 +147,7 @@ func describeAudit(f *text.Fields, r *audit.Report) {
 }
 
 // warnings returns what every audit of the chain must say.
-func warnings(r *audit.Report) (all []string) {
+func warnings(r *verify.Report) (all []string) {
 	if r.Test {
 		all = append(all, testWarning)
 	}
@@ -165,10 +167,10 @@ func warnings(r *audit.Report) (all []string) {
 }
 
 // checkpoints reads the files that --checkpoint names.
-func (s *session) checkpoints() (all []proof.Checkpoint, err error) {
+func (s *session) checkpoints() (all []verify.Checkpoint, err error) {
 	for _, path := range s.Strings("checkpoint") {
 		err := s.readFrom(path, func(name string, r io.Reader) error {
-			read, err := proof.ReadCheckpoints(r)
+			read, err := verify.ReadCheckpoints(r)
 			all = append(all, read...)
 			return fence.Place{Source: name}.Wrap(err)
 		})
@@ -177,6 +179,21 @@ func (s *session) checkpoints() (all []proof.Checkpoint, err error) {
 		}
 	}
 	return all, nil
+}
+
+// withCheckpointHint says what to do about a checkpoint, where the usual remedy for the code does not fit.
+func withCheckpointHint(err error) error {
+	switch failure, ok := errors.AsType[*verify.Error](err); {
+	case !ok:
+	case len(failure.Losses) > 0:
+		return fault.Classify(err).WithHint("A loss may account for it, but is only the owner's word. " +
+			"Keep the checkpoint as evidence, ask what was lost, and take a new one.")
+	case failure.Code == verify.BadSignature:
+		return fault.Classify(err).WithHint("Get the checkpoint again from where it was kept.")
+	case failure.Code == verify.TooLarge:
+		return fault.Classify(err).WithHint("Split the file.")
+	}
+	return err
 }
 
 // openChain audits a bare chain file, and returns it as a store to read.

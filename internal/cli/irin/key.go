@@ -8,12 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/mod/sumdb/note"
+
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
-	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/keys"
@@ -133,7 +134,7 @@ func runKeyShow(s *session) error {
 	if err != nil {
 		return err
 	}
-	vkey, err := proof.VerifierKey(identity.Origin, k.Public)
+	vkey, err := note.NewEd25519VerifierKey(identity.Origin, k.Public)
 	if err != nil {
 		return err
 	}

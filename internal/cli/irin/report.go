@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/report"
+	"github.com/irin/irin/verify"
 )
 
 var reportCommand = &command{
@@ -177,6 +178,6 @@ func (s *session) writePage(page *report.Page) error {
 	}
 	return s.say(struct {
 		File string `json:"file"`
-		*audit.Report
+		*verify.Report
 	}{path, page.Verdict}, "wrote %s: the chain %s", path, outcome)
 }

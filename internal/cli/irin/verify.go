@@ -16,10 +16,11 @@ import (
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/base/text"
-	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/verify"
 )
 
 var verifyCommand = &command{
@@ -93,7 +94,7 @@ func (v *verifier) takeDirectives(items []fence.Item) error {
 
 func runVerify(s *session) error {
 	v := &verifier{session: s, trusted: sync.OnceValues(s.signers)}
-	batch := &fence.Batch{MaxObject: proof.MaxReceipt, Inspect: v.take}
+	batch := &fence.Batch{MaxObject: receipt.MaxSize, Inspect: v.take}
 	err := s.readBatch(batch)
 	if len(batch.Items) == 0 && fault.Is(err, fault.Code(fence.MalformedJSON)) {
 		return fault.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
@@ -196,9 +197,9 @@ func (s *session) verifyReceipts(items []fence.Item) error {
 			trusted = append(trusted, k.Public)
 		}
 	}
-	var findings []*proof.Finding
+	var findings []*verify.Finding
 	for _, item := range items {
-		finding, err := proof.VerifyReceipt(item.Data, trusted...)
+		finding, err := verify.Receipt(item.Data, trusted...)
 		if err == nil {
 			err = s.scope().Admits(finding.Envelope.Tenant)
 		}
@@ -218,7 +219,7 @@ func (s *session) verifyReceipts(items []fence.Item) error {
 	return nil
 }
 
-func describeFinding(f *text.Fields, r *proof.Finding) {
+func describeFinding(f *text.Fields, r *verify.Finding) {
 	f.Add("receipt", "valid, for directive %s", r.ID)
 	if r.Test {
 		f.Add("warning", "%s", testWarning)

@@ -1,55 +1,36 @@
-// Package audit replays a chain against the rules. It reads no index and changes nothing.
+// Package audit runs [verify.Chain] for irin's own commands. It adds what a store's folder holds
+// besides the chain, and can keep the replayed tables. It reads no index and changes nothing.
 package audit
 
 import (
 	"crypto/ed25519"
-	"errors"
 	"io"
 	"path/filepath"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/engine/keyring"
-	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/rules"
-	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/verify"
 )
-
-// spill is how many changed entries an audit holds in memory before it moves them to disk.
-const spill = 100_000
 
 // An Audit says what to check. It can be run once.
 type Audit struct {
-	// Key must have sealed the chain. For a store, the default is its own.
-	Key ed25519.PublicKey
-	// Head, if set, is a commit that the chain must reach. A store's is read from it.
-	Head *chain.Head
-	// Checkpoints are what the chain once was, and must still begin with.
-	Checkpoints []proof.Checkpoint
-	// Quick checks only the links and the last seal of each log key.
-	Quick bool
-	// Tables, if set, is an empty index to replay into and leave for the caller.
-	Tables *index.Index
-	// Progress, if set, hears how many bytes are done; total is 0 if that is unknown.
-	Progress func(done, total int64)
-
-	evidence blob.Dir
-	size     int64
-	report   Report
-	witness  *witness
+	Key      ed25519.PublicKey // must have sealed the chain; for a store, the default is its own
+	Options  verify.Options
+	Tables   *index.Index            // if set, an empty index to replay into and leave for the caller
+	Progress func(done, total int64) // if set; total is 0 if it is unknown
 }
 
 // Store audits the store in dir, also against its head and its evidence.
-func (a *Audit) Store(dir string) (*Report, error) {
+func (a *Audit) Store(dir string) (*verify.Report, error) {
 	var headErr error
 	snapshot, err := chain.OpenSnapshot(filepath.Join(dir, chain.ChainFile), func() (err error) {
 		var head chain.Head
 		if head, headErr = chain.ReadHead(dir); headErr == nil {
-			a.Head = &head
+			a.Options.Head = &head
 		}
 		if a.Key == nil {
 			a.Key, err = keyring.OwnKey(dir)
@@ -60,115 +41,43 @@ func (a *Audit) Store(dir string) (*Report, error) {
 		return nil
 	})
 	if err != nil {
-		return a.conclude(store.Missing(dir, err))
+		return fail(&verify.Report{Quick: a.Options.Quick}, store.Missing(dir, err))
 	}
 	defer snapshot.Close()
-	a.evidence, a.size = blob.Evidence.In(dir), snapshot.Size()
-	if err := a.replay(snapshot); err != nil {
-		return a.conclude(err)
+	a.Options.CheckFile = blob.Evidence.In(dir).Check
+	report, err := a.Chain(snapshot, snapshot.Size())
+	if err == nil && headErr != nil {
+		return fail(report, headErr)
 	}
-	return a.conclude(headErr)
+	return report, err
+}
+
+// fail marks a report as failed because the store has lost its chain or its head. Any other error gets no report.
+func fail(r *verify.Report, err error) (*verify.Report, error) {
+	if !fault.Is(err, fault.BadChain) {
+		return nil, err
+	}
+	r.OK, r.Error, r.Message = false, fault.BadChain, err.Error()
+	r.KeyID, r.Checked, r.NotChecked = "", nil, nil
+	return r, err
 }
 
 // Chain audits a bare chain of the given size, or of an unknown one if that is 0.
-func (a *Audit) Chain(r io.Reader, size int64) (*Report, error) {
-	a.size = size
-	return a.conclude(a.replay(r))
-}
-
-func (a *Audit) replay(r io.Reader) error {
-	if a.Tables == nil {
-		a.Tables = index.Scratch(false)
-		defer a.Tables.Close()
-	}
-	a.witness = newWitness(a.Checkpoints)
-	fold := chain.Fold[record.Body]{Quick: a.Quick, Decode: a.check, Exact: true, Apply: a.apply}
-	return index.Catch(func() (err error) {
-		a.report.Tip, err = fold.Verify(r, a.Key)
-		for _, c := range a.Checkpoints {
-			if err == nil {
-				err = a.witness.check(c, &a.report)
-			}
-		}
-		if a.Head != nil && a.report.Tip.Records < a.Head.Records && err == nil {
-			return a.Head.Check(a.report.Tip)
-		}
-		return err
-	})
-}
-
-func (a *Audit) check(r *chain.Record) (record.Body, error) {
-	if a.Quick && !noteworthy(r.Kind) {
-		return nil, nil
-	}
-	body, err := rules.Check(r)
-	if named, ok := body.(record.Evidenced); ok && err == nil && a.evidence != "" {
-		for _, file := range named.Files() {
-			if err := a.evidence.Check(file); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return body, err
-}
-
-func (a *Audit) apply(e *chain.Entry, body record.Body) error {
-	if !a.Quick {
-		if err := rules.Replay(a.Tables, e, body); err != nil {
-			return err
-		}
-		if a.Tables.Pending() >= spill {
-			if err := a.Tables.Flush(); err != nil {
-				return err
-			}
-		}
-	}
-	if a.Head != nil && e.Seq+1 == a.Head.Records {
-		if err := a.Head.Check(e.Tip()); err != nil {
-			return err
-		}
-	}
-	a.report.note(e, body)
-	if e.Sig != nil {
-		a.report.Sealed, a.report.Sealer = a.report.Sealed || a.Key.Equal(e.Sealer), e.Sealer
-	}
-	if a.Progress != nil && e.Seq%1024 == 0 {
-		a.Progress(e.Offset, a.size)
-	}
-	return a.witness.see(e)
-}
-
-// conclude returns the report, and the fault if there is one. A failure of the machine says
-// nothing about the chain, and gets no report.
-func (a *Audit) conclude(err error) (*Report, error) {
+func (a *Audit) Chain(r io.Reader, size int64) (*verify.Report, error) {
 	if a.Progress != nil {
-		a.Progress(1, 1)
+		a.Options.Progress = func(done int64) { a.Progress(done, size) }
+		defer a.Progress(1, 1)
 	}
-	r := &a.report
-	// An evidence file that cannot be read ends the fold at its line, which is not to blame.
-	if bad, ok := errors.AsType[*chain.Error](err); ok {
-		if cause, ok := errors.AsType[*fault.Error](bad.Err); ok && cause.Code == fault.IO {
-			return nil, cause
-		}
+	if a.Tables != nil {
+		r = tableKeeper{r, a.Tables}
 	}
-	if err != nil {
-		failure := fault.Classify(err)
-		if failure.Code.Exit() != fault.BadChain.Exit() {
-			return nil, err
-		}
-		r.Error, r.Message = failure.Code, failure.Message
-		if bad, ok := errors.AsType[*chain.Error](err); ok {
-			r.Line = bad.Line
-			// The line is sound, so the remedies for a bad chain would mislead.
-			if fault.Is(bad.Err, fault.BadEvidence) {
-				r.Error, err = fault.BadEvidence, fault.Errorf(fault.BadEvidence, "%v", err)
-			}
-		}
-	}
-	r.OK, r.Records, r.Head, r.Quick = err == nil, r.Tip.Records, r.Tip.Hash, a.Quick
-	if r.OK {
-		r.KeyID = sig.KeyID(a.Key)
-		r.Checked, r.NotChecked = a.scope()
-	}
-	return r, err
+	return verify.Chain(r, a.Key, a.Options)
 }
+
+// A tableKeeper is a reader that makes [verify.Chain] replay into the given tables, and leave them open.
+type tableKeeper struct {
+	io.Reader
+	tables *index.Index
+}
+
+func (k tableKeeper) Tables() *index.Index { return k.tables }

@@ -12,9 +12,9 @@ import (
 	"slices"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/verify"
 )
 
 // A candidate is a sound chain made of parts of files.
@@ -51,8 +51,7 @@ func (r *recovery) judge(parts ...*io.SectionReader) (candidate, error) {
 
 func (r *recovery) judgeAgainst(head *chain.Head, parts ...*io.SectionReader) (candidate, error) {
 	c := candidate{parts: parts}
-	check := audit.Audit{Key: r.own, Head: head}
-	report, fault := check.Chain(c.reader(), 0)
+	report, fault := verify.Chain(c.reader(), r.own, verify.Options{Head: head})
 	if report == nil {
 		return c, fault
 	}

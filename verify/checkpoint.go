@@ -1,4 +1,4 @@
-package proof
+package verify
 
 import (
 	"bytes"
@@ -15,12 +15,10 @@ import (
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/text"
-	"github.com/irin/irin/internal/engine/store"
-	"github.com/irin/irin/internal/fault"
 )
 
-// A Checkpoint is a log key's word on the whole chain at one length, as a signed note in the form
-// of c2sp.org/tlog-checkpoint:
+// A Checkpoint is the log key's signed summary of the whole chain at one length. It is a signed note
+// in the form of c2sp.org/tlog-checkpoint:
 //
 //	irin/23b59c930acea23e
 //	8
@@ -28,29 +26,46 @@ import (
 //
 //	— irin/23b59c930acea23e <base64 of the key's hash and the signature>
 type Checkpoint struct {
-	Origin string
-	Size   int64
-	Root   tlog.Hash
-	Note   []byte
+	Origin string    // the log's name
+	Size   int64     // how many records the chain had
+	Root   tlog.Hash // of the RFC 6962 Merkle tree whose leaves are their lines, each without its LF
+	Note   []byte    // all of the above as text, with the signatures
 }
 
-// NewCheckpoint signs the chain as it stands in tx, whose tree [Grow] has finished.
-func NewCheckpoint(tx *store.Tx, origin string, key ed25519.PrivateKey) (c Checkpoint, err error) {
-	c = Checkpoint{Origin: origin, Size: tx.Tip().Records}
-	if c.Root, err = tlog.TreeHash(c.Size, tree{tx}); err != nil {
-		return c, err
-	}
-	verifier, err := newNoteKey(origin, sig.Public(key))
+func (c *Checkpoint) text() string { return fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Root) }
+
+// Sign sets Note from the other fields. It is for the holder of the log key.
+func (c *Checkpoint) Sign(key ed25519.PrivateKey) error {
+	signer, err := newNoteKey(c.Origin, sig.Public(key))
 	if err != nil {
-		return c, err
+		return err
 	}
-	verifier.private = key
-	c.Note, err = note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Root)}, verifier)
-	return c, err
+	signer.private = key
+	c.Note, err = note.Sign(&note.Note{Text: c.text()}, signer)
+	return err
 }
 
-// ParseCheckpoint reads a checkpoint without believing it; see [Checkpoint.SignedBy]. Line ends and
-// the space around a line are not signed, so they are read as editors, mail and terminals leave them.
+// Verify checks that one of the keys signed the checkpoint, and ignores signatures by any others.
+// To compare it with a chain, put it in [Options], which also finds the right key after a rotation.
+func (c *Checkpoint) Verify(keys ...ed25519.PublicKey) error {
+	var verifiers []note.Verifier
+	for _, key := range keys {
+		if verifier, err := newNoteKey(c.Origin, key); err == nil {
+			verifiers = append(verifiers, verifier)
+		}
+	}
+	signed, err := note.Open(c.Note, note.VerifierList(verifiers...))
+	if _, unknown := errors.AsType[*note.UnverifiedNoteError](err); unknown {
+		return errorf(OtherLog, "the checkpoint is not signed by the key")
+	}
+	if err != nil || !strings.HasPrefix(signed.Text, c.text()) {
+		return errorf(BadSignature, "the checkpoint's signature does not verify: it was edited")
+	}
+	return nil
+}
+
+// ParseCheckpoint reads a checkpoint but does not check its signature. It accepts the changes to line
+// ends and indentation that editors, mail and terminals make.
 func ParseCheckpoint(data []byte) (c Checkpoint, _ error) {
 	if len(data) <= maxCheckpoint {
 		c.Note = text.TrimLines(data)
@@ -68,8 +83,7 @@ func ParseCheckpoint(data []byte) (c Checkpoint, _ error) {
 			}
 		}
 	}
-	return c, fault.Errorf(fault.BadCheckpoint, "not a checkpoint: a signed note of an origin, a size and a root hash").
-		WithHint("Give what `irin chain checkpoint` printed, in UTF-8 or with a byte order mark.")
+	return c, errorf(BadCheckpoint, "not a checkpoint: a signed note of an origin, a size and a root hash")
 }
 
 // Limits on one checkpoint, and on a file of them.
@@ -92,7 +106,7 @@ func ReadCheckpoints(r io.Reader) (all []Checkpoint, err error) {
 		}
 		c, err := ParseCheckpoint(data[:end])
 		if err != nil && len(all) > 0 {
-			err = fmt.Errorf("after checkpoint %d: %w", len(all), err)
+			err = errorf(BadCheckpoint, "after checkpoint %d: %v", len(all), err)
 		}
 		if err != nil {
 			return nil, err
@@ -100,7 +114,7 @@ func ReadCheckpoints(r io.Reader) (all []Checkpoint, err error) {
 		all, data = append(all, c), bytes.TrimLeft(data[end:], "\n")
 	}
 	if long {
-		return nil, fault.Errorf(fault.TooLarge, "the checkpoints are over the limit of 16 MiB").WithHint("Split the file.")
+		return nil, errorf(TooLarge, "the checkpoints are over the limit of 16 MiB")
 	}
 	return all, nil
 }
@@ -118,29 +132,7 @@ func noteEnd(data []byte) (end int) {
 	return end
 }
 
-// SignedBy reports whether one of the keys signed the checkpoint. It is an error if one of them is
-// said to have, and did not.
-func (c Checkpoint) SignedBy(keys ...ed25519.PublicKey) (bool, error) {
-	var verifiers []note.Verifier
-	for _, key := range keys {
-		if verifier, err := newNoteKey(c.Origin, key); err == nil {
-			verifiers = append(verifiers, verifier)
-		}
-	}
-	_, err := note.Open(c.Note, note.VerifierList(verifiers...))
-	if _, unknown := errors.AsType[*note.UnverifiedNoteError](err); err == nil || unknown {
-		return !unknown, nil
-	}
-	return false, fault.Errorf(fault.BadSignature, "the checkpoint's signature does not verify: it was edited").
-		WithHint("Get the checkpoint again from where it was kept.")
-}
-
-// VerifierKey returns a log key as [note.NewVerifier] takes it.
-func VerifierKey(origin string, key ed25519.PublicKey) (string, error) {
-	return note.NewEd25519VerifierKey(origin, key)
-}
-
-// A noteKey has the note package's name and hash for a key, and irin's one signature rule.
+// A noteKey signs and verifies notes with package sig, so that irin has one rule for all signatures.
 type noteKey struct {
 	note.Verifier
 	public  ed25519.PublicKey
@@ -148,7 +140,7 @@ type noteKey struct {
 }
 
 func newNoteKey(origin string, key ed25519.PublicKey) (*noteKey, error) {
-	vkey, err := VerifierKey(origin, key)
+	vkey, err := note.NewEd25519VerifierKey(origin, key)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package proof_test
+package verify_test
 
 import (
 	"bytes"
@@ -18,12 +18,13 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/verify"
 )
 
-func (l *log) records(r proof.Receipt) (kinds []string, seqs []int64) {
+func (l *log) records(r receipt.Receipt) (kinds []string, seqs []int64) {
 	for _, included := range r.Records {
 		parsed, err := chain.Parse(included.Record)
 		require.NoError(l.T, err)
@@ -32,7 +33,7 @@ func (l *log) records(r proof.Receipt) (kinds []string, seqs []int64) {
 	return kinds, seqs
 }
 
-func without(r proof.Receipt, i int) proof.Receipt {
+func without(r receipt.Receipt, i int) receipt.Receipt {
 	r.Records = slices.Delete(slices.Clone(r.Records), i, i+1)
 	return r
 }
@@ -113,13 +114,14 @@ func TestReceiptAgreesWithTheStore(t *testing.T) {
 			l := newLog(t, "agrees")
 			id := l.stage("disk")
 			c.history(l, id)
-			receipt := l.prove(id)
-			finding, err := l.verify(receipt)
+			issued := l.prove(id)
+			finding, err := l.verify(issued)
 			require.NoError(t, err)
 			row := l.row(id)
+			provenance := client.Provenance{Status: finding.Provenance.Status, FabricationGuard: finding.Provenance.FabricationGuard}
 			assert.Equal(t, []any{c.status, c.provenance}, []any{finding.Status, finding.Provenance.Status})
-			assert.Equal(t, []any{row.Status, row.WorkerProvenance, row.Attempts}, []any{finding.Status, finding.Provenance, finding.Attempts})
-			kinds, _ := l.records(receipt)
+			assert.Equal(t, []any{row.Status, row.WorkerProvenance, row.Attempts}, []any{finding.Status, provenance, finding.Attempts})
+			kinds, _ := l.records(issued)
 			assert.NotContains(t, strings.Join(kinds, " "), "heartbeat heartbeat")
 		})
 	}
@@ -153,70 +155,70 @@ func TestReceiptHoldsNothingOfOthers(t *testing.T) {
 	t.Parallel()
 	l := newLog(t, "private")
 	l.add(&record.Enroll{Key: sig.Public(newKey("other")), Name: "secret", Role: record.Signer, Tenants: []string{"secret"}})
-	receipt := l.prove(l.busy())
-	kinds, _ := l.records(receipt)
+	issued := l.prove(l.busy())
+	kinds, _ := l.records(issued)
 	assert.Equal(t, strings.Fields("genesis key.enroll key.enroll directive claim nack claim lapse rotate extend claim heartbeat ack"), kinds)
-	assert.NotContains(t, string(l.encode(receipt)), "secret")
-	assert.NotContains(t, string(l.encode(receipt)), l.Directive("secret").Order.ID.String())
+	assert.NotContains(t, string(l.encode(issued)), "secret")
+	assert.NotContains(t, string(l.encode(issued)), l.Directive("secret").Order.ID.String())
 }
 
 func TestReceiptFailsOnAnyChange(t *testing.T) {
 	t.Parallel()
 	l := newLog(t, "changed")
-	receipt := l.prove(l.busy())
-	refused := func(r proof.Receipt, what ...any) {
+	issued := l.prove(l.busy())
+	refused := func(r receipt.Receipt, what ...any) {
 		t.Helper()
 		_, err := l.verify(r)
 		require.True(t, fault.Is(err, fault.BadReceipt), "%v: %v", what, err)
 	}
-	for i, included := range receipt.Records {
-		refused(without(receipt, i), "without", i)
-		replaced := func(with ...proof.Included) proof.Receipt {
-			r := receipt
+	for i, included := range issued.Records {
+		refused(without(issued, i), "without", i)
+		replaced := func(with ...receipt.Included) receipt.Receipt {
+			r := issued
 			r.Records = slices.Replace(slices.Clone(r.Records), i, i+1, with...)
 			return r
 		}
 		refused(replaced(included, included), "twice", i)
-		refused(replaced(proof.Included{Record: bytes.Replace(included.Record, []byte(`"at":1`), []byte(`"at":2`), 1), Proof: included.Proof}), "edited", i)
-		refused(replaced(proof.Included{Record: included.Record, Proof: included.Proof[1:]}), "short proof", i)
+		refused(replaced(receipt.Included{Record: bytes.Replace(included.Record, []byte(`"at":1`), []byte(`"at":2`), 1), Proof: included.Proof}), "edited", i)
+		refused(replaced(receipt.Included{Record: included.Record, Proof: included.Proof[1:]}), "short proof", i)
 		for j := range included.Proof {
 			included.Proof[j][0] ^= 1
-			refused(receipt, "proof", i, j)
+			refused(issued, "proof", i, j)
 			included.Proof[j][0] ^= 1
 		}
 	}
-	for name, edit := range map[string]func(*proof.Receipt){
-		"no records":   func(r *proof.Receipt) { r.Records = nil },
-		"no signature": func(r *proof.Receipt) { r.Signature = nil },
-		"another ID":   func(r *proof.Receipt) { r.ID[0]++ },
-		"schema":       func(r *proof.Receipt) { r.Schema = "irin.receipt.v2" },
-		"checkpoint":   func(r *proof.Receipt) { l.pad(1); r.Checkpoint = string(l.checkpoint()) },
+	for name, edit := range map[string]func(*receipt.Receipt){
+		"no records":   func(r *receipt.Receipt) { r.Records = nil },
+		"no signature": func(r *receipt.Receipt) { r.Signature = nil },
+		"another ID":   func(r *receipt.Receipt) { r.ID[0]++ },
+		"schema":       func(r *receipt.Receipt) { r.Schema = "irin.receipt.v2" },
+		"checkpoint":   func(r *receipt.Receipt) { l.pad(1); r.Checkpoint = string(l.checkpoint()) },
 	} {
-		r := receipt
+		r := issued
 		edit(&r)
 		refused(r, name)
 	}
-	l.ok(l.verify(receipt))
+	l.ok(l.verify(issued))
 }
 
 func TestLogKeyHolderCannotThinAReceipt(t *testing.T) {
 	t.Parallel()
 	l := newLog(t, "thinned")
-	receipt := l.prove(l.busy())
-	require.Equal(t, receipt.Signature, l.signChoice(receipt, l.LogKey).Signature, "the test must sign as the product does")
-	kinds, _ := l.records(receipt)
+	issued := l.prove(l.busy())
+	require.Equal(t, issued.Signature, l.signChoice(issued, l.LogKey).Signature, "the test must sign as the product does")
+	kinds, _ := l.records(issued)
 	last := len(kinds) - 1
 	for i, kind := range kinds[:last] {
-		_, err := l.verify(l.signChoice(without(receipt, i), l.LogKey))
+		_, err := l.verify(l.signChoice(without(issued, i), l.LogKey))
 		require.Error(t, err, "without its %s", kind)
 	}
 	// A whole failed run leaves a history that the other rules would allow.
 	claim := slices.Index(kinds, "claim")
-	_, err := l.verify(l.signChoice(without(without(receipt, claim), claim), l.LogKey))
+	_, err := l.verify(l.signChoice(without(without(issued, claim), claim), l.LogKey))
 	require.ErrorContains(t, err, "the record follows seq")
 
 	// The end is the limit that every finding states.
-	finding, err := l.verify(l.signChoice(without(receipt, last), l.LogKey))
+	finding, err := l.verify(l.signChoice(without(issued, last), l.LogKey))
 	require.NoError(t, err)
 	assert.Equal(t, client.Claimed, finding.Status)
 	assert.Contains(t, strings.Join(finding.NotProven, "\n"), "nothing came later")
@@ -227,15 +229,15 @@ func TestReceiptVerifiesUnderEachLogKeyAndNoOther(t *testing.T) {
 	l := newLog(t, "keys")
 	id := l.busy()
 	l.rotate("third")
-	receipt := l.prove(id)
+	issued := l.prove(id)
 	for key, trusted := range map[*ed25519.PublicKey]bool{
 		&l.first: true, new(sig.Public(newKey("second"))): true, new(sig.Public(newKey("third"))): true,
 		new(sig.Public(l.Signer)): false, new(sig.Public(l.Worker)): false, new(sig.Public(newKey("stranger"))): false,
 	} {
-		_, err := proof.VerifyReceipt(l.encode(receipt), *key)
+		_, err := verify.Receipt(l.encode(issued), *key)
 		assert.Equal(t, trusted, err == nil, "%v", err)
 	}
-	_, err := l.verify(l.signChoice(receipt, newKey("second")))
+	_, err := l.verify(l.signChoice(issued, newKey("second")))
 	require.ErrorContains(t, err, "not those that the log key chose")
 }
 
@@ -247,13 +249,13 @@ func TestReceiptThatMerelyNamesTheKeyFails(t *testing.T) {
 	l.ok(l.verify(l.forgeReceipt(l.lines(), id, own, 0, 2, 4)))
 
 	l.Seal(&chain.Rotate{Key: auditors})
-	_, err := proof.VerifyReceipt(l.encode(l.forgeReceipt(l.lines(), id, own, 0, 2, 4, 5)), auditors)
+	_, err := verify.Receipt(l.encode(l.forgeReceipt(l.lines(), id, own, 0, 2, 4, 5)), auditors)
 	require.ErrorContains(t, err, "its checkpoint is not signed by the log's key")
 
 	// Nor can the impostor hand the log on from the key that it named.
 	lines, b64 := l.lines(), base64.StdEncoding.EncodeToString
 	onward := strings.NewReplacer(`"seq":5`, `"seq":6`, b64(auditors), b64(sig.Public(newKey("next")))).Replace(string(lines[5]))
-	_, err = proof.VerifyReceipt(l.encode(l.forgeReceipt(append(lines, []byte(onward)), id, newKey("next"), 0, 2, 4, 5, 6)), auditors)
+	_, err = verify.Receipt(l.encode(l.forgeReceipt(append(lines, []byte(onward)), id, newKey("next"), 0, 2, 4, 5, 6)), auditors)
 	require.ErrorContains(t, err, "the key before did not seal it")
 }
 
@@ -304,23 +306,23 @@ func TestWorkerSignatureCountsOnlyForItsOwnRun(t *testing.T) {
 
 func FuzzReceipt(f *testing.F) {
 	l := newLog(f, "fuzz")
-	receipt := l.prove(l.busy())
-	want, err := l.verify(receipt)
+	issued := l.prove(l.busy())
+	want, err := l.verify(issued)
 	require.NoError(f, err)
-	data := l.encode(receipt)
+	data := l.encode(issued)
 	f.Add(data)
-	f.Add(l.encode(without(receipt, 0)))
+	f.Add(l.encode(without(issued, 0)))
 	f.Add([]byte(`{"schema":"irin.receipt.v1","records":[null,{}]}`))
 	f.Add(bytes.Replace(data, []byte(`"seq":0`), []byte(`"seq":-1`), 1))
 	for _, size := range []string{"4611686018427387905", "9223372036854775807"} {
-		huge := receipt
+		huge := issued
 		lines := strings.Split(huge.Checkpoint, "\n")
 		lines[1] = size
 		huge.Checkpoint = strings.Join(lines, "\n")
 		f.Add(l.encode(huge))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if finding, err := proof.VerifyReceipt(data, l.first); err == nil {
+		if finding, err := verify.Receipt(data, l.first); err == nil {
 			require.Equal(t, want, finding, "the key vouched for nothing else")
 		} else {
 			require.True(t, fault.Is(err, fault.BadReceipt), err)

@@ -1,4 +1,4 @@
-package proof_test
+package verify_test
 
 import (
 	"bytes"
@@ -14,12 +14,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/mod/sumdb/note"
-	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/verify"
 )
 
 // treeHash is MTH of RFC 6962, section 2.1, with no code in common with the product.
@@ -35,7 +35,7 @@ func treeHash(leaves [][]byte) [sha256.Size]byte {
 // requireStockCheckpoint opens a new checkpoint as a tool that knows nothing of irin would.
 func (l *log) requireStockCheckpoint() {
 	l.T.Helper()
-	vkey, err := proof.VerifierKey("example.org/log", sig.Public(l.LogKey))
+	vkey, err := note.NewEd25519VerifierKey("example.org/log", sig.Public(l.LogKey))
 	require.NoError(l.T, err)
 	verifier, err := note.NewVerifier(vkey)
 	require.NoError(l.T, err)
@@ -78,9 +78,9 @@ func TestLargeTreeGrowsInStepsAndIsKept(t *testing.T) {
 	assert.Equal(t, []int64{16_384, 16_992}, steps)
 	l.requireStockCheckpoint()
 
-	receipt := l.prove(id)
-	l.ok(l.verify(receipt))
-	assert.Less(t, len(l.encode(receipt)), 5000)
+	issued := l.prove(id)
+	l.ok(l.verify(issued))
+	assert.Less(t, len(l.encode(issued)), 5000)
 
 	// With the tree kept, no checkpoint or receipt reads this line again, or it would be refused.
 	path := filepath.Join(l.Dir, chain.ChainFile)
@@ -98,17 +98,19 @@ func TestLargeTreeGrowsInStepsAndIsKept(t *testing.T) {
 	}))
 }
 
-func TestFrontierHasTheRFC6962RootAtEverySize(t *testing.T) {
+func TestAuditFindsTheRFC6962RootAtEverySize(t *testing.T) {
 	t.Parallel()
-	var frontier proof.Frontier
-	var leaves [][]byte
-	for i := range 260 {
-		leaves = append(leaves, fmt.Append(nil, i))
-		frontier.Add(tlog.RecordHash(leaves[i]))
-		root, err := frontier.Root()
+	l := newLog(t, "streamed")
+	l.pad(256)
+	lines := l.lines()
+	var options verify.Options
+	for i := range lines {
+		c, err := verify.ParseCheckpoint([]byte(l.forgeCheckpoint(lines[:i+1], l.LogKey)))
 		require.NoError(t, err)
-		require.EqualValues(t, treeHash(leaves), root, "size %d", i+1)
+		options.Checkpoints = append(options.Checkpoints, c)
 	}
+	require.Len(t, options.Checkpoints, 260)
+	l.ok(l.audit(options))
 }
 
 func TestCheckpointSurvivesEditorsAndCosigners(t *testing.T) {
@@ -124,18 +126,16 @@ func TestCheckpointSurvivesEditorsAndCosigners(t *testing.T) {
 		"blank lines": slices.Concat([]byte("\n"), text, []byte("\n\n")),
 		"cosigned":    slices.Concat(text, []byte(cosignature)),
 	} {
-		c, err := proof.ParseCheckpoint(saved)
+		c, err := verify.ParseCheckpoint(saved)
 		require.NoError(t, err, name)
-		signed, err := c.SignedBy(l.first)
-		require.NoError(t, err, name)
-		assert.True(t, signed, name)
+		require.NoError(t, c.Verify(l.first), name)
 	}
 }
 
 func FuzzCheckpoint(f *testing.F) {
 	l := newLog(f, "fuzz")
 	text := l.checkpoint()
-	want, err := proof.ParseCheckpoint(text)
+	want, err := verify.ParseCheckpoint(text)
 	require.NoError(f, err)
 	f.Add(text)
 	f.Add(bytes.Replace(text, []byte("\n4\n"), []byte("\n04\n"), 1))
@@ -145,12 +145,12 @@ func FuzzCheckpoint(f *testing.F) {
 		f.Add(slices.Concat(text[:i], []byte{text[i] ^ 1}, text[i+1:]))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		c, err := proof.ParseCheckpoint(data)
+		c, err := verify.ParseCheckpoint(data)
 		if err != nil {
 			return
 		}
 		require.Positive(t, c.Size)
-		if signed, _ := c.SignedBy(l.first); signed {
+		if c.Verify(l.first) == nil {
 			c.Note = want.Note
 			require.Equal(t, want, c, "the key signed nothing else")
 		}
@@ -161,14 +161,14 @@ func TestEveryCheckpointOfAFileIsRead(t *testing.T) {
 	t.Parallel()
 	first, second := newLog(t, "first").checkpoint(), newLog(t, "second").checkpoint()
 	for _, between := range []string{"", "\r\n \r\n"} {
-		all, err := proof.ReadCheckpoints(bytes.NewReader(slices.Concat(bytes.Repeat(first, 1000), []byte(between), second)))
+		all, err := verify.ReadCheckpoints(bytes.NewReader(slices.Concat(bytes.Repeat(first, 1000), []byte(between), second)))
 		require.NoError(t, err)
 		require.Len(t, all, 1001)
 		assert.Equal(t, first, all[0].Note)
 		assert.Equal(t, second, all[1000].Note)
 	}
-	_, err := proof.ReadCheckpoints(bytes.NewReader(slices.Concat(first, second[:30])))
+	_, err := verify.ReadCheckpoints(bytes.NewReader(slices.Concat(first, second[:30])))
 	require.ErrorContains(t, err, "after checkpoint 1: not a checkpoint")
-	_, err = proof.ReadCheckpoints(bytes.NewReader(nil))
+	_, err = verify.ReadCheckpoints(bytes.NewReader(nil))
 	require.ErrorContains(t, err, "not a checkpoint")
 }

@@ -1,4 +1,4 @@
-package proof
+package verify
 
 import (
 	"crypto/ed25519"
@@ -9,7 +9,6 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/canon"
@@ -19,64 +18,89 @@ import (
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 )
 
-// A Finding is what a receipt proves.
+// These types are shared with package client, which also has the constants for a Status.
+type (
+	// A Status is "staged", "claimed", "acked", "returned", "dismissed", "expired" or "cancelled".
+	Status = record.Status
+	// A Hand is the kind of worker that a run had: "free", "confined", "confined_net" or "unconfined".
+	Hand = record.Hand
+	// A Voucher is whose word the kind of hand rests on: "claimer" or "worker_key".
+	Voucher = record.Voucher
+	// An Account is what a worker turned in: a Report, or a ReportFile if it is long, and any Artifacts.
+	Account = record.Account
+	// An Artifact is a [File] with a Name.
+	Artifact = record.Artifact
+	// A File is evidence that is kept beside the chain. A record holds its SHA256 and its Size.
+	File = record.File
+)
+
+// A Finding is what a receipt proves. Its JSON is that of `irin verify --json`.
 type Finding struct {
 	OK            bool               `json:"ok"`
 	ID            directive.ID       `json:"id"`
 	LogID         chain.Hash         `json:"log_id"`
 	Origin        string             `json:"origin"`
-	Test          bool               `json:"test,omitzero"`
-	Records       int64              `json:"records"` // in the chain, at the checkpoint
-	Envelope      directive.Envelope `json:"envelope"`
+	Test          bool               `json:"test,omitzero"`  // the log's clock and keys may be made up
+	Records       int64              `json:"records"`        // in the chain, at the checkpoint
+	Envelope      directive.Envelope `json:"envelope"`       // what was ordered
 	AppendedAtMS  int64              `json:"appended_at_ms"` // by the log's clock; the envelope's time is the signer's word
 	SignerID      string             `json:"kid"`
 	Revoked       []string           `json:"revoked,omitempty"` // the IDs of its keys that were revoked after they signed
-	Status        record.Status      `json:"status"`
+	Status        Status             `json:"status"`
 	AsOfMS        int64              `json:"as_of_ms"` // the time of the directive's last record
 	Attempts      int64              `json:"attempts"`
-	Hand          record.Hand        `json:"hand,omitzero"` // of the latest run
-	HandVouchedBy record.Voucher     `json:"hand_vouched_by,omitzero"`
-	Provenance    client.Provenance  `json:"worker_provenance"`
-	Account       *record.Account    `json:"account"`
+	Hand          Hand               `json:"hand,omitzero"` // of the latest run
+	HandVouchedBy Voucher            `json:"hand_vouched_by,omitzero"`
+	Provenance    Provenance         `json:"worker_provenance"`
+	Account       *Account           `json:"account"` // nil unless it is acked
 	Proven        []string           `json:"proven"`
 	NotProven     []string           `json:"not_proven"`
 }
 
-// VerifyReceipt checks a receipt against log keys that the caller trusts. It needs no store: the
-// rules are replayed over the receipt's records, and the status and provenance follow from that.
-func VerifyReceipt(data []byte, trusted ...ed25519.PublicKey) (*Finding, error) {
-	r, err := ParseReceipt(data)
-	if err == nil && r.Schema != ReceiptSchema {
-		err = fmt.Errorf("its schema is %+.40q, not %s", r.Schema, ReceiptSchema)
-	}
-	v := &replay{tables: index.Scratch(false), finding: Finding{ID: r.ID}}
-	if err == nil {
-		err = v.run(&r, trusted)
-	}
-	if err != nil {
-		return nil, fault.Errorf(fault.BadReceipt, "the receipt does not verify: %v", err)
+// Provenance says how much is known about who did the work.
+type Provenance struct {
+	Status           guard.Provenance `json:"status"`
+	FabricationGuard bool             `json:"fabrication_guard"` // always true: the status is derived, never claimed
+}
+
+// Receipt checks what `irin chain prove` printed. One of the trusted keys must be, or once have been,
+// its log's key. The rules are replayed over the receipt's records, and the finding follows from that.
+func Receipt(data []byte, trusted ...ed25519.PublicKey) (*Finding, error) {
+	v := &replay{tables: index.Scratch(false)}
+	if err := v.run(data, trusted); err != nil {
+		return nil, errorf(BadReceipt, "the receipt does not verify: %v", err)
 	}
 	return &v.finding, nil
 }
 
+// A replay is one call of [Receipt].
 type replay struct {
 	tables  *index.Index
-	logKeys []ed25519.PublicKey
-	seqs    []int64
+	logKeys []ed25519.PublicKey // in the order in which the log had them
+	seqs    []int64             // of the records so far
 	finding Finding
 }
 
-func (v *replay) run(r *Receipt, trusted []ed25519.PublicKey) error {
+func (v *replay) run(data []byte, trusted []ed25519.PublicKey) error {
+	r, err := receipt.Parse(data)
+	if err != nil {
+		return err
+	}
+	if r.Schema != receipt.Schema {
+		return fmt.Errorf("its schema is %+.40q, not %s", r.Schema, receipt.Schema)
+	}
 	c, err := ParseCheckpoint([]byte(r.Checkpoint))
 	if err != nil {
 		return err
 	}
+	v.finding.ID, v.finding.Records = r.ID, c.Size
 	for i, included := range r.Records {
-		if err := v.take(included, c); err != nil {
+		if err := v.apply(included, c); err != nil {
 			return fmt.Errorf("its record %d: %w", i+1, err)
 		}
 	}
@@ -87,31 +111,34 @@ func (v *replay) run(r *Receipt, trusted []ed25519.PublicKey) error {
 	if err := v.checkKeys(r, c, trusted); err != nil {
 		return err
 	}
-	v.finding.Records = c.Size
 	v.conclude(outbox.Load(v.tables, seq, v.finding.AsOfMS))
 	return nil
 }
 
 // checkKeys follows the log from a trusted key to the one that signed the checkpoint. Each key
 // before the last has sealed the record that names its successor, so none is merely named.
-func (v *replay) checkKeys(r *Receipt, c Checkpoint, trusted []ed25519.PublicKey) error {
+func (v *replay) checkKeys(r receipt.Receipt, c Checkpoint, trusted []ed25519.PublicKey) error {
 	if !slices.ContainsFunc(v.logKeys, func(key ed25519.PublicKey) bool {
 		return slices.ContainsFunc(trusted, func(t ed25519.PublicKey) bool { return key.Equal(t) })
 	}) {
 		return errors.New("the key to trust is not a log key of its log (a signer's key is not enough)")
 	}
 	last := v.logKeys[len(v.logKeys)-1]
-	if signed, err := c.SignedBy(last); err != nil || !signed || c.Origin != v.finding.Origin {
-		return errors.Join(err, errors.New("its checkpoint is not signed by the log's key"))
+	const unsigned = "its checkpoint is not signed by the log's key"
+	if err := c.Verify(last); fault.Is(err, BadSignature) {
+		return fmt.Errorf("%w\n%s", err, unsigned)
+	} else if err != nil || c.Origin != v.finding.Origin {
+		return errors.New(unsigned)
 	}
-	message, err := choiceMessage(r.ID, c.Root, v.seqs)
+	message, err := receipt.Message(r.ID, c.Root, v.seqs)
 	if err == nil && !sig.Verify(last, message, r.Signature) {
 		return errors.New("its records are not those that the log key chose: one was taken out or put in")
 	}
 	return err
 }
 
-func (v *replay) take(included Included, c Checkpoint) error {
+// apply checks that a record is in the checkpoint's chain, and that the rules allow it.
+func (v *replay) apply(included receipt.Included, c Checkpoint) error {
 	line, err := canon.Normalize(included.Record)
 	if err != nil {
 		return err
@@ -141,7 +168,7 @@ func (v *replay) take(included Included, c Checkpoint) error {
 	return nil
 }
 
-// note learns what the rules do not keep, and refuses a record that has no place in a receipt.
+// note adds a record to the finding, and refuses one that does not belong in this receipt.
 func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error {
 	f := &v.finding
 	switch body := body.(type) {
@@ -190,7 +217,7 @@ func (v *replay) conclude(it outbox.Item) {
 	if it.Run.Attempt > 0 {
 		f.Hand, f.HandVouchedBy = it.Run.Hand, it.Run.Voucher()
 	}
-	f.Provenance = client.Provenance{Status: it.Provenance(), FabricationGuard: true}
+	f.Provenance = Provenance{Status: it.Provenance(), FabricationGuard: true}
 	f.Proven = []string{
 		"an enrolled signer signed this directive, and it passes the fence",
 		"these records are in the log, with none of the directive's left out between them but heartbeats",

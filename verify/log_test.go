@@ -1,4 +1,4 @@
-package proof_test
+package verify_test
 
 import (
 	"bytes"
@@ -17,11 +17,12 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/service"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/verify"
 )
 
 // A log is a test store that is worked through the operations. Its forge holds its clock and keys.
@@ -134,21 +135,25 @@ func (l *log) checkpoint() []byte {
 	return []byte(c.Note)
 }
 
-func (l *log) prove(id directive.ID) (r proof.Receipt) {
+func (l *log) prove(id directive.ID) (r receipt.Receipt) {
 	out, err := client.Prove.Do(l.T.Context(), l.ops, target(id))
 	require.NoError(l.T, err)
 	require.NoError(l.T, json.Unmarshal(out.Receipt, &r))
 	return r
 }
 
-func (l *log) encode(r proof.Receipt) []byte {
+func (l *log) encode(r receipt.Receipt) []byte {
 	data, err := json.Marshal(r)
 	require.NoError(l.T, err)
 	return data
 }
 
-func (l *log) verify(r proof.Receipt) (*proof.Finding, error) {
-	return proof.VerifyReceipt(l.encode(r), l.first)
+func (l *log) verify(r receipt.Receipt) (*verify.Finding, error) {
+	return verify.Receipt(l.encode(r), l.first)
+}
+
+func (l *log) audit(options verify.Options) (*verify.Report, error) {
+	return verify.Chain(bytes.NewReader(append(bytes.Join(l.lines(), []byte("\n")), '\n')), l.first, options)
 }
 
 func (l *log) lines() [][]byte {

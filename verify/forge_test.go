@@ -1,4 +1,4 @@
-package proof_test
+package verify_test
 
 import (
 	"crypto/ed25519"
@@ -13,11 +13,11 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/engine/proof"
+	"github.com/irin/irin/internal/rules/receipt"
 )
 
 // signChoice signs a receipt's records as they now are, following docs/audit.md.
-func (l *log) signChoice(r proof.Receipt, key ed25519.PrivateKey) proof.Receipt {
+func (l *log) signChoice(r receipt.Receipt, key ed25519.PrivateKey) receipt.Receipt {
 	_, seqs := l.records(r)
 	r.Signature = ed25519.Sign(key, fmt.Appendf(nil, `{"id":"%s","root":"%s","schema":"irin.receipt.v1","seqs":%s}`,
 		r.ID, strings.Split(r.Checkpoint, "\n")[2], strings.ReplaceAll(fmt.Sprint(seqs), " ", ",")))
@@ -25,7 +25,7 @@ func (l *log) signChoice(r proof.Receipt, key ed25519.PrivateKey) proof.Receipt 
 }
 
 // forgeReceipt proves some lines of a chain under a checkpoint that key signs, asking no rule.
-func (l *log) forgeReceipt(lines [][]byte, id directive.ID, key ed25519.PrivateKey, seqs ...int64) proof.Receipt {
+func (l *log) forgeReceipt(lines [][]byte, id directive.ID, key ed25519.PrivateKey, seqs ...int64) receipt.Receipt {
 	var stored []tlog.Hash
 	hashes := tlog.HashReaderFunc(func(indexes []int64) (out []tlog.Hash, _ error) {
 		for _, i := range indexes {
@@ -38,11 +38,11 @@ func (l *log) forgeReceipt(lines [][]byte, id directive.ID, key ed25519.PrivateK
 		require.NoError(l.T, err)
 		stored = append(stored, more...)
 	}
-	r := proof.Receipt{Schema: proof.ReceiptSchema, ID: id, Checkpoint: l.forgeCheckpoint(lines, key)}
+	r := receipt.Receipt{Schema: receipt.Schema, ID: id, Checkpoint: l.forgeCheckpoint(lines, key)}
 	for _, seq := range seqs {
 		path, err := tlog.ProveRecord(int64(len(lines)), seq, hashes)
 		require.NoError(l.T, err)
-		r.Records = append(r.Records, proof.Included{Record: lines[seq], Proof: path})
+		r.Records = append(r.Records, receipt.Included{Record: lines[seq], Proof: path})
 	}
 	return l.signChoice(r, key)
 }
