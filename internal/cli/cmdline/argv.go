@@ -12,12 +12,13 @@ import (
 // A line is argv sorted out. The library stops reading flags at the first argument, so that
 // `ack ID --help` would run the ack; it is therefore given the flags alone.
 type line struct {
-	command *Command
-	path    []string
-	flags   []string // each as --name=value
-	args    []string
-	rest    []string // after "--"
-	help    bool
+	command  *Command
+	commands []*Command
+	path     []string
+	flags    []string // each as --name=value
+	args     []string
+	rest     []string // after "--"
+	help     bool
 }
 
 func (p *Program) sort(argv []string) (*line, error) {
@@ -48,7 +49,9 @@ func (p *Program) sort(argv []string) (*line, error) {
 	return l, nil
 }
 
-func (l *line) enter(c *Command) { l.command, l.path = c, append(l.path, c.Name) }
+func (l *line) enter(c *Command) {
+	l.command, l.commands, l.path = c, append(l.commands, c), append(l.path, c.Name)
+}
 
 func (l *line) name() string { return strings.Join(l.path, " ") }
 

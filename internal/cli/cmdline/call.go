@@ -31,6 +31,7 @@ type Call struct {
 
 	program  *Program
 	flags    []string // as they were sorted out, or else every word before "--"
+	path     []*Command
 	line     *line
 	values   []*value
 	terminal *bool

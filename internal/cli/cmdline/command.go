@@ -30,6 +30,7 @@ type Command struct {
 	About   string
 	Example string
 	Flags   []Flag
+	Hints   Hints // for the commands below it too
 	Run     func(*Call) error
 	Sub     []*Command
 }

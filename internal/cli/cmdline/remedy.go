@@ -1,13 +1,28 @@
 package cmdline
 
 import (
+	"slices"
+
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/fault"
 )
 
-// Remedy says what to do about a failure whose error gives no hint of its own.
+// Hints say what to do about each kind of failure. An error's own hint comes first, then that of the
+// command or of a group above it, and last [Remedy].
+type Hints map[fault.Code]string
+
+func (c *Call) hint(code fault.Code) string {
+	for _, command := range slices.Backward(c.path) {
+		if hint := command.Hints[code]; hint != "" {
+			return hint
+		}
+	}
+	return Remedy(code)
+}
+
+// Remedy returns the default hint for a code.
 func Remedy(code fault.Code) string {
-	return map[fault.Code]string{
+	return Hints{
 		fault.Code(fence.BadSchema):         `Set "schema" to "` + fence.Schema + `".`,
 		fault.Code(fence.BadAuthority):      `Set "authority" to "recommend": a proposal can only recommend.`,
 		fault.Code(fence.BadVerdict):        `Set "verdict" to "Act" or "Dismiss", spelled just so.`,
@@ -40,6 +55,8 @@ func Remedy(code fault.Code) string {
 		fault.Forbidden:           "Use a token of a role that may; `irin token create --help` lists the roles.",
 		fault.TenantScopeMismatch: "Leave out --tenant and IRIN_TENANT, or use that tenant's token.",
 		fault.NotArmed:            "Arm with `irin arm`. Unarmed, only `irin config set charge_unit 0` lets a council run.",
+		fault.NotHardware:         "Make one with `ssh-keygen -t ed25519-sk`. Other keys can only --rehearse.",
+		fault.NoTouch:             "Use a key that was made without no-touch-required, and touch it.",
 		fault.NotEnrolled:         "Enrol its public key with `irin arm enroll`.",
 		fault.BadChallenge:        "Start again with `irin arm` or `irin arm stage`.",
 		fault.WriterHeld:          "A store has one producer. Stop that one, or wait until it has been silent for 90 s.",

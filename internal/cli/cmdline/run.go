@@ -42,7 +42,7 @@ func (p *Program) run(call *Call, argv []string) error {
 		}
 		return err
 	}
-	call.flags = l.flags
+	call.flags, call.path = l.flags, l.commands
 	switch {
 	case l.help:
 		p.help(call.Out, l.path, l.command)
@@ -83,7 +83,7 @@ func reword(err error) string {
 
 // Report prints a failure on stderr.
 func (c *Call) Report(failure *fault.Error) {
-	failure.Hint = cmp.Or(failure.Hint, Remedy(failure.Code))
+	failure.Hint = cmp.Or(failure.Hint, c.hint(failure.Code))
 	if c.Mentions("json") {
 		failure.Message = strings.ToValidUTF8(failure.Message, "\ufffd")
 		_ = writeJSON(os.Stderr, IsTerminal(os.Stderr), failure)

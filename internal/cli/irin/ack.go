@@ -9,10 +9,13 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/supervisor"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 )
+
+const grantedVerbsHint = "A hand can do only what its directive's scope.allowed_actions lists."
 
 var ackCommand = &command{
 	Name:    "ack",
@@ -27,6 +30,11 @@ var ackCommand = &command{
 		{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"},
 		{Name: "artifact", Kind: cmdline.Names, Usage: "hand in this `FILE` too; needs the verb report"},
 		{Name: "worker-key", Usage: "sign the account with this private `PEM`, which must be enrolled as a worker"},
+	},
+	Hints: hints{
+		fault.Conflict:       "Deliver again.",
+		fault.DisallowedVerb: grantedVerbsHint,
+		fault.TooLarge:       "Hand in less, or pack the artifacts into one archive.",
 	},
 	Run: connected(runAck),
 }

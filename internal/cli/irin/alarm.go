@@ -10,12 +10,17 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
 
 var sentinelCommand = &command{
 	Name:    "sentinel",
 	Summary: "load the commands that watch for trouble, which `irin dispatch` runs",
+	Hints: hints{
+		fault.NotFound: "`irin sentinel list` shows them.",
+		fault.Conflict: "Remove it first, or give another name.",
+	},
 	Sub: []*command{{
 		Name:    "add",
 		Args:    "NAME -- CMD",
@@ -84,6 +89,12 @@ func runSentinelAdd(s *session) error {
 var escalationCommand = &command{
 	Name:    "escalation",
 	Summary: "see and add the alarms that wait for the council",
+	Hints: hints{
+		fault.Conflict:      "A new alarm needs a new id.",
+		fault.NotActionable: "`irin escalation list` shows where each stands.",
+		fault.TooLarge:      "Shorten it.",
+		fault.OutOfRange:    "Correct the value. In a payload, write a very large or very precise number as a string.",
+	},
 	Sub: []*command{{
 		Name:    "add",
 		Args:    "[REASON...]",

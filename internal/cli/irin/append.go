@@ -13,6 +13,12 @@ import (
 
 var requireNewFlag = flag{Name: "require-new", Kind: cmdline.Switch, Usage: "exit 5 if a directive is on the chain already"}
 
+var appendHints = hints{
+	fault.BadEnvelope: "Make directives with `irin sign`, and leave them unedited. If the date is wrong, check the signer's clock and the store's.",
+	fault.Conflict:    "Sign it with the --lane that the queue is in, or name another queue.",
+	fault.UnknownKey:  "Sign with a key that is enrolled. `irin key list` shows them, and the operator adds one with `irin key enroll`.",
+}
+
 var appendCommand = &command{
 	Name:    "append",
 	Args:    "[FILE...]",
@@ -21,6 +27,7 @@ var appendCommand = &command{
 with the first row. With --tenant, every directive must be that tenant's.`,
 	Example: "irin propose reply.md | irin sign | irin chain append",
 	Flags:   []flag{requireNewFlag},
+	Hints:   appendHints,
 	Run:     connected(runAppend),
 }
 
@@ -79,6 +86,7 @@ var submitCommand = &command{
 	Example: `irin submit reply.md
 irin submit --job "Check the disk" --subject host-3 --in-response-to "disk-$(date +%F)"`,
 	Flags: slices.Concat(proposalFlags, termFlags, []flag{requireNewFlag}),
+	Hints: appendHints,
 	Run:   connected(runSubmit),
 }
 

@@ -31,7 +31,13 @@ For a key on another machine, use stage and confirm. Loosening a setting disarms
 	Example: `irin arm enroll ~/.ssh/id_ed25519_sk.pub
 irin arm --ssh-key ~/.ssh/id_ed25519_sk`,
 	Flags: []flag{{Name: "ssh-key", Usage: "have ssh-keygen sign with the key in `FILE`"}, windowFlag, rehearseFlag},
-	Run:   connected(runArm),
+	Hints: hints{
+		fault.BadSignature: "Stage a new challenge, and sign those very bytes with `ssh-keygen -Y sign -n irin-arm`.",
+		fault.BadKey:       "Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.",
+		fault.Conflict:     "`irin spend` lists the keys.",
+		fault.NotFound:     "`irin spend` lists the keys.",
+	},
+	Run: connected(runArm),
 	Sub: []*command{{
 		Name:    "enroll",
 		Args:    "PUBLIC_KEY_FILE",
@@ -143,8 +149,7 @@ func runArmEnroll(s *session) error {
 	}
 	key, _, _, rest, err := ssh.ParseAuthorizedKey([]byte(content))
 	if err != nil || strings.TrimSpace(string(rest)) != "" {
-		return fault.Errorf(fault.BadKey, "%s is not one OpenSSH public key", s.Arg(0)).
-			WithHint("Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.")
+		return fault.Errorf(fault.BadKey, "%s is not one OpenSSH public key", s.Arg(0))
 	}
 	enrolled := record.ArmKey{
 		Key: spend.KeyText(key), Name: cmp.Or(s.String("name"), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
@@ -173,5 +178,5 @@ func runArmRevoke(s *session) error {
 		}
 		return s.say(k, "%s is revoked", k.Name)
 	}
-	return fault.Errorf(fault.NotFound, "there is no arming key %+.80q", s.Arg(0)).WithHint("`irin spend` lists them.")
+	return fault.Errorf(fault.NotFound, "there is no arming key %+.80q", s.Arg(0))
 }

@@ -124,6 +124,7 @@ min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no
 its reserve, which irin can only see afterwards.`,
 	Example: "irin spend",
 	Flags:   []flag{{Name: "acknowledge", Kind: cmdline.Switch, Usage: "let the producer go on after an overshoot"}},
+	Hints:   hints{fault.NotActionable: "`irin spend` shows the state."},
 	Run:     connected(runSpend),
 }
 

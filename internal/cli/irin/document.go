@@ -7,6 +7,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/docs"
 )
 
@@ -18,6 +19,7 @@ var docCommand = &command{
 		Args:    "NAME [FILE]",
 		Summary: "add a version of plan, roadmap or progress",
 		Example: "irin doc put plan plan.md",
+		Hints:   hints{fault.OutOfRange: "Put UTF-8 text in plan, roadmap or progress. Identity and recall grow only by `irin hand remember`."},
 		Run: connected(func(s *session) error {
 			content, err := s.readText(s.Arg(1), docs.MaxText)
 			if err != nil {
@@ -77,6 +79,7 @@ func (s *session) showDoc(doc client.Doc) error {
 var librarianCommand = &command{
 	Name:    "librarian",
 	Summary: "decide what hands may add to identity and recall",
+	Hints:   hints{fault.NotActionable: "`irin librarian list` shows what is pending."},
 	Sub: []*command{{
 		Name:    "list",
 		Summary: "list a tenant's requests, oldest first",

@@ -23,6 +23,10 @@ var handCommand = &command{
 	Summary: "speak from inside a run",
 	About: `These work in any descendant of a command under ` + "`irin run`" + `, and for a free hand with IRIN_ID and
 IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its lease.`,
+	Hints: hints{
+		fault.DisallowedVerb: grantedVerbsHint,
+		fault.TooLarge:       "Put the rest in the report.",
+	},
 	Sub: []*command{{
 		Name:    "say",
 		Args:    "[TEXT...]",
@@ -39,6 +43,7 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		Args:    "+N",
 		Summary: "take on N more of the directive's budget",
 		Example: "irin hand accept +500",
+		Hints:   hints{fault.NotActionable: "There is nothing to accept, unless the run is open and has a budget or an estimate."},
 		Run: alone(func(s *session) error {
 			amount, err := strconv.ParseInt(s.Arg(0), 10, 64)
 			if err != nil {
@@ -52,6 +57,7 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		Summary: "declare files as artifacts; needs the verb report",
 		Example: "irin hand attach findings.csv",
 		Flags:   []flag{{Name: "name", Usage: "the artifact's `NAME`; else its file's"}},
+		Hints:   hints{fault.TooLarge: "Pack them into one archive."},
 		Run:     alone(runAttach),
 	},
 		messageCommand(fence.Notify, "tell the operator something"),

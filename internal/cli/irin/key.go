@@ -24,6 +24,10 @@ import (
 var keyCommand = &command{
 	Name:    "key",
 	Summary: "make, enrol, revoke and rotate keys",
+	Hints: hints{
+		fault.Conflict:      "Use a new key: `irin key generate NAME` makes one.",
+		fault.NotActionable: "`irin key list` shows each key's status, and `irin key rotate` replaces the log key.",
+	},
 	Sub: []*command{{
 		Name:    "list",
 		Summary: "list the keys that the chain has named",

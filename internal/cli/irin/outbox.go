@@ -168,6 +168,7 @@ var extendCommand = &command{
 		{Name: "silence", Kind: cmdline.Duration, Usage: "add `+D` to the silence allowed"},
 		{Name: "ttl", Kind: cmdline.Duration, Usage: "move the expiry on by `+D`, from now if it has passed"},
 	},
+	Hints: hints{fault.NotActionable: "`irin outbox show ID` says where it stands. Add to every limit that is used up, in one command."},
 	Run: connected(func(s *session) error {
 		return s.showChange(client.Extend.Do(s.Ctx, s.ops, client.ExtendRequest{Target: s.target(), Extension: record.Extension{
 			Attempts: s.Number("attempts"), Budget: s.Number("budget"),

@@ -13,6 +13,7 @@ import (
 type (
 	command = cmdline.Command
 	flag    = cmdline.Flag
+	hints   = cmdline.Hints
 )
 
 // Program is the tree of commands.

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/producer"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -135,6 +136,7 @@ var configCommand = &command{
 		Args:    "KEY VALUE",
 		Summary: "change a setting; an empty value restores its default",
 		Example: "irin config set canary_tenant acme",
+		Hints:   hints{fault.Usage: "`irin config list` shows them."},
 		Run: connected(func(s *session) error {
 			setting, err := client.SetConfig.Do(s.Ctx, s.ops, client.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
 			if err != nil {

@@ -22,7 +22,8 @@ each for one tenant. An auditor reads everything, and an operator may do all of 
 			{Name: "role", Usage: "its `ROLE`: producer, worker, auditor or operator; required"},
 			{Name: "name", Usage: "a `NAME` to know it by"},
 		},
-		Run: connected(runTokenCreate),
+		Hints: hints{fault.Usage: "Leave out --tenant, or use the role producer or worker."},
+		Run:   connected(runTokenCreate),
 	}, {
 		Name:    "list",
 		Summary: "list the tokens",
