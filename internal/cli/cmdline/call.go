@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,7 +12,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -30,69 +30,28 @@ type Call struct {
 	Out *bufio.Writer
 
 	program  *Program
-	flags    []string // as they were sorted out, or else every word before "--"
-	path     []*Command
-	line     *line
-	values   []*value
+	path     []*Command // from the program to the command
+	unread   []string   // the line from the word at which it went wrong
 	terminal *bool
 }
 
-func (c *Call) value(name string) *value {
-	return c.values[slices.IndexFunc(c.values, func(v *value) bool { return v.Name == name })]
-}
-
-// Given reports whether a flag is on the command line.
-func (c *Call) Given(name string) bool { return len(c.value(name).given) > 0 }
-
-// String returns a flag's value, else its variable's, else its default.
-func (c *Call) String(name string) string { return c.value(name).text() }
-
-// Strings returns every value of a flag that may repeat.
-func (c *Call) Strings(name string) []string {
-	v := c.value(name)
-	if len(v.given) == 0 && v.text() != "" {
-		return []string{v.text()}
-	}
-	return v.given
-}
-
-// List is [Call.Strings] with each value split at its commas, and nothing trimmed.
-func (c *Call) List(name string) (values []string) {
-	for _, given := range c.Strings(name) {
-		values = append(values, strings.Split(given, ",")...)
-	}
-	return values
-}
-
-// Number returns the value of a [Number] flag.
-func (c *Call) Number(name string) int64 {
-	v := c.value(name)
-	if len(v.given) == 0 && v.Default != "" {
-		v.number, _ = v.parse(v.Default)
-	}
-	return v.number
-}
-
-// On reports whether a [Switch] is on.
-func (c *Call) On(name string) bool { return c.Number(name) == 1 }
-
-// Duration returns the value of a [Duration] flag.
-func (c *Call) Duration(name string) time.Duration { return time.Duration(c.Number(name)) }
-
-// Millis is [Call.Duration] in milliseconds.
-func (c *Call) Millis(name string) int64 { return c.Duration(name).Milliseconds() }
-
-// Mentions reports whether a switch is on, even if the line could not be parsed.
-func (c *Call) Mentions(name string) (on bool) {
-	for _, word := range c.flags {
-		given, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "=")
-		if given == name && word[0] == '-' {
+// Mentions reports whether a switch is on, even in a part of the line that could not be read.
+func (c *Call) Mentions(f *Switch) bool {
+	on := f.Value()
+	for _, word := range c.unread {
+		if word == "--" {
+			break
+		}
+		if name, value, hasValue := strings.Cut(strings.TrimLeft(word, "-"), "="); name == f.Name && word[0] == '-' {
 			on, _ = strconv.ParseBool(value)
 			on = on || !hasValue
 		}
 	}
 	return on
 }
+
+// WantsJSON reports whether [JSONFlag] is on.
+func (c *Call) WantsJSON() bool { return c.Mentions(JSONFlag) }
 
 // Arg returns the nth argument, or "".
 func (c *Call) Arg(n int) string {
@@ -122,16 +81,32 @@ func KeepQuitIgnored() {
 }
 
 // Usage returns an error that says the command was called wrongly.
-func (c *Call) Usage(format string, args ...any) *fault.Error { return c.line.usage(format, args...) }
+func (c *Call) Usage(format string, args ...any) *fault.Error {
+	return fault.Errorf(fault.Usage, format, args...).WithHint("See `%s --help`.", spell(c.path))
+}
 
 // Exclusive refuses a line that has the first flag together with any of the others.
-func (c *Call) Exclusive(name string, others ...string) error {
+func (c *Call) Exclusive(one Flag, others ...Flag) error {
 	for _, other := range others {
-		if c.Given(name) && c.Given(other) {
-			return c.Usage("--%s and --%s do not go together", name, other)
+		if one.IsSet() && other.IsSet() {
+			return c.Usage("%s and %s do not go together", one, other)
 		}
 	}
 	return nil
+}
+
+// Report prints a failure on stderr.
+func (c *Call) Report(failure *fault.Error) {
+	failure.Hint = cmp.Or(failure.Hint, c.hint(failure.Code))
+	if c.WantsJSON() {
+		failure.Message = strings.ToValidUTF8(failure.Message, "\ufffd")
+		_ = writeJSON(os.Stderr, IsTerminal(os.Stderr), failure)
+		return
+	}
+	fmt.Fprintf(os.Stderr, "%s: %s: %s\n", c.program.Name, failure.Code, text.Line(failure.Message))
+	if failure.Hint != "" {
+		fmt.Fprintln(os.Stderr, text.Line(failure.Hint))
+	}
 }
 
 // Printf prints one line of the result, escaped.

@@ -1,24 +1,35 @@
 // Package cmdline runs a tree of commands on urfave/cli, under irin's conventions: flags are valid
 // anywhere before "--", an empty variable is unset, results go to stdout and all else to stderr,
-// and every failure has a code, a remedy and an exit status.
+// and every failure has a code, a hint and an exit status.
 //
-// Commands are plain data, so that declaring them costs nothing at start-up. Only the one that is
-// run is handed to the library.
+// A [Command] and its flags ([Option]) are plain data, from which the help, the manual page and tab
+// completion are made too. [Program.Main] runs one, and gives it a [Call] to print with.
 package cmdline
 
 import (
+	"cmp"
+	"runtime/debug"
 	"slices"
 	"strings"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/fault"
 )
 
 // A Program is a tree of commands.
 type Program struct {
 	Command
-	Globals []Flag
+	// Sections, if set, hold the commands under the headings by which the help lists them.
+	Sections []Section
+	Globals  []Flag
 	// Failed, if set, sees a failure first, and says whether to report it. The exit status stands.
 	Failed func(call *Call, failure *fault.Error) (report bool)
+}
+
+// A Section is some commands that serve one task.
+type Section struct {
+	Title    string
+	Commands []*Command
 }
 
 // A Command is a group of commands, or something to run, or both.
@@ -35,7 +46,7 @@ type Command struct {
 	Sub     []*Command
 }
 
-// Alias returns the command under another name.
+// Alias returns the command under another name. Its help points to the full name, of.
 func (c *Command) Alias(name, of string) *Command {
 	alias := *c
 	alias.Name, alias.Summary = name, "short for `"+of+"`"
@@ -49,16 +60,26 @@ func (c *Command) find(name string) *Command {
 	return nil
 }
 
-// Walk calls visit for the command and all below it, with the words that lead to each.
-func (c *Command) Walk(visit func(path []string, c *Command)) { c.walk(nil, visit) }
+func (c *Command) takesOnlyCommands() bool { return len(c.Sub) > 0 && c.Args == "" }
 
-func (c *Command) walk(above []string, visit func(path []string, c *Command)) {
-	path := append(slices.Clone(above), c.Name)
+// walk calls visit for the command and all below it, with the path that leads to each.
+func (c *Command) walk(above []*Command, visit func(path []*Command, c *Command)) {
+	path := append(slices.Clone(above), c)
 	visit(path, c)
 	for _, sub := range c.Sub {
 		sub.walk(path, visit)
 	}
 }
+
+func names(commands []*Command) (words []string) {
+	for _, c := range commands {
+		words = append(words, c.Name)
+	}
+	return words
+}
+
+// spell returns a path as it is typed, such as "irin outbox ack".
+func spell(path []*Command) string { return strings.Join(names(path), " ") }
 
 // arity returns how many arguments the command takes, -1 being any number, and whether a command
 // line of its own must follow "--".
@@ -74,4 +95,32 @@ func (c *Command) arity() (least, most int, wantsRest bool) {
 		}
 	}
 	return least, most, wantsRest
+}
+
+// version is set by the linker in a release.
+var version string
+
+// Version returns the version of this build.
+func Version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" && info.Main.Version != "(devel)" {
+		return cmp.Or(info.Main.Version, "devel")
+	}
+	return cmp.Or(version, "devel")
+}
+
+// VersionCommand is the version command of any program.
+var VersionCommand = &Command{
+	Name:    "version",
+	Summary: "print the version, and the chain format that it writes",
+	Example: "PROGRAM version",
+	Run: func(c *Call) error {
+		if c.WantsJSON() {
+			return c.JSON(struct {
+				Version string `json:"version"`
+				Format  int    `json:"format"`
+			}{Version(), chain.Format})
+		}
+		c.Printf("%s %s, chain format %d", c.program.Name, Version(), chain.Format)
+		return nil
+	},
 }

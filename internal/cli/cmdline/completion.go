@@ -36,17 +36,14 @@ PROGRAM completion fish > ~/.config/fish/completions/PROGRAM.fish`,
 // shellCompletion fills a script in with the program's name and a case for each command.
 func (p *Program) shellCompletion(w io.Writer, script string) {
 	var cases strings.Builder
-	p.Walk(func(path []string, c *Command) {
-		var subs, flags []string
-		for _, sub := range c.Sub {
-			subs = append(subs, sub.Name)
-		}
+	p.walk(nil, func(path []*Command, c *Command) {
+		var flags []string
 		known := slices.Concat(c.Flags, p.Globals)
 		for _, f := range known {
-			flags = append(flags, "--"+f.Name)
+			flags = append(flags, f.String())
 		}
 		fmt.Fprintf(&cases, "    '%s') subs='%s' flags='%s --help' valued='%s' ;;\n",
-			strings.Join(path, " "), strings.Join(subs, " "), strings.Join(flags, " "), valuedFlags(known))
+			spell(path), strings.Join(names(c.Sub), " "), strings.Join(flags, " "), valuedFlags(known))
 	})
 	_, _ = strings.NewReplacer("PROGRAM", p.Name, "CASES\n", cases.String()).WriteString(w, script)
 }
@@ -55,8 +52,8 @@ func (p *Program) shellCompletion(w io.Writer, script string) {
 func valuedFlags(flags []Flag) string {
 	var valued []string
 	for _, f := range flags {
-		if f.Kind != Switch {
-			valued = append(valued, "--"+f.Name)
+		if f.takesValue() {
+			valued = append(valued, f.String())
 		}
 	}
 	return strings.Join(valued, " ")
@@ -115,7 +112,7 @@ if [[ $funcstack[1] == _PROGRAM ]]; then _PROGRAM "$@"; else compdef _PROGRAM PR
 
 func (p *Program) fishCompletion(w io.Writer) {
 	var paths []string
-	p.Walk(func(path []string, _ *Command) { paths = append(paths, "'"+strings.Join(path, " ")+"'") })
+	p.walk(nil, func(path []*Command, _ *Command) { paths = append(paths, "'"+spell(path)+"'") })
 	fmt.Fprintf(w, `function __%[1]s_at
     set -l at %[1]s
     set -l previous
@@ -129,17 +126,17 @@ end
 `, p.Name, strings.Join(paths, " "), valuedFlags(p.Globals))
 	quote := func(s string) string { return text.ShellWord(strings.ReplaceAll(s, `\`, "")) }
 	flag := func(condition string, f Flag) {
-		if f.Kind != Switch {
+		if f.takesValue() {
 			condition += " -r"
 		}
 		_, meaning := f.help()
-		fmt.Fprintf(w, "complete -c %s%s -l %s -d %s\n", p.Name, condition, f.Name, quote(meaning))
+		fmt.Fprintf(w, "complete -c %s%s -l %s -d %s\n", p.Name, condition, f.Names()[0], quote(meaning))
 	}
 	for _, f := range p.Globals {
 		flag("", f)
 	}
-	p.Walk(func(path []string, c *Command) {
-		condition := fmt.Sprintf(" -n '__%s_at %s'", p.Name, strings.Join(path, " "))
+	p.walk(nil, func(path []*Command, c *Command) {
+		condition := fmt.Sprintf(" -n '__%s_at %s'", p.Name, spell(path))
 		for _, sub := range c.Sub {
 			fmt.Fprintf(w, "complete -c %s%s -f -a %s -d %s\n", p.Name, condition, sub.Name, quote(sub.Summary))
 		}

@@ -2,118 +2,170 @@ package cmdline
 
 import (
 	"errors"
+	"flag"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
 )
 
-// A Kind is the sort of value that a flag takes.
-type Kind int
-
-// The kinds.
-const (
-	Name     Kind = iota // a string that cannot be empty, so that an unset shell variable shows
-	Text                 // any string
-	Switch               // no value
-	Number               // a decimal integer
-	Duration             // such as 30s or 5m; never negative
-	Names                // a Name that may be repeated
-	Texts                // a Text that may be repeated
+// The kinds of flag.
+type (
+	String   = Option[string]
+	Strings  = Option[[]string] // a String that may be repeated
+	Switch   = Option[bool]
+	Number   = Option[int64]
+	Duration = Option[time.Duration]
 )
 
-// A Flag is an option. In Usage, a word in back quotes names its value.
-type Flag struct {
-	Name    string
-	Short   string
-	Kind    Kind
-	Default string
-	Env     string
-	Usage   string
+// An Option is a flag that holds a T. A command lists it in its Flags, and reads it with [Option.Value].
+//
+// It stands in for the library's own flags, which trim and split text, read 010 as eight and let an
+// empty variable override a default.
+type Option[T string | []string | bool | int64 | time.Duration] struct {
+	Name, Short string
+	Env         string // the variable that gives a String or Strings its value, unless the line does
+	Default     T
+	Usage       string // a word in back quotes names the value
+	MayBeEmpty  bool   // else empty text is refused, so that an unset shell variable is noticed
+	Positive    bool   // refuse zero, which would read as "no limit"
+
+	value T
+	typed string
+	given bool
+	err   error
 }
 
-// value is a flag's state. The library's own values trim, split, read 010 as eight and let an empty
-// variable override a default.
-type value struct {
-	Flag
-	given  []string
-	number int64
+// A Flag is an [Option] of any type.
+type Flag interface {
+	cli.Flag
+	takesValue() bool
+	isCalled(name string) bool
+	help() (spelling, meaning string)
+	check() error
 }
 
-func (v *value) String() string { return "" }
-
-func (v *value) IsBoolFlag() bool { return v.Kind == Switch }
-
-func (v *value) Set(text string) (err error) {
-	v.given = append(v.given, text)
-	v.number, err = v.parse(text)
-	return err
-}
-
-func (f *Flag) parse(text string) (int64, error) {
-	switch f.Kind {
-	case Switch:
-		on, err := strconv.ParseBool(text)
-		if err != nil {
-			return 0, errors.New("it takes no value")
-		}
-		if on {
-			return 1, nil
-		}
-	case Number:
-		n, err := strconv.ParseInt(text, 10, 64)
-		if err != nil {
-			return 0, errors.New("it must be a whole number")
-		}
-		return n, nil
-	case Duration:
-		d, err := time.ParseDuration(text)
-		if err != nil || d < 0 {
-			return 0, errors.New("it must be a duration such as 30s, 5m or 48h")
-		}
-		return int64(d), nil
-	case Name, Names:
-		if text == "" {
-			return 0, errors.New("it cannot be empty")
-		}
-	case Text, Texts:
+// Value returns the flag's value from the command line, else from its variable, else its default.
+func (o *Option[T]) Value() T {
+	if o.given {
+		return o.value
 	}
-	return 0, nil
+	if env := os.Getenv(o.Env); env != "" {
+		var value T
+		_ = parse(&value, env) // text cannot fail
+		return value
+	}
+	return o.Default
 }
 
-// text returns the flag's last value, else its variable's, else its default.
-func (v *value) text() string {
-	if len(v.given) > 0 {
-		return v.given[len(v.given)-1]
+// IsSet reports whether the flag is on the command line.
+func (o *Option[T]) IsSet() bool { return o.given }
+
+// Typed returns the flag's last value as it was typed.
+func (o *Option[T]) Typed() string { return o.typed }
+
+// String returns the flag as users spell it.
+func (o *Option[T]) String() string { return "--" + o.Name }
+
+// Names is for the library. It leaves out the short name, or the library would set the flag a second time.
+func (o *Option[T]) Names() []string { return []string{o.Name} }
+
+// Apply is for the library: it adds the flag to those that are parsed.
+func (o *Option[T]) Apply(flags *flag.FlagSet) error {
+	add := flags.BoolFunc
+	if o.takesValue() {
+		add = flags.Func
 	}
-	if v.Env != "" && os.Getenv(v.Env) != "" {
-		return os.Getenv(v.Env)
+	add(o.Name, "", o.set)
+	if o.Short != "" {
+		add(o.Short, "", o.set)
 	}
-	return v.Default
+	return nil
 }
 
-// help returns the flag's spelling and meaning.
-func (f *Flag) help() (spelling, meaning string) {
-	spelling = "--" + f.Name
-	if f.Short != "" {
-		spelling = "-" + f.Short + ", " + spelling
+// set keeps a bad value's error for check. Returned from here it would lose its code, and end the
+// parsing before a later --json or --help. The value is quoted whole: masking would miss a clipped secret.
+func (o *Option[T]) set(typed string) error {
+	o.given, o.typed = true, typed
+	var zero T
+	switch err := parse(&o.value, typed); {
+	case err != nil:
+		o.err = fault.Errorf(fault.Usage, "%s is %q, but it %v", o, typed, err)
+	case typed == "" && !o.MayBeEmpty:
+		o.err = fault.Errorf(fault.Usage, `%s is "", but it cannot be empty`, o)
+	case o.Positive && (any(o.value) == any(zero) || typed[0] == '-'):
+		o.err = fault.Errorf(fault.OutOfRange, "%s is %s, but must be above zero", o, typed)
 	}
-	meaning = f.Usage
-	if parts := strings.SplitN(f.Usage, "`", 3); f.Kind != Switch && len(parts) == 3 {
+	return nil
+}
+
+func parse(into any, typed string) (err error) {
+	switch into := into.(type) {
+	case *string:
+		*into = typed
+	case *[]string:
+		*into = append(*into, typed)
+	case *bool:
+		if *into, err = strconv.ParseBool(typed); err != nil {
+			return errors.New("takes no value")
+		}
+	case *int64:
+		if *into, err = strconv.ParseInt(typed, 10, 64); err != nil {
+			return errors.New("must be a whole number")
+		}
+	case *time.Duration:
+		if *into, err = time.ParseDuration(typed); err != nil || *into < 0 {
+			return errors.New("must be a duration such as 30s, 5m or 48h")
+		}
+	}
+	return nil
+}
+
+func (o *Option[T]) check() error { return o.err }
+
+func (o *Option[T]) isCalled(name string) bool {
+	return name == o.Name || name != "" && name == o.Short
+}
+
+func (o *Option[T]) takesValue() bool {
+	_, isSwitch := any(o).(*Switch)
+	return !isSwitch
+}
+
+func (o *Option[T]) help() (spelling, meaning string) {
+	spelling, meaning = o.String(), o.Usage
+	if o.Short != "" {
+		spelling = "-" + o.Short + ", " + spelling
+	}
+	if parts := strings.SplitN(o.Usage, "`", 3); o.takesValue() && len(parts) == 3 {
 		spelling, meaning = spelling+" "+parts[1], strings.Join(parts, "")
 	}
-	if f.Kind == Names || f.Kind == Texts {
-		meaning += " (may repeat)"
+	shown := fmt.Sprint(o.Default)
+	switch value := any(o.Default).(type) {
+	case []string:
+		meaning, shown = meaning+" (may repeat)", strings.Join(value, ",")
+	case time.Duration:
+		shown = text.Duration(value.Milliseconds())
 	}
-	if f.Default != "" {
-		meaning += " (default: " + f.Default + ")"
+	if shown != "" && shown != "0" && shown != "0s" && o.takesValue() {
+		meaning += " (default: " + shown + ")"
 	}
-	if f.Env != "" {
-		meaning += " [$" + f.Env + "]"
+	if o.Env != "" {
+		meaning += " [$" + o.Env + "]"
 	}
 	return spelling, meaning
 }
 
-func (v *value) library() cli.Flag { return &cli.GenericFlag{Name: v.Name, Value: v} }
+// List returns a flag's values, each split at its commas, with nothing trimmed.
+func List(f *Strings) (values []string) {
+	for _, value := range f.Value() {
+		values = append(values, strings.Split(value, ",")...)
+	}
+	return values
+}

@@ -5,92 +5,199 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
+	"github.com/xrash/smetrics"
 
-	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 )
 
-// Main runs the command that argv names, and returns its exit status.
+// JSONFlag asks for JSON, of results and of errors. Each program lists it among its global flags.
+var JSONFlag = &Switch{Name: "json", Usage: "print one JSON object a line, for scripts"}
+
+var helpFlag = &Switch{Name: "help", Short: "h"}
+
+// Main runs the command that argv names, and returns its exit status. A process calls it once, since
+// the flags keep their values.
 func (p *Program) Main(ctx context.Context, argv []string) int {
-	call := &Call{Ctx: ctx, Out: bufio.NewWriterSize(os.Stdout, 16<<10), program: p}
-	err := p.run(call, argv)
-	flushed := call.Out.Flush()
-	if err = cmp.Or(err, flushed); err == nil {
+	for _, section := range p.Sections {
+		p.Sub = append(p.Sub, section.Commands...)
+	}
+	c := &Call{Ctx: ctx, Out: bufio.NewWriterSize(os.Stdout, 16<<10), program: p, path: []*Command{&p.Command}}
+	line := c.reorder(argv)
+	err := cmp.Or(c.app().RunContext(ctx, line), c.Out.Flush())
+	if err == nil {
 		return 0
 	}
 	failure := fault.Classify(err)
-	report := p.Failed == nil || p.Failed(call, failure)
-	if _ = call.Out.Flush(); report {
-		call.Report(failure)
+	report := p.Failed == nil || p.Failed(c, failure)
+	if _ = c.Out.Flush(); report {
+		c.Report(failure)
 	}
 	return failure.Code.Exit()
 }
 
-func (p *Program) run(call *Call, argv []string) error {
-	l, err := p.sort(argv)
-	if err != nil {
-		call.flags = argv
-		if end := slices.Index(argv, "--"); end >= 0 {
-			call.flags = argv[:end]
+// reorder returns argv as the command's words, its flags, "--" and its arguments. The library stops
+// reading flags at the first argument, so without this `ack ID --help` would run the ack.
+// It notes the command in c.path. At a word that it cannot place it stops, and passes that word on to be refused.
+func (c *Call) reorder(argv []string) []string {
+	var flags, args []string
+	for len(argv) > 0 && argv[0] != "--" && c.unread == nil {
+		word, command, n := argv[0], c.command(), 1
+		switch {
+		case word == "--version" && len(c.path) == 1:
+			c.path = append(c.path, command.find("version"))
+		case word == "help" && command.Run == nil:
+			flags = append(flags, "--help")
+		case len(word) > 1 && word[0] == '-' && (word[1] < '0' || word[1] > '9'):
+			f := c.flagOf(word)
+			needsNext := f != nil && f.takesValue() && !strings.Contains(word, "=")
+			if f == nil || needsNext && (len(argv) == 1 || argv[1] == "--") {
+				c.unread = argv
+				return slices.Concat(names(c.path), flags, []string{word})
+			} else if needsNext {
+				n = 2
+			}
+			flags = append(flags, argv[:n]...)
+		case len(args) == 0 && command.find(word) != nil:
+			c.path = append(c.path, command.find(word))
+		default:
+			if args = append(args, word); command.takesOnlyCommands() {
+				c.unread = argv
+			}
 		}
-		return err
+		argv = argv[n:]
 	}
-	call.flags, call.path = l.flags, l.commands
+	return slices.Concat(names(c.path), flags, []string{"--"}, args, argv)
+}
+
+// app returns the part of the tree that the line names, which is all that is worth building.
+func (c *Call) app() *cli.App {
+	top := &cli.Command{Name: c.command().Name, HideHelp: true, Action: c.act, OnUsageError: c.badFlag}
+	for _, f := range c.flags() {
+		top.Flags = append(top.Flags, f)
+	}
+	for _, group := range slices.Backward(c.path[:len(c.path)-1]) {
+		top = &cli.Command{Name: group.Name, HideHelp: true, Subcommands: []*cli.Command{top}}
+	}
+	return &cli.App{
+		Name: top.Name, HideHelp: true, Commands: top.Subcommands, Flags: top.Flags, Action: top.Action,
+		OnUsageError:   top.OnUsageError,
+		ExitErrHandler: func(*cli.Context, error) {}, // the library's own would exit
+	}
+}
+
+// act is called by the library once it has parsed the line.
+func (c *Call) act(parsed *cli.Context) error {
+	c.Args = parsed.Args().Slice()
+	if i := slices.Index(c.Args, "--"); i >= 0 {
+		c.Args, c.Rest = c.Args[:i:i], c.Args[i+1:]
+	}
+	command := c.command()
 	switch {
-	case l.help:
-		p.help(call.Out, l.path, l.command)
+	case command.takesOnlyCommands() && len(c.Args) > 0:
+		return c.unknownCommand(c.Args[0])
+	case helpFlag.Value():
+		c.program.help(c.Out, c.path)
 		return nil
-	case l.command.Run == nil:
-		if !call.Mentions("json") {
-			p.help(os.Stderr, l.path, l.command)
+	case command.Run == nil:
+		if !JSONFlag.Value() {
+			c.program.help(os.Stderr, c.path)
 			fmt.Fprintln(os.Stderr)
 		}
-		return l.usage("`%s` needs a command", l.name())
+		return c.Usage("`%s` needs a command", spell(c.path))
 	}
-	if err := l.checkArgs(); err != nil {
+	if err := c.checkLine(); err != nil {
 		return err
 	}
-	call.Args, call.Rest, call.line = l.args, l.rest, l
-	app := &cli.App{
-		Name: l.name(), HideHelp: true, HideHelpCommand: true, Writer: io.Discard, ErrWriter: io.Discard,
-		Action:         func(*cli.Context) error { return l.command.Run(call) },
-		OnUsageError:   func(_ *cli.Context, err error, _ bool) error { return l.usage("%s", reword(err)) },
-		ExitErrHandler: func(*cli.Context, error) {},
+	return command.Run(c)
+}
+
+// checkLine refuses a flag's bad value, and arguments that are not those that the command declares.
+func (c *Call) checkLine() error {
+	least, most, wantsRest := c.command().arity()
+	if !wantsRest {
+		c.Args, c.Rest = append(c.Args, c.Rest...), nil
 	}
-	for _, f := range slices.Concat(l.command.Flags, p.Globals) {
-		v := &value{Flag: f}
-		call.values = append(call.values, v)
-		// The library runs a regular expression on each flag's name, many times over.
-		if slices.ContainsFunc(l.flags, func(word string) bool { return strings.HasPrefix(word, "--"+f.Name+"=") }) {
-			app.Flags = append(app.Flags, v.library())
+	switch {
+	case wantsRest && len(c.Rest) == 0:
+		return c.Usage("`%s` needs a command to run, after --", spell(c.path))
+	case len(c.Args) < least:
+		return c.Usage("`%s` needs %s", spell(c.path), c.command().Args)
+	case most >= 0 && len(c.Args) > most:
+		return c.Usage("`%s` did not expect the argument %+q", spell(c.path), c.Args[most])
+	}
+	for _, f := range c.flags() {
+		if err := f.check(); fault.Is(err, fault.Usage) {
+			return c.Usage("%v", err)
+		} else if err != nil {
+			return err
 		}
 	}
-	return app.RunContext(call.Ctx, append([]string{p.Name}, l.flags...))
+	return nil
 }
 
-// reword spells a flag in the flag package's message as users do.
-func reword(err error) string {
-	return regexp.MustCompile(`^invalid (?:boolean )?value (".*") for (?:flag )?-([a-z-]+): it`).
-		ReplaceAllString(err.Error(), "--$2 is $1, but it")
+func (c *Call) command() *Command { return c.path[len(c.path)-1] }
+
+func (c *Call) flags() []Flag {
+	return slices.Concat(c.command().Flags, c.program.Globals, []Flag{helpFlag})
 }
 
-// Report prints a failure on stderr.
-func (c *Call) Report(failure *fault.Error) {
-	failure.Hint = cmp.Or(failure.Hint, c.hint(failure.Code))
-	if c.Mentions("json") {
-		failure.Message = strings.ToValidUTF8(failure.Message, "\ufffd")
-		_ = writeJSON(os.Stderr, IsTerminal(os.Stderr), failure)
-		return
+// flagOf returns the flag that a word such as --limit=3 names, or nil.
+func (c *Call) flagOf(word string) Flag {
+	name, _, _ := strings.Cut(strings.TrimPrefix(word[1:], "-"), "=")
+	for _, f := range c.flags() {
+		if f.isCalled(name) {
+			return f
+		}
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s: %s\n", c.program.Name, failure.Code, text.Line(failure.Message))
-	if failure.Hint != "" {
-		fmt.Fprintln(os.Stderr, text.Line(failure.Hint))
+	return nil
+}
+
+// badFlag explains why the library refused the line.
+func (c *Call) badFlag(_ *cli.Context, refusal error, _ bool) error {
+	if c.unread == nil { // a group's flag, which the command below it lacks
+		return c.Usage("%v", refusal)
 	}
+	typed, _, _ := strings.Cut(c.unread[0], "=")
+	if f := c.flagOf(typed); f != nil {
+		return c.Usage("%s needs a value", f)
+	}
+	err := c.Usage("`%s` has no flag %s", spell(c.path), typed)
+	for _, f := range c.flags() {
+		if near(strings.TrimLeft(typed, "-"), f.Names()[0]) {
+			return err.WithHint("Did you mean %s?", f)
+		}
+	}
+	if c.command().Run == nil {
+		return err.WithHint("A command's own flags come after its name. %s", err.Hint)
+	}
+	return err
+}
+
+func (c *Call) unknownCommand(word string) error {
+	var exact, similar []string
+	c.program.walk(nil, func(path []*Command, other *Command) {
+		if name := "`" + spell(path) + "`"; other.Name == word {
+			exact = append(exact, name)
+		} else if c.command().find(other.Name) == other && near(word, other.Name) {
+			similar = append(similar, name)
+		}
+	})
+	err := c.Usage("`%s` has no command %+q", spell(c.path), word)
+	if len(exact) == 0 {
+		exact = similar
+	}
+	if len(exact) > 0 {
+		return err.WithHint("Did you mean %s?", strings.Join(exact, " or "))
+	}
+	return err
+}
+
+func near(typed, name string) bool {
+	return len(typed) > 2 && len(typed) < 40 &&
+		(strings.HasPrefix(name, typed) || smetrics.WagnerFischer(typed, name, 1, 1, 1) <= min(2, len(name)/2))
 }

@@ -15,6 +15,17 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
+var (
+	operatorFlag   = &cmdline.Switch{Name: "operator", Usage: "close it on the operator's word, with no handle"}
+	reportFlag     = &cmdline.String{Name: "report", MayBeEmpty: true, Usage: "the report's `TEXT`"}
+	reportFileFlag = &cmdline.String{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"}
+	artifactFlag   = &cmdline.Strings{Name: "artifact", Usage: "hand in this `FILE` too; needs the verb report"}
+	workerKeyFlag  = &cmdline.String{Name: "worker-key", Usage: "sign the account with this private `PEM`, which must be enrolled as a worker"}
+	nackReasonFlag = &cmdline.String{Name: "reason", Usage: "`WHY` it was not delivered; required"}
+	delayFlag      = &cmdline.Duration{Name: "delay", Usage: "allow no claim for `D`"}
+	handleFlag     = &cmdline.String{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
+)
+
 const grantedVerbsHint = "A hand can do only what its directive's scope.allowed_actions lists."
 
 var ackCommand = &command{
@@ -23,14 +34,7 @@ var ackCommand = &command{
 	Summary: "deliver a run's account, and close the directive",
 	About:   "ID may come from IRIN_ID. Repeating an ack that succeeded writes nothing. One with another account is refused.",
 	Example: `irin outbox ack --report "disk is at 61%"`,
-	Flags: []flag{
-		handleFlag,
-		{Name: "operator", Kind: cmdline.Switch, Usage: "close it on the operator's word, with no handle"},
-		{Name: "report", Kind: cmdline.Text, Usage: "the report's `TEXT`"},
-		{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"},
-		{Name: "artifact", Kind: cmdline.Names, Usage: "hand in this `FILE` too; needs the verb report"},
-		{Name: "worker-key", Usage: "sign the account with this private `PEM`, which must be enrolled as a worker"},
-	},
+	Flags:   []flag{handleFlag, operatorFlag, reportFlag, reportFileFlag, artifactFlag, workerKeyFlag},
 	Hints: hints{
 		fault.Conflict:       "Deliver again.",
 		fault.DisallowedVerb: grantedVerbsHint,
@@ -40,12 +44,12 @@ var ackCommand = &command{
 }
 
 func runAck(s *session) error {
-	err := cmp.Or(s.Exclusive("operator", "handle", "worker-key"), s.Exclusive("report", "report-file"))
+	err := cmp.Or(s.Exclusive(operatorFlag, handleFlag, workerKeyFlag), s.Exclusive(reportFlag, reportFileFlag))
 	if err != nil {
 		return err
 	}
 	var hold client.Hold
-	if s.On("operator") {
+	if operatorFlag.Value() {
 		hold.Target, err = s.workTarget()
 	} else {
 		hold, err = s.hold()
@@ -57,11 +61,11 @@ func runAck(s *session) error {
 	if err != nil {
 		return err
 	}
-	if s.On("operator") {
+	if operatorFlag.Value() {
 		return s.showChange(client.OperatorAck.Do(s.Ctx, s.ops, client.OperatorAckRequest{Target: hold.Target, Account: account}))
 	}
 	req := client.AckRequest{Hold: hold, Account: account}
-	if s.Given("worker-key") {
+	if workerKeyFlag.IsSet() {
 		if err := s.signAccount(&req); err != nil {
 			return err
 		}
@@ -70,7 +74,7 @@ func runAck(s *session) error {
 }
 
 func (s *session) signAccount(req *client.AckRequest) error {
-	key, err := keyfile.ReadPrivate(s.String("worker-key"))
+	key, err := keyfile.ReadPrivate(workerKeyFlag.Value())
 	if err != nil {
 		return err
 	}
@@ -84,18 +88,18 @@ func (s *session) signAccount(req *client.AckRequest) error {
 // account gathers what the flags hand in, and puts its files in evidence.
 func (s *session) account(hold client.Hold) (account record.Account, err error) {
 	hand := supervisor.Hand{Service: s.ops, Hold: hold}
-	if s.Given("report-file") {
-		err = s.readFrom(s.String("report-file"), func(_ string, r io.Reader) (err error) {
+	if reportFileFlag.IsSet() {
+		err = s.readFrom(reportFileFlag.Value(), func(_ string, r io.Reader) (err error) {
 			account, err = hand.Account(s.Ctx, r)
 			return err
 		})
 	} else {
-		account, err = hand.Account(s.Ctx, strings.NewReader(s.String("report")))
+		account, err = hand.Account(s.Ctx, strings.NewReader(reportFlag.Value()))
 	}
 	if err != nil {
 		return account, err
 	}
-	for _, path := range s.Strings("artifact") {
+	for _, path := range artifactFlag.Value() {
 		err := s.readFrom(path, func(_ string, r io.Reader) error {
 			artifact, err := hand.Keep(s.Ctx, filepath.Base(path), r)
 			account.Artifacts = append(account.Artifacts, artifact)
@@ -115,26 +119,20 @@ var nackCommand = &command{
 	About: "ID may come from IRIN_ID. The directive is staged again, or returned to the operator if its attempts,\n" +
 		"budget or ceiling are used up.",
 	Example: `irin outbox nack --reason "host is down" --delay 10m`,
-	Flags: []flag{
-		handleFlag,
-		{Name: "reason", Usage: "`WHY` it was not delivered; required"},
-		{Name: "delay", Kind: cmdline.Duration, Usage: "allow no claim for `D`"},
-	},
+	Flags:   []flag{handleFlag, nackReasonFlag, delayFlag},
 	Run: connected(func(s *session) error {
 		hold, err := s.hold()
-		if err == nil && !s.Given("reason") {
+		if err == nil && !nackReasonFlag.IsSet() {
 			err = s.Usage("a nack needs --reason")
 		}
 		if err != nil {
 			return err
 		}
 		return s.showChange(client.Nack.Do(s.Ctx, s.ops, client.NackRequest{
-			Hold: hold, Reason: s.String("reason"), DelayMS: s.Millis("delay"),
+			Hold: hold, Reason: nackReasonFlag.Value(), DelayMS: delayFlag.Value().Milliseconds(),
 		}))
 	}),
 }
-
-var handleFlag = flag{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
 
 // workTarget returns the directive that the argument names, or else IRIN_ID.
 func (s *session) workTarget() (client.Target, error) {
@@ -150,10 +148,10 @@ func (s *session) workTarget() (client.Target, error) {
 
 func (s *session) hold() (client.Hold, error) {
 	target, err := s.workTarget()
-	if err == nil && s.String("handle") == "" {
+	if err == nil && handleFlag.Value() == "" {
 		err = s.Usage("no handle is given: pass --handle, or set IRIN_HANDLE")
 	}
-	return client.Hold{Target: target, Handle: s.String("handle")}, err
+	return client.Hold{Target: target, Handle: handleFlag.Value()}, err
 }
 
 // shownHandle returns IRIN_HANDLE if it goes with the ID. A worker's token reads no run without it.

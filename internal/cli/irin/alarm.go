@@ -4,14 +4,26 @@ import (
 	"cmp"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
+)
+
+var (
+	everyFlag            = &cmdline.Duration{Name: "every", Default: time.Minute, Usage: "run it every `D`"}
+	sentinelTimeoutFlag  = &cmdline.Duration{Name: "timeout", Default: 30 * time.Second, Usage: "kill it after `D`"}
+	alarmReasonFlag      = &cmdline.String{Name: "reason", Usage: "the `REASON`, in place of the argument"}
+	alarmIDFlag          = &cmdline.String{Name: "id", Usage: "the `ID` that its proposal must answer; else a new one"}
+	urgencyFlag          = &cmdline.String{Name: "urgency", Default: "medium", Usage: "its `URGENCY`: low, medium or high; the more urgent go first"}
+	payloadFlag          = &cmdline.String{Name: "payload", Usage: "any `JSON`, for the council"}
+	escalationStatusFlag = &cmdline.String{Name: "status", Usage: "only this `STATUS`: pending, in_council, waiting or answered"}
 )
 
 var sentinelCommand = &command{
@@ -29,11 +41,8 @@ var sentinelCommand = &command{
 Lines with reason and optionally id, urgency (low, medium, high) and payload. An alarm is escalated
 once while it keeps firing, and an id once for good. CMD goes on the chain, so keep secrets out of it.`,
 		Example: "irin sentinel add disk --every 5m -- ./check-disk.sh",
-		Flags: []flag{
-			{Name: "every", Kind: cmdline.Duration, Default: "1m", Usage: "run it every `D`"},
-			{Name: "timeout", Kind: cmdline.Duration, Default: "30s", Usage: "kill it after `D`"},
-		},
-		Run: connected(runSentinelAdd),
+		Flags:   []flag{everyFlag, sentinelTimeoutFlag},
+		Run:     connected(runSentinelAdd),
 	}, {
 		Name:    "list",
 		Summary: "list the sentinels",
@@ -78,7 +87,7 @@ func runSentinelAdd(s *session) error {
 		command = s.Rest
 	}
 	added, err := client.AddSentinel.Do(s.Ctx, s.ops, record.Sentinel{
-		Name: s.Arg(0), Tenant: s.String("tenant"), Command: command, EveryMS: s.Millis("every"), TimeoutMS: s.Millis("timeout"),
+		Name: s.Arg(0), Tenant: backend.TenantFlag.Value(), Command: command, EveryMS: everyFlag.Value().Milliseconds(), TimeoutMS: sentinelTimeoutFlag.Value().Milliseconds(),
 	})
 	if err != nil {
 		return err
@@ -100,23 +109,16 @@ var escalationCommand = &command{
 		Args:    "[REASON...]",
 		Summary: "add an escalation by hand",
 		Example: `irin escalation add "the disk of host-3 is at 91%" --urgency high`,
-		Flags: []flag{
-			{Name: "reason", Usage: "the `REASON`, in place of the argument"},
-			{Name: "id", Usage: "the `ID` that its proposal must answer; else a new one"},
-			{Name: "urgency", Default: "medium", Usage: "its `URGENCY`: low, medium or high; the more urgent go first"},
-			{Name: "payload", Usage: "any `JSON`, for the council"},
-		},
-		Run: connected(runEscalationAdd),
+		Flags:   []flag{alarmReasonFlag, alarmIDFlag, urgencyFlag, payloadFlag},
+		Run:     connected(runEscalationAdd),
 	}, {
 		Name:    "list",
 		Summary: "list a tenant's escalations, newest first",
 		Example: "irin escalation list --status waiting",
-		Flags: append([]flag{
-			{Name: "status", Usage: "only this `STATUS`: pending, in_council, waiting or answered"},
-		}, pageFlags...),
+		Flags:   append([]flag{escalationStatusFlag}, pageFlags...),
 		Run: connected(func(s *session) error {
 			return escalationColumns.printPages(s, func(page client.Page) (client.List[client.Escalation], error) {
-				return client.ListEscalations.Do(s.Ctx, s.ops, client.EscalationsRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+				return client.ListEscalations.Do(s.Ctx, s.ops, client.EscalationsRequest{Scope: s.scope(), Page: page, Status: escalationStatusFlag.Value()})
 			})
 		}),
 	}, {
@@ -143,13 +145,13 @@ var escalationColumns = columns[client.Escalation]{"ID,STATUS,URGENCY,TRIES,COST
 
 func runEscalationAdd(s *session) error {
 	alarm := record.Alarm{
-		ID: s.String("id"), Reason: cmp.Or(s.String("reason"), strings.Join(s.Args, " ")), Urgency: s.String("urgency"),
+		ID: alarmIDFlag.Value(), Reason: cmp.Or(alarmReasonFlag.Value(), strings.Join(s.Args, " ")), Urgency: urgencyFlag.Value(),
 	}
-	if s.Given("reason") == (len(s.Args) > 0) {
+	if alarmReasonFlag.IsSet() == (len(s.Args) > 0) {
 		return s.Usage("give the reason once: as the argument, or with --reason")
 	}
-	if s.Given("payload") {
-		alarm.Payload = jsontext.Value(s.String("payload"))
+	if payloadFlag.IsSet() {
+		alarm.Payload = jsontext.Value(payloadFlag.Value())
 		if !alarm.Payload.IsValid() {
 			return s.Usage("--payload is not JSON")
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/irin/irin/internal/fault"
 )
 
-var requireNewFlag = flag{Name: "require-new", Kind: cmdline.Switch, Usage: "exit 5 if a directive is on the chain already"}
+var requireNewFlag = &cmdline.Switch{Name: "require-new", Usage: "exit 5 if a directive is on the chain already"}
 
 var appendHints = hints{
 	fault.BadEnvelope: "Make directives with `irin sign`, and leave them unedited. If the date is wrong, check the signer's clock and the store's.",
@@ -110,7 +110,7 @@ func runSubmit(s *session) error {
 }
 
 func (s *session) append(items []fence.Item) error {
-	req := client.AppendRequest{Scope: s.scope(), RequireNew: s.On("require-new"), Items: make([]client.Input, len(items))}
+	req := client.AppendRequest{Scope: s.scope(), RequireNew: requireNewFlag.Value(), Items: make([]client.Input, len(items))}
 	for i, item := range items {
 		req.Items[i] = client.Input{Place: item.Place.String(), Directive: item.Data}
 	}

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -19,8 +20,11 @@ import (
 )
 
 var (
-	windowFlag   = flag{Name: "window", Kind: cmdline.Duration, Default: "12h", Usage: "stay armed for `D`, 24h at most"}
-	rehearseFlag = flag{Name: "rehearse", Kind: cmdline.Switch, Usage: "go through it with any key, and arm nothing"}
+	windowFlag       = &cmdline.Duration{Name: "window", Default: 12 * time.Hour, Usage: "stay armed for `D`, 24h at most"}
+	rehearseFlag     = &cmdline.Switch{Name: "rehearse", Usage: "go through it with any key, and arm nothing"}
+	sshKeyFlag       = &cmdline.String{Name: "ssh-key", Usage: "have ssh-keygen sign with the key in `FILE`"}
+	keyNameFlag      = &cmdline.String{Name: "name", Usage: "its `NAME`; else that of its file"}
+	disarmReasonFlag = &cmdline.String{Name: "reason", Default: "the operator disarmed", Usage: "`WHY`, for the record"}
 )
 
 var armCommand = &command{
@@ -30,7 +34,7 @@ var armCommand = &command{
 For a key on another machine, use stage and confirm. Loosening a setting disarms.`,
 	Example: `irin arm enroll ~/.ssh/id_ed25519_sk.pub
 irin arm --ssh-key ~/.ssh/id_ed25519_sk`,
-	Flags: []flag{{Name: "ssh-key", Usage: "have ssh-keygen sign with the key in `FILE`"}, windowFlag, rehearseFlag},
+	Flags: []flag{sshKeyFlag, windowFlag, rehearseFlag},
 	Hints: hints{
 		fault.BadSignature: "Stage a new challenge, and sign those very bytes with `ssh-keygen -Y sign -n irin-arm`.",
 		fault.BadKey:       "Give the .pub file that `ssh-keygen -t ed25519-sk` wrote.",
@@ -44,7 +48,7 @@ irin arm --ssh-key ~/.ssh/id_ed25519_sk`,
 		Summary: "let an OpenSSH key arm",
 		About:   "Software can imitate a FIDO2 key, so by enrolling one you vouch that it is in a token.",
 		Example: "irin arm enroll ~/.ssh/id_ed25519_sk.pub",
-		Flags:   []flag{{Name: "name", Usage: "its `NAME`; else that of its file"}},
+		Flags:   []flag{keyNameFlag},
 		Run:     connected(runArmEnroll),
 	}, {
 		Name:    "revoke",
@@ -80,9 +84,9 @@ var disarmCommand = &command{
 	Name:    "disarm",
 	Summary: "stop the producer from spending, at once and with no ceremony",
 	Example: "irin disarm",
-	Flags:   []flag{{Name: "reason", Default: "the operator disarmed", Usage: "`WHY`, for the record"}},
+	Flags:   []flag{disarmReasonFlag},
 	Run: connected(func(s *session) error {
-		state, err := client.Disarm.Do(s.Ctx, s.ops, record.Disarm{Reason: s.String("reason")})
+		state, err := client.Disarm.Do(s.Ctx, s.ops, record.Disarm{Reason: disarmReasonFlag.Value()})
 		if err != nil {
 			return err
 		}
@@ -91,19 +95,19 @@ var disarmCommand = &command{
 }
 
 func runArm(s *session) error {
-	if !s.Given("ssh-key") {
+	if !sshKeyFlag.IsSet() {
 		return s.Usage("arming needs --ssh-key, or `irin arm stage` and `irin arm confirm`")
 	}
-	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: s.Millis("window")})
+	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: windowFlag.Value().Milliseconds()})
 	if err != nil {
 		return err
 	}
 	var f text.Fields
 	f.Add("signing", "%s", challenge.Text)
-	if !s.On("json") {
+	if !s.WantsJSON() {
 		s.NoteFields(&f)
 	}
-	sign := exec.CommandContext(s.Ctx, "ssh-keygen", "-Y", "sign", "-n", guard.ArmNamespace, "-f", s.String("ssh-key"))
+	sign := exec.CommandContext(s.Ctx, "ssh-keygen", "-Y", "sign", "-n", guard.ArmNamespace, "-f", sshKeyFlag.Value())
 	sign.Stdin, sign.Stderr = strings.NewReader(challenge.Text), os.Stderr
 	signature, err := sign.Output()
 	if err != nil {
@@ -114,11 +118,11 @@ func runArm(s *session) error {
 }
 
 func runArmStage(s *session) error {
-	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: s.Millis("window")})
+	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: windowFlag.Value().Milliseconds()})
 	switch {
 	case err != nil:
 		return err
-	case s.On("json"):
+	case s.WantsJSON():
 		return s.JSON(challenge)
 	}
 	err = s.raw(strings.NewReader(challenge.Text))
@@ -128,7 +132,7 @@ func runArmStage(s *session) error {
 
 func (s *session) confirmArm(signature string) error {
 	// It goes on the chain as ssh-keygen wrote it, which is the only form that ssh-keygen reads.
-	req := client.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: s.On("rehearse")}
+	req := client.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: rehearseFlag.Value()}
 	state, err := client.ConfirmArm.Do(s.Ctx, s.ops, req)
 	switch {
 	case err != nil:
@@ -152,7 +156,7 @@ func runArmEnroll(s *session) error {
 		return fault.Errorf(fault.BadKey, "%s is not one OpenSSH public key", s.Arg(0))
 	}
 	enrolled := record.ArmKey{
-		Key: spend.KeyText(key), Name: cmp.Or(s.String("name"), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
+		Key: spend.KeyText(key), Name: cmp.Or(keyNameFlag.Value(), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
 	}
 	if _, err := client.SetArmKey.Do(s.Ctx, s.ops, enrolled); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/index"
@@ -22,7 +23,10 @@ import (
 	"github.com/irin/irin/verify"
 )
 
-var checkpointFlag = flag{Name: "checkpoint", Kind: cmdline.Names, Usage: "also hold the chain to the checkpoints in `FILE`"}
+var (
+	checkpointFlag = &cmdline.Strings{Name: "checkpoint", Usage: "also hold the chain to the checkpoints in `FILE`"}
+	quickFlag      = &cmdline.Switch{Name: "quick", Usage: "check only the links, and the last seal of each log key"}
+)
 
 const testWarning = "this is a test store: its clock and keys may be made up"
 
@@ -35,19 +39,16 @@ It reads no index and changes nothing. A FILE or a server needs --key; a store i
 and head. The exit status is 6 if it does not verify.`,
 	Example: `irin chain verify
 irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
-	Flags: []flag{
-		checkpointFlag,
-		{Name: "quick", Kind: cmdline.Switch, Usage: "check only the links, and the last seal of each log key"},
-	},
-	Run: alone(runAudit),
+	Flags: []flag{checkpointFlag, quickFlag},
+	Run:   alone(runAudit),
 }
 
 func runAudit(s *session) error {
-	report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: s.On("quick")}})
+	report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: quickFlag.Value()}})
 	if report == nil {
 		return err
 	}
-	if err != nil && !s.On("json") {
+	if err != nil && !s.WantsJSON() {
 		for _, warning := range warnings(report) {
 			s.Notef("%s", warning)
 		}
@@ -66,11 +67,11 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 	if check.Options.Checkpoints, err = s.checkpoints(); err != nil {
 		return nil, err
 	}
-	path := cmp.Or(s.Arg(0), s.String("chain"))
+	path := cmp.Or(s.Arg(0), chainFlag.Value())
 	switch {
-	case len(s.Args) > 0 && (s.Given("chain") || s.Arg(0) == ""):
+	case len(s.Args) > 0 && (chainFlag.IsSet() || s.Arg(0) == ""):
 		return nil, s.Usage("name one chain file")
-	case path != "" || s.remote() || len(s.Strings("key")) > 0:
+	case path != "" || s.remote() || len(backend.KeyFlag.Value()) > 0:
 		if check.Key, err = s.logKey(); err != nil {
 			return nil, err
 		}
@@ -168,7 +169,7 @@ func warnings(r *verify.Report) (all []string) {
 
 // checkpoints reads the files that --checkpoint names.
 func (s *session) checkpoints() (all []verify.Checkpoint, err error) {
-	for _, path := range s.Strings("checkpoint") {
+	for _, path := range checkpointFlag.Value() {
 		err := s.readFrom(path, func(name string, r io.Reader) error {
 			read, err := verify.ReadCheckpoints(r)
 			all = append(all, read...)
@@ -219,7 +220,7 @@ func (s *session) openChain(path string) (*store.Store, error) {
 
 // logKey returns the one key that a chain from elsewhere is to be held against.
 func (s *session) logKey() (ed25519.PublicKey, error) {
-	keys, err := s.TrustedKeys()
+	keys, err := backend.TrustedKeys()
 	if err != nil {
 		return nil, err
 	}

@@ -15,34 +15,35 @@ import (
 	"github.com/irin/irin/internal/engine/recovery"
 )
 
+var (
+	afterFlag        = &cmdline.Number{Name: "after", Default: -1, Usage: "start after this `SEQ`"}
+	followEventsFlag = &cmdline.Switch{Name: "follow", Usage: "wait for more"}
+	eventsIDFlag     = &cmdline.String{Name: "id", Usage: "only the records of the directive with this `ID`"}
+	eventsLimitFlag  = &cmdline.Number{Name: "limit", Positive: true, Usage: "stop after `N` records"}
+	fromFlag         = &cmdline.String{Name: "from", Usage: "take what is missing from this `COPY` of the chain"}
+	acceptLossFlag   = &cmdline.Switch{Name: "accept-loss", Usage: "record a loss for every audit to show, even if the chain is sound; end open runs, and void all tokens"}
+)
+
 var eventsCommand = &command{
 	Name:    "events",
 	Summary: "print the chain's records, oldest first",
 	About:   "With --json it prints the chain's own lines, byte for byte. To go on later, give the last seq to --after.",
 	Example: "irin chain events --after 120 --follow --json",
-	Flags: []flag{
-		{Name: "after", Kind: cmdline.Number, Default: "-1", Usage: "start after this `SEQ`"},
-		{Name: "follow", Kind: cmdline.Switch, Usage: "wait for more"},
-		{Name: "id", Usage: "only the records of the directive with this `ID`"},
-		{Name: "limit", Kind: cmdline.Number, Usage: "stop after `N` records"},
-	},
-	Run: connected(runEvents),
+	Flags:   []flag{afterFlag, followEventsFlag, eventsIDFlag, eventsLimitFlag},
+	Run:     connected(runEvents),
 }
 
 func runEvents(s *session) error {
-	if err := s.positive("limit"); err != nil {
-		return err
-	}
-	req := client.EventsRequest{Scope: s.scope(), ID: s.String("id"), From: s.Number("after") + 1, Limit: int(s.Number("limit"))}
-	if s.On("follow") {
-		if s.Given("chain") {
+	req := client.EventsRequest{Scope: s.scope(), ID: eventsIDFlag.Value(), From: afterFlag.Value() + 1, Limit: int(eventsLimitFlag.Value())}
+	if followEventsFlag.Value() {
+		if chainFlag.IsSet() {
 			return s.Usage("--follow needs a store: a chain file is read as it was when it was verified")
 		}
 		req.WaitMS = longPoll.Milliseconds()
 	}
 	for {
 		events, err := client.ReadEvents.Do(s.Ctx, s.ops, req)
-		if err != nil || len(events.Lines) == 0 && !s.On("follow") {
+		if err != nil || len(events.Lines) == 0 && !followEventsFlag.Value() {
 			return err
 		}
 		for _, line := range events.Lines {
@@ -51,7 +52,7 @@ func runEvents(s *session) error {
 			}
 		}
 		req.From = events.Next
-		if s.Given("limit") {
+		if eventsLimitFlag.IsSet() {
 			req.Limit -= len(events.Lines)
 			if req.Limit <= 0 {
 				return nil
@@ -64,7 +65,7 @@ func runEvents(s *session) error {
 }
 
 func (s *session) printEvent(line []byte) error {
-	if s.On("json") {
+	if s.WantsJSON() {
 		s.JSONLine(line)
 		return nil
 	}
@@ -121,7 +122,7 @@ var checkpointCommand = &command{
 		switch {
 		case err != nil:
 			return err
-		case s.On("json"):
+		case s.WantsJSON():
 			return s.JSON(checkpoint)
 		}
 		return s.raw(strings.NewReader(checkpoint.Note))
@@ -150,14 +151,8 @@ var recoverCommand = &command{
 the hashes say where each takes over. A longer copy's further records are taken, and so is evidence
 from beside it. What is dropped is kept in torn/. After restoring a backup, run it with --accept-loss.`,
 	Example: "irin chain recover --from /backup/chain.jsonl",
-	Flags: []flag{
-		{Name: "from", Usage: "take what is missing from this `COPY` of the chain"},
-		{
-			Name: "accept-loss", Kind: cmdline.Switch,
-			Usage: "record a loss for every audit to show, even if the chain is sound; end open runs, and void all tokens",
-		},
-	},
-	Run: alone(runRecover),
+	Flags:   []flag{fromFlag, acceptLossFlag},
+	Run:     alone(runRecover),
 }
 
 func runRecover(s *session) error {
@@ -166,7 +161,7 @@ func runRecover(s *session) error {
 		return err
 	}
 	result, err := recovery.Run(dir, recovery.Request{
-		From: s.String("from"), AcceptLoss: s.On("accept-loss"), Options: s.options(),
+		From: fromFlag.Value(), AcceptLoss: acceptLossFlag.Value(), Options: s.options(),
 	})
 	if err != nil {
 		return err

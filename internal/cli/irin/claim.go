@@ -18,11 +18,15 @@ import (
 )
 
 var (
-	topicFlag    = flag{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"}
-	waitFlag     = flag{Name: "wait", Kind: cmdline.Duration, Usage: "wait up to `D` for something to claim"}
-	workerFlag   = flag{Name: "worker", Usage: "the `NAME` that the run's row shows; else $USER"}
-	estimateFlag = flag{Name: "estimate", Kind: cmdline.Number, Usage: "accept `N` of the budget; else all that is left"}
-	leaseFlag    = flag{Name: "lease", Kind: cmdline.Duration, Default: "5m", Usage: "hold it for `D` from now, 1s to 5m"}
+	claimTopicFlag = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"}
+	waitFlag       = &cmdline.Duration{Name: "wait", Usage: "wait up to `D` for something to claim"}
+	workerFlag     = &cmdline.String{Name: "worker", Usage: "the `NAME` that the run's row shows; else $USER"}
+	estimateFlag   = &cmdline.Number{Name: "estimate", Positive: true, Usage: "accept `N` of the budget; else all that is left"}
+	leaseFlag      = &cmdline.Duration{Name: "lease", Default: 5 * time.Minute, Usage: "hold it for `D` from now, 1s to 5m"}
+	claimLimitFlag = &cmdline.Number{Name: "limit", Default: 1, Usage: "take up to `N`, 1 to 200"}
+	exportFlag     = &cmdline.Switch{Name: "export", Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails"}
+	quietFlag      = &cmdline.Switch{Name: "quiet", Usage: "for cron: use stderr only for trouble, which an empty outbox is not"}
+	keepFlag       = &cmdline.Switch{Name: "keep", Usage: "go on renewing until the run closes or the calling shell ends"}
 )
 
 var claimCommand = &command{
@@ -36,35 +40,24 @@ heartbeat or closed with ack or nack. With nothing to claim the exit status is 4
   irin outbox ack --report "$(df -h /)"
 done
 [ "$ended" -eq 4 ]  # drained; any other status is a failure`,
-	Flags: []flag{
-		topicFlag,
-		{Name: "limit", Kind: cmdline.Number, Default: "1", Usage: "take up to `N`, 1 to 200"},
-		leaseFlag, waitFlag, workerFlag, estimateFlag,
-		{
-			Name: "export", Kind: cmdline.Switch,
-			Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails",
-		},
-		{Name: "quiet", Kind: cmdline.Switch, Usage: "for cron: use stderr only for trouble, which an empty outbox is not"},
-	},
-	Run: connected(runClaim),
+	Flags: []flag{claimTopicFlag, claimLimitFlag, leaseFlag, waitFlag, workerFlag, estimateFlag, exportFlag, quietFlag},
+	Run:   connected(runClaim),
 }
 
-func (s *session) claimRequest(id string, hand record.Hand) (client.ClaimRequest, error) {
+func (s *session) claimRequest(id string, hand record.Hand, lease time.Duration) client.ClaimRequest {
 	return client.ClaimRequest{
-		Scope: s.scope(), ID: id, Topic: s.String("topic"), LeaseMS: s.Millis("lease"), Estimate: s.Number("estimate"),
-		Worker: cmp.Or(s.String("worker"), os.Getenv("USER"), os.Getenv("LOGNAME"), "unnamed"), Hand: hand, Limit: 1,
-	}, s.positive("estimate")
+		Scope: s.scope(), ID: id, Topic: claimTopicFlag.Value(), LeaseMS: lease.Milliseconds(), Estimate: estimateFlag.Value(),
+		Worker: cmp.Or(workerFlag.Value(), os.Getenv("USER"), os.Getenv("LOGNAME"), "unnamed"), Hand: hand, Limit: 1,
+	}
 }
 
 func runClaim(s *session) error {
-	req, err := s.claimRequest(s.Arg(0), record.Free)
-	req.Limit, req.WaitMS = int(s.Number("limit")), s.Millis("wait")
+	req := s.claimRequest(s.Arg(0), record.Free, leaseFlag.Value())
+	req.Limit, req.WaitMS = int(claimLimitFlag.Value()), waitFlag.Value().Milliseconds()
 	switch {
-	case err != nil:
-		return err
 	case len(s.Args) == 1 && req.ID == "":
 		return s.Usage("the directive's ID is empty")
-	case s.On("export") && (req.Limit > 1 || s.On("json")):
+	case exportFlag.Value() && (req.Limit > 1 || s.WantsJSON()):
 		return s.Usage("--export gives one directive as shell code, so it takes neither --limit nor --json")
 	}
 	claimed, err := client.Claim.Do(s.Ctx, s.ops, req)
@@ -79,7 +72,7 @@ func runClaim(s *session) error {
 			return fault.Classify(err).WithHint("The claim was taken back, and no attempt is used.")
 		}
 	}
-	if row := &claimed.Entries[0].Row; s.On("export") && !s.On("quiet") {
+	if row := &claimed.Entries[0].Row; exportFlag.Value() && !quietFlag.Value() {
 		order, err := row.Order()
 		s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
 		return err
@@ -88,12 +81,12 @@ func runClaim(s *session) error {
 }
 
 func (s *session) showClaim(entry client.Entry, nth int) error {
-	if s.On("export") {
+	if exportFlag.Value() {
 		s.Printf("export IRIN_ID=%s", entry.Row.ID)
 		s.Printf("export IRIN_HANDLE=%s", text.ShellWord(entry.Row.WorkerProvenance.OpaqueHandle))
 		return nil
 	}
-	if nth > 0 && !s.On("json") {
+	if nth > 0 && !s.WantsJSON() {
 		s.Printf("")
 	}
 	return s.showEntry(entry)
@@ -102,7 +95,7 @@ func (s *session) showClaim(entry client.Entry, nth int) error {
 // unsetExports makes a failed `claim --export` fail under eval too, which would otherwise run
 // nothing, succeed, and leave the last claim's handle in place.
 func unsetExports(call *cmdline.Call, status int) {
-	if call.Mentions("export") {
+	if call.Mentions(exportFlag) {
 		call.Printf("unset IRIN_ID IRIN_HANDLE; (exit %d)", status)
 	}
 }
@@ -115,11 +108,8 @@ var heartbeatCommand = &command{
 		"never revived.",
 	Example: `eval "$(irin claim --export)"
 irin outbox heartbeat --keep &`,
-	Flags: []flag{
-		handleFlag, leaseFlag,
-		{Name: "keep", Kind: cmdline.Switch, Usage: "go on renewing until the run closes or the calling shell ends"},
-	},
-	Run: connected(runHeartbeat),
+	Flags: []flag{handleFlag, leaseFlag, keepFlag},
+	Run:   connected(runHeartbeat),
 }
 
 func runHeartbeat(s *session) error {
@@ -129,9 +119,9 @@ func runHeartbeat(s *session) error {
 	if err != nil {
 		return err
 	}
-	req := client.HeartbeatRequest{Hold: hold, LeaseMS: s.Millis("lease")}
+	req := client.HeartbeatRequest{Hold: hold, LeaseMS: leaseFlag.Value().Milliseconds()}
 	renewed, err := client.Heartbeat.Do(s.Ctx, s.ops, req)
-	if !s.On("keep") {
+	if !keepFlag.Value() {
 		return s.showChange(renewed, err)
 	}
 	// A short job may be over before its keeper has started.

@@ -16,6 +16,13 @@ import (
 	"github.com/irin/irin/internal/producer"
 )
 
+var (
+	onceFlag           = &cmdline.Switch{Name: "once", Usage: "run every sentinel and one round, then end"}
+	councilStdinFlag   = &cmdline.String{Name: "stdin", Default: "prompt", Usage: "give the council the escalation in this `FORM`: prompt, or json alone"}
+	councilTimeoutFlag = &cmdline.Duration{Name: "timeout", Default: 5 * time.Minute, Usage: "kill the council after `D`, 30m at most"}
+	acknowledgeFlag    = &cmdline.Switch{Name: "acknowledge", Usage: "let the producer go on after an overshoot"}
+)
+
 const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
 
 var dispatchCommand = &command{
@@ -28,13 +35,8 @@ like a hand, gets a prompt on stdin, prints one proposal, and may write its cost
 $IRIN_COST_FILE. It gets the network, --env and the gateway key only while the producer is armed and
 charge_unit is above 0. The producer serves every tenant unless --tenant names one.`,
 	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --env API_KEY -- some-model",
-	Flags: append([]flag{
-		{Name: "once", Kind: cmdline.Switch, Usage: "run every sentinel and one round, then end"},
-		{Name: "stdin", Default: "prompt", Usage: "give the council the escalation in this `FORM`: prompt, or json alone"},
-		{Name: "timeout", Kind: cmdline.Duration, Default: "5m", Usage: "kill the council after `D`, 30m at most"},
-		readFlag, envFlag,
-	}, termFlags...),
-	Run: connected(runDispatch),
+	Flags:   append([]flag{onceFlag, councilStdinFlag, councilTimeoutFlag, readFlag, envFlag}, termFlags...),
+	Run:     connected(runDispatch),
 }
 
 func environmentGates() guard.Gates {
@@ -76,15 +78,15 @@ func runDispatch(s *session) error {
 	if err := sandbox.Available(); err != nil {
 		return fault.Errorf(fault.CannotConfine, "%v", err).WithHint("A council is always confined, so run the producer on Linux.")
 	}
-	return p.Run(s.Interruptible(), s.On("once"))
+	return p.Run(s.Interruptible(), onceFlag.Value())
 }
 
 func (s *session) council() (c producer.Council, err error) {
 	c = producer.Council{
-		Env: sandbox.PlainEnv(), Dir: workDir(), Bare: s.String("stdin") == "json", Timeout: s.Duration("timeout"),
+		Env: sandbox.PlainEnv(), Dir: workDir(), Bare: councilStdinFlag.Value() == "json", Timeout: councilTimeoutFlag.Value(),
 	}
-	if !c.Bare && s.String("stdin") != "prompt" {
-		return c, s.Usage("--stdin is %+.40q, but must be prompt or json", s.String("stdin"))
+	if !c.Bare && councilStdinFlag.Value() != "prompt" {
+		return c, s.Usage("--stdin is %+.40q, but must be prompt or json", councilStdinFlag.Value())
 	}
 	if c.Timeout < time.Second || c.Timeout > 30*time.Minute {
 		return c, fault.Errorf(fault.OutOfRange, "--timeout must be 1s to 30m")
@@ -105,7 +107,7 @@ func (s *session) council() (c producer.Council, err error) {
 	if c.Dir != "" {
 		c.Read = append(c.Read, c.Dir)
 	}
-	c.Hide, err = s.hiddenPaths("sign-key")
+	c.Hide, err = s.hiddenPaths(signKeyFlag)
 	return c, err
 }
 
@@ -123,14 +125,14 @@ var spendCommand = &command{
 min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no call costs more than
 its reserve, which irin can only see afterwards.`,
 	Example: "irin spend",
-	Flags:   []flag{{Name: "acknowledge", Kind: cmdline.Switch, Usage: "let the producer go on after an overshoot"}},
+	Flags:   []flag{acknowledgeFlag},
 	Hints:   hints{fault.NotActionable: "`irin spend` shows the state."},
 	Run:     connected(runSpend),
 }
 
 func runSpend(s *session) error {
 	look := client.ShowProducer.Do
-	if s.On("acknowledge") {
+	if acknowledgeFlag.Value() {
 		look = client.Acknowledge.Do
 	}
 	state, err := look(s.Ctx, s.ops, client.Empty{})

@@ -11,6 +11,11 @@ import (
 	"github.com/irin/irin/internal/rules/docs"
 )
 
+var (
+	docVersionFlag   = &cmdline.Number{Name: "version", Positive: true, Usage: "version `N`; else the latest"}
+	memoryStatusFlag = &cmdline.String{Name: "status", Default: client.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"}
+)
+
 var docCommand = &command{
 	Name:    "doc",
 	Summary: "keep a tenant's plan, roadmap and progress, which hands can read",
@@ -36,12 +41,9 @@ var docCommand = &command{
 		Args:    "NAME",
 		Summary: "print a document, or all that is approved in identity or recall",
 		Example: "irin doc show progress",
-		Flags:   []flag{{Name: "version", Kind: cmdline.Number, Usage: "version `N`; else the latest"}},
+		Flags:   []flag{docVersionFlag},
 		Run: connected(func(s *session) error {
-			if err := s.positive("version"); err != nil {
-				return err
-			}
-			doc, err := client.ShowDoc.Do(s.Ctx, s.ops, client.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: s.Number("version")})
+			doc, err := client.ShowDoc.Do(s.Ctx, s.ops, client.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: docVersionFlag.Value()})
 			if err != nil {
 				return err
 			}
@@ -70,7 +72,7 @@ var versionColumns = columns[client.Doc]{"VERSION,WRITTEN,BY,BYTES", func(d clie
 }}
 
 func (s *session) showDoc(doc client.Doc) error {
-	if s.On("json") || doc.Text == nil {
+	if s.WantsJSON() || doc.Text == nil {
 		return s.JSON(doc)
 	}
 	return s.raw(strings.NewReader(*doc.Text))
@@ -84,12 +86,10 @@ var librarianCommand = &command{
 		Name:    "list",
 		Summary: "list a tenant's requests, oldest first",
 		Example: "irin librarian list",
-		Flags: append([]flag{
-			{Name: "status", Default: client.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"},
-		}, pageFlags...),
+		Flags:   append([]flag{memoryStatusFlag}, pageFlags...),
 		Run: connected(func(s *session) error {
 			return memoryColumns.printPages(s, func(page client.Page) (client.List[client.Memory], error) {
-				return client.ListMemories.Do(s.Ctx, s.ops, client.MemoriesRequest{Scope: s.scope(), Page: page, Status: s.String("status")})
+				return client.ListMemories.Do(s.Ctx, s.ops, client.MemoriesRequest{Scope: s.scope(), Page: page, Status: memoryStatusFlag.Value()})
 			})
 		}),
 	}, {

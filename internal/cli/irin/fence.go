@@ -11,9 +11,12 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
 )
+
+var flatFlag = &cmdline.Switch{Name: "flat", Usage: "require every key, and use no condition or pattern, as many models need"}
 
 var fenceCommand = &command{
 	Name:    "fence",
@@ -39,18 +42,13 @@ object) or text (raw input), and optionally code or reason_substring}. A folder 
 		Summary: "print a proposal's JSON Schema, for a model with structured output",
 		About:   "With --tenant it names that tenant. What a model writes must still pass the fence.",
 		Example: "irin fence schema --tenant acme --flat > schema.json",
-		Flags: []flag{
-			{
-				Name: "flat", Kind: cmdline.Switch,
-				Usage: "require every key, and use no condition or pattern, as many models need",
-			},
-		},
+		Flags:   []flag{flatFlag},
 		Run: alone(func(s *session) error {
-			schema, err := fence.JSONSchema(s.String("tenant"), s.On("flat"))
+			schema, err := fence.JSONSchema(backend.TenantFlag.Value(), flatFlag.Value())
 			if err != nil {
 				return err
 			}
-			if s.On("json") {
+			if s.WantsJSON() {
 				return s.JSON(jsontext.Value(schema))
 			}
 			return s.raw(bytes.NewReader(schema))
@@ -102,7 +100,7 @@ func runCorpus(s *session) error {
 		if !r.OK {
 			failed++
 		}
-		if !r.OK || s.On("json") {
+		if !r.OK || s.WantsJSON() {
 			if err := s.say(r, "%s: %s: %s", r.File, r.Name, r.Message); err != nil {
 				return err
 			}
@@ -111,7 +109,7 @@ func runCorpus(s *session) error {
 	if failed > 0 {
 		return fault.Errorf(fault.CorpusMismatch, "the fence disagrees with %d of %s", failed, text.Count(len(results), "case"))
 	}
-	if !s.On("json") {
+	if !s.WantsJSON() {
 		s.Printf("the fence agrees with all %s", text.Count(len(results), "case"))
 	}
 	return nil

@@ -17,6 +17,12 @@ import (
 	"github.com/irin/irin/internal/rules/docs"
 )
 
+var (
+	spentFlag        = &cmdline.Number{Name: "spent", Usage: "the run has spent `N` in all; +N adds to that"}
+	quietForFlag     = &cmdline.Duration{Name: "quiet-for", Usage: "allow one silence of `D`, under the ceiling"}
+	artifactNameFlag = &cmdline.String{Name: "name", Usage: "the artifact's `NAME`; else its file's"}
+)
+
 // The errors here quote their input whole. They reach the run's output, where a clipped secret would not be known.
 var handCommand = &command{
 	Name:    "hand",
@@ -33,11 +39,8 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		Summary: "report progress and spending",
 		About:   "Spending past what was accepted stops the run, and returns the directive to the operator.",
 		Example: `irin hand say "read 40 of 90 files" --spent 1200`,
-		Flags: []flag{
-			{Name: "spent", Kind: cmdline.Number, Usage: "the run has spent `N` in all; +N adds to that"},
-			{Name: "quiet-for", Kind: cmdline.Duration, Usage: "allow one silence of `D`, under the ceiling"},
-		},
-		Run: alone(runSay),
+		Flags:   []flag{spentFlag, quietForFlag},
+		Run:     alone(runSay),
 	}, {
 		Name:    "accept",
 		Args:    "+N",
@@ -56,7 +59,7 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		Args:    "FILE...",
 		Summary: "declare files as artifacts; needs the verb report",
 		Example: "irin hand attach findings.csv",
-		Flags:   []flag{{Name: "name", Usage: "the artifact's `NAME`; else its file's"}},
+		Flags:   []flag{artifactNameFlag},
 		Hints:   hints{fault.TooLarge: "Pack them into one archive."},
 		Run:     alone(runAttach),
 	},
@@ -132,7 +135,7 @@ func (s *session) speak(speech client.Speech) error {
 }
 
 func (s *session) showAnswer(answer supervisor.Answer, err error) error {
-	if err != nil || !s.On("json") {
+	if err != nil || !s.WantsJSON() {
 		return err
 	}
 	return s.JSON(&answer.Entry.Row)
@@ -141,8 +144,8 @@ func (s *session) showAnswer(answer supervisor.Answer, err error) error {
 const howToAdd = "--spent N is the run's total, and --spent +N adds to it"
 
 func runSay(s *session) error {
-	say := &client.Say{Text: strings.Join(s.Args, " "), Spent: s.Number("spent"), QuietForMS: s.Millis("quiet-for")}
-	if strings.HasPrefix(s.String("spent"), "+") {
+	say := &client.Say{Text: strings.Join(s.Args, " "), Spent: spentFlag.Value(), QuietForMS: quietForFlag.Value().Milliseconds()}
+	if strings.HasPrefix(spentFlag.Typed(), "+") {
 		say.Spent, say.AddSpent = 0, say.Spent
 	}
 	answer, err := s.call(supervisor.Call{Speech: client.Speech{Say: say}}, nil)
@@ -156,12 +159,12 @@ func runSay(s *session) error {
 }
 
 func runAttach(s *session) error {
-	if s.Given("name") && len(s.Args) > 1 || !s.Given("name") && s.Arg(0) == "-" {
+	if artifactNameFlag.IsSet() && len(s.Args) > 1 || !artifactNameFlag.IsSet() && s.Arg(0) == "-" {
 		return s.Usage("--name goes with one file, and stdin needs it")
 	}
 	for _, path := range s.Args {
 		err := s.readFrom(path, func(_ string, content io.Reader) error {
-			return s.showAnswer(s.call(supervisor.Call{File: cmp.Or(s.String("name"), filepath.Base(path))}, content))
+			return s.showAnswer(s.call(supervisor.Call{File: cmp.Or(artifactNameFlag.Value(), filepath.Base(path))}, content))
 		})
 		if err != nil {
 			return err

@@ -14,11 +14,20 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/record"
+)
+
+var (
+	pemFlag      = &cmdline.Switch{Name: "pem", Usage: "print it as a PEM file"}
+	vkeyFlag     = &cmdline.Switch{Name: "vkey", Usage: "print a log key as signed-note verifiers take it"}
+	keyRoleFlag  = &cmdline.String{Name: "role", Default: string(record.Signer), Usage: "its `ROLE`: signer or worker"}
+	tenantsFlag  = &cmdline.Strings{Name: "tenants", Usage: "only for these `TENANTS`, separated by commas; else for all"}
+	rotateToFlag = &cmdline.String{Name: "to", Usage: "use this private `PEM`, made beforehand"}
 )
 
 var keyCommand = &command{
@@ -44,11 +53,8 @@ var keyCommand = &command{
 		Args:    "NAME",
 		Summary: "show a public key, by its name or ID",
 		Example: "irin key show log --pem > log.pub",
-		Flags: []flag{
-			{Name: "pem", Kind: cmdline.Switch, Usage: "print it as a PEM file"},
-			{Name: "vkey", Kind: cmdline.Switch, Usage: "print a log key as signed-note verifiers take it"},
-		},
-		Run: connected(runKeyShow),
+		Flags:   []flag{pemFlag, vkeyFlag},
+		Run:     connected(runKeyShow),
 	}, {
 		Name:    "generate",
 		Args:    "NAME",
@@ -62,19 +68,15 @@ var keyCommand = &command{
 		Summary: "let a key sign directives, or accounts",
 		About:   "PUBLIC_KEY is a PEM file, or base64. Enrolling a key again changes its name and tenants.",
 		Example: "irin key enroll laptop.pub --role signer --tenants acme",
-		Flags: []flag{
-			{Name: "role", Default: string(record.Signer), Usage: "its `ROLE`: signer or worker"},
-			{Name: "name", Usage: "its `NAME`; else that of its file"},
-			{Name: "tenants", Kind: cmdline.Names, Usage: "only for these `TENANTS`, separated by commas; else for all"},
-		},
-		Run: connected(runKeyEnroll),
+		Flags:   []flag{keyRoleFlag, keyNameFlag, tenantsFlag},
+		Run:     connected(runKeyEnroll),
 	}, {
 		Name:    "revoke",
 		Args:    "NAME",
 		Summary: "end a key's enrolment for good",
 		About:   "A signer's staged directives are cancelled, and an open run is its directive's last. History still verifies.",
 		Example: `irin key revoke laptop --reason "stolen"`,
-		Flags:   []flag{{Name: "reason", Usage: "`WHY`, for the record"}},
+		Flags:   []flag{reasonFlag},
 		Run:     connected(runKeyRevoke),
 	}, {
 		Name:    "rotate",
@@ -82,7 +84,7 @@ var keyCommand = &command{
 		About: `The old key seals the record that names the new one, so auditors' keys, checkpoints and receipts
 still verify. The old private key moves to keys/retired/.`,
 		Example: "irin key rotate",
-		Flags:   []flag{{Name: "to", Usage: "use this private `PEM`, made beforehand"}},
+		Flags:   []flag{rotateToFlag},
 		Run:     connected(runKeyRotate),
 	}},
 }
@@ -119,17 +121,17 @@ func (s *session) showKey(k client.Key) error {
 }
 
 func runKeyShow(s *session) error {
-	if err := cmp.Or(s.Exclusive("pem", "vkey", "json"), s.Exclusive("vkey", "json")); err != nil {
+	if err := cmp.Or(s.Exclusive(pemFlag, vkeyFlag, cmdline.JSONFlag), s.Exclusive(vkeyFlag, cmdline.JSONFlag)); err != nil {
 		return err
 	}
 	k, err := s.findKey(s.Arg(0))
 	switch {
 	case err != nil:
 		return err
-	case s.On("pem"):
+	case pemFlag.Value():
 		_, err := s.Out.Write(keyfile.EncodePublic(k.Public))
 		return err
-	case !s.On("vkey"):
+	case !vkeyFlag.Value():
 		return s.showKey(k)
 	case k.Role != keys.Log:
 		return s.Usage("only a log key signs checkpoints, and %q is a %s key", k.Name, k.Role)
@@ -178,10 +180,10 @@ func runKeyEnroll(s *session) error {
 	if err != nil {
 		return err
 	}
-	req := record.Enroll{Key: public, Name: s.String("name"), Role: record.KeyRole(s.String("role")), Tenants: s.List("tenants")}
+	req := record.Enroll{Key: public, Name: keyNameFlag.Value(), Role: record.KeyRole(keyRoleFlag.Value()), Tenants: cmdline.List(tenantsFlag)}
 	// Whoever names a tenant on this line means to limit the key to it.
-	if s.Given("tenant") {
-		req.Tenants = append(req.Tenants, s.String("tenant"))
+	if backend.TenantFlag.IsSet() {
+		req.Tenants = append(req.Tenants, backend.TenantFlag.Value())
 	}
 	slices.Sort(req.Tenants)
 	req.Tenants = slices.Compact(req.Tenants)
@@ -203,7 +205,7 @@ func runKeyRevoke(s *session) error {
 	if err != nil {
 		return err
 	}
-	revoked, err := client.RevokeKey.Do(s.Ctx, s.ops, record.Revoke{KeyID: k.KeyID, Reason: s.String("reason")})
+	revoked, err := client.RevokeKey.Do(s.Ctx, s.ops, record.Revoke{KeyID: k.KeyID, Reason: reasonFlag.Value()})
 	if err != nil {
 		return err
 	}
@@ -219,8 +221,8 @@ func runKeyRotate(s *session) error {
 		return err
 	}
 	next := s.store.NewKey("after", current.KeyID)
-	if s.Given("to") {
-		if next, err = keyfile.ReadPrivate(s.String("to")); err != nil {
+	if rotateToFlag.IsSet() {
+		if next, err = keyfile.ReadPrivate(rotateToFlag.Value()); err != nil {
 			return err
 		}
 	}

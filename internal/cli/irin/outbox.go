@@ -11,20 +11,26 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
+var (
+	statusFlag      = &cmdline.Strings{Name: "status", Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled"}
+	listTopicFlag   = &cmdline.String{Name: "topic", Usage: "only this `TOPIC`"}
+	waitTimeoutFlag = &cmdline.Duration{Name: "timeout", Usage: "give up after `D`; else wait for ever"}
+	reasonFlag      = &cmdline.String{Name: "reason", Usage: "`WHY`, for the record"}
+	addAttemptsFlag = &cmdline.Number{Name: "attempts", Usage: "allow `+N` more claims"}
+	addBudgetFlag   = &cmdline.Number{Name: "budget", Usage: "add `+N` to the budget"}
+	addCeilingFlag  = &cmdline.Duration{Name: "ceiling", Usage: "add `+D` to the ceiling, leaving at most 30m of it"}
+	addSilenceFlag  = &cmdline.Duration{Name: "silence", Usage: "add `+D` to the silence allowed"}
+	addTTLFlag      = &cmdline.Duration{Name: "ttl", Usage: "move the expiry on by `+D`, from now if it has passed"}
+)
+
 var listCommand = &command{
 	Name:    "list",
 	Summary: "list a tenant's directives, newest first",
 	Example: "irin outbox list --status returned",
-	Flags: append([]flag{
-		{
-			Name: "status", Kind: cmdline.Names,
-			Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled",
-		},
-		{Name: "topic", Usage: "only this `TOPIC`"},
-	}, pageFlags...),
+	Flags:   append([]flag{statusFlag, listTopicFlag}, pageFlags...),
 	Run: connected(func(s *session) error {
-		req := client.ListRequest{Scope: s.scope(), Topic: s.String("topic")}
-		for _, status := range s.List("status") {
+		req := client.ListRequest{Scope: s.scope(), Topic: listTopicFlag.Value()}
+		for _, status := range cmdline.List(statusFlag) {
 			req.Statuses = append(req.Statuses, client.Status(status))
 		}
 		return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
@@ -73,7 +79,7 @@ func runResult(s *session) error {
 		return err
 	case row.Status != client.Acked:
 		return fault.Errorf(fault.NotActionable, "directive %s is %s, so it has no accepted report", row.ID, row.Status)
-	case s.On("json"):
+	case s.WantsJSON():
 		return s.JSON(row.Account)
 	case row.Account.ReportFile != nil:
 		return s.printEvidence(row.ID.String(), *row.Account.ReportFile, 0)
@@ -88,7 +94,7 @@ var waitCommand = &command{
 	Summary: "wait until directives are no longer staged or claimed",
 	About:   "The exit status is 0 if all are acked, 7 if any ended otherwise, and 4 on a timeout.",
 	Example: "irin outbox wait 3f9c --timeout 10m",
-	Flags:   []flag{{Name: "timeout", Kind: cmdline.Duration, Usage: "give up after `D`; else wait for ever"}},
+	Flags:   []flag{waitTimeoutFlag},
 	Run:     connected(runWait),
 }
 
@@ -96,7 +102,7 @@ var waitCommand = &command{
 const longPoll = client.MaxWait
 
 func runWait(s *session) error {
-	deadline := time.Now().Add(s.Duration("timeout"))
+	deadline := time.Now().Add(waitTimeoutFlag.Value())
 	entries := make([]client.Entry, len(s.Args))
 	look := func(i int, wait time.Duration) (err error) {
 		target := client.Target{Scope: s.scope(), ID: s.Args[i]}
@@ -116,7 +122,7 @@ func runWait(s *session) error {
 	for i := range entries {
 		for more := true; more && entries[i].Row.Status.Active(); {
 			wait := longPoll
-			if s.Given("timeout") {
+			if waitTimeoutFlag.IsSet() {
 				wait = min(wait, time.Until(deadline))
 			}
 			if err := look(i, wait); err != nil {
@@ -150,9 +156,9 @@ var cancelCommand = &command{
 	Args:    "ID",
 	Summary: "withdraw a directive for good, and close its run",
 	Example: `irin outbox cancel 3f9c --reason "wrong host"`,
-	Flags:   []flag{{Name: "reason", Usage: "`WHY`, for the record"}},
+	Flags:   []flag{reasonFlag},
 	Run: connected(func(s *session) error {
-		return s.showChange(client.Cancel.Do(s.Ctx, s.ops, client.CancelRequest{Target: s.target(), Reason: s.String("reason")}))
+		return s.showChange(client.Cancel.Do(s.Ctx, s.ops, client.CancelRequest{Target: s.target(), Reason: reasonFlag.Value()}))
 	}),
 }
 
@@ -161,18 +167,12 @@ var extendCommand = &command{
 	Args:    "ID",
 	Summary: "add to a directive's limits, and put a returned or expired one back",
 	Example: "irin outbox extend 3f9c --attempts +2 --ceiling +10m",
-	Flags: []flag{
-		{Name: "attempts", Kind: cmdline.Number, Usage: "allow `+N` more claims"},
-		{Name: "budget", Kind: cmdline.Number, Usage: "add `+N` to the budget"},
-		{Name: "ceiling", Kind: cmdline.Duration, Usage: "add `+D` to the ceiling, leaving at most 30m of it"},
-		{Name: "silence", Kind: cmdline.Duration, Usage: "add `+D` to the silence allowed"},
-		{Name: "ttl", Kind: cmdline.Duration, Usage: "move the expiry on by `+D`, from now if it has passed"},
-	},
-	Hints: hints{fault.NotActionable: "`irin outbox show ID` says where it stands. Add to every limit that is used up, in one command."},
+	Flags:   []flag{addAttemptsFlag, addBudgetFlag, addCeilingFlag, addSilenceFlag, addTTLFlag},
+	Hints:   hints{fault.NotActionable: "`irin outbox show ID` says where it stands. Add to every limit that is used up, in one command."},
 	Run: connected(func(s *session) error {
 		return s.showChange(client.Extend.Do(s.Ctx, s.ops, client.ExtendRequest{Target: s.target(), Extension: record.Extension{
-			Attempts: s.Number("attempts"), Budget: s.Number("budget"),
-			CeilingMS: s.Millis("ceiling"), SilenceMS: s.Millis("silence"), TTLMS: s.Millis("ttl"),
+			Attempts: addAttemptsFlag.Value(), Budget: addBudgetFlag.Value(),
+			CeilingMS: addCeilingFlag.Value().Milliseconds(), SilenceMS: addSilenceFlag.Value().Milliseconds(), TTLMS: addTTLFlag.Value().Milliseconds(),
 		}}))
 	}),
 }
@@ -201,7 +201,7 @@ var queueCommand = &command{
 		Run: connected(func(s *session) error {
 			return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
 				found, err := client.ShowQueue.Do(s.Ctx, s.ops, client.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
-				if q := found.Queue; err == nil && !s.On("json") {
+				if q := found.Queue; err == nil && !s.WantsJSON() {
 					s.Printf("%s is %s in the lane %s; %d of %d steps are final", q.Name, q.State, q.Lane, q.Done, q.Steps)
 				}
 				return found.Steps, err

@@ -16,12 +16,17 @@ import (
 	"github.com/irin/irin/internal/cli/cmdline"
 )
 
+var (
+	limitFlag  = &cmdline.Number{Name: "limit", Usage: "show `N`, 1 to 200; else 50 in a table, and all with --json"}
+	cursorFlag = &cmdline.String{Name: "cursor", Usage: "go on from the `CURSOR` that the page before gave"}
+)
+
 // tableRows is how many rows a table shows unless told otherwise.
 const tableRows = 50
 
 // show prints one thing: v as JSON, or for people the fields that describe fills in.
 func (s *session) show(v any, describe func(*text.Fields)) error {
-	if s.On("json") {
+	if s.WantsJSON() {
 		return s.JSON(v)
 	}
 	var fields text.Fields
@@ -32,7 +37,7 @@ func (s *session) show(v any, describe func(*text.Fields)) error {
 
 // say prints one thing: v as JSON, or for people one line.
 func (s *session) say(v any, format string, args ...any) error {
-	if s.On("json") {
+	if s.WantsJSON() {
 		return s.JSON(v)
 	}
 	s.Printf(format, args...)
@@ -54,7 +59,7 @@ type columns[T any] struct {
 
 // print prints items as JSON Lines, or as a table.
 func (c columns[T]) print(s *session, items []T) error {
-	if s.On("json") {
+	if s.WantsJSON() {
 		for i := range items {
 			if err := s.JSON(&items[i]); err != nil {
 				return err
@@ -75,7 +80,7 @@ func (c columns[T]) print(s *session, items []T) error {
 
 // printSome is print for a batch, of which a table shows only the start.
 func (c columns[T]) printSome(s *session, items []T) error {
-	if s.On("json") || len(items) <= tableRows {
+	if s.WantsJSON() || len(items) <= tableRows {
 		return c.print(s, items)
 	}
 	err := c.print(s, items[:tableRows])
@@ -83,17 +88,14 @@ func (c columns[T]) printSome(s *session, items []T) error {
 	return err
 }
 
-var pageFlags = []flag{
-	{Name: "limit", Kind: cmdline.Number, Usage: "show `N`, 1 to 200; else 50 in a table, and all with --json"},
-	{Name: "cursor", Usage: "go on from the `CURSOR` that the page before gave"},
-}
+var pageFlags = []flag{limitFlag, cursorFlag}
 
 // printPages prints the page that the flags ask for, or with --json and no --limit every page.
 func (c columns[T]) printPages(s *session, fetch func(client.Page) (client.List[T], error)) error {
-	page := client.Page{Limit: tableRows, Cursor: s.String("cursor")}
-	all := s.On("json") && !s.Given("limit")
-	if s.Given("limit") {
-		page.Limit = int(s.Number("limit"))
+	page := client.Page{Limit: tableRows, Cursor: cursorFlag.Value()}
+	all := s.WantsJSON() && !limitFlag.IsSet()
+	if limitFlag.IsSet() {
+		page.Limit = int(limitFlag.Value())
 	} else if all {
 		page.Limit = client.MaxPage
 	}

@@ -6,9 +6,12 @@
 package irin
 
 import (
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
 )
+
+var chainFlag = &cmdline.String{Name: "chain", Usage: "read this bare chain `FILE`, verified first against --key, and no store"}
 
 type (
 	command = cmdline.Command
@@ -40,25 +43,17 @@ irin chain verify`,
 			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
 		},
 	},
-	Globals: []flag{
-		cmdline.DirFlag,
-		cmdline.TenantFlag,
-		cmdline.JSONFlag,
-		cmdline.ServerFlag,
-		cmdline.CAFlag,
-		{Name: "chain", Usage: "read this bare chain `FILE`, verified first against --key, and no store"},
-		cmdline.KeyFlag,
-	},
-	Failed: failed,
+	Globals: []flag{backend.DirFlag, backend.TenantFlag, cmdline.JSONFlag, backend.ServerFlag, backend.CAFlag, chainFlag, backend.KeyFlag},
+	Failed:  failed,
 }
 
 func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
 	unsetExports(call, failure.Code.Exit())
 	// Someone who brings a key to trust has come to read another's log, not to make one.
-	if failure.Code == fault.NoStore && failure.Hint == "" && call.Given("key") {
+	if failure.Code == fault.NoStore && failure.Hint == "" && backend.KeyFlag.IsSet() {
 		failure.Hint = "Name a store with --dir, a server with --server, or a chain file with --chain."
 	}
-	return failure.Code != fault.NothingToClaim || !call.Mentions("quiet")
+	return failure.Code != fault.NothingToClaim || !call.Mentions(quietFlag)
 }
 
 var outboxCommand = &command{

@@ -14,19 +14,24 @@ import (
 	"github.com/irin/irin/internal/fault"
 )
 
-var proposalFlags = []flag{
-	{Name: "job", Kind: cmdline.Text, Usage: "build a proposal for this `JOB`, and read no file"},
-	{Name: "subject", Kind: cmdline.Text, Usage: "the `THING` that the job is about"},
-	{
-		Name: "action", Kind: cmdline.Texts, Default: "read,report",
-		Usage: "allow these `VERBS`: read, report, notify, review, escalate",
-	},
-	{Name: "stop-condition", Kind: cmdline.Text, Usage: "`WHEN` the worker should stop"},
-	{Name: "return-expectation", Kind: cmdline.Text, Usage: "`WHAT` the worker should hand in"},
-	{Name: "rationale", Kind: cmdline.Text, Usage: "`WHY` it is asked"},
-	{Name: "in-response-to", Kind: cmdline.Text, Usage: "the `EVENT` it answers, which makes a retry safe; else unique"},
-	{Name: "dismiss", Kind: cmdline.Switch, Usage: "build a proposal that no work is needed"},
-}
+var (
+	jobFlag           = &cmdline.String{Name: "job", MayBeEmpty: true, Usage: "build a proposal for this `JOB`, and read no file"}
+	subjectFlag       = &cmdline.String{Name: "subject", MayBeEmpty: true, Usage: "the `THING` that the job is about"}
+	actionFlag        = &cmdline.Strings{Name: "action", Default: []string{"read,report"}, MayBeEmpty: true, Usage: "allow these `VERBS`: read, report, notify, review, escalate"}
+	stopConditionFlag = &cmdline.String{
+		Name: "stop-condition", MayBeEmpty: true, Default: "The job is finished, or cannot be finished with the allowed actions.",
+		Usage: "`WHEN` the worker should stop",
+	}
+	returnExpectationFlag = &cmdline.String{
+		Name: "return-expectation", MayBeEmpty: true, Default: "A short report of what was found.",
+		Usage: "`WHAT` the worker should hand in",
+	}
+	rationaleFlag    = &cmdline.String{Name: "rationale", Default: "Asked for on the command line.", MayBeEmpty: true, Usage: "`WHY` it is asked"}
+	inResponseToFlag = &cmdline.String{Name: "in-response-to", MayBeEmpty: true, Usage: "the `EVENT` it answers, which makes a retry safe; else unique"}
+	dismissFlag      = &cmdline.Switch{Name: "dismiss", Usage: "build a proposal that no work is needed"}
+)
+
+var proposalFlags = []flag{jobFlag, subjectFlag, actionFlag, stopConditionFlag, returnExpectationFlag, rationaleFlag, inResponseToFlag, dismissFlag}
 
 var proposeCommand = &command{
 	Name:    "propose",
@@ -64,7 +69,7 @@ func printCanonical[T any](s *session, values []T) error {
 
 // proposals returns what the flags build or the files hold, once all has passed the fence.
 func (s *session) proposals() ([]fence.Proposal, *fence.Batch, error) {
-	if !slices.ContainsFunc(proposalFlags, func(f flag) bool { return s.Given(f.Name) }) {
+	if !slices.ContainsFunc(proposalFlags, flag.IsSet) {
 		return s.readProposals()
 	}
 	tenant, err := s.tenant()
@@ -98,35 +103,29 @@ func (s *session) readProposals() ([]fence.Proposal, *fence.Batch, error) {
 }
 
 func (s *session) buildProposal(tenant string) ([]byte, error) {
-	or := func(name, fallback string) string {
-		if s.Given(name) {
-			return s.String(name)
-		}
-		return fallback
-	}
 	p := fence.Proposal{
 		Schema: fence.Schema, Authority: fence.Authority, Verdict: fence.Dismiss,
-		Rationale: or("rationale", "Asked for on the command line."), InResponseTo: s.String("in-response-to"),
+		Rationale: rationaleFlag.Value(), InResponseTo: inResponseToFlag.Value(),
 	}
-	err := s.Exclusive("dismiss", "job", "subject", "action", "stop-condition", "return-expectation")
+	err := s.Exclusive(dismissFlag, jobFlag, subjectFlag, actionFlag, stopConditionFlag, returnExpectationFlag)
 	switch {
 	case err != nil:
 		return nil, err
 	case len(s.Args) > 0:
 		return nil, s.Usage("give either files or the flags that build a proposal")
-	case s.On("dismiss"):
-	case !s.Given("job") || !s.Given("subject"):
+	case dismissFlag.Value():
+	case !jobFlag.IsSet() || !subjectFlag.IsSet():
 		return nil, s.Usage("building a proposal needs --job and --subject, or --dismiss")
 	default:
-		p.Verdict, p.Job = fence.Act, s.String("job")
-		p.StopCondition = or("stop-condition", "The job is finished, or cannot be finished with the allowed actions.")
-		p.ReturnExpectation = or("return-expectation", "A short report of what was found.")
-		p.Scope = &fence.Scope{Tenant: tenant, Subject: s.String("subject")}
-		for _, verb := range s.List("action") {
+		p.Verdict, p.Job = fence.Act, jobFlag.Value()
+		p.StopCondition = stopConditionFlag.Value()
+		p.ReturnExpectation = returnExpectationFlag.Value()
+		p.Scope = &fence.Scope{Tenant: tenant, Subject: subjectFlag.Value()}
+		for _, verb := range cmdline.List(actionFlag) {
 			p.Scope.AllowedActions = append(p.Scope.AllowedActions, fence.Action(verb))
 		}
 	}
-	if !s.Given("in-response-to") {
+	if !inResponseToFlag.IsSet() {
 		if p.InResponseTo, err = s.uniqueName(p.Job, p.Scope, p.Rationale); err != nil {
 			return nil, err
 		}

@@ -11,12 +11,20 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/cli/backend"
+	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/verify"
+)
+
+var (
+	outputFlag = &cmdline.String{Name: "output", Short: "o", Default: "-", Usage: "write the page to `FILE`, for its owner alone to read; - is stdout"}
+	sinceFlag  = &cmdline.String{Name: "since", Usage: "only directives appended, and runs claimed, at `TIME` or later"}
+	untilFlag  = &cmdline.String{Name: "until", Usage: "only those before `TIME`"}
 )
 
 var reportCommand = &command{
@@ -27,13 +35,8 @@ It covers every tenant unless one is named. A TIME is RFC 3339, a date (its star
 duration ago. If the chain does not verify, the page says only that and the exit status is 6.`,
 	Example: `irin report -o report.html --since 24h
 irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
-	Flags: []flag{
-		{Name: "output", Short: "o", Default: "-", Usage: "write the page to `FILE`, for its owner alone to read; - is stdout"},
-		{Name: "since", Usage: "only directives appended, and runs claimed, at `TIME` or later"},
-		{Name: "until", Usage: "only those before `TIME`"},
-		checkpointFlag,
-	},
-	Run: alone(runReport),
+	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag},
+	Run:   alone(runReport),
 }
 
 func runReport(s *session) error {
@@ -68,7 +71,7 @@ func runReport(s *session) error {
 func (s *session) survey(tables *index.Index, tip chain.Tip) (*report.Survey, error) {
 	content := io.ReaderAt(s.fetched)
 	if !s.remote() {
-		path := s.String("chain")
+		path := chainFlag.Value()
 		if dir, err := s.dir(); err == nil {
 			path = filepath.Join(dir, chain.ChainFile)
 		}
@@ -94,17 +97,17 @@ func (s *session) survey(tables *index.Index, tip chain.Tip) (*report.Survey, er
 }
 
 func (s *session) selection(now time.Time) (report.Selection, error) {
-	since, sinceErr := s.moment("since", now)
-	until, untilErr := s.moment("until", now)
-	return report.Selection{Tenant: s.String("tenant"), SinceMS: since, UntilMS: until}, cmp.Or(sinceErr, untilErr)
+	since, sinceErr := s.moment(sinceFlag, now)
+	until, untilErr := s.moment(untilFlag, now)
+	return report.Selection{Tenant: backend.TenantFlag.Value(), SinceMS: since, UntilMS: until}, cmp.Or(sinceErr, untilErr)
 }
 
 // moment returns the Unix millisecond that a flag names, or nil if it is not given.
-func (s *session) moment(flag string, now time.Time) (*int64, error) {
-	if !s.Given(flag) {
+func (s *session) moment(flag *cmdline.String, now time.Time) (*int64, error) {
+	if !flag.IsSet() {
 		return nil, nil
 	}
-	value := s.String(flag)
+	value := flag.Value()
 	if ago, err := time.ParseDuration(value); err == nil && ago >= 0 {
 		return new(now.Add(-ago).UnixMilli()), nil
 	}
@@ -113,14 +116,14 @@ func (s *session) moment(flag string, now time.Time) (*int64, error) {
 			return new(t.UnixMilli()), nil
 		}
 	}
-	return nil, s.Usage("--%s is %+.80q, but must be like 2027-01-02T09:00:00Z, 2027-01-02 or 48h", flag, value)
+	return nil, s.Usage("%s is %+q, but must be like 2027-01-02T09:00:00Z, 2027-01-02 or 48h", flag, value)
 }
 
 // checkOutput refuses to put the page in the place of anything that an audit rests on.
 func (s *session) checkOutput() error {
-	path := s.String("output")
+	path := outputFlag.Value()
 	if path == "-" {
-		if s.On("json") {
+		if s.WantsJSON() {
 			return s.Usage("the page is not JSON, so --json needs -o FILE")
 		}
 		return nil
@@ -131,7 +134,7 @@ func (s *session) checkOutput() error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return refuse("it is not a regular file")
 	}
-	inputs := slices.Concat(s.Strings("chain"), s.Strings("key"), s.Strings("checkpoint"))
+	inputs := slices.Concat([]string{chainFlag.Value()}, backend.KeyFlag.Value(), checkpointFlag.Value())
 	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) }) {
 		return refuse("the audit reads that file")
 	}
@@ -164,7 +167,7 @@ func (s *session) writePage(page *report.Page) error {
 	if err := page.Write(&html); err != nil {
 		return err
 	}
-	path := s.String("output")
+	path := outputFlag.Value()
 	if path == "-" {
 		_, err := html.WriteTo(s.Out)
 		return err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/text"
@@ -14,16 +15,20 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
+var (
+	claimLaneFlag  = &cmdline.String{Name: "lane", Usage: "take only from this `LANE`"}
+	handStdinFlag  = &cmdline.String{Name: "stdin", Default: "row", Usage: "give it the order in this `FORM`: row (JSON) or prompt (plain words)"}
+	netFlag        = &cmdline.Switch{Name: "net", Usage: "let it use the network"}
+	unconfinedFlag = &cmdline.Switch{Name: "unconfined", Usage: "give it all of your rights; the run records that"}
+	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign its account with this private `PEM`; else the store's keys/worker.pem"}
+	runLeaseFlag   = &cmdline.Duration{Name: "lease", Default: 30 * time.Second, Usage: "kill it if the lease goes unrenewed for `D`"}
+	runIDFlag      = &cmdline.String{Name: "id", Usage: "take the directive with this `ID`"}
+	drainFlag      = &cmdline.Switch{Name: "drain", Usage: "end when nothing is left to try; exit 7 if any went undelivered"}
+)
+
 var runnerFlags = []flag{
-	topicFlag,
-	{Name: "lane", Usage: "take only from this `LANE`"},
-	estimateFlag, workerFlag,
-	{Name: "stdin", Default: "row", Usage: "give it the order in this `FORM`: row (JSON) or prompt (plain words)"},
-	{Name: "net", Kind: cmdline.Switch, Usage: "let it use the network"},
-	readFlag, envFlag,
-	{Name: "unconfined", Kind: cmdline.Switch, Usage: "give it all of your rights; the run records that"},
-	{Name: "worker-key", Usage: "sign its account with this private `PEM`; else the store's keys/worker.pem"},
-	{Name: "lease", Kind: cmdline.Duration, Default: "30s", Usage: "kill it if the lease goes unrenewed for `D`"},
+	claimTopicFlag, claimLaneFlag, estimateFlag, workerFlag, handStdinFlag, netFlag,
+	readFlag, envFlag, unconfinedFlag, handKeyFlag, runLeaseFlag,
 }
 
 var runCommand = &command{
@@ -37,16 +42,16 @@ It is stopped at its silence, budget or ceiling, and nothing of it stays. With -
 signers' directives are run. The exit status is 7 if the run ends without a delivery.`,
 	Example: `irin run -- sh -c 'df -h "$IRIN_SUBJECT"'
 irin run --stdin prompt --net --env API_KEY -- some-agent`,
-	Flags: append([]flag{{Name: "id", Usage: "take the directive with this `ID`"}, waitFlag}, runnerFlags...),
+	Flags: append([]flag{runIDFlag, waitFlag}, runnerFlags...),
 	Run:   connected(runRun),
 }
 
 func runRun(s *session) error {
-	runner, err := s.runner(s.String("id"))
+	runner, err := s.runner(runIDFlag.Value())
 	if err != nil {
 		return err
 	}
-	runner.Claim.WaitMS = s.Millis("wait")
+	runner.Claim.WaitMS = waitFlag.Value().Milliseconds()
 	if cmdline.IsTerminal(os.Stderr) {
 		runner.Echo = text.BlockWriter(os.Stderr)
 	}
@@ -62,13 +67,13 @@ func runRun(s *session) error {
 	if err := s.showOutcome(outcome); err != nil || outcome.Delivered() {
 		return err
 	}
-	if runner.Echo == nil && len(outcome.Tail) > 0 && !s.On("json") {
+	if runner.Echo == nil && len(outcome.Tail) > 0 && !s.WantsJSON() {
 		var f text.Fields
 		f.Add("its last output:", "%s", outcome.Tail)
 		s.NoteFields(&f)
 	}
 	run := outcome.Row.Run
-	if run.EndCause != nil && *run.EndCause == record.Exited && run.Hand != record.Unconfined && !s.On("json") {
+	if run.EndCause != nil && *run.EndCause == record.Exited && run.Hand != record.Unconfined && !s.WantsJSON() {
 		s.Notef("%s", confinement(run.Hand, runner.WorkDir))
 	}
 	return fault.Errorf(fault.Undelivered, "the run ended for the cause %s: %s",
@@ -116,7 +121,7 @@ var poolCommand = &command{
 path, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
 	Example: "WATCH_WORKER_ENABLED=1 irin pool --drain -- ./job.sh",
 	Flags: append(slices.Clip(runnerFlags),
-		flag{Name: "drain", Kind: cmdline.Switch, Usage: "end when nothing is left to try; exit 7 if any went undelivered"}),
+		drainFlag),
 	Run: alone(runPool),
 }
 
@@ -132,7 +137,7 @@ func runPool(s *session) error {
 	if err != nil {
 		return err
 	}
-	pool := supervisor.Pool{Runner: runner, Drain: s.On("drain"), Report: func(o supervisor.Outcome, err error) {
+	pool := supervisor.Pool{Runner: runner, Drain: drainFlag.Value(), Report: func(o supervisor.Outcome, err error) {
 		s.warnOf(o)
 		if o.Row.Run != nil {
 			_ = s.showOutcome(o)

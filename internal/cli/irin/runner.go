@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
@@ -24,21 +25,24 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
+var (
+	readFlag = &cmdline.Strings{Name: "read", Usage: "let it read this `PATH` too"}
+	envFlag  = &cmdline.Strings{Name: "env", Usage: "pass on the variable `NAME` as a secret, or NAME=VALUE as a plain setting"}
+)
+
 // runner reads the flags of run and pool. All that can be wrong with them is found here, before a
 // claim uses up an attempt.
 func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
-	r := &supervisor.Runner{Service: s.ops, Prompt: s.String("stdin") == "prompt", WorkDir: workDir()}
-	if !r.Prompt && s.String("stdin") != "row" {
-		return nil, s.Usage("--stdin is %+.40q, but must be row or prompt", s.String("stdin"))
+	r := &supervisor.Runner{Service: s.ops, Prompt: handStdinFlag.Value() == "prompt", WorkDir: workDir()}
+	if !r.Prompt && handStdinFlag.Value() != "row" {
+		return nil, s.Usage("--stdin is %+.40q, but must be row or prompt", handStdinFlag.Value())
 	}
 	hand, err := s.handKind()
 	if err != nil {
 		return nil, err
 	}
-	if r.Claim, err = s.claimRequest(id, hand); err != nil {
-		return nil, err
-	}
-	r.Claim.Lane = directive.Lane(s.String("lane"))
+	r.Claim = s.claimRequest(id, hand, runLeaseFlag.Value())
+	r.Claim.Lane = directive.Lane(claimLaneFlag.Value())
 	if r.Args, err = resolveProgram(s.Rest); err != nil {
 		return nil, err
 	}
@@ -49,7 +53,7 @@ func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
 	if r.Read, err = s.readPaths(); err != nil {
 		return nil, err
 	}
-	if r.Signers, err = s.TrustedKeys(); err != nil {
+	if r.Signers, err = backend.TrustedKeys(); err != nil {
 		return nil, err
 	}
 	if s.remote() {
@@ -59,9 +63,9 @@ func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
 		}
 		// Work is not to be lost to a restart of the server that its lease outlasts. This is deferred
 		// so that the requests below, made before any claim, still fail soon.
-		defer func() { s.client.Patience = s.Duration("lease") }()
+		defer func() { s.client.Patience = runLeaseFlag.Value() }()
 	}
-	r.Hide, err = s.hiddenPaths("worker-key")
+	r.Hide, err = s.hiddenPaths(handKeyFlag)
 	if err != nil || hand == record.Unconfined {
 		return r, err
 	}
@@ -70,8 +74,8 @@ func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
 }
 
 func (s *session) handKind() (record.Hand, error) {
-	if s.On("unconfined") {
-		if s.Given("worker-key") {
+	if unconfinedFlag.Value() {
+		if handKeyFlag.IsSet() {
 			return "", s.Usage("an unconfined hand could read the worker key, so its account is never signed")
 		}
 		return record.Unconfined, nil
@@ -79,7 +83,7 @@ func (s *session) handKind() (record.Hand, error) {
 	if err := sandbox.Available(); err != nil {
 		return "", fault.Errorf(fault.CannotConfine, "%v", err).WithHint("--unconfined runs the command with all of your rights.")
 	}
-	if s.On("net") {
+	if netFlag.Value() {
 		return record.Networked, nil
 	}
 	return record.Confined, nil
@@ -98,7 +102,7 @@ func plainEnvWithIrin() []string {
 
 // workerKey returns the key that signs accounts, or nil on a machine that has none.
 func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
-	path := s.String("worker-key")
+	path := handKeyFlag.Value()
 	if path == "" {
 		dir, err := s.dir()
 		if err != nil {
@@ -107,7 +111,7 @@ func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
 		path = filepath.Join(keyring.Dir(dir), "worker.pem")
 	}
 	key, err := keyfile.ReadPrivate(path)
-	if errors.Is(err, fs.ErrNotExist) && !s.Given("worker-key") {
+	if errors.Is(err, fs.ErrNotExist) && !handKeyFlag.IsSet() {
 		s.Notef("this machine has no worker key, so accounts will be opaque_handle_only; --worker-key names one")
 		return nil, nil
 	}
@@ -128,11 +132,6 @@ func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
 	return key, err
 }
 
-var (
-	readFlag = flag{Name: "read", Kind: cmdline.Names, Usage: "let it read this `PATH` too"}
-	envFlag  = flag{Name: "env", Kind: cmdline.Names, Usage: "pass on the variable `NAME` as a secret, or NAME=VALUE as a plain setting"}
-)
-
 // resolveProgram pins a command to the program that the user's shell would run.
 func resolveProgram(args []string) ([]string, error) {
 	path, err := exec.LookPath(args[0])
@@ -148,7 +147,7 @@ func resolveProgram(args []string) ([]string, error) {
 
 // passedEnv returns the variables that --env gives a command, and the secrets in them.
 func (s *session) passedEnv() (env []string, secrets secret.Set, err error) {
-	for _, given := range s.Strings("env") {
+	for _, given := range envFlag.Value() {
 		// Commas part names, but a value is taken whole.
 		list, setting, hasSetting := strings.Cut(given, "=")
 		names := strings.Split(list, ",")
@@ -174,7 +173,7 @@ func (s *session) passedEnv() (env []string, secrets secret.Set, err error) {
 }
 
 func (s *session) readPaths() (paths []string, err error) {
-	for _, path := range s.Strings("read") {
+	for _, path := range readFlag.Value() {
 		if _, err := os.Stat(path); err != nil {
 			return nil, s.Usage("--read: %v", err)
 		}
@@ -201,13 +200,13 @@ func workDir() string {
 }
 
 // hiddenPaths returns the stores, and the private key that a flag names.
-func (s *session) hiddenPaths(keyFlag string) ([]string, error) {
+func (s *session) hiddenPaths(keyFlag *cmdline.String) ([]string, error) {
 	dir, err := s.dir()
 	if err != nil {
 		return nil, err
 	}
-	paths := []string{dir, keyring.Dir(dir), s.String(keyFlag)}
-	if usual, err := cmdline.DefaultDir(); err == nil {
+	paths := []string{dir, keyring.Dir(dir), keyFlag.Value()}
+	if usual, err := backend.DefaultDir(); err == nil {
 		paths = append(paths, usual)
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { _, err := os.Stat(path); return err != nil }), nil

@@ -14,7 +14,10 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
-var attemptFlag = flag{Name: "attempt", Kind: cmdline.Number, Usage: "the `N`th run; else the last"}
+var (
+	attemptFlag   = &cmdline.Number{Name: "attempt", Positive: true, Usage: "the `N`th run; else the last"}
+	followLogFlag = &cmdline.Switch{Name: "follow", Usage: "wait for the run to start, and print until it ends"}
+)
 
 var runsCommand = &command{
 	Name:    "runs",
@@ -47,14 +50,11 @@ var runColumns = columns[client.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCO
 }}
 
 func (s *session) run() (client.RunRow, error) {
-	if err := s.positive("attempt"); err != nil {
-		return client.RunRow{}, err
-	}
 	return client.ShowRun.Do(s.Ctx, s.ops, s.runRequest())
 }
 
 func (s *session) runRequest() client.RunRequest {
-	return client.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: s.Number("attempt")}
+	return client.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: attemptFlag.Value()}
 }
 
 func runRunsShow(s *session) error {
@@ -88,10 +88,8 @@ var runLogCommand = &command{
 	Args:    "ID",
 	Summary: "print what a pool hand printed",
 	Example: "irin runs log 3f9c --follow",
-	Flags: []flag{
-		attemptFlag, {Name: "follow", Kind: cmdline.Switch, Usage: "wait for the run to start, and print until it ends"},
-	},
-	Run: connected(runRunLog),
+	Flags:   []flag{attemptFlag, followLogFlag},
+	Run:     connected(runRunLog),
 }
 
 const (
@@ -101,11 +99,8 @@ const (
 )
 
 func runRunLog(s *session) error {
-	if err := s.positive("attempt"); err != nil {
-		return err
-	}
-	if s.On("follow") {
-		if err := s.awaitRun(max(1, s.Number("attempt"))); err != nil {
+	if followLogFlag.Value() {
+		if err := s.awaitRun(max(1, attemptFlag.Value())); err != nil {
 			return err
 		}
 	}
@@ -122,7 +117,7 @@ func runRunLog(s *session) error {
 		case len(log.Data) > 0:
 			req.Offset += int64(len(log.Data))
 			err = s.raw(bytes.NewReader(log.Data))
-		case !s.On("follow") || cause != nil && (lag <= 0 || cause.Outcome() != "stopped"):
+		case !followLogFlag.Value() || cause != nil && (lag <= 0 || cause.Outcome() != "stopped"):
 			return nil
 		default:
 			err = s.Out.Flush()
@@ -142,7 +137,7 @@ func (s *session) awaitRun(attempt int64) error {
 	req := client.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
 	for {
 		entry, err := client.Show.Do(s.Ctx, s.ops, req)
-		if err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || s.Given("chain") {
+		if err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || chainFlag.IsSet() {
 			return err
 		}
 		req.AfterSeq = entry.LastSeq

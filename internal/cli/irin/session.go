@@ -2,11 +2,15 @@ package irin
 
 import (
 	"bufio"
+	"fmt"
 	"io"
+	"os"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/clockrand"
 	"github.com/irin/irin/internal/engine/store"
@@ -27,7 +31,7 @@ type session struct {
 // alone makes a command that opens a store only if it finds that it needs one.
 func alone(run func(*session) error) func(*cmdline.Call) error {
 	return func(call *cmdline.Call) error {
-		if err := call.CheckTenant(); err != nil {
+		if err := backend.CheckTenant(); err != nil {
 			return err
 		}
 		return run(&session{Call: call})
@@ -53,8 +57,8 @@ func (s *session) connect() (err error) {
 			s.ops = s.client
 		}
 		return err
-	case s.Given("chain"):
-		s.store, err = s.openChain(s.String("chain"))
+	case chainFlag.IsSet():
+		s.store, err = s.openChain(chainFlag.Value())
 	default:
 		var dir string
 		if dir, err = s.dir(); err == nil {
@@ -69,25 +73,25 @@ func (s *session) connect() (err error) {
 
 // dir returns the store's folder, for a command that cannot do with less.
 func (s *session) dir() (string, error) {
-	if s.Given("chain") {
+	if chainFlag.IsSet() {
 		return "", store.ErrChainOnly
 	}
-	return s.StoreDir()
+	return backend.Dir()
 }
 
 func (s *session) options() store.Options {
-	options := cmdline.StoreOptions()
+	options := backend.Options(func(err error) { fmt.Fprintln(os.Stderr, text.Line("irin: warning: "+err.Error())) })
 	options.Progress = progress("indexing the chain")
 	return options
 }
 
-func (s *session) scope() client.Scope { return client.Scope{Tenant: s.String("tenant")} }
+func (s *session) scope() client.Scope { return client.Scope{Tenant: backend.TenantFlag.Value()} }
 
 func (s *session) target() client.Target { return client.Target{Scope: s.scope(), ID: s.Arg(0)} }
 
 // tenant returns the tenant that input must be for. It needs a store only if none is named.
 func (s *session) tenant() (string, error) {
-	if tenant := s.String("tenant"); tenant != "" {
+	if tenant := backend.TenantFlag.Value(); tenant != "" {
 		return tenant, nil
 	}
 	identity, err := s.identity()
@@ -122,24 +126,16 @@ func (s *session) world() (clockrand.Source, error) {
 	return options.Source(identity.Test)
 }
 
-// positive refuses a zero that was given, where zero would otherwise read as "no limit".
-func (s *session) positive(name string) error {
-	if s.Given(name) && s.Number(name) <= 0 {
-		return fault.Errorf(fault.OutOfRange, "--%s is %s, but must be above zero", name, s.String(name))
-	}
-	return nil
-}
-
 // remote reports whether the command goes to a server. A flag on the line beats a variable.
 func (s *session) remote() bool {
-	return s.Given("server") || s.Remote() && !s.Given("chain")
+	return backend.ServerFlag.IsSet() || backend.Remote() && !chainFlag.IsSet()
 }
 
 func (s *session) dial() (*client.Client, error) {
-	if err := s.Exclusive("server", "chain"); err != nil {
+	if err := s.Exclusive(backend.ServerFlag, chainFlag); err != nil {
 		return nil, err
 	}
-	return s.Dial()
+	return backend.Dial()
 }
 
 // ownDir returns the store's folder, for a command that works on its files.

@@ -1,10 +1,10 @@
 package irin
 
 import (
-	"cmp"
 	"crypto/ed25519"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -18,18 +18,24 @@ import (
 	"github.com/irin/irin/internal/keyfile"
 )
 
+var (
+	signKeyFlag     = &cmdline.String{Name: "sign-key", Usage: "sign with this private `PEM`; else the store's keys/signer.pem"}
+	ttlFlag         = &cmdline.Duration{Name: "ttl", Default: 24 * time.Hour, Positive: true, Usage: "allow no claim after `D`"}
+	ceilingFlag     = &cmdline.Duration{Name: "ceiling", Default: 30 * time.Minute, Usage: "allow all its runs `D` together, 30m at most"}
+	silenceFlag     = &cmdline.Duration{Name: "silence", Default: 5 * time.Minute, Usage: "stop a pool hand that says nothing for `D`"}
+	maxAttemptsFlag = &cmdline.Number{Name: "max-attempts", Default: 5, Usage: "allow `N` claims, 1 to 50; 1 means at most once"}
+	budgetFlag      = &cmdline.Number{Name: "budget", Positive: true, Usage: "allow its runs to accept `N` units in all"}
+	budgetUnitFlag  = &cmdline.String{Name: "budget-unit", Usage: "the budget's `UNIT`, such as tokens, steps or cents"}
+	priorityFlag    = &cmdline.Number{Name: "priority", Usage: "a higher `N` is claimed first"}
+	topicFlag       = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "only claims from this `TOPIC` take it"}
+	laneFlag        = &cmdline.String{Name: "lane", Default: string(directive.External), Usage: "its pool hand's `LANE`: external, internal or conversation"}
+	queueFlag       = &cmdline.String{Name: "queue", Usage: "make it the next step of this `QUEUE`, which pool hands run in order"}
+	audienceFlag    = &cmdline.String{Name: "audience", Usage: "the `LOG_ID` of the one log that may take it; else the store's"}
+)
+
 var termFlags = []flag{
-	{Name: "sign-key", Usage: "sign with this private `PEM`; else the store's keys/signer.pem"},
-	{Name: "ttl", Kind: cmdline.Duration, Default: "24h", Usage: "allow no claim after `D`"},
-	{Name: "ceiling", Kind: cmdline.Duration, Default: "30m", Usage: "allow all its runs `D` together, 30m at most"},
-	{Name: "silence", Kind: cmdline.Duration, Default: "5m", Usage: "stop a pool hand that says nothing for `D`"},
-	{Name: "max-attempts", Kind: cmdline.Number, Default: "5", Usage: "allow `N` claims, 1 to 50; 1 means at most once"},
-	{Name: "budget", Kind: cmdline.Number, Usage: "allow its runs to accept `N` units in all"},
-	{Name: "budget-unit", Usage: "the budget's `UNIT`, such as tokens, steps or cents"},
-	{Name: "priority", Kind: cmdline.Number, Default: "0", Usage: "a higher `N` is claimed first"},
-	{Name: "topic", Default: directive.DefaultTopic, Usage: "only claims from this `TOPIC` take it"},
-	{Name: "lane", Default: string(directive.External), Usage: "its pool hand's `LANE`: external, internal or conversation"},
-	{Name: "queue", Usage: "make it the next step of this `QUEUE`, which pool hands run in order"},
+	signKeyFlag, ttlFlag, ceilingFlag, silenceFlag, maxAttemptsFlag, budgetFlag,
+	budgetUnitFlag, priorityFlag, topicFlag, laneFlag, queueFlag,
 }
 
 var signCommand = &command{
@@ -39,12 +45,12 @@ var signCommand = &command{
 	About:   "With --sign-key, --tenant and --audience it needs no store.",
 	Example: "irin propose reply.md | irin sign --ttl 1h --max-attempts 1 > order.json",
 	Flags: append(slices.Clip(termFlags),
-		flag{Name: "audience", Usage: "the `LOG_ID` of the one log that may take it; else the store's"}),
+		audienceFlag),
 	Run: alone(runSign),
 }
 
 func runSign(s *session) error {
-	signer, err := s.signer(s.String("audience"))
+	signer, err := s.signer(audienceFlag.Value())
 	if err != nil {
 		return err
 	}
@@ -85,36 +91,36 @@ func (s *session) signer(audience string) (sg signer, err error) {
 	if sg.world, err = s.world(); err != nil {
 		return sg, err
 	}
-	sg.key, err = s.privateKey("sign-key", "signer.pem")
+	sg.key, err = s.signingKey()
 	return sg, err
 }
 
-// privateKey reads the key that a flag names, or else one of the store's own.
-func (s *session) privateKey(flagName, ownFile string) (ed25519.PrivateKey, error) {
-	if s.Given(flagName) {
-		return keyfile.ReadPrivate(s.String(flagName))
+// signingKey reads the key that --sign-key names, or else the store's own.
+func (s *session) signingKey() (ed25519.PrivateKey, error) {
+	if signKeyFlag.IsSet() {
+		return keyfile.ReadPrivate(signKeyFlag.Value())
 	}
 	dir, err := s.dir()
 	if err != nil {
 		return nil, err
 	}
-	key, err := keyfile.ReadPrivate(filepath.Join(keyring.Dir(dir), ownFile))
+	key, err := keyfile.ReadPrivate(filepath.Join(keyring.Dir(dir), "signer.pem"))
 	if fault.Is(err, fault.IO) {
-		return nil, fault.Classify(err).WithHint("Name a private key with --%s.", flagName)
+		return nil, fault.Classify(err).WithHint("Name a private key with --sign-key.")
 	}
 	return key, err
 }
 
 func (s *session) terms() (directive.Order, error) {
-	order := directive.Order{TTL: s.Duration("ttl"), Terms: directive.Terms{
-		Budget: s.Number("budget"), BudgetUnit: s.String("budget-unit"), CeilingMS: s.Millis("ceiling"),
-		Lane: directive.Lane(s.String("lane")), MaxAttempts: s.Number("max-attempts"), Priority: s.Number("priority"),
-		Queue: s.String("queue"), SilenceMS: s.Millis("silence"), Topic: s.String("topic"),
+	order := directive.Order{TTL: ttlFlag.Value(), Terms: directive.Terms{
+		Budget: budgetFlag.Value(), BudgetUnit: budgetUnitFlag.Value(), CeilingMS: ceilingFlag.Value().Milliseconds(),
+		Lane: directive.Lane(laneFlag.Value()), MaxAttempts: maxAttemptsFlag.Value(), Priority: priorityFlag.Value(),
+		Queue: queueFlag.Value(), SilenceMS: silenceFlag.Value().Milliseconds(), Topic: topicFlag.Value(),
 	}}
 	if err := order.Terms.Validate(); err != nil {
 		return order, fault.Errorf(fault.OutOfRange, "--%v", err)
 	}
-	return order, cmp.Or(s.positive("ttl"), s.positive("budget"))
+	return order, nil
 }
 
 // signAll returns each proposal as a signed directive, in canonical JSON.

@@ -9,11 +9,17 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/producer"
 	"github.com/irin/irin/internal/rules/record"
+)
+
+var (
+	originFlag = &cmdline.String{Name: "origin", Usage: "the log's `NAME` in checkpoints, such as example.com/ops; else made from its key"}
+	testFlag   = &cmdline.Switch{Name: "test", Usage: "for tests: take the clock from IRIN_NOW, and keys, IDs and handles from IRIN_SEED"}
 )
 
 var initCommand = &command{
@@ -22,14 +28,8 @@ var initCommand = &command{
 	About: `The folder must be new or empty. --tenant names the tenant of later commands that name none
 ("default"). Whoever can read the store's log key is its operator.`,
 	Example: "irin init --tenant acme",
-	Flags: []flag{
-		{Name: "origin", Usage: "the log's `NAME` in checkpoints, such as example.com/ops; else made from its key"},
-		{
-			Name: "test", Kind: cmdline.Switch,
-			Usage: "for tests: take the clock from IRIN_NOW, and keys, IDs and handles from IRIN_SEED",
-		},
-	},
-	Run: alone(runInit),
+	Flags:   []flag{originFlag, testFlag},
+	Run:     alone(runInit),
 }
 
 func runInit(s *session) error {
@@ -37,7 +37,7 @@ func runInit(s *session) error {
 	if err != nil {
 		return err
 	}
-	plan := store.Plan{Tenant: cmp.Or(s.String("tenant"), "default"), Origin: s.String("origin"), Test: s.On("test")}
+	plan := store.Plan{Tenant: cmp.Or(backend.TenantFlag.Value(), "default"), Origin: originFlag.Value(), Test: testFlag.Value()}
 	made, err := store.Create(dir, plan, s.options())
 	if err != nil {
 		return err

@@ -5,8 +5,15 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
+	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
+)
+
+var (
+	tokenRoleFlag = &cmdline.String{Name: "role", Usage: "its `ROLE`: producer, worker, auditor or operator; required"}
+	tokenNameFlag = &cmdline.String{Name: "name", Usage: "a `NAME` to know it by"}
 )
 
 var tokenCommand = &command{
@@ -18,12 +25,9 @@ var tokenCommand = &command{
 		About: `A producer appends signed directives and reads rows, and a worker claims and acts on its own runs,
 each for one tenant. An auditor reads everything, and an operator may do all of it.`,
 		Example: "IRIN_TOKEN=$(irin token create --role worker --tenant acme)",
-		Flags: []flag{
-			{Name: "role", Usage: "its `ROLE`: producer, worker, auditor or operator; required"},
-			{Name: "name", Usage: "a `NAME` to know it by"},
-		},
-		Hints: hints{fault.Usage: "Leave out --tenant, or use the role producer or worker."},
-		Run:   connected(runTokenCreate),
+		Flags:   []flag{tokenRoleFlag, tokenNameFlag},
+		Hints:   hints{fault.Usage: "Leave out --tenant, or use the role producer or worker."},
+		Run:     connected(runTokenCreate),
 	}, {
 		Name:    "list",
 		Summary: "list the tokens",
@@ -59,12 +63,12 @@ var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED", f
 }}
 
 func runTokenCreate(s *session) error {
-	req := client.TokenRequest{Name: s.String("name"), Role: record.TokenRole(s.String("role")), Tenant: s.String("tenant")}
+	req := client.TokenRequest{Name: tokenNameFlag.Value(), Role: record.TokenRole(tokenRoleFlag.Value()), Tenant: backend.TenantFlag.Value()}
 	if req.Role == "" {
 		return s.Usage("a token needs --role")
 	}
 	// IRIN_TENANT is a default, and asks for no limit that these roles cannot have.
-	if !s.Given("tenant") && (req.Role == record.AsAuditor || req.Role == record.AsOperator) {
+	if !backend.TenantFlag.IsSet() && (req.Role == record.AsAuditor || req.Role == record.AsOperator) {
 		req.Tenant = ""
 	}
 	token, err := client.CreateToken.Do(s.Ctx, s.ops, req)
@@ -77,7 +81,7 @@ func runTokenCreate(s *session) error {
 		}
 		return fault.Classify(err).WithHint("The token could not be printed, so it was revoked.")
 	}
-	if !s.On("json") {
+	if !s.WantsJSON() {
 		s.Notef("that is the %s token %s; it cannot be shown again", token.Role, token.ID)
 	}
 	return nil

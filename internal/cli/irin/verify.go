@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/receipt"
@@ -103,7 +104,7 @@ func runVerify(s *session) error {
 		return err
 	}
 	err = verifiedColumns.printSome(s, v.results)
-	if !s.On("json") {
+	if !s.WantsJSON() {
 		s.Printf("This shows who ordered the work: not that the order was right, or that any work was done.")
 	}
 	return err
@@ -111,10 +112,10 @@ func runVerify(s *session) error {
 
 // signers returns the keys that --key names, or else the store's signers.
 func (s *session) signers() ([]client.Key, error) {
-	if s.Given("chain") || len(s.Strings("key")) == 0 {
+	if chainFlag.IsSet() || len(backend.KeyFlag.Value()) == 0 {
 		return s.ownKeys(record.Signer)
 	}
-	trusted, err := s.TrustedKeys()
+	trusted, err := backend.TrustedKeys()
 	return asSigners(trusted), err
 }
 
@@ -184,7 +185,7 @@ func parseSigned(data []byte) (directive.Signed, *client.Row, error) {
 }
 
 func (s *session) verifyReceipts(items []fence.Item) error {
-	trusted, err := s.TrustedKeys()
+	trusted, err := backend.TrustedKeys()
 	if err != nil {
 		return err
 	}
@@ -209,7 +210,7 @@ func (s *session) verifyReceipts(items []fence.Item) error {
 		findings = append(findings, finding)
 	}
 	for i, finding := range findings {
-		if i > 0 && !s.On("json") {
+		if i > 0 && !s.WantsJSON() {
 			s.Printf("")
 		}
 		if err := s.show(finding, func(f *text.Fields) { describeFinding(f, finding) }); err != nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/postgres"
 	"github.com/irin/irin/internal/engine/store"
@@ -24,21 +25,21 @@ which local commands can only read. It is safe to repeat.`,
 }
 
 func runImport(c *cmdline.Call) error {
-	if c.String("postgres") == "" {
+	if postgresFlag.Value() == "" {
 		return c.Usage("name the database with --postgres URL or IRIN_POSTGRES")
 	}
-	st, err := openStore(c)
+	st, err := backend.Open(options(logger()))
 	if err != nil {
 		return err
 	}
 	if err := checkOperable(c, st); err != nil {
 		return err
 	}
-	done, err := postgres.Import(c.Ctx, c.String("postgres"), st.Dir)
+	done, err := postgres.Import(c.Ctx, postgresFlag.Value(), st.Dir)
 	if err != nil {
 		return err
 	}
-	if c.On("json") {
+	if c.WantsJSON() {
 		return c.JSON(done)
 	}
 	c.Printf("the database has the store's %s, %d of them new; %s is a mirror",

@@ -23,25 +23,25 @@ type endpoint struct {
 
 // listen opens the address of --listen, with TLS if the flags give it.
 func listen(c *cmdline.Call) (endpoint, error) {
-	host, _, err := net.SplitHostPort(c.String("listen"))
-	secure := c.Given("tls-cert")
+	host, _, err := net.SplitHostPort(listenFlag.Value())
+	secure := tlsCertFlag.IsSet()
 	switch {
 	case err != nil:
 		return endpoint{}, c.Usage("--listen must be like 127.0.0.1:7420")
-	case secure != c.Given("tls-key"):
+	case secure != tlsKeyFlag.IsSet():
 		return endpoint{}, c.Usage("--tls-cert and --tls-key go together")
-	case !secure && !client.IsLoopback(host) && !c.On("behind-proxy"):
+	case !secure && !client.IsLoopback(host) && !behindProxyFlag.Value():
 		return endpoint{}, fault.Errorf(fault.Usage, "plain HTTP beyond loopback would show tokens and handles to the network").
 			WithHint("Give --tls-cert and --tls-key, or --behind-proxy if a proxy ends TLS.")
 	}
 	e, scheme := endpoint{}, "http://"
 	if secure {
-		e.certificate, scheme = &certificate{chainFile: c.String("tls-cert"), keyFile: c.String("tls-key")}, "https://"
+		e.certificate, scheme = &certificate{chainFile: tlsCertFlag.Value(), keyFile: tlsKeyFlag.Value()}, "https://"
 		if err := e.certificate.load(); err != nil {
 			return e, fault.Errorf(fault.Usage, "the certificate cannot be used: %v", err)
 		}
 	}
-	address, err := net.ResolveTCPAddr("tcp", c.String("listen"))
+	address, err := net.ResolveTCPAddr("tcp", listenFlag.Value())
 	if err == nil {
 		e.TCPListener, err = net.ListenTCP("tcp", address)
 	}

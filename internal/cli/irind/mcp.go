@@ -5,11 +5,17 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/serve/mcp"
 	"github.com/irin/irin/internal/service"
+)
+
+var (
+	topicFlag  = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"}
+	workerFlag = &cmdline.String{Name: "worker", Default: "mcp", Usage: "the `NAME` that each run's row shows"}
 )
 
 var mcpCommand = &command{
@@ -20,35 +26,30 @@ cannot sign, append, extend or approve. With --server its machine needs no store
 With --key it is shown only directives that those keys signed. When the client goes, open runs are given back.`,
 	Example: `irind mcp --topic research --worker reviewer
 irind mcp --server https://irin.example.com:7420 --key signer.pub`,
-	Flags: []flag{
-		cmdline.TenantFlag,
-		{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"},
-		{Name: "worker", Default: "mcp", Usage: "the `NAME` that each run's row shows"},
-		cmdline.ServerFlag, cmdline.CAFlag, cmdline.KeyFlag,
-	},
-	Run: runMCP,
+	Flags: []flag{backend.TenantFlag, topicFlag, workerFlag, backend.ServerFlag, backend.CAFlag, backend.KeyFlag},
+	Run:   runMCP,
 }
 
 func runMCP(c *cmdline.Call) (err error) {
-	agent := mcp.Agent{Scope: client.Scope{Tenant: c.String("tenant")}, Topic: c.String("topic"), Worker: c.String("worker")}
+	agent := mcp.Agent{Scope: client.Scope{Tenant: backend.TenantFlag.Value()}, Topic: topicFlag.Value(), Worker: workerFlag.Value()}
 	// A model could do nothing about these, so they are for whoever configures its client.
-	if err := cmp.Or(fault.CheckName("topic", agent.Topic), c.CheckTenant()); err != nil {
+	if err := cmp.Or(fault.CheckName("topic", agent.Topic), backend.CheckTenant()); err != nil {
 		return err
 	}
-	if agent.Signers, err = c.TrustedKeys(); err != nil {
+	if agent.Signers, err = backend.TrustedKeys(); err != nil {
 		return err
 	}
-	if agent.Service, err = agentService(c); err != nil {
+	if agent.Service, err = agentService(); err != nil {
 		return err
 	}
 	return mcp.ServeStdio(c.Interruptible(), agent, cmdline.Version())
 }
 
-func agentService(c *cmdline.Call) (client.Conn, error) {
-	if c.Remote() {
-		return c.Dial()
+func agentService() (client.Conn, error) {
+	if backend.Remote() {
+		return backend.Dial()
 	}
-	st, err := openStore(c)
+	st, err := backend.Open(options(logger()))
 	if err != nil {
 		return nil, err
 	}

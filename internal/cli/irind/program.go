@@ -3,6 +3,9 @@
 package irind
 
 import (
+	"log/slog"
+
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/store"
 )
@@ -21,13 +24,10 @@ var Program = cmdline.Program{
 			serveCommand, mcpCommand, importCommand, cmdline.VersionCommand, cmdline.CompletionCommand, cmdline.ManCommand,
 		},
 	},
-	Globals: []flag{cmdline.DirFlag, cmdline.JSONFlag},
+	Globals: []flag{backend.DirFlag, cmdline.JSONFlag},
 }
 
-func openStore(c *cmdline.Call) (*store.Store, error) {
-	dir, err := c.StoreDir()
-	if err != nil {
-		return nil, err
-	}
-	return store.Open(dir, cmdline.StoreOptions())
+// options returns the store's options. Its warnings go to the log, and so are JSON under --json.
+func options(log *slog.Logger) store.Options {
+	return backend.Options(func(err error) { log.Warn(err.Error()) })
 }

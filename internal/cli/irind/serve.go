@@ -5,15 +5,25 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
-	"strconv"
 	"syscall"
 
+	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/postgres"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/serve"
 	"github.com/irin/irin/internal/service"
+)
+
+var (
+	listenFlag      = &cmdline.String{Name: "listen", Default: "127.0.0.1:7420", Usage: "listen on `ADDRESS`"}
+	tlsCertFlag     = &cmdline.String{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"}
+	tlsKeyFlag      = &cmdline.String{Name: "tls-key", Usage: "and the private key in `PEM`"}
+	behindProxyFlag = &cmdline.Switch{Name: "behind-proxy", Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"}
+	maxRequestsFlag = &cmdline.Number{Name: "max-requests", Default: serve.DefaultMaxRequests, Usage: "answer 503 past `N` requests at once, long polls included"}
+	verboseFlag     = &cmdline.Switch{Name: "verbose", Usage: "log the requests that succeed too"}
+	postgresFlag    = &cmdline.String{Name: "postgres", Env: "IRIN_POSTGRES", Usage: "the `URL` of the database that holds the log; one with a password belongs in the variable"}
 )
 
 var serveCommand = &command{
@@ -24,23 +34,12 @@ var serveCommand = &command{
 SIGHUP reads the certificate again.`,
 	Example: `irind serve
 irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
-	Flags: []flag{
-		{Name: "listen", Default: "127.0.0.1:7420", Usage: "listen on `ADDRESS`"},
-		{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"},
-		{Name: "tls-key", Usage: "and the private key in `PEM`"},
-		{Name: "behind-proxy", Kind: cmdline.Switch, Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"},
-		{
-			Name: "max-requests", Kind: cmdline.Number, Default: strconv.Itoa(serve.DefaultMaxRequests),
-			Usage: "answer 503 past `N` requests at once, long polls included",
-		},
-		postgresFlag,
-		{Name: "verbose", Kind: cmdline.Switch, Usage: "log the requests that succeed too"},
-	},
-	Run: runServe,
+	Flags: []flag{listenFlag, tlsCertFlag, tlsKeyFlag, behindProxyFlag, maxRequestsFlag, postgresFlag, verboseFlag},
+	Run:   runServe,
 }
 
 func runServe(c *cmdline.Call) error {
-	if n := c.Number("max-requests"); n < 1 || n > 1<<20 {
+	if n := maxRequestsFlag.Value(); n < 1 || n > 1<<20 {
 		return fault.Errorf(fault.OutOfRange, "--max-requests must be 1 to %d", 1<<20)
 	}
 	listener, err := listen(c)
@@ -48,14 +47,14 @@ func runServe(c *cmdline.Call) error {
 		return err
 	}
 	defer func() { _ = listener.Close() }() // Serve has, if it was reached
-	log := logger(c)
+	log := logger()
 	reloadOnHangup(listener.certificate, log)
-	if c.String("postgres") != "" {
+	if postgresFlag.Value() != "" {
 		return withMirror(c, log, func(ctx context.Context, st *store.Store) error {
 			return serveStore(ctx, c, st, listener, log)
 		})
 	}
-	st, err := openStore(c)
+	st, err := backend.Open(options(log))
 	if err != nil {
 		return err
 	}
@@ -71,7 +70,7 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 		return err
 	}
 	handler := serve.New(service.New(st), serve.Config{
-		Log: log, Version: cmdline.Version(), MaxRequests: int(c.Number("max-requests")), BehindProxy: c.On("behind-proxy"),
+		Log: log, Version: cmdline.Version(), MaxRequests: int(maxRequestsFlag.Value()), BehindProxy: behindProxyFlag.Value(),
 	})
 	endings := []os.Signal{syscall.SIGTERM}
 	if !signal.Ignored(os.Interrupt) { // as it is in a script's background job
@@ -88,29 +87,24 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	return handler.Serve(ctx, listener.TCPListener, listener.certificate.config())
 }
 
-func logger(c *cmdline.Call) *slog.Logger {
+func logger() *slog.Logger {
 	options := &slog.HandlerOptions{Level: slog.LevelInfo}
-	if c.On("verbose") {
+	if verboseFlag.Value() {
 		options.Level = slog.LevelDebug
 	}
-	if c.On("json") {
+	if cmdline.JSONFlag.Value() {
 		return slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
-var postgresFlag = flag{
-	Name: "postgres", Env: "IRIN_POSTGRES",
-	Usage: "the `URL` of the database that holds the log; one with a password belongs in the variable",
-}
-
 // withMirror runs serve on a mirror that keeps up with the database, and ends it if the mirror halts.
 func withMirror(c *cmdline.Call, log *slog.Logger, serve func(context.Context, *store.Store) error) error {
-	dir, err := c.StoreDir()
+	dir, err := backend.Dir()
 	if err != nil {
 		return err
 	}
-	mirror, err := postgres.Open(c.Ctx, c.String("postgres"), dir, cmdline.StoreOptions(), log)
+	mirror, err := postgres.Open(c.Ctx, postgresFlag.Value(), dir, options(log), log)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // Hints say what to do about each kind of failure. An error's own hint comes first, then that of the
-// command or of a group above it, and last [Remedy].
+// command or of a group above it, and last the default for its code.
 type Hints map[fault.Code]string
 
 func (c *Call) hint(code fault.Code) string {
@@ -17,11 +17,10 @@ func (c *Call) hint(code fault.Code) string {
 			return hint
 		}
 	}
-	return Remedy(code)
+	return defaultHint(code)
 }
 
-// Remedy returns the default hint for a code.
-func Remedy(code fault.Code) string {
+func defaultHint(code fault.Code) string {
 	return Hints{
 		fault.Code(fence.BadSchema):         `Set "schema" to "` + fence.Schema + `".`,
 		fault.Code(fence.BadAuthority):      `Set "authority" to "recommend": a proposal can only recommend.`,
