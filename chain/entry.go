@@ -1,7 +1,12 @@
 package chain
 
 import (
+	"bytes"
 	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
 
 	"github.com/irin/irin/internal/base/sig"
 )
@@ -39,4 +44,51 @@ func (e *Entry) CheckSeal() error {
 		return faultf(e.Seq+1, "the seal is not a signature of this line by the log key %s", sig.KeyID(e.Sealer))
 	}
 	return nil
+}
+
+// A Hash is a SHA-256. Its text is 64 lower-case hex digits.
+type Hash [sha256.Size]byte
+
+// Sum returns the hash of data.
+func Sum(data []byte) Hash { return sha256.Sum256(data) }
+
+func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+
+// MarshalText implements [encoding.TextMarshaler].
+func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
+
+// UnmarshalText implements [encoding.TextUnmarshaler].
+func (h *Hash) UnmarshalText(text []byte) error {
+	var again [2 * sha256.Size]byte
+	if len(text) != len(again) {
+		return errNotHash
+	}
+	if _, err := hex.Decode(h[:], text); err != nil {
+		return errNotHash
+	}
+	if hex.Encode(again[:], h[:]); !bytes.Equal(again[:], text) {
+		return errNotHash
+	}
+	return nil
+}
+
+var errNotHash = errors.New("a hash is 64 lower-case hex digits")
+
+// An Error says that a chain does not verify, and where. Failures of the machine are never one.
+type Error struct {
+	Line int64 // the first bad line, from 1; 0 if the fault is in no one line
+	Err  error
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("line %d: %v", e.Line, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+func faultf(line int64, format string, args ...any) error {
+	return &Error{Line: line, Err: fmt.Errorf(format, args...)}
 }

@@ -2,6 +2,7 @@ package canon
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -55,4 +56,28 @@ func Match(want, data []byte) error {
 		at++
 	}
 	return fmt.Errorf("a member is missing, null or empty near %+q", want[max(0, at-20):min(len(want), at+20)])
+}
+
+// Explain rewords an error in decoding for whoever wrote the JSON. The library's own words name Go
+// types, and differ on purpose from one run to the next.
+func Explain(err error) error {
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("not valid JSON after %d bytes: %w", syntax.ByteOffset, syntax.Err)
+	}
+	fault, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return err
+	}
+	where := "it"
+	if fault.JSONPointer != "" {
+		where = fmt.Sprintf("%+.80q", fault.JSONPointer[1:])
+	}
+	switch {
+	case errors.Is(fault.Err, json.ErrUnknownName):
+		return fmt.Errorf("unknown object member %s", where)
+	case fault.Err != nil:
+		return fmt.Errorf("%s is wrong: %w", where, fault.Err)
+	}
+	kinds := map[jsontext.Kind]string{'{': "an object", '[': "an array", '"': "a string", '0': "a number", 't': "true", 'f': "false", 'n': "null"}
+	return fmt.Errorf("%s cannot be %s", where, kinds[fault.JSONKind])
 }

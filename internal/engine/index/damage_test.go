@@ -31,7 +31,7 @@ func TestABugIsNotTakenForDamage(t *testing.T) {
 func TestAPanicOfBoltsIsDamage(t *testing.T) {
 	t.Parallel()
 	require.ErrorIs(t, Catch(func() error {
-		defer survive(debug.SetPanicOnFault(true))
+		defer recoverDamage(debug.SetPanicOnFault(true))
 		return new(bolt.Bucket).Put(nil, nil)
 	}), ErrDamaged)
 }

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
@@ -13,20 +16,20 @@ import (
 
 const bucketName = "tables"
 
-// Two entries enclose all others. So each has a neighbour on both sides, and a part of the tree
-// cannot pass for the whole.
+// These two entries come before and after all others. So every entry has a neighbour on both sides,
+// and a part of the tree cannot be mistaken for the whole.
 const (
 	firstKey = "\x00"
 	lastKey  = "\xff"
 )
 
-// A file is the bbolt half of an index. It is empty while it is not open.
+// A file is the part of an index that is on disk. Until it is opened, it reads as empty.
 type file struct {
-	path    string   // of a store's index; or
-	scratch *os.File // that of a temporary one
-	stamp   *stamp
-	private bool   // a read-only store's index has parted from its file
-	edition uint64 // of the tree, also once that is closed; 0 if there is none
+	path       string   // of a store's index; or
+	scratch    *os.File // that of a temporary one
+	stamp      *stamp
+	private    bool   // this is a read-only store's index, and no longer reads the store's file
+	generation uint64 // identifies the last write of the file, even after it is closed; 0 if there is no file
 
 	tree   *tree
 	cursor *cursor
@@ -43,18 +46,18 @@ func (f *file) descriptor(path string, flag int, mode os.FileMode) (*os.File, er
 	return os.NewFile(uintptr(fd), f.scratch.Name()), nil
 }
 
-// open finds the tables as the last sound transaction left them.
+// open finds the tables as the last complete transaction left them.
 func (f *file) open() {
-	defer survive(debug.SetPanicOnFault(true))
+	defer recoverDamage(debug.SetPanicOnFault(true))
 	opened, err := f.descriptor(f.path, os.O_RDONLY, 0)
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
-		panic(failure{err})
+		panic(systemError{err})
 	} else if err != nil {
 		Damaged(err)
 	}
 	f.tree = &tree{pages: pages{file: opened, copies: map[uint64]page{}}}
 	f.tree.load(lastMeta(opened))
-	f.cursor, f.edition = f.newCursor(), f.tree.edition
+	f.cursor, f.generation = f.newCursor(), f.tree.generation
 	f.cursor.floor([]byte(lastKey))
 	if last, _ := f.cursor.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {
 		Damaged("one of its ends is missing")
@@ -94,13 +97,14 @@ func (f *file) seek(c *cursor, key []byte) (found, value []byte) {
 	if c == nil {
 		return nil, nil
 	}
-	defer survive(debug.SetPanicOnFault(true))
+	defer recoverDamage(debug.SetPanicOnFault(true))
 	c.floor(key)
-	before, value := unseal(c.entry())
+	before, value := checkEntry(c.entry())
 	if bytes.Equal(before, key) {
 		return before, value
 	}
-	// A damaged key hides its entry or misleads the search, and either way ends up beside the miss.
+	// A damaged key hides its own entry or misleads the search. Either way it is a neighbour of the missing
+	// key.
 	found, value = f.next(c)
 	if string(before) != firstKey && bytes.Compare(before, key) > 0 || found != nil && bytes.Compare(found, key) <= 0 {
 		Damaged("its keys are out of order")
@@ -109,9 +113,9 @@ func (f *file) seek(c *cursor, key []byte) (found, value []byte) {
 }
 
 func (f *file) next(c *cursor) (key, value []byte) {
-	defer survive(debug.SetPanicOnFault(true))
+	defer recoverDamage(debug.SetPanicOnFault(true))
 	c.next()
-	if key, value = unseal(c.entry()); string(key) == lastKey {
+	if key, value = checkEntry(c.entry()); string(key) == lastKey {
 		return nil, nil
 	}
 	return key, value
@@ -126,10 +130,71 @@ func checksum(key, value []byte) uint64 {
 	return d.Sum64()
 }
 
-func unseal(key, sealed []byte) (_, value []byte) {
-	end := len(sealed) - checksumSize
-	if end < 0 || binary.LittleEndian.Uint64(sealed[end:]) != checksum(key, sealed[:end]) {
+// checkEntry verifies the checksum at the end of a stored value, and returns the entry without it.
+func checkEntry(key, stored []byte) (_, value []byte) {
+	end := len(stored) - checksumSize
+	if end < 0 || binary.LittleEndian.Uint64(stored[end:]) != checksum(key, stored[:end]) {
 		Damaged("an entry fails its checksum")
 	}
-	return key, sealed[:end]
+	return key, stored[:end]
+}
+
+// ErrDamaged is the cause when the index file cannot be trusted.
+var ErrDamaged = errors.New("the index is damaged")
+
+// These are the only panics that [Catch] stops.
+type (
+	damage      string
+	systemError struct{ err error } // such as a lack of file descriptors, which says nothing about the file
+)
+
+// Damaged panics up to [Catch]. Call it on finding that the index disagrees with itself or with the chain.
+func Damaged(cause any) { panic(damage(fmt.Sprint(cause))) }
+
+// Catch runs f, and returns [ErrDamaged] if it met damage in an index.
+func Catch(f func() error) (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case damage:
+			err = fmt.Errorf("%w: %s", ErrDamaged, r)
+		case systemError:
+			err = r.err
+		default:
+			panic(r)
+		}
+	}()
+	return f()
+}
+
+// recoverDamage is deferred around work on a mapped file. Two kinds of panic there mean damage: a memory
+// fault, as when the file was truncated, and a panic inside bbolt, on a page that makes no sense. Any other
+// panic is a bug, and goes on.
+func recoverDamage(faultsBefore bool) {
+	debug.SetPanicOnFault(faultsBefore)
+	r := recover()
+	if r == nil {
+		return
+	}
+	if _, fault := r.(interface{ Addr() uintptr }); fault || raisedInBolt() {
+		Damaged(r)
+	}
+	panic(r)
+}
+
+// raisedInBolt reports whether the panic that [recoverDamage] has met came from bbolt, and not from this
+// package.
+func raisedInBolt() bool {
+	const skipped = 3 // runtime.Callers, this function and recoverDamage
+	var callers [64]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(skipped, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if strings.HasPrefix(frame.Function, "go.etcd.io/bbolt") {
+			return true
+		}
+		if !more || strings.Contains(frame.Function, "/engine/index.") {
+			return false
+		}
+	}
 }

@@ -1,14 +1,17 @@
-// Package index keeps the rules' tables on bbolt. It is derived data: deleting it loses nothing.
+// Package index stores the rules' tables in a bbolt file. The index is derived from the chain, so
+// deleting it loses nothing. Start with [Open] and [Index].
 //
-// Changes gather in memory, over a read-only view of the file, until [Index.Flush];
-// [Index.Leave] hands a few of them from one process to the next. A wrong entry could get a wrong
-// record sealed for ever, so each one carries a checksum, a miss checks the entries on both sides,
-// each page on the way is checked, and no writer opens a file that anything but irin has touched.
+// Reads see an overlay of changes in memory on top of the file, and [Index.Flush] writes the overlay out.
+//
+// A wrong entry could get a wrong record sealed for ever, so the file is not trusted. Each entry has a
+// checksum, a lookup that finds nothing checks the entries on both sides (file.go), each page on the way
+// is checked (tree.go), and a file that anything but irin has touched is rebuilt (stamp.go).
 package index
 
 import (
 	"bytes"
 	"iter"
+	"slices"
 
 	"github.com/tidwall/btree"
 
@@ -18,18 +21,18 @@ import (
 // An Index implements [table.Tables]. It is for one goroutine, which runs it under [Catch].
 type Index struct {
 	file    file
-	changes *changes
+	overlay *overlay
 	recent  recent
-	dirty   bool // the changes are not as they were read or left
+	dirty   bool // the overlay has changed since it was loaded or saved
 	views   bool
 	journal journal
 }
 
-// changes maps a key to its new value, or to nil if it was deleted.
-type changes = btree.Map[string, []byte]
+// An overlay maps each changed key to its new value, or to nil if it was deleted.
+type overlay = btree.Map[string, []byte]
 
 // Scratch returns an empty index that spills to a nameless temporary file.
-func Scratch(views bool) *Index { return &Index{changes: new(changes), views: views} }
+func Scratch(views bool) *Index { return &Index{overlay: new(overlay), views: views} }
 
 // HasViews implements [table.Tables].
 func (x *Index) HasViews() bool { return x.views }
@@ -39,7 +42,7 @@ func (x *Index) Get(key table.Key) ([]byte, bool) {
 	known := x.recent.slot(key)
 	if known.key != string(key) {
 		name := string(key)
-		value, changed := x.changes.Get(name)
+		value, changed := x.overlay.Get(name)
 		if !changed {
 			value = x.file.get(key)
 		}
@@ -58,10 +61,10 @@ func (x *Index) Put(key table.Key, value []byte) {
 
 // Delete implements [table.Tables].
 func (x *Index) Delete(key table.Key) {
-	// Most entries of a busy store's views never reach the file. Were their deletions kept, every
-	// scan would have to step over them.
+	// Most entries of a busy store's views are deleted before they reach the file. Keeping a tombstone for
+	// each would make every scan step over them.
 	if x.set(key, nil); x.file.get(key) == nil {
-		x.changes.Delete(string(key))
+		x.overlay.Delete(string(key))
 	}
 }
 
@@ -73,7 +76,7 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 	return func(yield func(table.Key, []byte) bool) {
 		cursor := x.file.newCursor()
 		oldKey, oldValue := x.file.seek(cursor, from)
-		changed := x.changes.Iter()
+		changed := x.overlay.Iter()
 		more := changed.Seek(string(from))
 		for oldKey != nil || more {
 			key, value := oldKey, oldValue
@@ -92,7 +95,7 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 }
 
 // Pending returns how many entries have changed since the last flush.
-func (x *Index) Pending() int { return x.changes.Len() }
+func (x *Index) Pending() int { return x.overlay.Len() }
 
 func (x *Index) set(key table.Key, value []byte) {
 	known := x.recent.slot(key)
@@ -100,16 +103,16 @@ func (x *Index) set(key table.Key, value []byte) {
 		known.key = string(key)
 	}
 	known.value, x.dirty = value, true
-	before, existed := x.changes.Set(known.key, value)
-	x.journal.note(x.changes, undo{key: known.key, value: before, existed: existed})
+	before, existed := x.overlay.Set(known.key, value)
+	x.journal.note(x.overlay, undo{key: known.key, value: before, existed: existed})
 }
 
-// Try runs f, and takes back its changes if it fails.
+// Try runs f, and rolls back its changes if it fails.
 func (x *Index) Try(f func() error) error {
 	start := x.journal.begin()
 	err := f()
 	if err != nil {
-		x.recent, x.changes = recent{}, x.journal.rewind(x.changes, start)
+		x.recent, x.overlay = recent{}, x.journal.rewind(x.overlay, start)
 	}
 	x.journal.end()
 	return err
@@ -122,10 +125,10 @@ func (x *Index) Flush() error { return x.FlushAfter(func() error { return nil })
 // writes them only if certain, which may wait and may be called again, returns nil.
 func (x *Index) FlushAfter(certain func() error) error {
 	x.recent = recent{} // it points into the file
-	if err := x.file.write(x.changes, certain); err != nil {
+	if err := x.file.write(x.overlay, certain); err != nil {
 		return err
 	}
-	x.changes, x.dirty = new(changes), false
+	x.overlay, x.dirty = new(overlay), false
 	return nil
 }
 
@@ -135,5 +138,63 @@ func (x *Index) Close() {
 	x.file.close()
 }
 
-// Pause is [Index.Close] for a caller who will soon open it again: the file stays mapped.
-func (x *Index) Pause() { x.file.stamp.close() }
+// Suspend is [Index.Close] for a caller who will soon open it again: the file stays mapped.
+func (x *Index) Suspend() { x.file.stamp.close() }
+
+// longJournal is where a copy of the changes, which shares all that stays the same, becomes cheaper
+// than noting each further one.
+const longJournal = 4096
+
+// A journal is an undo log, from the start of the outermost [Index.Try] that is running.
+type journal struct {
+	undos  []undo
+	depth  int
+	copied bool // the last undo is a copy, which covers all that has been set since
+}
+
+// An undo is what the changes held for a key before it was set, or else all that they held.
+type undo struct {
+	key     string
+	value   []byte
+	existed bool
+	all     *overlay
+}
+
+func (j *journal) begin() (start int) {
+	j.depth, j.copied = j.depth+1, false
+	return len(j.undos)
+}
+
+func (j *journal) end() {
+	if j.depth--; j.depth == 0 {
+		clear(j.undos)
+		j.undos = j.undos[:0]
+	}
+}
+
+// note follows a change to c.
+func (j *journal) note(c *overlay, u undo) {
+	if j.depth == 0 || j.copied {
+		return
+	}
+	j.undos = append(j.undos, u)
+	if len(j.undos)%longJournal == 0 {
+		j.undos, j.copied = append(j.undos, undo{all: c.Copy()}), true
+	}
+}
+
+// rewind returns the changes as they were at a start.
+func (j *journal) rewind(c *overlay, start int) *overlay {
+	for _, u := range slices.Backward(j.undos[start:]) {
+		switch {
+		case u.all != nil:
+			c = u.all
+		case u.existed:
+			c.Set(u.key, u.value)
+		default:
+			c.Delete(u.key)
+		}
+	}
+	j.undos, j.copied = j.undos[:start], false
+	return c
+}

@@ -89,7 +89,7 @@ func TestChangesAreLeftOnlyForTheFileThatTheyAreTo(t *testing.T) {
 	}
 	reopen()
 	m.churn(x, chance, keys)
-	require.False(t, x.Leave(), "there is no file yet")
+	require.False(t, x.SavePending(), "there is no file yet")
 	for range 10 {
 		m.churn(x, chance, keys)
 		require.NoError(t, x.Flush())
@@ -97,13 +97,13 @@ func TestChangesAreLeftOnlyForTheFileThatTheyAreTo(t *testing.T) {
 		require.Zero(t, x.Pending())
 		for range 2 {
 			m.churn(x, chance, keys)
-			require.True(t, x.Leave())
+			require.True(t, x.SavePending())
 			reopen()
 			require.Empty(t, m.wrong(x, keys))
 		}
 	}
 	x.Put(key(0), make([]byte, 1<<16))
-	require.False(t, x.Leave(), "they are too many")
+	require.False(t, x.SavePending(), "they are too many")
 	x.Close()
 }
 
@@ -134,7 +134,7 @@ func TestAWriteThatLeavesTheSameMarkIsNoticed(t *testing.T) {
 		write()
 		server = open(server)
 		require.Empty(t, m.wrong(server, keys))
-		server.Pause()
+		server.Suspend()
 	}
 	server.Close()
 }
@@ -170,6 +170,9 @@ func TestAFailedTryLeavesNothing(t *testing.T) {
 // Each page gets a bit flipped in every byte of its header and first two elements, with the file's
 // time put back so that the stamp cannot tell.
 func TestDamageIsReportedOrHarmless(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it opens the index thousands of times")
+	}
 	t.Parallel()
 	const keys = 160
 	dir, m, chance := t.TempDir(), model{}, rand.New(rand.NewPCG(3, 4))

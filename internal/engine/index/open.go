@@ -9,8 +9,13 @@ import (
 	"github.com/irin/irin/chain"
 )
 
-// Version changes whenever the tables' layout does, so that an index of another layout is rebuilt.
-const Version = 14
+const (
+	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
+	Version = 14
+	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
+	// computes it, and so fails when the layout has changed.
+	Layout = "14:7b866d366b0c5f3f"
+)
 
 // The index's names in a store.
 const (
@@ -18,12 +23,12 @@ const (
 	StampFile = "index.stamp"
 )
 
-// Open opens the index of a store whose lock the caller holds, given its chain file as it is now.
-// If the file is still as an earlier Index of this process left it, it goes on from that one's
-// changes, and otherwise from those that were left.
+// Open opens the index of a store whose lock the caller holds. found describes the chain file now.
+// earlier is this process's previous Index, or nil. If the file has not been written since, the new
+// Index takes over its overlay.
 //
-// With readOnly, which is why the store cannot be written, it changes nothing there. A flush then
-// goes to a temporary copy of the file.
+// readOnly is why the store cannot be written, or nil. If it is set, nothing in dir is changed, and a
+// flush goes to a temporary copy of the file.
 func Open(dir string, found chain.Mark, readOnly error, earlier *Index) (*Index, error) {
 	if earlier != nil {
 		defer earlier.file.close()
@@ -33,7 +38,7 @@ func Open(dir string, found chain.Mark, readOnly error, earlier *Index) (*Index,
 		return nil, err
 	}
 	s.compareChain(found, earlier)
-	x := &Index{file: file{path: filepath.Join(dir, File), stamp: s}, changes: new(changes), views: true}
+	x := &Index{file: file{path: filepath.Join(dir, File), stamp: s}, overlay: new(overlay), views: true}
 	err = Catch(func() error { x.file.connect(earlier, readOnly != nil); return nil })
 	if errors.Is(err, ErrDamaged) {
 		err = nil
@@ -44,12 +49,12 @@ func Open(dir string, found chain.Mark, readOnly error, earlier *Index) (*Index,
 		x.Close()
 		return nil, err
 	case earlier != nil && earlier.file.private && x.ReadOnly():
-		x.file.takeFrom(&earlier.file)
+		x.file.reuse(&earlier.file)
 		fallthrough
-	case earlier != nil && earlier.file.private == x.file.private && earlier.file.edition == x.file.edition:
-		x.changes, x.dirty = earlier.changes, earlier.dirty
+	case earlier != nil && earlier.file.private == x.file.private && earlier.file.generation == x.file.generation:
+		x.overlay, x.dirty = earlier.overlay, earlier.dirty
 	case x.file.tree != nil:
-		x.takeOver()
+		x.loadPending()
 	}
 	return x, nil
 }
@@ -64,24 +69,24 @@ func (f *file) connect(earlier *Index, storeReadOnly bool) {
 		Damaged(err)
 	case s.index == writing:
 		f.open()
-		s.noteIndex(f.path, f.edition)
+		s.markWritten(f.path, f.generation)
 	case storeReadOnly && s.index.size == info.Size() && s.index != markOf(info):
-		// Most ways of copying lose a file's time, and a reader would have to rebuild for every command.
-		if f.open(); f.edition != s.edition {
+		// Copying a store usually changes the file's time. A reader cannot save a rebuilt index, so it accepts that.
+		if f.open(); f.generation != s.generation {
 			Damaged("it is not the one that the stamp names")
 		}
 	case s.index != markOf(info):
 		Damaged("it is not as irin left it")
-	case earlier != nil && earlier.file.tree != nil && earlier.file.edition == s.edition && !earlier.file.private:
-		f.takeFrom(&earlier.file)
+	case earlier != nil && earlier.file.tree != nil && earlier.file.generation == s.generation && !earlier.file.private:
+		f.reuse(&earlier.file)
 	default:
 		f.open()
 	}
 }
 
-func (f *file) takeFrom(earlier *file) {
+func (f *file) reuse(earlier *file) {
 	f.disconnect()
-	f.tree, f.cursor, f.edition, earlier.tree = earlier.tree, earlier.cursor, earlier.edition, nil
+	f.tree, f.cursor, f.generation, earlier.tree = earlier.tree, earlier.cursor, earlier.generation, nil
 	f.scratch, f.private, earlier.scratch = earlier.scratch, earlier.private, nil
 }
 
@@ -93,7 +98,7 @@ func (x *Index) Reset() {
 	f := &x.file
 	f.disconnect()
 	_ = f.scratch.Close()
-	x.changes, x.recent, f.scratch, f.edition, f.stamp.index = new(changes), recent{}, nil, 0, mark{}
+	x.overlay, x.recent, f.scratch, f.generation, f.stamp.index = new(overlay), recent{}, nil, 0, mark{}
 	if !x.ReadOnly() {
 		f.stamp.readOnly = os.RemoveAll(f.path)
 	}

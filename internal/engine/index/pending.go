@@ -10,19 +10,19 @@ import (
 //
 //	size u32, checksum u64, then for each change: key size u16, value size u16 or deleted, key, value
 //
-// The checksum covers the edition of the index file that they are changes to. Like the stamp they
+// The checksum covers the generation of the index file that they are changes to. Like the stamp they
 // are never flushed: if they are torn or stale, the next process replays their records instead.
 const (
 	pendingHeader = 4 + 8
 	deleted       = 0xffff
 
-	// mostPending is about where reading and writing them each time costs as much as a flush saves.
-	mostPending = 48 << 10
+	// maxPending is about where reading and writing them each time costs as much as a flush saves.
+	maxPending = 48 << 10
 )
 
-// Leave passes the changes on to the next process, and reports whether it could. It cannot if they
+// SavePending passes the changes on to the next process, and reports whether it could. It cannot if they
 // are many, or there is no file yet.
-func (x *Index) Leave() bool {
+func (x *Index) SavePending() bool {
 	if !x.dirty {
 		return true
 	}
@@ -30,16 +30,16 @@ func (x *Index) Leave() bool {
 		return false
 	}
 	data := make([]byte, pendingHeader, pendingHeader+x.file.stamp.pendingSize+4<<10)
-	x.changes.Scan(func(key string, value []byte) bool {
+	x.overlay.Scan(func(key string, value []byte) bool {
 		valueSize := uint16(len(value))
 		if value == nil {
 			valueSize = deleted
 		}
 		data = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(data, uint16(len(key))), valueSize)
 		data = append(append(data, key...), value...)
-		return len(data) <= mostPending
+		return len(data) <= maxPending
 	})
-	if len(data) > mostPending {
+	if len(data) > maxPending {
 		return false
 	}
 	binary.LittleEndian.PutUint32(data, uint32(len(data)-pendingHeader))
@@ -49,8 +49,8 @@ func (x *Index) Leave() bool {
 	return err == nil
 }
 
-// takeOver loads the changes that the last process left, if they are sound and of this file.
-func (x *Index) takeOver() {
+// loadPending loads the changes that the last process left, if they are sound and of this file.
+func (x *Index) loadPending() {
 	s := x.file.stamp
 	data := make([]byte, s.pendingSize)
 	if _, err := s.file.ReadAt(data, stampSize+pendingHeader); err != nil || x.file.tree.checksum(data) != s.pendingSum {
@@ -62,12 +62,12 @@ func (x *Index) takeOver() {
 		if data = data[keyEnd:]; valueSize != deleted {
 			value, data = data[:valueSize:valueSize], data[valueSize:]
 		}
-		x.changes.Load(keys[4:keyEnd], value)
+		x.overlay.Load(keys[4:keyEnd], value)
 	}
 }
 
 func (t *tree) checksum(pending []byte) uint64 {
-	sum := xxhash.NewWithSeed(t.edition)
+	sum := xxhash.NewWithSeed(t.generation)
 	_, _ = sum.Write(pending)
 	return sum.Sum64()
 }

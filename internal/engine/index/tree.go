@@ -6,12 +6,12 @@ import (
 	"sort"
 )
 
-// This file reads bbolt's pages (its format 2), because bbolt's own cursor believes them. With one
-// bit wrong in a page's count it skips entries; with one wrong in a link it serves an older copy of
-// a page, or overflows the stack. No checksum of an entry shows that, but the format says each of
-// those numbers twice, and here the two are compared.
+// This file reads bbolt's pages (its format 2) itself, because bbolt's cursor trusts them. One wrong
+// bit in a page's count makes it skip entries. One wrong bit in a link makes it read an older copy of a
+// page, or overflow the stack. The entries' checksums show none of that. But the format stores each of
+// those numbers twice, and this reader compares the two.
 //
-//	page:           id u64, kind u16, count u16, further pages u32, then count elements, then data
+//	page:           id u64, kind u16, count u16, overflow pages u32, then count elements, then data
 //	branch element: data offset u32, key size u32, child page u64
 //	leaf element:   flags u32, data offset u32, key size u32, value size u32
 //	bucket's value: root page u64, sequence u64
@@ -23,16 +23,16 @@ const (
 	leafPage     = 0x02
 	freelistPage = 0x10
 
-	longFreelist = 0xffff // a count that stands for one in the first element
+	longFreelist = 0xffff // as a count, it means that the real count is in the first element
 	maxDepth     = 64
 )
 
 var native = binary.NativeEndian
 
-// A page is one of bbolt's, with those that it runs over into.
+// A page is one bbolt page together with its overflow pages.
 type page []byte
 
-// part returns bytes whose place the page itself has given.
+// part returns the bytes at an offset that was read from the page, and so may be wrong.
 func (p page) part(offset, size int) []byte {
 	if offset+size > len(p) {
 		panic(damage("an offset leads outside its page"))
@@ -68,9 +68,9 @@ func (p page) value(i int) []byte {
 // A tree is the bucket of tables.
 type tree struct {
 	pages
-	free    []byte // page numbers, in order
-	root    page
-	edition uint64 // drawn anew by each write
+	free       []byte // page numbers, in order
+	root       page
+	generation uint64 // a random number that each write replaces
 }
 
 func (t *tree) load(m meta) {
@@ -81,7 +81,7 @@ func (t *tree) load(m meta) {
 		Damaged("it has no tables")
 	}
 	bucket := page(buckets.value(0)).part(0, 16)
-	t.root, t.edition = t.node(native.Uint64(bucket)), native.Uint64(bucket[8:])
+	t.root, t.generation = t.node(native.Uint64(bucket)), native.Uint64(bucket[8:])
 }
 
 func (t *tree) loadFreelist(p page) {
@@ -192,7 +192,7 @@ func (p page) checkEntries() {
 		if p.kind() != leafPage {
 			continue
 		}
-		if unseal(p.key(i), p.value(i)); native.Uint32(p.element(i)) != 0 {
+		if checkEntry(p.key(i), p.value(i)); native.Uint32(p.element(i)) != 0 {
 			Damaged("an entry is marked as a bucket")
 		}
 	}

@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// fill is where bbolt splits a page. Most tables grow at one end and would like it higher, but
-	// at 0.9 the pages of those keyed by a hash are two thirds empty.
+	// fill is how full bbolt leaves a page when it splits it. Most tables grow at one end and would suit a
+	// higher value, but at 0.9 the pages of the tables that are keyed by a hash end up two thirds empty.
 	fill = 0.7
 
-	// scratchStep is how many changes go into one transaction of a file that need not survive a
+	// scratchStep is how many changes go into one transaction of a file that need not recoverDamage a
 	// crash. bbolt holds each page that a transaction touches in memory, at several times its size.
 	scratchStep = 1000
 )
 
 // write commits the changes, unless certain fails, and opens the file again for reading.
-func (f *file) write(c *changes, certain func() error) error {
+func (f *file) write(c *overlay, certain func() error) error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (f *file) write(c *changes, certain func() error) error {
 	switch {
 	case err == nil || existed:
 		f.open()
-	// The changes go on as if there were no file, so a write that failed late must not leave one.
+	// The overlay is kept as if there were no file, so a first write that failed must not leave one.
 	case f.scratch != nil:
 		_, f.scratch = f.scratch.Close(), nil
 	default:
@@ -48,14 +48,14 @@ func (f *file) write(c *changes, certain func() error) error {
 		}
 	}
 	if err == nil && f.scratch == nil {
-		f.stamp.noteIndex(f.path, f.edition)
+		f.stamp.markWritten(f.path, f.generation)
 	}
 	return err
 }
 
-// mapSize is about how large a file may be after the changes. bbolt is told to map that much, as
-// growing the map copies every page that is being written, and no more, as address space may be limited.
-func mapSize(size int, c *changes) int {
+// mapSize estimates the size of a file after the changes, which is how much bbolt is told to map. With less,
+// growing the map would copy every page that is being written. More might exceed a limit on address space.
+func mapSize(size int, c *overlay) int {
 	added := 0
 	c.Scan(func(key string, value []byte) bool {
 		added += elementSize + len(key) + len(value) + checksumSize
@@ -65,10 +65,10 @@ func mapSize(size int, c *changes) int {
 	return size + rewritten + 2*added
 }
 
-// checkPaths goes where bbolt is about to, as a page that it wrote anew would no longer look damaged.
-func (f *file) checkPaths(c *changes) {
-	defer survive(debug.SetPanicOnFault(true))
-	var following []byte // the keys before it go where the last one went
+// checkPaths checks the pages that bbolt is about to rewrite, because damage would no longer show afterwards.
+func (f *file) checkPaths(c *overlay) {
+	defer recoverDamage(debug.SetPanicOnFault(true))
+	var following []byte // keys before this one are on the leaf that was just checked
 	leaf, checked := uint64(0), map[uint64]bool{}
 	c.Scan(func(key string, _ []byte) bool {
 		if key < string(following) {
@@ -80,14 +80,15 @@ func (f *file) checkPaths(c *changes) {
 			leaf = id
 		}
 		f.cursor.next()
-		following, _ = unseal(f.cursor.entry())
+		following, _ = checkEntry(f.cursor.entry())
 		return true
 	})
 }
 
+// prepare readies the file that a write goes to: the store's own, or else a temporary copy.
 func (f *file) prepare() error {
 	if f.stamp != nil && f.stamp.readOnly == nil {
-		return f.stamp.noteWriting()
+		return f.stamp.markWriting()
 	}
 	if f.scratch != nil {
 		return nil
@@ -105,12 +106,12 @@ func (f *file) prepare() error {
 	return nil
 }
 
-func (f *file) commit(c *changes, mapSize int, certain func() error) (err error) {
-	defer survive(debug.SetPanicOnFault(true))
+func (f *file) commit(c *overlay, mapSize int, certain func() error) (err error) {
+	defer recoverDamage(debug.SetPanicOnFault(true))
 	db, err := bolt.Open(f.path, 0o600, &bolt.Options{
 		OpenFile: f.descriptor, NoStatistics: true, InitialMmapSize: mapSize,
 		NoGrowSync: f.scratch != nil, NoSync: f.scratch != nil,
-		Timeout: time.Second, // only a stranger can hold bbolt's own lock, and is not waited for
+		Timeout: time.Second, // only another program can hold bbolt's own lock, so there is no point in waiting long
 	})
 	if err != nil {
 		return err
@@ -128,7 +129,7 @@ func (f *file) commit(c *changes, mapSize int, certain func() error) (err error)
 			return err
 		}
 		bucket.FillPercent = fill
-		err = bucket.SetSequence(rand.Uint64()) //nolint:gosec // An edition need only differ from the others.
+		err = bucket.SetSequence(rand.Uint64()) //nolint:gosec // A generation need only differ from the others.
 		for n := 0; n < most && more && err == nil; n, more = n+1, next.Next() {
 			if key := []byte(next.Key()); next.Value() == nil {
 				err = bucket.Delete(key)

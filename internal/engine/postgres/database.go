@@ -1,7 +1,7 @@
 // Package postgres keeps a log in PostgreSQL, for several servers to share.
 //
 // The database orders commits and tells the time; it decides nothing and is trusted with no key.
-// Each server runs the same store as ever over a mirror, and checks every line that it takes in.
+// Each server runs an ordinary store over a local copy (see package mirror).
 // [Import] moves a store in, and [Open] serves one. The tables are in schema.sql.
 package postgres
 
@@ -31,8 +31,8 @@ const (
 
 // A database is the connections to one log. It implements [mirror.Shared].
 type database struct {
-	// Rounds have a connection to themselves, so that none waits behind a large file, and one on the
-	// side for what they must do while the first holds the log's lock or waits for it.
+	// The store's rounds have a connection of their own, so that none waits behind a large blob. They use
+	// side for statements that must run while the first connection holds the log's lock or waits for it.
 	rounds, side, files *pgxpool.Pool
 
 	log       chain.Hash
@@ -40,9 +40,9 @@ type database struct {
 	confirmed chain.Hash  // of the last line that a round knew the standbys to have
 	heard     chan string // the hashes that other servers have announced as confirmed
 
-	// logger is set once clients can see errors, which from then on leave the cause to it.
+	// logger is set once clients can see errors, and from then on the cause goes only to the log.
 	logger   *slog.Logger
-	reported atomic.Int64 // when it last heard of one, in Unix seconds
+	reported atomic.Int64 // when it last logged a cause, in Unix seconds
 }
 
 func connect(ctx context.Context, url string) (*database, error) {

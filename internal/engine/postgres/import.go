@@ -41,7 +41,7 @@ type importer struct {
 	chain *os.File
 	tip   chain.Tip
 
-	// What the database has of the chain, and what the rest needs.
+	// What the database has of the chain, and the blobs that the rest refers to.
 	common chain.Tip
 	refs   blob.Refs
 }

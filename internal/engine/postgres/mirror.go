@@ -88,7 +88,7 @@ func (db *database) join(ctx context.Context, dir string) error {
 }
 
 // Follow keeps the mirror up with other servers' commits, which wakes those who wait on the store.
-// It rides out a database that is away, and returns nil when ctx ends, or why the mirror has halted.
+// It keeps trying while the database is down, and returns nil when ctx ends, or why the mirror has halted.
 func (m *Mirror) Follow(ctx context.Context) error {
 	var listener sync.WaitGroup
 	defer listener.Wait()

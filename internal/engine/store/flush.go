@@ -9,18 +9,19 @@ import (
 	"github.com/irin/irin/internal/engine/index"
 )
 
-// A backlog is how far the index's file is behind the chain.
-type backlog struct{ records, bytes, entries int64 }
+// A lag is how far the index's file is behind the chain.
+type lag struct{ records, bytes, entries int64 }
 
 var (
-	// A new store has no index file, and is replayed by each process, until that costs more than one.
-	firstBacklog = backlog{records: 24, bytes: 128 << 10, entries: 500}
-	// A busy process keeps the backlog in memory from round to round. Another that finds it writes it.
-	busyBacklog = backlog{records: 4096, bytes: 8 << 20, entries: 50_000}
+	// A new store has no index file. Each process replays its chain, until that costs more than writing the
+	// file.
+	firstFlushLag = lag{records: 24, bytes: 128 << 10, entries: 500}
+	// A busy process keeps the lag in memory from round to round. Another that finds it writes it.
+	serverLag = lag{records: 4096, bytes: 8 << 20, entries: 50_000}
 )
 
-// mostPrivate is how many changed entries the reader of a read-only store keeps in memory.
-const mostPrivate = 200_000
+// maxReadOnlyOverlay is how many changed entries the reader of a read-only store keeps in memory.
+const maxReadOnlyOverlay = 200_000
 
 // A pace tells a process that runs round upon round, as a loaded server does, from any other.
 type pace struct {
@@ -37,38 +38,38 @@ func (p *pace) tick() {
 
 func (p *pace) busy() bool { return p.streak >= 16 }
 
-func (r *round) within(most backlog) bool {
+func (r *round) within(most lag) bool {
 	return r.at.Records-r.at.flushedRecords < most.records && r.at.Size-r.at.flushedSize < most.bytes &&
 		int64(r.index.Pending()) < most.entries
 }
 
-// flushIfDue saves the next process from replaying what this one has.
+// flushIfDue saves the index, so that the next process need not replay the records that this one has.
 func (r *round) flushIfDue(asked bool) {
 	switch {
 	case r.index.Pending() == 0:
 		return
 	case r.index.ReadOnly():
 		// No other process gains, and a flush starts by copying the whole file.
-		if r.index.Pending() < mostPrivate {
+		if r.index.Pending() < maxReadOnlyOverlay {
 			return
 		}
 	case asked:
 	case r.pace.busy():
-		if r.within(busyBacklog) {
+		if r.within(serverLag) {
 			return
 		}
-	case r.index.Leave(), r.at.flushedRecords == 0 && r.within(firstBacklog):
+	case r.index.SavePending(), r.at.flushedRecords == 0 && r.within(firstFlushLag):
 		return
 	}
 	r.markFlushed()
-	r.settleFlush(index.Catch(r.index.Flush))
+	r.afterFlush(index.Catch(r.index.Flush))
 }
 
 // flush writes the index in the middle of long work, and reports whether it could.
 func (r *round) flush() bool {
 	r.markFlushed()
 	err := r.index.Flush()
-	r.settleFlush(err)
+	r.afterFlush(err)
 	return err == nil
 }
 
@@ -77,8 +78,8 @@ func (r *round) markFlushed() {
 	r.advance(r.at.Tip)
 }
 
-// settleFlush takes the outcome of a flush. The index is derived, so an answer does not wait on its health.
-func (r *round) settleFlush(err error) {
+// afterFlush handles the outcome of a flush. The index is derived data, so a failure never fails the round.
+func (r *round) afterFlush(err error) {
 	switch {
 	case err == nil:
 		r.warned = r.warned && r.index.ReadOnly()
@@ -89,7 +90,7 @@ func (r *round) settleFlush(err error) {
 	}
 }
 
-// warnUnwritten says that the index could not be written, once until it has been again.
+// warnUnwritten warns that the index could not be written. It does not warn again until a write has succeeded.
 func (s *Store) warnUnwritten(err error) {
 	if s.warn == nil || s.warned {
 		return

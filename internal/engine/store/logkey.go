@@ -16,7 +16,7 @@ import (
 // KeyPath returns the path of a file among the store's keys.
 func (s *Store) KeyPath(name string) string { return filepath.Join(keyring.Dir(s.Dir), name) }
 
-// checkOwner refuses a chain that the store's own key never sealed, however sound it is otherwise.
+// checkOwner refuses a chain that the store's own key never sealed, however valid it is otherwise.
 // A busy process reads that key again only if the one that it read before will not do.
 func (r *round) checkOwner() error {
 	if r.pace.busy() && r.hasSealed(r.ownKeyID) {
@@ -42,10 +42,10 @@ func (r *round) hasSealed(keyID string) bool {
 	return ok && k.Role == keys.Log && k.Records[0] != r.at.Records-1
 }
 
-// Rotate hands the log to a new key, and has that key seal a first commit.
+// Rotate replaces the log key with next, and has next seal a first commit. See package keyring.
 func (s *Store) Rotate(next ed25519.PrivateKey) error {
-	// A rotation that a crash cut short, or that another process has begun, is finished first, as it
-	// needs the same file. Only meeting the same one twice shows that it cannot be.
+	// An earlier rotation may be unfinished, after a crash or in another process. It uses the same file, so it
+	// is finished first. Meeting the same one twice means that it cannot be finished.
 	for finished := ed25519.PublicKey(nil); ; {
 		var pending ed25519.PublicKey
 		err := s.Update(func(tx *Tx) error {
@@ -69,6 +69,7 @@ func (s *Store) Rotate(next ed25519.PrivateKey) error {
 	}
 }
 
+// assume has a new log key seal its first commit, unless another update has done so.
 func (s *Store) assume() error {
 	return s.Update(func(tx *Tx) error {
 		if s.logKey.Rotating {

@@ -5,26 +5,30 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 )
 
-// maxRoundRecords is how many records or items a round catches up on before it lets others have the lock.
+// maxRoundRecords is how many records or items one round of long work handles before it releases the lock.
 const maxRoundRecords = 20_000
 
-// MaxRoundBytes is how much of the chain a round reads for long work, however few records that is.
+// MaxRoundBytes is the same limit in bytes of the chain.
 const MaxRoundBytes = 64 << 20
 
-// RoundPause is the pause between the rounds of long work. flock is not fair, so without it no waiter
-// would get in.
+// RoundPause is the pause between the rounds of long work. flock is not fair, so without it no other process
+// would get the lock.
 const RoundPause = time.Millisecond
 
 var (
 	errAgain     = errors.New("there is more to catch up on")
-	errPostponed = errors.New("other records are owed first")
+	errPostponed = errors.New("records that are due must be written first")
 	errAbandoned = errors.New("the operation was abandoned")
 )
 
@@ -33,21 +37,22 @@ type round struct {
 	*Store
 	log     *chain.Log
 	index   *index.Index
-	at      anchor
+	at      position // of the index in the chain
 	session Session
-	// rebuilt says that this operation has had the index made anew, so it is no longer to blame.
+	// rebuilt says that the index was rebuilt for these jobs, so any further damage is in the chain.
 	rebuilt  bool
 	caughtUp bool
 	readOnly error // why the store cannot be written
 }
 
+// runRounds runs rounds until one has answered the jobs. It rebuilds a damaged index once.
 func (s *Store) runRounds(jobs []*job) error {
 	if s.halted != nil {
 		return s.halted
 	}
 	rebuild, rebuilt := false, false
 	for {
-		err := s.oneRound(jobs, rebuild, rebuilt)
+		err := s.runRound(jobs, rebuild, rebuilt)
 		rebuild = errors.Is(err, index.ErrDamaged) && !rebuilt
 		switch {
 		case rebuild:
@@ -55,7 +60,7 @@ func (s *Store) runRounds(jobs []*job) error {
 		case errors.Is(err, errAgain):
 			time.Sleep(RoundPause)
 		case errors.Is(err, chain.ErrLockTimeout) && index.AdvancedWithin(s.Dir, chain.LockTimeout):
-			// Nobody is stuck: others are taking turns at long work, and flock has passed this one over.
+			// Nothing is stuck. Other processes are sharing long work, and flock has not yet chosen this one.
 		default:
 			s.halted = s.backend.Fatal(err)
 			return cmp.Or(s.halted, err)
@@ -63,7 +68,7 @@ func (s *Store) runRounds(jobs []*job) error {
 	}
 }
 
-func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) (err error) {
+func (s *Store) runRound(jobs []*job, rebuild, rebuilt bool) (err error) {
 	r := &round{Store: s, rebuilt: rebuilt}
 	if err := r.openLog(); err != nil {
 		return err
@@ -81,7 +86,7 @@ func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) (err error) {
 	defer func() {
 		s.rounds++
 		if s.pace.tick(); s.index != nil && (s.pace.busy() || r.index.ReadOnly()) {
-			r.index.Pause()
+			r.index.Suspend()
 		} else {
 			r.index.Close()
 		}
@@ -93,15 +98,16 @@ func (s *Store) oneRound(jobs []*job, rebuild, rebuilt bool) (err error) {
 	if err == nil || errors.Is(err, errAgain) {
 		s.index = r.index
 	}
-	// A write that failed has touched the chain too, and is no reason to suspect it.
+	// A failed write changes the chain file too. Saving the mark keeps that from looking like an outside edit.
 	if s.index != nil || r.caughtUp {
-		if unnoted := r.index.NoteChain(r.log.Mark()); unnoted != nil && err == nil && r.readOnly == nil {
-			s.warnUnwritten(unnoted)
+		if unsaved := r.index.SaveChainMark(r.log.Mark()); unsaved != nil && err == nil && r.readOnly == nil {
+			s.warnUnwritten(unsaved)
 		}
 	}
 	return err
 }
 
+// runJobs catches up, runs the views and then the updates, and commits.
 func (r *round) runJobs(jobs []*job) (err error) {
 	writes := slices.ContainsFunc(jobs, func(j *job) bool { return j.writes })
 	if writes {
@@ -118,7 +124,7 @@ func (r *round) runJobs(jobs []*job) (err error) {
 	}
 	defer r.session.End()
 	tip, current := r.session.Tip()
-	if tip.Records > r.at.Records {
+	if tip.Records > r.at.Records { // other servers have committed
 		r.advance(tip)
 		r.watcher.wake()
 	}
@@ -134,7 +140,7 @@ func (r *round) runJobs(jobs []*job) (err error) {
 		if r.flush() {
 			return errAgain
 		}
-		// The next round would only start over, so on a full disk this one does it all.
+		// The index cannot be written, so a next round would lose this progress. Finish now.
 		outbox.RefreshViews(tx, tx.Now, math.MaxInt)
 	}
 	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes || j.signs }) {
@@ -142,7 +148,7 @@ func (r *round) runJobs(jobs []*job) (err error) {
 			return err
 		}
 	}
-	// Readers go first, so that they see nothing that is not flushed.
+	// Views run first, so that they see no record that is not yet flushed.
 	for _, j := range jobs {
 		if !j.writes {
 			j.err = j.run(tx)
@@ -156,4 +162,109 @@ func (r *round) runJobs(jobs []*job) (err error) {
 		r.flushIfDue(tx.keepDerived)
 	}
 	return err
+}
+
+// ErrReadOnly is the cause when an update meets a store that this process may only read.
+var ErrReadOnly = errors.New("this command writes, and the store can only be read")
+
+// openLog takes the lock. If the store cannot be written, it takes a shared lock, for reading.
+func (r *round) openLog() (err error) {
+	if r.log, err = chain.Open(r.Dir); durable.Denied(err) {
+		r.readOnly = err
+		r.log, err = chain.OpenReadOnly(r.Dir)
+	}
+	return err
+}
+
+// refuseWrites answers the jobs that a read-only store cannot run, and returns the others.
+func (r *round) refuseWrites(jobs []*job) []*job {
+	if r.readOnly == nil {
+		return jobs
+	}
+	return slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool {
+		if j.writes {
+			j.err = readOnlyError{fault.Errorf(fault.IO, "%v: %v", ErrReadOnly, r.readOnly).
+				WithHint("Run it as the store's owner, on a file system that can be written.")}
+		}
+		return j.writes
+	})
+}
+
+// A readOnlyError is shown as a fault, and also matches [ErrReadOnly].
+type readOnlyError struct{ shown *fault.Error }
+
+func (e readOnlyError) Error() string   { return e.shown.Message }
+func (e readOnlyError) Unwrap() []error { return []error{e.shown, ErrReadOnly} }
+
+// write adds the records that are due, then those of each update, and commits them together.
+func (r *round) write(tx *Tx, jobs []*job) (err error) {
+	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
+		return err
+	}
+	all, err := tx.AddDue()
+	if err != nil {
+		return err
+	}
+	if !all {
+		if err := r.commit(tx.commit); err != nil {
+			return err
+		}
+		return errAgain
+	}
+	for _, j := range jobs {
+		switch {
+		case !j.writes:
+		case tx.moreDue:
+			j.err = errPostponed
+		default:
+			j.err = tx.Try(j.run)
+		}
+	}
+	return r.commit(tx.commit)
+}
+
+// commit makes the records durable. Nothing after that may fail the round, or its jobs would run twice.
+func (r *round) commit(c *chain.Commit) error {
+	if len(c.Entries()) == 0 {
+		return nil
+	}
+	sealed, err := c.Seal(r.logKey.Private)
+	if err != nil {
+		return err
+	}
+	// If the commit is not made, the round fails, and its tables are dropped.
+	r.note(c)
+	if _, local := r.backend.(folder); local && len(c.Entries()) >= maxRoundRecords {
+		err = r.appendAndIndex(c, sealed)
+	} else {
+		err = r.session.Commit(c, sealed)
+	}
+	if err != nil {
+		return err
+	}
+	_ = r.logKey.FinishRotation() // if it fails, the next commit tries again
+	r.watcher.wake()
+	return nil
+}
+
+func (r *round) note(c *chain.Commit) {
+	entries := c.Entries()
+	for i := range entries {
+		lineindex.Note(r.index, &entries[i])
+	}
+	r.advance(c.Tip())
+}
+
+// appendAndIndex readies the index on one core while another writes a large commit. The index is
+// written only once the commit is flushed, so that it is never ahead of the chain.
+func (r *round) appendAndIndex(c *chain.Commit, sealed []byte) error {
+	appended := make(chan error, 1)
+	go func() { appended <- r.session.Commit(c, sealed) }()
+	wait := sync.OnceValue(func() error { return <-appended })
+	r.markFlushed()
+	err := index.Catch(func() error { return r.index.FlushAfter(wait) })
+	if wait() == nil {
+		r.afterFlush(err)
+	}
+	return wait()
 }

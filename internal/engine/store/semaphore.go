@@ -12,20 +12,20 @@ import (
 	"github.com/gofrs/flock"
 )
 
-// locksDir has a file for each lock that is held. They are for work that is too long for the log's
-// own lock, and the kernel frees those of a process that dies.
+// locksDir has a file for each named lock that is held. These locks are for work that takes too long to do
+// under the log's lock. The kernel frees those of a process that dies.
 const locksDir = "locks"
 
-// ErrTaken says that others hold a lock, or every place of a semaphore.
+// ErrTaken says that others hold a lock, or every permit of a semaphore.
 var ErrTaken = errors.New("the lock is taken")
 
-// A Semaphore bounds how many do one thing at once, over all the processes that use a store's folder.
+// A Semaphore limits how many callers do one thing at once, across all processes that use a store's folder.
 type Semaphore struct {
 	Name string
 	Size int
 }
 
-// TryAcquire takes the named lock and a place in each semaphore, or takes nothing and fails with
+// TryAcquire takes the named lock and a permit of each semaphore, or takes nothing and fails with
 // [ErrTaken]. The lock also keeps out the other servers of a shared log.
 func (s *Store) TryAcquire(name string, semaphores ...Semaphore) (release func(), err error) {
 	dir := filepath.Join(s.Dir, locksDir)
@@ -68,8 +68,8 @@ func (s Semaphore) try(dir string) (unlock func(), err error) {
 	return unlock, err
 }
 
-// tryLockFile deletes the file before it unlocks. Whoever had opened it by then may still get its
-// lock, and so must check that the name leads to the same file.
+// tryLockFile locks a file that is deleted just before it is unlocked. A process that had already opened it
+// can then lock the deleted file, so each checks that the path still leads to the file that it locked.
 func tryLockFile(path string) (unlock func(), err error) {
 	lock := flock.New(path)
 	if locked, err := lock.TryLock(); err != nil || !locked {

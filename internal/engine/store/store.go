@@ -1,8 +1,14 @@
-// Package store is where decisions meet the disk: lock, catch up, decide, commit.
+// Package store runs transactions on a log. Start with [Store.View] and [Store.Update].
 //
-// Every operation takes the log's lock, brings the index to the chain's end and to the present
-// time, and runs a function on the tables. Whatever records that function adds are sealed and
-// flushed as one commit before it is told so. Goroutines that arrive together share the commit.
+// A transaction runs in a round, which is one holding of the log's lock:
+//
+//  1. Lock the log (round.go).
+//  2. Catch up: bring the index to the end of the chain and to the present time (catchup.go).
+//  3. Decide: run the caller's function, which reads the tables and adds records (tx.go).
+//  4. Commit: seal those records and flush them. Only then does the caller get its answer.
+//
+// Goroutines that arrive together share one round and one flush, which is group commit (group.go).
+// A [Backend] says where commits and blobs go.
 package store
 
 import (
@@ -26,11 +32,11 @@ import (
 
 // Options are what a store takes from its process.
 type Options struct {
-	// Now (RFC 3339) and Seed stand in for the clock and for chance, in a test store only.
+	// Now (RFC 3339) and Seed replace the clock and the random generator, in a test store only.
 	Now, Seed string
-	// Progress, if set, hears how many of the chain's bytes a long catch-up has read.
+	// Progress, if set, is told how many of the chain's bytes a long catch-up has read.
 	Progress func(done, total int64)
-	// Warn, if set, hears of a failure that costs only time. Neither is called under the lock.
+	// Warn, if set, is told of a failure that only makes the store slower. Neither is called under the lock.
 	Warn func(error)
 	// Backend is where commits and blobs go. The default is the store's own folder.
 	Backend Backend
@@ -52,19 +58,19 @@ type Store struct {
 	warn     func(error)
 	backend  Backend
 	run      func([]*job) error // runs a group of jobs
-	queue    queue
+	group    groupCommit
 	watcher  watcher
 
-	// The rest belongs to whoever leads the queue.
+	// The rest is used only by the goroutine that leads the current round.
 	index    *index.Index // as the last round closed it
 	ownKeyID string       // of log.pub
 	logKey   keyring.LogKey
 	rounds   int64
-	scrubbed int64 // the line that was last checked in passing
-	warned   bool
+	scrubbed int64 // the line that [round.scrub] checked last
+	warned   bool  // that the index cannot be written
 	pace     pace
 	checked  checked
-	halted   error // why a mirror has stopped for good
+	halted   error // why the store has stopped for good; see [Backend.Fatal]
 }
 
 // Identity is what a log's first two records say, which never changes.

@@ -9,6 +9,7 @@ import (
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/lineindex"
+	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -24,7 +25,7 @@ type Tx struct {
 	checked checked
 
 	keepDerived bool
-	owing       bool  // AddDue has left some for a later round
+	moreDue     bool  // AddDue has left records for a later round
 	wake        int64 // when Await must look again at the latest
 }
 
@@ -69,10 +70,10 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 	return tx.commit.Add(tx.Now, c.Encoded)
 }
 
-// Grow makes room for so many records, whose bodies have so many bytes in all.
+// Grow reserves memory for the given number of records, whose bodies have size bytes in all.
 func (tx *Tx) Grow(records, size int) { tx.commit.Grow(records, size) }
 
-// Try runs part of an update, and takes back what it added if it fails.
+// Try runs part of an update, and rolls that part back if it fails.
 func (tx *Tx) Try(f func(*Tx) error) error {
 	before := len(tx.commit.Entries())
 	err := tx.Index.Try(func() error { return f(tx) })
@@ -85,8 +86,8 @@ func (tx *Tx) Try(f func(*Tx) error) error {
 // Next returns the seq of the next record to be added.
 func (tx *Tx) Next() int64 { return tx.Tip().Records }
 
-// Added returns a record that was added in this round, or nil. Its hash is final only once the
-// update has returned, which is when this may still be called.
+// Added returns a record that was added in this round, or nil. It may still be called after the update has
+// returned, and only then is the hash final.
 func (tx *Tx) Added(seq int64) *chain.Entry {
 	if seq < tx.tip.Records {
 		return nil
@@ -94,7 +95,7 @@ func (tx *Tx) Added(seq int64) *chain.Entry {
 	return &tx.commit.Entries()[seq-tx.tip.Records]
 }
 
-// Line returns a line of the chain, checked against the hash that was noted when it was linked.
+// Line returns a line of the chain, checked against the hash that the index has for it.
 func (tx *Tx) Line(seq int64) []byte {
 	if e := tx.Added(seq); e != nil {
 		return e.Line
@@ -144,8 +145,8 @@ func (tx *Tx) WalkBack(seq int64, visit func(seq int64, body record.Body) (more 
 	}
 }
 
-// readLine blames the index for a line that is not as noted. If the chain is at fault, the rebuild
-// then says so, to this writer and to every later one.
+// readLine reports a line that does not have its hash as damage to the index. If it is really the chain that
+// was changed, the rebuild says so, to this writer and to every later one.
 func readLine(t table.Tables, r io.ReaderAt, seq int64) []byte {
 	place := lineindex.Find(t, seq)
 	line := make([]byte, place.Length+1)
@@ -156,4 +157,24 @@ func readLine(t table.Tables, r io.ReaderAt, seq int64) []byte {
 		index.Damaged("a line of the chain is not as it was")
 	}
 	return line[:place.Length]
+}
+
+// AddDue adds the records that must come before any other: the ends of leases that have run out, so that a
+// clock that steps back cannot revive them, and the cancellations for revoked signers. It adds at most what
+// fits in one round, and reports whether that was all. No other update runs until it is.
+func (tx *Tx) AddDue() (all bool, err error) {
+	tx.moreDue = true
+	for _, due := range []func(table.Tables, int64, int) []record.Body{outbox.Lapses, outbox.Cancellations} {
+		records := due(tx, tx.Now, maxRoundRecords)
+		for _, body := range records {
+			if err := tx.Add(body); err != nil {
+				return false, err
+			}
+		}
+		if len(records) == maxRoundRecords {
+			return false, nil
+		}
+	}
+	tx.moreDue = false
+	return true, nil
 }

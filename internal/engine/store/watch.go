@@ -17,13 +17,14 @@ import (
 )
 
 const (
-	// Timers stand still while a machine sleeps, and miss steps of the clock.
-	longestNap = 5 * time.Second
-	// The kernel allows a user only so many watches (128 on Linux); waiters beyond them look often.
-	unwatchedNap = 40 * time.Millisecond
-	// Every commit wakes every waiter. So that a crowd of them takes little from those who work, each
-	// leaves up to so long for each of the others between two of its tries.
-	restEach = 400 * time.Microsecond
+	// Timers stop while a machine is suspended and miss steps of the clock, so no sleep is longer than this.
+	maxSleep = 5 * time.Second
+	// The kernel limits the watches of one user (128 on Linux). A waiter that gets none polls at this
+	// interval.
+	pollInterval = 40 * time.Millisecond
+	// Every commit wakes every waiter. So that many waiters do not slow down the workers, each first pauses
+	// for a random time: up to this long for every other waiter.
+	jitterPerWaiter = 400 * time.Microsecond
 )
 
 // Await runs try, as a view or an update, until it reports that it is done, it fails, or wait has
@@ -33,24 +34,25 @@ func (s *Store) Await(ctx context.Context, wait time.Duration, do func(func(*Tx)
 	var changed <-chan struct{}
 	for {
 		var done bool
-		var nap time.Duration
+		var timeout time.Duration
 		err := do(func(tx *Tx) (err error) {
-			tx.wake = tx.Now + longestNap.Milliseconds()
+			tx.wake = tx.Now + maxSleep.Milliseconds()
 			if done, err = try(tx); done || wait <= 0 {
 				return err
 			}
-			nap = clock.Millis(min(tx.wake, outbox.NextChange(tx, tx.Now)) - tx.Now)
+			timeout = clock.Millis(min(tx.wake, outbox.NextChange(tx, tx.Now)) - tx.Now)
 			return err
 		})
 		if err != nil || done || s.ChainOnly() || !time.Now().Before(deadline) {
 			return err
 		}
-		// Watching costs, so it starts only after a first miss, and that try is then made again.
+		// Starting a watch is slow, so it is done only after the first try has failed. That try is then
+		// repeated.
 		if changed != nil {
 			if !s.watcher.working() {
-				nap = min(nap, unwatchedNap)
+				timeout = min(timeout, pollInterval)
 			}
-			if err := s.watcher.sleep(ctx, changed, min(nap, time.Until(deadline))); err != nil {
+			if err := s.watcher.sleep(ctx, changed, min(timeout, time.Until(deadline))); err != nil {
 				return err
 			}
 		}
@@ -67,25 +69,25 @@ type watcher struct {
 	asleep  atomic.Int64
 }
 
-// sleep returns after a change, or at the latest after nap.
-func (w *watcher) sleep(ctx context.Context, changed <-chan struct{}, nap time.Duration) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, nap, errRested)
+// sleep returns after a change, or at the latest after timeout.
+func (w *watcher) sleep(ctx context.Context, changed <-chan struct{}, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errTimeout)
 	defer cancel()
 	defer w.asleep.Add(-1)
 	if others := w.asleep.Add(1) - 1; others > 0 {
-		clock.Pause(ctx, rand.N(time.Duration(others)*restEach)) //nolint:gosec // It only spreads the tries out.
+		clock.Pause(ctx, rand.N(time.Duration(others)*jitterPerWaiter)) //nolint:gosec // It only spreads the tries out.
 	}
 	select {
 	case <-ctx.Done():
 	case <-changed:
 	}
-	if err := context.Cause(ctx); !errors.Is(err, errRested) {
+	if err := context.Cause(ctx); !errors.Is(err, errTimeout) {
 		return err
 	}
 	return nil
 }
 
-var errRested = errors.New("the nap is over")
+var errTimeout = errors.New("the wait is over")
 
 func (w *watcher) next(dir string) <-chan struct{} {
 	w.mu.Lock()

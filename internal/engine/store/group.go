@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"errors"
 	"runtime"
@@ -20,17 +21,18 @@ func (s *Store) Attest(f func(*Tx, ed25519.PrivateKey) error) error {
 	return s.do(&job{run: func(tx *Tx) error { return f(tx, s.logKey.Private) }, signs: true})
 }
 
+// A job is one call of View, Update or Attest.
 type job struct {
 	run    func(*Tx) error
 	writes bool
-	signs  bool
+	signs  bool // it needs the log key
 	err    error
-	turn   chan bool // true: lead the next round; false: done
+	lead   chan bool // receives true if this job must lead the next round, or false once another has run it
 }
 
-// A queue gathers the jobs that arrive during one round for the next, so that they share its lock
-// and its flush. The first in line leads a round, on its own goroutine.
-type queue struct {
+// A groupCommit collects the jobs that arrive during one round, so that they share the lock and the flush of
+// the next. The first of them leads that round: it runs them all on its own goroutine.
+type groupCommit struct {
 	mu      sync.Mutex
 	waiting []*job
 	busy    bool
@@ -38,54 +40,51 @@ type queue struct {
 
 func (s *Store) do(j *job) error {
 	for {
-		if err := s.joinRound(j); !errors.Is(err, errPostponed) {
+		if err := s.joinGroup(j); !errors.Is(err, errPostponed) {
 			return err
 		}
 	}
 }
 
-func (s *Store) joinRound(j *job) error {
-	q := &s.queue
-	j.turn = make(chan bool, 1)
-	q.mu.Lock()
-	q.waiting = append(q.waiting, j)
-	if !q.busy {
-		q.busy = true
-		j.turn <- true
+func (s *Store) joinGroup(j *job) error {
+	g := &s.group
+	j.lead = make(chan bool, 1)
+	g.mu.Lock()
+	g.waiting = append(g.waiting, j)
+	if !g.busy {
+		g.busy = true
+		j.lead <- true
 	}
-	q.mu.Unlock()
-	if lead := <-j.turn; !lead {
+	g.mu.Unlock()
+	if lead := <-j.lead; !lead {
 		return j.err
 	}
 
 	if s.pace.busy() {
 		runtime.Gosched() // requests that are nearly here join this round; on one core, none would
 	}
-	q.mu.Lock()
-	jobs := q.waiting
-	q.waiting = nil
-	q.mu.Unlock()
+	g.mu.Lock()
+	jobs := g.waiting
+	g.waiting = nil
+	g.mu.Unlock()
 	err := errAbandoned
-	defer func() { q.finish(jobs, err) }()
+	defer func() { g.finish(jobs, err) }()
 	err = s.run(jobs)
-	if err != nil {
-		return err
-	}
-	return j.err
+	return cmp.Or(err, j.err)
 }
 
 // finish answers a round's jobs and passes the lead on. It is deferred, so that a panic in one job
 // does not leave the others waiting for ever.
-func (q *queue) finish(jobs []*job, err error) {
+func (g *groupCommit) finish(jobs []*job, err error) {
 	for _, j := range jobs {
 		if err != nil {
 			j.err = err
 		}
-		j.turn <- false
+		j.lead <- false
 	}
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.busy = len(q.waiting) > 0; q.busy {
-		q.waiting[0].turn <- true
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.busy = len(g.waiting) > 0; g.busy {
+		g.waiting[0].lead <- true
 	}
 }

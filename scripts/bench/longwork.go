@@ -10,11 +10,11 @@ import (
 
 func rebuildRow(b *bench) error {
 	dropIndex := func(s *site) error { return os.RemoveAll(filepath.Join(s.dir, index.File)) }
-	return b.chore("rebuild", dropIndex, "status")
+	return b.longWork("rebuild", dropIndex, "status")
 }
 
 func checkpointRow(b *bench) error {
-	return b.chore("first checkpoint", (*site).warm, "chain", "checkpoint")
+	return b.longWork("first checkpoint", (*site).warm, "chain", "checkpoint")
 }
 
 // crowd returns the side that runs a command many times at once.
@@ -30,8 +30,8 @@ func (s *site) crowd(args ...string) side {
 	}
 }
 
-// chore times long work while other users keep submitting. If one times out, the row fails.
-func (b *bench) chore(name string, prepare func(*site) error, args ...string) error {
+// longWork times long work while other users keep submitting. If one times out, the row fails.
+func (b *bench) longWork(name string, prepare func(*site) error, args ...string) error {
 	small, large, err := b.freshHistories()
 	if err != nil {
 		return err
