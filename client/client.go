@@ -1,4 +1,3 @@
-// Package client is irin's operations on a server.
 package client
 
 import (
@@ -11,7 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"os"
 	"strings"
@@ -21,18 +19,19 @@ import (
 
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
 
 const (
-	// answerTime covers the longest wait, the lock's time-out and the gate's.
-	answerTime = 3 * time.Minute
-	// doubtTime is how long a request that may have arrived is repeated, to learn what came of it.
-	doubtTime = 20 * time.Second
-	// wholeTime also covers the largest file, and ends an answer that stalls half way.
-	wholeTime = 15 * time.Minute
+	// answerTimeout covers the longest wait, the lock's time-out and the gate's.
+	answerTimeout = 3 * time.Minute
+	// lostAnswerPatience is how long a request that may have arrived is repeated, to learn what came of it.
+	lostAnswerPatience = 20 * time.Second
+	// requestTimeout also covers the largest file, and ends an answer that stalls half way.
+	requestTimeout = 15 * time.Minute
 )
 
 // A bound is the most that an answer may hold, so that a server cannot fill its client's memory.
@@ -49,8 +48,8 @@ func boundFor(request []byte) bound {
 	return bound{bytes: usualAnswer.bytes + 8*len(request), elements: usualAnswer.elements + len(request)/64}
 }
 
-// A Client is a connection to a server. It repeats a request whose answer was lost, under the same
-// secret, so that a write is made once.
+// A Client is a connection to a server, and is safe for concurrent use. It repeats a request whose
+// answer was lost, with the same idempotency key, so that a write is made once.
 type Client struct {
 	// Patience is how long to keep trying a server that cannot be reached at all. The default is not to.
 	Patience time.Duration
@@ -60,7 +59,8 @@ type Client struct {
 	http  *http.Client
 }
 
-// New returns a client of the server at a URL. caFile, if not empty, replaces the system's roots.
+// New returns a client of the server at a URL, which must be https unless it is on this machine. If
+// caFile is not empty, its PEM certificates are trusted in place of the system's. New makes no request.
 func New(server, token, caFile string) (*Client, error) {
 	u, err := url.Parse(server)
 	switch {
@@ -69,12 +69,12 @@ func New(server, token, caFile string) (*Client, error) {
 	case u.Scheme == "http" && !IsLoopback(u.Hostname()):
 		return nil, fault.Errorf(Usage, "plain http would show the token and every handle to the network").WithHint("Use https.")
 	case token == "" || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return nil, fault.Errorf(Unauthorized, "IRIN_TOKEN does not hold a token")
+		return nil, fault.Errorf(Unauthorized, "the token is empty, or has characters that no token has")
 	}
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig: &tls.Config{MinVersion: tls.VersionTLS12}, TLSHandshakeTimeout: 10 * time.Second,
-		ResponseHeaderTimeout: answerTime, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 64, DisableCompression: true,
+		ResponseHeaderTimeout: answerTimeout, IdleConnTimeout: time.Minute, MaxIdleConnsPerHost: 64, DisableCompression: true,
 	}
 	if caFile != "" {
 		if transport.TLSClientConfig.RootCAs, err = readRoots(caFile); err != nil {
@@ -82,15 +82,9 @@ func New(server, token, caFile string) (*Client, error) {
 		}
 	}
 	return &Client{base: strings.TrimRight(server, "/"), token: token, http: &http.Client{
-		Transport: transport, Timeout: wholeTime,
+		Transport: transport, Timeout: requestTimeout,
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
-}
-
-// IsLoopback reports whether a host is this machine, by its spelling alone.
-func IsLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
 func readRoots(path string) (*x509.CertPool, error) {
@@ -111,7 +105,7 @@ func readRoots(path string) (*x509.CertPool, error) {
 func (c *Client) Do(ctx context.Context, op *Spec, request, answer any) error {
 	switch request := request.(type) {
 	case *Upload:
-		return c.upload(ctx, op, request, answer.(*record.File)) //nolint:forcetypeassert // The operation's types say so.
+		return c.upload(ctx, op, request, answer.(*File)) //nolint:forcetypeassert // The operation's types say so.
 	case *Download:
 		return c.download(ctx, op, request, answer.(*io.ReadCloser)) //nolint:forcetypeassert // As above.
 	case *ClaimRequest:
@@ -219,7 +213,7 @@ func (c *Client) repeat(ctx context.Context, try func() error) error {
 			return err
 		}
 		if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" {
-			patience = max(patience, doubtTime)
+			patience = max(patience, lostAnswerPatience)
 		}
 		if firstFailure.IsZero() {
 			firstFailure = time.Now()
@@ -229,4 +223,77 @@ func (c *Client) repeat(ctx context.Context, try func() error) error {
 		}
 		clock.Pause(ctx, pause)
 	}
+}
+
+// spool copies r to a nameless file, and returns that with its size.
+func spool(r io.Reader) (*os.File, int64, error) {
+	file, err := durable.Nameless()
+	if err != nil {
+		return nil, 0, err
+	}
+	size, err := io.Copy(file, io.LimitReader(r, record.MaxEvidence+1))
+	if err == nil && size > record.MaxEvidence {
+		err = record.ErrFileTooLarge
+	}
+	if err == nil {
+		_, err = file.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, size, nil
+}
+
+// upload spools the content, so that it can be sent again.
+func (c *Client) upload(ctx context.Context, op *Spec, req *Upload, kept *File) error {
+	request, err := encode(req)
+	if err != nil {
+		return err
+	}
+	file, size, err := spool(req.Content)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	header := http.Header{RequestHeader: {string(request)}, "Content-Type": {"application/octet-stream"}}
+	err = c.repeat(ctx, func() error {
+		response, err := c.post(ctx, op.Path, header, io.NewSectionReader(file, 0, size))
+		if err != nil {
+			return err
+		}
+		return decode(response, kept, smallAnswer)
+	})
+	if err != nil {
+		return err
+	}
+	// A worker key may sign this hash, so it is not taken on the server's word.
+	return kept.Verify(io.NewSectionReader(file, 0, size))
+}
+
+// download hands nothing on before all of it has been checked.
+func (c *Client) download(ctx context.Context, op *Spec, req *Download, content *io.ReadCloser) error {
+	body, err := encode(req)
+	if err != nil {
+		return err
+	}
+	var file *os.File
+	err = c.repeat(ctx, func() error {
+		response, err := c.post(ctx, op.Path, http.Header{"Content-Type": {"application/json"}}, bytes.NewReader(body))
+		if err != nil {
+			return err
+		}
+		defer response.Close()
+		if file, _, err = spool(response); errors.Is(err, io.ErrUnexpectedEOF) {
+			return lost{err}
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := req.File.Verify(io.NewSectionReader(file, 0, req.File.Size+1)); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	*content = file
+	return nil
 }

@@ -2,7 +2,6 @@ package client
 
 import (
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/rules/record"
 )
 
 // The operations on documents, and on hands' requests to remember a text.
@@ -44,7 +43,7 @@ type Doc struct {
 	Version int64         `json:"version"` // 0 if it has none
 	AtMS    int64         `json:"at_ms,omitzero"`
 	By      *directive.ID `json:"by,omitzero"` // the directive whose hand wrote it, if not the operator
-	File    *record.File  `json:"file,omitzero"`
+	File    *File         `json:"file,omitzero"`
 	Text    *string       `json:"text,omitzero"`
 }
 

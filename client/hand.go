@@ -1,13 +1,65 @@
 package client
 
 import (
+	"context"
 	"fmt"
+	"io"
 
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/base/canon"
-	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
+
+// A Hand makes the requests of whoever holds a run's handle.
+type Hand struct {
+	Conn Conn
+	Hold
+}
+
+// Speak records one thing that the hand says or does, and returns the directive as it then stands.
+func (h Hand) Speak(ctx context.Context, speech Speech) (Entry, error) {
+	changed, err := Speak.Do(ctx, h.Conn, SpeakRequest{Hold: h.Hold, Speech: speech})
+	return changed.Entry, err
+}
+
+// Say records progress or spending. Spending more than was accepted ends the run, with [OverBudget].
+func (h Hand) Say(ctx context.Context, say Say) (Entry, error) {
+	return h.Speak(ctx, Speech{Say: &say})
+}
+
+// Attach uploads a file, and declares it as an artifact of the run. It needs the verb report.
+func (h Hand) Attach(ctx context.Context, name string, content io.Reader) (Entry, error) {
+	artifact, err := h.Keep(ctx, name, content)
+	if err != nil {
+		return Entry{}, err
+	}
+	return h.Speak(ctx, Speech{Attach: &artifact})
+}
+
+// Keep puts an artifact in evidence, for an [Account] to name. A bad name is refused before the upload.
+func (h Hand) Keep(ctx context.Context, name string, content io.Reader) (artifact Artifact, err error) {
+	artifact.Name = name
+	if err := record.CheckArtifactName(name); err != nil {
+		return artifact, err
+	}
+	artifact.File, err = PutEvidence.Do(ctx, h.Conn, Upload{Hold: h.Hold, Artifact: true, Content: content})
+	return artifact, err
+}
+
+// Account returns an account that has the report, which goes into evidence unless it is short text.
+func (h Hand) Account(ctx context.Context, report io.Reader) (Account, error) {
+	text, file, err := record.InlineOrFile(report, func(r io.Reader) (File, error) {
+		return PutEvidence.Do(ctx, h.Conn, Upload{Hold: h.Hold, Content: r})
+	})
+	if err != nil {
+		return Account{}, err
+	}
+	return Account{Report: text, ReportFile: file}, nil
+}
+
+// Doc reads a document or a shelf of the run's tenant.
+func (h Hand) Doc(ctx context.Context, name string) (Doc, error) {
+	return ShowDoc.Do(ctx, h.Conn, DocRequest{Scope: h.Scope, ID: h.ID, Handle: h.Handle, Name: name})
+}
 
 // The operations of a hand during its run.
 var (
@@ -19,15 +71,15 @@ var (
 
 // A Speech is one thing that a hand says or does. Exactly one field is set.
 type Speech struct {
-	Say      *Say             `json:"say,omitzero"`
-	Accept   *int64           `json:"accept,omitzero"`
-	Attach   *record.Artifact `json:"attach,omitzero"` // in evidence already
-	Message  *Message         `json:"message,omitzero"`
-	Progress *string          `json:"progress,omitzero"`
-	Remember *Remember        `json:"remember,omitzero"`
+	Say      *Say      `json:"say,omitzero"`
+	Accept   *int64    `json:"accept,omitzero"`
+	Attach   *Artifact `json:"attach,omitzero"` // in evidence already
+	Message  *Message  `json:"message,omitzero"`
+	Progress *string   `json:"progress,omitzero"`
+	Remember *Remember `json:"remember,omitzero"`
 }
 
-// A Say is a word on progress.
+// A Say reports progress or spending. QuietForMS allows one silence of that length.
 type Say struct {
 	Text       string `json:"text,omitzero"`
 	Spent      int64  `json:"spent,omitzero"`     // the run's total
@@ -35,23 +87,8 @@ type Say struct {
 	QuietForMS int64  `json:"quiet_for_ms,omitzero"`
 }
 
-// Record returns the say as the chain has it, with a total, in a run that has spent so much before.
-func (s *Say) Record(before int64) (record.Say, error) {
-	say := record.Say{Text: s.Text, Spent: s.Spent, QuietForMS: s.QuietForMS}
-	switch {
-	case s.AddSpent == 0:
-	case s.Spent != 0:
-		return say, fault.Errorf(Usage, "a say has a total spent or an amount to add, not both")
-	case s.AddSpent < 0 || s.AddSpent > canon.MaxInt-before:
-		return say, fault.Errorf(OutOfRange, "the amount to add is %d, but must be 0 to %d", s.AddSpent, canon.MaxInt-before)
-	default:
-		say.Spent = before + s.AddSpent
-	}
-	return say, nil
-}
-
-// Fell says so if the say's total is below the run's, as when a hand reports each step's cost for a
-// total. A total of 0 is no report.
+// Fell returns a warning if the say's total is below the run's, which happens when a hand gives each
+// step's cost as the total. Otherwise it returns "".
 func (s *Say) Fell(run *Run) string {
 	if run == nil || s.Spent == 0 || s.Spent >= run.Spent {
 		return ""
@@ -79,19 +116,19 @@ type SpeakRequest struct {
 
 // A Transcript is what a pool hand printed and would have turned in, with its files in evidence.
 type Transcript struct {
-	Log  *record.File    `json:"log,omitzero"`
-	Cut  int64           `json:"cut,omitzero"`
-	Work *record.Account `json:"work,omitzero"`
+	Log  *File    `json:"log,omitzero"`
+	Cut  int64    `json:"cut,omitzero"`
+	Work *Account `json:"work,omitzero"`
 }
 
 // StopRequest ends a pool hand's run without a delivery. If the run has ended already, only the
 // transcript is recorded.
 type StopRequest struct {
 	Hold
-	Cause      record.Cause `json:"cause"`
-	Reason     string       `json:"reason"`
-	Return     bool         `json:"return,omitzero"`
-	Transcript Transcript   `json:"transcript,omitzero"`
+	Cause      Cause      `json:"cause"`
+	Reason     string     `json:"reason"`
+	Return     bool       `json:"return,omitzero"`
+	Transcript Transcript `json:"transcript,omitzero"`
 }
 
 // LogRequest adds to what a running pool hand has printed. Offset makes a repeat harmless.

@@ -4,21 +4,21 @@ import (
 	"crypto/ed25519"
 	"slices"
 
-	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/keyfile"
 )
 
 // The operations on keys.
 var (
 	ListKeys  = read[Empty, List[Key]]("keys/list", Auditors|Producers|Workers|AnyTenant, "List the public keys")
-	EnrollKey = write[record.Enroll, Key]("keys/enroll", OperatorOnly, "Enrol a key")
-	RevokeKey = write[record.Revoke, Revoked]("keys/revoke", OperatorOnly, "Revoke a key")
+	EnrollKey = write[EnrollKeyRequest, Key]("keys/enroll", OperatorOnly, "Enrol a key")
+	RevokeKey = write[RevokeKeyRequest, Revoked]("keys/revoke", OperatorOnly, "Revoke a key")
 )
 
 // A Key is a public key that the chain has named.
 type Key struct {
 	KeyID   string            `json:"kid"`
 	Name    string            `json:"name"`
-	Role    record.KeyRole    `json:"role"`
+	Role    KeyRole           `json:"role"`
 	Status  string            `json:"status"` // active, revoked, or for a log key retired
 	Tenants []string          `json:"tenants"`
 	Public  ed25519.PublicKey `json:"pubkey_b64"`
@@ -40,4 +40,40 @@ const (
 type Revoked struct {
 	Key
 	Cancelled int64 `json:"cancelled"` // directives
+}
+
+// ReadPublicKey reads an Ed25519 public key from a PEM file, such as a store's keys/signer.pub.
+func ReadPublicKey(path string) (ed25519.PublicKey, error) { return keyfile.ReadPublic(path) }
+
+// ReadPrivateKey reads an Ed25519 private key from a PEM file, which only its owner may be able to read.
+func ReadPrivateKey(path string) (ed25519.PrivateKey, error) { return keyfile.ReadPrivate(path) }
+
+// The operations on tokens.
+var (
+	ListTokens  = read[Empty, List[Token]]("tokens/list", Auditors, "List the tokens")
+	CreateToken = write[TokenRequest, Token]("tokens/create", OperatorOnly, "Make a token")
+	RevokeToken = write[RevokeTokenRequest, Token]("tokens/revoke", OperatorOnly, "Revoke a token")
+)
+
+// A Token is a token, as the operator sees it.
+type Token struct {
+	ID          string    `json:"id"` // the start of its hash
+	Name        string    `json:"name,omitzero"`
+	Role        TokenRole `json:"role"`
+	Tenant      string    `json:"tenant,omitzero"`
+	CreatedAtMS int64     `json:"created_at_ms"`
+	Revoked     bool      `json:"revoked"`
+	Secret      string    `json:"token,omitzero"` // only in the answer that makes it
+}
+
+// TokenRequest makes a token. A producer's or a worker's is for the default tenant unless one is named.
+type TokenRequest struct {
+	Name   string    `json:"name,omitzero"`
+	Role   TokenRole `json:"role"`
+	Tenant string    `json:"tenant,omitzero"`
+}
+
+// RevokeTokenRequest names a token by its name, its ID or a unique prefix of that.
+type RevokeTokenRequest struct {
+	ID string `json:"id"`
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/rules/record"
 )
 
 // The operations on directives and their runs.
@@ -26,7 +25,7 @@ var (
 	Extend         = write[ExtendRequest, Changed]("outbox/extend", OperatorOnly, "Add to a directive's limits")
 	ShowRun        = read[RunRequest, RunRow]("runs/show", Auditors|Producers|Holders, "Read a run")
 	ListRuns       = read[RunsRequest, List[RunRow]]("runs/list", Auditors|Producers, "List runs")
-	PutEvidence    = idempotent[Upload, record.File]("evidence/put", Holders, "Keep a file for a record to name")
+	PutEvidence    = idempotent[Upload, File]("evidence/put", Holders, "Keep a file for a record to name")
 	GetEvidence    = read[Download, io.ReadCloser]("evidence/get", Auditors|Producers|Holders, "Read a file that a directive's records name")
 )
 
@@ -81,14 +80,14 @@ type Appended struct {
 // ClaimRequest opens runs.
 type ClaimRequest struct {
 	Scope
-	ID       string      `json:"id,omitzero"` // this directive, and not the next in turn
-	Topic    string      `json:"topic,omitzero"`
-	Limit    int         `json:"limit"`
-	LeaseMS  int64       `json:"lease_ms"`
-	WaitMS   int64       `json:"wait_ms,omitzero"`
-	Worker   string      `json:"worker"`
-	Estimate int64       `json:"estimate,omitzero"`
-	Hand     record.Hand `json:"hand"`
+	ID       string   `json:"id,omitzero"` // this directive, and not the next in line
+	Topic    string   `json:"topic,omitzero"`
+	Limit    int      `json:"limit"`
+	LeaseMS  int64    `json:"lease_ms"`
+	WaitMS   int64    `json:"wait_ms,omitzero"`
+	Worker   string   `json:"worker"`
+	Estimate int64    `json:"estimate,omitzero"`
+	Hand     HandKind `json:"hand"`
 	// Lane limits a pool hand to one lane.
 	Lane directive.Lane `json:"lane,omitzero"`
 }
@@ -108,15 +107,15 @@ type HeartbeatRequest struct {
 // artifacts that the run has declared are added to it.
 type AckRequest struct {
 	Hold
-	Account    record.Account    `json:"account"`
-	Statement  *record.Statement `json:"statement,omitzero"`
-	Transcript Transcript        `json:"transcript,omitzero"` // of a pool hand
+	Account    Account    `json:"account"`
+	Statement  *Statement `json:"statement,omitzero"`
+	Transcript Transcript `json:"transcript,omitzero"` // of a pool hand
 }
 
 // OperatorAckRequest closes a directive on the operator's word.
 type OperatorAckRequest struct {
 	Target
-	Account record.Account `json:"account"`
+	Account Account `json:"account"`
 }
 
 // NackRequest gives work back.
@@ -141,7 +140,7 @@ type CancelRequest struct {
 // ExtendRequest adds to a directive's limits.
 type ExtendRequest struct {
 	Target
-	record.Extension
+	Extension
 }
 
 // Changed answers a request about one directive.
@@ -204,6 +203,48 @@ type Upload struct {
 // A Download names a file in a directive's evidence.
 type Download struct {
 	Target
-	Handle string      `json:"handle,omitzero"` // as in a [ShowRequest]
-	File   record.File `json:"file"`
+	Handle string `json:"handle,omitzero"` // as in a [ShowRequest]
+	File   File   `json:"file"`
+}
+
+// The operations on queues.
+var (
+	ShowQueue  = read[QueueRequest, QueueSteps]("queues/show", Auditors|Producers, "Read a queue and its steps")
+	ListQueues = read[QueueRequest, List[Queue]]("queues/list", Auditors|Producers, "List queues")
+)
+
+// A Backlog says whether anything that a pool could claim is staged, or soon will be.
+type Backlog struct {
+	Waiting bool `json:"waiting"`
+}
+
+// A Lane is a lane's slots.
+type Lane struct {
+	Name  directive.Lane `json:"name"`
+	Slots int            `json:"slots"`
+	Taken int            `json:"taken"`
+}
+
+// A Queue is where a queue stands.
+type Queue struct {
+	Name  string         `json:"name"`
+	Lane  directive.Lane `json:"lane"`
+	State string         `json:"state"` // waiting, running, between steps, stopped or drained
+	Slot  bool           `json:"holds_slot"`
+	Steps int64          `json:"steps"`
+	Done  int64          `json:"done"`
+	Head  *directive.ID  `json:"head"` // the first step that is not final
+}
+
+// QueueRequest lists a tenant's queues, or with a name the steps of one, in order.
+type QueueRequest struct {
+	Scope
+	Page
+	Name string `json:"name,omitzero"`
+}
+
+// QueueSteps is a queue and a page of its steps.
+type QueueSteps struct {
+	Queue Queue     `json:"queue"`
+	Steps List[Row] `json:"steps"`
 }

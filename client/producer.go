@@ -13,19 +13,19 @@ import (
 // The operations of the producer, and of the operator who controls it.
 var (
 	ShowProducer    = read[Empty, Producer]("producer/show", Auditors, "Read the producer's state and spend")
-	AddSentinel     = write[record.Sentinel, record.Sentinel]("sentinels/add", OperatorOnly, "Load a sentinel")
-	RemoveSentinel  = write[record.Unload, record.Sentinel]("sentinels/remove", OperatorOnly, "Unload a sentinel")
+	AddSentinel     = write[Sentinel, Sentinel]("sentinels/add", OperatorOnly, "Load a sentinel")
+	RemoveSentinel  = write[RemoveSentinelRequest, Sentinel]("sentinels/remove", OperatorOnly, "Unload a sentinel")
 	ListEscalations = read[EscalationsRequest, List[Escalation]]("escalations/list", Auditors, "List escalations")
 	AddEscalation   = write[EscalateRequest, Escalation]("escalations/add", OperatorOnly, "Add an escalation")
 	RetryEscalation = write[EscalationRequest, Escalation]("escalations/retry", OperatorOnly, "Put an escalation back in line")
-	SetArmKey       = write[record.ArmKey, Producer]("arm/key", OperatorOnly, "Enrol or revoke an arming key")
+	SetArmKey       = write[ArmKey, Producer]("arm/key", OperatorOnly, "Enrol or revoke an arming key")
 	StageArm        = write[StageArmRequest, Challenge]("arm/stage", OperatorOnly, "Store a challenge")
 	ConfirmArm      = write[ConfirmArmRequest, Producer]("arm/confirm", OperatorOnly, "Arm, given the challenge's signature")
-	Disarm          = write[record.Disarm, Producer]("arm/disarm", OperatorOnly, "Disarm")
+	Disarm          = write[DisarmRequest, Producer]("arm/disarm", OperatorOnly, "Disarm")
 	Acknowledge     = write[Empty, Producer]("producer/acknowledge", OperatorOnly, "Clear an overshoot")
-	ClaimWriter     = write[record.WriterClaim, Empty]("producer/claim", OperatorOnly, "Take the writer claim")
-	RenewWriter     = write[record.WriterRenew, Empty]("producer/renew", OperatorOnly, "Renew the writer claim")
-	ReleaseWriter   = write[record.WriterRelease, Empty]("producer/release", OperatorOnly, "Give up the writer claim")
+	ClaimWriter     = write[ClaimWriterRequest, Empty]("producer/claim", OperatorOnly, "Take the writer claim")
+	RenewWriter     = write[RenewWriterRequest, Empty]("producer/renew", OperatorOnly, "Renew the writer claim")
+	ReleaseWriter   = write[ReleaseWriterRequest, Empty]("producer/release", OperatorOnly, "Give up the writer claim")
 	Observe         = write[ObserveRequest, Observed]("producer/observe", OperatorOnly, "Report a sentinel's alarms")
 	Reserve         = write[ReserveRequest, Reserved]("producer/reserve", OperatorOnly, "Reserve spend for the next escalation")
 	Settle          = write[SettleRequest, Escalation]("producer/settle", OperatorOnly, "Settle a council call")
@@ -34,16 +34,16 @@ var (
 // Producer is the state of a store's producer and its money.
 type Producer struct {
 	guard.Limits
-	Day       string            `json:"day"`
-	Today     guard.Micros      `json:"today_micros"` // settled or reserved
-	InFlight  guard.Micros      `json:"in_flight_micros"`
-	LossBound guard.Micros      `json:"loss_bound_micros"`
-	Overshoot *int64            `json:"overshoot_seq"`
-	Arm       *ActiveArm        `json:"active_arm"`
-	ArmLapsed bool              `json:"arm_lapsed,omitzero"` // an arm's window is over, and no record says so yet
-	Writer    *guard.Writer     `json:"writer"`              // if its claim is live
-	Sentinels []record.Sentinel `json:"sentinels"`
-	ArmKeys   []record.ArmKey   `json:"arm_keys"`
+	Day       string        `json:"day"`
+	Today     guard.Micros  `json:"today_micros"` // settled or reserved
+	InFlight  guard.Micros  `json:"in_flight_micros"`
+	LossBound guard.Micros  `json:"loss_bound_micros"`
+	Overshoot *int64        `json:"overshoot_seq"`
+	Arm       *ActiveArm    `json:"active_arm"`
+	ArmLapsed bool          `json:"arm_lapsed,omitzero"` // an arm's window is over, and no record says so yet
+	Writer    *guard.Writer `json:"writer"`              // if its claim is live
+	Sentinels []Sentinel    `json:"sentinels"`
+	ArmKeys   []ArmKey      `json:"arm_keys"`
 }
 
 // An ActiveArm is the permission to spend, and who gave it.
@@ -73,7 +73,7 @@ type EscalationsRequest struct {
 // EscalateRequest adds the operator's own escalation. An empty ID gets a new one.
 type EscalateRequest struct {
 	Scope
-	record.Alarm
+	Alarm
 }
 
 // EscalationRequest names an escalation.
@@ -102,9 +102,9 @@ type ConfirmArmRequest struct {
 
 // ObserveRequest gives all the alarms of one run of a sentinel.
 type ObserveRequest struct {
-	Holder   string         `json:"holder"`
-	Sentinel string         `json:"sentinel"`
-	Alarms   []record.Alarm `json:"alarms"`
+	Holder   string  `json:"holder"`
+	Sentinel string  `json:"sentinel"`
+	Alarms   []Alarm `json:"alarms"`
 }
 
 // Observed says which alarms were new.

@@ -20,6 +20,83 @@ type (
 	Voucher = record.Voucher
 	// A Memory is a hand's request that a text be remembered.
 	Memory = record.Memory
+	// A Statement is a worker key's signature on an account. [AckRequest.Sign] makes one.
+	Statement = record.Statement
+	// A GateVerdict is what the gate's command said of an account.
+	GateVerdict = record.Verdict
+	// A HandKind says how a run's worker was started.
+	HandKind = record.Hand
+	// A Cause is why a run ended.
+	Cause = record.Cause
+	// A TokenRole is what a token may do.
+	TokenRole = record.TokenRole
+	// A KeyRole is what an enrolled key may sign.
+	KeyRole = record.KeyRole
+	// A Sentinel is a command that watches for trouble.
+	Sentinel = record.Sentinel
+	// An Alarm is what a sentinel prints.
+	Alarm = record.Alarm
+	// A RaisedAlarm is an Alarm with its Sentinel and Tenant.
+	RaisedAlarm = record.Escalation
+	// An ArmKey is an OpenSSH Key that may arm the producer, with its Name and whether it is Revoked.
+	ArmKey = record.ArmKey
+)
+
+// These requests are recorded on the chain as they are sent.
+type (
+	// EnrollKeyRequest gives a public Key a Name and a Role, for some Tenants or for all.
+	EnrollKeyRequest = record.Enroll
+	// RevokeKeyRequest has a KeyID and a Reason.
+	RevokeKeyRequest = record.Revoke
+	// RemoveSentinelRequest has the sentinel's Name.
+	RemoveSentinelRequest = record.Unload
+	// DisarmRequest has a Reason.
+	DisarmRequest = record.Disarm
+	// ClaimWriterRequest names the Holder of the writer claim.
+	ClaimWriterRequest = record.WriterClaim
+	// RenewWriterRequest names the Holder of the writer claim.
+	RenewWriterRequest = record.WriterRenew
+	// ReleaseWriterRequest names the Holder of the writer claim.
+	ReleaseWriterRequest = record.WriterRelease
+)
+
+// The kinds of hand. A free hand claims for itself, as a [Worker] does; irin starts the others.
+const (
+	FreeHand       = record.Free
+	ConfinedHand   = record.Confined
+	NetworkedHand  = record.Networked
+	UnconfinedHand = record.Unconfined
+)
+
+// The causes for which a run ends.
+const (
+	CauseDelivered     = record.Delivered
+	CauseGateRefused   = record.GateRefused
+	CauseNacked        = record.Nacked
+	CauseExited        = record.Exited
+	CauseSilence       = record.Silence
+	CauseBudget        = record.Budget
+	CauseCeiling       = record.Ceiling
+	CauseCancelled     = record.Cancelled
+	CauseInterrupted   = record.Interrupted
+	CauseOperatorAcked = record.OperatorAcked
+)
+
+// The roles of a token, and of a key.
+const (
+	AsProducer = record.AsProducer
+	AsWorker   = record.AsWorker
+	AsAuditor  = record.AsAuditor
+	AsOperator = record.AsOperator
+
+	SignerKey = record.Signer
+	WorkerKey = record.Worker
+)
+
+// Who vouches for a run's kind of hand.
+const (
+	ByClaimer   = record.ByClaimer
+	ByWorkerKey = record.ByWorkerKey
 )
 
 // The statuses of a directive.

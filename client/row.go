@@ -11,7 +11,6 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/rules/record"
 )
 
 // A Row is a directive and where it stands, in the one shape that users see everywhere.
@@ -32,7 +31,7 @@ type Row struct {
 	EnvelopeJSONCanonical Quoted              `json:"envelope_json_canonical"`
 	Signature             directive.Signature `json:"signature"`
 	WorkerProvenance      Provenance          `json:"worker_provenance"`
-	Account               *record.Account     `json:"account"`
+	Account               *Account            `json:"account"`
 	Run                   *Run                `json:"run"`
 }
 
@@ -48,7 +47,7 @@ func (q *Quoted) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// Order decodes the row's envelope.
+// Order decodes the row's envelope without checking its signature, which [Row.Verify] does.
 func (r *Row) Order() (order directive.Envelope, err error) {
 	err = json.Unmarshal(r.Envelope, &order)
 	return order, err
@@ -59,7 +58,7 @@ func (r *Row) Signed() directive.Signed {
 	return directive.Signed{Envelope: r.Envelope, Signature: r.Signature}
 }
 
-// Agrees refuses a row that says anything other than its verified envelope does.
+// Agrees refuses a row whose own fields differ from its verified envelope.
 func (r *Row) Agrees(order directive.Envelope) error {
 	if r.ID != order.ID || r.Tenant != order.Tenant || r.InResponseTo != order.InResponseTo ||
 		r.Verdict != order.Verdict || r.Authority != order.Authority || r.CreatedAtMS != order.CreatedAtMS ||
@@ -78,29 +77,29 @@ type Provenance struct {
 
 // A Run is one attempt at a directive.
 type Run struct {
-	Attempt       int64             `json:"attempt"`
-	Worker        string            `json:"worker"`
-	Hand          record.Hand       `json:"hand"`
-	HandVouchedBy Voucher           `json:"hand_vouched_by"`
-	OpenedAtMS    int64             `json:"opened_at_ms"`
-	LeaseUntilMS  int64             `json:"lease_until_ms"`
-	ClosedAtMS    *int64            `json:"closed_at_ms"`
-	DurationMS    int64             `json:"duration_ms"` // so far, if it is open
-	Outcome       *string           `json:"outcome"`
-	EndCause      *record.Cause     `json:"end_cause"`
-	Reason        string            `json:"reason,omitzero"`
-	Accepted      int64             `json:"accepted,omitzero"`
-	Spent         int64             `json:"spent,omitzero"`
-	Artifacts     []record.Artifact `json:"artifacts,omitempty"`
-	Output        *Output           `json:"output,omitzero"`
-	Gate          *record.Verdict   `json:"gate,omitzero"`
-	ClaimHash     chain.Hash        `json:"claim_sha256"` // of the claim's line, which a worker key signs
+	Attempt       int64        `json:"attempt"`
+	Worker        string       `json:"worker"`
+	Hand          HandKind     `json:"hand"`
+	HandVouchedBy Voucher      `json:"hand_vouched_by"`
+	OpenedAtMS    int64        `json:"opened_at_ms"`
+	LeaseUntilMS  int64        `json:"lease_until_ms"`
+	ClosedAtMS    *int64       `json:"closed_at_ms"`
+	DurationMS    int64        `json:"duration_ms"` // so far, if it is open
+	Outcome       *string      `json:"outcome"`
+	EndCause      *Cause       `json:"end_cause"`
+	Reason        string       `json:"reason,omitzero"`
+	Accepted      int64        `json:"accepted,omitzero"`
+	Spent         int64        `json:"spent,omitzero"`
+	Artifacts     []Artifact   `json:"artifacts,omitempty"`
+	Output        *Output      `json:"output,omitzero"`
+	Gate          *GateVerdict `json:"gate,omitzero"`
+	ClaimHash     chain.Hash   `json:"claim_sha256"` // of the claim's line, which a worker key signs
 }
 
 // Output is what a pool hand printed.
 type Output struct {
-	Log *record.File `json:"log,omitzero"`
-	Cut int64        `json:"cut,omitzero"` // bytes that were not kept
+	Log *File `json:"log,omitzero"`
+	Cut int64 `json:"cut,omitzero"` // bytes that were not kept
 }
 
 // A RunRow is a run with the directive that it belongs to.
@@ -108,10 +107,10 @@ type RunRow struct {
 	ID     directive.ID `json:"id"`
 	Tenant string       `json:"tenant"`
 	Run
-	Account *record.Account `json:"account"`
+	Account *Account `json:"account"`
 }
 
-// An Entry is a row and what is left of its leash, as of NowMS.
+// An Entry is a row and how much of its limits is used, as of NowMS.
 type Entry struct {
 	Row    Row    `json:"row"`
 	Limits Limits `json:"limits"`

@@ -16,7 +16,6 @@ import (
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/retry"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/spend"
 )
@@ -205,12 +204,12 @@ func (p *Producer) try(ctx context.Context, reserved client.Reserved) error {
 
 // settle retries while the store is busy or unreachable, since the reply is paid for.
 func (p *Producer) settle(ctx context.Context, req client.SettleRequest) error {
-	window, done := retry.Window(ctx, retry.Patience)
+	window, done := client.RetryWindow(ctx, client.RetryPatience)
 	defer done()
 	repeated := false
-	e, err := retry.Do(window, func(ctx context.Context) (client.Escalation, error) {
+	e, err := client.Retry(window, func(ctx context.Context) (client.Escalation, error) {
 		e, err := client.Settle.Do(ctx, p.Service, req)
-		if retry.Passing(err) && !repeated {
+		if client.Temporary(err) && !repeated {
 			repeated = true
 			p.Warn("the call is not settled yet, and that is being tried again: %v", err)
 		}

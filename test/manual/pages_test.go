@@ -75,7 +75,7 @@ func TestLinksResolve(t *testing.T) {
 func TestTheREADMELinksToEveryPageAndExample(t *testing.T) {
 	t.Parallel()
 	readme := pages(t)["README.md"]
-	for name := range files(t, "docs/*.md", "examples/*") {
+	for name := range files(t, "docs/*.md", "examples/*.sh", "examples/*/*.go") {
 		assert.Contains(t, readme, "]("+name+")")
 	}
 }

@@ -72,7 +72,11 @@ func Remote() bool { return ServerFlag.IsSet() || ServerFlag.Value() != "" && !D
 
 // Dial returns a client of the server.
 func Dial() (*client.Client, error) {
-	return client.New(ServerFlag.Value(), strings.TrimSpace(os.Getenv("IRIN_TOKEN")), CAFlag.Value())
+	conn, err := client.New(ServerFlag.Value(), strings.TrimSpace(os.Getenv("IRIN_TOKEN")), CAFlag.Value())
+	if fault.Is(err, fault.Unauthorized) {
+		err = fault.Errorf(fault.Unauthorized, "IRIN_TOKEN does not hold a token")
+	}
+	return conn, err
 }
 
 // TrustedKeys returns the keys that [KeyFlag] names.

@@ -10,7 +10,6 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/supervisor"
 	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -87,7 +86,7 @@ func (s *session) signAccount(req *client.AckRequest) error {
 
 // account gathers what the flags hand in, and puts its files in evidence.
 func (s *session) account(hold client.Hold) (account record.Account, err error) {
-	hand := supervisor.Hand{Service: s.ops, Hold: hold}
+	hand := client.Hand{Conn: s.ops, Hold: hold}
 	if reportFileFlag.IsSet() {
 		err = s.readFrom(reportFileFlag.Value(), func(_ string, r io.Reader) (err error) {
 			account, err = hand.Account(s.Ctx, r)

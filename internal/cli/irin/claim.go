@@ -129,34 +129,21 @@ func runHeartbeat(s *session) error {
 		return err
 	}
 	ctx := whileChildOf(s.Ctx, parent)
-	for err == nil && ctx.Err() == nil {
-		err = s.awaitRenewal(ctx, req, renewed.Entry)
-		if err == nil && os.Getppid() == parent {
-			renewed, err = client.Heartbeat.Do(s.Ctx, s.ops, req)
+	for err == nil && renewed.Row.Run != nil {
+		renewing, stop := context.WithCancel(ctx)
+		run := client.NewLease(client.Hand{Conn: s.ops, Hold: hold}, renewed.Entry, clock.Millis(req.LeaseMS)).Keep(renewing)
+		<-run.Done()
+		stop()
+		if !errors.Is(context.Cause(run), client.ErrLeaseExpired) {
+			return nil
 		}
+		// The store has the last word on whether the lease is over. If it cannot be reached, this says why.
+		renewed, err = client.Heartbeat.Do(s.Ctx, s.ops, req)
 	}
-	runOver := errors.Is(err, errRunClosed) || fault.Is(err, fault.NotActionable) || fault.Is(err, fault.InvalidHandle)
-	if runOver || errors.Is(err, context.Canceled) {
+	if fault.Is(err, fault.NotActionable) || fault.Is(err, fault.InvalidHandle) {
 		return nil
 	}
 	return err
-}
-
-var errRunClosed = errors.New("the run closed")
-
-// awaitRenewal waits a third of the lease, unless the run closes first.
-func (s *session) awaitRenewal(ctx context.Context, req client.HeartbeatRequest, entry client.Entry) error {
-	attempt, due := entry.Row.Attempts, time.Now().Add(clock.Millis(req.LeaseMS)/3)
-	for time.Now().Before(due) {
-		var err error
-		entry, err = client.Show.Do(ctx, s.ops, client.ShowRequest{
-			Target: req.Target, Handle: req.Handle, AfterSeq: entry.LastSeq, WaitMS: time.Until(due).Milliseconds() + 1,
-		})
-		if err != nil || entry.Row.Status != client.Claimed || entry.Row.Attempts != attempt {
-			return cmp.Or(err, errRunClosed)
-		}
-	}
-	return nil
 }
 
 // whileChildOf returns a context that ends when the process is handed to another parent.

@@ -2,7 +2,6 @@ package irin
 
 import (
 	"cmp"
-	"context"
 	"io"
 	"os"
 	"path/filepath"
@@ -108,25 +107,20 @@ func messageCommand(verb fence.Action, summary string) *command {
 	}
 }
 
-// A caller is a hand's way to the store: through its supervisor, or with its own handle.
-type caller interface {
-	Call(context.Context, supervisor.Call, io.Reader) (supervisor.Answer, error)
-}
-
+// call reaches the store through the hand's supervisor, or else with its own handle.
 func (s *session) call(call supervisor.Call, content io.Reader) (supervisor.Answer, error) {
-	var hand caller = supervisor.Mailbox(os.Getenv(supervisor.MailboxVariable))
-	if os.Getenv(supervisor.MailboxVariable) == "" || os.Getenv("IRIN_HANDLE") != "" {
-		hold := client.Hold{Target: client.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
-		if hold.ID == "" || hold.Handle == "" {
-			return supervisor.Answer{}, fault.Errorf(fault.Usage, "this is no run: IRIN_ID and IRIN_HANDLE are not both set").
-				WithHint("Use it under `irin run`, or after `eval \"$(irin claim --export)\"`.")
-		}
-		if err := s.connect(); err != nil {
-			return supervisor.Answer{}, err
-		}
-		hand = supervisor.Hand{Service: s.ops, Hold: hold}
+	if dir := os.Getenv(supervisor.MailboxVariable); dir != "" && os.Getenv("IRIN_HANDLE") == "" {
+		return supervisor.Mailbox(dir).Call(call, content)
 	}
-	return hand.Call(s.Ctx, call, content)
+	hold := client.Hold{Target: client.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
+	if hold.ID == "" || hold.Handle == "" {
+		return supervisor.Answer{}, fault.Errorf(fault.Usage, "this is no run: IRIN_ID and IRIN_HANDLE are not both set").
+			WithHint("Use it under `irin run`, or after `eval \"$(irin claim --export)\"`.")
+	}
+	if err := s.connect(); err != nil {
+		return supervisor.Answer{}, err
+	}
+	return call.Do(s.Ctx, client.Hand{Conn: s.ops, Hold: hold}, content)
 }
 
 // speak prints nothing unless asked for JSON, since a pool hand's stdout is its report.

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/retry"
 	"github.com/irin/irin/internal/hand/supervisor"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -59,7 +59,7 @@ func runRun(s *session) error {
 	outcome, err := runner.RunOne(ctx)
 	s.warnOf(outcome)
 	switch {
-	case outcome.Row.Run == nil && ctx.Err() != nil && !retry.Passing(err):
+	case outcome.Row.Run == nil && ctx.Err() != nil && !client.Temporary(err):
 		return fault.Errorf(fault.NothingToClaim, "irin was interrupted before it had claimed anything")
 	case err != nil:
 		return err
@@ -143,7 +143,7 @@ func runPool(s *session) error {
 			_ = s.showOutcome(o)
 			_ = s.Out.Flush()
 		}
-		if retry.Passing(err) {
+		if client.Temporary(err) {
 			s.Report(fault.Classify(err).WithHint("The pool goes on."))
 		}
 	}}

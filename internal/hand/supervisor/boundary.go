@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/hand/sandbox"
@@ -25,7 +26,7 @@ const (
 type ending struct {
 	cause      record.Cause
 	reason     string
-	neverSpoke bool // it was stopped without ever having made a sound
+	neverSpoke bool // it was stopped before it had printed anything or made a call
 	// finished says that it exited 0, if only as it was being stopped.
 	finished bool
 }
@@ -66,10 +67,10 @@ func (u *run) watch(ctx context.Context) ending {
 func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 	ceiling, silence := s.ceiling().Add(-grace), s.silenceEnd()
 	switch {
-	case s.ended:
+	case s.lease.Ended != nil:
 		return ending{cause: record.Interrupted, reason: "its lease was lost"}, next
 	case !now.Before(ceiling):
-		end = ending{cause: record.Ceiling, reason: "it reached its ceiling of " + text.Duration(s.entry.Limits.CeilingMS)}
+		end = ending{cause: record.Ceiling, reason: "it reached its ceiling of " + text.Duration(s.lease.Entry.Limits.CeilingMS)}
 	case !now.Before(silence):
 		end = ending{cause: record.Silence, reason: "it was silent for " + text.Duration(silence.Sub(s.heard).Milliseconds())}
 	case silence.Before(ceiling):
@@ -100,8 +101,88 @@ func (u *run) exited(exit sandbox.Exit, err error) ending {
 		return ending{cause: record.Exited, reason: u.reason(err.Error())}
 	case exit == sandbox.Exit{}:
 		return ending{finished: true}
-	case exit.Signal != 0 && !time.Now().Before(u.snapshot().leaseEnd):
+	case exit.Signal != 0 && !time.Now().Before(u.snapshot().lease.Deadline):
 		return ending{cause: record.Interrupted, reason: "its lease could not be renewed"}
 	}
 	return ending{cause: record.Exited, reason: fmt.Sprint(exit)}
+}
+
+// state is what the goroutines of a run share. Its times are this machine's monotonic ones, so
+// that no step of a wall clock gives a hand more time.
+type state struct {
+	lease      client.LeaseState
+	began      time.Time
+	usedBefore int64
+
+	heard    time.Time
+	spoke    bool
+	called   time.Time // when it last made a call
+	quietEnd time.Time // of a silence that this call declared
+}
+
+// hearOutput ends a declared silence, unless the call that declared it may have overtaken the output.
+func (s *state) hearOutput() {
+	s.heard, s.spoke = time.Now(), true
+	if s.heard.Sub(s.called) > readLag {
+		s.quietEnd = time.Time{}
+	}
+}
+
+func (s *state) hearCall(quietFor time.Duration) {
+	now := time.Now()
+	s.heard, s.spoke, s.called, s.quietEnd = now, true, now, now.Add(quietFor)
+}
+
+// hear notes that the hand printed or made a call. If that ends a declared silence, a deadline comes
+// nearer, and watch must be woken.
+func (u *run) hear(note func(*state)) {
+	u.update(func(s *state) {
+		before := s.silenceEnd()
+		note(s)
+		if s.silenceEnd().Before(before) {
+			signal(u.changed)
+		}
+	})
+}
+
+func (s *state) ceiling() time.Time {
+	return s.began.Add(clock.Millis(s.lease.Entry.Limits.CeilingMS - s.usedBefore))
+}
+
+func (s *state) silenceEnd() time.Time {
+	if end := s.heard.Add(clock.Millis(s.lease.Entry.Limits.SilenceMS)); end.After(s.quietEnd) {
+		return end
+	}
+	return s.quietEnd
+}
+
+func (u *run) update(change func(*state)) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	change(&u.state)
+}
+
+func (u *run) snapshot() state {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.state
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// leaseChanged moves the deadline at which the reaper kills the hand, so that a supervisor that is
+// frozen, asleep or cut off from the store leaves no hand running without a lease.
+func (u *run) leaseChanged(lease client.LeaseState) {
+	u.update(func(s *state) {
+		if lease.Deadline.After(s.lease.Deadline) {
+			u.box.KillAt(time.Until(lease.Deadline))
+		}
+		s.lease = lease
+	})
+	signal(u.changed)
 }

@@ -3,36 +3,39 @@ package supervisor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/retry"
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// close records how the run ended, with all that its hand left. It waits out a store that is busy or
-// away: for long if the hand has finished its work, and else while the lease lasts.
+// close records how the run ended, with all that its hand left. It retries while the store is busy or
+// unreachable: for long if the hand has finished its work, and else while the lease lasts.
 func (u *run) close(ctx context.Context, end ending, mailbox *mailbox) (client.Entry, error) {
-	patience := retry.Patience
+	patience := client.RetryPatience
 	if end.cause != "" {
-		patience = time.Until(u.snapshot().leaseEnd)
+		patience = time.Until(u.snapshot().lease.Deadline)
 	}
-	window, done := retry.Window(ctx, patience)
+	window, done := client.RetryWindow(ctx, patience)
 	defer done()
-	_, _ = retry.Do(window, func(ctx context.Context) (client.Empty, error) { return client.Empty{}, u.says.flush(ctx, u) })
+	_, _ = client.Retry(window, func(ctx context.Context) (client.Empty, error) { return client.Empty{}, u.says.flush(ctx, u) })
 	u.output.masked.End(end.cause != "")
 
 	var transcript client.Transcript
 	if head, cut := u.output.all.Start(); len(head) > 0 {
-		log, err := retry.Do(window, func(ctx context.Context) (record.File, error) { return u.hand.put(ctx, u.output.log()) })
+		log, err := client.Retry(window, func(ctx context.Context) (record.File, error) {
+			return client.PutEvidence.Do(ctx, u.Service, client.Upload{Hold: u.hand.Hold, Content: u.output.log()})
+		})
 		if err != nil {
 			return client.Entry{}, err
 		}
 		transcript.Log, transcript.Cut = &log, cut
 	}
-	account, err := retry.Do(window, func(ctx context.Context) (record.Account, error) { return u.account(ctx, mailbox, end.cause != "") })
+	account, err := client.Retry(window, func(ctx context.Context) (record.Account, error) { return u.account(ctx, mailbox, end.cause != "") })
 	if err != nil && end.cause == "" {
 		end = ending{cause: record.Exited, reason: u.reason("its report could not be taken: " + err.Error())}
 	}
@@ -52,7 +55,7 @@ func (u *run) close(ctx context.Context, end ending, mailbox *mailbox) (client.E
 		transcript.Work = &account
 	}
 	stop := client.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.neverSpoke, Transcript: transcript}
-	stopped, err := retry.Do(window, func(ctx context.Context) (client.Changed, error) { return client.Stop.Do(ctx, u.Service, stop) })
+	stopped, err := client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Stop.Do(ctx, u.Service, stop) })
 	if err == nil {
 		err = u.ownRun(context.WithoutCancel(ctx), &stopped.Entry)
 	}
@@ -109,10 +112,52 @@ func (u *run) deliver(window context.Context, account record.Account, transcript
 	if u.WorkerKey != nil {
 		// The latest answer has the artifacts. The envelope is the one that was checked.
 		row := u.claimed.Row
-		row.Run = u.snapshot().entry.Row.Run
+		row.Run = u.snapshot().lease.Entry.Row.Run
 		if err := req.Sign(&row, u.WorkerKey); err != nil {
 			return client.Changed{}, err
 		}
 	}
-	return retry.Do(window, func(ctx context.Context) (client.Changed, error) { return client.Ack.Do(ctx, u.Service, req) })
+	return client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Ack.Do(ctx, u.Service, req) })
+}
+
+// lostReport reports whether the store lacks a finished report for having been out of reach: either
+// it still is, or it took the run's live log for an orphan's meanwhile, and has no room for more.
+func (u *run) lostReport(ctx context.Context, run *client.Run, closing error) bool {
+	if closing != nil {
+		return client.Temporary(closing)
+	}
+	if run.EndCause == nil || *run.EndCause != record.Silence {
+		return false
+	}
+	own, err := client.ShowRun.Do(ctx, u.Service, client.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: run.Attempt})
+	return err != nil || own.Account == nil
+}
+
+// rescue saves the report, unless it is empty, in a file that outlasts the scratch folder, and says where.
+func (u *run) rescue(mailbox *mailbox) string {
+	path, err := u.saveReport(mailbox)
+	switch {
+	case err != nil:
+		return fmt.Sprintf("the report of %s did not reach the store, and could not be saved: %v", u.claimed.Row.ID, err)
+	case path == "":
+		return ""
+	}
+	return fmt.Sprintf("the report of %s did not reach the store, and is saved in %s", u.claimed.Row.ID, path)
+}
+
+func (u *run) saveReport(mailbox *mailbox) (path string, err error) {
+	report, err := u.report(mailbox, false)
+	if err != nil {
+		return "", err
+	}
+	defer report.Close()
+	file, err := os.CreateTemp("", "irin-report-")
+	if err != nil {
+		return "", err
+	}
+	size, err := io.Copy(file, io.LimitReader(report, record.MaxEvidence))
+	if err = errors.Join(err, file.Close()); err != nil || size == 0 {
+		return "", errors.Join(err, os.Remove(file.Name()))
+	}
+	return file.Name(), nil
 }

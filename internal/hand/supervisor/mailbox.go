@@ -22,7 +22,7 @@ import (
 // A pool hand has no sockets, and Node and Python close the descriptors that it inherits. So
 // `irin hand` reaches the supervisor through files, in a folder of the scratch folder:
 //
-//	requests       a FIFO, to which the caller writes its call's name and LF
+//	requests    a FIFO, to which the caller writes its call's name and LF
 //	NAME/call   the call as a line of JSON, then the content of any file
 //	NAME/answer the answer, which the supervisor writes
 //	NAME/done   a FIFO, to which the supervisor then writes a byte
@@ -99,7 +99,7 @@ func (m *mailbox) serve(ctx context.Context, answer answerer) {
 	}
 }
 
-// take serves one call, and reports whether the mailbox is still open. A caller who has spoiled its
+// take serves one call, and reports whether the mailbox is still served. A caller who has spoiled its
 // own folder goes unanswered.
 func (m *mailbox) take(ctx context.Context, dir string, answer answerer) bool {
 	m.mu.Lock()
@@ -173,8 +173,8 @@ func (m *mailbox) close() {
 // A Mailbox is a pool hand's way to its supervisor: the folder that [MailboxVariable] names.
 type Mailbox string
 
-// Call is [Hand.Call], made by the supervisor.
-func (m Mailbox) Call(_ context.Context, call Call, content io.Reader) (answer Answer, err error) {
+// Call is [Call.Do], made by the supervisor.
+func (m Mailbox) Call(call Call, content io.Reader) (answer Answer, err error) {
 	requests, err := os.OpenFile(filepath.Join(string(m), requestsFile), os.O_WRONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return answer, fault.Errorf(fault.NotActionable, "no run is listening at $%s: %v", MailboxVariable, err).

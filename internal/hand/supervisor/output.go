@@ -61,7 +61,7 @@ func (o *output) stream(isStdout bool) io.Writer {
 	return stream{o, o.masked.To(&o.all)}
 }
 
-// Write never waits for a reader, and counts what the masking holds back as a sound, so that
+// Write never waits for a reader, and counts what the masking holds back as output, so that
 // neither can make a hand look silent.
 func (s stream) Write(p []byte) (int, error) {
 	s.heard()
@@ -73,7 +73,7 @@ func (s stream) Write(p []byte) (int, error) {
 
 // relay passes the output on while the run lasts. What it returns waits until the echo has shown
 // the last of it, or has proved to be stuck.
-func (o *output) relay(ctx context.Context, hand Hand, echo io.Writer) (finish func()) {
+func (o *output) relay(ctx context.Context, hand client.Hand, echo io.Writer) (finish func()) {
 	go pass(ctx, o.more[0], o.toLiveLog(ctx, hand))
 	if echo == nil {
 		return func() {}
@@ -116,7 +116,7 @@ func pass(ctx context.Context, more chan struct{}, send sender) {
 }
 
 // toLiveLog sends the start. What follows it is not known until the run ends.
-func (o *output) toLiveLog(ctx context.Context, hand Hand) sender {
+func (o *output) toLiveLog(ctx context.Context, hand client.Hand) sender {
 	sent := 0
 	return func() error {
 		for head, cut := o.all.Start(); ; {
@@ -127,7 +127,7 @@ func (o *output) toLiveLog(ctx context.Context, hand Hand) sender {
 			if len(page) == 0 {
 				return nil
 			}
-			if _, err := client.WriteLog.Do(ctx, hand.Service, client.LogRequest{Hold: hand.Hold, Offset: int64(sent), Data: page}); err != nil {
+			if _, err := client.WriteLog.Do(ctx, hand.Conn, client.LogRequest{Hold: hand.Hold, Offset: int64(sent), Data: page}); err != nil {
 				return err
 			}
 			sent += len(page)

@@ -11,18 +11,21 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/retry"
 )
 
-// drainPoll is how long a draining pool waits for work before it asks again whether any is left.
-const drainPoll = 50 * time.Millisecond
+const (
+	// longPoll is how long one claim waits for work.
+	longPoll = 30 * time.Second
+	// drainPoll is how long a draining pool waits for work before it asks again whether any is left.
+	drainPoll = 50 * time.Millisecond
+)
 
 // A Pool runs a fresh hand for each directive, as many at once as the lanes have slots for.
 type Pool struct {
 	*Runner
 	// Drain ends the pool when nothing is left to try.
 	Drain bool
-	// Report hears of each run as it ends, one at a time, and of trouble that the pool rides out.
+	// Report is called as each run ends, one at a time, and for each failure that does not stop the pool.
 	Report func(Outcome, error)
 
 	running     atomic.Int64
@@ -49,8 +52,8 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 			defer p.running.Add(-1)
 			outcome, err := u.supervise(ctx)
 			p.note(u, outcome, err)
-			// What stopped this run from starting or closing would only burn the next one's attempts.
-			if err != nil && !retry.Passing(err) {
+			// What stopped this run from starting or closing would only use up the next one's attempts.
+			if err != nil && !client.Temporary(err) {
 				p.fail(err)
 				stop()
 			}
@@ -75,7 +78,7 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 			return u, nil
 		case ctx.Err() != nil:
 			return nil, nil //nolint:nilerr // The end of ctx is how a pool is told to stop.
-		case retry.Passing(err) && !p.Drain:
+		case client.Temporary(err) && !p.Drain:
 			p.note(nil, Outcome{}, err)
 			clock.Pause(ctx, 2*retryAfter)
 		case !fault.Is(err, fault.NothingToClaim):

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,7 +13,9 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/secret"
+	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -20,18 +23,19 @@ import (
 // A run is one attempt under supervision.
 type run struct {
 	*Runner
-	hand    Hand // speaks for the process, which never learns the handle
+	lease   *client.Lease
+	hand    client.Hand // speaks for the process, which never learns the handle
 	claimed client.Entry
 	box     *sandbox.Sandbox
 	output  *output
 	says    says
-	texts   *secret.Series // those in its calls, which the mailbox serves one at a time
+	texts   *secret.Series // masks the texts of its calls, which the mailbox serves one at a time
 	// reportCut is how many bytes the report lacks, once the run is closed.
 	reportCut int64
 
 	mu      sync.Mutex
 	state   state
-	changed chan struct{} // wakes the watch over the boundaries
+	changed chan struct{} // wakes watch
 }
 
 func newRun(r *Runner, entry client.Entry) *run {
@@ -39,8 +43,10 @@ func newRun(r *Runner, entry client.Entry) *run {
 	hold := client.Hold{Target: client.Target{Scope: r.Claim.Scope, ID: row.ID.String()}, Handle: row.WorkerProvenance.OpaqueHandle}
 	row.WorkerProvenance.OpaqueHandle = ""
 	now := time.Now()
-	u := &run{Runner: r, hand: Hand{Service: r.Service, Hold: hold}, claimed: entry, changed: make(chan struct{}, 1)}
-	u.state = state{entry: entry, began: now, usedBefore: entry.Limits.UsedMS, heard: now, leaseEnd: leaseEnd(now, entry)}
+	u := &run{Runner: r, hand: client.Hand{Conn: r.Service, Hold: hold}, claimed: entry, changed: make(chan struct{}, 1)}
+	u.lease = client.NewLease(u.hand, entry, clock.Millis(r.Claim.LeaseMS))
+	u.lease.OnChange = u.leaseChanged
+	u.state = state{lease: u.lease.State(), began: now, usedBefore: entry.Limits.UsedMS, heard: now}
 	u.output = newOutput(r.Secrets, func() { u.hear((*state).hearOutput) })
 	u.texts, u.says.log = r.Secrets.Series(), u.output.stream(false)
 	return u
@@ -48,24 +54,24 @@ func newRun(r *Runner, entry client.Entry) *run {
 
 // supervise takes a claimed run to its end. Closing it must outlast ctx, which only interrupts the hand.
 func (u *run) supervise(ctx context.Context) (Outcome, error) {
-	lasting, done := context.WithCancel(context.WithoutCancel(ctx))
+	background, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
 	order, err := TrustedOrder(&u.claimed.Row, u.Signers, u.Claim)
 	if err == nil {
 		u.box, err = sandbox.Open(u.policy(order))
 	}
 	if err != nil {
-		return u.abandon(lasting, err)
+		return u.abandon(background, err)
 	}
-	defer func() { _ = u.box.Close() }() // its reaper sees to the rest, even if this fails
+	defer func() { _ = u.box.Close() }() // the reaper cleans up even if this fails
 
 	mailbox, err := openMailbox(u.box)
 	if err != nil {
-		return u.abandon(lasting, err)
+		return u.abandon(background, err)
 	}
 	defer mailbox.close()
 	command, err := u.command(order, mailbox)
-	u.box.KillAt(time.Until(u.state.leaseEnd))
+	u.box.KillAt(time.Until(u.state.lease.Deadline))
 	if err == nil {
 		err = u.box.Start(command)
 	}
@@ -74,12 +80,11 @@ func (u *run) supervise(ctx context.Context) (Outcome, error) {
 		return Outcome{Entry: entry}, err
 	}
 	if err != nil {
-		return u.abandon(lasting, err)
+		return u.abandon(background, err)
 	}
-	go u.renew(lasting)
-	go u.follow(lasting)
-	go mailbox.serve(lasting, u.answer)
-	finishEcho := u.output.relay(lasting, u.hand, u.Echo)
+	u.lease.Keep(background)
+	go mailbox.serve(background, u.answer)
+	finishEcho := u.output.relay(background, u.hand, u.Echo)
 	defer finishEcho()
 
 	end := u.watch(ctx)
@@ -89,7 +94,7 @@ func (u *run) supervise(ctx context.Context) (Outcome, error) {
 		err = errors.New("the run's end was answered with no run")
 	}
 	outcome := Outcome{Entry: entry, Tail: u.output.tail(), ReportCut: u.reportCut, Fell: u.says.fell}
-	if end.finished && u.lostReport(lasting, entry.Row.Run, err) {
+	if end.finished && u.lostReport(background, entry.Row.Run, err) {
 		outcome.Rescued = u.rescue(mailbox)
 	}
 	return outcome, err
@@ -133,4 +138,40 @@ func (u *run) command(order directive.Envelope, mailbox *mailbox) (sandbox.Comma
 		command.Dir = u.WorkDir
 	}
 	return command, err
+}
+
+// prompt is for an agent that takes its task on stdin.
+func prompt(order directive.Envelope, entry client.Entry) string {
+	return "Do this one job, print your report, and exit.\n\n" + Describe(order, entry)
+}
+
+// Describe puts a newly claimed order in plain words.
+func Describe(order directive.Envelope, entry client.Entry) string {
+	var f text.Fields
+	f.Add("Job:", "%s", order.Job)
+	if order.Scope != nil {
+		f.Add("Subject:", "%s", order.Scope.Subject)
+		f.Add("You may only:", "%s", text.Join(order.Scope.AllowedActions))
+	}
+	f.Add("Why:", "%s", order.Rationale)
+	f.Add("Stop when:", "%s", order.StopCondition)
+	f.Add("Hand in:", "%s", order.ReturnExpectation)
+	limits := entry.Limits
+	if run := entry.Row.Run; run.Hand == record.Free {
+		limits.SilenceMS = run.LeaseUntilMS - entry.NowMS
+	}
+	f.Add("Time:", "%s at most, and no silence of over %s",
+		text.Duration(limits.CeilingMS-limits.UsedMS), text.Duration(limits.SilenceMS))
+	if accepted := entry.Row.Run.Accepted; accepted > 0 {
+		f.Add("Budget:", "%d %s", accepted, order.Terms.BudgetUnit)
+	}
+	if entry.Row.LastError != nil {
+		f.Add("Last attempt:", "%s", *entry.Row.LastError)
+	}
+	return f.String()
+}
+
+// variable returns an environment entry. One cannot hold a NUL; the row on stdin has the exact text.
+func variable(name, value string) string {
+	return name + "=" + strings.ReplaceAll(value, "\x00", "\ufffd")
 }

@@ -1,5 +1,6 @@
 // Package supervisor runs a command as the hand of a directive: it claims, confines, renews the
-// lease, stops the hand at its boundary, and closes the run.
+// lease, stops the hand at its boundary, and closes the run. It is `irin run` ([Runner.RunOne]) and
+// `irin pool` ([Pool.Run]). To follow one run, start at supervise in run.go.
 package supervisor
 
 import (
@@ -9,10 +10,15 @@ import (
 	"time"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/secret"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
+
+// retryAfter is the pause after a request that failed for no fault of the run's.
+const retryAfter = 500 * time.Millisecond
 
 // A Runner holds all that is the same from one run to the next.
 type Runner struct {
@@ -54,7 +60,7 @@ func (o *Outcome) Delivered() bool {
 	return o.Row.Run != nil && o.Row.Run.EndCause != nil && *o.Row.Run.EndCause == record.Delivered
 }
 
-// RunOne claims one directive and sees it through. Ending ctx interrupts the run.
+// RunOne claims one directive and supervises its run. Ending ctx interrupts the run.
 func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
 	claimed, err := r.claim(ctx, clock.Millis(r.Claim.WaitMS))
 	if err != nil {
@@ -66,9 +72,22 @@ func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
 func (r *Runner) claim(ctx context.Context, wait time.Duration) (*run, error) {
 	req := r.Claim
 	req.WaitMS = wait.Milliseconds()
-	entry, err := ClaimOne(ctx, r.Service, req)
+	entry, err := client.ClaimOne(ctx, r.Service, req)
 	if err != nil {
 		return nil, err
 	}
 	return newRun(r, entry), nil
+}
+
+// TrustedOrder returns what a row orders. With no signers, as on a local store, it checks nothing.
+func TrustedOrder(row *client.Row, signers []ed25519.PublicKey, claim client.ClaimRequest) (directive.Envelope, error) {
+	if len(signers) == 0 {
+		return row.Order()
+	}
+	order, err := row.Verify(signers, claim)
+	if fault.Is(err, fault.UnknownKey) {
+		err = fault.Errorf(fault.UnknownKey, "directive %s is signed by %+.40q, which --key does not name", row.ID, row.Signature.KeyID).
+			WithHint("Nothing was started. If that signer is to be trusted, add its public key with --key.")
+	}
+	return order, err
 }

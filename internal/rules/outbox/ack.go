@@ -3,7 +3,6 @@ package outbox
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/sig"
@@ -125,10 +124,7 @@ func CheckAccount(a *record.Account) error {
 
 // CheckArtifact refuses an artifact whose name could not be that of a file.
 func CheckArtifact(a record.Artifact) error {
-	if fence.Blank(a.Name) || a.Name == "." || a.Name == ".." || strings.ContainsAny(a.Name, "/\x00") {
-		return fault.Errorf(fault.OutOfRange, "%+.80q cannot be an artifact's name", a.Name)
-	}
-	return cmp.Or(fault.CheckText("an artifact's name", a.Name, record.MaxName), checkFile(a.File))
+	return cmp.Or(record.CheckArtifactName(a.Name), checkFile(a.File))
 }
 
 // checkFile refuses a size that no evidence can have.

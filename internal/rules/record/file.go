@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"io"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/fault"
 )
 
@@ -36,4 +38,12 @@ var ErrFileTooLarge = fault.Errorf(fault.TooLarge, "the file is over the limit o
 // Bad says what is wrong with the file, such as that it "is missing".
 func (f File) Bad(what string) error {
 	return fault.Errorf(fault.BadEvidence, "the evidence file %s %s", f.SHA256, what)
+}
+
+// CheckArtifactName refuses a name that could not be that of a file.
+func CheckArtifactName(name string) error {
+	if fence.Blank(name) || name == "." || name == ".." || strings.ContainsAny(name, "/\x00") {
+		return fault.Errorf(fault.OutOfRange, "%+.80q cannot be an artifact's name", name)
+	}
+	return fault.CheckText("an artifact's name", name, MaxName)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/supervisor"
 )
 
 // An Agent is what a model may reach, and under what name. No tool's arguments change any of it.
@@ -53,17 +52,17 @@ func parseRunName(s string) (n runName, err error) {
 }
 
 // hand returns the hand of one of the agent's own runs.
-func (a *Agent) hand(run string) (supervisor.Hand, error) {
+func (a *Agent) hand(run string) (client.Hand, error) {
 	name, err := parseRunName(run)
 	if err != nil {
-		return supervisor.Hand{}, err
+		return client.Hand{}, err
 	}
 	// Some operations take a request with no handle to be the operator's.
 	handle := a.Handle(name.id, name.attempt)
 	if handle == "" {
-		return supervisor.Hand{}, fault.Errorf(fault.InvalidHandle, "the run %s was not taken through this connection", name)
+		return client.Hand{}, fault.Errorf(fault.InvalidHandle, "the run %s was not taken through this connection", name)
 	}
-	return supervisor.Hand{Service: a.Service, Hold: a.hold(name, handle)}, nil
+	return client.Hand{Conn: a.Service, Hold: a.hold(name, handle)}, nil
 }
 
 func (a *Agent) hold(name runName, handle string) client.Hold {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/supervisor"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -51,7 +50,7 @@ func (a *Agent) handIn(ctx context.Context, in handInInput) (standing, error) {
 }
 
 // account puts what is handed in into evidence, once its names are known to be good.
-func (in handInInput) account(ctx context.Context, hand supervisor.Hand) (account record.Account, err error) {
+func (in handInInput) account(ctx context.Context, hand client.Hand) (account record.Account, err error) {
 	for _, file := range in.Artifacts {
 		account.Artifacts = append(account.Artifacts, record.Artifact{Name: file.Name})
 	}
@@ -68,8 +67,8 @@ func (in handInInput) account(ctx context.Context, hand supervisor.Hand) (accoun
 }
 
 // withVerdict adds what the gate printed to its refusal, so that the next attempt can do better.
-func withVerdict(ctx context.Context, hand supervisor.Hand, refusal *fault.Error) *fault.Error {
-	run, err := client.ShowRun.Do(ctx, hand.Service, client.RunRequest{Target: hand.Target, Handle: hand.Handle})
+func withVerdict(ctx context.Context, hand client.Hand, refusal *fault.Error) *fault.Error {
+	run, err := client.ShowRun.Do(ctx, hand.Conn, client.RunRequest{Target: hand.Target, Handle: hand.Handle})
 	if err != nil || run.Gate == nil || run.Gate.Output == "" {
 		return refusal
 	}

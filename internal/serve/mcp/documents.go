@@ -6,7 +6,6 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/hand/supervisor"
 )
 
 type documentInput struct {
@@ -33,12 +32,16 @@ func (d document) words() string {
 }
 
 func (a *Agent) readDocument(ctx context.Context, in documentInput) (document, error) {
-	answer, err := a.call(ctx, in.inRun, supervisor.Call{Doc: in.Name})
+	hand, err := a.hand(in.Run)
 	if err != nil {
 		return document{}, err
 	}
-	doc := document{Name: in.Name, Version: answer.Doc.Version, Note: "The document " + in.Name + " is empty."}
-	if text := answer.Doc.Text; text != nil && *text != "" {
+	found, err := hand.Doc(ctx, in.Name)
+	if err != nil {
+		return document{}, err
+	}
+	doc := document{Name: in.Name, Version: found.Version, Note: "The document " + in.Name + " is empty."}
+	if text := found.Text; text != nil && *text != "" {
 		doc.Text, doc.Note = *text, "The field text holds the document. "+dataNotice
 	}
 	return doc, nil

@@ -8,7 +8,6 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/canon"
-	"github.com/irin/irin/internal/hand/supervisor"
 )
 
 // inRun is what every input but take's begins with.
@@ -16,20 +15,23 @@ type inRun struct {
 	Run string `json:"run" jsonschema:"the run, exactly as take gave it"`
 }
 
-func (a *Agent) call(ctx context.Context, in inRun, call supervisor.Call) (supervisor.Answer, error) {
-	hand, err := a.hand(in.Run)
-	if err != nil {
-		return supervisor.Answer{}, err
-	}
-	return hand.Call(ctx, call, nil)
-}
-
 func (a *Agent) speak(ctx context.Context, in inRun, speech client.Speech) (standing, error) {
-	answer, err := a.call(ctx, in, supervisor.Call{Speech: speech})
+	hand, err := a.hand(in.Run)
 	if err != nil {
 		return standing{}, err
 	}
-	return standingOf(answer.Entry)
+	entry, err := hand.Speak(ctx, speech)
+	if err != nil {
+		return standing{}, err
+	}
+	now, err := standingOf(&entry)
+	if speech.Say == nil {
+		return now, err
+	}
+	if fell := speech.Say.Fell(entry.Row.Run); fell != "" {
+		now.Next = "Note that " + fell + ". Give spent the run's total, or add_spent an amount to add. " + now.Next
+	}
+	return now, err
 }
 
 type sayInput struct {
@@ -46,15 +48,7 @@ func (sayInput) narrow(p map[string]*jsonschema.Schema) {
 
 func (a *Agent) say(ctx context.Context, in sayInput) (standing, error) {
 	say := &client.Say{Text: in.Text, Spent: in.Spent, AddSpent: in.AddSpent}
-	answer, err := a.call(ctx, in.inRun, supervisor.Call{Speech: client.Speech{Say: say}})
-	if err != nil {
-		return standing{}, err
-	}
-	now, err := standingOf(answer.Entry)
-	if fell := say.Fell(answer.Entry.Row.Run); fell != "" {
-		now.Next = "Note that " + fell + ". Give spent the run's total, or add_spent an amount to add. " + now.Next
-	}
-	return now, err
+	return a.speak(ctx, in.inRun, client.Speech{Say: say})
 }
 
 type acceptInput struct {

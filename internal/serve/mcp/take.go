@@ -46,7 +46,7 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 		Scope: a.Scope, Topic: a.Topic, Worker: a.Worker, Hand: record.Free, Limit: 1,
 		LeaseMS: guard.MaxLease.Milliseconds(), WaitMS: in.WaitSeconds * 1000, Estimate: in.Estimate,
 	}
-	entry, err := supervisor.ClaimOne(ctx, a.Service, req)
+	entry, err := client.ClaimOne(ctx, a.Service, req)
 	switch {
 	case fault.Is(err, fault.NothingToClaim):
 		return taken{

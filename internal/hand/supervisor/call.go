@@ -6,23 +6,62 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/retry"
 	"github.com/irin/irin/internal/rules/hands"
+	"github.com/irin/irin/internal/rules/record"
 )
+
+// A Call is one use of `irin hand`.
+type Call struct {
+	client.Speech
+	// File, if set, is the name of an artifact whose content comes with the call.
+	File string `json:"file,omitzero"`
+	// Doc, if set, is a document to read.
+	Doc string `json:"doc,omitzero"`
+}
+
+// An Answer is the row after a call, or the document that it asked for.
+type Answer struct {
+	Entry *client.Entry `json:"entry,omitzero"`
+	Doc   *client.Doc   `json:"doc,omitzero"`
+	Error *fault.Error  `json:"error,omitzero"` // only on the way through a mailbox
+}
+
+// Do makes the call, for a free hand or for a pool hand's supervisor. The content is read only for a file.
+func (c Call) Do(ctx context.Context, hand client.Hand, content io.Reader) (Answer, error) {
+	if c.Doc != "" {
+		doc, err := hand.Doc(ctx, c.Doc)
+		return Answer{Doc: &doc}, err
+	}
+	// A hand attaches bytes that it has. If it could name a hash, it could attach another's evidence.
+	c.Attach = nil
+	if c.File != "" {
+		artifact, err := hand.Keep(ctx, c.File, content)
+		if err != nil {
+			return Answer{}, err
+		}
+		c.Attach = &artifact
+	}
+	entry, err := hand.Speak(ctx, c.Speech)
+	return Answer{Entry: &entry}, err
+}
 
 // Every say is heard and is in the run's output, but after the first few only one in sayEvery
 // reaches the chain, so that a chatty hand does not flood it.
 const (
 	freeSays = 20
 	sayEvery = 5 * time.Second
-	// A say is not held back with one part in budgetSteps of what the run accepted, so that a killed
-	// irin forgets less than that. A hand that keeps accepting a little more has urgentSays of them.
+	// A say that adds over 1/budgetSteps of the accepted budget is recorded at once, so that a killed
+	// irin forgets less than that. This holds for urgentSays says, as a hand may keep accepting more.
 	budgetSteps = 200
 	urgentSays  = 500
 )
@@ -41,9 +80,9 @@ func (u *run) answer(ctx context.Context, call Call, content io.Reader) (Answer,
 }
 
 func (u *run) call(ctx context.Context, call Call, content io.Reader) (Answer, error) {
-	answer, err := u.hand.Call(ctx, call, content)
+	answer, err := call.Do(ctx, u.hand, content)
 	if err == nil && answer.Entry != nil {
-		u.learn(*answer.Entry, nil)
+		u.lease.Observe(*answer.Entry, nil)
 	}
 	return answer, err
 }
@@ -75,7 +114,7 @@ func (s *says) take(ctx context.Context, u *run, said *client.Say) (Answer, erro
 	if s.pending != nil {
 		say.Spent = max(say.Spent, s.pending.Spent)
 	}
-	entry := u.snapshot().entry
+	entry := u.snapshot().lease.Entry
 	if wait := sayEvery - time.Since(s.last); wait > 0 && s.mayWait(say, entry.Row.Run) {
 		if s.pending == nil {
 			time.AfterFunc(wait, func() { s.flushLater(ctx, u) })
@@ -106,9 +145,9 @@ func (s *says) flush(ctx context.Context, u *run) (err error) {
 	return err
 }
 
-// flushLater leaves a failure that does not pass to the closing of the run, which tries again.
+// flushLater leaves a failure that is not temporary to the closing of the run, which tries again.
 func (s *says) flushLater(ctx context.Context, u *run) {
-	for retry.Passing(s.flush(ctx, u)) {
+	for client.Temporary(s.flush(ctx, u)) {
 		clock.Pause(ctx, retryAfter)
 	}
 }
@@ -117,8 +156,7 @@ func (s *says) record(ctx context.Context, u *run, say *client.Say) (client.Entr
 	s.recorded, s.last = s.recorded+1, time.Now()
 	answer, err := u.call(ctx, Call{Speech: client.Speech{Say: say}}, nil)
 	if fault.Is(err, fault.OverBudget) {
-		u.update(func(s *state) { s.ended = true })
-		signal(u.changed)
+		u.lease.Observe(client.Entry{}, err)
 	}
 	if err == nil && answer.Entry.Row.Run == nil {
 		err = errors.New("the say was answered with no run")
@@ -127,4 +165,47 @@ func (s *says) record(ctx context.Context, u *run, say *client.Say) (client.Entr
 		s.pending = nil
 	}
 	return *answer.Entry, err
+}
+
+// maskCall masks the secrets in a call, before a check can quote a clipped piece of one, and returns the
+// content to go with it. What masking would falsify is refused: an artifact, or an amount.
+func (u *run) maskCall(call *Call, content io.Reader) (io.Reader, error) {
+	mask, next := u.Secrets.Mask, u.texts.Mask
+	var amounts []int64
+	call.Doc = mask(call.Doc)
+	if say := call.Say; say != nil {
+		say.Text = next(say.Text)
+		amounts = append(amounts, say.Spent, say.AddSpent)
+	}
+	if call.Accept != nil {
+		amounts = append(amounts, *call.Accept)
+	}
+	if m := call.Message; m != nil {
+		m.Verb, m.Text = fence.Action(mask(string(m.Verb))), next(m.Text)
+	}
+	if call.Progress != nil {
+		*call.Progress = next(*call.Progress)
+	}
+	if r := call.Remember; r != nil {
+		r.Shelf, r.Text = mask(r.Shelf), next(r.Text)
+	}
+	for _, amount := range amounts {
+		if name := u.Secrets.Find(strconv.FormatInt(amount, 10)); name != "" {
+			return nil, holdsSecret("the amount", name)
+		}
+	}
+	if name := u.Secrets.Find(call.File); name != "" {
+		return nil, holdsSecret("the artifact's name", name)
+	}
+	return u.Secrets.Refusing(content, func(name string) error { return holdsSecret("the artifact", name) }), nil
+}
+
+func holdsSecret(what, variable string) error {
+	return fault.Errorf(fault.HoldsSecret, "%s holds the secret in $%s, and was not kept", what, variable).
+		WithHint("Take it out. If it is no secret, pass it on with --env %s=VALUE.", variable)
+}
+
+// reason makes any text fit for a record.
+func (u *run) reason(s string) string {
+	return text.Clip(strings.ToValidUTF8(u.Secrets.Mask(s), "?"), record.MaxReason/4)
 }

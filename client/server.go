@@ -2,12 +2,19 @@ package client
 
 import (
 	"cmp"
+	"net/netip"
+	"time"
 
+	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
 
+// This file is what irind and irin's own commands share with the client: who may use each operation,
+// and the protocol's headers. A program that only calls operations needs none of it.
+
 // An Access says whose tokens may use an operation, besides the operator's, which may use any.
+// Only a server needs its methods.
 type Access uint8
 
 // The parts of an Access.
@@ -23,16 +30,16 @@ const (
 )
 
 // Allows reports whether a token of the role can use the operation at all.
-func (a Access) Allows(role record.TokenRole) bool {
+func (a Access) Allows(role TokenRole) bool {
 	switch role {
-	case record.AsAuditor:
+	case AsAuditor:
 		return a&Auditors != 0
-	case record.AsProducer:
+	case AsProducer:
 		return a&Producers != 0
-	case record.AsWorker:
+	case AsWorker:
 		return a&(Workers|Holders) != 0
 	default:
-		return role == record.AsOperator
+		return role == AsOperator
 	}
 }
 
@@ -44,7 +51,7 @@ func (a Access) CheckRole(token Token) error {
 	return nil
 }
 
-// Authorize holds a request to a token, and fills in the token's tenant. It fails closed: a request
+// Authorize refuses a request that the token may not make, and fills in the token's tenant. It fails closed: a request
 // that has no place for a tenant, or for a handle that is needed, is refused.
 func (a Access) Authorize(token Token, request any) error {
 	if err := a.CheckRole(token); err != nil {
@@ -59,13 +66,13 @@ func (a Access) Authorize(token Token, request any) error {
 			return err
 		}
 	}
-	if token.Role == record.AsWorker && a&Workers == 0 && Inspect(request).Handle == "" {
+	if token.Role == AsWorker && a&Workers == 0 && Inspect(request).Handle == "" {
 		return fault.Errorf(Forbidden, "a worker's token reaches only the runs whose handle it shows")
 	}
 	return nil
 }
 
-// LimitTo holds a scope to the token's tenant, if it has one.
+// LimitTo is for servers. It restricts a scope to the token's tenant, if it has one.
 func (s *Scope) LimitTo(token Token) error {
 	if token.Tenant != "" && s.Tenant != "" && s.Tenant != token.Tenant {
 		return fault.Errorf(TenantScopeMismatch, "the token is for the tenant %q", token.Tenant)
@@ -81,7 +88,7 @@ type Traits struct {
 	Items  int    // how many its answer may hold
 }
 
-// Inspect returns the traits of the request that is pointed to.
+// Inspect is for servers. It returns the traits of the request that is pointed to.
 func Inspect(request any) Traits {
 	if r, ok := request.(interface{ traits() Traits }); ok {
 		return r.traits()
@@ -100,3 +107,55 @@ func (r *DocRequest) traits() Traits    { return Traits{Handle: r.Handle} }
 func (r *ClaimRequest) traits() Traits  { return Traits{WaitMS: &r.WaitMS, Items: r.Limit} }
 func (r *EventsRequest) traits() Traits { return Traits{WaitMS: &r.WaitMS} }
 func (r *AppendRequest) traits() Traits { return Traits{Items: len(r.Items)} }
+
+// The headers of the /v1 routes.
+const (
+	// SecretHeader carries the idempotency key: 32 to 128 random characters, new for each write
+	// and the same for its repeats. The chain records their hash, and a repeat gives the first result.
+	SecretHeader = "Irin-Secret"
+	// RequestHeader carries the JSON request of a route whose body is a file.
+	RequestHeader = "Irin-Request"
+)
+
+// The shortest and the longest value of [SecretHeader].
+const (
+	MinSecret = 32
+	MaxSecret = 128
+)
+
+// MaxWait is the longest that a server lets one request wait for a change.
+const MaxWait = time.Minute
+
+// A Problem is an [Error] as a server sends it, in the form of RFC 9457.
+type Problem struct {
+	Type   string `json:"type"`
+	Title  string `json:"title"` // the code, with hyphens
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	Code   Code   `json:"error"`
+	Hint   string `json:"hint,omitzero"`
+}
+
+// ErrUnauthorized is a server's one answer to every bad token, so that a stranger cannot tell them apart.
+var ErrUnauthorized = fault.Errorf(Unauthorized, "the token is missing, unknown or revoked")
+
+// IsLoopback reports whether a host is this machine, by its spelling alone.
+func IsLoopback(host string) bool {
+	address, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && address.IsLoopback()
+}
+
+// Record is for servers. It returns the say as the chain has it, given what the run had spent before.
+func (s *Say) Record(before int64) (record.Say, error) {
+	say := record.Say{Text: s.Text, Spent: s.Spent, QuietForMS: s.QuietForMS}
+	switch {
+	case s.AddSpent == 0:
+	case s.Spent != 0:
+		return say, fault.Errorf(Usage, "a say has a total spent or an amount to add, not both")
+	case s.AddSpent < 0 || s.AddSpent > canon.MaxInt-before:
+		return say, fault.Errorf(OutOfRange, "the amount to add is %d, but must be 0 to %d", s.AddSpent, canon.MaxInt-before)
+	default:
+		say.Spent = before + s.AddSpent
+	}
+	return say, nil
+}
