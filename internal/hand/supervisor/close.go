@@ -120,8 +120,8 @@ func (u *run) deliver(window context.Context, account record.Account, transcript
 	return client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Ack.Do(ctx, u.Service, req) })
 }
 
-// lostReport reports whether the store lacks a finished report for having been out of reach: either
-// it still is, or it took the run's live log for an orphan's meanwhile, and has no room for more.
+// lostReport reports whether the store lacks a finished report because it could not be reached. Either
+// it still cannot, or meanwhile it recorded the live log as the run's output, which happens only once.
 func (u *run) lostReport(ctx context.Context, run *client.Run, closing error) bool {
 	if closing != nil {
 		return client.Temporary(closing)

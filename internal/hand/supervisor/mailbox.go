@@ -20,24 +20,24 @@ import (
 )
 
 // A pool hand has no sockets, and Node and Python close the descriptors that it inherits. So
-// `irin hand` reaches the supervisor through files, in a folder of the scratch folder:
+// `irin hand` reaches the supervisor through files in its mailbox, a folder in the scratch folder:
 //
-//	requests    a FIFO, to which the caller writes its call's name and LF
+//	knock       a FIFO, to which the caller writes its call's name and LF
 //	NAME/call   the call as a line of JSON, then the content of any file
 //	NAME/answer the answer, which the supervisor writes
-//	NAME/done   a FIFO, to which the supervisor then writes a byte
+//	NAME/bell   a FIFO, to which the supervisor then writes a byte
 //
 // The caller reads a file to attach with its own rights, so a symlink gains it nothing. The hand can
-// make anything of that folder, so the supervisor opens only what is within it, and never blocks on it.
+// change anything in that folder, so the supervisor opens only what is within it, and never blocks on it.
 const (
 	// MailboxVariable holds the folder's path.
 	MailboxVariable = "IRIN_HAND"
 
 	mailboxDir   = ".irin"
-	requestsFile = "requests"
+	requestsFile = "knock" // The hand's irin may be another release, so these names stay as they are.
 	callFile     = "call"
 	answerFile   = "answer"
-	doneFile     = "done"
+	doneFile     = "bell"
 	reportFile   = "report"
 
 	maxCall = 8 << 20 // a document of 1 MiB, every byte escaped
@@ -124,7 +124,7 @@ func (m *mailbox) take(ctx context.Context, dir string, answer answerer) bool {
 	return true
 }
 
-// wake wakes a FIFO's reader. It goes straight to the descriptor, as os.File would wait for room in
+// wake writes a byte for a FIFO's reader. It goes straight to the descriptor, as os.File would wait for room in
 // a FIFO that the hand has filled.
 func wake(fifo *os.File) {
 	if raw, err := fifo.SyscallConn(); err == nil {
