@@ -31,7 +31,7 @@ const (
 	MaxAttempts  = 50
 )
 
-// Terms are a directive's leash. The signer sets them; a proposal cannot.
+// Terms are the limits on a directive's runs. The signer sets them; a proposal cannot.
 type Terms struct {
 	// Budget is the most that all its runs may accept, in whole BudgetUnits. Zero means none is set.
 	Budget     int64  `json:"budget,omitzero"`

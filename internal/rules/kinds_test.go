@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/rules/kind"
 )
 
 func TestEveryKindAndMemberIsInTheFormat(t *testing.T) {
@@ -25,17 +26,19 @@ func TestEveryKindAndMemberIsInTheFormat(t *testing.T) {
 			}
 		}
 	}
-	for kind, rule := range byKind {
-		body, ok := rows[kind]
-		assert.True(t, ok, "docs/format.md has no row for %s", kind)
-		for _, field := range reflect.VisibleFields(reflect.TypeOf(rule.empty()).Elem()) {
+	for _, name := range kind.Names() {
+		rule, err := kind.Find(name)
+		require.NoError(t, err)
+		body, ok := rows[name]
+		assert.True(t, ok, "docs/format.md has no row for %s", name)
+		for _, field := range reflect.VisibleFields(reflect.TypeOf(rule.New()).Elem()) {
 			// The page gives id and after once, for all records about a directive.
-			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" && name != "id" && name != "after" {
-				assert.Contains(t, body, "`"+name+"`", "the row of %s", kind)
+			if member, _, _ := strings.Cut(field.Tag.Get("json"), ","); member != "" && member != "-" && member != "id" && member != "after" {
+				assert.Contains(t, body, "`"+member+"`", "the row of %s", name)
 			}
 		}
 	}
-	assert.Len(t, rows, len(byKind), "a row names a kind that does not exist")
+	assert.Len(t, rows, len(kind.Names()), "a row names a kind that does not exist")
 }
 
 func TestEveryKindIsInAFrozenStore(t *testing.T) {
@@ -51,7 +54,7 @@ func TestEveryKindIsInAFrozenStore(t *testing.T) {
 			frozen[r.Kind] = true
 		}
 	}
-	for kind := range byKind {
-		assert.True(t, frozen[kind], "no store in testdata has a %s record; add another, and change none that is there", kind)
+	for _, name := range kind.Names() {
+		assert.True(t, frozen[name], "no store in testdata has a %s record; add another, and change none that is there", name)
 	}
 }

@@ -1,9 +1,12 @@
 // Package rules says which records a chain may hold, and what each one changes.
 //
-// State is a fold over the chain. A kind's rule has a stateless check, which runs in parallel and
-// outside the lock, and an apply, which runs in order. Neither has a clock or does I/O. The writer
-// calls them before it appends, the index to catch up and the audit to replay, so the audit checks
-// the rules with no second copy of them.
+// A store's state is the result of applying its records in order. Each kind of record has a rule in
+// two parts: a check that needs no state, and so can run in parallel and outside the lock, and an
+// apply that changes the tables. Neither reads a clock or does I/O. The writer, the index and the
+// audit all call the same rules, through [Prepare], [Check], [Apply] and [Replay].
+//
+// Start with package record for the bodies, then package outbox for the life of a directive. To add
+// a kind, declare its body in record and call [kind.Define] beside its rule.
 package rules
 
 import (
@@ -13,72 +16,50 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
+
+	// These register their kinds, and import the remaining features.
+	_ "github.com/irin/irin/internal/rules/access"
+	_ "github.com/irin/irin/internal/rules/docs"
+	_ "github.com/irin/irin/internal/rules/spend"
 )
 
-type rule struct {
-	empty func() record.Body
-	check func(record.Body) error
-	apply func(table.Tables, record.Step, record.Body) error
-}
-
-// define makes the rule for bodies of type B. Either function may be nil.
-func define[B any, P interface {
-	*B
-	record.Body
-}](check func(P) error, apply func(table.Tables, record.Step, P) error) rule {
-	return rule{
-		empty: func() record.Body { return P(new(B)) },
-		check: func(body record.Body) error {
-			if check == nil {
-				return nil
-			}
-			return check(body.(P)) //nolint:forcetypeassert // The rule was found by the body's kind.
-		},
-		apply: func(t table.Tables, step record.Step, body record.Body) error {
-			if apply == nil {
-				return nil
-			}
-			return apply(t, step, body.(P)) //nolint:forcetypeassert // As above.
-		},
-	}
-}
-
-var byKind = func() map[string]rule {
-	all := kinds()
-	m := make(map[string]rule, len(all))
-	for _, r := range all {
-		m[r.empty().Kind()] = r
-	}
-	return m
-}()
-
 func decode(r *chain.Record, unmarshal func([]byte, any) error) (record.Body, error) {
-	rule, ok := byKind[r.Kind]
-	if !ok {
-		return nil, fmt.Errorf("the record kind %q is unknown to this version of irin", r.Kind)
+	rule, err := kind.Find(r.Kind)
+	if err != nil {
+		return nil, err
 	}
-	body := rule.empty()
+	body := rule.New()
 	if err := unmarshal(r.Body, body); err != nil {
 		return nil, fmt.Errorf("bad %s record: %w", r.Kind, err)
 	}
 	return body, nil
 }
 
-// Check decodes a record that nobody vouches for, and runs its stateless check. It refuses a body
+func check(body record.Body) error {
+	rule, err := kind.Find(body.Kind())
+	if err != nil {
+		return err
+	}
+	return rule.Check(body)
+}
+
+// Check decodes an untrusted record, and runs its stateless check. It refuses a body
 // that is not in canonical form.
 func Check(r *chain.Record) (record.Body, error) {
 	body, err := decode(r, unmarshalExact)
 	if err != nil {
 		return nil, err
 	}
-	return body, byKind[r.Kind].check(body)
+	return body, check(body)
 }
 
-// unmarshalExact leaves a directive's envelope to its check, which holds that to its one spelling.
+// unmarshalExact refuses a body that is not canonical JSON. It skips a directive's envelope, because
+// verifying the directive checks the envelope's form anyway.
 func unmarshalExact(data []byte, body any) error {
 	d, ok := body.(*record.Directive)
 	if !ok {
@@ -111,14 +92,14 @@ type Checked struct {
 
 // Prepare checks and encodes a new body, which must be a pointer.
 func Prepare(body record.Body) (Checked, error) {
-	if err := byKind[body.Kind()].check(body); err != nil {
+	if err := check(body); err != nil {
 		return Checked{}, err
 	}
 	encoded, err := encode(body)
 	return Checked{Body: body, Encoded: encoded}, err
 }
 
-// encode follows the check, which has held a directive's envelope to its canonical form.
+// encode must be called after the check, which proves that a directive's envelope is canonical.
 func encode(body record.Body) (chain.Body, error) {
 	d, ok := body.(*record.Directive)
 	if !ok {
@@ -138,8 +119,12 @@ func Apply(t table.Tables, step record.Step, body record.Body) error {
 	if _, isInit := body.(*record.Init); isInit != (step.Seq == 1) {
 		return errors.New("record 1, and no other, must be the init record")
 	}
+	rule, err := kind.Find(body.Kind())
+	if err != nil {
+		return err
+	}
 	chaintime.Note(t, step)
-	return byKind[body.Kind()].apply(t, step, body)
+	return rule.Apply(t, step, body)
 }
 
 // Replay applies a record that is on a chain. One that the state forbids makes the chain bad.

@@ -1,4 +1,5 @@
-// Package access holds the rules for tokens, and remembers which remote writes have been made.
+// Package access holds the rules for the server's bearer tokens, and for the request records that map an
+// idempotency key to the records that its first use made.
 package access
 
 import (
@@ -8,9 +9,18 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
+	_ "github.com/irin/irin/internal/rules/settings" // defines the loss record
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(checkToken, applyToken)
+	kind.Define(nil, applyRevoke)
+	kind.Define(nil, applyRequest)
+	kind.After("access", afterLoss)
+}
 
 const (
 	tokens   table.Name = "at" // hash → Token
@@ -94,8 +104,7 @@ func oldestFirst(all []Token) []Token {
 	return all
 }
 
-// CheckToken is the stateless rule of a new token.
-func CheckToken(k *record.Token) error {
+func checkToken(k *record.Token) error {
 	if k.Name != "" {
 		if err := fault.CheckName("name", k.Name); err != nil {
 			return err
@@ -113,8 +122,8 @@ func CheckToken(k *record.Token) error {
 	return fault.Errorf(fault.OutOfRange, "the role is %+.40q, but must be producer, worker, auditor or operator", k.Role)
 }
 
-// ApplyToken adds a token that is new.
-func ApplyToken(t table.Tables, step record.Step, k *record.Token) error {
+// applyToken adds a token that is new.
+func applyToken(t table.Tables, step record.Step, k *record.Token) error {
 	if _, ok := Find(t, k.SHA256); ok {
 		return fault.Errorf(fault.Conflict, "that token is on the chain already")
 	}
@@ -122,8 +131,8 @@ func ApplyToken(t table.Tables, step record.Step, k *record.Token) error {
 	return nil
 }
 
-// ApplyRevoke ends a token that is live.
-func ApplyRevoke(t table.Tables, _ record.Step, r *record.TokenRevoke) error {
+// applyRevoke ends a token that is live.
+func applyRevoke(t table.Tables, _ record.Step, r *record.TokenRevoke) error {
 	k, ok := Find(t, r.SHA256)
 	if !ok || k.Revoked {
 		return fault.Errorf(fault.NotFound, "there is no such live token")
@@ -133,8 +142,8 @@ func ApplyRevoke(t table.Tables, _ record.Step, r *record.TokenRevoke) error {
 	return nil
 }
 
-// AfterLoss voids every token, since a revocation may be among the records that were lost.
-func AfterLoss(t table.Tables, _ record.Step, _ *record.Loss) error {
+// afterLoss voids every token, since a revocation may be among the records that were lost.
+func afterLoss(t table.Tables, _ record.Step, _ *record.Loss) error {
 	for _, k := range All(t) {
 		k.Revoked = true
 		k.save(t)
@@ -148,8 +157,8 @@ type Span struct{ First, End int64 }
 // Code implements [table.Value].
 func (s *Span) Code(c *table.Codec) { c.Ints(&s.First, &s.End) }
 
-// ApplyRequest remembers a request.
-func ApplyRequest(t table.Tables, step record.Step, r *record.Request) error {
+// applyRequest remembers a request.
+func applyRequest(t table.Tables, step record.Step, r *record.Request) error {
 	if r.First < 2 || r.First >= step.Seq {
 		return fault.Errorf(fault.OutOfRange, "a request's records come before it")
 	}

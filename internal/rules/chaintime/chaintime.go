@@ -1,8 +1,8 @@
-// Package chaintime remembers how late the chain's clock has been, so that a deadline which has passed
-// stays passed when the clock steps back.
+// Package chaintime tracks the times of the chain's records, so that a deadline which has passed stays
+// passed when the clock steps back. Start with [Passed].
 //
-// An audit refuses nothing on this ground, since released chains may hold records that a step back
-// allowed.
+// Only a writer refuses a record on this ground. An audit does not, because released versions accepted
+// such records after a step back.
 package chaintime
 
 import (
@@ -12,8 +12,8 @@ import (
 
 const (
 	clocks table.Name = "tc" // Clock
-	// A peak is the last record before a step back. One that a later peak tops is dropped, so the
-	// lower a peak is, the later it came.
+	// A peak is the last record before the clock stepped back. A new peak replaces all that are no
+	// higher, so the lower a stored peak is, the more recent it is.
 	peaks table.Name = "tp" // its time → its seq
 )
 
@@ -75,7 +75,8 @@ func Passed(t table.Tables, since, deadline int64) bool {
 	return false
 }
 
-// Swept notes that the caller has dealt with every deadline after now that has [Passed].
+// Swept resets [Clock.Unswept]. The caller has handled every deadline that lies after now and has
+// nevertheless [Passed].
 func Swept(t table.Tables, now int64) {
 	c := Load(t)
 	c.Unswept = now

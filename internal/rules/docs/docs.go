@@ -1,4 +1,5 @@
-// Package docs holds the rules for a tenant's documents, and for what the Librarian lets hands read.
+// Package docs holds the rules for a tenant's versioned documents (docs.go), and for the texts that a
+// hand asks the Librarian to remember, which the operator approves or rejects (librarian.go).
 package docs
 
 import (
@@ -8,11 +9,17 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/hands"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(checkDoc, applyDoc)
+	kind.Define(checkProgress, applyProgress)
+}
 
 const (
 	latest   table.Name = "dn" // tenant, name → how many versions
@@ -73,22 +80,20 @@ func checkSize(file record.File) error {
 	return nil
 }
 
-// CheckDoc is the stateless rule of the operator's version.
-func CheckDoc(d *record.Doc) error {
+func checkDoc(d *record.Doc) error {
 	return cmp.Or(fault.CheckName("tenant", d.Tenant), CheckName(d.Name), checkSize(d.File))
 }
 
-// ApplyDoc adds the operator's version.
-func ApplyDoc(t table.Tables, step record.Step, d *record.Doc) error {
+// applyDoc adds the operator's version.
+func applyDoc(t table.Tables, step record.Step, d *record.Doc) error {
 	add(t, step, d.Tenant, d.Name, Version{File: d.File})
 	return settings.Admit(t, d.Tenant)
 }
 
-// CheckProgress is the stateless rule of a hand's version.
-func CheckProgress(p *record.Progress) error { return checkSize(p.File) }
+func checkProgress(p *record.Progress) error { return checkSize(p.File) }
 
-// ApplyProgress adds a hand's version, for the tenant of its directive.
-func ApplyProgress(t table.Tables, step record.Step, p *record.Progress) error {
+// applyProgress adds a hand's version, for the tenant of its directive.
+func applyProgress(t table.Tables, step record.Step, p *record.Progress) error {
 	return hands.Note(t, step, p.Ref, func(it *outbox.Item) error {
 		add(t, step, it.Tenant, Progress, Version{File: p.File, By: it.ID})
 		return nil

@@ -5,10 +5,16 @@ import (
 
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/hands"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(CheckRemember, applyRemember)
+	kind.Define(nil, applyRuling)
+}
 
 const (
 	requests table.Name = "dr" // seq → Request
@@ -22,7 +28,7 @@ const MaxMemory = 64 << 10
 // IsShelf reports whether name is one of the two that only the Librarian adds to.
 func IsShelf(name string) bool { return name == "identity" || name == "recall" }
 
-// A Request is a hand's wish that a text be remembered.
+// A Request is a hand's request that a text be remembered.
 type Request record.Memory
 
 // Code implements [table.Value].
@@ -80,8 +86,8 @@ func CheckRemember(r *record.Remember) error {
 	return nil
 }
 
-// ApplyRemember files a request under the tenant of the hand's directive.
-func ApplyRemember(t table.Tables, step record.Step, r *record.Remember) error {
+// applyRemember files a request under the tenant of the hand's directive.
+func applyRemember(t table.Tables, step record.Step, r *record.Remember) error {
 	return hands.Note(t, step, r.Ref, func(it *outbox.Item) error {
 		request := Request{
 			Request: step.Seq, AtMS: step.At, Tenant: it.Tenant, Directive: it.ID,
@@ -92,8 +98,8 @@ func ApplyRemember(t table.Tables, step record.Step, r *record.Remember) error {
 	})
 }
 
-// ApplyRuling approves a pending request, or rejects one that is pending or approved.
-func ApplyRuling(t table.Tables, _ record.Step, ruling *record.Ruling) error {
+// applyRuling approves a pending request, or rejects one that is pending or approved.
+func applyRuling(t table.Tables, _ record.Step, ruling *record.Ruling) error {
 	r, ok := FindRequest(t, ruling.Request)
 	switch {
 	case !ok:

@@ -13,11 +13,18 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(checkEscalation, applyEscalation)
+	kind.Define(nil, applyRetry)
+	kind.Define(nil, applyAnswered)
+}
 
 const (
 	escalations table.Name = "pe" // seq → Escalation
@@ -117,16 +124,15 @@ func CheckAlarm(a *record.Alarm) error {
 	return cmp.Or(fault.CheckText("the reason", a.Reason, record.MaxReason), fault.CheckText("the id", a.ID, record.MaxName))
 }
 
-// CheckEscalation is the stateless rule of an escalation.
-func CheckEscalation(e *record.Escalation) error {
+func checkEscalation(e *record.Escalation) error {
 	if fence.Blank(e.ID) {
 		return fault.Errorf(fault.OutOfRange, "the id is blank")
 	}
 	return cmp.Or(CheckAlarm(&e.Alarm), fault.CheckName("tenant", e.Tenant))
 }
 
-// ApplyEscalation puts an escalation in line. Its ID is used once for each tenant, like a directive's.
-func ApplyEscalation(t table.Tables, step record.Step, r *record.Escalation) error {
+// applyEscalation puts an escalation in line. Its ID is used once for each tenant, like a directive's.
+func applyEscalation(t table.Tables, step record.Step, r *record.Escalation) error {
 	if Find(t, r.Tenant, r.ID) != 0 {
 		return fault.Errorf(fault.Conflict, "there is an escalation %+.80q already", r.ID)
 	}
@@ -144,7 +150,7 @@ func ApplyEscalation(t table.Tables, step record.Step, r *record.Escalation) err
 	return settings.Admit(t, r.Tenant)
 }
 
-func expect(t table.Tables, seq int64, statuses ...string) (Escalation, error) {
+func loadInStatus(t table.Tables, seq int64, statuses ...string) (Escalation, error) {
 	e := Load(t, seq)
 	if !slices.Contains(statuses, e.Status) {
 		return e, fault.Errorf(fault.NotActionable, "the escalation at seq %d is %s", seq, cmp.Or(e.Status, "unknown"))
@@ -154,7 +160,7 @@ func expect(t table.Tables, seq int64, statuses ...string) (Escalation, error) {
 
 // BeginTry hands a pending escalation to the council. The reserve record for the call does this.
 func BeginTry(t table.Tables, seq int64) error {
-	e, err := expect(t, seq, record.StatusPending)
+	e, err := loadInStatus(t, seq, record.StatusPending)
 	if err != nil {
 		return err
 	}
@@ -168,7 +174,7 @@ func BeginTry(t table.Tables, seq int64) error {
 
 // EndTry books what a call cost. The escalation is pending again, or after its last try waits for the operator.
 func EndTry(t table.Tables, seq int64, s *record.Settle) error {
-	e, err := expect(t, seq, record.StatusInCouncil)
+	e, err := loadInStatus(t, seq, record.StatusInCouncil)
 	e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal
 	if e.Tries < maxTries {
 		e.moveTo(t, record.StatusPending)
@@ -178,17 +184,17 @@ func EndTry(t table.Tables, seq int64, s *record.Settle) error {
 	return err
 }
 
-// ApplyRetry puts an escalation that has used up its tries back in line.
-func ApplyRetry(t table.Tables, _ record.Step, r *record.Retry) error {
-	e, err := expect(t, r.Escalation, record.StatusWaiting)
+// applyRetry puts an escalation that has used up its tries back in line.
+func applyRetry(t table.Tables, _ record.Step, r *record.Retry) error {
+	e, err := loadInStatus(t, r.Escalation, record.StatusWaiting)
 	e.Tries = 0
 	e.moveTo(t, record.StatusPending)
 	return err
 }
 
-// ApplyAnswered closes an escalation whose directive is on the chain.
-func ApplyAnswered(t table.Tables, _ record.Step, a *record.Answered) error {
-	e, err := expect(t, a.Escalation, record.StatusPending, record.StatusWaiting)
+// applyAnswered closes an escalation whose directive is on the chain.
+func applyAnswered(t table.Tables, _ record.Step, a *record.Answered) error {
+	e, err := loadInStatus(t, a.Escalation, record.StatusPending, record.StatusWaiting)
 	if err == nil && outbox.Find(t, e.Directive) == 0 {
 		return fault.Errorf(fault.NotFound, "there is no directive %s", e.Directive)
 	}

@@ -8,10 +8,17 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(checkSentinel, applySentinel)
+	kind.Define(nil, applyUnload)
+	kind.Define(checkFiring, applyFiring)
+}
 
 const (
 	sentinels table.Name = "ps" // name → Sentinel
@@ -46,8 +53,7 @@ func FindSentinel(t table.Tables, name string) (s Sentinel, err error) {
 	return s, err
 }
 
-// CheckSentinel is the stateless rule of loading a sentinel.
-func CheckSentinel(s *record.Sentinel) error {
+func checkSentinel(s *record.Sentinel) error {
 	command := strings.Join(s.Command, " ")
 	switch second := time.Second.Milliseconds(); {
 	case len(s.Command) == 0 || s.Command[0] == "" || strings.ContainsRune(command, 0):
@@ -61,8 +67,8 @@ func CheckSentinel(s *record.Sentinel) error {
 		fault.CheckText("the command", command, record.MaxInline))
 }
 
-// ApplySentinel loads a sentinel under a name that is free.
-func ApplySentinel(t table.Tables, _ record.Step, s *record.Sentinel) error {
+// applySentinel loads a sentinel under a name that is free.
+func applySentinel(t table.Tables, _ record.Step, s *record.Sentinel) error {
 	if _, err := FindSentinel(t, s.Name); err == nil {
 		return fault.Errorf(fault.Conflict, "there is a sentinel %q already", s.Name)
 	}
@@ -70,8 +76,8 @@ func ApplySentinel(t table.Tables, _ record.Step, s *record.Sentinel) error {
 	return settings.Admit(t, s.Tenant)
 }
 
-// ApplyUnload removes a sentinel.
-func ApplyUnload(t table.Tables, _ record.Step, u *record.Unload) error {
+// applyUnload removes a sentinel.
+func applyUnload(t table.Tables, _ record.Step, u *record.Unload) error {
 	s, err := FindSentinel(t, u.Name)
 	if err == nil && t.HasViews() {
 		table.Save(t, unloaded.Key().Text(u.Name), &s)
@@ -87,16 +93,15 @@ func Unloaded(t table.Tables, name string) record.Sentinel {
 	return s.Sentinel
 }
 
-// CheckFiring is the stateless rule of a sentinel's alarms.
-func CheckFiring(f *record.Firing) error {
+func checkFiring(f *record.Firing) error {
 	if len(f.Alarms) > MaxAlarms {
 		return fault.Errorf(fault.TooLarge, "a sentinel may give %d alarms at once", MaxAlarms)
 	}
 	return nil
 }
 
-// ApplyFiring notes the alarms that a sentinel gives, which are not escalated again while it does.
-func ApplyFiring(t table.Tables, _ record.Step, f *record.Firing) error {
+// applyFiring notes the alarms that a sentinel gives, which are not escalated again while it does.
+func applyFiring(t table.Tables, _ record.Step, f *record.Firing) error {
 	s, err := FindSentinel(t, f.Sentinel)
 	if err == nil {
 		s.Firing = slices.Clone(f.Alarms)

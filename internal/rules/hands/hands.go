@@ -1,4 +1,5 @@
-// Package hands holds the rules for what a hand says and does during its run.
+// Package hands holds the rules for the records that a hand (a worker) adds during its run: progress,
+// spending, artifacts, messages to the operator, and its output. Most go through duringRun.
 package hands
 
 import (
@@ -9,10 +10,21 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(CheckSay, applySay)
+	kind.Define(checkAccept, applyAccept)
+	kind.Define(checkAttach, applyAttach)
+	kind.Define(checkMessage[record.Notify], applyMessage[record.Notify])
+	kind.Define(checkMessage[record.Review], applyMessage[record.Review])
+	kind.Define(checkMessage[record.Escalate], applyMessage[record.Escalate])
+	kind.Define(checkOutput, applyOutput)
+}
 
 // How many records one run may add, so that no hand floods the chain.
 const (
@@ -20,8 +32,8 @@ const (
 	maxNotes = 100  // messages, versions of progress and requests to the Librarian
 )
 
-// during runs a rule on a directive whose lease is live.
-func during(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
+// duringRun runs a rule on a directive whose lease is live.
+func duringRun(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
 	return outbox.Change(t, step, ref, func(it *outbox.Item) error {
 		if err := it.Held(t, step.At); err != nil {
 			return err
@@ -38,7 +50,7 @@ func count(n *int64, limit int64, what string) error {
 	return nil
 }
 
-// MayNote refuses when a run may record no more notes, so that no file is kept for one in vain.
+// MayNote refuses when a run may record no more notes. Callers ask before they store a note's file.
 func MayNote(run outbox.Run) error { return countNote(&run) }
 
 // MayAttach is [MayNote] for an artifact.
@@ -53,9 +65,10 @@ func countAttach(it *outbox.Item) error {
 	return count(&it.Run.Attaches, record.MaxArtifacts, "artifacts")
 }
 
-// Note is the frame of a rule for a record that a live run leaves for the operator.
+// Note applies a record that a live run leaves for the operator: it counts the record against the run's
+// limit, then calls rule.
 func Note(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
-	return during(t, step, ref, func(it *outbox.Item) error {
+	return duringRun(t, step, ref, func(it *outbox.Item) error {
 		if err := countNote(&it.Run); err != nil {
 			return err
 		}
@@ -74,9 +87,10 @@ func CheckSay(s *record.Say) error {
 	return fault.CheckText("the text", s.Text, record.MaxReason)
 }
 
-// ApplySay notes progress. A total never goes down, and one past what was accepted is a stop instead.
-func ApplySay(t table.Tables, step record.Step, s *record.Say) error {
-	return during(t, step, s.Ref, func(it *outbox.Item) error {
+// applySay notes progress. The total spent never goes down. A total over what the run accepted is
+// refused, and the caller must write a stop record instead.
+func applySay(t table.Tables, step record.Step, s *record.Say) error {
+	return duringRun(t, step, s.Ref, func(it *outbox.Item) error {
 		if it.Run.Overspends(s.Spent) {
 			return fault.Errorf(fault.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
 		}
@@ -85,17 +99,16 @@ func ApplySay(t table.Tables, step record.Step, s *record.Say) error {
 	})
 }
 
-// CheckAccept is the stateless rule of an accept.
-func CheckAccept(a *record.Accept) error {
+func checkAccept(a *record.Accept) error {
 	if a.Amount < 1 || a.Amount > canon.MaxInt {
 		return fault.Errorf(fault.OutOfRange, "the amount is %d, but must be 1 to 2^53-1", a.Amount)
 	}
 	return nil
 }
 
-// ApplyAccept raises what a run may spend, up to its directive's budget.
-func ApplyAccept(t table.Tables, step record.Step, a *record.Accept) error {
-	return during(t, step, a.Ref, func(it *outbox.Item) error {
+// applyAccept raises what a run may spend, up to its directive's budget.
+func applyAccept(t table.Tables, step record.Step, a *record.Accept) error {
+	return duringRun(t, step, a.Ref, func(it *outbox.Item) error {
 		if it.Run.Accepted == 0 {
 			return fault.Errorf(fault.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit",
 				it.ID)
@@ -109,12 +122,11 @@ func ApplyAccept(t table.Tables, step record.Step, a *record.Accept) error {
 	})
 }
 
-// CheckAttach is the stateless rule of an attach.
-func CheckAttach(a *record.Attach) error { return outbox.CheckArtifact(a.Artifact) }
+func checkAttach(a *record.Attach) error { return outbox.CheckArtifact(a.Artifact) }
 
-// ApplyAttach declares an artifact. One of the same name is replaced.
-func ApplyAttach(t table.Tables, step record.Step, a *record.Attach) error {
-	return during(t, step, a.Ref, func(it *outbox.Item) error {
+// applyAttach declares an artifact. One of the same name is replaced.
+func applyAttach(t table.Tables, step record.Step, a *record.Attach) error {
+	return duringRun(t, step, a.Ref, func(it *outbox.Item) error {
 		replaced := func(old record.Artifact) bool { return old.Name == a.Artifact.Name }
 		it.Run.Artifacts = append(slices.DeleteFunc(it.Run.Artifacts, replaced), a.Artifact)
 		return countAttach(it)
@@ -127,18 +139,16 @@ type message interface {
 	record.Body
 }
 
-// CheckMessage is the stateless rule of a notify, review or escalate.
-func CheckMessage[M message](m *M) error {
+func checkMessage[M message](m *M) error {
 	return fault.CheckWords("the text", record.Message(*m).Text, record.MaxReason)
 }
 
-// ApplyMessage lets a message through if the directive grants its verb.
-func ApplyMessage[M message](t table.Tables, step record.Step, m *M) error {
+// applyMessage lets a message through if the directive grants its verb.
+func applyMessage[M message](t table.Tables, step record.Step, m *M) error {
 	return Note(t, step, record.Message(*m).Ref, func(it *outbox.Item) error { return it.RequireVerb(fence.Action((*m).Kind())) })
 }
 
-// CheckOutput is the stateless rule of a run's output.
-func CheckOutput(o *record.Output) error {
+func checkOutput(o *record.Output) error {
 	if o.Cut < 0 || o.Log != nil && (o.Log.Size < 0 || o.Log.Size > record.MaxOutput) {
 		return fault.Errorf(fault.TooLarge, "a run's output is kept up to 16 MiB")
 	}
@@ -151,8 +161,8 @@ func CheckOutput(o *record.Output) error {
 	return outbox.CheckAccount(o.Work)
 }
 
-// ApplyOutput notes a pool hand's output, once for each run.
-func ApplyOutput(t table.Tables, step record.Step, o *record.Output) error {
+// applyOutput notes a pool hand's output, once for each run.
+func applyOutput(t table.Tables, step record.Step, o *record.Output) error {
 	return outbox.Change(t, step, o.Ref, func(it *outbox.Item) error {
 		return it.Amend(t, o.Attempt, func(run *outbox.Run) error {
 			if run.Hand == record.Free || run.OutputSeq != 0 {

@@ -1,4 +1,5 @@
-// Package keys holds the rules for enrolling and revoking keys.
+// Package keys holds the rules for enrolling, rotating and revoking keys. Other rules call [Authorize]
+// to ask whether a key may sign.
 package keys
 
 import (
@@ -9,15 +10,24 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// What every directive and claim asks of a key is kept apart from the lists of its tenants and its
-// records, which may be long.
+func init() {
+	kind.Define(nil, applyGenesis)
+	kind.Define(nil, applyRotate)
+	kind.Define[record.Assume](nil, nil)
+	kind.Define(checkEnroll, applyEnroll)
+	kind.Define(checkRevoke, applyRevoke)
+}
+
+// Every directive and claim looks up a key. A [Key] lists its tenants and records and so may be large;
+// those lookups read only its summary and one row of covered.
 const (
 	known     table.Name = "kk" // key ID → Key
-	standings table.Name = "ks" // key ID → standing
+	summaries table.Name = "ks" // key ID → summary
 	covered   table.Name = "kt" // key ID, tenant
 	named     table.Name = "kn" // name, key ID, unless it is revoked
 )
@@ -47,21 +57,21 @@ func (k *Key) Code(c *table.Codec) {
 	table.List(c, &k.Records, func(seq *int64) { c.Ints(seq) })
 }
 
-// A standing is the part of a [Key] that has a fixed size.
-type standing struct {
+// A summary is the part of a [Key] that has a fixed size.
+type summary struct {
 	public           [ed25519.PublicKeySize]byte
 	role             record.KeyRole
 	revoked, limited bool // limited: to the tenants that it covers
 }
 
-func (s *standing) Code(c *table.Codec) {
+func (s *summary) Code(c *table.Codec) {
 	c.Fixed(s.public[:])
 	table.Texts(c, &s.role)
 	c.Bools(&s.revoked, &s.limited)
 }
 
-func standingOf(t table.Tables, id string) (s standing) {
-	table.Load(t, standings.Key().Text(id), &s)
+func summaryOf(t table.Tables, id string) (s summary) {
+	table.Load(t, summaries.Key().Text(id), &s)
 	return s
 }
 
@@ -98,9 +108,9 @@ func save(t table.Tables, step record.Step, k Key) {
 	table.Mark(t, named.Key().Text(k.Name).Bytes([]byte(id)), !k.Revoked)
 	k.Records = append(k.Records, step.Seq)
 	table.Save(t, known.Key().Text(id), &k)
-	s := standing{role: k.Role, revoked: k.Revoked, limited: len(k.Tenants) > 0}
+	s := summary{role: k.Role, revoked: k.Revoked, limited: len(k.Tenants) > 0}
 	copy(s.public[:], k.Public)
-	table.Save(t, standings.Key().Text(id), &s)
+	table.Save(t, summaries.Key().Text(id), &s)
 }
 
 func cover(t table.Tables, id string, tenants []string, present bool) {
@@ -117,7 +127,7 @@ func covers(t table.Tables, id, tenant string) bool {
 // Authorize refuses a key that is not now enrolled in the role for the tenant.
 func Authorize(t table.Tables, public ed25519.PublicKey, role record.KeyRole, tenant string) error {
 	id := sig.KeyID(public)
-	switch s := standingOf(t, id); {
+	switch s := summaryOf(t, id); {
 	case s.role != role || !bytes.Equal(s.public[:], public):
 		return fault.Errorf(fault.UnknownKey, "the key %s is not enrolled as a %s", id, role)
 	case s.revoked:
@@ -129,10 +139,9 @@ func Authorize(t table.Tables, public ed25519.PublicKey, role record.KeyRole, te
 }
 
 // Revoked reports whether the key with an ID is revoked.
-func Revoked(t table.Tables, id string) bool { return standingOf(t, id).revoked }
+func Revoked(t table.Tables, id string) bool { return summaryOf(t, id).revoked }
 
-// CheckEnroll is the stateless rule of an enrolment.
-func CheckEnroll(e *record.Enroll) error {
+func checkEnroll(e *record.Enroll) error {
 	if err := sig.CheckKey(e.Key); err != nil {
 		return fault.Errorf(fault.BadKey, "%v", err)
 	}
@@ -147,8 +156,8 @@ func CheckEnroll(e *record.Enroll) error {
 	return nil
 }
 
-// ApplyEnroll enrols a key, or changes the name and tenants of one that is enrolled.
-func ApplyEnroll(t table.Tables, step record.Step, e *record.Enroll) error {
+// applyEnroll enrols a key, or changes the name and tenants of one that is enrolled.
+func applyEnroll(t table.Tables, step record.Step, e *record.Enroll) error {
 	id := sig.KeyID(e.Key)
 	k, ok := Find(t, id)
 	switch {
@@ -168,13 +177,12 @@ func taken(k Key) error {
 	return fault.Errorf(fault.Conflict, "the key %s has been a %s key here", k.ID(), k.Role)
 }
 
-// CheckRevoke is the stateless rule of a revocation.
-func CheckRevoke(r *record.Revoke) error {
+func checkRevoke(r *record.Revoke) error {
 	return fault.CheckText("the reason", r.Reason, record.MaxReason)
 }
 
-// ApplyRevoke ends an enrolment.
-func ApplyRevoke(t table.Tables, step record.Step, r *record.Revoke) error {
+// applyRevoke ends an enrolment.
+func applyRevoke(t table.Tables, step record.Step, r *record.Revoke) error {
 	k, ok := Find(t, r.KeyID)
 	switch {
 	case !ok:
@@ -189,13 +197,13 @@ func ApplyRevoke(t table.Tables, step record.Step, r *record.Revoke) error {
 	return nil
 }
 
-// ApplyGenesis notes the first log key.
-func ApplyGenesis(t table.Tables, step record.Step, g *chain.Genesis) error {
-	return ApplyRotate(t, step, &chain.Rotate{Key: g.Key})
+// applyGenesis notes the first log key.
+func applyGenesis(t table.Tables, step record.Step, g *chain.Genesis) error {
+	return applyRotate(t, step, &chain.Rotate{Key: g.Key})
 }
 
-// ApplyRotate notes a log key, which must never have had a role.
-func ApplyRotate(t table.Tables, step record.Step, r *chain.Rotate) error {
+// applyRotate notes a log key, which must never have had a role.
+func applyRotate(t table.Tables, step record.Step, r *chain.Rotate) error {
 	if k, ok := Find(t, sig.KeyID(r.Key)); ok {
 		return taken(k)
 	}

@@ -22,8 +22,9 @@ func (p *Position) Code(c *table.Codec) {
 	c.Fixed(p.Hash[:])
 }
 
-// Note remembers a line. It is apart from the rules because a writer learns a line's hash only
-// once it knows whether the line carries the seal. Rules ask only for the claim of an open run.
+// Note stores a line's position. It is not part of applying a record, because a writer knows a line's
+// hash only once it knows whether that line carries the seal. Without views it stores only claims, which
+// are the only lines that a rule looks up.
 func Note(t table.Tables, e *chain.Entry) {
 	if t.HasViews() || e.Kind == (record.Claim{}).Kind() {
 		table.Save(t, positions.Key().Int(e.Seq), &Position{Offset: e.Offset, Length: int64(len(e.Line)), Hash: e.Hash})

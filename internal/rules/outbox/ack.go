@@ -8,11 +8,17 @@ import (
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(CheckAck, applyAck)
+	kind.Define(checkJudged, applyJudged)
+}
 
 // CheckAck is the stateless rule of a delivery.
 func CheckAck(a *record.Ack) error {
@@ -26,8 +32,8 @@ func CheckAck(a *record.Ack) error {
 	return err
 }
 
-// ApplyAck closes a live run as delivered.
-func ApplyAck(t table.Tables, step record.Step, a *record.Ack) error {
+// applyAck closes a live run as delivered.
+func applyAck(t table.Tables, step record.Step, a *record.Ack) error {
 	return Change(t, step, a.Ref, func(it *Item) error {
 		if err := cmp.Or(it.Held(t, step.At), it.MayDeliver(t, &a.Account, a.Statement)); err != nil {
 			return err
@@ -88,15 +94,14 @@ func passedGate(t table.Tables, step record.Step, verdict *record.Verdict) error
 	return nil
 }
 
-// CheckJudged is the stateless rule of a verdict that closed no run.
-func CheckJudged(j *record.Judged) error {
+func checkJudged(j *record.Judged) error {
 	return cmp.Or(CheckAccount(&j.Account), checkVerdict(&j.Gate))
 }
 
-// ApplyJudged notes such a verdict with its run.
-func ApplyJudged(t table.Tables, step record.Step, j *record.Judged) error {
+// applyJudged notes such a verdict with its run.
+func applyJudged(t table.Tables, step record.Step, j *record.Judged) error {
 	return Change(t, step, j.Ref, func(it *Item) error {
-		if _, err := it.settled(t, step); err != nil {
+		if _, err := it.recordedStatus(t, step); err != nil {
 			return err
 		}
 		return it.Amend(t, j.Attempt, func(run *Run) error {
@@ -119,7 +124,7 @@ func CheckAccount(a *record.Account) error {
 			return fault.Errorf(fault.OutOfRange, "two artifacts are named %q", artifact.Name)
 		}
 	}
-	return checkKept("the report", a.Report, a.ReportFile)
+	return checkTextOrFile("the report", a.Report, a.ReportFile)
 }
 
 // CheckArtifact refuses an artifact whose name could not be that of a file.
@@ -139,11 +144,11 @@ func checkVerdict(v *record.Verdict) error {
 	if v == nil {
 		return nil
 	}
-	return checkKept("the gate's output", v.Output, v.OutputFile)
+	return checkTextOrFile("the gate's output", v.Output, v.OutputFile)
 }
 
-// checkKept checks text that is either in the record or in a file.
-func checkKept(what, text string, file *record.File) error {
+// checkTextOrFile checks text that is either in the record or in a file.
+func checkTextOrFile(what, text string, file *record.File) error {
 	switch {
 	case file == nil:
 		return fault.CheckText(what, text, record.MaxInline)

@@ -1,7 +1,9 @@
-// Package outbox holds the rules for directives and their runs, one short function a record kind.
+// Package outbox holds the rules for directives and their runs. Start with [Item] and [Change]. Then
+// follow a directive: it is staged (stage.go), claimed (lease.go), and delivered (ack.go) or stopped
+// (stop.go). The views (views.go) serve the queries in query.go and next.go.
 //
-// Time needs no record to take effect: [Load] returns an item as it stands at a given moment, with
-// a lapsed lease ended and a passed TTL shown as expired. The views are kept the same way.
+// Time takes effect without a record: [Load] returns an item as it stands at a given moment, with a
+// lapsed lease ended and a passed TTL shown as expired.
 package outbox
 
 import (
@@ -57,7 +59,7 @@ type Item struct {
 	ByOperator bool  // acked by the operator
 	Run        Run   // the latest
 
-	filed filing
+	placed placement
 }
 
 // verbs has a bit for each of [fence.AllowedActions].
@@ -73,7 +75,7 @@ func (it *Item) Code(c *table.Codec) {
 		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq, &it.AppendedAt, &it.ExpirySeq, &it.Releases)
 	c.Bools(&it.Behind, &it.ByOperator)
 	it.Run.Code(c)
-	it.filed.code(c)
+	it.placed.code(c)
 }
 
 // Ref returns the reference that the item's next record must carry.
@@ -114,7 +116,7 @@ func Find(t table.Tables, id directive.ID) int64 { return table.LoadInt(t, ids.K
 // Load returns the directive at seq as it stands at now.
 func Load(t table.Tables, seq, now int64) Item {
 	it := stored(t, seq).at(t, now)
-	if it.Status == record.StatusStaged && it.outlived(t) {
+	if it.Status == record.StatusStaged && it.everExpired(t) {
 		it.Status = record.StatusExpired
 	}
 	return it
@@ -127,7 +129,7 @@ func stored(t table.Tables, seq int64) *Item {
 	return it
 }
 
-// at lets time take effect.
+// at returns the item with its lease and its TTL judged by the time now.
 func (it Item) at(t table.Tables, now int64) Item {
 	if it.Status == record.StatusClaimed && !it.Run.Lease.Live(now) {
 		it.lapse(t, now)
@@ -148,7 +150,7 @@ func (it *Item) lapse(t table.Tables, now int64) {
 	}
 	it.closeRun(record.Step{At: now}, cause, reason)
 	it.Run.ClosedAt, it.Run.Lapsed = it.Run.Lease.Until, true
-	it.putBack(t, false)
+	it.requeue(t, false)
 }
 
 func (it *Item) closeRun(step record.Step, cause record.Cause, reason string) {
@@ -157,8 +159,8 @@ func (it *Item) closeRun(step record.Step, cause record.Cause, reason string) {
 	run.Cause, run.Reason, run.ClosedAt, run.EndSeq = cause, reason, step.At, step.Seq
 }
 
-// putBack follows a run that ended without a delivery.
-func (it *Item) putBack(t table.Tables, toOperator bool) {
+// requeue sets the status after a run that ended without a delivery: staged if another run may follow.
+func (it *Item) requeue(t table.Tables, toOperator bool) {
 	it.LastError = it.Run.Reason
 	switch {
 	case keys.Revoked(t, it.Signer):
@@ -170,8 +172,8 @@ func (it *Item) putBack(t table.Tables, toOperator bool) {
 	}
 }
 
-// Change is the frame of every rule about an existing directive: it checks the record's reference,
-// lets rule change the item, and keeps queues, lanes and views in step.
+// Change applies a record about an existing directive. It checks the record's reference, lets rule
+// change the item, and then updates its queue, its lane and the views.
 func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) error) error {
 	seq := Find(t, ref.ID)
 	if seq == 0 {
@@ -191,7 +193,7 @@ func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) e
 		lineindex.Forget(t, claim)
 	}
 	save(t, it, step.At)
-	noteRecord(t, seq, step.Seq)
+	addToHistory(t, seq, step.Seq)
 	afterChange(t, it, before, step.At)
 	return nil
 }
@@ -204,13 +206,14 @@ func (it *Item) Held(t table.Tables, now int64) error {
 	return nil
 }
 
-// settled refuses an item whose lease lapsed unrecorded, and otherwise returns its status.
-func (it *Item) settled(t table.Tables, step record.Step) (record.Status, error) {
+// recordedStatus returns the item's status at the step's time. It refuses an item whose lease has lapsed
+// with no lapse record, since that record must come first.
+func (it *Item) recordedStatus(t table.Tables, step record.Step) (record.Status, error) {
 	status := it.at(t, step.At).Status
 	if it.Status == record.StatusClaimed && status != record.StatusClaimed {
 		return status, fault.Errorf(fault.NotActionable, "the lease on directive %s lapsed, and no record says so", it.ID)
 	}
-	if step.New && status == record.StatusStaged && it.outlived(t) {
+	if step.New && status == record.StatusStaged && it.everExpired(t) {
 		status = record.StatusExpired
 	}
 	return status, nil

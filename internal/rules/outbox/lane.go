@@ -46,9 +46,10 @@ func (s Slot) held(t table.Tables, now int64) bool {
 	return ok && head.Status.Active()
 }
 
-// kept is [Slot.held] by the clock alone. In a released chain, a queue may go on in its slot after a
-// step back has revived its head, so such a slot is given up only to a claim that needs it.
-func (s Slot) kept(t table.Tables, now int64) bool {
+// heldByClock is like [Slot.held], but ignores [Item.everExpired]. Released versions let a queue go on
+// in its slot after a step back of the clock had revived its head. Their chains must still verify, so
+// such a slot is freed only when a claim needs it.
+func (s Slot) heldByClock(t table.Tables, now int64) bool {
 	if s.Queue == "" {
 		return s.held(t, now)
 	}
@@ -61,7 +62,7 @@ func Slots(t table.Tables, lane directive.Lane, now int64) []Slot {
 	return slices.DeleteFunc(loadSlots(t, lane), func(s Slot) bool { return !s.held(t, now) })
 }
 
-// Taken reports whether the slot is among a lane's [Slots], without judging the others.
+// Taken reports whether the slot is among a lane's [Slots]. It does not load the other slots' items.
 func (s Slot) Taken(t table.Tables, lane directive.Lane, now int64) bool {
 	return slices.Contains(loadSlots(t, lane), s) && s.held(t, now)
 }
@@ -88,7 +89,7 @@ func slotHeads(t table.Tables, taken []Slot, now int64) iter.Seq[Item] {
 }
 
 func takeSlot(t table.Tables, it *Item, now int64) error {
-	taken := slices.DeleteFunc(loadSlots(t, it.Lane), func(s Slot) bool { return !s.kept(t, now) })
+	taken := slices.DeleteFunc(loadSlots(t, it.Lane), func(s Slot) bool { return !s.heldByClock(t, now) })
 	if !slices.Contains(taken, it.slot()) {
 		limit := settings.Slots(t, it.Lane)
 		if len(taken) >= limit {
@@ -112,7 +113,7 @@ func afterChange(t table.Tables, it *Item, before record.Status, now int64) {
 		advanceQueue(t, it.Tenant, it.Queue, now)
 	}
 	// A queue whose head had expired has lost its slot, even if this record revives the head.
-	if !it.slot().kept(t, now) || before == record.StatusExpired {
+	if !it.slot().heldByClock(t, now) || before == record.StatusExpired {
 		freeSlot(t, it)
 	}
 }

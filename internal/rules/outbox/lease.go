@@ -7,10 +7,17 @@ import (
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(CheckClaim, applyClaim)
+	kind.Define(nil, applyHeartbeat)
+	kind.Define(nil, applyLapse)
+}
 
 // CheckClaim is the stateless rule of a claim.
 func CheckClaim(c *record.Claim) error {
@@ -23,8 +30,8 @@ func CheckClaim(c *record.Claim) error {
 	return fault.CheckWords("the worker's name", c.Worker, record.MaxName)
 }
 
-// ApplyClaim opens a run.
-func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
+// applyClaim opens a run.
+func applyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 	return Change(t, step, c.Ref, func(it *Item) error {
 		if err := it.claimable(t, step, c.Hand); err != nil {
 			return err
@@ -59,7 +66,7 @@ func ApplyClaim(t table.Tables, step record.Step, c *record.Claim) error {
 }
 
 func (it *Item) claimable(t table.Tables, step record.Step, hand record.Hand) error {
-	status, err := it.settled(t, step)
+	status, err := it.recordedStatus(t, step)
 	switch {
 	case err != nil:
 		return err
@@ -91,11 +98,11 @@ func (it *Item) grant(now, until, used int64) (guard.Lease, error) {
 	return lease, nil
 }
 
-// ApplyHeartbeat renews a live lease.
-func ApplyHeartbeat(t table.Tables, step record.Step, h *record.Heartbeat) error {
+// applyHeartbeat renews a live lease.
+func applyHeartbeat(t table.Tables, step record.Step, h *record.Heartbeat) error {
 	return Change(t, step, h.Ref, func(it *Item) (err error) {
 		it.Last = h.After
-		// A receipt leaves out the heartbeats between, and so must take this one's word for them.
+		// A receipt holds only a run's last heartbeat, so the time used cannot be recomputed from it.
 		if !step.Excerpt || it.Status != record.StatusClaimed || h.UsedMS < it.Run.Lease.Used {
 			if err := it.Held(t, step.At); err != nil {
 				return err
@@ -115,8 +122,8 @@ func (it *Item) Lapse() *record.Lapse {
 	return &record.Lapse{Ref: it.Ref(), Cause: it.Run.Cause, ClosedAtMS: it.Run.ClosedAt}
 }
 
-// ApplyLapse makes a lapse final, so that no step of the clock revives the lease.
-func ApplyLapse(t table.Tables, step record.Step, l *record.Lapse) error {
+// applyLapse makes a lapse final, so that no step of the clock revives the lease.
+func applyLapse(t table.Tables, step record.Step, l *record.Lapse) error {
 	return Change(t, step, l.Ref, func(it *Item) error {
 		if it.Status != record.StatusClaimed || it.Run.Lease.Live(step.At) {
 			return fault.Errorf(fault.NotActionable, "directive %s has no lease that has lapsed", it.ID)

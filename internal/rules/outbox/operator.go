@@ -8,17 +8,23 @@ import (
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// CheckOperatorAck is the stateless rule of the operator's ack.
-func CheckOperatorAck(a *record.OperatorAck) error { return CheckAccount(&a.Account) }
+func init() {
+	kind.Define(checkOperatorAck, applyOperatorAck)
+	kind.Define(checkCancel, applyCancel)
+	kind.Define(checkExtend, applyExtend)
+}
 
-// ApplyOperatorAck closes a directive that is staged, claimed or returned.
-func ApplyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck) error {
+func checkOperatorAck(a *record.OperatorAck) error { return CheckAccount(&a.Account) }
+
+// applyOperatorAck closes a directive that is staged, claimed or returned.
+func applyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck) error {
 	return Change(t, step, a.Ref, func(it *Item) error {
-		switch status, err := it.settled(t, step); {
+		switch status, err := it.recordedStatus(t, step); {
 		case err != nil:
 			return err
 		case status == record.StatusClaimed:
@@ -31,15 +37,14 @@ func ApplyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck) e
 	})
 }
 
-// CheckCancel is the stateless rule of a cancel.
-func CheckCancel(c *record.Cancel) error {
+func checkCancel(c *record.Cancel) error {
 	return fault.CheckText("the reason", c.Reason, record.MaxReason)
 }
 
-// ApplyCancel withdraws a directive that is not final.
-func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
+// applyCancel withdraws a directive that is not final.
+func applyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
 	return Change(t, step, c.Ref, func(it *Item) error {
-		switch status, err := it.settled(t, step); {
+		switch status, err := it.recordedStatus(t, step); {
 		case err != nil:
 			return err
 		case status.Final():
@@ -55,8 +60,7 @@ func ApplyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
 	})
 }
 
-// CheckExtend is the stateless rule of an extension.
-func CheckExtend(e *record.Extend) error {
+func checkExtend(e *record.Extend) error {
 	amounts := []int64{e.Attempts, e.Budget, e.CeilingMS, e.SilenceMS, e.TTLMS}
 	if most := slices.Max(amounts); slices.Min(amounts) < 0 || most == 0 || most > canon.MaxInt {
 		return fault.Errorf(fault.OutOfRange, "an extension must add to attempts, budget, ceiling, silence or ttl, and take from none")
@@ -64,10 +68,10 @@ func CheckExtend(e *record.Extend) error {
 	return nil
 }
 
-// ApplyExtend adds to a directive's limits, and puts one that is returned or expired back.
-func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
+// applyExtend adds to a directive's limits, and puts one that is returned or expired back.
+func applyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 	return Change(t, step, e.Ref, func(it *Item) error {
-		switch status, err := it.settled(t, step); {
+		switch status, err := it.recordedStatus(t, step); {
 		case err != nil:
 			return err
 		case status.Final():
@@ -79,7 +83,7 @@ func ApplyExtend(t table.Tables, step record.Step, e *record.Extend) error {
 			return err
 		}
 		lacking := it.exhausted()
-		if lacking == "" && (step.At >= it.ExpiresAt || step.New && it.outlived(t)) {
+		if lacking == "" && (step.At >= it.ExpiresAt || step.New && it.everExpired(t)) {
 			lacking = "ttl"
 		}
 		if lacking != "" {

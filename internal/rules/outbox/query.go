@@ -98,11 +98,11 @@ func Claimed(t table.Tables, now int64) iter.Seq[Item] {
 }
 
 // Matching returns the first two directives, by ID, whose IDs begin with the given lower-case hex
-// digits. An empty tenant means any. The chain has so many records, which bounds how many can match.
+// digits. An empty tenant means any. records is the length of the chain, for estimating the matches.
 func Matching(t table.Tables, tenant, digits string, records, now int64) (found []Item) {
 	if sharing := records >> (4 * len(digits)); tenant != "" && sharing > 0 {
-		// Two of a tenant's n directives turn up within about records/n IDs, so the rarer they are,
-		// the better it is to read its own list.
+		// A scan of IDs finds two of a tenant's n directives within about records/n entries. For a
+		// tenant with few directives it is cheaper to read them all.
 		if n := total(t, tenant); n < sharing && n < records/(n+1) {
 			return matchingOwn(t, tenant, digits, now)
 		}
@@ -163,7 +163,7 @@ func Records(t table.Tables, seq, from int64) iter.Seq[int64] {
 		if seq >= from && !yield(seq) {
 			return
 		}
-		for key := range t.Scan(trail.Key().Int(seq), trail.Key().Int(seq).Int(from)) {
+		for key := range t.Scan(history.Key().Int(seq), history.Key().Int(seq).Int(from)) {
 			if !yield(key.IntAt(0)) {
 				return
 			}

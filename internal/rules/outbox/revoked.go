@@ -1,40 +1,43 @@
 package outbox
 
 import (
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
 
+func init() { kind.After("outbox", afterRevoke) }
+
 // The views by which a revoked signer's directives are cancelled, however many there are.
 const (
-	signed    table.Name = "vs" // signer, seq, while it is staged or expired
-	stranded  table.Name = "vn" // signer → how many those were when it was revoked
-	unsettled table.Name = "vu" // signer, from then until none is left
+	bySigner      table.Name = "vs" // signer, seq, while it is staged or expired
+	revokedCounts table.Name = "vn" // signer → how many those were when it was revoked
+	toCancel      table.Name = "vu" // a revoked signer, until all of those are cancelled
 )
 
-// AfterRevoke notes what a revocation leaves to be cancelled.
-func AfterRevoke(t table.Tables, _ record.Step, r *record.Revoke) error {
+// afterRevoke notes what a revocation leaves to be cancelled.
+func afterRevoke(t table.Tables, _ record.Step, r *record.Revoke) error {
 	var count int64
-	for range t.Scan(signed.Key().Text(r.KeyID), nil) {
+	for range t.Scan(bySigner.Key().Text(r.KeyID), nil) {
 		count++
 	}
 	if count > 0 {
-		table.SaveInt(t, stranded.Key().Text(r.KeyID), count)
-		t.Put(unsettled.Key().Text(r.KeyID), nil)
+		table.SaveInt(t, revokedCounts.Key().Text(r.KeyID), count)
+		t.Put(toCancel.Key().Text(r.KeyID), nil)
 	}
 	return nil
 }
 
 // WaitingAtRevocation returns how many directives were staged or expired when their signer was revoked.
 func WaitingAtRevocation(t table.Tables, signer string) int64 {
-	return table.LoadInt(t, stranded.Key().Text(signer))
+	return table.LoadInt(t, revokedCounts.Key().Text(signer))
 }
 
 // Cancellations returns up to limit records that cancel what revoked signers have left. Expired
 // directives get one too, since a step of the clock would stage them again.
 func Cancellations(t table.Tables, now int64, limit int) (cancels []record.Body) {
-	for _, mark := range table.First(t, unsettled.Key(), nil, limit) {
-		left := table.First(t, signed.Key().Bytes(mark[len(unsettled):]), nil, limit-len(cancels))
+	for _, mark := range table.First(t, toCancel.Key(), nil, limit) {
+		left := table.First(t, bySigner.Key().Bytes(mark[len(toCancel):]), nil, limit-len(cancels))
 		if len(left) == 0 {
 			t.Delete(mark)
 		}

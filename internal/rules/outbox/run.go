@@ -65,7 +65,8 @@ func (r *Run) Used(now int64) int64 {
 	return r.Lease.Used
 }
 
-// Voucher says on whose word the run's kind of hand rests. A worker key signs the hash of the claim.
+// Voucher says who attests to the run's kind of hand. A worker key's statement covers the claim's hash,
+// and so the kind of hand that the claim names.
 func (r *Run) Voucher() record.Voucher {
 	if r.Signed {
 		return record.ByWorkerKey

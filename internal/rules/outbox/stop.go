@@ -7,9 +7,16 @@ import (
 
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(CheckNack, applyNack)
+	kind.Define(checkStop, applyStop)
+	kind.Define(checkRelease, applyRelease)
+}
 
 // MaxDelay is the longest that a nack or a stop can put off the next attempt.
 const MaxDelay = 365 * 24 * time.Hour
@@ -24,13 +31,12 @@ func checkEnding(reason string, delay int64) error {
 	return fault.CheckWords("the reason", reason, record.MaxReason)
 }
 
-// ApplyNack closes a live run whose holder gives the work back.
-func ApplyNack(t table.Tables, step record.Step, n *record.Nack) error {
-	return ApplyStop(t, step, &record.Stop{Ref: n.Ref, Cause: record.Nacked, DelayMS: n.DelayMS, Reason: n.Reason})
+// applyNack closes a live run whose holder gives the work back.
+func applyNack(t table.Tables, step record.Step, n *record.Nack) error {
+	return applyStop(t, step, &record.Stop{Ref: n.Ref, Cause: record.Nacked, DelayMS: n.DelayMS, Reason: n.Reason})
 }
 
-// CheckStop is the stateless rule of a stop.
-func CheckStop(s *record.Stop) error {
+func checkStop(s *record.Stop) error {
 	causes := []record.Cause{record.GateRefused, record.Exited, record.Silence, record.Budget, record.Ceiling, record.Interrupted}
 	switch {
 	case !slices.Contains(causes, s.Cause):
@@ -47,8 +53,8 @@ func CheckStop(s *record.Stop) error {
 	return cmp.Or(checkEnding(s.Reason, s.DelayMS), checkVerdict(s.Gate))
 }
 
-// ApplyStop closes a live run without a delivery.
-func ApplyStop(t table.Tables, step record.Step, s *record.Stop) error {
+// applyStop closes a live run without a delivery.
+func applyStop(t table.Tables, step record.Step, s *record.Stop) error {
 	return Change(t, step, s.Ref, func(it *Item) error {
 		if err := it.Held(t, step.At); err != nil {
 			return err
@@ -67,10 +73,11 @@ func ApplyStop(t table.Tables, step record.Step, s *record.Stop) error {
 		}
 		it.closeRun(step, s.Cause, s.Reason)
 		if s.Cause == record.Ceiling {
-			// A hand is stopped a moment early, to be gone by the deadline. That moment buys no new run.
+			// A hand is stopped slightly before the deadline. The time left over must not allow another
+			// run.
 			it.Run.Lease.Used = max(it.Run.Lease.Used, it.Ceiling)
 		}
-		it.putBack(t, s.Return || s.Cause == record.Budget)
+		it.requeue(t, s.Return || s.Cause == record.Budget)
 		if s.DelayMS > 0 {
 			it.NotBefore = step.At + s.DelayMS
 		}
@@ -80,3 +87,36 @@ func ApplyStop(t table.Tables, step record.Step, s *record.Stop) error {
 
 // Overspends reports whether a total is past what the run accepted.
 func (r *Run) Overspends(spent int64) bool { return r.Accepted > 0 && spent > r.Accepted }
+
+// maxReleases keeps a worker that claims and releases in a loop from flooding the chain.
+const maxReleases = 1000
+
+func checkRelease(r *record.Release) error { return checkEnding(r.Reason, 0) }
+
+// applyRelease takes back a claim under which nothing has been done. The attempt does not count,
+// but its time does, so that no worker can get round the ceiling this way.
+func applyRelease(t table.Tables, step record.Step, r *record.Release) error {
+	return Change(t, step, r.Ref, func(it *Item) error {
+		released := it.Run
+		switch err := it.Held(t, step.At); {
+		case err != nil:
+			return err
+		case r.After != released.ClaimSeq || released.Heartbeats > 0:
+			return fault.Errorf(fault.NotActionable, "the run of directive %s has begun, so its claim cannot be taken back", it.ID)
+		case it.Releases == maxReleases:
+			return fault.Errorf(fault.TooLarge, "directive %s has had %d claims taken back", it.ID, maxReleases)
+		}
+		listRun(t, it, false)
+		if released.Hand != record.Free && it.Queue == "" {
+			freeSlot(t, it)
+		}
+		it.Run, _ = it.Attempt(t, released.Attempt-1)
+		t.Delete(pastRuns.Key().Int(it.Seq).Int(it.Run.Attempt))
+		elapsed := released.Used(step.At) - released.UsedBefore
+		it.Run.UsedBefore, it.Run.Lease.Used = it.Run.UsedBefore+elapsed, it.Run.Lease.Used+elapsed
+		it.SpentBefore -= it.Run.Spent
+		it.Releases++
+		it.requeue(t, false)
+		return nil
+	})
+}

@@ -8,52 +8,54 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// The views. A directive that waits is in timetables, where its delay and its TTL pass by themselves.
-// A lease's end changes more, so an item with an open run is filed under what it is at some moment,
-// with the span of time for which that holds, and [RefreshViews] moves it once that is over. So every
-// question costs only its answer, and no answer depends on when an item was filed.
+// The views are secondary indexes, so that a query reads little more than its answer.
+//
+// A waiting directive is listed in timetables, which need no update when its delay or its TTL passes.
+// The end of a lease changes more than a timetable can express. So an item with an open run is listed
+// under its status at one moment, along with the span of time in which that stays true, and
+// [RefreshViews] lists it again once the clock has left that span.
 const (
 	listed   table.Name = "vl" // tenant, topic or otherTopics, status, ↓seq
 	waiting  table.Name = "vw" // tenant, topic or otherTopics: a timetable of ↓seq, staged and then expired
 	ready    table.Name = "vr" // tenant, topic, lane, queued: a timetable of ↓priority, seq
 	counts   table.Name = "vc" // tenant, status → count; the expired count as staged
-	delays   table.Name = "vd" // each moment at which one ends
+	delays   table.Name = "vd" // each moment at which a delay ends
 	lapsed   table.Name = "vx" // seq, while no record notes the lapse
 	spanEnds table.Name = "ve" // until, seq
 	spanFrom table.Name = "vf" // ↓from, seq
-	trail    table.Name = "vt" // seq, the seq of each later record about it
+	history  table.Name = "vt" // seq, the seq of each later record about it
 	runOrder table.Name = "vo" // tenant, ↓claim's seq, seq, attempt
 )
 
-// otherTopics lists a second time what is not in the default topic. With that topic's own list it
-// makes up the whole, and so most directives are listed once.
+// otherTopics names a list of every directive outside the default topic. It and the default topic's list
+// together hold all of a tenant's directives, while most directives are listed only once.
 const otherTopics = ""
 
 // longAgo is before any clock's time.
 const longAgo = 1
 
-// A filing is where the views have an item.
-type filing struct {
-	status record.Status // never expired
-	turn   table.Span    // when it can be claimed, if it is staged
-	inLine bool          // no earlier step of its queue holds it back
-	lapsed bool
-	holds  table.Span // when the filing is true; 0 for no bound
+// A placement says which views list an item, so that it can be taken out of them again.
+type placement struct {
+	status    record.Status // never expired
+	claimable table.Span    // when it can be claimed, if it is staged
+	unblocked bool          // no earlier step of its queue holds it back
+	lapsed    bool
+	valid     table.Span // when this placement is correct; 0 for no bound
 }
 
-func (f *filing) code(c *table.Codec) {
+func (f *placement) code(c *table.Codec) {
 	table.Texts(c, &f.status)
-	c.Bools(&f.inLine, &f.lapsed)
-	f.turn.Code(c)
-	f.holds.Code(c)
+	c.Bools(&f.unblocked, &f.lapsed)
+	f.claimable.Code(c)
+	f.valid.Code(c)
 }
 
-func (it *Item) filing(t table.Tables, now int64) filing {
-	f := filing{status: it.at(t, now).Status}
+func (it *Item) placementAt(t table.Tables, now int64) placement {
+	f := placement{status: it.at(t, now).Status}
 	if f.status == record.StatusStaged || f.status == record.StatusExpired {
-		f.status, f.inLine, f.turn = record.StatusStaged, !it.Behind, table.Span{From: it.NotBefore, Until: it.ExpiresAt}
-		if it.outlived(t) {
-			f.turn.Until = longAgo
+		f.status, f.unblocked, f.claimable = record.StatusStaged, !it.Behind, table.Span{From: it.NotBefore, Until: it.ExpiresAt}
+		if it.everExpired(t) {
+			f.claimable.Until = longAgo
 		}
 	}
 	if it.Status != record.StatusClaimed {
@@ -62,27 +64,27 @@ func (it *Item) filing(t table.Tables, now int64) filing {
 	f.lapsed = f.status != record.StatusClaimed
 	switch from, until := it.Run.Lease.Span(); {
 	case now < from:
-		f.holds.Until = from
+		f.valid.Until = from
 	case now < until:
-		f.holds = table.Span{From: from, Until: until}
+		f.valid = table.Span{From: from, Until: until}
 	default:
-		f.holds.From = until
+		f.valid.From = until
 	}
 	return f
 }
 
-// save stores an item, and files it as it stands at now.
+// save stores an item, and lists it in the views as it stands at now.
 func save(t table.Tables, it *Item, now int64) {
 	if t.HasViews() {
-		it.file(t, it.filing(t, now))
+		it.moveTo(t, it.placementAt(t, now))
 	}
 	table.Save(t, items.Key().Int(it.Seq), it)
 }
 
-func (it *Item) file(t table.Tables, to filing) {
-	from := it.filed
-	it.filed = to
-	if from.status != to.status || from.turn != to.turn || from.inLine != to.inLine {
+func (it *Item) moveTo(t table.Tables, to placement) {
+	from := it.placed
+	it.placed = to
+	if from.status != to.status || from.claimable != to.claimable || from.unblocked != to.unblocked {
 		it.list(t, from, false)
 		it.list(t, to, true)
 	}
@@ -97,12 +99,12 @@ func (it *Item) file(t table.Tables, to filing) {
 			t.Put(key(to), nil)
 		}
 	}
-	move(from.holds.Until, to.holds.Until, func(moment int64) table.Key { return spanEnds.Key().Int(moment).Int(it.Seq) })
-	move(from.holds.From, to.holds.From, func(moment int64) table.Key { return spanFrom.Key().Desc(moment).Int(it.Seq) })
+	move(from.valid.Until, to.valid.Until, func(moment int64) table.Key { return spanEnds.Key().Int(moment).Int(it.Seq) })
+	move(from.valid.From, to.valid.From, func(moment int64) table.Key { return spanFrom.Key().Desc(moment).Int(it.Seq) })
 }
 
-// list enters the item in the lists that a filing names, or takes it out of them.
-func (it *Item) list(t table.Tables, f filing, present bool) {
+// list enters the item in the lists that a placement names, or takes it out of them.
+func (it *Item) list(t table.Tables, f placement, present bool) {
 	if f.status == "" {
 		return
 	}
@@ -112,7 +114,7 @@ func (it *Item) list(t table.Tables, f filing, present bool) {
 	}
 	for _, topic := range []string{it.Topic, otherTopics} {
 		if f.status == record.StatusStaged {
-			schedule(waitingList(it.Tenant, topic), t, table.Key{}.Desc(it.Seq), f.turn)
+			schedule(waitingList(it.Tenant, topic), t, table.Key{}.Desc(it.Seq), f.claimable)
 		} else {
 			table.Mark(t, listPrefix(it.Tenant, topic, f.status).Desc(it.Seq), present)
 		}
@@ -121,14 +123,14 @@ func (it *Item) list(t table.Tables, f filing, present bool) {
 		}
 	}
 	if f.status == record.StatusStaged {
-		table.Mark(t, signed.Key().Text(it.Signer).Int(it.Seq), present)
+		table.Mark(t, bySigner.Key().Text(it.Signer).Int(it.Seq), present)
 	}
-	if f.inLine {
-		place := make(table.Key, 0, 16).Desc(it.Priority).Int(it.Seq)
-		schedule(readyList(it.Tenant, it.Topic, it.Lane, it.Queue != ""), t, place, f.turn)
+	if f.unblocked {
+		rank := make(table.Key, 0, 16).Desc(it.Priority).Int(it.Seq)
+		schedule(readyList(it.Tenant, it.Topic, it.Lane, it.Queue != ""), t, rank, f.claimable)
 	}
-	if present && f.turn.From != 0 {
-		t.Put(delays.Key().Int(f.turn.From), nil)
+	if present && f.claimable.From != 0 {
+		t.Put(delays.Key().Int(f.claimable.From), nil)
 	}
 	key := counts.Key().Text(it.Tenant).Text(string(f.status))
 	table.SaveInt(t, key, table.LoadInt(t, key)+change)
@@ -152,9 +154,9 @@ func readyList(tenant, topic string, lane directive.Lane, queued bool) table.Tim
 
 var noPriority = table.Key{}.Desc(0)
 
-func noteRecord(t table.Tables, seq, recordSeq int64) {
+func addToHistory(t table.Tables, seq, recordSeq int64) {
 	if t.HasViews() {
-		t.Put(trail.Key().Int(seq).Int(recordSeq), nil)
+		t.Put(history.Key().Int(seq).Int(recordSeq), nil)
 	}
 }
 
@@ -183,7 +185,7 @@ func RefreshViews(t table.Tables, now int64, limit int) bool {
 	for _, seq := range stale {
 		save(t, stored(t, seq), now)
 	}
-	return len(stale) < limit && sweepOutlived(t, now, limit)
+	return len(stale) < limit && sweepExpired(t, now, limit)
 }
 
 // NextChange returns the next moment at which time alone may end a run or let a claim through.

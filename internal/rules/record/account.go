@@ -17,7 +17,7 @@ const (
 	MaxEvidence  = 256 << 20
 )
 
-// An Account is what a hand turns in.
+// An Account is the result that a hand delivers: a report, and any artifacts.
 type Account struct {
 	Artifacts  []Artifact `json:"artifacts,omitempty"`
 	Report     string     `json:"report"`
@@ -47,8 +47,8 @@ type Statement struct {
 	Signature []byte            `json:"signature"`
 }
 
-// Message returns the bytes that the worker key signs. Their schema is their own, so that no
-// signature of one can pass for a directive or a seal.
+// Message returns the bytes that the worker key signs. They name a schema of their own, so that the
+// signature cannot be reused as that of a directive or a seal.
 func (s *Statement) Message(account Account) ([]byte, error) {
 	return canon.Marshal(struct {
 		Account Account    `json:"account"`

@@ -2,7 +2,7 @@ package record
 
 import "github.com/irin/irin/chain"
 
-// Say is a hand's word on its progress.
+// Say is a hand's report of its progress.
 type Say struct {
 	Ref
 	QuietForMS int64  `json:"quiet_for_ms,omitzero"` // one longer silence
@@ -37,8 +37,8 @@ type Review Message
 // Escalate is a message that needs the verb escalate.
 type Escalate Message
 
-// Output keeps what a pool hand printed. It may follow the end of its run, which is not always the
-// supervisor's doing.
+// Output keeps what a pool hand printed. It may come after the end of its run, because something other
+// than the supervisor, such as a cancel, can end the run first.
 type Output struct {
 	Ref
 	Attempt int64    `json:"attempt"`
@@ -63,8 +63,8 @@ type Progress struct {
 	File File `json:"file"`
 }
 
-// Remember asks the Librarian to add a text to identity or recall. The chain holds only the hash of
-// the text behind a random line, so that a short one cannot be guessed from it.
+// Remember asks the Librarian to add a text to the shelf identity or recall. The chain holds only a hash
+// of the text, salted with a random first line so that a short text cannot be guessed.
 type Remember struct {
 	Ref
 	SHA256 chain.Hash `json:"sha256"`

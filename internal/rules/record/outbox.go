@@ -43,7 +43,8 @@ func (d *Directive) Encode() ([]byte, error) {
 	return slices.Concat([]byte(openEnvelope), d.Envelope, rest), nil
 }
 
-// Share points the envelope into the result of [Directive.Encode], so that a batch holds it once.
+// Share makes the envelope a slice of the result of [Directive.Encode], so that a large batch keeps only
+// one copy of it in memory.
 func (d *Directive) Share(encoded []byte) {
 	d.Envelope = slices.Clip(encoded[len(openEnvelope):][:len(d.Envelope)])
 }
@@ -70,7 +71,7 @@ type Claim struct {
 	Worker       string     `json:"worker"`
 }
 
-// A Hand says how a run's worker was started, on the claimer's word.
+// A Hand says how a run's worker was started, according to whoever claimed.
 type Hand string
 
 // The kinds of hand. All but the first are pool hands.
@@ -96,8 +97,8 @@ type Ack struct {
 	Statement *Statement `json:"statement,omitzero"`
 }
 
-// Judged keeps a verdict of the gate that no ack or stop holds: the run had ended by the time that
-// the gate did, or the account could no longer be taken.
+// Judged keeps a verdict of gate.command that no ack or stop holds, because the run ended while the
+// command ran or the account could no longer be accepted.
 type Judged struct {
 	Ref
 	Account Account `json:"account"`

@@ -42,7 +42,7 @@ type Escalation struct {
 	Tenant   string `json:"tenant"`
 }
 
-// Retry gives an escalation that waits for the operator its tries again.
+// Retry puts an escalation that used up its tries back in line, with all its tries.
 type Retry struct {
 	Escalation int64 `json:"escalation"` // its seq
 }

@@ -20,12 +20,13 @@ type Step struct {
 	Prev chain.Hash
 	// Excerpt is set when a receipt is replayed, which holds one directive's records and no others.
 	Excerpt bool
-	// New is set when the record is being written. A refusal that is younger than the format applies
-	// only then, since what a released version wrote must still verify.
+	// New is set when the record is being written, not replayed. Refusals that were added after the
+	// first release apply only then, because what a released version wrote must still verify.
 	New bool
 }
 
-// Init is record 1. It stands apart from the genesis record, which receipts show to strangers.
+// Init is record 1. It is separate from the genesis record because every receipt includes that one, and
+// should not reveal the tenant.
 type Init struct {
 	Tenant string `json:"tenant"` // for commands that name none
 }
@@ -59,7 +60,8 @@ type Revoke struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-// Assume is the first record that a new log key seals, so that it can be trusted on its own.
+// Assume is the first record that a new log key seals. From it on, a reader who trusts only the new key
+// can verify the chain.
 type Assume struct{}
 
 // Loss says that the operator went on with a chain that may lack acknowledged records.

@@ -49,7 +49,8 @@ func (c *Counts) Of(status Status) *int64 {
 	}[status]
 }
 
-// A Voucher is whose word it is that a run had its kind of hand. No store can see how a worker was started.
+// A Voucher says who attests to a run's kind of hand. A store cannot itself see how a worker was
+// started.
 type Voucher string
 
 // The vouchers.

@@ -1,4 +1,5 @@
-// Package settings holds the rules for a store's identity and configuration.
+// Package settings holds the rules for a store as a whole: its configuration (start with [All]), its ID,
+// and the records that note a torn write or a loss.
 package settings
 
 import (
@@ -13,9 +14,12 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() { kind.Define(CheckConfig, applyConfig) }
 
 const (
 	logID  table.Name = "ci"
@@ -126,7 +130,7 @@ func Limits(t table.Tables) (l guard.Limits) {
 	return l
 }
 
-// Admit refuses a tenant that the canary shuts out.
+// Admit refuses any other tenant while canary_tenant is set.
 func Admit(t table.Tables, tenant string) error {
 	if canary := Get(t, CanaryTenant); !guard.TenantAllowed(canary, tenant) {
 		return fault.Errorf(fault.SingleTenant, "this store serves only its canary tenant, not %q", tenant)
@@ -149,8 +153,8 @@ func CheckConfig(c *record.Config) error {
 	return nil
 }
 
-// ApplyConfig changes a setting.
-func ApplyConfig(t table.Tables, _ record.Step, c *record.Config) error {
+// applyConfig changes a setting.
+func applyConfig(t table.Tables, _ record.Step, c *record.Config) error {
 	if key := values.Key().Text(c.Key); c.Value == "" {
 		t.Delete(key)
 	} else {

@@ -2,29 +2,43 @@ package spend
 
 import (
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"slices"
+	"strings"
 	"time"
+
+	"golang.org/x/crypto/ssh"
+
+	"github.com/irin/irin/internal/base/sig"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// CheckChallenge is the stateless rule of a challenge.
-func CheckChallenge(c *record.Challenge) error {
+func init() {
+	kind.Define(checkArmKey, applyArmKey)
+	kind.Define(checkChallenge, applyChallenge)
+	kind.Define(CheckArm, applyArm)
+	kind.Define(checkDisarm, applyDisarm)
+}
+
+func checkChallenge(c *record.Challenge) error {
 	if c.WindowMS < time.Second.Milliseconds() || c.WindowMS > guard.MaxArmWindow.Milliseconds() {
 		return fault.Errorf(fault.OutOfRange, "the window must be 1s to 24h")
 	}
 	return nil
 }
 
-// ApplyChallenge stores a challenge. Its text holds the record's place too, so none can recur.
-func ApplyChallenge(t table.Tables, step record.Step, c *record.Challenge) error {
+// applyChallenge stores a challenge. The nonce includes the hash of the previous line, so no two
+// challenges have the same text.
+func applyChallenge(t table.Tables, step record.Step, c *record.Challenge) error {
 	return change(t, func(s *State) error {
 		s.Challenge = guard.Challenge{
 			LogID: settings.LogID(t).String(), Nonce: chain.Sum(append(c.Nonce[:], step.Prev[:]...)).String(),
@@ -70,8 +84,8 @@ func (s *State) Answerable(t table.Tables, step record.Step) error {
 	return fault.Errorf(fault.BadChallenge, "%s", why)
 }
 
-// ApplyArm uses up the challenge, and arms the producer.
-func ApplyArm(t table.Tables, step record.Step, a *record.Arm) error {
+// applyArm uses up the challenge, and arms the producer.
+func applyArm(t table.Tables, step record.Step, a *record.Arm) error {
 	return change(t, func(s *State) error {
 		switch err := s.Answerable(t, step); {
 		case err != nil:
@@ -87,15 +101,81 @@ func ApplyArm(t table.Tables, step record.Step, a *record.Arm) error {
 	})
 }
 
-// CheckDisarm is the stateless rule of a disarm.
-func CheckDisarm(d *record.Disarm) error {
+func checkDisarm(d *record.Disarm) error {
 	return fault.CheckText("the reason", d.Reason, record.MaxReason)
 }
 
-// ApplyDisarm ends the arm, and any ceremony that is under way. Nothing refuses it.
-func ApplyDisarm(t table.Tables, _ record.Step, _ *record.Disarm) error {
+// applyDisarm ends the arm, and any ceremony that is under way. Nothing refuses it.
+func applyDisarm(t table.Tables, _ record.Step, _ *record.Disarm) error {
 	return change(t, func(s *State) error {
 		s.Arm, s.Challenge = Arm{}, guard.Challenge{}
+		return nil
+	})
+}
+
+const armKeys table.Name = "pk" // the keys that are enrolled
+
+type keyList []record.ArmKey
+
+func (l *keyList) Code(c *table.Codec) {
+	table.List(c, l, func(k *record.ArmKey) { table.Texts(c, &k.Key, &k.Name) })
+}
+
+// ArmKeys returns the keys that are enrolled for arming.
+func ArmKeys(t table.Tables) []record.ArmKey {
+	var keys keyList
+	table.Load(t, armKeys.Key(), &keys)
+	return keys
+}
+
+// KeyText returns a key as records hold it.
+func KeyText(key ssh.PublicKey) string {
+	return key.Type() + " " + base64.StdEncoding.EncodeToString(key.Marshal())
+}
+
+// parseKey reads a key that is spelled as [KeyText] does.
+func parseKey(text string) (ssh.PublicKey, error) {
+	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
+	if err != nil || KeyText(key) != text {
+		return nil, fault.Errorf(fault.BadKey, "not an OpenSSH public key")
+	}
+	var fields struct {
+		Type  string
+		Point []byte
+		Rest  []byte `ssh:"rest"`
+	}
+	if strings.Contains(key.Type(), "ed25519") && ssh.Unmarshal(key.Marshal(), &fields) == nil {
+		if err := sig.CheckKey(fields.Point); err != nil {
+			return nil, fault.Errorf(fault.BadKey, "%v", err)
+		}
+	}
+	return key, nil
+}
+
+func checkArmKey(k *record.ArmKey) error {
+	_, err := parseKey(k.Key)
+	return cmp.Or(err, fault.CheckName("name", k.Name))
+}
+
+// applyArmKey enrols a key, or revokes it and ends an arm that it made.
+func applyArmKey(t table.Tables, _ record.Step, k *record.ArmKey) error {
+	keys := keyList(ArmKeys(t))
+	i := slices.IndexFunc(keys, func(old record.ArmKey) bool { return old.Key == k.Key || old.Name == k.Name })
+	switch {
+	case !k.Revoked && i >= 0:
+		return fault.Errorf(fault.Conflict, "that key, or its name, is enrolled already as %q", keys[i].Name)
+	case !k.Revoked:
+		keys = append(keys, *k)
+	case i < 0 || keys[i].Key != k.Key:
+		return fault.Errorf(fault.NotFound, "there is no arming key %q", k.Name)
+	default:
+		keys = slices.Delete(keys, i, i+1)
+	}
+	table.Save(t, armKeys.Key(), &keys)
+	return change(t, func(s *State) error {
+		if k.Revoked && s.Arm.Key == k.Key {
+			s.Arm = Arm{}
+		}
 		return nil
 	})
 }

@@ -6,15 +6,22 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/escalation"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
 
+func init() {
+	kind.Define(nil, applyReserve)
+	kind.Define(checkSettle, applySettle)
+	kind.Define(nil, applyAcknowledge)
+}
+
 // MaxCost is the most that one call can be said to have cost, which keeps every sum exact.
 const MaxCost = 1_000_000 * guard.Dollar
 
-// ApplyReserve sets one charge unit aside for the council's next try at an escalation.
-func ApplyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
+// applyReserve sets one charge unit aside for the council's next try at an escalation.
+func applyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
 	return change(t, func(s *State) error {
 		purse := s.Purse(t, r.Holder, step.At)
 		switch err := purse.Reserve(); {
@@ -27,8 +34,8 @@ func ApplyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
 		case r.Amount != purse.ChargeUnit || r.Armed != purse.Armed:
 			return fault.Errorf(fault.Conflict, "the reserve misstates the charge unit or the arm")
 		}
-		s.Open = Open{Seq: step.Seq, Day: guard.Day(step.At), Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
-		book(t, s.Open.Day, r.Amount)
+		s.Open = Reserve{Seq: step.Seq, Day: guard.Day(step.At), Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
+		addToDay(t, s.Open.Day, r.Amount)
 		return escalation.BeginTry(t, r.Escalation)
 	})
 }
@@ -45,8 +52,7 @@ func refusal(err error) error {
 	return fault.Errorf(fault.OverCeiling, "%v", err)
 }
 
-// CheckSettle is the stateless rule of a settlement.
-func CheckSettle(s *record.Settle) error {
+func checkSettle(s *record.Settle) error {
 	if s.Reported != nil && (*s.Reported < 0 || *s.Reported > MaxCost) {
 		return fault.Errorf(fault.OutOfRange, "a cost is $0 to %v", MaxCost)
 	}
@@ -54,13 +60,13 @@ func CheckSettle(s *record.Settle) error {
 }
 
 // Settlement returns the record that closes the open reserve.
-func (o Open) Settlement(reported *guard.Micros, endedWell bool) *record.Settle {
+func (o Reserve) Settlement(reported *guard.Micros, endedWell bool) *record.Settle {
 	cost := guard.Charge(o.Amount, reported, endedWell)
 	return &record.Settle{Reserve: o.Seq, Reported: reported, EndedWell: endedWell, Cost: cost, Overshoot: cost > o.Amount}
 }
 
-// ApplySettle books a call's cost on the day of its reserve. An overshoot stops the producer.
-func ApplySettle(t table.Tables, step record.Step, r *record.Settle) error {
+// applySettle books a call's cost on the day of its reserve. An overshoot stops the producer.
+func applySettle(t table.Tables, step record.Step, r *record.Settle) error {
 	return change(t, func(s *State) error {
 		open := s.Open
 		if open.Seq == 0 || r.Reserve != open.Seq {
@@ -69,18 +75,19 @@ func ApplySettle(t table.Tables, step record.Step, r *record.Settle) error {
 		if due := open.Settlement(r.Reported, r.EndedWell); r.Cost != due.Cost || r.Overshoot != due.Overshoot {
 			return fault.Errorf(fault.Conflict, "the call counts for %v, not as the record says", due.Cost)
 		}
-		book(t, open.Day, r.Cost-open.Amount)
-		s.Open = Open{}
+		addToDay(t, open.Day, r.Cost-open.Amount)
+		s.Open = Reserve{}
 		if r.Overshoot {
-			// Arming clears an overshoot, which a challenge from before it must not do.
+			// Arming clears an overshoot, so a challenge that was issued before the overshoot is
+			// dropped.
 			s.Overshoot, s.Arm, s.Challenge = step.Seq, Arm{}, guard.Challenge{}
 		}
 		return escalation.EndTry(t, open.Escalation, r)
 	})
 }
 
-// ApplyAcknowledge clears an overshoot. It arms nothing.
-func ApplyAcknowledge(t table.Tables, _ record.Step, _ *record.Acknowledge) error {
+// applyAcknowledge clears an overshoot. It arms nothing.
+func applyAcknowledge(t table.Tables, _ record.Step, _ *record.Acknowledge) error {
 	return change(t, func(s *State) error {
 		if s.Overshoot == 0 {
 			return fault.Errorf(fault.NotActionable, "there is no overshoot to acknowledge")

@@ -1,26 +1,38 @@
-// Package spend holds the rules for the producer: sentinels, escalations, arming, the writer claim
-// and the money. The decisions themselves are guard's; here they meet the chain's state.
+// Package spend holds the rules for whether the producer may pay for a council call. That takes the
+// writer claim (state.go), an arm signed with a hardware key (arm.go), and room under the daily ceiling
+// (money.go). All three are kept in one [State]. The arithmetic is in package guard.
 package spend
 
 import (
 	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
 )
+
+func init() {
+	kind.Define(checkWriterClaim, applyWriterClaim)
+	kind.Define(nil, applyWriterRenew)
+	kind.Define(nil, applyWriterRelease)
+	kind.After("spend", afterConfig)
+	kind.After("spend", afterLoss)
+}
 
 const (
 	producer table.Name = "pp" // State
 	days     table.Name = "pd" // UTC day → reserved or settled
 )
 
-// State is the producer's, of which a store has one.
+// State is the spending state of a store's one producer.
 type State struct {
 	Writer    guard.Writer
 	Challenge guard.Challenge // has no nonce if there is none
 	Arm       Arm             // has no key if there is none
-	Open      Open            // has no seq if there is none
+	Open      Reserve         // has no seq if there is none
 	Overshoot int64           // the seq of a settlement that the operator has yet to look at
 
 	challengeSeq int64
@@ -34,8 +46,8 @@ type Arm struct {
 	Limits guard.Limits
 }
 
-// Open is the reserve that is not yet settled. There is at most one.
-type Open struct {
+// A Reserve is money that is set aside for a council call, and not yet settled. At most one is open.
+type Reserve struct {
 	Seq, Day, Escalation int64
 	Amount               guard.Micros
 	Holder               string
@@ -72,7 +84,8 @@ func (s *State) Armed(now int64) bool { return s.Arm.Key != "" && s.Arm.Open(now
 // WindowOver is the reason in the disarm that records a lapse.
 const WindowOver = "the arm's window is over"
 
-// Lapsed reports whether the arm's window is over, now or by the time of any record, with no disarm to say so.
+// Lapsed reports whether the arm has run out and no disarm record says so yet. It has run out if its
+// window is over now, or was over at the time of any later record.
 func (s *State) Lapsed(t table.Tables, now int64) bool {
 	return s.Arm.Key != "" && (!s.Arm.Open(now) || chaintime.Passed(t, s.Arm.Seq, s.Arm.Until))
 }
@@ -85,13 +98,13 @@ func (s *State) Purse(t table.Tables, holder string, now int64) guard.Purse {
 	}
 }
 
-func book(t table.Tables, day int64, amount guard.Micros) {
+func addToDay(t table.Tables, day int64, amount guard.Micros) {
 	table.SaveInt(t, days.Key().Int(day), table.LoadInt(t, days.Key().Int(day))+int64(amount))
 }
 
-// AfterConfig ends an arm whose settings have been loosened, for good. One that was tightened cannot
-// be set back either.
-func AfterConfig(t table.Tables, _ record.Step, _ *record.Config) error {
+// afterConfig ends the arm if a spend setting was loosened. If one was tightened, the arm takes the new
+// limits, so that setting it back counts as loosening.
+func afterConfig(t table.Tables, _ record.Step, _ *record.Config) error {
 	return change(t, func(s *State) error {
 		if limits := settings.Limits(t); limits.Within(s.Arm.Limits) {
 			s.Arm.Limits = limits
@@ -102,10 +115,50 @@ func AfterConfig(t table.Tables, _ record.Step, _ *record.Config) error {
 	})
 }
 
-// AfterLoss disarms, since a disarm or a reserve may be among the records that were lost.
-func AfterLoss(t table.Tables, _ record.Step, _ *record.Loss) error {
+// afterLoss disarms, since a disarm or a reserve may be among the records that were lost.
+func afterLoss(t table.Tables, _ record.Step, _ *record.Loss) error {
 	return change(t, func(s *State) error {
 		s.Arm, s.Challenge, s.Writer = Arm{}, guard.Challenge{}, guard.Writer{}
 		return nil
+	})
+}
+
+func checkWriterClaim(w *record.WriterClaim) error { return fault.CheckName("holder", w.Holder) }
+
+// applyWriterClaim takes the claim, unless another producer's is live.
+func applyWriterClaim(t table.Tables, step record.Step, w *record.WriterClaim) error {
+	return change(t, func(s *State) error {
+		if s.Writer.Live(step.At) {
+			return fault.Errorf(fault.WriterHeld, "the producer %s holds the writer claim, until %s unless it renews it",
+				s.Writer.Holder, text.Time(s.Writer.RenewedAt+guard.WriterLife.Milliseconds()))
+		}
+		s.Writer = guard.Writer{Holder: w.Holder, RenewedAt: step.At}
+		return nil
+	})
+}
+
+// HeldBy refuses unless holder has the live writer claim.
+func (s *State) HeldBy(holder string, now int64) error {
+	if !s.Writer.HeldBy(holder, now) {
+		return fault.Errorf(fault.WriterLost, "%v", guard.ErrNoWriterClaim)
+	}
+	return nil
+}
+
+// applyWriterRenew renews a claim that is live.
+func applyWriterRenew(t table.Tables, step record.Step, w *record.WriterRenew) error {
+	return change(t, func(s *State) error {
+		err := s.HeldBy(w.Holder, step.At)
+		s.Writer.RenewedAt = step.At
+		return err
+	})
+}
+
+// applyWriterRelease gives up a claim that is live.
+func applyWriterRelease(t table.Tables, step record.Step, w *record.WriterRelease) error {
+	return change(t, func(s *State) error {
+		err := s.HeldBy(w.Holder, step.At)
+		s.Writer = guard.Writer{}
+		return err
 	})
 }

@@ -28,8 +28,8 @@ func Decode(data []byte, v Value) {
 	readers.Put(c)
 }
 
-// A Codec escapes through [Value.Code], so they are reused. The writers have room for any value,
-// so that each one is allocated once and at its own size.
+// A Codec escapes to the heap through [Value.Code], so they are pooled. A writer keeps its buffer, so
+// that encoding a value allocates only the result.
 var readers, writers = sync.Pool{New: newCodec}, sync.Pool{New: newCodec}
 
 func newCodec() any { return new(Codec) }

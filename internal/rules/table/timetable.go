@@ -5,18 +5,21 @@ import (
 	"math"
 )
 
-// A Timetable is an ordered list whose entries each hold for a span of time. It answers for any
-// moment without being changed, so a million entries end at no cost.
+// A Timetable is an ordered list in which each entry is valid for a span of time. It can be asked about
+// any moment without being updated, so it costs nothing when a million entries expire.
 //
-// A key is a rank, which may be empty, and then a number. Keys that begin alike form a block, blocks
-// form larger ones, and each has a summary by which a search can pass over it. Summaries are widened
-// at once and narrowed only by a search that they misled, which is why questions may write.
+// A key is a rank, which may be empty, followed by a number. Keys with a common prefix form a block, and
+// blocks nest. Each block stores a summary with bounds on its entries' spans, which lets a search skip
+// it. Adding an entry widens the bounds, but removing one does not narrow them. When loose bounds send a
+// search into a block that has no match, the search recomputes that summary, so a query may write to the
+// tables.
 //
 //	prefix, the length of the enclosing block's key, key or the start of it → Span or summary
 type Timetable struct {
 	Prefix Key
-	// UsualRank is that of most keys. They are in two blocks each, and the rest in one more for each
-	// byte of their rank, so that even a million ranks are few blocks at every level.
+	// UsualRank is the rank that most keys have. Those keys are nested two blocks deep. Any other key
+	// has one more level for each byte of its rank, so no block has many parts even with a million
+	// ranks.
 	UsualRank Key
 }
 
@@ -74,8 +77,8 @@ func (l Timetable) amend(t Tables, key Key, change func(*summary)) Key {
 	return l.key(b)
 }
 
-// Holding returns up to limit keys, starting at from if the list has no ranks, whose spans hold
-// at now or begin by soon.
+// Holding returns up to limit keys whose spans have not ended at now, and begin no later than soon. It
+// starts at the key from, which must be nil if the list has ranks.
 func (l Timetable) Holding(t Tables, from Key, limit int, now, soon int64) []Key {
 	return l.find(t, from, limit, now, func(s summary) bool { return s.mayHold(now, soon) })
 }
@@ -121,7 +124,8 @@ func (l Timetable) parts(t Tables, b block, from Key, yield func(block, summary)
 	}
 }
 
-// find relies on wanted being exact for the summary of one span.
+// find returns the keys whose spans are wanted. For a block, wanted may wrongly say yes; for the summary
+// of a single span it must be exact.
 func (l Timetable) find(t Tables, from Key, limit int, now int64, wanted func(summary) bool) (found []Key) {
 	var misleading []block
 	var search func(block)

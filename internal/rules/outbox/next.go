@@ -11,54 +11,57 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// A turn is a ready directive's place in line.
-type turn struct{ priority, seq int64 }
+// A candidate is a directive that is ready to be claimed.
+type candidate struct{ priority, seq int64 }
 
-func inTurn(turns []turn, limit int) []int64 {
-	slices.SortFunc(turns, func(a, b turn) int { return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.seq, b.seq)) })
-	seqs := make([]int64, min(limit, len(turns)))
+// inClaimOrder returns the seqs of up to limit candidates: the highest priority first, then the oldest.
+func inClaimOrder(candidates []candidate, limit int) []int64 {
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.seq, b.seq))
+	})
+	seqs := make([]int64, min(limit, len(candidates)))
 	for i := range seqs {
-		seqs[i] = turns[i].seq
+		seqs[i] = candidates[i].seq
 	}
 	return seqs
 }
 
-func appendTurns(turns []turn, t table.Tables, list table.Timetable, limit int, now int64) []turn {
+func appendReady(candidates []candidate, t table.Tables, list table.Timetable, limit int, now int64) []candidate {
 	for _, key := range list.Holding(t, nil, limit, now, now) {
-		turns = append(turns, turn{priority: key.DescAt(1), seq: key.IntAt(0)})
+		candidates = append(candidates, candidate{priority: key.DescAt(1), seq: key.IntAt(0)})
 	}
-	return turns
+	return candidates
 }
 
-// NextForFree returns up to limit directives that a free hand can claim now, in their turn.
+// NextForFree returns up to limit directives that a free hand can claim now, in the order of claiming.
 func NextForFree(t table.Tables, tenant, topic string, limit int, now int64) []int64 {
-	var turns []turn
+	var candidates []candidate
 	for _, lane := range directive.Lanes() {
-		turns = appendTurns(turns, t, readyList(tenant, topic, lane, false), limit, now)
+		candidates = appendReady(candidates, t, readyList(tenant, topic, lane, false), limit, now)
 	}
-	return inTurn(turns, limit)
+	return inClaimOrder(candidates, limit)
 }
 
 // NextForPool returns the directive that a pool hand should claim now in one of the lanes, if any.
 func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, now int64) []int64 {
-	var turns []turn
+	var candidates []candidate
 	for _, lane := range lanes {
 		taken := Slots(t, lane, now)
 		for head := range slotHeads(t, taken, now) {
 			if head.Tenant == tenant && head.Topic == topic && head.Status == record.StatusStaged && now >= head.NotBefore {
-				turns = append(turns, turn{priority: head.Priority, seq: head.Seq})
+				candidates = append(candidates, candidate{priority: head.Priority, seq: head.Seq})
 			}
 		}
 		if len(taken) < settings.Slots(t, lane) {
-			turns = appendTurns(turns, t, readyList(tenant, topic, lane, false), 1, now)
-			turns = appendTurns(turns, t, readyList(tenant, topic, lane, true), 1, now)
+			candidates = appendReady(candidates, t, readyList(tenant, topic, lane, false), 1, now)
+			candidates = appendReady(candidates, t, readyList(tenant, topic, lane, true), 1, now)
 		}
 	}
-	return inTurn(turns, 1)
+	return inClaimOrder(candidates, 1)
 }
 
-// HasUpcoming reports whether a lane has work that lacks only a slot, the end of a delay by soon, or the
-// end of an earlier step's run.
+// HasUpcoming reports whether a lane has work that a pool hand could claim before long: it waits only
+// for a free slot, for a delay that ends by soon, or for the run of an earlier step in its queue.
 func HasUpcoming(t table.Tables, tenant, topic string, lane directive.Lane, now, soon int64) bool {
 	if settings.Slots(t, lane) == 0 {
 		return false
@@ -69,16 +72,16 @@ func HasUpcoming(t table.Tables, tenant, topic string, lane directive.Lane, now,
 		}
 	}
 	for head := range slotHeads(t, Slots(t, lane, now), now) {
-		if head.Tenant == tenant && head.Status == record.StatusClaimed && followed(t, &head, topic, now) {
+		if head.Tenant == tenant && head.Status == record.StatusClaimed && hasLaterStep(t, &head, topic, now) {
 			return true
 		}
 	}
 	return false
 }
 
-// followed reports whether a later step of a running queue is staged in a topic. Such a step is in
-// both the queue and the topic's list, so it reads the two in turn and stops with the shorter.
-func followed(t table.Tables, head *Item, topic string, now int64) bool {
+// hasLaterStep reports whether a later step of a running queue is staged in a topic. Such a step is in
+// both the queue and the topic's list, so it reads the two alternately and stops with the shorter.
+func hasLaterStep(t table.Tables, head *Item, topic string, now int64) bool {
 	const stride = 64
 	wanted := func(seq int64) bool {
 		it := Load(t, seq, now)
