@@ -1,7 +1,7 @@
 // Package keyfile reads and writes Ed25519 keys as openssl does: PKCS#8 and PKIX, in PEM.
 //
-// It uses encoding/asn1 and not crypto/x509, which links the network packages and works out the
-// standard library's curve tables: milliseconds on every command.
+// It uses encoding/asn1, because crypto/x509 links the network packages and computes the standard
+// library's curve tables, which would add milliseconds to every command.
 package keyfile
 
 import (

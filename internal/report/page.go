@@ -1,14 +1,18 @@
 // Package report shows an audit as one HTML page, which runs no script and fetches nothing.
 //
-// [Take] surveys the state that an audit replayed, and [Page.Write] prints it under the verdict.
+// [Take] gathers counts and the newest rows from the tables that an audit replayed, and [Page.Write]
+// prints them under the audit's result.
 package report
 
 import (
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/irin/irin/internal/base/text"
@@ -40,7 +44,7 @@ type Page struct {
 // Write prints the page. It parses the template itself, so that no other command pays for that.
 func (p *Page) Write(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
-		// html/template keeps text from becoming markup, and these two keep it from hiding or reordering.
+		// html/template escapes markup. These two also escape characters that would hide or reorder text.
 		"line":  func(s string) string { return text.Clip(text.Line(s), maxTitle) },
 		"prose": func(s string) string { return text.Clip(text.Block(s), maxText) },
 
@@ -56,4 +60,57 @@ func (p *Page) Write(w io.Writer) error {
 		return err
 	}
 	return t.Execute(w, p)
+}
+
+// A tally counts by name.
+type tally[Name ~string] map[Name]int64
+
+// A Bar is one line of a chart. Sizes in charts are SVG percentages, since the page's content
+// security policy allows no style attribute.
+type Bar struct {
+	Name  string
+	Count int64
+	Width string
+}
+
+// Bars returns the counts, the largest first.
+func (t tally[Name]) Bars() (bars []Bar) {
+	var total int64
+	for _, count := range t {
+		total += count
+	}
+	for name, count := range t {
+		bars = append(bars, Bar{Name: string(name), Count: count, Width: percent(count, total)})
+	}
+	slices.SortFunc(bars, func(a, b Bar) int { return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Name, b.Name)) })
+	return bars
+}
+
+// A Timeline lays runs along one axis.
+type Timeline struct {
+	FromMS, ToMS int64
+	Spans        []Span
+}
+
+// A Span is a run's place on the axis.
+type Span struct {
+	Run
+	From, To string
+}
+
+// Timeline lays out the newest runs. There must be at least one.
+func (v *Survey) Timeline() Timeline {
+	t := Timeline{FromMS: v.NewestRuns[len(v.NewestRuns)-1].OpenedAtMS}
+	for _, r := range v.NewestRuns {
+		t.ToMS = max(t.ToMS, r.OpenedAtMS+r.DurationMS)
+	}
+	for _, r := range v.NewestRuns {
+		from, length := r.OpenedAtMS-t.FromMS, t.ToMS-t.FromMS
+		t.Spans = append(t.Spans, Span{Run: r, From: percent(from, length), To: percent(from+r.DurationMS, length)})
+	}
+	return t
+}
+
+func percent(part, whole int64) string {
+	return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(max(whole, 1)))
 }

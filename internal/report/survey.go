@@ -37,7 +37,7 @@ func (s Selection) covers(ms int64) bool {
 	return (s.SinceMS == nil || ms >= *s.SinceMS) && (s.UntilMS == nil || ms < *s.UntilMS)
 }
 
-// A Survey counts all that a selection covers, and keeps the newest of it.
+// A Survey counts the directives and runs that a selection covers, and keeps the newest of each.
 type Survey struct {
 	Selection
 	NowMS int64
@@ -47,12 +47,11 @@ type Survey struct {
 	Provenances      tally[guard.Provenance]
 	Causes           tally[record.Cause]
 
-	Tenants      []Tenant // the busiest
-	MoreTenants  int
-	Withheld     int // tenants that canary_tenant shuts out
-	Newest       []Directive
-	NewestRuns   []Run
-	directiveIDs map[directive.ID]bool // of Newest
+	Tenants     []Tenant // the busiest
+	MoreTenants int      // how many more there are
+	Withheld    int      // how many tenants the canary_tenant setting hides
+	Newest      []Directive
+	NewestRuns  []Run
 }
 
 // A Tenant is one tenant's share of a survey.
@@ -104,7 +103,7 @@ func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, er
 
 func (v *Survey) addTenant(ctx context.Context, local *service.Local, name string) error {
 	tenant, scope := Tenant{Name: name}, client.Scope{Tenant: name}
-	// The clock may have stepped back, so no row says that the rest are out of range.
+	// Every row is read: the clock may have stepped back, so rows are not in order of time.
 	err := each(ctx, func(page client.Page) (client.List[client.Row], error) {
 		return client.ListDirectives.Do(ctx, local, client.ListRequest{Scope: scope, Page: page})
 	}, func(row client.Row) { v.addDirective(&tenant, Directive{Row: row}) })
@@ -147,15 +146,13 @@ func (v *Survey) addRun(tenant *Tenant, r Run) {
 	v.NewestRuns = keepNewest(v.NewestRuns, r, maxRuns, func(r Run) int64 { return r.OpenedAtMS })
 }
 
-// readOrders decodes the envelopes of only what was kept.
+// readOrders decodes the envelopes of the directives and runs that the page shows.
 func (v *Survey) readOrders(ctx context.Context, local *service.Local) (err error) {
-	v.directiveIDs = map[directive.ID]bool{}
 	for i := range v.Newest {
 		d := &v.Newest[i]
 		if d.Order, err = d.Row.Order(); err != nil {
 			return err
 		}
-		v.directiveIDs[d.ID] = true
 	}
 	for i := range v.NewestRuns {
 		r := &v.NewestRuns[i]
@@ -176,7 +173,9 @@ func (v *Survey) readOrders(ctx context.Context, local *service.Local) (err erro
 func (v *Survey) Acked() int64 { return v.Statuses[client.Acked] }
 
 // Details reports whether the page shows a directive, so that a run can link to it.
-func (v *Survey) Details(id directive.ID) bool { return v.directiveIDs[id] }
+func (v *Survey) Details(id directive.ID) bool {
+	return slices.ContainsFunc(v.Newest, func(d Directive) bool { return d.ID == id })
+}
 
 // each visits every item of a paged list.
 func each[T any](ctx context.Context, fetch func(client.Page) (client.List[T], error), visit func(T)) error {

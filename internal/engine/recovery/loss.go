@@ -17,18 +17,10 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// holds reports whether a log key is the store's, or once was.
-func (r *recovery) holds(key ed25519.PublicKey) (bool, error) {
-	if key.Equal(r.own) {
-		return true, nil
-	}
-	_, err := keyring.HeldLogKey(r.dir, key)
-	if errors.Is(err, keyring.ErrKeyNotHeld) {
-		return false, nil
-	}
-	return err == nil, err
-}
+// restored is the cause of a loss that only the operator knows of.
+const restored = "the operator declared that later records may be missing, as after a restore from a backup"
 
+// logKey returns the private half of a log key that the store has, or once had.
 func (r *recovery) logKey(public ed25519.PublicKey) (ed25519.PrivateKey, error) {
 	key, err := keyring.HeldLogKey(r.dir, public)
 	if errors.Is(err, keyring.ErrKeyNotHeld) {
@@ -37,23 +29,27 @@ func (r *recovery) logKey(public ed25519.PublicKey) (ed25519.PrivateKey, error) 
 	return key, err
 }
 
-// stage writes the chain that is kept, and its head, into the working folder.
+// stage writes the chain that is kept, and its head, into the staging folder.
 func (r *recovery) stage(kept candidate) error {
-	if err := os.RemoveAll(r.work); err != nil {
+	if err := os.RemoveAll(r.staging); err != nil {
 		return err
 	}
-	if err := durable.Mkdir(keyring.Dir(r.work)); err != nil {
+	if err := durable.Mkdir(keyring.Dir(r.staging)); err != nil {
 		return err
 	}
-	if err := durable.Copy(filepath.Join(r.work, chain.ChainFile), kept.reader(), 0o600); err != nil {
+	if err := durable.Copy(filepath.Join(r.staging, chain.ChainFile), kept.reader(), 0o600); err != nil {
 		return err
 	}
-	return durable.WriteFile(filepath.Join(r.work, chain.HeadFile), kept.tip.Head().Bytes(), 0o600)
+	return durable.WriteFile(filepath.Join(r.staging, chain.HeadFile), kept.tip.Head().Bytes(), 0o600)
 }
 
-// recordLoss treats the working folder as a store, so that the usual rules write the loss.
+// recordLoss appends the loss to the staged chain. It opens that as a store, so that the usual rules apply.
 func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
-	s, err := r.openWork(tip)
+	key, err := r.logKey(tip.Key)
+	if err != nil {
+		return err
+	}
+	s, err := r.openStaging(key)
 	if err != nil {
 		return err
 	}
@@ -63,33 +59,32 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 	if r.head != nil && r.head.Records > tip.Records {
 		loss.HeadRecords, result.Lost = r.head.Records, r.head.Records-tip.Records
 	}
-	if err := r.appendLoss(tip, s.Now().UnixMilli(), loss); err != nil {
+	if err := r.appendLoss(tip, key, s.Now().UnixMilli(), loss); err != nil {
 		return err
 	}
 	err = s.Update(func(tx *store.Tx) (err error) {
 		result.EndedRuns, err = endRuns(tx)
 		return err
 	})
-	if err == nil && !tip.Key.Equal(r.own) {
-		err = r.rotateAgain(s)
+	if err == nil && !tip.Key.Equal(r.ownKey) {
+		// The record that handed the log to the store's present key is lost, so rotate to it again.
+		if key, err = r.logKey(r.ownKey); err == nil {
+			err = s.Rotate(key)
+		}
 	}
 	if err != nil {
 		return err
 	}
-	// Unlike a writer's, this head replaces one that is wrong, so it cannot be left to lag.
+	// A writer may let the head lag behind the chain. This one replaces a wrong head, so it is flushed now.
 	return s.View(func(tx *store.Tx) error {
-		return durable.WriteFile(filepath.Join(r.work, chain.HeadFile), tx.Tip().Head().Bytes(), 0o600)
+		return durable.WriteFile(filepath.Join(r.staging, chain.HeadFile), tx.Tip().Head().Bytes(), 0o600)
 	})
 }
 
-// appendLoss puts the record right after what is kept, since audits count the loss from its place.
-// The store would first record the leases that have lapsed.
-func (r *recovery) appendLoss(tip chain.Tip, at int64, loss *record.Loss) error {
+// appendLoss writes the record right after the kept chain, since audits count the lost records from its
+// line. It bypasses the store, which would first record the leases that have lapsed.
+func (r *recovery) appendLoss(tip chain.Tip, key ed25519.PrivateKey, at int64, loss *record.Loss) error {
 	checked, err := rules.Prepare(loss)
-	if err != nil {
-		return err
-	}
-	key, err := r.logKey(tip.Key)
 	if err != nil {
 		return err
 	}
@@ -97,7 +92,7 @@ func (r *recovery) appendLoss(tip chain.Tip, at int64, loss *record.Loss) error 
 	if err := commit.Add(at, checked.Encoded); err != nil {
 		return err
 	}
-	log, err := chain.Open(r.work)
+	log, err := chain.Open(r.staging)
 	if err != nil {
 		return err
 	}
@@ -107,30 +102,18 @@ func (r *recovery) appendLoss(tip chain.Tip, at int64, loss *record.Loss) error 
 	return errors.Join(err, log.Close())
 }
 
-func (r *recovery) openWork(tip chain.Tip) (*store.Store, error) {
-	s, err := store.Open(r.work, r.Options)
+// openStaging opens the staging folder as a store whose log key is key.
+func (r *recovery) openStaging(key ed25519.PrivateKey) (*store.Store, error) {
+	s, err := store.Open(r.staging, r.Options)
 	if err != nil {
 		return nil, err
 	}
-	key, err := r.logKey(tip.Key)
-	if err != nil {
-		return nil, err
-	}
-	// What is kept may end before the store's present key sealed any of it.
-	trusted := r.own
+	// The kept chain may end before the store's present key sealed any of it. Then trust its first key.
+	trusted := r.ownKey
 	if _, err := keyring.HeldLogKey(r.dir, s.Key); err == nil {
 		trusted = s.Key
 	}
 	return s, errors.Join(keyfile.WritePrivate(s.KeyPath("log.pem"), key), keyfile.WritePublic(s.KeyPath("log.pub"), trusted))
-}
-
-// rotateAgain hands the log to the store's present key, when the record that did so is lost.
-func (r *recovery) rotateAgain(s *store.Store) error {
-	key, err := r.logKey(r.own)
-	if err != nil {
-		return err
-	}
-	return s.Rotate(key)
 }
 
 // endRuns closes every open run: the record of how it ended may be among those lost.

@@ -1,7 +1,9 @@
 // Package recovery mends a store whose chain is damaged, cut short, without its head, or from a backup.
 //
-// The mended chain is built and sealed in a folder of its own, and replaces the old one in a single
-// rename, so that a crash leaves either the damage or the record of it.
+// Start with [Run]. It audits the chain that it finds, fills the gaps from a copy if it is given one
+// (splice.go), and records a loss if the operator accepts one (loss.go). The result is built and sealed
+// in a staging folder and replaces the old chain in one rename, so a crash leaves either the damaged
+// chain or the mended one.
 package recovery
 
 import (
@@ -16,16 +18,17 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// A Request says how far a recovery may go.
+// A Request says what a recovery may use, and what it may give up.
 type Request struct {
 	From       string // a copy of the chain, or ""
-	AcceptLoss bool   // a loss is recorded even if none shows, as none does in a restored backup
+	AcceptLoss bool   // record a loss even if the chain is sound, as a restored backup is
 	Options    store.Options
 }
 
@@ -55,23 +58,26 @@ const (
 
 type recovery struct {
 	Request
-	dir, work string
-	own       ed25519.PublicKey
-	head      *chain.Head // nil if it is lost
-	found     *io.SectionReader
+	dir, staging string
+	ownKey       ed25519.PublicKey // the store's keys/log.pub
+	head         *chain.Head       // nil if it is lost
+	original     *io.SectionReader // the chain file as it was found
 }
 
 // Run recovers the store in dir.
 func Run(dir string, request Request) (_ Result, err error) {
-	r := &recovery{Request: request, dir: dir, work: filepath.Join(dir, ".recover")}
-	if r.own, err = keyring.OwnKey(dir); err != nil {
-		return Result{}, missingKeys(dir, err)
+	r := &recovery{Request: request, dir: dir, staging: filepath.Join(dir, ".recover")}
+	if r.ownKey, err = keyring.OwnKey(dir); err != nil {
+		if _, err := os.Stat(filepath.Join(dir, chain.ChainFile)); err != nil {
+			return Result{}, fault.Errorf(fault.NoStore, "there is no store in %s", dir)
+		}
+		return Result{}, fault.Errorf(fault.BadKey, "the store's own key cannot be read: %v", err).WithHint("Restore keys/ from a backup first.")
 	}
 	lock, err := chain.Acquire(dir)
 	if err != nil {
 		return Result{}, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(r.work), lock.Release()) }()
+	defer func() { err = errors.Join(err, os.RemoveAll(r.staging), lock.Release()) }()
 
 	if store.IsMirror(dir) {
 		return Result{}, store.ErrMirror(dir).WithHint(store.FetchAgain)
@@ -82,17 +88,17 @@ func Run(dir string, request Request) (_ Result, err error) {
 	} else if !errors.Is(headErr, chain.ErrNoHead) {
 		return Result{}, headErr
 	}
-	r.found = io.NewSectionReader(nil, 0, 0)
+	r.original = io.NewSectionReader(nil, 0, 0)
 	if file, err := os.Open(filepath.Join(dir, chain.ChainFile)); err == nil {
 		defer file.Close()
-		if r.found, err = whole(file); err != nil {
+		if r.original, err = whole(file); err != nil {
 			return Result{}, err
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return Result{}, err
 	}
 
-	found, err := r.judge(r.found)
+	found, err := r.audit(r.head, r.original)
 	if err != nil {
 		return Result{}, err
 	}
@@ -100,20 +106,10 @@ func Run(dir string, request Request) (_ Result, err error) {
 	if found.reachesHead {
 		return r.mend(found, "")
 	}
-	return r.mend(found, cmp.Or(found.fault, headErr, errForeignKey).Error())
+	return r.mend(found, cmp.Or(found.err, headErr, errForeignKey).Error())
 }
 
 var errForeignKey = errors.New("the chain was sealed by a log key that the store does not hold")
-
-// restored is the cause of a loss that only the operator knows of.
-const restored = "the operator declared that later records may be missing, as after a restore from a backup"
-
-func missingKeys(dir string, err error) error {
-	if _, statErr := os.Stat(filepath.Join(dir, chain.ChainFile)); statErr != nil {
-		return fault.Errorf(fault.NoStore, "there is no store in %s", dir)
-	}
-	return fault.Errorf(fault.BadKey, "the store's own key cannot be read: %v", err).WithHint("Restore keys/ from a backup first.")
-}
 
 // mend does what the request allows. The cause is what is wrong with the chain that was found, or "".
 func (r *recovery) mend(found candidate, cause string) (Result, error) {
@@ -132,10 +128,10 @@ func (r *recovery) mend(found candidate, cause string) (Result, error) {
 	if r.head != nil {
 		result.Taken = max(0, kept.tip.Records-max(found.tip.Records, r.head.Records))
 	}
-	if err := r.permit(kept, cause); err != nil {
+	if err := r.checkConsent(kept, cause); err != nil {
 		return result, err
 	}
-	// Files come first, so that no crash leaves a record without them.
+	// Blobs come first, so that a crash cannot leave a record without its blob.
 	if err := r.mendFiles(kept, &result); err != nil {
 		return result, err
 	}
@@ -145,9 +141,9 @@ func (r *recovery) mend(found candidate, cause string) (Result, error) {
 	return r.replaceChain(result, kept)
 }
 
-// leaveChain concludes a recovery of a sound chain that has nothing to gain.
+// leaveChain finishes a recovery in which the chain was sound, and no copy added to it.
 func (r *recovery) leaveChain(result Result, found candidate) (Result, error) {
-	result.TornBytes = r.found.Size() - found.tip.Size
+	result.TornBytes = r.original.Size() - found.tip.Size
 	switch missing := result.MissingEvidence; {
 	case result.FilesTaken > 0:
 	case len(missing) > 0:
@@ -160,12 +156,13 @@ func (r *recovery) leaveChain(result Result, found candidate) (Result, error) {
 	return result, nil
 }
 
+// replaceChain puts the kept chain in place of the original, and saves the original if any of it is dropped.
 func (r *recovery) replaceChain(result Result, kept candidate) (Result, error) {
 	if err := r.stage(kept); err != nil {
 		return result, err
 	}
-	if kept.intact < r.found.Size() {
-		sum, size, err := durable.WriteByHash(filepath.Join(r.dir, chain.TornDir), section(r.found, 0))
+	if kept.intact < r.original.Size() {
+		sum, size, err := durable.WriteByHash(filepath.Join(r.dir, chain.TornDir), section(r.original, 0))
 		if err != nil {
 			return result, err
 		}
@@ -177,15 +174,15 @@ func (r *recovery) replaceChain(result Result, kept candidate) (Result, error) {
 		}
 	}
 	for _, name := range []string{chain.ChainFile, chain.HeadFile} {
-		if err := durable.Rename(filepath.Join(r.work, name), filepath.Join(r.dir, name)); err != nil {
+		if err := durable.Rename(filepath.Join(r.staging, name), filepath.Join(r.dir, name)); err != nil {
 			return result, err
 		}
 	}
 	return result, nil
 }
 
-// permit refuses to lose anything that the operator has not agreed to lose.
-func (r *recovery) permit(kept candidate, cause string) error {
+// checkConsent refuses to lose anything that the operator has not agreed to lose.
+func (r *recovery) checkConsent(kept candidate, cause string) error {
 	switch {
 	case kept.reachesHead:
 		return nil
@@ -201,4 +198,57 @@ func (r *recovery) permit(kept candidate, cause string) error {
 	}
 	return fault.Errorf(fault.BadChain, "%s; %d of %d acknowledged records are sound", cause, kept.tip.Records, r.head.Records).
 		WithHint("Give a copy that has the rest with --from FILE, or give them up with --accept-loss, which every audit will show.")
+}
+
+// mendFiles restores the blobs that the kept chain names from beside the copy, and deletes rejected memories.
+func (r *recovery) mendFiles(kept candidate, result *Result) error {
+	_, refs, err := blob.Survey(kept.reader(), 0)
+	if err != nil {
+		return err
+	}
+	seen := map[chain.Hash]bool{}
+	for _, file := range refs.Evidence {
+		if seen[file.SHA256] {
+			continue
+		}
+		seen[file.SHA256] = true
+		if err := r.mendFile(blob.Evidence, file.SHA256, result); fault.Is(err, fault.BadEvidence) {
+			result.MissingEvidence = append(result.MissingEvidence, file.SHA256)
+		} else if err != nil {
+			return err
+		}
+	}
+	if r.From == "" {
+		return nil
+	}
+	for hash, wanted := range refs.Memories {
+		if wanted {
+			err = r.mendFile(blob.Memory, hash, result)
+		} else {
+			err = blob.Memory.In(r.dir).Remove(hash) // a backup may be from before its rejection
+		}
+		// No audit vouches for these texts, and a backup need not have them.
+		if err != nil && !fault.Is(err, fault.BadEvidence) {
+			return err
+		}
+	}
+	return nil
+}
+
+// mendFile fails with [fault.BadEvidence] if neither the store nor the copy has the file as it was.
+func (r *recovery) mendFile(kind blob.Kind, hash chain.Hash, result *Result) error {
+	own, err := kind.In(r.dir).OpenHash(hash)
+	if err == nil {
+		return own.Close()
+	}
+	if r.From == "" || !fault.Is(err, fault.BadEvidence) {
+		return err
+	}
+	copied, err := kind.In(filepath.Dir(r.From)).OpenHash(hash)
+	if err != nil {
+		return err
+	}
+	defer copied.Close()
+	result.FilesTaken++
+	return kind.In(r.dir).Restore(hash, copied)
 }

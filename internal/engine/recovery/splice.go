@@ -17,14 +17,14 @@ import (
 	"github.com/irin/irin/verify"
 )
 
-// A candidate is a sound chain made of parts of files.
+// A candidate is a sound chain, made of parts of the original and the copy, that may become the store's.
 type candidate struct {
 	parts       []*io.SectionReader
 	tip         chain.Tip
-	fault       error // why it ends there
-	reachesHead bool
+	err         error // what the audit found wrong after tip, if anything
+	reachesHead bool  // it has every acknowledged record
 	fromCopy    bool  // the copy agrees with it
-	intact      int64 // how much of the chain that was found it begins with
+	intact      int64 // how many bytes of the original it begins with
 }
 
 func (c candidate) reader() io.Reader {
@@ -44,27 +44,27 @@ func section(r *io.SectionReader, from int64) *io.SectionReader {
 	return io.NewSectionReader(r, from, r.Size()-from)
 }
 
-// judge audits parts laid end to end against the store's head, and cuts them back to their last sound commit.
-func (r *recovery) judge(parts ...*io.SectionReader) (candidate, error) {
-	return r.judgeAgainst(r.head, parts...)
-}
-
-func (r *recovery) judgeAgainst(head *chain.Head, parts ...*io.SectionReader) (candidate, error) {
+// audit joins the parts, checks them against head if that is not nil, and cuts them back to their last sound commit.
+func (r *recovery) audit(head *chain.Head, parts ...*io.SectionReader) (candidate, error) {
 	c := candidate{parts: parts}
-	report, fault := verify.Chain(c.reader(), r.own, verify.Options{Head: head})
+	report, err := verify.Chain(c.reader(), r.ownKey, verify.Options{Head: head})
 	if report == nil {
-		return c, fault
+		return c, err
 	}
-	c.tip, c.fault = report.Tip, fault
-	// Whoever forged a chain could forge its head too, so its key must be one that this store holds.
-	// And anyone can name that key, so such a key must also have sealed what is kept.
+	c.tip, c.err = report.Tip, err
+	// A forger could forge the head too, so the chain's log key must be one that this store holds.
+	// Anyone can name that key in a record, so a key that the store holds must also have made the last seal.
 	for _, key := range []ed25519.PublicKey{report.Tip.Key, report.Sealer} {
-		switch held, err := r.holds(key); {
-		case err != nil:
+		if key.Equal(r.ownKey) {
+			continue
+		}
+		switch _, err := keyring.HeldLogKey(r.dir, key); {
+		case err == nil:
+		case !errors.Is(err, keyring.ErrKeyNotHeld):
 			return c, err
-		case !held && report.Sealed: // the store's own key handed the log on, so the chain is not at fault
+		case report.Sealed: // the store's own key handed the log on, so the chain is not at fault
 			return c, keyring.StaleKeys(r.dir, key)
-		case !held:
+		default:
 			c.tip = chain.Tip{}
 		}
 	}
@@ -87,16 +87,16 @@ func (r *recovery) withCopy(found candidate, file *os.File) (best candidate, cop
 	if best, err = r.splice(found, copied); err != nil {
 		return best, "", err
 	}
-	alone, err := r.judgeAgainst(nil, copied)
+	alone, err := r.audit(nil, copied)
 	if err != nil {
 		return best, "", err
 	}
 	// A copy that is damaged from its first line may still have had what was missing.
 	if alone.tip.Records == 0 && best.tip.Records == found.tip.Records {
-		return best, "", fault.Errorf(fault.BadChain, "%s is not a sound copy of this store's chain: %v", r.From, cmp.Or(alone.fault, errForeignKey)).
+		return best, "", fault.Errorf(fault.BadChain, "%s is not a sound copy of this store's chain: %v", r.From, cmp.Or(alone.err, errForeignKey)).
 			WithHint("Check that it is a chain.jsonl of this log, copied byte for byte.")
 	}
-	line, err := parting(best, alone)
+	line, err := firstDifference(best, alone)
 	if err != nil {
 		return best, "", err
 	}
@@ -107,20 +107,20 @@ func (r *recovery) withCopy(found candidate, file *os.File) (best candidate, cop
 		return best, "", fault.Errorf(fault.BadChain, "%s is of another history: it is sound, but its line %d is not this store's", r.From, line).
 			WithHint("Two histories cannot be merged; keep both. Restore the one to go on from, and run `irin chain recover --accept-loss` on it.")
 	}
-	if copied.Size() > best.tip.Size && alone.fault != nil {
-		copyFault = alone.fault.Error()
+	if copied.Size() > best.tip.Size && alone.err != nil {
+		copyFault = alone.err.Error()
 	}
 	return best, copyFault, nil
 }
 
 // splice lets each chain take over where the other is damaged, at the line that links to the last sound one.
 func (r *recovery) splice(found candidate, copied *io.SectionReader) (candidate, error) {
-	best, err := r.alternate(found, copied, r.found)
+	best, err := r.alternate(found, copied, r.original)
 	if err != nil || best.reachesHead {
 		return best, err
 	}
-	// What was found may be sound and yet not the chain that was acknowledged.
-	other, err := r.alternate(candidate{}, copied, r.found)
+	// The original may be sound and yet not be the chain that was acknowledged, so try from the copy's start.
+	other, err := r.alternate(candidate{}, copied, r.original)
 	if err != nil || other.reachesHead {
 		return other, err
 	}
@@ -128,8 +128,8 @@ func (r *recovery) splice(found candidate, copied *io.SectionReader) (candidate,
 	return best, nil
 }
 
-// parting returns the first line in which two chains differ, or 0 if one begins with the other.
-func parting(a, b candidate) (int64, error) {
+// firstDifference returns the first line in which two chains differ, or 0 if one begins with the other.
+func firstDifference(a, b candidate) (int64, error) {
 	first, second := bufio.NewReaderSize(a.reader(), chain.MaxLine+1), bufio.NewReaderSize(b.reader(), chain.MaxLine+1)
 	for seq := range min(a.tip.Records, b.tip.Records) {
 		one, firstErr := first.ReadSlice('\n')
@@ -141,13 +141,14 @@ func parting(a, b candidate) (int64, error) {
 	return 0, nil
 }
 
+// alternate extends c from source, then from other, and so on in turns until one adds nothing.
 func (r *recovery) alternate(c candidate, source, other *io.SectionReader) (candidate, error) {
 	for {
 		offset, ok, err := successor(source, c.tip)
 		if err != nil || !ok {
 			return c, err
 		}
-		longer, err := r.judge(append(slices.Clone(c.parts), section(source, offset))...)
+		longer, err := r.audit(r.head, append(slices.Clone(c.parts), section(source, offset))...)
 		if err != nil || longer.tip.Records <= c.tip.Records {
 			return c, err
 		}
@@ -156,7 +157,7 @@ func (r *recovery) alternate(c candidate, source, other *io.SectionReader) (cand
 	}
 }
 
-// successor finds the line that follows tip.
+// successor returns the offset in r of the line that links to tip.
 func successor(r *io.SectionReader, tip chain.Tip) (offset int64, ok bool, err error) {
 	if tip.Records == 0 {
 		return 0, true, nil
@@ -167,7 +168,7 @@ func successor(r *io.SectionReader, tip chain.Tip) (offset int64, ok bool, err e
 		line, err := lines.ReadSlice('\n')
 		switch {
 		case bytes.Contains(line, link):
-			// Damage may have taken the LF before it, and no text within a line looks like this.
+			// Damage may have taken the LF before the line, so look for how every line begins.
 			return offset + int64(max(0, bytes.LastIndex(line, []byte(`{"at":`)))), true, nil
 		case errors.Is(err, io.EOF):
 			return 0, false, nil
