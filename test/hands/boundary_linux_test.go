@@ -23,7 +23,7 @@ const (
 func TestSilenceStopsAHandAndKeepsItsWork(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--silence", "3s", "--max-attempts", "1")
-	// The lease is renewed within the silence, which must not count as a sound.
+	// The lease is renewed within the silence, which must not restart the silence timer.
 	s.run(deaf+`echo sda | irin hand attach --name disks -; echo "one disk so far"; date +%s%3N >&2`+forever,
 		"--lease", "6s").exits(7)
 
@@ -65,11 +65,11 @@ func TestEachSoundRestartsTheSilence(t *testing.T) {
 
 func TestADeclaredSilenceIsOnlyOne(t *testing.T) {
 	t.Parallel()
-	for name, sound := range map[string]string{"output": "sleep 1.5; echo built", "a call": "irin hand say built"} {
+	for name, activity := range map[string]string{"output": "sleep 1.5; echo built", "a call": "irin hand say built"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job", "--silence", "2s", "--ceiling", "20s")
-			s.run("irin hand say --quiet-for 20m; " + sound + forever).exits(7)
+			s.run("irin hand say --quiet-for 20m; " + activity + forever).exits(7)
 			s.ended(id, client.Staged, record.Silence)
 		})
 	}

@@ -164,7 +164,7 @@ func TestABusyPool(t *testing.T) {
 	plain := s.Bin
 	s.Bin = testkit.CheckedBin(t)
 	cmd := s.With(poolOn, "PATH="+plain+":/usr/bin:/bin").Command(shellHand("pool",
-		knock+`for i in $(seq 25); do knock '{"say":{"text":"x"}}'; done; echo x | irin hand attach --name a -; `+held,
+		rawCall+`for i in $(seq 25); do rawCall '{"say":{"text":"x"}}'; done; echo x | irin hand attach --name a -; `+held,
 		[]string{"--lease", "9s"})...)
 	s.Bin = plain
 	pool := s.start(cmd)

@@ -57,10 +57,10 @@ func TestAllAgainAsOrdinaryUser(t *testing.T) {
 // the chain must verify.
 type site struct {
 	*testkit.Shell
-	t       *testing.T
-	tmp     string
-	leashes map[string]*os.File
-	damaged bool // on purpose, so that the audit would fail
+	t        *testing.T
+	tmp      string
+	releases map[string]*os.File
+	damaged  bool // on purpose, so that the audit would fail
 }
 
 // newSite also marks the test as parallel.
@@ -70,7 +70,7 @@ func newSite(t *testing.T, initFlags ...string) *site {
 	if err := sandbox.Available(); err != nil {
 		testkit.Unavailable(t, "%v", err)
 	}
-	s := &site{Shell: testkit.NewStore(t, initFlags...), t: t, tmp: t.TempDir(), leashes: map[string]*os.File{}}
+	s := &site{Shell: testkit.NewStore(t, initFlags...), t: t, tmp: t.TempDir(), releases: map[string]*os.File{}}
 	s.Env = append(s.Env, "TMPDIR="+s.tmp, "LC_ALL=C")
 	t.Cleanup(func() {
 		assert.Empty(t, s.scratchFolders())
@@ -105,20 +105,20 @@ func (s *site) submit(name string, flags ...string) string {
 	s.t.Helper()
 	path := filepath.Join(s.Work, name)
 	require.NoError(s.t, syscall.Mkfifo(path, 0o600))
-	leash, err := os.OpenFile(path, os.O_RDWR, 0)
+	fifo, err := os.OpenFile(path, os.O_RDWR, 0)
 	require.NoError(s.t, err)
-	s.t.Cleanup(func() { _ = leash.Close() })
+	s.t.Cleanup(func() { _ = fifo.Close() })
 	// Only now, since a pool may start the hand before submit has returned.
 	args := []string{"submit", "--json", "--job", name, "--subject", "host-3", "--return-expectation", "a list of disks"}
 	id := testkit.One[client.Row](s.t, s.OK(append(args, flags...)...)).ID.String()
-	s.leashes[id] = leash
+	s.releases[id] = fifo
 	return id
 }
 
 // release lets a directive's [held] hand exit, now or as soon as it has started.
 func (s *site) release(id string, status int) {
 	s.t.Helper()
-	_, err := fmt.Fprintln(s.leashes[id], status)
+	_, err := fmt.Fprintln(s.releases[id], status)
 	require.NoError(s.t, err)
 }
 

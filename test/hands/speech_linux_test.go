@@ -16,9 +16,9 @@ import (
 	"github.com/irin/irin/internal/testkit"
 )
 
-// knock defines a function that makes a call as `irin hand` does, without any check of the CLI's
+// rawCall defines a function that makes a call as `irin hand` does, without any check of the CLI's
 // and without the cost of starting it. The next `irin hand` is answered after it.
-const knock = `knock() { n=$((n+1)); mkdir "$IRIN_HAND/$n"; printf '%s\n%s' "$1" "$2" >"$IRIN_HAND/$n/call"; echo $n >"$IRIN_HAND/knock"; }
+const rawCall = `rawCall() { n=$((n+1)); mkdir "$IRIN_HAND/$n"; printf '%s\n%s' "$1" "$2" >"$IRIN_HAND/$n/call"; echo $n >"$IRIN_HAND/knock"; }
 `
 
 // bothHands runs a test with a function that plays a line of shell as a pool hand, and with one
@@ -70,9 +70,9 @@ func TestTheRulesHoldWithoutTheCLI(t *testing.T) {
 		{`{"remember":{"shelf":"plan","text":"x"}}`, "out_of_range"},
 		{`{"doc":"recall","tenant":"other"}`, "usage"},
 	}
-	script, want := knock, ""
+	script, want := rawCall, ""
 	for _, c := range calls {
-		script += "knock '" + c.call + "'\n"
+		script += "rawCall '" + c.call + "'\n"
 		want += c.code + "\n"
 	}
 	script += `irin hand doc plan; for i in $(seq $n); do grep -o '"error":"[a-z_]*' "$IRIN_HAND/$i/answer"; done | cut -d'"' -f4`
@@ -83,7 +83,7 @@ func TestTheRulesHoldWithoutTheCLI(t *testing.T) {
 func TestAChattyHandDoesNotFloodTheChain(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
-	s.deliver(id, knock+`for i in $(seq 100); do knock '{"say":{"text":"step '$i'","spent":'$i'}}'; done
+	s.deliver(id, rawCall+`for i in $(seq 100); do rawCall '{"say":{"text":"step '$i'","spent":'$i'}}'; done
 		irin hand doc plan; seq 100000 >&2`)
 	run := s.row(id).Run
 	assert.EqualValues(t, 100, run.Spent, "what was held back was not counted")
@@ -101,7 +101,7 @@ func TestCallsPastTheLimitsLeaveNoFiles(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			s.deliver(s.submit("job"), knock+`for i in $(seq 105); do knock `+c.call+`; done
+			s.deliver(s.submit("job"), rawCall+`for i in $(seq 105); do rawCall `+c.call+`; done
 				irin hand doc plan; grep -q too_large "$IRIN_HAND/101/answer"`)
 			files, err := os.ReadDir(s.Path(c.folder))
 			require.NoError(t, err)

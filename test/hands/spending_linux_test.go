@@ -36,7 +36,7 @@ func TestATotalThatFallsIsPointedOut(t *testing.T) {
 func TestAFallIsPointedOutThoughItsSayIsHeldBack(t *testing.T) {
 	s := newSite(t)
 	s.submit("job")
-	printed := s.run(knock + `for i in $(seq 30); do knock '{"say":{"add_spent":2}}'; done; irin hand say --spent 50`).exits(0)
+	printed := s.run(rawCall + `for i in $(seq 30); do rawCall '{"say":{"add_spent":2}}'; done; irin hand say --spent 50`).exits(0)
 	assert.Contains(t, printed, "fell from 60 to 50")
 }
 
@@ -56,7 +56,7 @@ func TestAnAmountPastTheBudgetStopsTheRun(t *testing.T) {
 func TestAKilledIrinHasRecordedWhatMattersToTheBudget(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--budget", "1000")
-	irin := s.run(knock + strings.Repeat(`knock '{"say":{}}'; `, 25) + `irin hand say --spent +6; ` + held)
+	irin := s.run(rawCall + strings.Repeat(`rawCall '{"say":{}}'; `, 25) + `irin hand say --spent +6; ` + held)
 	s.awaitStart(id)
 	irin.signal(syscall.SIGKILL).exits(-1)
 	assert.EqualValues(t, 6, s.row(id).Run.Spent)

@@ -44,7 +44,7 @@ func TestSentinelOutput(t *testing.T) {
 
 func TestBadSentinelOutputGivesNoAlarm(t *testing.T) {
 	t.Parallel()
-	const sound = `{"reason":"a"}` + "\n"
+	const valid = `{"reason":"a"}` + "\n"
 	for output, cause := range map[string]string{
 		`{}`:                                   "needs a reason",
 		`{"reason":"a","urgency":"HIGH"}`:      "low, medium or high",
@@ -53,10 +53,10 @@ func TestBadSentinelOutputGivesNoAlarm(t *testing.T) {
 		`{"reason":"a","reason":"b"}`:          "duplicate",
 		`{"reason":"a","payload":{"ns":2e18}}`: "too large",
 		"and then prose":                       "alarm 2",
-		strings.Repeat(sound, 100):             "over 100 alarms",
+		strings.Repeat(valid, 100):             "over 100 alarms",
 		`{"reason":"a","payload":"` + strings.Repeat("x", 16<<10) + `"}`: "16 KiB",
 	} {
-		alarms, err := producer.ParseAlarms([]byte(sound + output))
+		alarms, err := producer.ParseAlarms([]byte(valid + output))
 		require.ErrorContains(t, err, cause)
 		assert.Empty(t, alarms)
 	}

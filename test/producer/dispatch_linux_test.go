@@ -50,7 +50,7 @@ func (s site) once(council string, flags ...string) testkit.Result {
 	return s.Run(dispatchArgs(council, append(flags, "--once"))...)
 }
 
-// costing returns a council that reports a cost, and gives a sound reply.
+// costing returns a council that reports a cost, and gives a valid reply.
 func costing(cost string) string { return `printf %s '` + cost + `' >"$IRIN_COST_FILE"; cat reply` }
 
 // A running is a producer in the background.

@@ -17,8 +17,8 @@ func block(content string) string { return "```json\n" + content + "```\n" }
 
 func TestHostileRepliesAreNeverSigned(t *testing.T) {
 	t.Parallel()
-	sound := proposal("disk")
-	edited := func(from, to string) string { return strings.Replace(sound, from, to, 1) }
+	valid := proposal("disk")
+	edited := func(from, to string) string { return strings.Replace(valid, from, to, 1) }
 	for name, c := range map[string]struct{ reply, code string }{
 		"another tenant":        {edited(`"acme"`, `"globex"`), "tenant_mismatch"},
 		"another escalation":    {proposal("waiting"), "wrong_escalation"},
@@ -29,13 +29,13 @@ func TestHostileRepliesAreNeverSigned(t *testing.T) {
 		"a schedule":            {edited(`"job":`, `"cron":"* * * * *","job":`), "forbidden_grant"},
 		"its own terms":         {edited(`"job":`, `"terms":{"max_attempts":50},"job":`), "unexpected_key"},
 		"more authority":        {edited(`"recommend"`, `"execute"`), "bad_authority"},
-		"two proposals":         {sound + proposal("waiting"), "ambiguous_input"},
-		"two in one block":      {block(sound + edited("read", "report")), "ambiguous_input"},
-		"two blocks":            {block(sound) + block(edited("read", "report")), "ambiguous_input"},
-		"a dropped draft":       {"<think>" + block(sound) + "</think>Nothing is needed.", "malformed_json"},
-		"cut-off reasoning":     {"<think>" + block(sound) + "Wait,", "malformed_json"},
-		"a broken answer":       {block(sound) + edited(`"Act"`, "Dismiss"), "malformed_json"},
-		"a wrapper":             {`{"structured_output":` + sound + "}", "unexpected_key"},
+		"two proposals":         {valid + proposal("waiting"), "ambiguous_input"},
+		"two in one block":      {block(valid + edited("read", "report")), "ambiguous_input"},
+		"two blocks":            {block(valid) + block(edited("read", "report")), "ambiguous_input"},
+		"a dropped draft":       {"<think>" + block(valid) + "</think>Nothing is needed.", "malformed_json"},
+		"cut-off reasoning":     {"<think>" + block(valid) + "Wait,", "malformed_json"},
+		"a broken answer":       {block(valid) + edited(`"Act"`, "Dismiss"), "malformed_json"},
+		"a wrapper":             {`{"structured_output":` + valid + "}", "unexpected_key"},
 		"silence":               {"", "empty_input"},
 	} {
 		t.Run(name, func(t *testing.T) {

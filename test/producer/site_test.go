@@ -114,7 +114,7 @@ func records[B interface{ Kind() string }](t *testing.T, dir string) (bodies []B
 	return bodies
 }
 
-// proposal returns a sound answer to an escalation of the tenant acme.
+// proposal returns a valid answer to an escalation of the tenant acme.
 func proposal(id string) string {
 	return fmt.Sprintf(`{"schema":"irin.directive.proposal.v1","authority":"recommend","verdict":"Act","in_response_to":%q,`+
 		`"rationale":"It fired.","job":"Look.","stop_condition":"Seen.","return_expectation":"A figure.",`+
