@@ -19,8 +19,12 @@ func (h helps) read(sh *testkit.Shell, command string) {
 	result := sh.Finish(sh.Program("sh", "-c", command+" --help"))
 	require.Zero(sh.T, result.Status, result.Stderr)
 	h[command] = result.Stdout
-	for line := range strings.Lines(h.section(command, "Commands")) {
-		h.read(sh, command+" "+strings.Fields(line)[0])
+	for _, heading := range headings.FindAllStringSubmatch(result.Stdout, -1) {
+		if title := heading[1]; title != "Usage" && title != "Example" && !strings.HasPrefix(title, "Flags") {
+			for line := range strings.Lines(h.section(command, title)) {
+				h.read(sh, command+" "+strings.Fields(line)[0])
+			}
+		}
 	}
 }
 
@@ -38,6 +42,7 @@ func (h helps) hasFlag(command, flag string) bool {
 
 var (
 	span     = regexp.MustCompile("`([^`]+)`")
+	headings = regexp.MustCompile(`\n\n(.+):\n  `)
 	indented = regexp.MustCompile(`(?m)^    .*`)
 	// start finds either program where a shell would take it for a command.
 	start  = regexp.MustCompile(`(?m)(?:^|[|;&(]|-- |while |bin/) *(?:[A-Z_]+=\S* +)*(irind? )`)

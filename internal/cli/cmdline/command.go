@@ -46,7 +46,7 @@ type Command struct {
 	Sub     []*Command
 }
 
-// Alias returns the command under another name. Its help points to the full name, of.
+// Alias returns the command under another name.
 func (c *Command) Alias(name, of string) *Command {
 	alias := *c
 	alias.Name, alias.Summary = name, "short for `"+of+"`"

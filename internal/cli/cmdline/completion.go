@@ -27,7 +27,7 @@ PROGRAM completion fish > ~/.config/fish/completions/PROGRAM.fish`,
 		case "fish":
 			c.program.fishCompletion(c.Out)
 		default:
-			return c.Usage("the shell is %+.40q, but must be bash, zsh or fish", c.Arg(0))
+			return c.Usage("the shell is %+q, but must be bash, zsh or fish", c.Arg(0))
 		}
 		return nil
 	},

@@ -25,10 +25,14 @@ func (p *Program) help(out io.Writer, path []*Command) {
 	if c.About != "" {
 		fmt.Fprintf(w, "\n%s\n", c.About)
 	}
+	width := 0 // one for all sections
+	for _, sub := range c.Sub {
+		width = max(width, len(sub.Name))
+	}
 	for _, section := range p.sections(c) {
 		fmt.Fprintf(w, "\n%s:\n", section.Title)
 		for _, sub := range section.Commands {
-			fmt.Fprintf(w, "  %s\t%s\n", sub.Name, sub.Summary)
+			fmt.Fprintf(w, "  %-*s  %s\n", width, sub.Name, sub.Summary)
 		}
 	}
 	listFlags(w, "Flags", c.Flags)

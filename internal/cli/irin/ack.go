@@ -15,11 +15,11 @@ import (
 )
 
 var (
-	operatorFlag   = &cmdline.Switch{Name: "operator", Usage: "close it on the operator's word, with no handle"}
+	operatorFlag   = &cmdline.Switch{Name: "operator", Usage: "close it as the operator, without a handle"}
 	reportFlag     = &cmdline.String{Name: "report", MayBeEmpty: true, Usage: "the report's `TEXT`"}
 	reportFileFlag = &cmdline.String{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"}
-	artifactFlag   = &cmdline.Strings{Name: "artifact", Usage: "hand in this `FILE` too; needs the verb report"}
-	workerKeyFlag  = &cmdline.String{Name: "worker-key", Usage: "sign the account with this private `PEM`, which must be enrolled as a worker"}
+	artifactFlag   = &cmdline.Strings{Name: "artifact", Usage: "deliver this `FILE` too; needs the verb report"}
+	workerKeyFlag  = &cmdline.String{Name: "worker-key", Usage: "sign the result with the enrolled worker key in this `PEM` file"}
 	nackReasonFlag = &cmdline.String{Name: "reason", Usage: "`WHY` it was not delivered; required"}
 	delayFlag      = &cmdline.Duration{Name: "delay", Usage: "allow no claim for `D`"}
 	handleFlag     = &cmdline.String{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
@@ -30,8 +30,8 @@ const grantedVerbsHint = "A hand can do only what its directive's scope.allowed_
 var ackCommand = &command{
 	Name:    "ack",
 	Args:    "[ID]",
-	Summary: "deliver a run's account, and close the directive",
-	About:   "ID may come from IRIN_ID. Repeating an ack that succeeded writes nothing. One with another account is refused.",
+	Summary: "deliver the result of claimed work, and close its directive",
+	About:   "ID may come from IRIN_ID. Repeating a successful ack is safe, but one with a different result is refused.",
 	Example: `irin outbox ack --report "disk is at 61%"`,
 	Flags:   []flag{handleFlag, operatorFlag, reportFlag, reportFileFlag, artifactFlag, workerKeyFlag},
 	Hints: hints{
@@ -114,9 +114,9 @@ func (s *session) account(hold client.Hold) (account record.Account, err error) 
 var nackCommand = &command{
 	Name:    "nack",
 	Args:    "[ID]",
-	Summary: "give the work back",
-	About: "ID may come from IRIN_ID. The directive is staged again, or returned to the operator if its attempts,\n" +
-		"budget or ceiling are used up.",
+	Summary: "give claimed work back undone",
+	About: `ID may come from IRIN_ID. The directive can be claimed again, or is returned to the operator if its
+attempts, budget or ceiling are used up.`,
 	Example: `irin outbox nack --reason "host is down" --delay 10m`,
 	Flags:   []flag{handleFlag, nackReasonFlag, delayFlag},
 	Run: connected(func(s *session) error {

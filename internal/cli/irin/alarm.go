@@ -20,15 +20,15 @@ var (
 	everyFlag            = &cmdline.Duration{Name: "every", Default: time.Minute, Usage: "run it every `D`"}
 	sentinelTimeoutFlag  = &cmdline.Duration{Name: "timeout", Default: 30 * time.Second, Usage: "kill it after `D`"}
 	alarmReasonFlag      = &cmdline.String{Name: "reason", Usage: "the `REASON`, in place of the argument"}
-	alarmIDFlag          = &cmdline.String{Name: "id", Usage: "the `ID` that its proposal must answer; else a new one"}
+	alarmIDFlag          = &cmdline.String{Name: "id", Usage: "the alarm's `ID`, which the proposal must answer; else a new one"}
 	urgencyFlag          = &cmdline.String{Name: "urgency", Default: "medium", Usage: "its `URGENCY`: low, medium or high; the more urgent go first"}
-	payloadFlag          = &cmdline.String{Name: "payload", Usage: "any `JSON`, for the council"}
+	payloadFlag          = &cmdline.String{Name: "payload", Usage: "details for the model, as any `JSON`"}
 	escalationStatusFlag = &cmdline.String{Name: "status", Usage: "only this `STATUS`: pending, in_council, waiting or answered"}
 )
 
 var sentinelCommand = &command{
 	Name:    "sentinel",
-	Summary: "load the commands that watch for trouble, which `irin dispatch` runs",
+	Summary: "manage the monitoring checks that `irin dispatch` runs",
 	Hints: hints{
 		fault.NotFound: "`irin sentinel list` shows them.",
 		fault.Conflict: "Remove it first, or give another name.",
@@ -36,10 +36,10 @@ var sentinelCommand = &command{
 	Sub: []*command{{
 		Name:    "add",
 		Args:    "NAME -- CMD",
-		Summary: "load a sentinel",
+		Summary: "add a command that checks for trouble on a schedule",
 		About: `CMD prints nothing if all is well. Otherwise it exits 0 and prints a reason in plain text, or JSON
-Lines with reason and optionally id, urgency (low, medium, high) and payload. An alarm is escalated
-once while it keeps firing, and an id once for good. CMD goes on the chain, so keep secrets out of it.`,
+Lines with reason and optionally id, urgency (low, medium, high) and payload. An alarm that keeps firing
+is escalated only once, and no id is escalated twice. CMD is recorded on the chain, so keep secrets out of it.`,
 		Example: "irin sentinel add disk --every 5m -- ./check-disk.sh",
 		Flags:   []flag{everyFlag, sentinelTimeoutFlag},
 		Run:     connected(runSentinelAdd),
@@ -57,7 +57,7 @@ once while it keeps firing, and an id once for good. CMD goes on the chain, so k
 	}, {
 		Name:    "remove",
 		Args:    "NAME",
-		Summary: "unload a sentinel",
+		Summary: "remove a sentinel",
 		Example: "irin sentinel remove disk",
 		Run: connected(func(s *session) error {
 			removed, err := client.RemoveSentinel.Do(s.Ctx, s.ops, record.Unload{Name: s.Arg(0)})
@@ -97,7 +97,7 @@ func runSentinelAdd(s *session) error {
 
 var escalationCommand = &command{
 	Name:    "escalation",
-	Summary: "see and add the alarms that wait for the council",
+	Summary: "list and add the alarms that `irin dispatch` answers",
 	Hints: hints{
 		fault.Conflict:      "A new alarm needs a new id.",
 		fault.NotActionable: "`irin escalation list` shows where each stands.",
@@ -107,7 +107,7 @@ var escalationCommand = &command{
 	Sub: []*command{{
 		Name:    "add",
 		Args:    "[REASON...]",
-		Summary: "add an escalation by hand",
+		Summary: "raise an alarm yourself",
 		Example: `irin escalation add "the disk of host-3 is at 91%" --urgency high`,
 		Flags:   []flag{alarmReasonFlag, alarmIDFlag, urgencyFlag, payloadFlag},
 		Run:     connected(runEscalationAdd),
@@ -124,7 +124,7 @@ var escalationCommand = &command{
 	}, {
 		Name:    "retry",
 		Args:    "ID",
-		Summary: "give one that waits for the operator its three tries again",
+		Summary: "give a waiting escalation three more tries",
 		Example: "irin escalation retry disk-17",
 		Run: connected(func(s *session) error {
 			e, err := client.RetryEscalation.Do(s.Ctx, s.ops, client.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})

@@ -14,7 +14,7 @@ import (
 var requireNewFlag = &cmdline.Switch{Name: "require-new", Usage: "exit 5 if a directive is on the chain already"}
 
 var appendHints = hints{
-	fault.BadEnvelope: "Make directives with `irin sign`, and leave them unedited. If the date is wrong, check the signer's clock and the store's.",
+	fault.BadEnvelope: "If its date is wrong, check the signer's clock and the store's. Sign it again with `irin sign`, and do not edit it.",
 	fault.Conflict:    "Sign it with the --lane that the queue is in, or name another queue.",
 	fault.UnknownKey:  "Sign with a key that is enrolled. `irin key list` shows them, and the operator adds one with `irin key enroll`.",
 }
@@ -22,9 +22,9 @@ var appendHints = hints{
 var appendCommand = &command{
 	Name:    "append",
 	Args:    "[FILE...]",
-	Summary: "check signed directives, stage them, and print their rows",
-	About: `All are staged in one commit, or none is. A retry is safe: the same proposal and terms answer
-with the first row. With --tenant, every directive must be that tenant's.`,
+	Summary: "check signed directives, and add them to the outbox",
+	About: `All are added in one commit, or none is. A retry is safe: the same proposal with the same terms
+prints the row that it got the first time. With --tenant, every directive must be that tenant's.`,
 	Example: "irin propose reply.md | irin sign | irin chain append",
 	Flags:   []flag{requireNewFlag},
 	Hints:   appendHints,
@@ -82,7 +82,7 @@ func (s *session) checkSigned(data []byte, keys []client.Key) error {
 var submitCommand = &command{
 	Name:    "submit",
 	Args:    "[FILE...]",
-	Summary: "propose, sign and append in one step",
+	Summary: "order work: check a proposal, sign it and add it to the outbox",
 	Example: `irin submit reply.md
 irin submit --job "Check the disk" --subject host-3 --in-response-to "disk-$(date +%F)"`,
 	Flags: slices.Concat(proposalFlags, termFlags, []flag{requireNewFlag}),

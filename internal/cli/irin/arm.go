@@ -21,17 +21,17 @@ import (
 
 var (
 	windowFlag       = &cmdline.Duration{Name: "window", Default: 12 * time.Hour, Usage: "stay armed for `D`, 24h at most"}
-	rehearseFlag     = &cmdline.Switch{Name: "rehearse", Usage: "go through it with any key, and arm nothing"}
+	rehearseFlag     = &cmdline.Switch{Name: "rehearse", Usage: "try the steps with any key, and arm nothing"}
 	sshKeyFlag       = &cmdline.String{Name: "ssh-key", Usage: "have ssh-keygen sign with the key in `FILE`"}
-	keyNameFlag      = &cmdline.String{Name: "name", Usage: "its `NAME`; else that of its file"}
+	keyNameFlag      = &cmdline.String{Name: "name", Usage: "the key's `NAME`; else that of its file"}
 	disarmReasonFlag = &cmdline.String{Name: "reason", Default: "the operator disarmed", Usage: "`WHY`, for the record"}
 )
 
 var armCommand = &command{
 	Name:    "arm",
-	Summary: "let the producer spend, by touching an enrolled FIDO2 key",
-	About: `The key signs a challenge that lasts 120 s and binds this log, the spend settings and the window.
-For a key on another machine, use stage and confirm. Loosening a setting disarms.`,
+	Summary: "allow `irin dispatch` to spend money, by touching a FIDO2 key",
+	About: `The enrolled key signs a challenge, which is valid for 120 s and names this log, the spending limits
+and the window. For a key on another machine, use stage and confirm. Loosening a limit disarms.`,
 	Example: `irin arm enroll ~/.ssh/id_ed25519_sk.pub
 irin arm --ssh-key ~/.ssh/id_ed25519_sk`,
 	Flags: []flag{sshKeyFlag, windowFlag, rehearseFlag},
@@ -45,20 +45,20 @@ irin arm --ssh-key ~/.ssh/id_ed25519_sk`,
 	Sub: []*command{{
 		Name:    "enroll",
 		Args:    "PUBLIC_KEY_FILE",
-		Summary: "let an OpenSSH key arm",
-		About:   "Software can imitate a FIDO2 key, so by enrolling one you vouch that it is in a token.",
+		Summary: "allow an OpenSSH key to arm",
+		About:   "Software can imitate a FIDO2 key, so enrol only one that you know to be in a hardware token.",
 		Example: "irin arm enroll ~/.ssh/id_ed25519_sk.pub",
 		Flags:   []flag{keyNameFlag},
 		Run:     connected(runArmEnroll),
 	}, {
 		Name:    "revoke",
 		Args:    "NAME",
-		Summary: "end a key's enrolment, and any arm that it made",
+		Summary: "remove an arming key, and disarm if it was the one that armed",
 		Example: "irin arm revoke id_ed25519_sk",
 		Run:     connected(runArmRevoke),
 	}, {
 		Name:    "stage",
-		Summary: "print a challenge to sign elsewhere",
+		Summary: "print a challenge, to sign on the machine that has the key",
 		Example: `irin arm stage > challenge
 ssh-keygen -Y sign -n irin-arm -f ~/.ssh/id_ed25519_sk challenge
 irin arm confirm challenge.sig`,
@@ -67,7 +67,7 @@ irin arm confirm challenge.sig`,
 	}, {
 		Name:    "confirm",
 		Args:    "[SIGNATURE_FILE]",
-		Summary: "arm, given the challenge's signature",
+		Summary: "arm with the signature of a staged challenge",
 		Example: "irin arm confirm challenge.sig",
 		Flags:   []flag{rehearseFlag},
 		Run: connected(func(s *session) error {
@@ -82,7 +82,7 @@ irin arm confirm challenge.sig`,
 
 var disarmCommand = &command{
 	Name:    "disarm",
-	Summary: "stop the producer from spending, at once and with no ceremony",
+	Summary: "stop `irin dispatch` from spending, at once and with no key",
 	Example: "irin disarm",
 	Flags:   []flag{disarmReasonFlag},
 	Run: connected(func(s *session) error {

@@ -24,8 +24,8 @@ import (
 )
 
 var (
-	checkpointFlag = &cmdline.Strings{Name: "checkpoint", Usage: "also hold the chain to the checkpoints in `FILE`"}
-	quickFlag      = &cmdline.Switch{Name: "quick", Usage: "check only the links, and the last seal of each log key"}
+	checkpointFlag = &cmdline.Strings{Name: "checkpoint", Usage: "also check the chain against the checkpoints in `FILE`"}
+	quickFlag      = &cmdline.Switch{Name: "quick", Usage: "check only the hash links, and each log key's last signature"}
 )
 
 const testWarning = "this is a test store: its clock and keys may be made up"
@@ -34,9 +34,9 @@ var auditCommand = &command{
 	Name:    "verify",
 	Args:    "[FILE]",
 	Summary: "audit the store, or a chain file",
-	About: `It checks every byte, link, seal and signature, the fence, and that the rules allowed each record.
-It reads no index and changes nothing. A FILE or a server needs --key; a store is held against its own key
-and head. The exit status is 6 if it does not verify.`,
+	About: `It checks every byte, hash link and signature, and that the fence and the rules allowed each record.
+It reads no index and changes nothing. A FILE or a server needs --key; a store is checked against its
+own key and its note of the last commit. The exit status is 6 if it does not verify.`,
 	Example: `irin chain verify
 irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
 	Flags: []flag{checkpointFlag, quickFlag},

@@ -16,8 +16,8 @@ import (
 )
 
 var (
-	afterFlag        = &cmdline.Number{Name: "after", Default: -1, Usage: "start after this `SEQ`"}
-	followEventsFlag = &cmdline.Switch{Name: "follow", Usage: "wait for more"}
+	afterFlag        = &cmdline.Number{Name: "after", Default: -1, Usage: "start after the record numbered `SEQ`"}
+	followEventsFlag = &cmdline.Switch{Name: "follow", Usage: "keep printing new records as they are written"}
 	eventsIDFlag     = &cmdline.String{Name: "id", Usage: "only the records of the directive with this `ID`"}
 	eventsLimitFlag  = &cmdline.Number{Name: "limit", Positive: true, Usage: "stop after `N` records"}
 	fromFlag         = &cmdline.String{Name: "from", Usage: "take what is missing from this `COPY` of the chain"}
@@ -113,7 +113,7 @@ func gistOf(r chain.Record) (id, gist string) {
 
 var checkpointCommand = &command{
 	Name:    "checkpoint",
-	Summary: "print a signed note of the whole chain, to keep elsewhere",
+	Summary: "print a signed fingerprint of the chain, to keep elsewhere",
 	About: "`irin chain verify --checkpoint FILE` then shows if the chain was cut short or rewritten, even with its\n" +
 		"own key. The form is C2SP's, which `irin key show log --vkey` lets other tools check.",
 	Example: "irin chain checkpoint > checkpoint.txt",
@@ -132,7 +132,7 @@ var checkpointCommand = &command{
 var proveCommand = &command{
 	Name:    "prove",
 	Args:    "ID",
-	Summary: "print a receipt for one directive, which shows nothing of any other",
+	Summary: "print a receipt that proves one directive's history, and reveals no other",
 	Example: `irin chain prove 3f9c > receipt.json
 irin verify receipt.json --key log.pub`,
 	Run: connected(func(s *session) error {
@@ -146,10 +146,11 @@ irin verify receipt.json --key log.pub`,
 
 var recoverCommand = &command{
 	Name:    "recover",
-	Summary: "mend a damaged store from a copy, or record the loss",
-	About: `With no flag it only says what is wrong. A copy may be older than the chain, or damaged elsewhere:
-the hashes say where each takes over. A longer copy's further records are taken, and so is evidence
-from beside it. What is dropped is kept in torn/. After restoring a backup, run it with --accept-loss.`,
+	Summary: "repair a damaged store from a copy, or record the loss",
+	About: `With no flag it only says what is wrong. The copy may be older than the chain, or damaged in another
+place: the hashes show which parts of each are sound. If the copy is longer its further records are
+taken, and so are the evidence files beside it. Whatever is dropped is kept in torn/.
+After restoring a backup, run it with --accept-loss.`,
 	Example: "irin chain recover --from /backup/chain.jsonl",
 	Flags:   []flag{fromFlag, acceptLossFlag},
 	Run:     alone(runRecover),

@@ -18,23 +18,24 @@ import (
 )
 
 var (
-	claimTopicFlag = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"}
+	claimTopicFlag = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "claim only directives of this `TOPIC`"}
 	waitFlag       = &cmdline.Duration{Name: "wait", Usage: "wait up to `D` for something to claim"}
-	workerFlag     = &cmdline.String{Name: "worker", Usage: "the `NAME` that the run's row shows; else $USER"}
-	estimateFlag   = &cmdline.Number{Name: "estimate", Positive: true, Usage: "accept `N` of the budget; else all that is left"}
-	leaseFlag      = &cmdline.Duration{Name: "lease", Default: 5 * time.Minute, Usage: "hold it for `D` from now, 1s to 5m"}
-	claimLimitFlag = &cmdline.Number{Name: "limit", Default: 1, Usage: "take up to `N`, 1 to 200"}
+	workerFlag     = &cmdline.String{Name: "worker", Usage: "the worker's `NAME`, for the record; else $USER"}
+	estimateFlag   = &cmdline.Number{Name: "estimate", Positive: true, Usage: "reserve `N` of the directive's budget; else all that is left"}
+	leaseFlag      = &cmdline.Duration{Name: "lease", Default: 5 * time.Minute, Usage: "the lease lasts for `D` from now, 1s to 5m"}
+	claimLimitFlag = &cmdline.Number{Name: "limit", Default: 1, Usage: "claim up to `N` directives, 1 to 200"}
 	exportFlag     = &cmdline.Switch{Name: "export", Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails"}
-	quietFlag      = &cmdline.Switch{Name: "quiet", Usage: "for cron: use stderr only for trouble, which an empty outbox is not"}
+	quietFlag      = &cmdline.Switch{Name: "quiet", Usage: "for cron: print only errors on stderr, and none for an empty outbox"}
 	keepFlag       = &cmdline.Switch{Name: "keep", Usage: "go on renewing until the run closes or the calling shell ends"}
 )
 
 var claimCommand = &command{
 	Name:    "claim",
 	Args:    "[ID]",
-	Summary: "lease the next directive, and get its secret handle",
-	About: `Higher priority goes first, then the oldest. The lease lapses unless it is renewed with
-heartbeat or closed with ack or nack. With nothing to claim the exit status is 4.`,
+	Summary: "take the next directive to work on, and get its secret handle",
+	About: `Higher priority goes first, then the oldest. The directive is yours until its lease lapses: renew that
+with heartbeat, and finish with ack or nack, which all need the handle. With nothing to claim the
+exit status is 4.`,
 	Example: `while claim=$(irin claim --export) || { ended=$?; false; }; do
   eval "$claim"
   irin outbox ack --report "$(df -h /)"
@@ -103,9 +104,8 @@ func unsetExports(call *cmdline.Call, status int) {
 var heartbeatCommand = &command{
 	Name:    "heartbeat",
 	Args:    "[ID]",
-	Summary: "renew a lease",
-	About: "ID may come from IRIN_ID. No lease reaches past the directive's ceiling, and one that has lapsed is\n" +
-		"never revived.",
+	Summary: "renew the lease on claimed work",
+	About:   "ID may come from IRIN_ID. A lease cannot outlast the directive's ceiling, or be renewed once it has lapsed.",
 	Example: `eval "$(irin claim --export)"
 irin outbox heartbeat --keep &`,
 	Flags: []flag{handleFlag, leaseFlag, keepFlag},

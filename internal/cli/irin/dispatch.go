@@ -17,10 +17,10 @@ import (
 )
 
 var (
-	onceFlag           = &cmdline.Switch{Name: "once", Usage: "run every sentinel and one round, then end"}
+	onceFlag           = &cmdline.Switch{Name: "once", Usage: "run each sentinel once, answer one round of escalations, and exit"}
 	councilStdinFlag   = &cmdline.String{Name: "stdin", Default: "prompt", Usage: "give the council the escalation in this `FORM`: prompt, or json alone"}
 	councilTimeoutFlag = &cmdline.Duration{Name: "timeout", Default: 5 * time.Minute, Usage: "kill the council after `D`, 30m at most"}
-	acknowledgeFlag    = &cmdline.Switch{Name: "acknowledge", Usage: "let the producer go on after an overshoot"}
+	acknowledgeFlag    = &cmdline.Switch{Name: "acknowledge", Usage: "let the producer go on after a call that cost more than its reserve"}
 )
 
 const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
@@ -28,12 +28,13 @@ const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
 var dispatchCommand = &command{
 	Name:    "dispatch",
 	Args:    "-- COUNCIL",
-	Summary: "turn escalations into directives, through a council such as a model's CLI",
-	About: `It runs only while a sentinel is loaded, WATCH_DISPATCHER_ENABLED is 1 or true, and the producer is
-armed; ` + "`irin status`" + ` shows each gate. It reserves charge_unit before each call. COUNCIL is confined
-like a hand, gets a prompt on stdin, prints one proposal, and may write its cost in dollars to
-$IRIN_COST_FILE. It gets the network, --env and the gateway key only while the producer is armed and
-charge_unit is above 0. The producer serves every tenant unless --tenant names one.`,
+	Summary: "run the producer, which has a model turn alarms into directives",
+	About: `COUNCIL is a command, such as a model's CLI. It runs in a sandbox, gets an alarm as a prompt on stdin,
+prints one proposal, and may write its cost in dollars to $IRIN_COST_FILE. The setting charge_unit is
+reserved before each call. COUNCIL gets the network, --env and the gateway key only while the producer
+is armed and charge_unit is above 0. The producer serves every tenant unless --tenant names one.
+It runs only while there is a sentinel, WATCH_DISPATCHER_ENABLED is 1 or true, and it is armed;
+` + "`irin status`" + ` shows each of these gates.`,
 	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --env API_KEY -- some-model",
 	Flags:   append([]flag{onceFlag, councilStdinFlag, councilTimeoutFlag, readFlag, envFlag}, termFlags...),
 	Run:     connected(runDispatch),
@@ -86,7 +87,7 @@ func (s *session) council() (c producer.Council, err error) {
 		Env: sandbox.PlainEnv(), Dir: workDir(), Bare: councilStdinFlag.Value() == "json", Timeout: councilTimeoutFlag.Value(),
 	}
 	if !c.Bare && councilStdinFlag.Value() != "prompt" {
-		return c, s.Usage("--stdin is %+.40q, but must be prompt or json", councilStdinFlag.Value())
+		return c, s.Usage("--stdin is %+q, but must be prompt or json", councilStdinFlag.Value())
 	}
 	if c.Timeout < time.Second || c.Timeout > 30*time.Minute {
 		return c, fault.Errorf(fault.OutOfRange, "--timeout must be 1s to 30m")
@@ -120,7 +121,7 @@ func withoutSecrets(env, secrets []string) []string {
 
 var spendCommand = &command{
 	Name:    "spend",
-	Summary: "show what the producer has spent today, and the most that it still can",
+	Summary: "show what the producer has spent today, and how much more it could",
 	About: `The loss bound is the most that can be spent after a disarm:
 min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no call costs more than
 its reserve, which irin can only see afterwards.`,

@@ -12,13 +12,13 @@ import (
 )
 
 var (
-	docVersionFlag   = &cmdline.Number{Name: "version", Positive: true, Usage: "version `N`; else the latest"}
+	docVersionFlag   = &cmdline.Number{Name: "version", Positive: true, Usage: "print version `N`; else the latest"}
 	memoryStatusFlag = &cmdline.String{Name: "status", Default: client.Pending, Usage: "those with this `STATUS`: pending, approved or rejected"}
 )
 
 var docCommand = &command{
 	Name:    "doc",
-	Summary: "keep a tenant's plan, roadmap and progress, which hands can read",
+	Summary: "keep the plan, roadmap and progress documents that workers read",
 	Sub: []*command{{
 		Name:    "put",
 		Args:    "NAME [FILE]",
@@ -80,7 +80,7 @@ func (s *session) showDoc(doc client.Doc) error {
 
 var librarianCommand = &command{
 	Name:    "librarian",
-	Summary: "decide what hands may add to identity and recall",
+	Summary: "approve or reject what workers ask to have remembered",
 	Hints:   hints{fault.NotActionable: "`irin librarian list` shows what is pending."},
 	Sub: []*command{{
 		Name:    "list",
@@ -101,13 +101,13 @@ var librarianCommand = &command{
 	}, {
 		Name:    "approve",
 		Args:    "REQUEST",
-		Summary: "let the tenant's hands read it",
+		Summary: "approve a request, so that the tenant's workers can read its text",
 		Example: "irin librarian approve 57",
 		Run:     connected(func(s *session) error { return s.rule(true) }),
 	}, {
 		Name:    "reject",
 		Args:    "REQUEST",
-		Summary: "delete its text, even if it was approved",
+		Summary: "reject a request and delete its text, even if it was approved",
 		Example: "irin librarian reject 57",
 		Run:     connected(func(s *session) error { return s.rule(false) }),
 	}},
@@ -120,7 +120,7 @@ var memoryColumns = columns[client.Memory]{"REQUEST,SHELF,STATUS,ASKED,BY THE HA
 func (s *session) memoryRequest() (client.MemoryRequest, error) {
 	number, err := strconv.ParseInt(s.Arg(0), 10, 64)
 	if err != nil {
-		return client.MemoryRequest{}, s.Usage("%+.40q is not a request's number", s.Arg(0))
+		return client.MemoryRequest{}, s.Usage("%+q is not a request's number", s.Arg(0))
 	}
 	return client.MemoryRequest{Scope: s.scope(), Request: number}, nil
 }

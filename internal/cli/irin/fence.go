@@ -20,7 +20,7 @@ var flatFlag = &cmdline.Switch{Name: "flat", Usage: "require every key, and use 
 
 var fenceCommand = &command{
 	Name:    "fence",
-	Summary: "try input against the fence, and write nothing",
+	Summary: "test proposals against the rules that they must pass",
 	Sub: []*command{{
 		Name:    "check",
 		Args:    "[FILE...]",

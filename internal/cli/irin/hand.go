@@ -18,16 +18,16 @@ import (
 
 var (
 	spentFlag        = &cmdline.Number{Name: "spent", Usage: "the run has spent `N` in all; +N adds to that"}
-	quietForFlag     = &cmdline.Duration{Name: "quiet-for", Usage: "allow one silence of `D`, under the ceiling"}
+	quietForFlag     = &cmdline.Duration{Name: "quiet-for", Usage: "allow one silence of `D`, within the directive's ceiling"}
 	artifactNameFlag = &cmdline.String{Name: "name", Usage: "the artifact's `NAME`; else its file's"}
 )
 
 // The errors here quote their input whole. They reach the run's output, where a clipped secret would not be known.
 var handCommand = &command{
 	Name:    "hand",
-	Summary: "speak from inside a run",
-	About: `These work in any descendant of a command under ` + "`irin run`" + `, and for a free hand with IRIN_ID and
-IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its lease.`,
+	Summary: "for a running worker: report progress, attach files, read documents",
+	About: `A hand is a worker. These commands work in any process under ` + "`irin run`" + `, and for a worker that made its
+own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, or renews that claim's lease.`,
 	Hints: hints{
 		fault.DisallowedVerb: grantedVerbsHint,
 		fault.TooLarge:       "Put the rest in the report.",
@@ -36,14 +36,14 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		Name:    "say",
 		Args:    "[TEXT...]",
 		Summary: "report progress and spending",
-		About:   "Spending past what was accepted stops the run, and returns the directive to the operator.",
+		About:   "Spending more than the run has reserved stops it, and returns the directive to the operator.",
 		Example: `irin hand say "read 40 of 90 files" --spent 1200`,
 		Flags:   []flag{spentFlag, quietForFlag},
 		Run:     alone(runSay),
 	}, {
 		Name:    "accept",
 		Args:    "+N",
-		Summary: "take on N more of the directive's budget",
+		Summary: "reserve N more of the directive's budget for this run",
 		Example: "irin hand accept +500",
 		Hints:   hints{fault.NotActionable: "There is nothing to accept, unless the run is open and has a budget or an estimate."},
 		Run: alone(func(s *session) error {
@@ -56,7 +56,7 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 	}, {
 		Name:    "attach",
 		Args:    "FILE...",
-		Summary: "declare files as artifacts; needs the verb report",
+		Summary: "add files to the run's result; needs the verb report",
 		Example: "irin hand attach findings.csv",
 		Flags:   []flag{artifactNameFlag},
 		Hints:   hints{fault.TooLarge: "Pack them into one archive."},
@@ -64,7 +64,7 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 	},
 		messageCommand(fence.Notify, "tell the operator something"),
 		messageCommand(fence.Review, "ask the operator to look at something"),
-		messageCommand(fence.Escalate, "raise something beyond this job"),
+		messageCommand(fence.Escalate, "tell the operator of a problem beyond this job"),
 		{
 			Name:    "doc",
 			Args:    "NAME",
@@ -87,8 +87,8 @@ IRIN_HANDLE set. Each restarts the silence timer, which for a free hand is its l
 		}, {
 			Name:    "remember",
 			Args:    "SHELF [TEXT...]",
-			Summary: "ask the Librarian to add a text, or stdin, to identity or recall",
-			About:   "No hand can read it until the operator approves it.",
+			Summary: "ask to keep a text for later runs, on the shelf identity or recall",
+			About:   "With no TEXT it reads stdin. No worker can read the text until `irin librarian approve` allows it.",
 			Example: `irin hand remember recall "host-3 keeps its logs in /srv/log"`,
 			Run:     alone(runRemember),
 		}},

@@ -24,10 +24,10 @@ import (
 
 var (
 	pemFlag      = &cmdline.Switch{Name: "pem", Usage: "print it as a PEM file"}
-	vkeyFlag     = &cmdline.Switch{Name: "vkey", Usage: "print a log key as signed-note verifiers take it"}
+	vkeyFlag     = &cmdline.Switch{Name: "vkey", Usage: "print a log key in the form that signed-note verifiers take"}
 	keyRoleFlag  = &cmdline.String{Name: "role", Default: string(record.Signer), Usage: "its `ROLE`: signer or worker"}
 	tenantsFlag  = &cmdline.Strings{Name: "tenants", Usage: "only for these `TENANTS`, separated by commas; else for all"}
-	rotateToFlag = &cmdline.String{Name: "to", Usage: "use this private `PEM`, made beforehand"}
+	rotateToFlag = &cmdline.String{Name: "to", Usage: "use the private key in this `PEM` file; else a new one"}
 )
 
 var keyCommand = &command{
@@ -39,7 +39,7 @@ var keyCommand = &command{
 	},
 	Sub: []*command{{
 		Name:    "list",
-		Summary: "list the keys that the chain has named",
+		Summary: "list the store's public keys, past and present",
 		Example: "irin key list",
 		Run: connected(func(s *session) error {
 			list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
@@ -65,7 +65,7 @@ var keyCommand = &command{
 	}, {
 		Name:    "enroll",
 		Args:    "PUBLIC_KEY",
-		Summary: "let a key sign directives, or accounts",
+		Summary: "trust a public key to sign directives, or workers' results",
 		About:   "PUBLIC_KEY is a PEM file, or base64. Enrolling a key again changes its name and tenants.",
 		Example: "irin key enroll laptop.pub --role signer --tenants acme",
 		Flags:   []flag{keyRoleFlag, keyNameFlag, tenantsFlag},
@@ -73,15 +73,15 @@ var keyCommand = &command{
 	}, {
 		Name:    "revoke",
 		Args:    "NAME",
-		Summary: "end a key's enrolment for good",
-		About:   "A signer's staged directives are cancelled, and an open run is its directive's last. History still verifies.",
+		Summary: "stop trusting a key, permanently",
+		About:   "A signer's staged directives are cancelled, and those that are running get no further attempt. History still verifies.",
 		Example: `irin key revoke laptop --reason "stolen"`,
 		Flags:   []flag{reasonFlag},
 		Run:     connected(runKeyRevoke),
 	}, {
 		Name:    "rotate",
-		Summary: "hand the log to a new log key",
-		About: `The old key seals the record that names the new one, so auditors' keys, checkpoints and receipts
+		Summary: "replace the key that signs the chain",
+		About: `The old key signs the record that names the new one, so auditors' keys, checkpoints and receipts
 still verify. The old private key moves to keys/retired/.`,
 		Example: "irin key rotate",
 		Flags:   []flag{rotateToFlag},

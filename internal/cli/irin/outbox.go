@@ -20,7 +20,7 @@ var (
 	addBudgetFlag   = &cmdline.Number{Name: "budget", Usage: "add `+N` to the budget"}
 	addCeilingFlag  = &cmdline.Duration{Name: "ceiling", Usage: "add `+D` to the ceiling, leaving at most 30m of it"}
 	addSilenceFlag  = &cmdline.Duration{Name: "silence", Usage: "add `+D` to the silence allowed"}
-	addTTLFlag      = &cmdline.Duration{Name: "ttl", Usage: "move the expiry on by `+D`, from now if it has passed"}
+	addTTLFlag      = &cmdline.Duration{Name: "ttl", Usage: "postpone the expiry by `+D`, from now if it has passed"}
 )
 
 var listCommand = &command{
@@ -66,7 +66,7 @@ func (s *session) entry() (client.Entry, error) {
 var resultCommand = &command{
 	Name:    "result",
 	Args:    "[ID]",
-	Summary: "print the accepted report, raw",
+	Summary: "print the report of finished work, exactly as it was delivered",
 	About:   "On a terminal, control characters are escaped. With --json it prints the account.",
 	Example: "irin outbox wait 3f9c && irin outbox result 3f9c > report.txt",
 	Run:     connected(runResult),
@@ -91,7 +91,7 @@ func runResult(s *session) error {
 var waitCommand = &command{
 	Name:    "wait",
 	Args:    "ID...",
-	Summary: "wait until directives are no longer staged or claimed",
+	Summary: "wait for directives to finish",
 	About:   "The exit status is 0 if all are acked, 7 if any ended otherwise, and 4 on a timeout.",
 	Example: "irin outbox wait 3f9c --timeout 10m",
 	Flags:   []flag{waitTimeoutFlag},
@@ -154,7 +154,7 @@ func (s *session) concludeWait(entries []client.Entry) error {
 var cancelCommand = &command{
 	Name:    "cancel",
 	Args:    "ID",
-	Summary: "withdraw a directive for good, and close its run",
+	Summary: "withdraw a directive permanently, and stop its run",
 	Example: `irin outbox cancel 3f9c --reason "wrong host"`,
 	Flags:   []flag{reasonFlag},
 	Run: connected(func(s *session) error {
@@ -165,7 +165,7 @@ var cancelCommand = &command{
 var extendCommand = &command{
 	Name:    "extend",
 	Args:    "ID",
-	Summary: "add to a directive's limits, and put a returned or expired one back",
+	Summary: "raise a directive's limits, and requeue it if it was returned or expired",
 	Example: "irin outbox extend 3f9c --attempts +2 --ceiling +10m",
 	Flags:   []flag{addAttemptsFlag, addBudgetFlag, addCeilingFlag, addSilenceFlag, addTTLFlag},
 	Hints:   hints{fault.NotActionable: "`irin outbox show ID` says where it stands. Add to every limit that is used up, in one command."},
@@ -179,7 +179,7 @@ var extendCommand = &command{
 
 var queueCommand = &command{
 	Name:    "queue",
-	Summary: "see the queues, whose steps pool hands run one at a time",
+	Summary: "see the queues, whose directives run one at a time and in order",
 	About: "`irin submit --queue NAME` adds a step. A queue stops at a step that is returned or expired, and goes on\n" +
 		"once that is extended or cancelled.",
 	Sub: []*command{{

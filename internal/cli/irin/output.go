@@ -18,7 +18,7 @@ import (
 
 var (
 	limitFlag  = &cmdline.Number{Name: "limit", Usage: "show `N`, 1 to 200; else 50 in a table, and all with --json"}
-	cursorFlag = &cmdline.String{Name: "cursor", Usage: "go on from the `CURSOR` that the page before gave"}
+	cursorFlag = &cmdline.String{Name: "cursor", Usage: "continue from the `CURSOR` that the previous page gave"}
 )
 
 // tableRows is how many rows a table shows unless told otherwise.

@@ -11,7 +11,7 @@ import (
 	"github.com/irin/irin/internal/fault"
 )
 
-var chainFlag = &cmdline.String{Name: "chain", Usage: "read this bare chain `FILE`, verified first against --key, and no store"}
+var chainFlag = &cmdline.String{Name: "chain", Usage: "read this chain `FILE` in place of a store, after verifying it with --key"}
 
 type (
 	command = cmdline.Command
@@ -24,24 +24,30 @@ var Program = cmdline.Program{
 	Command: command{
 		Name:    "irin",
 		Summary: "signed work orders for scripts and AI agents, on a chain that anyone can audit",
-		About: `irin fences a proposal, signs it, leases it to one worker at a time, and records each step.
+		About: `A proposal asks for work. irin checks it against fixed rules (the fence), signs it into a directive,
+and leases that to one worker (a hand) at a time. Each step is recorded in a signed log (the chain).
 A signed directive shows that work was ordered, not that any was done.
 
 Exit status: 0 done, 1 the machine failed, 2 wrong usage, 3 refused, 4 nothing to claim or timed
-out, 5 the state says no, 6 does not verify, 7 the work ended without a delivery.`,
+out, 5 not possible in the present state, 6 does not verify, 7 the work ended without a delivery.`,
 		Example: `irin init --tenant acme
 irin submit --job "Check the disk" --subject host-3
 eval "$(irin claim --export)"
 irin outbox ack --report "disk is at 61%"
 irin chain verify`,
-		Sub: []*command{
-			initCommand, proposeCommand, signCommand, submitCommand, verifyCommand, fenceCommand,
-			outboxCommand, runCommand, poolCommand, handCommand, runsCommand, queueCommand, docCommand, librarianCommand,
+	},
+	Sections: []cmdline.Section{
+		{Title: "Get started", Commands: []*command{initCommand, submitCommand, runCommand, outboxCommand, statusCommand}},
+		{Title: "Order work step by step", Commands: []*command{proposeCommand, signCommand, fenceCommand}},
+		{Title: "Run and follow work", Commands: []*command{poolCommand, handCommand, runsCommand, queueCommand, docCommand, librarianCommand}},
+		{Title: "Audit", Commands: []*command{chainCommand, verifyCommand, reportCommand}},
+		{Title: "Order work automatically", Commands: []*command{
 			sentinelCommand, escalationCommand, dispatchCommand, armCommand, disarmCommand, spendCommand,
-			chainCommand, keyCommand, tokenCommand, configCommand, statusCommand, reportCommand,
-			cmdline.VersionCommand, cmdline.CompletionCommand, cmdline.ManCommand,
-			claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append"),
-		},
+		}},
+		{Title: "Administer", Commands: []*command{
+			keyCommand, tokenCommand, configCommand, cmdline.CompletionCommand, cmdline.ManCommand, cmdline.VersionCommand,
+		}},
+		{Title: "Shortcuts", Commands: []*command{claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append")}},
 	},
 	Globals: []flag{backend.DirFlag, backend.TenantFlag, cmdline.JSONFlag, backend.ServerFlag, backend.CAFlag, chainFlag, backend.KeyFlag},
 	Failed:  failed,
@@ -58,15 +64,15 @@ func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
 
 var outboxCommand = &command{
 	Name:    "outbox",
-	Summary: "claim, deliver, list and manage directives",
+	Summary: "list, claim, deliver and manage directives",
 	Sub: []*command{
-		claimCommand, heartbeatCommand, ackCommand, nackCommand,
-		listCommand, showCommand, resultCommand, waitCommand, cancelCommand, extendCommand,
+		listCommand, showCommand, waitCommand, resultCommand,
+		claimCommand, heartbeatCommand, ackCommand, nackCommand, cancelCommand, extendCommand,
 	},
 }
 
 var chainCommand = &command{
 	Name:    "chain",
-	Summary: "append to, audit, read and mend the chain",
-	Sub:     []*command{appendCommand, auditCommand, eventsCommand, checkpointCommand, proveCommand, recoverCommand},
+	Summary: "audit, read, append to and repair the log",
+	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, proveCommand, appendCommand, recoverCommand},
 }

@@ -27,7 +27,7 @@ var (
 		Usage: "`WHAT` the worker should hand in",
 	}
 	rationaleFlag    = &cmdline.String{Name: "rationale", Default: "Asked for on the command line.", MayBeEmpty: true, Usage: "`WHY` it is asked"}
-	inResponseToFlag = &cmdline.String{Name: "in-response-to", MayBeEmpty: true, Usage: "the `EVENT` it answers, which makes a retry safe; else unique"}
+	inResponseToFlag = &cmdline.String{Name: "in-response-to", MayBeEmpty: true, Usage: "the `EVENT` that it answers, which serves as an idempotency key; else a unique one"}
 	dismissFlag      = &cmdline.Switch{Name: "dismiss", Usage: "build a proposal that no work is needed"}
 )
 
@@ -36,7 +36,7 @@ var proposalFlags = []flag{jobFlag, subjectFlag, actionFlag, stopConditionFlag, 
 var proposeCommand = &command{
 	Name:    "propose",
 	Args:    "[FILE...]",
-	Summary: "put proposals through the fence, or build one, and print them",
+	Summary: "build a proposal, or check those that a model wrote, and print them",
 	About: `Input is JSON objects, or a model's reply with one proposal. All pass, or none is printed.
 
 A proposal has exactly these keys: schema, authority, verdict, in_response_to, rationale, and for

@@ -22,17 +22,17 @@ import (
 )
 
 var (
-	outputFlag = &cmdline.String{Name: "output", Short: "o", Default: "-", Usage: "write the page to `FILE`, for its owner alone to read; - is stdout"}
+	outputFlag = &cmdline.String{Name: "output", Short: "o", Default: "-", Usage: "write the page to `FILE`, which only you can read; - is stdout"}
 	sinceFlag  = &cmdline.String{Name: "since", Usage: "only directives appended, and runs claimed, at `TIME` or later"}
 	untilFlag  = &cmdline.String{Name: "until", Usage: "only those before `TIME`"}
 )
 
 var reportCommand = &command{
 	Name:    "report",
-	Summary: "audit the chain, and write one HTML page of what it holds",
-	About: `The page shows only what the audit replayed. It counts all that is in range, and details the newest.
-It covers every tenant unless one is named. A TIME is RFC 3339, a date (its start, in UTC), or a
-duration ago. If the chain does not verify, the page says only that and the exit status is 6.`,
+	Summary: "audit the chain, and summarise it as one HTML page",
+	About: `The page shows only what the audit checked. It counts everything in the time range, and details the
+newest. It covers every tenant unless one is named. A TIME is RFC 3339, a date (its start, in UTC), or
+a duration ago. If the chain does not verify, the page says only that and the exit status is 6.`,
 	Example: `irin report -o report.html --since 24h
 irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
 	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag},

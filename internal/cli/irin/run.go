@@ -16,13 +16,13 @@ import (
 )
 
 var (
-	claimLaneFlag  = &cmdline.String{Name: "lane", Usage: "take only from this `LANE`"}
-	handStdinFlag  = &cmdline.String{Name: "stdin", Default: "row", Usage: "give it the order in this `FORM`: row (JSON) or prompt (plain words)"}
-	netFlag        = &cmdline.Switch{Name: "net", Usage: "let it use the network"}
-	unconfinedFlag = &cmdline.Switch{Name: "unconfined", Usage: "give it all of your rights; the run records that"}
-	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign its account with this private `PEM`; else the store's keys/worker.pem"}
-	runLeaseFlag   = &cmdline.Duration{Name: "lease", Default: 30 * time.Second, Usage: "kill it if the lease goes unrenewed for `D`"}
-	runIDFlag      = &cmdline.String{Name: "id", Usage: "take the directive with this `ID`"}
+	claimLaneFlag  = &cmdline.String{Name: "lane", Usage: "claim only directives of this `LANE`"}
+	handStdinFlag  = &cmdline.String{Name: "stdin", Default: "row", Usage: "give CMD the directive in this `FORM`: row (JSON) or prompt (plain words)"}
+	netFlag        = &cmdline.Switch{Name: "net", Usage: "let CMD use the network"}
+	unconfinedFlag = &cmdline.Switch{Name: "unconfined", Usage: "run CMD with all of your rights, and no sandbox; the run records that"}
+	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign the result with the private key in this `PEM` file; else the store's keys/worker.pem"}
+	runLeaseFlag   = &cmdline.Duration{Name: "lease", Default: 30 * time.Second, Usage: "kill CMD if its lease cannot be renewed for `D`"}
+	runIDFlag      = &cmdline.String{Name: "id", Usage: "claim the directive with this `ID`"}
 	drainFlag      = &cmdline.Switch{Name: "drain", Usage: "end when nothing is left to try; exit 7 if any went undelivered"}
 )
 
@@ -34,12 +34,12 @@ var runnerFlags = []flag{
 var runCommand = &command{
 	Name:    "run",
 	Args:    "-- CMD",
-	Summary: "claim one directive, and run a command as its confined hand",
-	About: `CMD gets the row on stdin, and IRIN_ID, IRIN_JOB and IRIN_SUBJECT. Exit 0 delivers, with
-$IRIN_REPORT_FILE as the report if it wrote one, and else its stdout. It can write only its scratch
-folder (HOME and TMPDIR). With the verb read it can read the working folder and the --read paths.
-It is stopped at its silence, budget or ceiling, and nothing of it stays. With --key, only those
-signers' directives are run. The exit status is 7 if the run ends without a delivery.`,
+	Summary: "claim one directive, and run a command on it in a sandbox",
+	About: `CMD gets the directive on stdin, and IRIN_ID, IRIN_JOB and IRIN_SUBJECT. If it exits 0 its report is
+delivered: $IRIN_REPORT_FILE if it wrote that, and else its stdout. It can write only its scratch folder
+(HOME and TMPDIR). If the directive allows the verb read, it can read the working folder and the --read
+paths. It is stopped when it passes its silence, budget or ceiling, and leaves no process or file behind.
+With --key, only those signers' directives are run. The exit status is 7 if nothing was delivered.`,
 	Example: `irin run -- sh -c 'df -h "$IRIN_SUBJECT"'
 irin run --stdin prompt --net --env API_KEY -- some-agent`,
 	Flags: append([]flag{runIDFlag, waitFlag}, runnerFlags...),
@@ -116,9 +116,9 @@ func (s *session) showOutcome(o supervisor.Outcome) error {
 var poolCommand = &command{
 	Name:    "pool",
 	Args:    "-- CMD",
-	Summary: "keep running a command, one fresh process for each directive",
-	About: `It is ` + "`irin run`" + ` in a loop, with as many hands at once as the lanes have slots. It is a development
-path, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
+	Summary: "keep claiming directives, and run a command on each",
+	About: `It is ` + "`irin run`" + ` in a loop, with a fresh process for each directive and as many at once as the lanes
+have slots. It is meant for development, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
 	Example: "WATCH_WORKER_ENABLED=1 irin pool --drain -- ./job.sh",
 	Flags: append(slices.Clip(runnerFlags),
 		drainFlag),

@@ -26,7 +26,7 @@ import (
 )
 
 var (
-	readFlag = &cmdline.Strings{Name: "read", Usage: "let it read this `PATH` too"}
+	readFlag = &cmdline.Strings{Name: "read", Usage: "let the command read this `PATH` too"}
 	envFlag  = &cmdline.Strings{Name: "env", Usage: "pass on the variable `NAME` as a secret, or NAME=VALUE as a plain setting"}
 )
 
@@ -35,7 +35,7 @@ var (
 func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
 	r := &supervisor.Runner{Service: s.ops, Prompt: handStdinFlag.Value() == "prompt", WorkDir: workDir()}
 	if !r.Prompt && handStdinFlag.Value() != "row" {
-		return nil, s.Usage("--stdin is %+.40q, but must be row or prompt", handStdinFlag.Value())
+		return nil, s.Usage("--stdin is %+q, but must be row or prompt", handStdinFlag.Value())
 	}
 	hand, err := s.handKind()
 	if err != nil {
@@ -162,7 +162,7 @@ func (s *session) passedEnv() (env []string, secrets secret.Set, err error) {
 				value = setting
 				secrets.AddPasswords(name, value)
 			case !set:
-				return nil, secrets, s.Usage("--env names %+.40q, which is not set", name)
+				return nil, secrets, s.Usage("--env names %+q, which is not set", name)
 			default:
 				secrets.AddValue(name, value)
 			}

@@ -86,7 +86,7 @@ func runRunsShow(s *session) error {
 var runLogCommand = &command{
 	Name:    "log",
 	Args:    "ID",
-	Summary: "print what a pool hand printed",
+	Summary: "print the output of a command that irin ran",
 	Example: "irin runs log 3f9c --follow",
 	Flags:   []flag{attemptFlag, followLogFlag},
 	Run:     connected(runRunLog),

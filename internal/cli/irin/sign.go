@@ -19,17 +19,17 @@ import (
 )
 
 var (
-	signKeyFlag     = &cmdline.String{Name: "sign-key", Usage: "sign with this private `PEM`; else the store's keys/signer.pem"}
-	ttlFlag         = &cmdline.Duration{Name: "ttl", Default: 24 * time.Hour, Positive: true, Usage: "allow no claim after `D`"}
-	ceilingFlag     = &cmdline.Duration{Name: "ceiling", Default: 30 * time.Minute, Usage: "allow all its runs `D` together, 30m at most"}
-	silenceFlag     = &cmdline.Duration{Name: "silence", Default: 5 * time.Minute, Usage: "stop a pool hand that says nothing for `D`"}
+	signKeyFlag     = &cmdline.String{Name: "sign-key", Usage: "sign with the private key in this `PEM` file; else the store's keys/signer.pem"}
+	ttlFlag         = &cmdline.Duration{Name: "ttl", Default: 24 * time.Hour, Positive: true, Usage: "the directive expires, and cannot be claimed, after `D`"}
+	ceilingFlag     = &cmdline.Duration{Name: "ceiling", Default: 30 * time.Minute, Usage: "allow `D` of running time over all attempts, 30m at most"}
+	silenceFlag     = &cmdline.Duration{Name: "silence", Default: 5 * time.Minute, Usage: "stop a command under irin run or pool that shows no sign of life for `D`"}
 	maxAttemptsFlag = &cmdline.Number{Name: "max-attempts", Default: 5, Usage: "allow `N` claims, 1 to 50; 1 means at most once"}
-	budgetFlag      = &cmdline.Number{Name: "budget", Positive: true, Usage: "allow its runs to accept `N` units in all"}
+	budgetFlag      = &cmdline.Number{Name: "budget", Positive: true, Usage: "allow `N` units of spending over all attempts"}
 	budgetUnitFlag  = &cmdline.String{Name: "budget-unit", Usage: "the budget's `UNIT`, such as tokens, steps or cents"}
-	priorityFlag    = &cmdline.Number{Name: "priority", Usage: "a higher `N` is claimed first"}
-	topicFlag       = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "only claims from this `TOPIC` take it"}
-	laneFlag        = &cmdline.String{Name: "lane", Default: string(directive.External), Usage: "its pool hand's `LANE`: external, internal or conversation"}
-	queueFlag       = &cmdline.String{Name: "queue", Usage: "make it the next step of this `QUEUE`, which pool hands run in order"}
+	priorityFlag    = &cmdline.Number{Name: "priority", Usage: "a higher `N` is claimed first; else 0"}
+	topicFlag       = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "route it to the workers that claim from this `TOPIC`"}
+	laneFlag        = &cmdline.String{Name: "lane", Default: string(directive.External), Usage: "the `LANE` that limits how many run at once: external, internal or conversation"}
+	queueFlag       = &cmdline.String{Name: "queue", Usage: "make it the next step of this `QUEUE`, whose steps run one at a time"}
 	audienceFlag    = &cmdline.String{Name: "audience", Usage: "the `LOG_ID` of the one log that may take it; else the store's"}
 )
 
@@ -41,7 +41,7 @@ var termFlags = []flag{
 var signCommand = &command{
 	Name:    "sign",
 	Args:    "[FILE...]",
-	Summary: "fence proposals, add their terms, and print them signed",
+	Summary: "check proposals, add limits to them, and print them as signed directives",
 	About:   "With --sign-key, --tenant and --audience it needs no store.",
 	Example: "irin propose reply.md | irin sign --ttl 1h --max-attempts 1 > order.json",
 	Flags: append(slices.Clip(termFlags),

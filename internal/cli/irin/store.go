@@ -24,9 +24,9 @@ var (
 
 var initCommand = &command{
 	Name:    "init",
-	Summary: "make a store, with its chain and its three keys",
-	About: `The folder must be new or empty. --tenant names the tenant of later commands that name none
-("default"). Whoever can read the store's log key is its operator.`,
+	Summary: "make a store: the folder that holds the log and its keys",
+	About: `The folder must be new or empty. --tenant sets the tenant that later commands use when they name none
+(else "default"). Whoever can read the store's log key is its operator.`,
 	Example: "irin init --tenant acme",
 	Flags:   []flag{originFlag, testFlag},
 	Run:     alone(runInit),
@@ -67,7 +67,7 @@ func describeIdentity(f *text.Fields, identity client.Identity) {
 var statusCommand = &command{
 	Name:    "status",
 	Summary: "show the store at a glance",
-	About:   "It checks the chain's end only. `irin chain verify` is the audit.",
+	About:   "It checks only the end of the chain. `irin chain verify` audits all of it.",
 	Example: "irin status --json | jq -r .log_id",
 	Run:     connected(runStatus),
 }
@@ -119,7 +119,7 @@ func runStatus(s *session) error {
 
 var configCommand = &command{
 	Name:    "config",
-	Summary: "see and change the settings, which are on the chain",
+	Summary: "see and change the store's settings",
 	Sub: []*command{{
 		Name:    "list",
 		Summary: "list every setting",

@@ -18,12 +18,12 @@ var (
 
 var tokenCommand = &command{
 	Name:    "token",
-	Summary: "let others use the store through irind",
+	Summary: "manage the access tokens with which others use irind",
 	Sub: []*command{{
 		Name:    "create",
 		Summary: "print a new token, once; the chain keeps only its hash",
-		About: `A producer appends signed directives and reads rows, and a worker claims and acts on its own runs,
-each for one tenant. An auditor reads everything, and an operator may do all of it.`,
+		About: `A producer appends signed directives and reads them, and a worker claims work and acts on its own runs,
+each for one tenant. An auditor reads everything, and an operator may do everything.`,
 		Example: "IRIN_TOKEN=$(irin token create --role worker --tenant acme)",
 		Flags:   []flag{tokenRoleFlag, tokenNameFlag},
 		Hints:   hints{fault.Usage: "Leave out --tenant, or use the role producer or worker."},
@@ -42,7 +42,7 @@ each for one tenant. An auditor reads everything, and an operator may do all of 
 	}, {
 		Name:    "revoke",
 		Args:    "ID",
-		Summary: "end a token at once, by its ID or name",
+		Summary: "revoke a token at once, by its ID or name",
 		Example: "irin token revoke 9a41",
 		Run: connected(func(s *session) error {
 			token, err := client.RevokeToken.Do(s.Ctx, s.ops, client.RevokeTokenRequest{ID: s.Arg(0)})

@@ -17,8 +17,8 @@ import (
 var importCommand = &command{
 	Name:    "import",
 	Summary: "move the store into PostgreSQL, for several servers to share",
-	About: `It audits the store, adds what the database lacks of its chain and files, and makes it a mirror,
-which local commands can only read. It is safe to repeat.`,
+	About: `It audits the store, and copies to the database the records and files that it lacks. The folder then
+becomes a mirror, which local commands can only read. It is safe to repeat.`,
 	Example: "IRIN_POSTGRES=postgres://irin@db.example.com/irin irind import",
 	Flags:   []flag{postgresFlag},
 	Run:     runImport,

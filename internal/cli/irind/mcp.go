@@ -14,16 +14,16 @@ import (
 )
 
 var (
-	topicFlag  = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "take from this `TOPIC`"}
-	workerFlag = &cmdline.String{Name: "worker", Default: "mcp", Usage: "the `NAME` that each run's row shows"}
+	topicFlag  = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "claim only directives of this `TOPIC`"}
+	workerFlag = &cmdline.String{Name: "worker", Default: "mcp", Usage: "the worker's `NAME`, for the record"}
 )
 
 var mcpCommand = &command{
 	Name:    "mcp",
-	Summary: "make an agent a free hand, over MCP on stdin and stdout",
-	About: `An MCP client starts this. The agent can take work, speak, hand in, give back and read documents; it
-cannot sign, append, extend or approve. With --server its machine needs no store and no private key.
-With --key it is shown only directives that those keys signed. When the client goes, open runs are given back.`,
+	Summary: "let an AI agent take and deliver work, over MCP on stdin and stdout",
+	About: `An MCP client starts this. The agent can take work, report progress, deliver it or give it back, and read
+documents; it cannot sign, append, extend or approve. With --server its machine needs no store and no private
+key. With --key it sees only directives that those keys signed. When the client exits, open runs are given back.`,
 	Example: `irind mcp --topic research --worker reviewer
 irind mcp --server https://irin.example.com:7420 --key signer.pub`,
 	Flags: []flag{backend.TenantFlag, topicFlag, workerFlag, backend.ServerFlag, backend.CAFlag, backend.KeyFlag},

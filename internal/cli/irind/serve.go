@@ -19,7 +19,7 @@ import (
 var (
 	listenFlag      = &cmdline.String{Name: "listen", Default: "127.0.0.1:7420", Usage: "listen on `ADDRESS`"}
 	tlsCertFlag     = &cmdline.String{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"}
-	tlsKeyFlag      = &cmdline.String{Name: "tls-key", Usage: "and the private key in `PEM`"}
+	tlsKeyFlag      = &cmdline.String{Name: "tls-key", Usage: "the certificate's private key is in `PEM`"}
 	behindProxyFlag = &cmdline.Switch{Name: "behind-proxy", Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"}
 	maxRequestsFlag = &cmdline.Number{Name: "max-requests", Default: serve.DefaultMaxRequests, Usage: "answer 503 past `N` requests at once, long polls included"}
 	verboseFlag     = &cmdline.Switch{Name: "verbose", Usage: "log the requests that succeed too"}
@@ -28,7 +28,7 @@ var (
 
 var serveCommand = &command{
 	Name:    "serve",
-	Summary: "serve the store, beside any local commands on it",
+	Summary: "serve the store over HTTP, while local commands keep working",
 	About: `Clients need a token from ` + "`irin token create`" + `. It listens beyond loopback only with TLS, or with
 --behind-proxy. Once it listens it prints its URL; SIGTERM or Ctrl-C lets requests finish.
 SIGHUP reads the certificate again.`,
