@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -29,10 +30,9 @@ type Call struct {
 	// Out is stdout. It keeps the first error in writing, which then fails the command.
 	Out *bufio.Writer
 
-	program  *Program
-	path     []*Command // from the program to the command
-	unread   []string   // the line from the word at which it went wrong
-	terminal *bool
+	program *Program
+	path    []*Command // from the program to the command
+	unread  []string   // the line from the word at which it went wrong
 }
 
 // Mentions reports whether a switch is on, even in a part of the line that could not be read.
@@ -103,7 +103,7 @@ func (c *Call) Report(failure *fault.Error) {
 		_ = writeJSON(os.Stderr, IsTerminal(os.Stderr), failure)
 		return
 	}
-	fmt.Fprintf(os.Stderr, "%s: %s: %s\n", c.program.Name, failure.Code, text.Line(failure.Message))
+	fmt.Fprintf(os.Stderr, "%s: %s: %s\n", c.program.name(), failure.Code, text.Line(failure.Message))
 	if failure.Hint != "" {
 		fmt.Fprintln(os.Stderr, text.Line(failure.Hint))
 	}
@@ -127,18 +127,13 @@ func (c *Call) NoteFields(f *text.Fields) {
 }
 
 // JSON prints v as one line of the result.
-func (c *Call) JSON(v any) error { return writeJSON(c.Out, c.ToTerminal(), v) }
+func (c *Call) JSON(v any) error { return writeJSON(c.Out, ToTerminal(), v) }
 
 // JSONLine prints a line of JSON that is encoded already.
-func (c *Call) JSONLine(line []byte) { _ = writeLine(c.Out, c.ToTerminal(), line) }
+func (c *Call) JSONLine(line []byte) { _ = writeLine(c.Out, ToTerminal(), line) }
 
 // ToTerminal reports whether stdout is a terminal.
-func (c *Call) ToTerminal() bool {
-	if c.terminal == nil {
-		c.terminal = new(IsTerminal(os.Stdout))
-	}
-	return *c.terminal
-}
+var ToTerminal = sync.OnceValue(func() bool { return IsTerminal(os.Stdout) })
 
 // IsTerminal reports whether a person is at the other end of file.
 func IsTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

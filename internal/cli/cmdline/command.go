@@ -34,12 +34,11 @@ type Section struct {
 
 // A Command is a group of commands, or something to run, or both.
 type Command struct {
-	Name    string
+	// Use is the name, and then the arguments, which it also bounds: "ID", "[ID]", "ID...", "[FILE...]", and last "-- CMD".
+	Use     string
 	Summary string
-	// Args shows and bounds the arguments: "ID", "[ID]", "ID...", "[FILE...]", and last "-- CMD".
-	Args    string
 	About   string
-	Example string
+	Example string // if it needs more than its name
 	Flags   []Flag
 	Hints   Hints // for the commands below it too
 	Run     func(*Call) error
@@ -49,18 +48,25 @@ type Command struct {
 // Alias returns the command under another name.
 func (c *Command) Alias(name, of string) *Command {
 	alias := *c
-	alias.Name, alias.Summary = name, "short for `"+of+"`"
+	alias.Use, alias.Summary = name+" "+c.args(), "short for `"+of+"`"
 	return &alias
 }
 
+func (c *Command) name() string {
+	name, _, _ := strings.Cut(c.Use, " ")
+	return name
+}
+
+func (c *Command) args() string { return strings.TrimSpace(c.Use[len(c.name()):]) }
+
 func (c *Command) find(name string) *Command {
-	if i := slices.IndexFunc(c.Sub, func(sub *Command) bool { return sub.Name == name }); i >= 0 {
+	if i := slices.IndexFunc(c.Sub, func(sub *Command) bool { return sub.name() == name }); i >= 0 {
 		return c.Sub[i]
 	}
 	return nil
 }
 
-func (c *Command) takesOnlyCommands() bool { return len(c.Sub) > 0 && c.Args == "" }
+func (c *Command) takesOnlyCommands() bool { return len(c.Sub) > 0 && c.args() == "" }
 
 // walk calls visit for the command and all below it, with the path that leads to each.
 func (c *Command) walk(above []*Command, visit func(path []*Command, c *Command)) {
@@ -73,7 +79,7 @@ func (c *Command) walk(above []*Command, visit func(path []*Command, c *Command)
 
 func names(commands []*Command) (words []string) {
 	for _, c := range commands {
-		words = append(words, c.Name)
+		words = append(words, c.name())
 	}
 	return words
 }
@@ -84,7 +90,7 @@ func spell(path []*Command) string { return strings.Join(names(path), " ") }
 // arity returns how many arguments the command takes, -1 being any number, and whether a command
 // line of its own must follow "--".
 func (c *Command) arity() (least, most int, wantsRest bool) {
-	own, _, wantsRest := strings.Cut(c.Args, "-- ")
+	own, _, wantsRest := strings.Cut(c.args(), "-- ")
 	for word := range strings.FieldsSeq(own) {
 		if !strings.HasPrefix(word, "[") {
 			least++
@@ -110,9 +116,8 @@ func Version() string {
 
 // VersionCommand is the version command of any program.
 var VersionCommand = &Command{
-	Name:    "version",
+	Use:     "version",
 	Summary: "print the version, and the chain format that it writes",
-	Example: "PROGRAM version",
 	Run: func(c *Call) error {
 		if c.WantsJSON() {
 			return c.JSON(struct {
@@ -120,7 +125,7 @@ var VersionCommand = &Command{
 				Format  int    `json:"format"`
 			}{Version(), chain.Format})
 		}
-		c.Printf("%s %s, chain format %d", c.program.Name, Version(), chain.Format)
+		c.Printf("%s %s, chain format %d", c.program.name(), Version(), chain.Format)
 		return nil
 	},
 }

@@ -13,8 +13,7 @@ import (
 
 // CompletionCommand prints a completion script for any program.
 var CompletionCommand = &Command{
-	Name:    "completion",
-	Args:    "SHELL",
+	Use:     "completion SHELL",
 	Summary: "print tab completion for bash, zsh or fish",
 	Example: `source <(PROGRAM completion bash)
 PROGRAM completion fish > ~/.config/fish/completions/PROGRAM.fish`,
@@ -45,7 +44,7 @@ func (p *Program) shellCompletion(w io.Writer, script string) {
 		fmt.Fprintf(&cases, "    '%s') subs='%s' flags='%s --help' valued='%s' ;;\n",
 			spell(path), strings.Join(names(c.Sub), " "), strings.Join(flags, " "), valuedFlags(known))
 	})
-	_, _ = strings.NewReplacer("PROGRAM", p.Name, "CASES\n", cases.String()).WriteString(w, script)
+	_, _ = strings.NewReplacer("PROGRAM", p.name(), "CASES\n", cases.String()).WriteString(w, script)
 }
 
 // valuedFlags lists those whose next word is a value, even if a command has that name.
@@ -123,22 +122,22 @@ func (p *Program) fishCompletion(w io.Writer) {
     end
     test "$at" = "$argv"
 end
-`, p.Name, strings.Join(paths, " "), valuedFlags(p.Globals))
+`, p.name(), strings.Join(paths, " "), valuedFlags(p.Globals))
 	quote := func(s string) string { return text.ShellWord(strings.ReplaceAll(s, `\`, "")) }
 	flag := func(condition string, f Flag) {
 		if f.takesValue() {
 			condition += " -r"
 		}
 		_, meaning := f.help()
-		fmt.Fprintf(w, "complete -c %s%s -l %s -d %s\n", p.Name, condition, f.Names()[0], quote(meaning))
+		fmt.Fprintf(w, "complete -c %s%s -l %s -d %s\n", p.name(), condition, f.Names()[0], quote(meaning))
 	}
 	for _, f := range p.Globals {
 		flag("", f)
 	}
 	p.walk(nil, func(path []*Command, c *Command) {
-		condition := fmt.Sprintf(" -n '__%s_at %s'", p.Name, spell(path))
+		condition := fmt.Sprintf(" -n '__%s_at %s'", p.name(), spell(path))
 		for _, sub := range c.Sub {
-			fmt.Fprintf(w, "complete -c %s%s -f -a %s -d %s\n", p.Name, condition, sub.Name, quote(sub.Summary))
+			fmt.Fprintf(w, "complete -c %s%s -f -a %s -d %s\n", p.name(), condition, sub.name(), quote(sub.Summary))
 		}
 		for _, f := range c.Flags {
 			flag(condition, f)

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -32,9 +33,10 @@ type Option[T string | []string | bool | int64 | time.Duration] struct {
 	Name, Short string
 	Env         string // the variable that gives a String or Strings its value, unless the line does
 	Default     T
-	Usage       string // a word in back quotes names the value
-	MayBeEmpty  bool   // else empty text is refused, so that an unset shell variable is noticed
-	Positive    bool   // refuse zero, which would read as "no limit"
+	Usage       string   // a word in back quotes names the value
+	MayBeEmpty  bool     // else empty text is refused, so that an unset shell variable is noticed
+	Positive    bool     // refuse zero, which would read as "no limit"
+	OneOf       []string // the only values allowed
 
 	value T
 	typed string
@@ -99,6 +101,8 @@ func (o *Option[T]) set(typed string) error {
 		o.err = fault.Errorf(fault.Usage, "%s is %q, but it %v", o, typed, err)
 	case typed == "" && !o.MayBeEmpty:
 		o.err = fault.Errorf(fault.Usage, `%s is "", but it cannot be empty`, o)
+	case o.OneOf != nil && !slices.Contains(o.OneOf, typed):
+		o.err = fault.Errorf(fault.Usage, "%s is %+q, but must be %s", o, typed, strings.Join(o.OneOf, " or "))
 	case o.Positive && (any(o.value) == any(zero) || typed[0] == '-'):
 		o.err = fault.Errorf(fault.OutOfRange, "%s is %s, but must be above zero", o, typed)
 	}

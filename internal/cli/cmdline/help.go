@@ -1,8 +1,10 @@
 package cmdline
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 )
@@ -16,7 +18,7 @@ func synopsis(path []*Command) string {
 	case len(c.Flags) > 0:
 		words += " [flags]"
 	}
-	return strings.TrimSpace(words + " " + c.Args)
+	return strings.TrimSpace(words + " " + c.args())
 }
 
 func (p *Program) help(out io.Writer, path []*Command) {
@@ -27,21 +29,21 @@ func (p *Program) help(out io.Writer, path []*Command) {
 	}
 	width := 0 // one for all sections
 	for _, sub := range c.Sub {
-		width = max(width, len(sub.Name))
+		width = max(width, len(sub.name()))
 	}
 	for _, section := range p.sections(c) {
 		fmt.Fprintf(w, "\n%s:\n", section.Title)
 		for _, sub := range section.Commands {
-			fmt.Fprintf(w, "  %-*s  %s\n", width, sub.Name, sub.Summary)
+			fmt.Fprintf(w, "  %-*s  %s\n", width, sub.name(), sub.Summary)
 		}
 	}
 	listFlags(w, "Flags", c.Flags)
 	if len(path) == 1 {
 		listFlags(w, "Flags of every command, valid anywhere on the line", p.Globals)
 	}
-	fmt.Fprintf(w, "\nExample:\n  %s\n", strings.ReplaceAll(p.example(c), "\n", "\n  "))
+	fmt.Fprintf(w, "\nExample:\n  %s\n", strings.ReplaceAll(p.example(path), "\n", "\n  "))
 	if len(path) > 1 {
-		fmt.Fprintf(w, "\n`%s --help` lists the flags of every command.\n", p.Name)
+		fmt.Fprintf(w, "\n`%s --help` lists the flags of every command.\n", p.name())
 	}
 	_ = w.Flush() // stdout keeps its error, and stderr has nowhere to report one
 }
@@ -59,11 +61,12 @@ func (p *Program) sections(c *Command) []Section {
 
 // example returns the command's example. A group without one shows its first command's.
 // Commands that any program can have call it PROGRAM.
-func (p *Program) example(c *Command) string {
+func (p *Program) example(path []*Command) string {
+	c := path[len(path)-1]
 	if c.Example == "" && len(c.Sub) > 0 {
-		return p.example(c.Sub[0])
+		return p.example(append(slices.Clip(path), c.Sub[0]))
 	}
-	return strings.ReplaceAll(c.Example, "PROGRAM", p.Name)
+	return strings.ReplaceAll(cmp.Or(c.Example, spell(path)), "PROGRAM", p.name())
 }
 
 func listFlags(w io.Writer, title string, flags []Flag) {
@@ -78,7 +81,7 @@ func listFlags(w io.Writer, title string, flags []Flag) {
 
 // ManCommand prints the manual page of any program, which has the help of all its commands.
 var ManCommand = &Command{
-	Name:    "man",
+	Use:     "man",
 	Summary: "print the manual page",
 	Example: "PROGRAM man | man -l -",
 	Run: func(c *Call) error {
@@ -91,22 +94,23 @@ func (p *Program) man(w io.Writer) {
 	root := []*Command{&p.Command}
 	// A hyphen put into a flag or a variable would mislead. Newer macros undo .nh and .ad at each paragraph, but heed HY and AD.
 	fmt.Fprintf(w, ".nr HY 0\n.ds AD l\n")
-	fmt.Fprintf(w, ".TH %s 1 \"\" \"%s %s\" \"User Commands\"\n.nh\n.ad l\n", strings.ToUpper(p.Name), p.Name, roff(Version()))
-	fmt.Fprintf(w, ".SH NAME\n%s \\- %s\n.SH SYNOPSIS\n.B %s\n", p.Name, roff(p.Summary), synopsis(root))
+	fmt.Fprintf(w, ".TH %s 1 \"\" \"%s %s\" \"User Commands\"\n.nh\n.ad l\n", strings.ToUpper(p.name()), p.name(), roff(Version()))
+	fmt.Fprintf(w, ".SH NAME\n%s \\- %s\n.SH SYNOPSIS\n.B %s\n", p.name(), roff(p.Summary), synopsis(root))
 	fmt.Fprintf(w, ".SH DESCRIPTION\nFlags are valid anywhere before \\-\\-.\n")
-	p.manBody(w, &p.Command, p.Globals)
+	p.manBody(w, root, p.Globals)
 	for _, section := range p.sections(&p.Command) {
 		fmt.Fprintf(w, ".SH %s\n", strings.ToUpper(section.Title))
 		for _, top := range section.Commands {
 			top.walk(root, func(path []*Command, c *Command) {
 				fmt.Fprintf(w, ".SS %s\n%s.\n", roff(synopsis(path)), roff(strings.ToUpper(c.Summary[:1])+c.Summary[1:]))
-				p.manBody(w, c, c.Flags)
+				p.manBody(w, path, c.Flags)
 			})
 		}
 	}
 }
 
-func (p *Program) manBody(w io.Writer, c *Command, flags []Flag) {
+func (p *Program) manBody(w io.Writer, path []*Command, flags []Flag) {
+	c := path[len(path)-1]
 	for paragraph := range strings.SplitSeq(c.About, "\n\n") {
 		if paragraph != "" {
 			fmt.Fprintf(w, ".PP\n%s\n", roff(paragraph))
@@ -117,7 +121,7 @@ func (p *Program) manBody(w io.Writer, c *Command, flags []Flag) {
 		fmt.Fprintf(w, ".TP\n.B %s\n%s\n", roff(spelling), roff(meaning))
 	}
 	if c.Example != "" {
-		fmt.Fprintf(w, ".PP\n.RS 4\n.EX\n%s\n.EE\n.RE\n", roff(p.example(c)))
+		fmt.Fprintf(w, ".PP\n.RS 4\n.EX\n%s\n.EE\n.RE\n", roff(p.example(path)))
 	}
 }
 

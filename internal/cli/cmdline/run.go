@@ -76,12 +76,12 @@ func (c *Call) reorder(argv []string) []string {
 
 // app returns the part of the tree that the line names, which is all that is worth building.
 func (c *Call) app() *cli.App {
-	top := &cli.Command{Name: c.command().Name, HideHelp: true, Action: c.act, OnUsageError: c.badFlag}
+	top := &cli.Command{Name: c.command().name(), HideHelp: true, Action: c.act, OnUsageError: c.badFlag}
 	for _, f := range c.flags() {
 		top.Flags = append(top.Flags, f)
 	}
 	for _, group := range slices.Backward(c.path[:len(c.path)-1]) {
-		top = &cli.Command{Name: group.Name, HideHelp: true, Subcommands: []*cli.Command{top}}
+		top = &cli.Command{Name: group.name(), HideHelp: true, Subcommands: []*cli.Command{top}}
 	}
 	return &cli.App{
 		Name: top.Name, HideHelp: true, Commands: top.Subcommands, Flags: top.Flags, Action: top.Action,
@@ -126,7 +126,7 @@ func (c *Call) checkLine() error {
 	case wantsRest && len(c.Rest) == 0:
 		return c.Usage("`%s` needs a command to run, after --", spell(c.path))
 	case len(c.Args) < least:
-		return c.Usage("`%s` needs %s", spell(c.path), c.command().Args)
+		return c.Usage("`%s` needs %s", spell(c.path), c.command().args())
 	case most >= 0 && len(c.Args) > most:
 		return c.Usage("`%s` did not expect the argument %+q", spell(c.path), c.Args[most])
 	}
@@ -181,9 +181,9 @@ func (c *Call) badFlag(_ *cli.Context, refusal error, _ bool) error {
 func (c *Call) unknownCommand(word string) error {
 	var exact, similar []string
 	c.program.walk(nil, func(path []*Command, other *Command) {
-		if name := "`" + spell(path) + "`"; other.Name == word {
+		if name := "`" + spell(path) + "`"; other.name() == word {
 			exact = append(exact, name)
-		} else if c.command().find(other.Name) == other && near(word, other.Name) {
+		} else if c.command().find(other.name()) == other && near(word, other.name()) {
 			similar = append(similar, name)
 		}
 	})

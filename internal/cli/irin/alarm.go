@@ -27,40 +27,53 @@ var (
 )
 
 var sentinelCommand = &command{
-	Name:    "sentinel",
+	Use:     "sentinel",
 	Summary: "manage the monitoring checks that `irin dispatch` runs",
 	Hints: hints{
 		fault.NotFound: "`irin sentinel list` shows them.",
 		fault.Conflict: "Remove it first, or give another name.",
 	},
 	Sub: []*command{{
-		Name:    "add",
-		Args:    "NAME -- CMD",
+		Use:     "add NAME -- CMD",
 		Summary: "add a command that checks for trouble on a schedule",
 		About: `CMD prints nothing if all is well. Otherwise it exits 0 and prints a reason in plain text, or JSON
 Lines with reason and optionally id, urgency (low, medium, high) and payload. An alarm that keeps firing
 is escalated only once, and no id is escalated twice. CMD is recorded on the chain, so keep secrets out of it.`,
 		Example: "irin sentinel add disk --every 5m -- ./check-disk.sh",
 		Flags:   []flag{everyFlag, sentinelTimeoutFlag},
-		Run:     connected(runSentinelAdd),
-	}, {
-		Name:    "list",
-		Summary: "list the sentinels",
-		Example: "irin sentinel list",
 		Run: connected(func(s *session) error {
-			state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
+			command, err := resolveProgram(s.Rest)
+			if err != nil {
+				return err
+			}
+			// A bare name is left for the producer's PATH, and a path is fixed, since it may start elsewhere.
+			if !strings.Contains(s.Rest[0], "/") {
+				command = s.Rest
+			}
+			added, err := client.AddSentinel.Do(s.Ctx, s.conn, record.Sentinel{
+				Name: s.Arg(0), Tenant: backend.TenantFlag.Value(), Command: command, EveryMS: everyFlag.Value().Milliseconds(), TimeoutMS: sentinelTimeoutFlag.Value().Milliseconds(),
+			})
+			if err != nil {
+				return err
+			}
+			return s.say(added, "the sentinel %s is loaded, for the tenant %s", added.Name, added.Tenant)
+		}),
+	}, {
+		Use:     "list",
+		Summary: "list the sentinels",
+		Run: connected(func(s *session) error {
+			state, err := client.ShowProducer.Do(s.Ctx, s.conn, client.Empty{})
 			if err != nil {
 				return err
 			}
 			return sentinelColumns.print(s, state.Sentinels)
 		}),
 	}, {
-		Name:    "remove",
-		Args:    "NAME",
+		Use:     "remove NAME",
 		Summary: "remove a sentinel",
 		Example: "irin sentinel remove disk",
 		Run: connected(func(s *session) error {
-			removed, err := client.RemoveSentinel.Do(s.Ctx, s.ops, record.Unload{Name: s.Arg(0)})
+			removed, err := client.RemoveSentinel.Do(s.Ctx, s.conn, record.Unload{Name: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -77,26 +90,8 @@ var sentinelColumns = columns[record.Sentinel]{"NAME,TENANT,EVERY,COMMAND", func
 	return []string{s.Name, s.Tenant, text.Duration(s.EveryMS), text.Clip(strings.Join(words, " "), 80)}
 }}
 
-func runSentinelAdd(s *session) error {
-	command, err := resolveProgram(s.Rest)
-	if err != nil {
-		return err
-	}
-	// A bare name is left for the producer's PATH, and a path is fixed, since it may start elsewhere.
-	if !strings.Contains(s.Rest[0], "/") {
-		command = s.Rest
-	}
-	added, err := client.AddSentinel.Do(s.Ctx, s.ops, record.Sentinel{
-		Name: s.Arg(0), Tenant: backend.TenantFlag.Value(), Command: command, EveryMS: everyFlag.Value().Milliseconds(), TimeoutMS: sentinelTimeoutFlag.Value().Milliseconds(),
-	})
-	if err != nil {
-		return err
-	}
-	return s.say(added, "the sentinel %s is loaded, for the tenant %s", added.Name, added.Tenant)
-}
-
 var escalationCommand = &command{
-	Name:    "escalation",
+	Use:     "escalation",
 	Summary: "list and add the alarms that `irin dispatch` answers",
 	Hints: hints{
 		fault.Conflict:      "A new alarm needs a new id.",
@@ -105,29 +100,25 @@ var escalationCommand = &command{
 		fault.OutOfRange:    "Correct the value. In a payload, write a very large or very precise number as a string.",
 	},
 	Sub: []*command{{
-		Name:    "add",
-		Args:    "[REASON...]",
+		Use:     "add [REASON...]",
 		Summary: "raise an alarm yourself",
 		Example: `irin escalation add "the disk of host-3 is at 91%" --urgency high`,
 		Flags:   []flag{alarmReasonFlag, alarmIDFlag, urgencyFlag, payloadFlag},
 		Run:     connected(runEscalationAdd),
 	}, {
-		Name:    "list",
+		Use:     "list",
 		Summary: "list a tenant's escalations, newest first",
 		Example: "irin escalation list --status waiting",
 		Flags:   append([]flag{escalationStatusFlag}, pageFlags...),
-		Run: connected(func(s *session) error {
-			return escalationColumns.printPages(s, func(page client.Page) (client.List[client.Escalation], error) {
-				return client.ListEscalations.Do(s.Ctx, s.ops, client.EscalationsRequest{Scope: s.scope(), Page: page, Status: escalationStatusFlag.Value()})
-			})
+		Run: escalationColumns.paged(func(s *session, page client.Page) (client.List[client.Escalation], error) {
+			return client.ListEscalations.Do(s.Ctx, s.conn, client.EscalationsRequest{Scope: s.scope(), Page: page, Status: escalationStatusFlag.Value()})
 		}),
 	}, {
-		Name:    "retry",
-		Args:    "ID",
+		Use:     "retry ID",
 		Summary: "give a waiting escalation three more tries",
 		Example: "irin escalation retry disk-17",
 		Run: connected(func(s *session) error {
-			e, err := client.RetryEscalation.Do(s.Ctx, s.ops, client.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})
+			e, err := client.RetryEscalation.Do(s.Ctx, s.conn, client.EscalationRequest{Scope: s.scope(), ID: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -156,7 +147,7 @@ func runEscalationAdd(s *session) error {
 			return s.Usage("--payload is not JSON")
 		}
 	}
-	e, err := client.AddEscalation.Do(s.Ctx, s.ops, client.EscalateRequest{Scope: s.scope(), Alarm: alarm})
+	e, err := client.AddEscalation.Do(s.Ctx, s.conn, client.EscalateRequest{Scope: s.scope(), Alarm: alarm})
 	if err != nil {
 		return err
 	}

@@ -28,7 +28,7 @@ var (
 )
 
 var armCommand = &command{
-	Name:    "arm",
+	Use:     "arm",
 	Summary: "allow `irin dispatch` to spend money, by touching a FIDO2 key",
 	About: `The enrolled key signs a challenge, which is valid for 120 s and names this log, the spending limits
 and the window. For a key on another machine, use stage and confirm. Loosening a limit disarms.`,
@@ -43,30 +43,52 @@ irin arm --ssh-key ~/.ssh/id_ed25519_sk`,
 	},
 	Run: connected(runArm),
 	Sub: []*command{{
-		Name:    "enroll",
-		Args:    "PUBLIC_KEY_FILE",
+		Use:     "enroll PUBLIC_KEY_FILE",
 		Summary: "allow an OpenSSH key to arm",
 		About:   "Software can imitate a FIDO2 key, so enrol only one that you know to be in a hardware token.",
 		Example: "irin arm enroll ~/.ssh/id_ed25519_sk.pub",
 		Flags:   []flag{keyNameFlag},
 		Run:     connected(runArmEnroll),
 	}, {
-		Name:    "revoke",
-		Args:    "NAME",
+		Use:     "revoke NAME",
 		Summary: "remove an arming key, and disarm if it was the one that armed",
 		Example: "irin arm revoke id_ed25519_sk",
-		Run:     connected(runArmRevoke),
+		Run: connected(func(s *session) error {
+			state, err := client.ShowProducer.Do(s.Ctx, s.conn, client.Empty{})
+			if err != nil {
+				return err
+			}
+			for _, k := range state.ArmKeys {
+				if k.Name != s.Arg(0) {
+					continue
+				}
+				k.Revoked = true
+				if _, err := client.SetArmKey.Do(s.Ctx, s.conn, k); err != nil {
+					return err
+				}
+				return s.say(k, "%s is revoked", k.Name)
+			}
+			return fault.Errorf(fault.NotFound, "there is no arming key %+.80q", s.Arg(0))
+		}),
 	}, {
-		Name:    "stage",
+		Use:     "stage",
 		Summary: "print a challenge, to sign on the machine that has the key",
 		Example: `irin arm stage > challenge
 ssh-keygen -Y sign -n irin-arm -f ~/.ssh/id_ed25519_sk challenge
 irin arm confirm challenge.sig`,
 		Flags: []flag{windowFlag},
-		Run:   connected(runArmStage),
+		Run: connected(func(s *session) error {
+			challenge, err := client.StageArm.Do(s.Ctx, s.conn, client.StageArmRequest{WindowMS: windowFlag.Value().Milliseconds()})
+			if err != nil {
+				return err
+			}
+			if err = s.showText(challenge, challenge.Text); !s.WantsJSON() {
+				s.Notef("sign these very bytes within 120 s: ssh-keygen -Y sign -n %s -f KEY FILE", guard.ArmNamespace)
+			}
+			return err
+		}),
 	}, {
-		Name:    "confirm",
-		Args:    "[SIGNATURE_FILE]",
+		Use:     "confirm [SIGNATURE_FILE]",
 		Summary: "arm with the signature of a staged challenge",
 		Example: "irin arm confirm challenge.sig",
 		Flags:   []flag{rehearseFlag},
@@ -81,12 +103,11 @@ irin arm confirm challenge.sig`,
 }
 
 var disarmCommand = &command{
-	Name:    "disarm",
+	Use:     "disarm",
 	Summary: "stop `irin dispatch` from spending, at once and with no key",
-	Example: "irin disarm",
 	Flags:   []flag{disarmReasonFlag},
 	Run: connected(func(s *session) error {
-		state, err := client.Disarm.Do(s.Ctx, s.ops, record.Disarm{Reason: disarmReasonFlag.Value()})
+		state, err := client.Disarm.Do(s.Ctx, s.conn, record.Disarm{Reason: disarmReasonFlag.Value()})
 		if err != nil {
 			return err
 		}
@@ -98,7 +119,7 @@ func runArm(s *session) error {
 	if !sshKeyFlag.IsSet() {
 		return s.Usage("arming needs --ssh-key, or `irin arm stage` and `irin arm confirm`")
 	}
-	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: windowFlag.Value().Milliseconds()})
+	challenge, err := client.StageArm.Do(s.Ctx, s.conn, client.StageArmRequest{WindowMS: windowFlag.Value().Milliseconds()})
 	if err != nil {
 		return err
 	}
@@ -117,23 +138,10 @@ func runArm(s *session) error {
 	return s.confirmArm(string(signature))
 }
 
-func runArmStage(s *session) error {
-	challenge, err := client.StageArm.Do(s.Ctx, s.ops, client.StageArmRequest{WindowMS: windowFlag.Value().Milliseconds()})
-	switch {
-	case err != nil:
-		return err
-	case s.WantsJSON():
-		return s.JSON(challenge)
-	}
-	err = s.raw(strings.NewReader(challenge.Text))
-	s.Notef("sign these very bytes within 120 s: ssh-keygen -Y sign -n %s -f KEY FILE", guard.ArmNamespace)
-	return err
-}
-
 func (s *session) confirmArm(signature string) error {
 	// It goes on the chain as ssh-keygen wrote it, which is the only form that ssh-keygen reads.
 	req := client.ConfirmArmRequest{Signature: string(text.TrimLines([]byte(signature))), Rehearse: rehearseFlag.Value()}
-	state, err := client.ConfirmArm.Do(s.Ctx, s.ops, req)
+	state, err := client.ConfirmArm.Do(s.Ctx, s.conn, req)
 	switch {
 	case err != nil:
 		return err
@@ -158,29 +166,11 @@ func runArmEnroll(s *session) error {
 	enrolled := record.ArmKey{
 		Key: spend.KeyText(key), Name: cmp.Or(keyNameFlag.Value(), strings.TrimSuffix(filepath.Base(s.Arg(0)), ".pub")),
 	}
-	if _, err := client.SetArmKey.Do(s.Ctx, s.ops, enrolled); err != nil {
+	if _, err := client.SetArmKey.Do(s.Ctx, s.conn, enrolled); err != nil {
 		return err
 	}
 	if !guard.IsHardware(key) {
 		s.Notef("this is not a FIDO2 (sk-) key, so it can only --rehearse")
 	}
 	return s.say(enrolled, "%s (%s) is enrolled", enrolled.Name, ssh.FingerprintSHA256(key))
-}
-
-func runArmRevoke(s *session) error {
-	state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
-	if err != nil {
-		return err
-	}
-	for _, k := range state.ArmKeys {
-		if k.Name != s.Arg(0) {
-			continue
-		}
-		k.Revoked = true
-		if _, err := client.SetArmKey.Do(s.Ctx, s.ops, k); err != nil {
-			return err
-		}
-		return s.say(k, "%s is revoked", k.Name)
-	}
-	return fault.Errorf(fault.NotFound, "there is no arming key %+.80q", s.Arg(0))
 }

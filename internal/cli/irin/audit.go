@@ -12,7 +12,9 @@ import (
 	"strings"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
@@ -31,8 +33,7 @@ var (
 const testWarning = "this is a test store: its clock and keys may be made up"
 
 var auditCommand = &command{
-	Name:    "verify",
-	Args:    "[FILE]",
+	Use:     "verify [FILE]",
 	Summary: "audit the store, or a chain file",
 	About: `It checks every byte, hash link and signature, and that the fence and the rules allowed each record.
 It reads no index and changes nothing. A FILE or a server needs --key; a store is checked against its
@@ -40,24 +41,19 @@ own key and its note of the last commit. The exit status is 6 if it does not ver
 	Example: `irin chain verify
 irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
 	Flags: []flag{checkpointFlag, quickFlag},
-	Run:   alone(runAudit),
-}
-
-func runAudit(s *session) error {
-	report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: quickFlag.Value()}})
-	if report == nil {
-		return err
-	}
-	if err != nil && !s.WantsJSON() {
-		for _, warning := range warnings(report) {
-			s.Notef("%s", warning)
+	Run: standalone(func(s *session) error {
+		report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: quickFlag.Value()}})
+		if report == nil {
+			return err
 		}
-		return err
-	}
-	if err := s.show(report, func(f *text.Fields) { describeAudit(f, report) }); err != nil {
-		return err
-	}
-	return err
+		if err != nil && !s.WantsJSON() {
+			for _, warning := range warnings(report) {
+				s.Notef("%s", warning)
+			}
+			return err
+		}
+		return cmp.Or(s.show(report, func(f *text.Fields) { describeAudit(f, report) }), err)
+	}),
 }
 
 // audit runs check on what the line points to: a file, or the store.
@@ -80,12 +76,11 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 		return s.auditFile(check, path)
 	}
 	if s.remote() {
-		fetched, err := s.fetchChain()
-		if err != nil {
+		if err := s.fetchChain(); err != nil {
 			return nil, err
 		}
-		report, err := check.Chain(fetched, fetched.Size())
-		return report, distrust(err)
+		report, err := check.Chain(s.fetched, s.fetched.Size())
+		return report, hintFor(err, fault.BadChain, foreignChainHint)
 	}
 	dir, err := s.dir()
 	if err != nil {
@@ -101,6 +96,21 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 			"If a crash left it, the next command that writes sets it aside."
 	}
 	return report, fault.Classify(err).WithHint("%s", hint)
+}
+
+// fetchChain copies the server's chain into a temporary file.
+func (s *session) fetchChain() error {
+	if err := s.connect(); err != nil {
+		return err
+	}
+	file, err := durable.Nameless()
+	if err != nil {
+		return err
+	}
+	out := bufio.NewWriter(file)
+	size, err := client.CopyChain(s.Ctx, s.conn, out, progress("fetching the chain"))
+	s.fetched = io.NewSectionReader(file, 0, size)
+	return cmp.Or(err, out.Flush())
 }
 
 func (s *session) auditFile(check *audit.Audit, path string) (report *verify.Report, err error) {
@@ -123,10 +133,10 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *verify.Rep
 	} else {
 		err = s.readFrom(path, func(_ string, r io.Reader) error { return run(r, 0) })
 	}
-	if fault.Is(err, fault.BadChain) && found != unknown && found != aChain {
-		return report, fault.Classify(err).WithHint("%s", found.hint())
+	if found != unknown && found != aChain {
+		return report, hintFor(err, fault.BadChain, found.hint())
 	}
-	return report, distrust(err)
+	return report, hintFor(err, fault.BadChain, foreignChainHint)
 }
 
 func describeAudit(f *text.Fields, r *verify.Report) {
@@ -182,7 +192,7 @@ func (s *session) checkpoints() (all []verify.Checkpoint, err error) {
 	return all, nil
 }
 
-// withCheckpointHint says what to do about a checkpoint, where the usual remedy for the code does not fit.
+// withCheckpointHint says what to do about a checkpoint, where the default hint for the code does not fit.
 func withCheckpointHint(err error) error {
 	switch failure, ok := errors.AsType[*verify.Error](err); {
 	case !ok:
@@ -210,7 +220,7 @@ func (s *session) openChain(path string) (*store.Store, error) {
 	check := audit.Audit{Key: key, Tables: index.Scratch(true), Progress: progress("verifying")}
 	report, err := check.Chain(snapshot, snapshot.Size())
 	if err != nil {
-		return nil, distrust(err)
+		return nil, hintFor(err, fault.BadChain, foreignChainHint)
 	}
 	for _, warning := range warnings(report) {
 		s.Notef("%s", warning)
@@ -218,7 +228,7 @@ func (s *session) openChain(path string) (*store.Store, error) {
 	return store.OpenAudited(snapshot, check.Tables, report.Tip, s.options())
 }
 
-// logKey returns the one key that a chain from elsewhere is to be held against.
+// logKey returns the one key that a chain from elsewhere is checked against.
 func (s *session) logKey() (ed25519.PublicKey, error) {
 	keys, err := backend.TrustedKeys()
 	if err != nil {
@@ -239,10 +249,5 @@ func openChainFile(path string) (*chain.Snapshot, error) {
 	return chain.OpenSnapshot(path, nil)
 }
 
-// distrust gives a bad chain from elsewhere its remedy, which is not that of a store.
-func distrust(err error) error {
-	if !fault.Is(err, fault.BadChain) {
-		return err
-	}
-	return fault.Classify(err).WithHint("Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner.")
-}
+// foreignChainHint is for a bad chain from elsewhere, which `irin chain recover` cannot repair.
+const foreignChainHint = "Rely on nothing in it. Check the key, and get a byte-for-byte copy from its owner."

@@ -25,7 +25,7 @@ var (
 )
 
 var eventsCommand = &command{
-	Name:    "events",
+	Use:     "events",
 	Summary: "print the chain's records, oldest first",
 	About:   "With --json it prints the chain's own lines, byte for byte. To go on later, give the last seq to --after.",
 	Example: "irin chain events --after 120 --follow --json",
@@ -42,7 +42,7 @@ func runEvents(s *session) error {
 		req.WaitMS = longPoll.Milliseconds()
 	}
 	for {
-		events, err := client.ReadEvents.Do(s.Ctx, s.ops, req)
+		events, err := client.ReadEvents.Do(s.Ctx, s.conn, req)
 		if err != nil || len(events.Lines) == 0 && !followEventsFlag.Value() {
 			return err
 		}
@@ -112,31 +112,27 @@ func gistOf(r chain.Record) (id, gist string) {
 }
 
 var checkpointCommand = &command{
-	Name:    "checkpoint",
+	Use:     "checkpoint",
 	Summary: "print a signed fingerprint of the chain, to keep elsewhere",
 	About: "`irin chain verify --checkpoint FILE` then shows if the chain was cut short or rewritten, even with its\n" +
 		"own key. The form is C2SP's, which `irin key show log --vkey` lets other tools check.",
 	Example: "irin chain checkpoint > checkpoint.txt",
 	Run: connected(func(s *session) error {
-		checkpoint, err := client.SignCheckpoint.Do(s.Ctx, s.ops, client.Empty{})
-		switch {
-		case err != nil:
+		checkpoint, err := client.SignCheckpoint.Do(s.Ctx, s.conn, client.Empty{})
+		if err != nil {
 			return err
-		case s.WantsJSON():
-			return s.JSON(checkpoint)
 		}
-		return s.raw(strings.NewReader(checkpoint.Note))
+		return s.showText(checkpoint, checkpoint.Note)
 	}),
 }
 
 var proveCommand = &command{
-	Name:    "prove",
-	Args:    "ID",
+	Use:     "prove ID",
 	Summary: "print a receipt that proves one directive's history, and reveals no other",
 	Example: `irin chain prove 3f9c > receipt.json
 irin verify receipt.json --key log.pub`,
 	Run: connected(func(s *session) error {
-		receipt, err := client.Prove.Do(s.Ctx, s.ops, s.target())
+		receipt, err := client.Prove.Do(s.Ctx, s.conn, s.target())
 		if err == nil {
 			s.JSONLine(receipt.Receipt)
 		}
@@ -145,7 +141,7 @@ irin verify receipt.json --key log.pub`,
 }
 
 var recoverCommand = &command{
-	Name:    "recover",
+	Use:     "recover",
 	Summary: "repair a damaged store from a copy, or record the loss",
 	About: `With no flag it only says what is wrong. The copy may be older than the chain, or damaged in another
 place: the hashes show which parts of each are sound. If the copy is longer its further records are
@@ -153,21 +149,19 @@ taken, and so are the evidence files beside it. Whatever is dropped is kept in t
 After restoring a backup, run it with --accept-loss.`,
 	Example: "irin chain recover --from /backup/chain.jsonl",
 	Flags:   []flag{fromFlag, acceptLossFlag},
-	Run:     alone(runRecover),
-}
-
-func runRecover(s *session) error {
-	dir, err := s.ownDir()
-	if err != nil {
-		return err
-	}
-	result, err := recovery.Run(dir, recovery.Request{
-		From: fromFlag.Value(), AcceptLoss: acceptLossFlag.Value(), Options: s.options(),
-	})
-	if err != nil {
-		return err
-	}
-	return s.show(result, func(f *text.Fields) { describeRecovery(f, &result) })
+	Run: standalone(func(s *session) error {
+		dir, err := s.ownDir()
+		if err != nil {
+			return err
+		}
+		result, err := recovery.Run(dir, recovery.Request{
+			From: fromFlag.Value(), AcceptLoss: acceptLossFlag.Value(), Options: s.options(),
+		})
+		if err != nil {
+			return err
+		}
+		return s.show(result, func(f *text.Fields) { describeRecovery(f, &result) })
+	}),
 }
 
 func describeRecovery(f *text.Fields, result *recovery.Result) {

@@ -18,7 +18,7 @@ import (
 
 var (
 	onceFlag           = &cmdline.Switch{Name: "once", Usage: "run each sentinel once, answer one round of escalations, and exit"}
-	councilStdinFlag   = &cmdline.String{Name: "stdin", Default: "prompt", Usage: "give the council the escalation in this `FORM`: prompt, or json alone"}
+	councilStdinFlag   = &cmdline.String{Name: "stdin", Default: "prompt", OneOf: []string{"prompt", "json"}, Usage: "give the council the escalation in this `FORM`: prompt, or json alone"}
 	councilTimeoutFlag = &cmdline.Duration{Name: "timeout", Default: 5 * time.Minute, Usage: "kill the council after `D`, 30m at most"}
 	acknowledgeFlag    = &cmdline.Switch{Name: "acknowledge", Usage: "let the producer go on after a call that cost more than its reserve"}
 )
@@ -26,8 +26,7 @@ var (
 const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
 
 var dispatchCommand = &command{
-	Name:    "dispatch",
-	Args:    "-- COUNCIL",
+	Use:     "dispatch -- COUNCIL",
 	Summary: "run the producer, which has a model turn alarms into directives",
 	About: `COUNCIL is a command, such as a model's CLI. It runs in a sandbox, gets an alarm as a prompt on stdin,
 prints one proposal, and may write its cost in dollars to $IRIN_COST_FILE. The setting charge_unit is
@@ -56,14 +55,14 @@ func runDispatch(s *session) error {
 	if err != nil {
 		return err
 	}
-	summary, err := client.Summarize.Do(s.Ctx, s.ops, s.scope())
+	summary, err := client.Summarize.Do(s.Ctx, s.conn, s.scope())
 	if err != nil && !fault.Is(err, fault.SingleTenant) {
 		return err
 	}
 	p := &producer.Producer{
-		Service: s.ops, Scope: s.scope(), Gates: environmentGates(), Council: council,
-		Holder: "producer-" + hex.EncodeToString(signer.world.Random("holder", summary.Head)[:8]),
-		Order:  signer.order, Key: signer.key, Now: signer.world.Now,
+		Service: s.conn, Scope: s.scope(), Gates: environmentGates(), Council: council,
+		Holder: "producer-" + hex.EncodeToString(signer.source.Random("holder", summary.Head)[:8]),
+		Order:  signer.order, Key: signer.key, Now: signer.source.Now,
 		SentinelEnv: withoutSecrets(os.Environ(), council.Secrets), Warn: s.Notef,
 		Tried: func(e client.Escalation) {
 			_ = s.showEscalation(e)
@@ -85,9 +84,6 @@ func runDispatch(s *session) error {
 func (s *session) council() (c producer.Council, err error) {
 	c = producer.Council{
 		Env: sandbox.PlainEnv(), Dir: workDir(), Bare: councilStdinFlag.Value() == "json", Timeout: councilTimeoutFlag.Value(),
-	}
-	if !c.Bare && councilStdinFlag.Value() != "prompt" {
-		return c, s.Usage("--stdin is %+q, but must be prompt or json", councilStdinFlag.Value())
 	}
 	if c.Timeout < time.Second || c.Timeout > 30*time.Minute {
 		return c, fault.Errorf(fault.OutOfRange, "--timeout must be 1s to 30m")
@@ -120,15 +116,14 @@ func withoutSecrets(env, secrets []string) []string {
 }
 
 var spendCommand = &command{
-	Name:    "spend",
+	Use:     "spend",
 	Summary: "show what the producer has spent today, and how much more it could",
 	About: `The loss bound is the most that can be spent after a disarm:
 min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no call costs more than
 its reserve, which irin can only see afterwards.`,
-	Example: "irin spend",
-	Flags:   []flag{acknowledgeFlag},
-	Hints:   hints{fault.NotActionable: "`irin spend` shows the state."},
-	Run:     connected(runSpend),
+	Flags: []flag{acknowledgeFlag},
+	Hints: hints{fault.NotActionable: "`irin spend` shows the state."},
+	Run:   connected(runSpend),
 }
 
 func runSpend(s *session) error {
@@ -136,7 +131,7 @@ func runSpend(s *session) error {
 	if acknowledgeFlag.Value() {
 		look = client.Acknowledge.Do
 	}
-	state, err := look(s.Ctx, s.ops, client.Empty{})
+	state, err := look(s.Ctx, s.conn, client.Empty{})
 	if err != nil {
 		return err
 	}

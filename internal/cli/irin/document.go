@@ -17,11 +17,10 @@ var (
 )
 
 var docCommand = &command{
-	Name:    "doc",
+	Use:     "doc",
 	Summary: "keep the plan, roadmap and progress documents that workers read",
 	Sub: []*command{{
-		Name:    "put",
-		Args:    "NAME [FILE]",
+		Use:     "put NAME [FILE]",
 		Summary: "add a version of plan, roadmap or progress",
 		Example: "irin doc put plan plan.md",
 		Hints:   hints{fault.OutOfRange: "Put UTF-8 text in plan, roadmap or progress. Identity and recall grow only by `irin hand remember`."},
@@ -30,35 +29,31 @@ var docCommand = &command{
 			if err != nil {
 				return err
 			}
-			doc, err := client.PutDoc.Do(s.Ctx, s.ops, client.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
+			doc, err := client.PutDoc.Do(s.Ctx, s.conn, client.PutDocRequest{Scope: s.scope(), Name: s.Arg(0), Text: content})
 			if err != nil {
 				return err
 			}
 			return s.say(doc, "%s is at version %d", doc.Name, doc.Version)
 		}),
 	}, {
-		Name:    "show",
-		Args:    "NAME",
+		Use:     "show NAME",
 		Summary: "print a document, or all that is approved in identity or recall",
 		Example: "irin doc show progress",
 		Flags:   []flag{docVersionFlag},
 		Run: connected(func(s *session) error {
-			doc, err := client.ShowDoc.Do(s.Ctx, s.ops, client.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: docVersionFlag.Value()})
+			doc, err := client.ShowDoc.Do(s.Ctx, s.conn, client.DocRequest{Scope: s.scope(), Name: s.Arg(0), Version: docVersionFlag.Value()})
 			if err != nil {
 				return err
 			}
 			return s.showDoc(doc)
 		}),
 	}, {
-		Name:    "log",
-		Args:    "NAME",
+		Use:     "log NAME",
 		Summary: "list a document's versions, newest first",
 		Example: "irin doc log progress",
 		Flags:   pageFlags,
-		Run: connected(func(s *session) error {
-			return versionColumns.printPages(s, func(page client.Page) (client.List[client.Doc], error) {
-				return client.ListDocVersions.Do(s.Ctx, s.ops, client.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
-			})
+		Run: versionColumns.paged(func(s *session, page client.Page) (client.List[client.Doc], error) {
+			return client.ListDocVersions.Do(s.Ctx, s.conn, client.DocLogRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
 		}),
 	}},
 }
@@ -79,37 +74,46 @@ func (s *session) showDoc(doc client.Doc) error {
 }
 
 var librarianCommand = &command{
-	Name:    "librarian",
+	Use:     "librarian",
 	Summary: "approve or reject what workers ask to have remembered",
 	Hints:   hints{fault.NotActionable: "`irin librarian list` shows what is pending."},
 	Sub: []*command{{
-		Name:    "list",
+		Use:     "list",
 		Summary: "list a tenant's requests, oldest first",
-		Example: "irin librarian list",
 		Flags:   append([]flag{memoryStatusFlag}, pageFlags...),
+		Run: memoryColumns.paged(func(s *session, page client.Page) (client.List[client.Memory], error) {
+			return client.ListMemories.Do(s.Ctx, s.conn, client.MemoriesRequest{Scope: s.scope(), Page: page, Status: memoryStatusFlag.Value()})
+		}),
+	}, {
+		Use:     "show REQUEST",
+		Summary: "show a request, with its text",
+		Example: "irin librarian show 57",
 		Run: connected(func(s *session) error {
-			return memoryColumns.printPages(s, func(page client.Page) (client.List[client.Memory], error) {
-				return client.ListMemories.Do(s.Ctx, s.ops, client.MemoriesRequest{Scope: s.scope(), Page: page, Status: memoryStatusFlag.Value()})
+			req, err := s.memoryRequest()
+			if err != nil {
+				return err
+			}
+			m, err := client.ShowMemory.Do(s.Ctx, s.conn, req)
+			if err != nil {
+				return err
+			}
+			return s.show(m, func(f *text.Fields) {
+				f.Add("request", "%d, to %s of %s", m.Request, m.Shelf, m.Tenant)
+				f.Add("status", "%s", m.Status)
+				f.Add("asked", "%s by the hand of %s", text.Time(m.AtMS), m.Directive)
+				f.Add("text", "%s", orDash(m.Text))
 			})
 		}),
 	}, {
-		Name:    "show",
-		Args:    "REQUEST",
-		Summary: "show a request, with its text",
-		Example: "irin librarian show 57",
-		Run:     connected(runLibrarianShow),
-	}, {
-		Name:    "approve",
-		Args:    "REQUEST",
+		Use:     "approve REQUEST",
 		Summary: "approve a request, so that the tenant's workers can read its text",
 		Example: "irin librarian approve 57",
-		Run:     connected(func(s *session) error { return s.rule(true) }),
+		Run:     connected(func(s *session) error { return s.decide(true) }),
 	}, {
-		Name:    "reject",
-		Args:    "REQUEST",
+		Use:     "reject REQUEST",
 		Summary: "reject a request and delete its text, even if it was approved",
 		Example: "irin librarian reject 57",
-		Run:     connected(func(s *session) error { return s.rule(false) }),
+		Run:     connected(func(s *session) error { return s.decide(false) }),
 	}},
 }
 
@@ -125,29 +129,12 @@ func (s *session) memoryRequest() (client.MemoryRequest, error) {
 	return client.MemoryRequest{Scope: s.scope(), Request: number}, nil
 }
 
-func runLibrarianShow(s *session) error {
+func (s *session) decide(approve bool) error {
 	req, err := s.memoryRequest()
 	if err != nil {
 		return err
 	}
-	m, err := client.ShowMemory.Do(s.Ctx, s.ops, req)
-	if err != nil {
-		return err
-	}
-	return s.show(m, func(f *text.Fields) {
-		f.Add("request", "%d, to %s of %s", m.Request, m.Shelf, m.Tenant)
-		f.Add("status", "%s", m.Status)
-		f.Add("asked", "%s by the hand of %s", text.Time(m.AtMS), m.Directive)
-		f.Add("text", "%s", orDash(m.Text))
-	})
-}
-
-func (s *session) rule(approve bool) error {
-	req, err := s.memoryRequest()
-	if err != nil {
-		return err
-	}
-	m, err := client.DecideMemory.Do(s.Ctx, s.ops, client.DecideRequest{MemoryRequest: req, Approve: approve})
+	m, err := client.DecideMemory.Do(s.Ctx, s.conn, client.DecideRequest{MemoryRequest: req, Approve: approve})
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ var (
 
 // The errors here quote their input whole. They reach the run's output, where a clipped secret would not be known.
 var handCommand = &command{
-	Name:    "hand",
+	Use:     "hand",
 	Summary: "for a running worker: report progress, attach files, read documents",
 	About: `A hand is a worker. These commands work in any process under ` + "`irin run`" + `, and for a worker that made its
 own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, or renews that claim's lease.`,
@@ -33,20 +33,31 @@ own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, 
 		fault.TooLarge:       "Put the rest in the report.",
 	},
 	Sub: []*command{{
-		Name:    "say",
-		Args:    "[TEXT...]",
+		Use:     "say [TEXT...]",
 		Summary: "report progress and spending",
 		About:   "Spending more than the run has reserved stops it, and returns the directive to the operator.",
 		Example: `irin hand say "read 40 of 90 files" --spent 1200`,
 		Flags:   []flag{spentFlag, quietForFlag},
-		Run:     alone(runSay),
+		Run: standalone(func(s *session) error {
+			say := &client.Say{Text: strings.Join(s.Args, " "), Spent: spentFlag.Value(), QuietForMS: quietForFlag.Value().Milliseconds()}
+			if strings.HasPrefix(spentFlag.Typed(), "+") {
+				say.Spent, say.AddSpent = 0, say.Spent
+			}
+			answer, err := s.call(supervisor.Call{Speech: client.Speech{Say: say}}, nil)
+			if err != nil {
+				return err
+			}
+			if fell := say.Fell(answer.Entry.Row.Run); fell != "" {
+				s.Notef("%s; %s", fell, howToAdd)
+			}
+			return s.showAnswer(answer, nil)
+		}),
 	}, {
-		Name:    "accept",
-		Args:    "+N",
+		Use:     "accept +N",
 		Summary: "reserve N more of the directive's budget for this run",
 		Example: "irin hand accept +500",
 		Hints:   hints{fault.NotActionable: "There is nothing to accept, unless the run is open and has a budget or an estimate."},
-		Run: alone(func(s *session) error {
+		Run: standalone(func(s *session) error {
 			amount, err := strconv.ParseInt(s.Arg(0), 10, 64)
 			if err != nil {
 				return s.Usage("%+q is not a whole number", s.Arg(0))
@@ -54,54 +65,71 @@ own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, 
 			return s.speak(client.Speech{Accept: &amount})
 		}),
 	}, {
-		Name:    "attach",
-		Args:    "FILE...",
+		Use:     "attach FILE...",
 		Summary: "add files to the run's result; needs the verb report",
 		Example: "irin hand attach findings.csv",
 		Flags:   []flag{artifactNameFlag},
 		Hints:   hints{fault.TooLarge: "Pack them into one archive."},
-		Run:     alone(runAttach),
+		Run: standalone(func(s *session) error {
+			if artifactNameFlag.IsSet() && len(s.Args) > 1 || !artifactNameFlag.IsSet() && s.Arg(0) == "-" {
+				return s.Usage("--name goes with one file, and stdin needs it")
+			}
+			for _, path := range s.Args {
+				err := s.readFrom(path, func(_ string, content io.Reader) error {
+					return s.showAnswer(s.call(supervisor.Call{File: cmp.Or(artifactNameFlag.Value(), filepath.Base(path))}, content))
+				})
+				if err != nil {
+					return err
+				}
+			}
+			return nil
+		}),
 	},
 		messageCommand(fence.Notify, "tell the operator something"),
 		messageCommand(fence.Review, "ask the operator to look at something"),
 		messageCommand(fence.Escalate, "tell the operator of a problem beyond this job"),
 		{
-			Name:    "doc",
-			Args:    "NAME",
+			Use:     "doc NAME",
 			Summary: "read plan, roadmap, progress, identity or recall; or write progress",
 			Example: "irin hand doc plan",
-			Run:     alone(runHandDoc),
+			Run:     standalone(runHandDoc),
 			Sub: []*command{{
-				Name:    "show",
-				Args:    "NAME",
+				Use:     "show NAME",
 				Summary: "read a document",
 				Example: "irin hand doc show progress",
-				Run:     alone(runHandDoc),
+				Run:     standalone(runHandDoc),
 			}, {
-				Name:    "put",
-				Args:    "progress [FILE]",
+				Use:     "put progress [FILE]",
 				Summary: "write a new version of progress",
 				Example: "irin hand doc put progress notes.md",
-				Run:     alone(runHandDocPut),
+				Run: standalone(func(s *session) error {
+					if s.Arg(0) != docs.Progress {
+						return fault.Errorf(fault.DisallowedVerb, "a hand may write progress, and not %+q", s.Arg(0)).
+							WithHint("The operator writes plan and roadmap; `irin hand remember` asks to add to identity or recall.")
+					}
+					content, err := s.readText(s.Arg(1), docs.MaxText)
+					if err != nil {
+						return err
+					}
+					return s.speak(client.Speech{Progress: &content})
+				}),
 			}},
 		}, {
-			Name:    "remember",
-			Args:    "SHELF [TEXT...]",
+			Use:     "remember SHELF [TEXT...]",
 			Summary: "ask to keep a text for later runs, on the shelf identity or recall",
 			About:   "With no TEXT it reads stdin. No worker can read the text until `irin librarian approve` allows it.",
 			Example: `irin hand remember recall "host-3 keeps its logs in /srv/log"`,
-			Run:     alone(runRemember),
+			Run:     standalone(runRemember),
 		}},
 }
 
 func messageCommand(verb fence.Action, summary string) *command {
 	return &command{
-		Name:    string(verb),
-		Args:    "TEXT...",
+		Use:     string(verb) + " TEXT...",
 		Summary: summary + "; needs the verb " + string(verb),
 		About:   "It is a record for the operator, and never becomes a directive by itself.",
 		Example: "irin hand " + string(verb) + ` "the backup is three days old"`,
-		Run: alone(func(s *session) error {
+		Run: standalone(func(s *session) error {
 			return s.speak(client.Speech{Message: &client.Message{Verb: verb, Text: strings.Join(s.Args, " ")}})
 		}),
 	}
@@ -120,7 +148,7 @@ func (s *session) call(call supervisor.Call, content io.Reader) (supervisor.Answ
 	if err := s.connect(); err != nil {
 		return supervisor.Answer{}, err
 	}
-	return call.Do(s.Ctx, client.Hand{Conn: s.ops, Hold: hold}, content)
+	return call.Do(s.Ctx, client.Hand{Conn: s.conn, Hold: hold}, content)
 }
 
 // speak prints nothing unless asked for JSON, since a pool hand's stdout is its report.
@@ -137,36 +165,6 @@ func (s *session) showAnswer(answer supervisor.Answer, err error) error {
 
 const howToAdd = "--spent N is the run's total, and --spent +N adds to it"
 
-func runSay(s *session) error {
-	say := &client.Say{Text: strings.Join(s.Args, " "), Spent: spentFlag.Value(), QuietForMS: quietForFlag.Value().Milliseconds()}
-	if strings.HasPrefix(spentFlag.Typed(), "+") {
-		say.Spent, say.AddSpent = 0, say.Spent
-	}
-	answer, err := s.call(supervisor.Call{Speech: client.Speech{Say: say}}, nil)
-	if err != nil {
-		return err
-	}
-	if fell := say.Fell(answer.Entry.Row.Run); fell != "" {
-		s.Notef("%s; %s", fell, howToAdd)
-	}
-	return s.showAnswer(answer, nil)
-}
-
-func runAttach(s *session) error {
-	if artifactNameFlag.IsSet() && len(s.Args) > 1 || !artifactNameFlag.IsSet() && s.Arg(0) == "-" {
-		return s.Usage("--name goes with one file, and stdin needs it")
-	}
-	for _, path := range s.Args {
-		err := s.readFrom(path, func(_ string, content io.Reader) error {
-			return s.showAnswer(s.call(supervisor.Call{File: cmp.Or(artifactNameFlag.Value(), filepath.Base(path))}, content))
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func runHandDoc(s *session) error {
 	if s.Arg(0) == "" {
 		return s.Usage("the document's name is empty")
@@ -176,18 +174,6 @@ func runHandDoc(s *session) error {
 		return err
 	}
 	return s.showDoc(*answer.Doc)
-}
-
-func runHandDocPut(s *session) error {
-	if s.Arg(0) != docs.Progress {
-		return fault.Errorf(fault.DisallowedVerb, "a hand may write progress, and not %+q", s.Arg(0)).
-			WithHint("The operator writes plan and roadmap; `irin hand remember` asks to add to identity or recall.")
-	}
-	content, err := s.readText(s.Arg(1), docs.MaxText)
-	if err != nil {
-		return err
-	}
-	return s.speak(client.Speech{Progress: &content})
 }
 
 func runRemember(s *session) (err error) {

@@ -34,22 +34,22 @@ func (s *session) readFrom(path string, read func(name string, r io.Reader) erro
 // readBatch reads the JSON objects in the files that the arguments name. After an error the batch
 // holds those before it.
 func (s *session) readBatch(batch *fence.Batch) error {
-	defer thrifty()()
+	defer limitHeap()()
 	paths := s.Args
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
 	for _, path := range paths {
 		if err := s.readFrom(path, batch.Read); err != nil {
-			return redirect(err, batch, aChain)
+			return suggestCommand(err, batch, aChain)
 		}
 	}
 	return nil
 }
 
-// thrifty has the collector keep the heap near the size of the largest input until undo is called.
+// limitHeap has the collector keep the heap near the size of the largest input until undo is called.
 // Left alone, it lets the heap grow to twice that before the input is refused.
-func thrifty() (undo func()) {
+func limitHeap() (undo func()) {
 	before := debug.SetMemoryLimit(-1)
 	debug.SetMemoryLimit(min(before, fence.MaxBatchBytes+64<<20))
 	return func() { debug.SetMemoryLimit(before) }
@@ -126,8 +126,8 @@ func (sh shape) hint() string {
 	}[sh]
 }
 
-// redirect names the right command, if the input that failed has one of the wrong shapes.
-func redirect(err error, batch *fence.Batch, wrong ...shape) error {
+// suggestCommand names the right command in the hint, if the input that failed has one of the wrong shapes.
+func suggestCommand(err error, batch *fence.Batch, wrong ...shape) error {
 	if err == nil || len(batch.Items) == 0 {
 		return err
 	}

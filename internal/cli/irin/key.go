@@ -31,61 +31,59 @@ var (
 )
 
 var keyCommand = &command{
-	Name:    "key",
+	Use:     "key",
 	Summary: "make, enrol, revoke and rotate keys",
 	Hints: hints{
 		fault.Conflict:      "Use a new key: `irin key generate NAME` makes one.",
 		fault.NotActionable: "`irin key list` shows each key's status, and `irin key rotate` replaces the log key.",
 	},
 	Sub: []*command{{
-		Name:    "list",
+		Use:     "list",
 		Summary: "list the store's public keys, past and present",
-		Example: "irin key list",
-		Run: connected(func(s *session) error {
-			list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
-			if err != nil {
-				return err
-			}
-			return keyColumns.print(s, list.Items)
-		}),
+		Run:     keyColumns.all(client.ListKeys),
 	}, {
-		Name:    "show",
-		Args:    "NAME",
+		Use:     "show NAME",
 		Summary: "show a public key, by its name or ID",
 		Example: "irin key show log --pem > log.pub",
 		Flags:   []flag{pemFlag, vkeyFlag},
 		Run:     connected(runKeyShow),
 	}, {
-		Name:    "generate",
-		Args:    "NAME",
+		Use:     "generate NAME",
 		Summary: "write a new key to NAME.pem and NAME.pub",
 		About:   "It needs no store, and overwrites nothing. NAME may be a path.",
 		Example: "irin key generate laptop",
-		Run:     alone(runKeyGenerate),
+		Run:     standalone(runKeyGenerate),
 	}, {
-		Name:    "enroll",
-		Args:    "PUBLIC_KEY",
+		Use:     "enroll PUBLIC_KEY",
 		Summary: "trust a public key to sign directives, or workers' results",
 		About:   "PUBLIC_KEY is a PEM file, or base64. Enrolling a key again changes its name and tenants.",
 		Example: "irin key enroll laptop.pub --role signer --tenants acme",
 		Flags:   []flag{keyRoleFlag, keyNameFlag, tenantsFlag},
 		Run:     connected(runKeyEnroll),
 	}, {
-		Name:    "revoke",
-		Args:    "NAME",
+		Use:     "revoke NAME",
 		Summary: "stop trusting a key, permanently",
 		About:   "A signer's staged directives are cancelled, and those that are running get no further attempt. History still verifies.",
 		Example: `irin key revoke laptop --reason "stolen"`,
 		Flags:   []flag{reasonFlag},
-		Run:     connected(runKeyRevoke),
+		Run: connected(func(s *session) error {
+			k, err := s.findKey(s.Arg(0))
+			if err != nil {
+				return err
+			}
+			revoked, err := client.RevokeKey.Do(s.Ctx, s.conn, record.Revoke{KeyID: k.KeyID, Reason: reasonFlag.Value()})
+			if err != nil {
+				return err
+			}
+			return s.say(revoked, "%s (%s) is revoked; %s cancelled", k.Name, k.KeyID, text.Count(revoked.Cancelled, "directive"))
+		}),
 	}, {
-		Name:    "rotate",
+		Use:     "rotate",
 		Summary: "replace the key that signs the chain",
 		About: `The old key signs the record that names the new one, so auditors' keys, checkpoints and receipts
 still verify. The old private key moves to keys/retired/.`,
-		Example: "irin key rotate",
-		Flags:   []flag{rotateToFlag},
-		Run:     connected(runKeyRotate),
+		Flags: []flag{rotateToFlag},
+		Run:   connected(runKeyRotate),
 	}},
 }
 
@@ -95,7 +93,7 @@ var keyColumns = columns[client.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS", func(k c
 
 // findKey returns the key with an ID, or else the newest with a name, an active one first.
 func (s *session) findKey(name string) (client.Key, error) {
-	list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
+	list, err := client.ListKeys.Do(s.Ctx, s.conn, client.Empty{})
 	if err != nil {
 		return client.Key{}, err
 	}
@@ -158,11 +156,11 @@ func runKeyGenerate(s *session) error {
 			return fault.Errorf(fault.Conflict, "%s exists", path).WithHint("Give another name.")
 		}
 	}
-	world, err := s.world()
+	source, err := s.source()
 	if err != nil {
 		return err
 	}
-	key := world.NewKey("generated", filepath.Base(base))
+	key := source.NewKey("generated", filepath.Base(base))
 	if err := keyfile.WritePair(base, key); err != nil {
 		return err
 	}
@@ -193,23 +191,11 @@ func runKeyEnroll(s *session) error {
 			req.Name = sig.KeyID(public)
 		}
 	}
-	k, err := client.EnrollKey.Do(s.Ctx, s.ops, req)
+	k, err := client.EnrollKey.Do(s.Ctx, s.conn, req)
 	if err != nil {
 		return err
 	}
 	return s.showKey(k)
-}
-
-func runKeyRevoke(s *session) error {
-	k, err := s.findKey(s.Arg(0))
-	if err != nil {
-		return err
-	}
-	revoked, err := client.RevokeKey.Do(s.Ctx, s.ops, record.Revoke{KeyID: k.KeyID, Reason: reasonFlag.Value()})
-	if err != nil {
-		return err
-	}
-	return s.say(revoked, "%s (%s) is revoked; %s cancelled", k.Name, k.KeyID, text.Count(revoked.Cancelled, "directive"))
 }
 
 func runKeyRotate(s *session) error {
@@ -242,6 +228,6 @@ func (s *session) ownKeys(role record.KeyRole) ([]client.Key, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	list, err := client.ListKeys.Do(s.Ctx, s.ops, client.Empty{})
+	list, err := client.ListKeys.Do(s.Ctx, s.conn, client.Empty{})
 	return slices.DeleteFunc(list.Items, func(k client.Key) bool { return k.Role != role }), err
 }

@@ -1,8 +1,8 @@
 package irin
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/irin/irin/client"
@@ -24,25 +24,21 @@ var (
 )
 
 var listCommand = &command{
-	Name:    "list",
+	Use:     "list",
 	Summary: "list a tenant's directives, newest first",
 	Example: "irin outbox list --status returned",
 	Flags:   append([]flag{statusFlag, listTopicFlag}, pageFlags...),
-	Run: connected(func(s *session) error {
-		req := client.ListRequest{Scope: s.scope(), Topic: listTopicFlag.Value()}
+	Run: rowColumns.paged(func(s *session, page client.Page) (client.List[client.Row], error) {
+		req := client.ListRequest{Scope: s.scope(), Page: page, Topic: listTopicFlag.Value()}
 		for _, status := range cmdline.List(statusFlag) {
 			req.Statuses = append(req.Statuses, client.Status(status))
 		}
-		return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
-			req.Page = page
-			return client.ListDirectives.Do(s.Ctx, s.ops, req)
-		})
+		return client.ListDirectives.Do(s.Ctx, s.conn, req)
 	}),
 }
 
 var showCommand = &command{
-	Name:    "show",
-	Args:    "[ID]",
+	Use:     "show [ID]",
 	Summary: "show one directive",
 	About:   "ID may be cut to a unique prefix, or come from IRIN_ID.",
 	Example: "irin outbox show 3f9c",
@@ -60,37 +56,31 @@ func (s *session) entry() (client.Entry, error) {
 	if err != nil {
 		return client.Entry{}, err
 	}
-	return client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
+	return client.Show.Do(s.Ctx, s.conn, client.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
 }
 
 var resultCommand = &command{
-	Name:    "result",
-	Args:    "[ID]",
+	Use:     "result [ID]",
 	Summary: "print the report of finished work, exactly as it was delivered",
 	About:   "On a terminal, control characters are escaped. With --json it prints the account.",
 	Example: "irin outbox wait 3f9c && irin outbox result 3f9c > report.txt",
-	Run:     connected(runResult),
-}
-
-func runResult(s *session) error {
-	entry, err := s.entry()
-	switch row := &entry.Row; {
-	case err != nil:
-		return err
-	case row.Status != client.Acked:
-		return fault.Errorf(fault.NotActionable, "directive %s is %s, so it has no accepted report", row.ID, row.Status)
-	case s.WantsJSON():
-		return s.JSON(row.Account)
-	case row.Account.ReportFile != nil:
-		return s.printEvidence(row.ID.String(), *row.Account.ReportFile, 0)
-	default:
-		return s.raw(strings.NewReader(row.Account.Report))
-	}
+	Run: connected(func(s *session) error {
+		entry, err := s.entry()
+		switch row := &entry.Row; {
+		case err != nil:
+			return err
+		case row.Status != client.Acked:
+			return fault.Errorf(fault.NotActionable, "directive %s is %s, so it has no accepted report", row.ID, row.Status)
+		case row.Account.ReportFile != nil && !s.WantsJSON():
+			return s.printEvidence(row.ID.String(), *row.Account.ReportFile, 0)
+		default:
+			return s.showText(row.Account, row.Account.Report)
+		}
+	}),
 }
 
 var waitCommand = &command{
-	Name:    "wait",
-	Args:    "ID...",
+	Use:     "wait ID...",
 	Summary: "wait for directives to finish",
 	About:   "The exit status is 0 if all are acked, 7 if any ended otherwise, and 4 on a timeout.",
 	Example: "irin outbox wait 3f9c --timeout 10m",
@@ -106,7 +96,7 @@ func runWait(s *session) error {
 	entries := make([]client.Entry, len(s.Args))
 	look := func(i int, wait time.Duration) (err error) {
 		target := client.Target{Scope: s.scope(), ID: s.Args[i]}
-		entries[i], err = client.Show.Do(s.Ctx, s.ops, client.ShowRequest{
+		entries[i], err = client.Show.Do(s.Ctx, s.conn, client.ShowRequest{
 			Target: target, AfterSeq: entries[i].LastSeq, WaitMS: wait.Milliseconds(),
 		})
 		// A prefix that is unique now may not stay so.
@@ -145,32 +135,27 @@ func (s *session) concludeWait(entries []client.Entry) error {
 			failure = fault.Errorf(fault.Undelivered, "directive %s is %s", rows[i].ID, rows[i].Status)
 		}
 	}
-	if err := rowColumns.print(s, rows); err != nil {
-		return err
-	}
-	return failure
+	return cmp.Or(rowColumns.print(s, rows), failure)
 }
 
 var cancelCommand = &command{
-	Name:    "cancel",
-	Args:    "ID",
+	Use:     "cancel ID",
 	Summary: "withdraw a directive permanently, and stop its run",
 	Example: `irin outbox cancel 3f9c --reason "wrong host"`,
 	Flags:   []flag{reasonFlag},
 	Run: connected(func(s *session) error {
-		return s.showChange(client.Cancel.Do(s.Ctx, s.ops, client.CancelRequest{Target: s.target(), Reason: reasonFlag.Value()}))
+		return s.showChange(client.Cancel.Do(s.Ctx, s.conn, client.CancelRequest{Target: s.target(), Reason: reasonFlag.Value()}))
 	}),
 }
 
 var extendCommand = &command{
-	Name:    "extend",
-	Args:    "ID",
+	Use:     "extend ID",
 	Summary: "raise a directive's limits, and requeue it if it was returned or expired",
 	Example: "irin outbox extend 3f9c --attempts +2 --ceiling +10m",
 	Flags:   []flag{addAttemptsFlag, addBudgetFlag, addCeilingFlag, addSilenceFlag, addTTLFlag},
 	Hints:   hints{fault.NotActionable: "`irin outbox show ID` says where it stands. Add to every limit that is used up, in one command."},
 	Run: connected(func(s *session) error {
-		return s.showChange(client.Extend.Do(s.Ctx, s.ops, client.ExtendRequest{Target: s.target(), Extension: record.Extension{
+		return s.showChange(client.Extend.Do(s.Ctx, s.conn, client.ExtendRequest{Target: s.target(), Extension: record.Extension{
 			Attempts: addAttemptsFlag.Value(), Budget: addBudgetFlag.Value(),
 			CeilingMS: addCeilingFlag.Value().Milliseconds(), SilenceMS: addSilenceFlag.Value().Milliseconds(), TTLMS: addTTLFlag.Value().Milliseconds(),
 		}}))
@@ -178,34 +163,28 @@ var extendCommand = &command{
 }
 
 var queueCommand = &command{
-	Name:    "queue",
+	Use:     "queue",
 	Summary: "see the queues, whose directives run one at a time and in order",
 	About: "`irin submit --queue NAME` adds a step. A queue stops at a step that is returned or expired, and goes on\n" +
 		"once that is extended or cancelled.",
 	Sub: []*command{{
-		Name:    "list",
+		Use:     "list",
 		Summary: "list a tenant's queues",
-		Example: "irin queue list",
 		Flags:   pageFlags,
-		Run: connected(func(s *session) error {
-			return queueColumns.printPages(s, func(page client.Page) (client.List[client.Queue], error) {
-				return client.ListQueues.Do(s.Ctx, s.ops, client.QueueRequest{Scope: s.scope(), Page: page})
-			})
+		Run: queueColumns.paged(func(s *session, page client.Page) (client.List[client.Queue], error) {
+			return client.ListQueues.Do(s.Ctx, s.conn, client.QueueRequest{Scope: s.scope(), Page: page})
 		}),
 	}, {
-		Name:    "show",
-		Args:    "NAME",
+		Use:     "show NAME",
 		Summary: "list a queue's steps, in order",
 		Example: "irin queue show nightly",
 		Flags:   pageFlags,
-		Run: connected(func(s *session) error {
-			return rowColumns.printPages(s, func(page client.Page) (client.List[client.Row], error) {
-				found, err := client.ShowQueue.Do(s.Ctx, s.ops, client.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
-				if q := found.Queue; err == nil && !s.WantsJSON() {
-					s.Printf("%s is %s in the lane %s; %d of %d steps are final", q.Name, q.State, q.Lane, q.Done, q.Steps)
-				}
-				return found.Steps, err
-			})
+		Run: rowColumns.paged(func(s *session, page client.Page) (client.List[client.Row], error) {
+			found, err := client.ShowQueue.Do(s.Ctx, s.conn, client.QueueRequest{Scope: s.scope(), Page: page, Name: s.Arg(0)})
+			if q := found.Queue; err == nil && !s.WantsJSON() {
+				s.Printf("%s is %s in the lane %s; %d of %d steps are final", q.Name, q.State, q.Lane, q.Done, q.Steps)
+			}
+			return found.Steps, err
 		}),
 	}},
 }

@@ -44,9 +44,25 @@ func (s *session) say(v any, format string, args ...any) error {
 	return nil
 }
 
-// handOver prints a secret that cannot be shown again, and fails unless it was written. A reader
+// showText prints one thing: v as JSON, or for people its text.
+func (s *session) showText(v any, content string) error {
+	if s.WantsJSON() {
+		return s.JSON(v)
+	}
+	return s.raw(strings.NewReader(content))
+}
+
+// printLines prints lines of JSON, and passes on the error of making them.
+func (s *session) printLines(lines [][]byte, err error) error {
+	for _, line := range lines {
+		s.JSONLine(line)
+	}
+	return err
+}
+
+// printSecret prints a secret that cannot be shown again, and fails unless it was written. A reader
 // that has gone is then an error and not the end of the process, so the caller can take it back.
-func (s *session) handOver(show func() error) error {
+func (s *session) printSecret(show func() error) error {
 	signal.Ignore(syscall.SIGPIPE)
 	return cmp.Or(show(), s.Out.Flush())
 }
@@ -78,6 +94,17 @@ func (c columns[T]) print(s *session, items []T) error {
 	return text.Table(s.Out, strings.Split(c.header, ","), rows)
 }
 
+// all makes a command that prints the whole list that op returns.
+func (c columns[T]) all(op client.Op[client.Empty, client.List[T]]) func(*cmdline.Call) error {
+	return connected(func(s *session) error {
+		list, err := op.Do(s.Ctx, s.conn, client.Empty{})
+		if err != nil {
+			return err
+		}
+		return c.print(s, list.Items)
+	})
+}
+
 // printSome is print for a batch, of which a table shows only the start.
 func (c columns[T]) printSome(s *session, items []T) error {
 	if s.WantsJSON() || len(items) <= tableRows {
@@ -90,8 +117,12 @@ func (c columns[T]) printSome(s *session, items []T) error {
 
 var pageFlags = []flag{limitFlag, cursorFlag}
 
-// printPages prints the page that the flags ask for, or with --json and no --limit every page.
-func (c columns[T]) printPages(s *session, fetch func(client.Page) (client.List[T], error)) error {
+// paged makes a command that prints the page that the flags ask for, or with --json and no --limit every page.
+func (c columns[T]) paged(fetch func(*session, client.Page) (client.List[T], error)) func(*cmdline.Call) error {
+	return connected(func(s *session) error { return c.printPages(s, fetch) })
+}
+
+func (c columns[T]) printPages(s *session, fetch func(*session, client.Page) (client.List[T], error)) error {
 	page := client.Page{Limit: tableRows, Cursor: cursorFlag.Value()}
 	all := s.WantsJSON() && !limitFlag.IsSet()
 	if limitFlag.IsSet() {
@@ -100,7 +131,7 @@ func (c columns[T]) printPages(s *session, fetch func(client.Page) (client.List[
 		page.Limit = client.MaxPage
 	}
 	for {
-		list, err := fetch(page)
+		list, err := fetch(s, page)
 		if err == nil {
 			err = c.print(s, list.Items)
 		}
@@ -117,7 +148,7 @@ func (c columns[T]) printPages(s *session, fetch func(client.Page) (client.List[
 
 // raw copies content to stdout: byte for byte, unless that is a terminal.
 func (s *session) raw(r io.Reader) error {
-	if !s.ToTerminal() {
+	if !cmdline.ToTerminal() {
 		_, err := io.Copy(s.Out, r)
 		return err
 	}

@@ -22,7 +22,7 @@ type (
 // Program is the tree of commands.
 var Program = cmdline.Program{
 	Command: command{
-		Name:    "irin",
+		Use:     "irin",
 		Summary: "signed work orders for scripts and AI agents, on a chain that anyone can audit",
 		About: `A proposal asks for work. irin checks it against fixed rules (the fence), signs it into a directive,
 and leases that to one worker (a hand) at a time. Each step is recorded in a signed log (the chain).
@@ -53,8 +53,13 @@ irin chain verify`,
 	Failed:  failed,
 }
 
+// failed adjusts how a failure is reported.
 func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
-	unsetExports(call, failure.Code.Exit())
+	// A failed `claim --export` must fail under eval too, which would otherwise run nothing, succeed,
+	// and leave the last claim's handle in place.
+	if call.Mentions(exportFlag) {
+		call.Printf("unset IRIN_ID IRIN_HANDLE; (exit %d)", failure.Code.Exit())
+	}
 	// Someone who brings a key to trust has come to read another's log, not to make one.
 	if failure.Code == fault.NoStore && failure.Hint == "" && backend.KeyFlag.IsSet() {
 		failure.Hint = "Name a store with --dir, a server with --server, or a chain file with --chain."
@@ -63,7 +68,7 @@ func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
 }
 
 var outboxCommand = &command{
-	Name:    "outbox",
+	Use:     "outbox",
 	Summary: "list, claim, deliver and manage directives",
 	Sub: []*command{
 		listCommand, showCommand, waitCommand, resultCommand,
@@ -72,7 +77,7 @@ var outboxCommand = &command{
 }
 
 var chainCommand = &command{
-	Name:    "chain",
+	Use:     "chain",
 	Summary: "audit, read, append to and repair the log",
 	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, proveCommand, appendCommand, recoverCommand},
 }

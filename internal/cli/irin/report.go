@@ -28,7 +28,7 @@ var (
 )
 
 var reportCommand = &command{
-	Name:    "report",
+	Use:     "report",
 	Summary: "audit the chain, and summarise it as one HTML page",
 	About: `The page shows only what the audit checked. It counts everything in the time range, and details the
 newest. It covers every tenant unless one is named. A TIME is RFC 3339, a date (its start, in UTC), or
@@ -36,7 +36,7 @@ a duration ago. If the chain does not verify, the page says only that and the ex
 	Example: `irin report -o report.html --since 24h
 irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
 	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag},
-	Run:   alone(runReport),
+	Run:   standalone(runReport),
 }
 
 func runReport(s *session) error {
@@ -49,22 +49,18 @@ func runReport(s *session) error {
 	}
 	tables := index.Scratch(true)
 	defer tables.Close()
-	verdict, fault := s.audit(&audit.Audit{Tables: tables})
+	verdict, failure := s.audit(&audit.Audit{Tables: tables})
 	if verdict == nil {
-		return fault
+		return failure
 	}
 	page := &report.Page{Verdict: verdict, Warnings: warnings(verdict)}
 	if verdict.OK {
-		survey, err := s.survey(tables, verdict.Tip)
-		if err != nil {
+		var err error
+		if page.Survey, err = s.survey(tables, verdict.Tip); err != nil {
 			return err
 		}
-		page.Survey = survey
 	}
-	if err := s.writePage(page); err != nil {
-		return err
-	}
-	return fault
+	return cmp.Or(s.writePage(page), failure)
 }
 
 // survey reads the tables that the audit left, and never the store's index.

@@ -111,7 +111,7 @@ func describeVerdict(f *text.Fields, verdict *record.Verdict) {
 	if verdict.Passed {
 		word = "passed"
 	}
-	f.Add("gate", "%s (%s)\n%s", word, verdict.Ending, kept(verdict.Output, verdict.OutputFile))
+	f.Add("gate", "%s (%s)\n%s", word, verdict.Ending, textOrFile(verdict.Output, verdict.OutputFile))
 }
 
 func describeAccount(f *text.Fields, account *record.Account, run *client.Run, accepted bool) {
@@ -124,16 +124,16 @@ func describeAccount(f *text.Fields, account *record.Account, run *client.Run, a
 		if accepted {
 			label = "report"
 		}
-		f.Add(label, "%s", kept(account.Report, account.ReportFile))
+		f.Add(label, "%s", textOrFile(account.Report, account.ReportFile))
 		artifacts = account.With(artifacts).Artifacts
 	}
 	for _, a := range artifacts {
-		f.Add("artifact", "%s %s", a.Name, kept("", &a.File))
+		f.Add("artifact", "%s %s", a.Name, textOrFile("", &a.File))
 	}
 }
 
-// kept shows text that is either at hand or in evidence.
-func kept(content string, file *record.File) string {
+// textOrFile shows text, or else the evidence file that holds it.
+func textOrFile(content string, file *record.File) string {
 	if file == nil {
 		return content
 	}

@@ -17,7 +17,7 @@ import (
 
 var (
 	claimLaneFlag  = &cmdline.String{Name: "lane", Usage: "claim only directives of this `LANE`"}
-	handStdinFlag  = &cmdline.String{Name: "stdin", Default: "row", Usage: "give CMD the directive in this `FORM`: row (JSON) or prompt (plain words)"}
+	handStdinFlag  = &cmdline.String{Name: "stdin", Default: "row", OneOf: []string{"row", "prompt"}, Usage: "give CMD the directive in this `FORM`: row (JSON) or prompt (plain words)"}
 	netFlag        = &cmdline.Switch{Name: "net", Usage: "let CMD use the network"}
 	unconfinedFlag = &cmdline.Switch{Name: "unconfined", Usage: "run CMD with all of your rights, and no sandbox; the run records that"}
 	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign the result with the private key in this `PEM` file; else the store's keys/worker.pem"}
@@ -32,8 +32,7 @@ var runnerFlags = []flag{
 }
 
 var runCommand = &command{
-	Name:    "run",
-	Args:    "-- CMD",
+	Use:     "run -- CMD",
 	Summary: "claim one directive, and run a command on it in a sandbox",
 	About: `CMD gets the directive on stdin, and IRIN_ID, IRIN_JOB and IRIN_SUBJECT. If it exits 0 its report is
 delivered: $IRIN_REPORT_FILE if it wrote that, and else its stdout. It can write only its scratch folder
@@ -114,15 +113,14 @@ func (s *session) showOutcome(o supervisor.Outcome) error {
 }
 
 var poolCommand = &command{
-	Name:    "pool",
-	Args:    "-- CMD",
+	Use:     "pool -- CMD",
 	Summary: "keep claiming directives, and run a command on each",
 	About: `It is ` + "`irin run`" + ` in a loop, with a fresh process for each directive and as many at once as the lanes
 have slots. It is meant for development, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
 	Example: "WATCH_WORKER_ENABLED=1 irin pool --drain -- ./job.sh",
 	Flags: append(slices.Clip(runnerFlags),
 		drainFlag),
-	Run: alone(runPool),
+	Run: standalone(runPool),
 }
 
 func runPool(s *session) error {

@@ -33,10 +33,7 @@ var (
 // runner reads the flags of run and pool. All that can be wrong with them is found here, before a
 // claim uses up an attempt.
 func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
-	r := &supervisor.Runner{Service: s.ops, Prompt: handStdinFlag.Value() == "prompt", WorkDir: workDir()}
-	if !r.Prompt && handStdinFlag.Value() != "row" {
-		return nil, s.Usage("--stdin is %+q, but must be row or prompt", handStdinFlag.Value())
-	}
+	r := &supervisor.Runner{Service: s.conn, Prompt: handStdinFlag.Value() == "prompt", WorkDir: workDir()}
 	hand, err := s.handKind()
 	if err != nil {
 		return nil, err
@@ -102,13 +99,9 @@ func plainEnvWithIrin() []string {
 
 // workerKey returns the key that signs accounts, or nil on a machine that has none.
 func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
-	path := handKeyFlag.Value()
-	if path == "" {
-		dir, err := s.dir()
-		if err != nil {
-			return nil, err
-		}
-		path = filepath.Join(keyring.Dir(dir), "worker.pem")
+	path, err := s.keyPath(handKeyFlag, "worker.pem")
+	if err != nil {
+		return nil, err
 	}
 	key, err := keyfile.ReadPrivate(path)
 	if errors.Is(err, fs.ErrNotExist) && !handKeyFlag.IsSet() {

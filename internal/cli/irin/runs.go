@@ -20,21 +20,17 @@ var (
 )
 
 var runsCommand = &command{
-	Name:    "runs",
+	Use:     "runs",
 	Summary: "see who worked on what, for how long, and how it ended",
 	Sub: []*command{{
-		Name:    "list",
+		Use:     "list",
 		Summary: "list a tenant's runs, newest first",
-		Example: "irin runs list",
 		Flags:   pageFlags,
-		Run: connected(func(s *session) error {
-			return runColumns.printPages(s, func(page client.Page) (client.List[client.RunRow], error) {
-				return client.ListRuns.Do(s.Ctx, s.ops, client.RunsRequest{Scope: s.scope(), Page: page})
-			})
+		Run: runColumns.paged(func(s *session, page client.Page) (client.List[client.RunRow], error) {
+			return client.ListRuns.Do(s.Ctx, s.conn, client.RunsRequest{Scope: s.scope(), Page: page})
 		}),
 	}, {
-		Name:    "show",
-		Args:    "ID",
+		Use:     "show ID",
 		Summary: "show one run of a directive",
 		Example: "irin runs show 3f9c --attempt 1",
 		Flags:   []flag{attemptFlag},
@@ -49,16 +45,12 @@ var runColumns = columns[client.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCO
 	}
 }}
 
-func (s *session) run() (client.RunRow, error) {
-	return client.ShowRun.Do(s.Ctx, s.ops, s.runRequest())
-}
-
 func (s *session) runRequest() client.RunRequest {
 	return client.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: attemptFlag.Value()}
 }
 
 func runRunsShow(s *session) error {
-	r, err := s.run()
+	r, err := client.ShowRun.Do(s.Ctx, s.conn, s.runRequest())
 	if err != nil {
 		return err
 	}
@@ -84,8 +76,7 @@ func runRunsShow(s *session) error {
 }
 
 var runLogCommand = &command{
-	Name:    "log",
-	Args:    "ID",
+	Use:     "log ID",
 	Summary: "print the output of a command that irin ran",
 	Example: "irin runs log 3f9c --follow",
 	Flags:   []flag{attemptFlag, followLogFlag},
@@ -106,7 +97,7 @@ func runRunLog(s *session) error {
 	}
 	req := client.ReadLogRequest{RunRequest: s.runRequest()}
 	for lag := outputLag; ; {
-		log, err := client.ReadLog.Do(s.Ctx, s.ops, req)
+		log, err := client.ReadLog.Do(s.Ctx, s.conn, req)
 		if err != nil {
 			return err
 		}
@@ -136,7 +127,7 @@ func runRunLog(s *session) error {
 func (s *session) awaitRun(attempt int64) error {
 	req := client.ShowRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), WaitMS: longPoll.Milliseconds()}
 	for {
-		entry, err := client.Show.Do(s.Ctx, s.ops, req)
+		entry, err := client.Show.Do(s.Ctx, s.conn, req)
 		if err != nil || entry.Row.Attempts >= attempt || !entry.Row.Status.Active() || chainFlag.IsSet() {
 			return err
 		}
@@ -155,13 +146,12 @@ func (s *session) printOutput(run client.RunRow, from int64) (err error) {
 }
 
 var artifactCommand = &command{
-	Name:    "artifact",
-	Args:    "ID NAME",
+	Use:     "artifact ID NAME",
 	Summary: "print an artifact, checked against its hash",
 	Example: "irin runs artifact 3f9c findings.csv > findings.csv",
 	Flags:   []flag{attemptFlag},
 	Run: connected(func(s *session) error {
-		run, err := s.run()
+		run, err := client.ShowRun.Do(s.Ctx, s.conn, s.runRequest())
 		if err != nil {
 			return err
 		}
@@ -175,7 +165,7 @@ var artifactCommand = &command{
 }
 
 func (s *session) printEvidence(id string, file record.File, from int64) error {
-	content, err := client.GetEvidence.Do(s.Ctx, s.ops, client.Download{
+	content, err := client.GetEvidence.Do(s.Ctx, s.conn, client.Download{
 		Target: client.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file,
 	})
 	if err != nil {

@@ -23,13 +23,13 @@ var (
 )
 
 var initCommand = &command{
-	Name:    "init",
+	Use:     "init",
 	Summary: "make a store: the folder that holds the log and its keys",
 	About: `The folder must be new or empty. --tenant sets the tenant that later commands use when they name none
 (else "default"). Whoever can read the store's log key is its operator.`,
 	Example: "irin init --tenant acme",
 	Flags:   []flag{originFlag, testFlag},
-	Run:     alone(runInit),
+	Run:     standalone(runInit),
 }
 
 func runInit(s *session) error {
@@ -65,7 +65,7 @@ func describeIdentity(f *text.Fields, identity client.Identity) {
 }
 
 var statusCommand = &command{
-	Name:    "status",
+	Use:     "status",
 	Summary: "show the store at a glance",
 	About:   "It checks only the end of the chain. `irin chain verify` audits all of it.",
 	Example: "irin status --json | jq -r .log_id",
@@ -73,11 +73,11 @@ var statusCommand = &command{
 }
 
 func runStatus(s *session) error {
-	summary, err := client.Summarize.Do(s.Ctx, s.ops, s.scope())
+	summary, err := client.Summarize.Do(s.Ctx, s.conn, s.scope())
 	if err != nil {
 		return err
 	}
-	state, err := client.ShowProducer.Do(s.Ctx, s.ops, client.Empty{})
+	state, err := client.ShowProducer.Do(s.Ctx, s.conn, client.Empty{})
 	if err != nil {
 		return err
 	}
@@ -118,27 +118,19 @@ func runStatus(s *session) error {
 }
 
 var configCommand = &command{
-	Name:    "config",
+	Use:     "config",
 	Summary: "see and change the store's settings",
 	Sub: []*command{{
-		Name:    "list",
+		Use:     "list",
 		Summary: "list every setting",
-		Example: "irin config list",
-		Run: connected(func(s *session) error {
-			list, err := client.ListSettings.Do(s.Ctx, s.ops, client.Empty{})
-			if err != nil {
-				return err
-			}
-			return settingColumns.print(s, list.Items)
-		}),
+		Run:     settingColumns.all(client.ListSettings),
 	}, {
-		Name:    "set",
-		Args:    "KEY VALUE",
+		Use:     "set KEY VALUE",
 		Summary: "change a setting; an empty value restores its default",
 		Example: "irin config set canary_tenant acme",
 		Hints:   hints{fault.Usage: "`irin config list` shows them."},
 		Run: connected(func(s *session) error {
-			setting, err := client.SetConfig.Do(s.Ctx, s.ops, client.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
+			setting, err := client.SetConfig.Do(s.Ctx, s.conn, client.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
 			if err != nil {
 				return err
 			}

@@ -17,10 +17,10 @@ var (
 )
 
 var tokenCommand = &command{
-	Name:    "token",
+	Use:     "token",
 	Summary: "manage the access tokens with which others use irind",
 	Sub: []*command{{
-		Name:    "create",
+		Use:     "create",
 		Summary: "print a new token, once; the chain keeps only its hash",
 		About: `A producer appends signed directives and reads them, and a worker claims work and acts on its own runs,
 each for one tenant. An auditor reads everything, and an operator may do everything.`,
@@ -29,23 +29,15 @@ each for one tenant. An auditor reads everything, and an operator may do everyth
 		Hints:   hints{fault.Usage: "Leave out --tenant, or use the role producer or worker."},
 		Run:     connected(runTokenCreate),
 	}, {
-		Name:    "list",
+		Use:     "list",
 		Summary: "list the tokens",
-		Example: "irin token list",
-		Run: connected(func(s *session) error {
-			list, err := client.ListTokens.Do(s.Ctx, s.ops, client.Empty{})
-			if err != nil {
-				return err
-			}
-			return tokenColumns.print(s, list.Items)
-		}),
+		Run:     tokenColumns.all(client.ListTokens),
 	}, {
-		Name:    "revoke",
-		Args:    "ID",
+		Use:     "revoke ID",
 		Summary: "revoke a token at once, by its ID or name",
 		Example: "irin token revoke 9a41",
 		Run: connected(func(s *session) error {
-			token, err := client.RevokeToken.Do(s.Ctx, s.ops, client.RevokeTokenRequest{ID: s.Arg(0)})
+			token, err := client.RevokeToken.Do(s.Ctx, s.conn, client.RevokeTokenRequest{ID: s.Arg(0)})
 			if err != nil {
 				return err
 			}
@@ -71,12 +63,12 @@ func runTokenCreate(s *session) error {
 	if !backend.TenantFlag.IsSet() && (req.Role == record.AsAuditor || req.Role == record.AsOperator) {
 		req.Tenant = ""
 	}
-	token, err := client.CreateToken.Do(s.Ctx, s.ops, req)
+	token, err := client.CreateToken.Do(s.Ctx, s.conn, req)
 	if err != nil {
 		return err
 	}
-	if err := s.handOver(func() error { return s.say(token, "%s", token.Secret) }); err != nil {
-		if _, failure := client.RevokeToken.Do(s.Ctx, s.ops, client.RevokeTokenRequest{ID: token.ID}); failure != nil {
+	if err := s.printSecret(func() error { return s.say(token, "%s", token.Secret) }); err != nil {
+		if _, failure := client.RevokeToken.Do(s.Ctx, s.conn, client.RevokeTokenRequest{ID: token.ID}); failure != nil {
 			return fault.Classify(err).WithHint("The token is live, since revoking it failed (%v). Run `irin token revoke %s`.", failure, token.ID)
 		}
 		return fault.Classify(err).WithHint("The token could not be printed, so it was revoked.")

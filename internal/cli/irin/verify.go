@@ -2,7 +2,6 @@ package irin
 
 import (
 	"bytes"
-	"crypto/ed25519"
 	"slices"
 	"strings"
 	"sync"
@@ -25,8 +24,7 @@ import (
 )
 
 var verifyCommand = &command{
-	Name:    "verify",
-	Args:    "[FILE...]",
+	Use:     "verify [FILE...]",
 	Summary: "check signed directives, rows or receipts, offline",
 	About: `It checks each signature and the fence. The signers to trust are those that --key names, or else
 those enrolled in the store. A valid signature shows who ordered the work: not that the order
@@ -34,7 +32,22 @@ was right, and not that any work was done. A row's status and account are not si
 
 A receipt is checked against a log key instead, and the answer says what it proves.`,
 	Example: "irin verify order.json --key signer.pub",
-	Run:     alone(runVerify),
+	Run: standalone(func(s *session) error {
+		v := &verifier{session: s, trusted: sync.OnceValues(s.signers)}
+		batch := &fence.Batch{MaxObject: receipt.MaxSize, Inspect: v.take}
+		err := s.readBatch(batch)
+		if len(batch.Items) == 0 && fault.Is(err, fault.Code(fence.MalformedJSON)) {
+			return fault.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
+		}
+		if err != nil || *v.first == aReceipt {
+			return err
+		}
+		err = verifiedColumns.printSome(s, v.results)
+		if !s.WantsJSON() {
+			s.Printf("This shows who ordered the work: not that the order was right, or that any work was done.")
+		}
+		return err
+	}),
 }
 
 // A verified is a directive whose signature holds.
@@ -93,37 +106,17 @@ func (v *verifier) takeDirectives(items []fence.Item) error {
 	return err
 }
 
-func runVerify(s *session) error {
-	v := &verifier{session: s, trusted: sync.OnceValues(s.signers)}
-	batch := &fence.Batch{MaxObject: receipt.MaxSize, Inspect: v.take}
-	err := s.readBatch(batch)
-	if len(batch.Items) == 0 && fault.Is(err, fault.Code(fence.MalformedJSON)) {
-		return fault.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")
-	}
-	if err != nil || *v.first == aReceipt {
-		return err
-	}
-	err = verifiedColumns.printSome(s, v.results)
-	if !s.WantsJSON() {
-		s.Printf("This shows who ordered the work: not that the order was right, or that any work was done.")
-	}
-	return err
-}
-
 // signers returns the keys that --key names, or else the store's signers.
 func (s *session) signers() ([]client.Key, error) {
 	if chainFlag.IsSet() || len(backend.KeyFlag.Value()) == 0 {
 		return s.ownKeys(record.Signer)
 	}
 	trusted, err := backend.TrustedKeys()
-	return asSigners(trusted), err
-}
-
-func asSigners(keys []ed25519.PublicKey) (signers []client.Key) {
-	for _, key := range keys {
+	var signers []client.Key
+	for _, key := range trusted {
 		signers = append(signers, client.Key{KeyID: directive.KeyID(key), Public: key, Status: client.KeyActive})
 	}
-	return signers
+	return signers, err
 }
 
 func (s *session) verifyOne(data []byte, signers []client.Key) (verified, error) {
@@ -155,7 +148,7 @@ func (s *session) checkStanding(key client.Key, signed directive.Signed, order d
 	if key.Status == client.KeyActive && key.Covers(order.Tenant) {
 		return nil
 	}
-	entry, err := client.Show.Do(s.Ctx, s.ops, client.ShowRequest{Target: client.Target{ID: order.ID.String()}})
+	entry, err := client.Show.Do(s.Ctx, s.conn, client.ShowRequest{Target: client.Target{ID: order.ID.String()}})
 	if err == nil && bytes.Equal(entry.Row.Envelope, signed.Envelope) {
 		return nil
 	}
