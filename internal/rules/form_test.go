@@ -12,7 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -55,4 +57,25 @@ func TestCheckRefusesWhatJCSWouldSpellOtherwise(t *testing.T) {
 		}
 	}
 	require.Greater(t, refused, 1000)
+}
+
+func TestReplayNamesTheLineThatBreaksARule(t *testing.T) {
+	frozen, err := os.ReadFile(filepath.Join(testkit.Root(), "testdata", "format-1", "store", chain.ChainFile))
+	require.NoError(t, err)
+	tables := index.Scratch(false)
+	var e chain.Entry
+	for line := range bytes.Lines(frozen) {
+		e.Line = bytes.TrimSpace(line)
+		e.Hash = chain.Sum(e.Line)
+		e.Record, err = chain.Parse(e.Line)
+		require.NoError(t, err)
+		body, err := rules.Decode(&e.Record)
+		require.NoError(t, err)
+		require.NoError(t, rules.Replay(tables, &e, body))
+	}
+	var bad *chain.Error
+	require.ErrorAs(t, rules.Replay(tables, &e, &record.Init{}), &bad)
+	require.Equal(t, e.Seq+1, bad.Line)
+	_, err = rules.Decode(&chain.Record{Kind: "grant"})
+	require.ErrorContains(t, err, "unknown to this version")
 }

@@ -29,3 +29,15 @@ func TestPassedAgreesWithTheRecordsTimes(t *testing.T) {
 		}
 	}
 }
+
+func TestUnsweptIsTheLatestTimeSinceASweep(t *testing.T) {
+	tables := index.Scratch(false)
+	for seq, at := range []int64{5, 9, 7} {
+		chaintime.Note(tables, record.Step{Seq: int64(seq), At: at})
+	}
+	require.Equal(t, chaintime.Clock{Began: 5, Last: 7, Highest: 9, Unswept: 9}, chaintime.Load(tables))
+	chaintime.Swept(tables, 6)
+	require.EqualValues(t, 6, chaintime.Load(tables).Unswept)
+	chaintime.Note(tables, record.Step{Seq: 3, At: 7})
+	require.EqualValues(t, 7, chaintime.Load(tables).Unswept)
+}
