@@ -101,7 +101,8 @@ func (l *Lease) heartbeat(ctx context.Context) error {
 	defer cancel()
 	renewed, err := Heartbeat.Do(ctx, l.hand.Conn, HeartbeatRequest{Hold: l.hand.Hold, LeaseMS: l.length.Milliseconds()})
 	if runIsOver(err) { // The refusal does not say why, and the row does.
-		l.Observe(Show.Do(ctx, l.hand.Conn, ShowRequest{Target: l.hand.Target, Handle: l.hand.Handle}))
+		entry, err := Show.Do(ctx, l.hand.Conn, ShowRequest{Target: l.hand.Target, Handle: l.hand.Handle})
+		l.observe(entry, err, time.Time{})
 	}
 	l.observe(renewed.Entry, err, asked)
 	return err
@@ -113,7 +114,7 @@ func (l *Lease) watch(ctx context.Context) {
 	ceiling := l.claimed.Limits.CeilingMS
 	for wait := watchAfter; clock.Pause(ctx, wait) && l.State().Ended == nil; {
 		entry, err := Show.Do(ctx, l.hand.Conn, req)
-		l.Observe(entry, err)
+		l.observe(entry, err, time.Time{})
 		if err != nil {
 			wait = retryPause
 			continue
@@ -126,11 +127,11 @@ func (l *Lease) watch(ctx context.Context) {
 	}
 }
 
-// Observe takes in the result of another request about the run, such as [Hand.Speak], so that the
-// state is current at once. Results may come in any order, but only after [Lease.Keep].
-func (l *Lease) Observe(entry Entry, err error) { l.observe(entry, err, time.Time{}) }
+// Observe takes in the answer to another request about the run, such as [Hand.Speak], so that the
+// state is current at once. Answers may come in any order, but only after [Lease.Keep].
+func (l *Lease) Observe(entry Entry) { l.observe(entry, nil, time.Time{}) }
 
-// observe also moves the deadline, if the entry answers a heartbeat that was sent at renewedAt.
+// observe takes in a result. It moves the deadline, if the entry answers a heartbeat that was sent at renewedAt.
 func (l *Lease) observe(entry Entry, err error, renewedAt time.Time) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -161,7 +162,7 @@ func (l *Lease) endOf(row *Row, err error) error {
 	case runIsOver(err):
 		return ErrLeaseLost
 	case err != nil, own && row.Status == Claimed:
-		return nil
+		return nil //nolint:nilerr // Any other failure says nothing of the run.
 	case row.Status == Cancelled:
 		return ErrCancelled
 	case own && row.Run.EndCause != nil && *row.Run.EndCause == CauseCeiling:
@@ -171,5 +172,5 @@ func (l *Lease) endOf(row *Row, err error) error {
 }
 
 func runIsOver(err error) bool {
-	return fault.Is(err, InvalidHandle) || fault.Is(err, NotActionable) || fault.Is(err, NotFound) || fault.Is(err, OverBudget)
+	return fault.Is(err, InvalidHandle) || fault.Is(err, NotActionable) || fault.Is(err, NotFound)
 }

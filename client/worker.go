@@ -87,7 +87,7 @@ func (w *Worker) Run(ctx context.Context) error {
 				return fmt.Errorf("directive %s: %w", entry.Row.ID, err)
 			}
 		case ctx.Err() != nil, fault.Is(err, NothingToClaim) && w.Drain:
-			return nil
+			return nil //nolint:nilerr // The end of ctx is how a worker is told to stop.
 		case Temporary(err) && !w.Drain, fault.Is(err, InvalidHandle): // The second is a claim whose answer came too late.
 			w.warn(err)
 			clock.Pause(ctx, 2*retryPause)

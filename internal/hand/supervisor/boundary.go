@@ -67,7 +67,7 @@ func (u *run) watch(ctx context.Context) ending {
 func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 	ceiling, silence := s.ceiling().Add(-grace), s.silenceEnd()
 	switch {
-	case s.lease.Ended != nil:
+	case s.lease.Ended != nil, s.overBudget:
 		return ending{cause: record.Interrupted, reason: "its lease was lost"}, next
 	case !now.Before(ceiling):
 		end = ending{cause: record.Ceiling, reason: "it reached its ceiling of " + text.Duration(s.lease.Entry.Limits.CeilingMS)}
@@ -113,6 +113,7 @@ type state struct {
 	lease      client.LeaseState
 	began      time.Time
 	usedBefore int64
+	overBudget bool // a say spent too much, for which the store has closed the run
 
 	heard    time.Time
 	spoke    bool

@@ -82,7 +82,7 @@ func (u *run) answer(ctx context.Context, call Call, content io.Reader) (Answer,
 func (u *run) call(ctx context.Context, call Call, content io.Reader) (Answer, error) {
 	answer, err := call.Do(ctx, u.hand, content)
 	if err == nil && answer.Entry != nil {
-		u.lease.Observe(*answer.Entry, nil)
+		u.lease.Observe(*answer.Entry)
 	}
 	return answer, err
 }
@@ -156,7 +156,8 @@ func (s *says) record(ctx context.Context, u *run, say *client.Say) (client.Entr
 	s.recorded, s.last = s.recorded+1, time.Now()
 	answer, err := u.call(ctx, Call{Speech: client.Speech{Say: say}}, nil)
 	if fault.Is(err, fault.OverBudget) {
-		u.lease.Observe(client.Entry{}, err)
+		u.update(func(s *state) { s.overBudget = true })
+		signal(u.changed)
 	}
 	if err == nil && answer.Entry.Row.Run == nil {
 		err = errors.New("the say was answered with no run")
