@@ -16,16 +16,21 @@ import (
 	"github.com/irin/irin/internal/fault"
 )
 
-// The kinds of flag.
 type (
-	String   = Option[string]
-	Strings  = Option[[]string] // a String that may be repeated
-	Switch   = Option[bool]
-	Number   = Option[int64]
+	// String is a flag that takes text.
+	String = Option[string]
+	// Strings is a String that may be repeated.
+	Strings = Option[[]string]
+	// Switch is a flag that takes no value.
+	Switch = Option[bool]
+	// Number is a flag that takes a decimal integer.
+	Number = Option[int64]
+	// Duration is a flag that takes a length of time, such as 30s, which is never negative.
 	Duration = Option[time.Duration]
 )
 
 // An Option is a flag that holds a T. A command lists it in its Flags, and reads it with [Option.Value].
+// To a command that does not list it, it is never set.
 //
 // It stands in for the library's own flags, which trim and split text, read 010 as eight and let an
 // empty variable override a default.

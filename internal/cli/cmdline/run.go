@@ -74,7 +74,8 @@ func (c *Call) reorder(argv []string) []string {
 	return slices.Concat(names(c.path), flags, []string{"--"}, args, argv)
 }
 
-// app returns the part of the tree that the line names, which is all that is worth building.
+// app returns the part of the tree that the line names: building the rest would slow every start.
+// The library's help is hidden, since it takes the argument "h" for a request for help.
 func (c *Call) app() *cli.App {
 	top := &cli.Command{Name: c.command().name(), HideHelp: true, Action: c.act, OnUsageError: c.badFlag}
 	for _, f := range c.flags() {

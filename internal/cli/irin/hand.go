@@ -35,7 +35,7 @@ own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, 
 	Sub: []*command{{
 		Use:     "say [TEXT...]",
 		Summary: "report progress and spending",
-		About:   "Spending more than the run has reserved stops it, and returns the directive to the operator.",
+		About:   "Spending more than the run has accepted stops it, and returns the directive to the operator.",
 		Example: `irin hand say "read 40 of 90 files" --spent 1200`,
 		Flags:   []flag{spentFlag, quietForFlag},
 		Run: standalone(func(s *session) error {
@@ -54,7 +54,7 @@ own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, 
 		}),
 	}, {
 		Use:     "accept +N",
-		Summary: "reserve N more of the directive's budget for this run",
+		Summary: "let this run spend N more of the directive's budget",
 		Example: "irin hand accept +500",
 		Hints:   hints{fault.NotActionable: "There is nothing to accept, unless the run is open and has a budget or an estimate."},
 		Run: standalone(func(s *session) error {

@@ -25,7 +25,7 @@ var (
 	claimTopicFlag = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "claim only directives of this `TOPIC`"}
 	waitFlag       = &cmdline.Duration{Name: "wait", Usage: "wait up to `D` for something to claim"}
 	workerFlag     = &cmdline.String{Name: "worker", Usage: "the worker's `NAME`, for the record; else $USER"}
-	estimateFlag   = &cmdline.Number{Name: "estimate", Positive: true, Usage: "reserve `N` of the directive's budget; else all that is left"}
+	estimateFlag   = &cmdline.Number{Name: "estimate", Positive: true, Usage: "let the run spend `N` of the budget; else all that is left"}
 	leaseFlag      = &cmdline.Duration{Name: "lease", Default: 5 * time.Minute, Usage: "the lease lasts for `D` from now, 1s to 5m"}
 	claimLimitFlag = &cmdline.Number{Name: "limit", Default: 1, Usage: "claim up to `N` directives, 1 to 200"}
 	exportFlag     = &cmdline.Switch{Name: "export", Usage: "print shell code that sets IRIN_ID and IRIN_HANDLE, or unsets them and fails"}
