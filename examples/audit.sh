@@ -4,7 +4,8 @@
 #   audit.sh chain.jsonl log.pub checkpoint.txt
 #
 # Get the key from the log's owner, and use a checkpoint that you kept yourself. The exit status is 6
-# if the chain does not verify. One that does shows what was ordered and turned in, not what was done.
+# if the chain does not verify. A chain that verifies shows what was ordered and delivered, but not
+# that the work was done.
 set -eu
 chain=${1:?give the chain} key=${2:?give the log key} checkpoint=${3:?give a checkpoint}
 

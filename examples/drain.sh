@@ -4,9 +4,9 @@
 #
 #   */5 * * * * /path/to/drain.sh
 #
-# Two of these may overlap: each directive is leased to one.
+# It is safe for two copies to run at once, because each directive is leased to only one of them.
 set -eu
-PATH=$PATH:$HOME/go/bin:$HOME/.local/bin:/usr/local/bin # cron's has none of these
+PATH=$PATH:$HOME/go/bin:$HOME/.local/bin:/usr/local/bin # cron's PATH has none of these
 
 while claim=$(irin claim --topic disk --export --quiet) || { ended=$?; false; }; do
   eval "$claim" # sets IRIN_ID and IRIN_HANDLE
@@ -15,8 +15,8 @@ while claim=$(irin claim --topic disk --export --quiet) || { ended=$?; false; };
   if report=$(df -Ph -- "$subject" 2>&1); then
     irin outbox ack --report "$report" >/dev/null
   else
-    # Without a delay this loop would claim it again at once, and use up its attempts.
+    # Without a delay, this loop would claim the directive again at once and use up its attempts.
     irin outbox nack --reason "$report" --delay 10m >&2
   fi
 done
-[ "$ended" -eq 4 ] || exit "$ended" # 4 is an empty outbox
+[ "$ended" -eq 4 ] || exit "$ended" # status 4 means that the outbox is empty

@@ -4,7 +4,7 @@
 #   API_KEY=... review.sh some-agent [ITS FLAGS]
 #
 # The agent must take its task on stdin and its key from API_KEY, and print as it works. It can read
-# the repository and change none of it. It has the network, so it can send anywhere what it reads.
+# the repository but cannot change it. It has the network, so it can send what it reads to any address.
 set -eu
 : "${1:?give the command of the agent}" "${API_KEY:?set it to the key of the agent}"
 
@@ -12,7 +12,7 @@ set -eu
 tree=$(git rev-parse --show-toplevel)
 history=$(git rev-parse --path-format=absolute --git-common-dir)
 
-# One attempt, since each is paid for. Its own topic keeps other workers from claiming it first.
+# Allow one attempt, since each costs money. A separate topic keeps other workers from claiming the job.
 row=$(irin submit --json --topic review --ceiling 10m --silence 2m --max-attempts 1 \
   --job "Review the last commit." --subject "$tree" \
   --return-expectation "Each fault, with its file and line.")
