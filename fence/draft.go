@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -194,7 +193,7 @@ func (d *draft) readScopeMember(dec *jsontext.Decoder) error {
 func (d *draft) skipUnexpected(dec *jsontext.Decoder, level, key string) error {
 	switch {
 	case d.unexpected != nil:
-	case asksToLast(key):
+	case asksToPersist(key):
 		d.unexpected = refuse(ForbiddenGrant,
 			"unexpected %s key %s asks for a lasting or recurring worker", level, quote(key))
 	default:
@@ -210,20 +209,9 @@ var lastingWords = []string{
 	"schedule", "scheduled",
 }
 
-// asksToLast only chooses between two codes: a key that it misses is refused all the same.
-func asksToLast(key string) bool {
-	var words strings.Builder
-	previous := ' '
-	for _, r := range key {
-		if !unicode.IsLetter(r) || unicode.IsUpper(r) && unicode.IsLower(previous) {
-			words.WriteByte(' ')
-		}
-		if unicode.IsLetter(r) {
-			words.WriteRune(unicode.ToLower(r))
-		}
-		previous = r
-	}
-	return slices.ContainsFunc(append(strings.Fields(words.String()), strings.ToLower(key)), func(word string) bool {
+// asksToPersist reports whether an unknown key asks for a lasting worker. It only picks the error code.
+func asksToPersist(key string) bool {
+	return slices.ContainsFunc(append(wordsOf(key), strings.ToLower(key)), func(word string) bool {
 		return slices.Contains(lastingWords, word)
 	})
 }

@@ -9,11 +9,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// A likeness is how much some text looks like a proposal, sound or not. It only tells a proposal
-// from the other data in a reply, and errs towards the first, where a mistake leads to a refusal.
+// A likeness is how much some text looks like a proposal, valid or not. It tells a proposal from the
+// other data in a reply. When in doubt it says proposal, because that mistake only causes a refusal.
 type likeness struct {
 	keys    keySet
-	certain bool // it has one of irin's schemas, or a key that is enough where it stands
+	certain bool // it has one of irin's schemas, or opens with a key that only proposals have
 	verdict bool // it says Act or Dismiss
 	keyed   bool // it has a key of any name
 }
@@ -45,8 +45,8 @@ func (l *likeness) proposal() bool {
 	return l.certain || l.keys&^commonKeys != 0 && bits.OnesCount16(uint16(l.keys)) > 1
 }
 
-// survey reads one JSON value, or as much as is valid, and looks at every depth and in every string.
-func survey(dec *jsontext.Decoder) (l likeness, err error) {
+// readLikeness reads one JSON value, or as much as is valid, and looks at every depth and in every string.
+func readLikeness(dec *jsontext.Decoder) (l likeness, err error) {
 	name := ""
 	for {
 		token, err := dec.ReadToken()

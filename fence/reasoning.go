@@ -18,8 +18,8 @@ type role int
 
 const (
 	opens  role = iota
-	closes      // and, if nothing is open, makes reasoning of all before it
-	ends        // closes only what is open, since it ends other things too
+	closes      // if nothing is open, all the text before it counts as reasoning
+	ends        // closes reasoning if some is open, and otherwise means nothing
 	final       // begins the answer, in a reply that is divided into channels
 )
 
@@ -52,8 +52,8 @@ const (
 	ollamaOpening = "Thinking..."
 )
 
-// A tag is one of reasoning if its name has one of these words, as <seed:think> and
-// <|begin_of_thought|> do. Prose has other uses for square brackets, so there only the first count.
+// A tag marks reasoning if its name has one of these words, as <seed:think> and <|begin_of_thought|> do.
+// In square brackets, which prose also uses, only bracketWords count.
 var (
 	bracketWords = []string{"think", "thinking", "thought", "thoughts", "reasoning"}
 	tagWords     = []string{"analysis", "cot", "deliberation", "draft", "monologue", "planning", "reason", "reflection", "scratch", "scratchpad"}
@@ -94,7 +94,7 @@ func tagAt(text []byte) (marker, bool) {
 	if end := bytes.IndexAny(name, space); end >= 0 {
 		name = name[:end]
 	}
-	m, ok := named(string(prefix)+string(name), tagWords)
+	m, ok := markerNamed(string(prefix)+string(name), tagWords)
 	m.size = 1 + len(prefix) + len(name)
 	if startsWithAny(text[m.size:], ">") {
 		m.size++
@@ -114,17 +114,17 @@ func bracketAt(text []byte) (marker, bool) {
 	for _, prefix := range []string{"begin ", "start ", "end "} {
 		name = strings.Replace(name, prefix, strings.TrimSpace(prefix)+"_", 1)
 	}
-	m, ok := named(name, nil)
+	m, ok := markerNamed(name, nil)
 	m.name, m.size = "["+m.name, end+1
 	return m, ok && !strings.Contains(name, " ")
 }
 
-// named returns the marker that has a name, which is made of words and may begin with a slash.
-func named(name string, moreWords []string) (marker, bool) {
+// markerNamed returns the marker that has a name, which is made of words and may begin with a slash.
+func markerNamed(name string, moreWords []string) (marker, bool) {
 	if strings.ContainsAny(name, `.@"{`) || strings.Contains(strings.TrimLeft(name, "/\\|｜ "), "/") {
 		return marker{}, false // a path, an address or JSON
 	}
-	words := wordsOf(name)
+	words := wordsOf(strings.ToLower(name) + " " + name) // both readings, so that no mix of cases hides a word
 	i := slices.IndexFunc(words, func(word string) bool {
 		return slices.Contains(bracketWords, word) || slices.Contains(moreWords, word)
 	})
@@ -148,8 +148,7 @@ func wordsOf(name string) []string {
 		spaced.WriteRune(r)
 		last = r
 	}
-	// Both readings count, so that no mix of cases hides a word.
-	return strings.FieldsFunc(strings.ToLower(name+" "+spaced.String()), func(r rune) bool { return !unicode.IsLetter(r) })
+	return strings.FieldsFunc(strings.ToLower(spaced.String()), func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
 // reasoning follows the markers of one reply.
@@ -163,7 +162,8 @@ type reasoning struct {
 
 func (r *reasoning) open() bool { return len(r.stack) > 0 }
 
-// follow takes in a marker, and reports whether all before it has turned out to be reasoning.
+// follow opens or closes a stretch of reasoning. It reports whether the marker shows that all the text
+// before it was reasoning, as a closing tag with no opening one does.
 func (r *reasoning) follow(m marker, at int) (allBefore bool) {
 	if m.role == ends && r.counts[m.name] == 0 {
 		return false

@@ -41,8 +41,9 @@ func checkReply(source string, data []byte) (err error) {
 	return Place{Source: source}.Wrap(err)
 }
 
-// A reply is a model's text, read once from start to end. JSON that is well formed is passed over
-// whole, so that nothing in its strings is taken for a tag or for another proposal.
+// A reply is a model's text, read once from start to end. At each offset [reply.step] finds a marker of
+// reasoning (reasoning.go), JSON that may look like a proposal (likeness.go), or prose (prose.go).
+// Well-formed JSON is skipped whole, so nothing in its strings is taken for a tag or another proposal.
 type reply struct {
 	source    string
 	text      []byte
@@ -121,7 +122,7 @@ func (r *reply) placeholder(m marker, at int) bool {
 // readJSON reads as far as the text is JSON. It never goes back, which keeps the scan linear.
 func (r *reply) readJSON(start int) (end int) {
 	r.dec.Reset(bytes.NewBuffer(r.text[start:]), lenient...)
-	like, err := survey(&r.dec)
+	like, err := readLikeness(&r.dec)
 	end = start + max(1, int(r.dec.InputOffset()))
 	if _, tag := markerAt(r.text, end-1); tag && err != nil && end-1 > start {
 		end-- // the bracket of [THINK] opens no array

@@ -29,14 +29,14 @@ func newStream(r io.Reader, limit int, tooLong error, options ...jsontext.Option
 
 // Read is for the decoder, which reads only while its value is incomplete.
 func (s *stream) Read(p []byte) (int, error) {
-	room := int64(s.limit) + 1 - (s.read - s.start)
-	if s.failure == nil && room <= 0 {
+	remaining := int64(s.limit) + 1 - (s.read - s.start)
+	if s.failure == nil && remaining <= 0 {
 		s.failure = s.tooLong
 	}
 	if s.failure != nil {
 		return 0, s.failure
 	}
-	n, err := s.r.Read(p[:min(int64(len(p)), room)])
+	n, err := s.r.Read(p[:min(int64(len(p)), remaining)])
 	s.read += int64(n)
 	if err != nil && err != io.EOF { // An error that wraps it is a failure, not the end.
 		s.failure = err

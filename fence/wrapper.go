@@ -54,7 +54,7 @@ func jqPath(pointer jsontext.Pointer) string {
 	const digits, letters = "0123456789", "_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 	var path strings.Builder
 	for step := range jsontext.Pointer(strings.TrimSuffix(string(pointer), "/schema")).Tokens() {
-		switch _, reasoning := named(step, tagWords); {
+		switch _, reasoning := markerNamed(step, tagWords); {
 		case reasoning || step == "" || path.Len()+len(step) > 80 || strings.Trim(step, letters+digits) != "":
 			return ""
 		case strings.Trim(step, digits) == "":

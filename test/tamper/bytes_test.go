@@ -60,6 +60,7 @@ func movedLines(lines [][]byte) (all []damage) {
 }
 
 func TestEveryChangedByteAndMovedLineIsNamed(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	s := smallChain(t)
 	all := slices.Concat(changedBytes(s.bytes(), 1), movedLines(s.lines()))

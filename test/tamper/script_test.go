@@ -55,6 +55,7 @@ func TestScriptAgreesOnASoundChain(t *testing.T) {
 }
 
 func TestScriptRefuses(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	sealed := func(breach func(*scene) body) func(*scene) []byte {
 		return func(s *scene) []byte { return s.then(breach(s)).bytes() }
@@ -94,6 +95,7 @@ func TestScriptRefuses(t *testing.T) {
 }
 
 func TestScriptRefusesChangedBytes(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	s := smallChain(t)
 	for _, d := range changedBytes(s.bytes(), 401) {
