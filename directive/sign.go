@@ -24,7 +24,7 @@ type Signed struct {
 	Signature Signature      `json:"signature"`
 }
 
-// A Signature is a signer's word on an envelope.
+// A Signature is a signer's signature on an envelope.
 type Signature struct {
 	Alg   string `json:"alg"`
 	KeyID string `json:"kid"`

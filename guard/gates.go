@@ -51,3 +51,13 @@ func (g Gates) Closed() (Gate, bool) {
 	}
 	return Gate{}, false
 }
+
+// Enabled reports whether the value of a switch such as WATCH_WORKER_ENABLED turns it on. Only "1"
+// and "true" do, spelled just so.
+func Enabled(value string) bool { return value == "1" || value == "true" }
+
+// TenantAllowed reports whether a store may serve a tenant: any tenant while no canary is set, and
+// then only the canary.
+func TenantAllowed(canary, tenant string) bool {
+	return tenant != "" && (canary == "" || canary == tenant)
+}

@@ -79,3 +79,10 @@ func TestReplayNamesTheLineThatBreaksARule(t *testing.T) {
 	_, err = rules.Decode(&chain.Record{Kind: "grant"})
 	require.ErrorContains(t, err, "unknown to this version")
 }
+
+func TestPrepareAndCheckRefuseTheSameBodies(t *testing.T) {
+	_, err := rules.Prepare(&record.Init{Tenant: "a b"})
+	require.ErrorContains(t, err, "the tenant is")
+	_, err = rules.Check(&chain.Record{Kind: "init", Body: []byte(`{"tenant":"a b"}`)})
+	require.ErrorContains(t, err, "the tenant is")
+}

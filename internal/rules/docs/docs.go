@@ -18,7 +18,7 @@ import (
 
 func init() {
 	kind.Define(checkDoc, applyDoc)
-	kind.Define(checkProgress, applyProgress)
+	kind.Define(checkProgress, hands.AsNote(applyProgress))
 }
 
 const (
@@ -93,9 +93,7 @@ func applyDoc(t table.Tables, step record.Step, d *record.Doc) error {
 func checkProgress(p *record.Progress) error { return checkSize(p.File) }
 
 // applyProgress adds a hand's version, for the tenant of its directive.
-func applyProgress(t table.Tables, step record.Step, p *record.Progress) error {
-	return hands.Note(t, step, p.Ref, func(it *outbox.Item) error {
-		add(t, step, it.Tenant, Progress, Version{File: p.File, By: it.ID})
-		return nil
-	})
+func applyProgress(t table.Tables, step record.Step, p *record.Progress, it *outbox.Item) error {
+	add(t, step, it.Tenant, Progress, Version{File: p.File, By: it.ID})
+	return nil
 }

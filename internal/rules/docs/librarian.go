@@ -12,7 +12,7 @@ import (
 )
 
 func init() {
-	kind.Define(CheckRemember, applyRemember)
+	kind.Define(CheckRemember, hands.AsNote(applyRemember))
 	kind.Define(nil, applyRuling)
 }
 
@@ -87,15 +87,13 @@ func CheckRemember(r *record.Remember) error {
 }
 
 // applyRemember files a request under the tenant of the hand's directive.
-func applyRemember(t table.Tables, step record.Step, r *record.Remember) error {
-	return hands.Note(t, step, r.Ref, func(it *outbox.Item) error {
-		request := Request{
-			Request: step.Seq, AtMS: step.At, Tenant: it.Tenant, Directive: it.ID,
-			Shelf: r.Shelf, SHA256: r.SHA256, Status: record.StatusPending,
-		}
-		request.save(t)
-		return nil
-	})
+func applyRemember(t table.Tables, step record.Step, r *record.Remember, it *outbox.Item) error {
+	request := Request{
+		Request: step.Seq, AtMS: step.At, Tenant: it.Tenant, Directive: it.ID,
+		Shelf: r.Shelf, SHA256: r.SHA256, Status: record.StatusPending,
+	}
+	request.save(t)
+	return nil
 }
 
 // applyRuling approves a pending request, or rejects one that is pending or approved.

@@ -17,13 +17,13 @@ import (
 )
 
 func init() {
-	kind.Define(CheckSay, applySay)
-	kind.Define(checkAccept, applyAccept)
-	kind.Define(checkAttach, applyAttach)
-	kind.Define(checkMessage[record.Notify], applyMessage[record.Notify])
-	kind.Define(checkMessage[record.Review], applyMessage[record.Review])
-	kind.Define(checkMessage[record.Escalate], applyMessage[record.Escalate])
-	kind.Define(checkOutput, applyOutput)
+	kind.Define(CheckSay, duringRun(applySay))
+	kind.Define(checkAccept, duringRun(applyAccept))
+	kind.Define(checkAttach, duringRun(applyAttach))
+	kind.Define(checkMessage[record.Notify], AsNote(applyMessage[record.Notify]))
+	kind.Define(checkMessage[record.Review], AsNote(applyMessage[record.Review]))
+	kind.Define(checkMessage[record.Escalate], AsNote(applyMessage[record.Escalate]))
+	kind.Define(checkOutput, outbox.OnItem(applyOutput))
 }
 
 // How many records one run may add, so that no hand floods the chain.
@@ -32,13 +32,13 @@ const (
 	maxNotes = 100  // messages, versions of progress and requests to the Librarian
 )
 
-// duringRun runs a rule on a directive whose lease is live.
-func duringRun(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
-	return outbox.Change(t, step, ref, func(it *outbox.Item) error {
+// duringRun is [outbox.OnItem] for a record that needs a live lease.
+func duringRun[B record.Referrer](rule outbox.ItemRule[B]) kind.Apply[B] {
+	return outbox.OnItem(func(t table.Tables, step record.Step, body B, it *outbox.Item) error {
 		if err := it.Held(t, step.At); err != nil {
 			return err
 		}
-		return rule(it)
+		return rule(t, step, body, it)
 	})
 }
 
@@ -65,14 +65,14 @@ func countAttach(it *outbox.Item) error {
 	return count(&it.Run.Attaches, record.MaxArtifacts, "artifacts")
 }
 
-// Note applies a record that a live run leaves for the operator: it counts the record against the run's
-// limit, then calls rule.
-func Note(t table.Tables, step record.Step, ref record.Ref, rule func(*outbox.Item) error) error {
-	return duringRun(t, step, ref, func(it *outbox.Item) error {
+// AsNote is duringRun for a record that a run leaves for the operator. It counts against the run's
+// limit.
+func AsNote[B record.Referrer](rule outbox.ItemRule[B]) kind.Apply[B] {
+	return duringRun(func(t table.Tables, step record.Step, body B, it *outbox.Item) error {
 		if err := countNote(&it.Run); err != nil {
 			return err
 		}
-		return rule(it)
+		return rule(t, step, body, it)
 	})
 }
 
@@ -89,14 +89,12 @@ func CheckSay(s *record.Say) error {
 
 // applySay notes progress. The total spent never goes down. A total over what the run accepted is
 // refused, and the caller must write a stop record instead.
-func applySay(t table.Tables, step record.Step, s *record.Say) error {
-	return duringRun(t, step, s.Ref, func(it *outbox.Item) error {
-		if it.Run.Overspends(s.Spent) {
-			return fault.Errorf(fault.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
-		}
-		it.Run.Spent = max(it.Run.Spent, s.Spent)
-		return count(&it.Run.Says, maxSays, "says and accepts")
-	})
+func applySay(_ table.Tables, _ record.Step, s *record.Say, it *outbox.Item) error {
+	if it.Run.Overspends(s.Spent) {
+		return fault.Errorf(fault.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
+	}
+	it.Run.Spent = max(it.Run.Spent, s.Spent)
+	return count(&it.Run.Says, maxSays, "says and accepts")
 }
 
 func checkAccept(a *record.Accept) error {
@@ -107,30 +105,26 @@ func checkAccept(a *record.Accept) error {
 }
 
 // applyAccept raises what a run may spend, up to its directive's budget.
-func applyAccept(t table.Tables, step record.Step, a *record.Accept) error {
-	return duringRun(t, step, a.Ref, func(it *outbox.Item) error {
-		if it.Run.Accepted == 0 {
-			return fault.Errorf(fault.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit",
-				it.ID)
-		}
-		if left := cmp.Or(it.Budget, canon.MaxInt) - it.SpentBefore - it.Run.Accepted; a.Amount > left {
-			return fault.Errorf(fault.OverBudget, "accepting %d more is past the budget, of which %d is left to accept",
-				a.Amount, left)
-		}
-		it.Run.Accepted += a.Amount
-		return count(&it.Run.Says, maxSays, "says and accepts")
-	})
+func applyAccept(_ table.Tables, _ record.Step, a *record.Accept, it *outbox.Item) error {
+	if it.Run.Accepted == 0 {
+		return fault.Errorf(fault.NotActionable, "directive %s has no budget and its run no estimate, so spending has no limit",
+			it.ID)
+	}
+	if left := cmp.Or(it.Budget, canon.MaxInt) - it.SpentBefore - it.Run.Accepted; a.Amount > left {
+		return fault.Errorf(fault.OverBudget, "accepting %d more is past the budget, of which %d is left to accept",
+			a.Amount, left)
+	}
+	it.Run.Accepted += a.Amount
+	return count(&it.Run.Says, maxSays, "says and accepts")
 }
 
 func checkAttach(a *record.Attach) error { return outbox.CheckArtifact(a.Artifact) }
 
 // applyAttach declares an artifact. One of the same name is replaced.
-func applyAttach(t table.Tables, step record.Step, a *record.Attach) error {
-	return duringRun(t, step, a.Ref, func(it *outbox.Item) error {
-		replaced := func(old record.Artifact) bool { return old.Name == a.Artifact.Name }
-		it.Run.Artifacts = append(slices.DeleteFunc(it.Run.Artifacts, replaced), a.Artifact)
-		return countAttach(it)
-	})
+func applyAttach(_ table.Tables, _ record.Step, a *record.Attach, it *outbox.Item) error {
+	replaced := func(old record.Artifact) bool { return old.Name == a.Artifact.Name }
+	it.Run.Artifacts = append(slices.DeleteFunc(it.Run.Artifacts, replaced), a.Artifact)
+	return countAttach(it)
 }
 
 // A message is a record that needs the verb for which its kind is named.
@@ -144,8 +138,8 @@ func checkMessage[M message](m *M) error {
 }
 
 // applyMessage lets a message through if the directive grants its verb.
-func applyMessage[M message](t table.Tables, step record.Step, m *M) error {
-	return Note(t, step, record.Message(*m).Ref, func(it *outbox.Item) error { return it.RequireVerb(fence.Action((*m).Kind())) })
+func applyMessage[M message](_ table.Tables, _ record.Step, m *M, it *outbox.Item) error {
+	return it.RequireVerb(fence.Action((*m).Kind()))
 }
 
 func checkOutput(o *record.Output) error {
@@ -162,17 +156,15 @@ func checkOutput(o *record.Output) error {
 }
 
 // applyOutput notes a pool hand's output, once for each run.
-func applyOutput(t table.Tables, step record.Step, o *record.Output) error {
-	return outbox.Change(t, step, o.Ref, func(it *outbox.Item) error {
-		return it.Amend(t, o.Attempt, func(run *outbox.Run) error {
-			if run.Hand == record.Free || run.OutputSeq != 0 {
-				return fault.Errorf(fault.NotActionable, "attempt %d is a free hand's, or has its output already", o.Attempt)
-			}
-			run.OutputSeq = step.Seq
-			if o.Work != nil && it.Status != record.StatusAcked && run.Attempt == it.Run.Attempt {
-				it.AccountSeq = step.Seq
-			}
-			return nil
-		})
+func applyOutput(t table.Tables, step record.Step, o *record.Output, it *outbox.Item) error {
+	return it.Amend(t, o.Attempt, func(run *outbox.Run) error {
+		if run.Hand == record.Free || run.OutputSeq != 0 {
+			return fault.Errorf(fault.NotActionable, "attempt %d is a free hand's, or has its output already", o.Attempt)
+		}
+		run.OutputSeq = step.Seq
+		if o.Work != nil && it.Status != record.StatusAcked && run.Attempt == it.Run.Attempt {
+			it.AccountSeq = step.Seq
+		}
+		return nil
 	})
 }

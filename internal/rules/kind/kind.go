@@ -18,9 +18,12 @@ type Rule interface {
 	New() record.Body
 	// Check refuses a body that is wrong whatever the state is.
 	Check(record.Body) error
-	// Apply changes the tables by a body that passed Check, or says why their state forbids it.
+	// Apply runs the kind's own [Apply] on a body that passed Check, and then the side effects.
 	Apply(table.Tables, record.Step, record.Body) error
 }
+
+// An Apply changes the tables by one record, or says why their state forbids it.
+type Apply[B any] = func(table.Tables, record.Step, B) error
 
 // pointer is satisfied by *B when B is a record's body.
 type pointer[B any] interface {
@@ -30,20 +33,20 @@ type pointer[B any] interface {
 
 type rule[B any, P pointer[B]] struct {
 	check   func(P) error
-	apply   func(table.Tables, record.Step, P) error
+	apply   Apply[P]
 	effects []effect[P]
 }
 
 type effect[P any] struct {
 	feature string
-	run     func(table.Tables, record.Step, P) error
+	run     Apply[P]
 }
 
 var rules = make(map[string]Rule, 64)
 
 // Define registers the rule for the kind whose body is B. Either function may be nil. It panics if
 // the kind has a rule already.
-func Define[B any, P pointer[B]](check func(P) error, apply func(table.Tables, record.Step, P) error) {
+func Define[B any, P pointer[B]](check func(P) error, apply Apply[P]) {
 	name := P(new(B)).Kind()
 	if rules[name] != nil {
 		panic("the record kind " + name + " is defined twice")
@@ -54,7 +57,7 @@ func Define[B any, P pointer[B]](check func(P) error, apply func(table.Tables, r
 // After adds a feature's side effect to a kind that another package defines. The feature must import
 // that package, so that it is initialised first; After panics otherwise. Side effects run after the
 // kind's own apply, in the alphabetical order of the features, and each feature has at most one.
-func After[B any, P pointer[B]](feature string, run func(table.Tables, record.Step, P) error) {
+func After[B any, P pointer[B]](feature string, run Apply[P]) {
 	name := P(new(B)).Kind()
 	r, ok := rules[name].(*rule[B, P])
 	if !ok {

@@ -16,8 +16,8 @@ import (
 )
 
 func init() {
-	kind.Define(CheckAck, applyAck)
-	kind.Define(checkJudged, applyJudged)
+	kind.Define(CheckAck, OnItem(applyAck))
+	kind.Define(checkJudged, OnItem(applyJudged))
 }
 
 // CheckAck is the stateless rule of a delivery.
@@ -33,19 +33,17 @@ func CheckAck(a *record.Ack) error {
 }
 
 // applyAck closes a live run as delivered.
-func applyAck(t table.Tables, step record.Step, a *record.Ack) error {
-	return Change(t, step, a.Ref, func(it *Item) error {
-		if err := cmp.Or(it.Held(t, step.At), it.MayDeliver(t, &a.Account, a.Statement)); err != nil {
-			return err
-		}
-		if err := passedGate(t, step, a.Gate); err != nil {
-			return err
-		}
-		it.closeRun(step, record.Delivered, "")
-		it.Status, it.AckedAt, it.AccountSeq = record.StatusAcked, step.At, step.Seq
-		it.Run.Signed, it.Run.Artifacts = a.Statement != nil, a.Account.Artifacts
-		return nil
-	})
+func applyAck(t table.Tables, step record.Step, a *record.Ack, it *Item) error {
+	if err := cmp.Or(it.Held(t, step.At), it.MayDeliver(t, &a.Account, a.Statement)); err != nil {
+		return err
+	}
+	if err := passedGate(t, step, a.Gate); err != nil {
+		return err
+	}
+	it.closeRun(step, record.Delivered, "")
+	it.Status, it.AckedAt, it.AccountSeq = record.StatusAcked, step.At, step.Seq
+	it.Run.Signed, it.Run.Artifacts = a.Statement != nil, a.Account.Artifacts
+	return nil
 }
 
 // MayDeliver refuses an account that the item's verbs or its run's declarations rule out, and a
@@ -99,15 +97,13 @@ func checkJudged(j *record.Judged) error {
 }
 
 // applyJudged notes such a verdict with its run.
-func applyJudged(t table.Tables, step record.Step, j *record.Judged) error {
-	return Change(t, step, j.Ref, func(it *Item) error {
-		if _, err := it.recordedStatus(t, step); err != nil {
-			return err
-		}
-		return it.Amend(t, j.Attempt, func(run *Run) error {
-			run.VerdictSeq = step.Seq
-			return nil
-		})
+func applyJudged(t table.Tables, step record.Step, j *record.Judged, it *Item) error {
+	if _, err := it.recordedStatus(t, step); err != nil {
+		return err
+	}
+	return it.Amend(t, j.Attempt, func(run *Run) error {
+		run.VerdictSeq = step.Seq
+		return nil
 	})
 }
 

@@ -1,4 +1,4 @@
-// Package outbox holds the rules for directives and their runs. Start with [Item] and [Change]. Then
+// Package outbox holds the rules for directives and their runs. Start with [Item] and [OnItem]. Then
 // follow a directive: it is staged (stage.go), claimed (lease.go), and delivered (ack.go) or stopped
 // (stop.go). The views (views.go) serve the queries in query.go and next.go.
 //
@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
@@ -172,30 +173,36 @@ func (it *Item) requeue(t table.Tables, toOperator bool) {
 	}
 }
 
-// Change applies a record about an existing directive. It checks the record's reference, lets rule
-// change the item, and then updates its queue, its lane and the views.
-func Change(t table.Tables, step record.Step, ref record.Ref, rule func(*Item) error) error {
-	seq := Find(t, ref.ID)
-	if seq == 0 {
-		return fault.Errorf(fault.NotFound, "there is no directive %s", ref.ID)
+// An ItemRule applies a record to the directive that it is about.
+type ItemRule[B any] = func(table.Tables, record.Step, B, *Item) error
+
+// OnItem makes a kind's apply from an [ItemRule]. It checks the record's reference, lets rule change
+// the item, and then updates its queue, its lane and the views.
+func OnItem[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
+	return func(t table.Tables, step record.Step, body B) error {
+		ref := body.Subject()
+		seq := Find(t, ref.ID)
+		if seq == 0 {
+			return fault.Errorf(fault.NotFound, "there is no directive %s", ref.ID)
+		}
+		it := stored(t, seq)
+		if ref.After != it.Last {
+			return fault.Errorf(fault.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
+				ref.After, it.ID, it.Last)
+		}
+		before, wasOpen, claim := it.at(t, step.At).Status, it.Status == record.StatusClaimed, it.Run.ClaimSeq
+		it.Last = step.Seq
+		if err := rule(t, step, body, it); err != nil {
+			return err
+		}
+		if wasOpen && it.Status != record.StatusClaimed {
+			lineindex.Forget(t, claim)
+		}
+		save(t, it, step.At)
+		addToHistory(t, seq, step.Seq)
+		afterChange(t, it, before, step.At)
+		return nil
 	}
-	it := stored(t, seq)
-	if ref.After != it.Last {
-		return fault.Errorf(fault.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
-			ref.After, it.ID, it.Last)
-	}
-	before, wasOpen, claim := it.at(t, step.At).Status, it.Status == record.StatusClaimed, it.Run.ClaimSeq
-	it.Last = step.Seq
-	if err := rule(it); err != nil {
-		return err
-	}
-	if wasOpen && it.Status != record.StatusClaimed {
-		lineindex.Forget(t, claim)
-	}
-	save(t, it, step.At)
-	addToHistory(t, seq, step.Seq)
-	afterChange(t, it, before, step.At)
-	return nil
 }
 
 // Held refuses unless the item has a run whose lease is live.

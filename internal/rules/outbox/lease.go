@@ -14,9 +14,9 @@ import (
 )
 
 func init() {
-	kind.Define(CheckClaim, applyClaim)
-	kind.Define(nil, applyHeartbeat)
-	kind.Define(nil, applyLapse)
+	kind.Define(CheckClaim, OnItem(applyClaim))
+	kind.Define(nil, OnItem(applyHeartbeat))
+	kind.Define(nil, OnItem(applyLapse))
 }
 
 // CheckClaim is the stateless rule of a claim.
@@ -31,38 +31,36 @@ func CheckClaim(c *record.Claim) error {
 }
 
 // applyClaim opens a run.
-func applyClaim(t table.Tables, step record.Step, c *record.Claim) error {
-	return Change(t, step, c.Ref, func(it *Item) error {
-		if err := it.claimable(t, step, c.Hand); err != nil {
+func applyClaim(t table.Tables, step record.Step, c *record.Claim, it *Item) error {
+	if err := it.claimable(t, step, c.Hand); err != nil {
+		return err
+	}
+	lease, err := it.grant(step.At, c.LeaseUntilMS, it.Used(step.At))
+	switch {
+	case err != nil:
+		return err
+	case c.Attempt != it.Run.Attempt+1:
+		return fault.Errorf(fault.Conflict, "attempt %d cannot follow attempt %d", c.Attempt, it.Run.Attempt)
+	case it.Budget > 0 && (c.Accepted == 0 || c.Accepted > it.Budget-it.Spent()):
+		return fault.Errorf(fault.OverBudget, "the claim accepts %d, but %d of the budget is left",
+			c.Accepted, it.Budget-it.Spent())
+	}
+	// A receipt shows neither the settings nor the other directives that a lane's count needs.
+	if c.Hand != record.Free && !step.Excerpt {
+		if err := takeSlot(t, it, step.At); err != nil {
 			return err
 		}
-		lease, err := it.grant(step.At, c.LeaseUntilMS, it.Used(step.At))
-		switch {
-		case err != nil:
-			return err
-		case c.Attempt != it.Run.Attempt+1:
-			return fault.Errorf(fault.Conflict, "attempt %d cannot follow attempt %d", c.Attempt, it.Run.Attempt)
-		case it.Budget > 0 && (c.Accepted == 0 || c.Accepted > it.Budget-it.Spent()):
-			return fault.Errorf(fault.OverBudget, "the claim accepts %d, but %d of the budget is left",
-				c.Accepted, it.Budget-it.Spent())
-		}
-		// A receipt shows neither the settings nor the other directives that a lane's count needs.
-		if c.Hand != record.Free && !step.Excerpt {
-			if err := takeSlot(t, it, step.At); err != nil {
-				return err
-			}
-		}
-		if it.Run.Attempt > 0 {
-			it.savePast(t, &it.Run)
-		}
-		it.Status, it.SpentBefore, it.NotBefore = record.StatusClaimed, it.Spent(), 0
-		it.Run = Run{
-			Attempt: c.Attempt, ClaimSeq: step.Seq, Handle: c.Handle, Worker: c.Worker, Hand: c.Hand,
-			OpenedAt: step.At, Lease: lease, UsedBefore: lease.Used, Accepted: c.Accepted,
-		}
-		listRun(t, it, true)
-		return nil
-	})
+	}
+	if it.Run.Attempt > 0 {
+		it.savePast(t, &it.Run)
+	}
+	it.Status, it.SpentBefore, it.NotBefore = record.StatusClaimed, it.Spent(), 0
+	it.Run = Run{
+		Attempt: c.Attempt, ClaimSeq: step.Seq, Handle: c.Handle, Worker: c.Worker, Hand: c.Hand,
+		OpenedAt: step.At, Lease: lease, UsedBefore: lease.Used, Accepted: c.Accepted,
+	}
+	listRun(t, it, true)
+	return nil
 }
 
 func (it *Item) claimable(t table.Tables, step record.Step, hand record.Hand) error {
@@ -99,22 +97,20 @@ func (it *Item) grant(now, until, used int64) (guard.Lease, error) {
 }
 
 // applyHeartbeat renews a live lease.
-func applyHeartbeat(t table.Tables, step record.Step, h *record.Heartbeat) error {
-	return Change(t, step, h.Ref, func(it *Item) (err error) {
-		it.Last = h.After
-		// A receipt holds only a run's last heartbeat, so the time used cannot be recomputed from it.
-		if !step.Excerpt || it.Status != record.StatusClaimed || h.UsedMS < it.Run.Lease.Used {
-			if err := it.Held(t, step.At); err != nil {
-				return err
-			}
-			if used := it.Used(step.At); h.UsedMS != used {
-				return fault.Errorf(fault.Conflict, "the heartbeat says that %d ms are used, but %d are", h.UsedMS, used)
-			}
+func applyHeartbeat(t table.Tables, step record.Step, h *record.Heartbeat, it *Item) (err error) {
+	it.Last = h.After
+	// A receipt holds only a run's last heartbeat, so the time used cannot be recomputed from it.
+	if !step.Excerpt || it.Status != record.StatusClaimed || h.UsedMS < it.Run.Lease.Used {
+		if err := it.Held(t, step.At); err != nil {
+			return err
 		}
-		it.Run.Heartbeats++
-		it.Run.Lease, err = it.grant(step.At, h.LeaseUntilMS, h.UsedMS)
-		return err
-	})
+		if used := it.Used(step.At); h.UsedMS != used {
+			return fault.Errorf(fault.Conflict, "the heartbeat says that %d ms are used, but %d are", h.UsedMS, used)
+		}
+	}
+	it.Run.Heartbeats++
+	it.Run.Lease, err = it.grant(step.At, h.LeaseUntilMS, h.UsedMS)
+	return err
 }
 
 // Lapse returns the record that notes the end of a run whose lease has lapsed.
@@ -123,16 +119,14 @@ func (it *Item) Lapse() *record.Lapse {
 }
 
 // applyLapse makes a lapse final, so that no step of the clock revives the lease.
-func applyLapse(t table.Tables, step record.Step, l *record.Lapse) error {
-	return Change(t, step, l.Ref, func(it *Item) error {
-		if it.Status != record.StatusClaimed || it.Run.Lease.Live(step.At) {
-			return fault.Errorf(fault.NotActionable, "directive %s has no lease that has lapsed", it.ID)
-		}
-		it.lapse(t, step.At)
-		it.Run.EndSeq = step.Seq
-		if l.Cause != it.Run.Cause || l.ClosedAtMS != it.Run.ClosedAt {
-			return fault.Errorf(fault.Conflict, "the run ended at %d for %s, not as the record says", it.Run.ClosedAt, it.Run.Cause)
-		}
-		return nil
-	})
+func applyLapse(t table.Tables, step record.Step, l *record.Lapse, it *Item) error {
+	if it.Status != record.StatusClaimed || it.Run.Lease.Live(step.At) {
+		return fault.Errorf(fault.NotActionable, "directive %s has no lease that has lapsed", it.ID)
+	}
+	it.lapse(t, step.At)
+	it.Run.EndSeq = step.Seq
+	if l.Cause != it.Run.Cause || l.ClosedAtMS != it.Run.ClosedAt {
+		return fault.Errorf(fault.Conflict, "the run ended at %d for %s, not as the record says", it.Run.ClosedAt, it.Run.Cause)
+	}
+	return nil
 }

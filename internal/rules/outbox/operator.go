@@ -14,27 +14,26 @@ import (
 )
 
 func init() {
-	kind.Define(checkOperatorAck, applyOperatorAck)
-	kind.Define(checkCancel, applyCancel)
-	kind.Define(checkExtend, applyExtend)
+	kind.Define(checkOperatorAck, OnItem(applyOperatorAck))
+	kind.Define(checkCancel, OnItem(applyCancel))
+	kind.Define(checkExtend, OnItem(applyExtend))
+	kind.After("outbox", afterRevoke)
 }
 
 func checkOperatorAck(a *record.OperatorAck) error { return CheckAccount(&a.Account) }
 
 // applyOperatorAck closes a directive that is staged, claimed or returned.
-func applyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck) error {
-	return Change(t, step, a.Ref, func(it *Item) error {
-		switch status, err := it.recordedStatus(t, step); {
-		case err != nil:
-			return err
-		case status == record.StatusClaimed:
-			it.closeRun(step, record.OperatorAcked, "")
-		case status != record.StatusStaged && status != record.StatusReturned:
-			return it.notActionable(status)
-		}
-		it.Status, it.AckedAt, it.AccountSeq, it.ByOperator = record.StatusAcked, step.At, step.Seq, true
-		return nil
-	})
+func applyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck, it *Item) error {
+	switch status, err := it.recordedStatus(t, step); {
+	case err != nil:
+		return err
+	case status == record.StatusClaimed:
+		it.closeRun(step, record.OperatorAcked, "")
+	case status != record.StatusStaged && status != record.StatusReturned:
+		return it.notActionable(status)
+	}
+	it.Status, it.AckedAt, it.AccountSeq, it.ByOperator = record.StatusAcked, step.At, step.Seq, true
+	return nil
 }
 
 func checkCancel(c *record.Cancel) error {
@@ -42,22 +41,20 @@ func checkCancel(c *record.Cancel) error {
 }
 
 // applyCancel withdraws a directive that is not final.
-func applyCancel(t table.Tables, step record.Step, c *record.Cancel) error {
-	return Change(t, step, c.Ref, func(it *Item) error {
-		switch status, err := it.recordedStatus(t, step); {
-		case err != nil:
-			return err
-		case status.Final():
-			return it.notActionable(status)
-		case status == record.StatusClaimed:
-			it.closeRun(step, record.Cancelled, c.Reason)
-		}
-		it.Status = record.StatusCancelled
-		if c.Reason != "" {
-			it.LastError = c.Reason
-		}
-		return nil
-	})
+func applyCancel(t table.Tables, step record.Step, c *record.Cancel, it *Item) error {
+	switch status, err := it.recordedStatus(t, step); {
+	case err != nil:
+		return err
+	case status.Final():
+		return it.notActionable(status)
+	case status == record.StatusClaimed:
+		it.closeRun(step, record.Cancelled, c.Reason)
+	}
+	it.Status = record.StatusCancelled
+	if c.Reason != "" {
+		it.LastError = c.Reason
+	}
+	return nil
 }
 
 func checkExtend(e *record.Extend) error {
@@ -69,31 +66,29 @@ func checkExtend(e *record.Extend) error {
 }
 
 // applyExtend adds to a directive's limits, and puts one that is returned or expired back.
-func applyExtend(t table.Tables, step record.Step, e *record.Extend) error {
-	return Change(t, step, e.Ref, func(it *Item) error {
-		switch status, err := it.recordedStatus(t, step); {
-		case err != nil:
-			return err
-		case status.Final():
-			return it.notActionable(status)
-		case keys.Revoked(t, it.Signer):
-			return fault.Errorf(fault.NotActionable, "the signer of directive %s is revoked", it.ID)
-		}
-		if err := it.extend(e.Extension, step); err != nil || it.Status == record.StatusClaimed {
-			return err
-		}
-		lacking := it.exhausted()
-		if lacking == "" && (step.At >= it.ExpiresAt || step.New && it.everExpired(t)) {
-			lacking = "ttl"
-		}
-		if lacking != "" {
-			return fault.Errorf(fault.NotActionable, "directive %s would still have no %s left", it.ID, lacking)
-		}
-		if it.Status == record.StatusReturned {
-			it.Status, it.NotBefore = record.StatusStaged, 0
-		}
-		return nil
-	})
+func applyExtend(t table.Tables, step record.Step, e *record.Extend, it *Item) error {
+	switch status, err := it.recordedStatus(t, step); {
+	case err != nil:
+		return err
+	case status.Final():
+		return it.notActionable(status)
+	case keys.Revoked(t, it.Signer):
+		return fault.Errorf(fault.NotActionable, "the signer of directive %s is revoked", it.ID)
+	}
+	if err := it.extend(e.Extension, step); err != nil || it.Status == record.StatusClaimed {
+		return err
+	}
+	lacking := it.exhausted()
+	if lacking == "" && (step.At >= it.ExpiresAt || step.New && it.everExpired(t)) {
+		lacking = "ttl"
+	}
+	if lacking != "" {
+		return fault.Errorf(fault.NotActionable, "directive %s would still have no %s left", it.ID, lacking)
+	}
+	if it.Status == record.StatusReturned {
+		it.Status, it.NotBefore = record.StatusStaged, 0
+	}
+	return nil
 }
 
 func (it *Item) extend(e record.Extension, step record.Step) error {
@@ -119,4 +114,48 @@ func (it *Item) extend(e record.Extension, step record.Step) error {
 		return fault.Errorf(fault.OutOfRange, "that takes the budget or the expiry past 2^53-1")
 	}
 	return nil
+}
+
+// The views by which a revoked signer's directives are cancelled, however many there are.
+const (
+	bySigner      table.Name = "vs" // signer, seq, while it is staged or expired
+	revokedCounts table.Name = "vn" // signer → how many those were when it was revoked
+	toCancel      table.Name = "vu" // a revoked signer, until all of those are cancelled
+)
+
+// afterRevoke notes what a revocation leaves to be cancelled.
+func afterRevoke(t table.Tables, _ record.Step, r *record.Revoke) error {
+	var count int64
+	for range t.Scan(bySigner.Key().Text(r.KeyID), nil) {
+		count++
+	}
+	if count > 0 {
+		table.SaveInt(t, revokedCounts.Key().Text(r.KeyID), count)
+		t.Put(toCancel.Key().Text(r.KeyID), nil)
+	}
+	return nil
+}
+
+// WaitingAtRevocation returns how many directives were staged or expired when their signer was revoked.
+func WaitingAtRevocation(t table.Tables, signer string) int64 {
+	return table.LoadInt(t, revokedCounts.Key().Text(signer))
+}
+
+// Cancellations returns up to limit records that cancel what revoked signers have left. Expired
+// directives get one too, since a step of the clock would stage them again.
+func Cancellations(t table.Tables, now int64, limit int) (cancels []record.Body) {
+	for _, mark := range table.First(t, toCancel.Key(), nil, limit) {
+		left := table.First(t, bySigner.Key().Bytes(mark[len(toCancel):]), nil, limit-len(cancels))
+		if len(left) == 0 {
+			t.Delete(mark)
+		}
+		for _, key := range left {
+			it := Load(t, key.IntAt(0), now)
+			cancels = append(cancels, &record.Cancel{Ref: it.Ref(), Reason: "its signer was revoked"})
+		}
+		if len(cancels) == limit {
+			break
+		}
+	}
+	return cancels
 }

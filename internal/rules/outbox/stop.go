@@ -13,9 +13,9 @@ import (
 )
 
 func init() {
-	kind.Define(CheckNack, applyNack)
-	kind.Define(checkStop, applyStop)
-	kind.Define(checkRelease, applyRelease)
+	kind.Define(CheckNack, OnItem(applyNack))
+	kind.Define(checkStop, OnItem(applyStop))
+	kind.Define(checkRelease, OnItem(applyRelease))
 }
 
 // MaxDelay is the longest that a nack or a stop can put off the next attempt.
@@ -32,8 +32,8 @@ func checkEnding(reason string, delay int64) error {
 }
 
 // applyNack closes a live run whose holder gives the work back.
-func applyNack(t table.Tables, step record.Step, n *record.Nack) error {
-	return applyStop(t, step, &record.Stop{Ref: n.Ref, Cause: record.Nacked, DelayMS: n.DelayMS, Reason: n.Reason})
+func applyNack(t table.Tables, step record.Step, n *record.Nack, it *Item) error {
+	return applyStop(t, step, &record.Stop{Ref: n.Ref, Cause: record.Nacked, DelayMS: n.DelayMS, Reason: n.Reason}, it)
 }
 
 func checkStop(s *record.Stop) error {
@@ -54,35 +54,33 @@ func checkStop(s *record.Stop) error {
 }
 
 // applyStop closes a live run without a delivery.
-func applyStop(t table.Tables, step record.Step, s *record.Stop) error {
-	return Change(t, step, s.Ref, func(it *Item) error {
-		if err := it.Held(t, step.At); err != nil {
+func applyStop(t table.Tables, step record.Step, s *record.Stop, it *Item) error {
+	if err := it.Held(t, step.At); err != nil {
+		return err
+	}
+	if s.Cause == record.Budget {
+		if !it.Run.Overspends(s.Spent) {
+			return fault.Errorf(fault.Conflict, "spending %d is within what the run accepted", s.Spent)
+		}
+		it.Run.Spent = s.Spent
+	}
+	if s.Account != nil {
+		if err := it.MayDeliver(t, s.Account, nil); err != nil {
 			return err
 		}
-		if s.Cause == record.Budget {
-			if !it.Run.Overspends(s.Spent) {
-				return fault.Errorf(fault.Conflict, "spending %d is within what the run accepted", s.Spent)
-			}
-			it.Run.Spent = s.Spent
-		}
-		if s.Account != nil {
-			if err := it.MayDeliver(t, s.Account, nil); err != nil {
-				return err
-			}
-			it.AccountSeq, it.Run.Artifacts = step.Seq, s.Account.Artifacts
-		}
-		it.closeRun(step, s.Cause, s.Reason)
-		if s.Cause == record.Ceiling {
-			// A hand is stopped slightly before the deadline. The time left over must not allow another
-			// run.
-			it.Run.Lease.Used = max(it.Run.Lease.Used, it.Ceiling)
-		}
-		it.requeue(t, s.Return || s.Cause == record.Budget)
-		if s.DelayMS > 0 {
-			it.NotBefore = step.At + s.DelayMS
-		}
-		return nil
-	})
+		it.AccountSeq, it.Run.Artifacts = step.Seq, s.Account.Artifacts
+	}
+	it.closeRun(step, s.Cause, s.Reason)
+	if s.Cause == record.Ceiling {
+		// A hand is stopped slightly before the deadline. The time left over must not allow another
+		// run.
+		it.Run.Lease.Used = max(it.Run.Lease.Used, it.Ceiling)
+	}
+	it.requeue(t, s.Return || s.Cause == record.Budget)
+	if s.DelayMS > 0 {
+		it.NotBefore = step.At + s.DelayMS
+	}
+	return nil
 }
 
 // Overspends reports whether a total is past what the run accepted.
@@ -95,28 +93,26 @@ func checkRelease(r *record.Release) error { return checkEnding(r.Reason, 0) }
 
 // applyRelease takes back a claim under which nothing has been done. The attempt does not count,
 // but its time does, so that no worker can get round the ceiling this way.
-func applyRelease(t table.Tables, step record.Step, r *record.Release) error {
-	return Change(t, step, r.Ref, func(it *Item) error {
-		released := it.Run
-		switch err := it.Held(t, step.At); {
-		case err != nil:
-			return err
-		case r.After != released.ClaimSeq || released.Heartbeats > 0:
-			return fault.Errorf(fault.NotActionable, "the run of directive %s has begun, so its claim cannot be taken back", it.ID)
-		case it.Releases == maxReleases:
-			return fault.Errorf(fault.TooLarge, "directive %s has had %d claims taken back", it.ID, maxReleases)
-		}
-		listRun(t, it, false)
-		if released.Hand != record.Free && it.Queue == "" {
-			freeSlot(t, it)
-		}
-		it.Run, _ = it.Attempt(t, released.Attempt-1)
-		t.Delete(pastRuns.Key().Int(it.Seq).Int(it.Run.Attempt))
-		elapsed := released.Used(step.At) - released.UsedBefore
-		it.Run.UsedBefore, it.Run.Lease.Used = it.Run.UsedBefore+elapsed, it.Run.Lease.Used+elapsed
-		it.SpentBefore -= it.Run.Spent
-		it.Releases++
-		it.requeue(t, false)
-		return nil
-	})
+func applyRelease(t table.Tables, step record.Step, r *record.Release, it *Item) error {
+	released := it.Run
+	switch err := it.Held(t, step.At); {
+	case err != nil:
+		return err
+	case r.After != released.ClaimSeq || released.Heartbeats > 0:
+		return fault.Errorf(fault.NotActionable, "the run of directive %s has begun, so its claim cannot be taken back", it.ID)
+	case it.Releases == maxReleases:
+		return fault.Errorf(fault.TooLarge, "directive %s has had %d claims taken back", it.ID, maxReleases)
+	}
+	listRun(t, it, false)
+	if released.Hand != record.Free && it.Queue == "" {
+		freeSlot(t, it)
+	}
+	it.Run, _ = it.Attempt(t, released.Attempt-1)
+	t.Delete(pastRuns.Key().Int(it.Seq).Int(it.Run.Attempt))
+	elapsed := released.Used(step.At) - released.UsedBefore
+	it.Run.UsedBefore, it.Run.Lease.Used = it.Run.UsedBefore+elapsed, it.Run.Lease.Used+elapsed
+	it.SpentBefore -= it.Run.Spent
+	it.Releases++
+	it.requeue(t, false)
+	return nil
 }

@@ -57,7 +57,10 @@ type Ref struct {
 	ID    directive.ID `json:"id"`
 }
 
-// Subject returns r, for any body that embeds it.
+// A Referrer is a body that embeds a [Ref].
+type Referrer interface{ Subject() Ref }
+
+// Subject implements [Referrer].
 func (r Ref) Subject() Ref { return r }
 
 // Claim opens a run.
@@ -212,7 +215,7 @@ func About(body Body) (directive.ID, bool) {
 	switch body := body.(type) {
 	case *Directive:
 		return body.Order.ID, true
-	case interface{ Subject() Ref }:
+	case Referrer:
 		return body.Subject().ID, true
 	}
 	return directive.ID{}, false

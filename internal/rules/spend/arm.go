@@ -23,10 +23,10 @@ import (
 )
 
 func init() {
-	kind.Define(checkArmKey, applyArmKey)
-	kind.Define(checkChallenge, applyChallenge)
-	kind.Define(CheckArm, applyArm)
-	kind.Define(checkDisarm, applyDisarm)
+	kind.Define(checkArmKey, onState(applyArmKey))
+	kind.Define(checkChallenge, onState(applyChallenge))
+	kind.Define(CheckArm, onState(applyArm))
+	kind.Define(checkDisarm, onState(applyDisarm))
 }
 
 func checkChallenge(c *record.Challenge) error {
@@ -38,15 +38,13 @@ func checkChallenge(c *record.Challenge) error {
 
 // applyChallenge stores a challenge. The nonce includes the hash of the previous line, so no two
 // challenges have the same text.
-func applyChallenge(t table.Tables, step record.Step, c *record.Challenge) error {
-	return change(t, func(s *State) error {
-		s.Challenge = guard.Challenge{
-			LogID: settings.LogID(t).String(), Nonce: chain.Sum(append(c.Nonce[:], step.Prev[:]...)).String(),
-			Limits: settings.Limits(t), WindowMS: c.WindowMS, IssuedAt: step.At,
-		}
-		s.challengeSeq = step.Seq
-		return nil
-	})
+func applyChallenge(t table.Tables, step record.Step, c *record.Challenge, s *State) error {
+	s.Challenge = guard.Challenge{
+		LogID: settings.LogID(t).String(), Nonce: chain.Sum(append(c.Nonce[:], step.Prev[:]...)).String(),
+		Limits: settings.Limits(t), WindowMS: c.WindowMS, IssuedAt: step.At,
+	}
+	s.challengeSeq = step.Seq
+	return nil
 }
 
 // CheckArm checks the signature, and that it was made with a touch.
@@ -85,20 +83,18 @@ func (s *State) Answerable(t table.Tables, step record.Step) error {
 }
 
 // applyArm uses up the challenge, and arms the producer.
-func applyArm(t table.Tables, step record.Step, a *record.Arm) error {
-	return change(t, func(s *State) error {
-		switch err := s.Answerable(t, step); {
-		case err != nil:
-			return err
-		case a.Challenge != s.Challenge.Text():
-			return fault.Errorf(fault.BadChallenge, "what was signed is not the present challenge")
-		case !slices.ContainsFunc(ArmKeys(t), func(k record.ArmKey) bool { return k.Key == a.Key }):
-			return fault.Errorf(fault.NotEnrolled, "the key that signed is not enrolled for arming")
-		}
-		window := guard.Window{From: step.At, Until: step.At + s.Challenge.WindowMS}
-		s.Arm, s.Challenge, s.Overshoot = Arm{Window: window, Seq: step.Seq, Key: a.Key, Limits: s.Challenge.Limits}, guard.Challenge{}, 0
-		return nil
-	})
+func applyArm(t table.Tables, step record.Step, a *record.Arm, s *State) error {
+	switch err := s.Answerable(t, step); {
+	case err != nil:
+		return err
+	case a.Challenge != s.Challenge.Text():
+		return fault.Errorf(fault.BadChallenge, "what was signed is not the present challenge")
+	case !slices.ContainsFunc(ArmKeys(t), func(k record.ArmKey) bool { return k.Key == a.Key }):
+		return fault.Errorf(fault.NotEnrolled, "the key that signed is not enrolled for arming")
+	}
+	window := guard.Window{From: step.At, Until: step.At + s.Challenge.WindowMS}
+	s.Arm, s.Challenge, s.Overshoot = Arm{Window: window, Seq: step.Seq, Key: a.Key, Limits: s.Challenge.Limits}, guard.Challenge{}, 0
+	return nil
 }
 
 func checkDisarm(d *record.Disarm) error {
@@ -106,11 +102,9 @@ func checkDisarm(d *record.Disarm) error {
 }
 
 // applyDisarm ends the arm, and any ceremony that is under way. Nothing refuses it.
-func applyDisarm(t table.Tables, _ record.Step, _ *record.Disarm) error {
-	return change(t, func(s *State) error {
-		s.Arm, s.Challenge = Arm{}, guard.Challenge{}
-		return nil
-	})
+func applyDisarm(_ table.Tables, _ record.Step, _ *record.Disarm, s *State) error {
+	s.Arm, s.Challenge = Arm{}, guard.Challenge{}
+	return nil
 }
 
 const armKeys table.Name = "pk" // the keys that are enrolled
@@ -158,7 +152,7 @@ func checkArmKey(k *record.ArmKey) error {
 }
 
 // applyArmKey enrols a key, or revokes it and ends an arm that it made.
-func applyArmKey(t table.Tables, _ record.Step, k *record.ArmKey) error {
+func applyArmKey(t table.Tables, _ record.Step, k *record.ArmKey, s *State) error {
 	keys := keyList(ArmKeys(t))
 	i := slices.IndexFunc(keys, func(old record.ArmKey) bool { return old.Key == k.Key || old.Name == k.Name })
 	switch {
@@ -172,10 +166,8 @@ func applyArmKey(t table.Tables, _ record.Step, k *record.ArmKey) error {
 		keys = slices.Delete(keys, i, i+1)
 	}
 	table.Save(t, armKeys.Key(), &keys)
-	return change(t, func(s *State) error {
-		if k.Revoked && s.Arm.Key == k.Key {
-			s.Arm = Arm{}
-		}
-		return nil
-	})
+	if k.Revoked && s.Arm.Key == k.Key {
+		s.Arm = Arm{}
+	}
+	return nil
 }

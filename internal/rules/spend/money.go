@@ -12,32 +12,30 @@ import (
 )
 
 func init() {
-	kind.Define(nil, applyReserve)
-	kind.Define(checkSettle, applySettle)
-	kind.Define(nil, applyAcknowledge)
+	kind.Define(nil, onState(applyReserve))
+	kind.Define(checkSettle, onState(applySettle))
+	kind.Define(nil, onState(applyAcknowledge))
 }
 
 // MaxCost is the most that one call can be said to have cost, which keeps every sum exact.
 const MaxCost = 1_000_000 * guard.Dollar
 
 // applyReserve sets one charge unit aside for the council's next try at an escalation.
-func applyReserve(t table.Tables, step record.Step, r *record.Reserve) error {
-	return change(t, func(s *State) error {
-		purse := s.Purse(t, r.Holder, step.At)
-		switch err := purse.Reserve(); {
-		case err != nil:
-			return refusal(err)
-		case len(escalation.Sentinels(t)) == 0:
-			return fault.Errorf(fault.GateClosed, "no sentinel is loaded")
-		case s.Open.Seq != 0:
-			return fault.Errorf(fault.Conflict, "the reserve at seq %d is not yet settled", s.Open.Seq)
-		case r.Amount != purse.ChargeUnit || r.Armed != purse.Armed:
-			return fault.Errorf(fault.Conflict, "the reserve misstates the charge unit or the arm")
-		}
-		s.Open = Reserve{Seq: step.Seq, Day: guard.Day(step.At), Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
-		addToDay(t, s.Open.Day, r.Amount)
-		return escalation.BeginTry(t, r.Escalation)
-	})
+func applyReserve(t table.Tables, step record.Step, r *record.Reserve, s *State) error {
+	purse := s.Purse(t, r.Holder, step.At)
+	switch err := purse.Reserve(); {
+	case err != nil:
+		return refusal(err)
+	case len(escalation.Sentinels(t)) == 0:
+		return fault.Errorf(fault.GateClosed, "no sentinel is loaded")
+	case s.Open.Seq != 0:
+		return fault.Errorf(fault.Conflict, "the reserve at seq %d is not yet settled", s.Open.Seq)
+	case r.Amount != purse.ChargeUnit || r.Armed != purse.Armed:
+		return fault.Errorf(fault.Conflict, "the reserve misstates the charge unit or the arm")
+	}
+	s.Open = Reserve{Seq: step.Seq, Day: guard.Day(step.At), Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
+	addToDay(t, s.Open.Day, r.Amount)
+	return escalation.BeginTry(t, r.Escalation)
 }
 
 func refusal(err error) error {
@@ -66,33 +64,29 @@ func (o Reserve) Settlement(reported *guard.Micros, endedWell bool) *record.Sett
 }
 
 // applySettle books a call's cost on the day of its reserve. An overshoot stops the producer.
-func applySettle(t table.Tables, step record.Step, r *record.Settle) error {
-	return change(t, func(s *State) error {
-		open := s.Open
-		if open.Seq == 0 || r.Reserve != open.Seq {
-			return fault.Errorf(fault.NotActionable, "the reserve at seq %d is not open", r.Reserve)
-		}
-		if due := open.Settlement(r.Reported, r.EndedWell); r.Cost != due.Cost || r.Overshoot != due.Overshoot {
-			return fault.Errorf(fault.Conflict, "the call counts for %v, not as the record says", due.Cost)
-		}
-		addToDay(t, open.Day, r.Cost-open.Amount)
-		s.Open = Reserve{}
-		if r.Overshoot {
-			// Arming clears an overshoot, so a challenge that was issued before the overshoot is
-			// dropped.
-			s.Overshoot, s.Arm, s.Challenge = step.Seq, Arm{}, guard.Challenge{}
-		}
-		return escalation.EndTry(t, open.Escalation, r)
-	})
+func applySettle(t table.Tables, step record.Step, r *record.Settle, s *State) error {
+	open := s.Open
+	if open.Seq == 0 || r.Reserve != open.Seq {
+		return fault.Errorf(fault.NotActionable, "the reserve at seq %d is not open", r.Reserve)
+	}
+	if due := open.Settlement(r.Reported, r.EndedWell); r.Cost != due.Cost || r.Overshoot != due.Overshoot {
+		return fault.Errorf(fault.Conflict, "the call counts for %v, not as the record says", due.Cost)
+	}
+	addToDay(t, open.Day, r.Cost-open.Amount)
+	s.Open = Reserve{}
+	if r.Overshoot {
+		// Arming clears an overshoot, so a challenge that was issued before the overshoot is
+		// dropped.
+		s.Overshoot, s.Arm, s.Challenge = step.Seq, Arm{}, guard.Challenge{}
+	}
+	return escalation.EndTry(t, open.Escalation, r)
 }
 
 // applyAcknowledge clears an overshoot. It arms nothing.
-func applyAcknowledge(t table.Tables, _ record.Step, _ *record.Acknowledge) error {
-	return change(t, func(s *State) error {
-		if s.Overshoot == 0 {
-			return fault.Errorf(fault.NotActionable, "there is no overshoot to acknowledge")
-		}
-		s.Overshoot = 0
-		return nil
-	})
+func applyAcknowledge(_ table.Tables, _ record.Step, _ *record.Acknowledge, s *State) error {
+	if s.Overshoot == 0 {
+		return fault.Errorf(fault.NotActionable, "there is no overshoot to acknowledge")
+	}
+	s.Overshoot = 0
+	return nil
 }

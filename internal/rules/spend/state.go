@@ -15,11 +15,11 @@ import (
 )
 
 func init() {
-	kind.Define(checkWriterClaim, applyWriterClaim)
-	kind.Define(nil, applyWriterRenew)
-	kind.Define(nil, applyWriterRelease)
-	kind.After("spend", afterConfig)
-	kind.After("spend", afterLoss)
+	kind.Define(checkWriterClaim, onState(applyWriterClaim))
+	kind.Define(nil, onState(applyWriterRenew))
+	kind.Define(nil, onState(applyWriterRelease))
+	kind.After("spend", onState(afterConfig))
+	kind.After("spend", onState(afterLoss))
 }
 
 const (
@@ -69,13 +69,16 @@ func Load(t table.Tables) (s State) {
 	return s
 }
 
-func change(t table.Tables, rule func(*State) error) error {
-	s := Load(t)
-	if err := rule(&s); err != nil {
-		return err
+// onState makes a kind's apply from a rule that changes the [State].
+func onState[B any](rule func(table.Tables, record.Step, B, *State) error) kind.Apply[B] {
+	return func(t table.Tables, step record.Step, body B) error {
+		s := Load(t)
+		if err := rule(t, step, body, &s); err != nil {
+			return err
+		}
+		table.Save(t, producer.Key(), &s)
+		return nil
 	}
-	table.Save(t, producer.Key(), &s)
-	return nil
 }
 
 // Armed reports whether there is an active arm.
@@ -104,37 +107,31 @@ func addToDay(t table.Tables, day int64, amount guard.Micros) {
 
 // afterConfig ends the arm if a spend setting was loosened. If one was tightened, the arm takes the new
 // limits, so that setting it back counts as loosening.
-func afterConfig(t table.Tables, _ record.Step, _ *record.Config) error {
-	return change(t, func(s *State) error {
-		if limits := settings.Limits(t); limits.Within(s.Arm.Limits) {
-			s.Arm.Limits = limits
-		} else {
-			s.Arm = Arm{}
-		}
-		return nil
-	})
+func afterConfig(t table.Tables, _ record.Step, _ *record.Config, s *State) error {
+	if limits := settings.Limits(t); limits.Within(s.Arm.Limits) {
+		s.Arm.Limits = limits
+	} else {
+		s.Arm = Arm{}
+	}
+	return nil
 }
 
 // afterLoss disarms, since a disarm or a reserve may be among the records that were lost.
-func afterLoss(t table.Tables, _ record.Step, _ *record.Loss) error {
-	return change(t, func(s *State) error {
-		s.Arm, s.Challenge, s.Writer = Arm{}, guard.Challenge{}, guard.Writer{}
-		return nil
-	})
+func afterLoss(_ table.Tables, _ record.Step, _ *record.Loss, s *State) error {
+	s.Arm, s.Challenge, s.Writer = Arm{}, guard.Challenge{}, guard.Writer{}
+	return nil
 }
 
 func checkWriterClaim(w *record.WriterClaim) error { return fault.CheckName("holder", w.Holder) }
 
 // applyWriterClaim takes the claim, unless another producer's is live.
-func applyWriterClaim(t table.Tables, step record.Step, w *record.WriterClaim) error {
-	return change(t, func(s *State) error {
-		if s.Writer.Live(step.At) {
-			return fault.Errorf(fault.WriterHeld, "the producer %s holds the writer claim, until %s unless it renews it",
-				s.Writer.Holder, text.Time(s.Writer.RenewedAt+guard.WriterLife.Milliseconds()))
-		}
-		s.Writer = guard.Writer{Holder: w.Holder, RenewedAt: step.At}
-		return nil
-	})
+func applyWriterClaim(_ table.Tables, step record.Step, w *record.WriterClaim, s *State) error {
+	if s.Writer.Live(step.At) {
+		return fault.Errorf(fault.WriterHeld, "the producer %s holds the writer claim, until %s unless it renews it",
+			s.Writer.Holder, text.Time(s.Writer.RenewedAt+guard.WriterLife.Milliseconds()))
+	}
+	s.Writer = guard.Writer{Holder: w.Holder, RenewedAt: step.At}
+	return nil
 }
 
 // HeldBy refuses unless holder has the live writer claim.
@@ -146,19 +143,15 @@ func (s *State) HeldBy(holder string, now int64) error {
 }
 
 // applyWriterRenew renews a claim that is live.
-func applyWriterRenew(t table.Tables, step record.Step, w *record.WriterRenew) error {
-	return change(t, func(s *State) error {
-		err := s.HeldBy(w.Holder, step.At)
-		s.Writer.RenewedAt = step.At
-		return err
-	})
+func applyWriterRenew(_ table.Tables, step record.Step, w *record.WriterRenew, s *State) error {
+	err := s.HeldBy(w.Holder, step.At)
+	s.Writer.RenewedAt = step.At
+	return err
 }
 
 // applyWriterRelease gives up a claim that is live.
-func applyWriterRelease(t table.Tables, step record.Step, w *record.WriterRelease) error {
-	return change(t, func(s *State) error {
-		err := s.HeldBy(w.Holder, step.At)
-		s.Writer = guard.Writer{}
-		return err
-	})
+func applyWriterRelease(_ table.Tables, step record.Step, w *record.WriterRelease, s *State) error {
+	err := s.HeldBy(w.Holder, step.At)
+	s.Writer = guard.Writer{}
+	return err
 }
