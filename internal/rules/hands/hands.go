@@ -65,8 +65,7 @@ func countAttach(it *outbox.Item) error {
 	return count(&it.Run.Attaches, record.MaxArtifacts, "artifacts")
 }
 
-// AsNote is duringRun for a record that a run leaves for the operator. It counts against the run's
-// limit.
+// AsNote is duringRun for a record that a run leaves for the operator. It counts towards maxNotes.
 func AsNote[B record.Referrer](rule outbox.ItemRule[B]) kind.Apply[B] {
 	return duringRun(func(t table.Tables, step record.Step, body B, it *outbox.Item) error {
 		if err := countNote(&it.Run); err != nil {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/irin/irin/chain"
+
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/guard"
@@ -19,7 +21,12 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-func init() { kind.Define(CheckConfig, applyConfig) }
+func init() {
+	kind.Define(CheckConfig, applyConfig)
+	kind.Define(checkInit, applyInit)
+	kind.Define(checkTorn, nil)
+	kind.Define(checkLoss, nil)
+}
 
 const (
 	logID  table.Name = "ci"
@@ -159,6 +166,38 @@ func applyConfig(t table.Tables, _ record.Step, c *record.Config) error {
 		t.Delete(key)
 	} else {
 		t.Put(key, []byte(c.Value))
+	}
+	return nil
+}
+
+func checkInit(init *record.Init) error { return fault.CheckName("tenant", init.Tenant) }
+
+// applyInit learns the log's ID, which is the hash of the line before.
+func applyInit(t table.Tables, step record.Step, _ *record.Init) error {
+	SetLogID(t, step.Prev)
+	return nil
+}
+
+// SetLogID tells the tables which log they belong to.
+func SetLogID(t table.Tables, id chain.Hash) { t.Put(logID.Key(), id[:]) }
+
+// LogID returns the hash of the log's first line.
+func LogID(t table.Tables) (id chain.Hash) {
+	data, _ := t.Get(logID.Key())
+	copy(id[:], data)
+	return id
+}
+
+func checkTorn(t *chain.Torn) error {
+	if t.Size < 1 {
+		return errors.New("a torn write has at least one byte")
+	}
+	return nil
+}
+
+func checkLoss(l *record.Loss) error {
+	if l.HeadRecords < 0 || l.SetAside != nil && l.SetAside.Size < 1 {
+		return errors.New("a loss cannot have a negative count, or set nothing aside")
 	}
 	return nil
 }
