@@ -1,5 +1,9 @@
-// Package serve puts irin's operations on HTTP: its own under /v1, and the IRIN Watch outbox
-// protocol under /watch/outbox. It decides who may ask; what is allowed is for the rules to say.
+// Package serve puts irin's operations on HTTP: its own under /v1, the IRIN Watch outbox protocol
+// (package watch) under /watch/outbox, and MCP (package mcp) at /mcp.
+//
+// Start at [Server.handle]. A request's token is looked up, package admission gives it a slot and
+// memory, its body is read, and the service authorises it and carries it out. Bodies and answers move
+// through spools and under deadlines, so a slow client holds none of the memory that others queue for.
 package serve
 
 import (
@@ -9,12 +13,17 @@ import (
 	"net"
 	"net/http"
 	"runtime"
+	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/serve/admission"
 	"github.com/irin/irin/internal/service"
 )
 
@@ -35,30 +44,16 @@ type Config struct {
 // A Server serves a store.
 type Server struct {
 	Config
-	ops     *service.Local
-	mux     *http.ServeMux
-	metrics *metrics
-	holders *holders
-	conns   conns
-	pools
-
-	stopping context.Context //nolint:containedctx // It ends waits, and is no request's own.
-	stop     context.CancelCauseFunc
+	service   *service.Local
+	mux       *http.ServeMux
+	metrics   *metrics
+	admission *admission.Controller
 }
 
 // New returns a server of the store behind local.
 func New(local *service.Local, config Config) *Server {
-	s := &Server{
-		Config: config, ops: local, mux: http.NewServeMux(), metrics: newMetrics(local),
-		holders: newHolders(), pools: newPools(int64(config.MaxRequests)),
-	}
-	s.stopping, s.stop = context.WithCancelCause(context.Background())
-	s.addOperations()
-	s.addWatchRoutes()
-	s.addMCPRoute()
-	s.open("GET /healthz", s.health)
-	s.handle("GET /metrics", client.Auditors, service.Ordinary, s.metrics.serve)
-	s.open("/", s.noRoute)
+	s := &Server{Config: config, service: local, mux: http.NewServeMux(), metrics: newMetrics(local)}
+	s.addRoutes()
 	return s
 }
 
@@ -67,126 +62,166 @@ func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Co
 	// The live heap is a few megabytes, so the collector would run every few dozen requests. These
 	// bytes are never touched. Unlike a higher GOGC, they do not multiply what a large batch takes.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
-	limitHeap(int(s.places.size))
-	var files syscall.Rlimit
-	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
-		return err
-	}
-	// Each connection may have a file open too, and the store must still be able to open its own.
-	const spareConns = 256
-	s.conns.limit = int(min(uint64(s.places.size+s.reserved.size+spareConns), files.Cur*2/5))
-	var accepted net.Listener = listener{tcp, &s.conns}
-	if secure != nil {
-		accepted = tls.NewListener(accepted, secure)
-	}
 	// One request to a connection is what bounds the connections' memory, so there is no HTTP/2.
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	httpServer := &http.Server{
-		Handler: s.mux, Protocols: &protocols, ConnState: s.conns.noteState, ConnContext: s.conns.withConn,
-		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 16 << 10,
-		WriteTimeout: stallTime, DisableGeneralOptionsHandler: true,
+		Handler: s.mux, Protocols: &protocols, DisableGeneralOptionsHandler: true, MaxHeaderBytes: 16 << 10,
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, WriteTimeout: stallTime,
 		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
+	}
+	s.admission = admission.New(ctx, int64(s.MaxRequests))
+	listener, err := s.admission.Listen(tcp, httpServer)
+	if err != nil {
+		return err
+	}
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
 	}
 	serving, served := context.WithCancel(context.WithoutCancel(ctx))
 	defer served()
-	go s.holders.endRevoked(serving, s.ops)
+	go s.admission.EndRevoked(serving, s.service)
 	failed := make(chan error, 1)
-	go func() { failed <- httpServer.Serve(accepted) }()
+	go func() { failed <- httpServer.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
 	}
 	s.Log.Info("shutting down")
-	s.stop(fault.Errorf(fault.Unavailable, "the server is shutting down")) // so that it need not sit out the long polls
 	ctx, cancel := context.WithTimeout(serving, shutdownTime)
 	defer cancel()
 	return httpServer.Shutdown(ctx)
 }
 
-// open adds a route that needs no token. Its requests take no place, and so always find room.
-func (s *Server) open(pattern string, serve func(*exchange) error) {
+// handlePublic adds a route that needs no token. Its requests take no slot, and so are never crowded out.
+func (s *Server) handlePublic(pattern string, serve func(*call) error) {
 	route := pattern[strings.LastIndex(pattern, " ")+1:]
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
 		s.metrics.inFlight.Inc()
 		defer s.metrics.inFlight.Dec()
-		x := &exchange{server: s, w: w, r: r, route: route, connected: r.Context(), bodyRead: r.ContentLength == 0}
+		c := &call{
+			server: s, w: w, r: r, deadlines: http.NewResponseController(w), ticket: new(admission.Ticket),
+			connected: r.Context(), bodyRead: r.ContentLength == 0,
+		}
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if dropManyHeaders(r) {
-			x.start(http.StatusRequestHeaderFieldsTooLarge, "")
-		} else if err := serve(x); err != nil {
-			x.fail(err)
+			c.writeHeader(http.StatusRequestHeaderFieldsTooLarge, "")
+		} else if err := serve(c); err != nil {
+			c.fail(err)
 		}
-		s.metrics.observe(route, x.status, time.Since(began))
-		x.record(time.Since(began))
+		s.metrics.requests.WithLabelValues(route, strconv.Itoa(c.status)).Inc()
+		s.metrics.seconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
+		c.log(route, time.Since(began))
 	})
 }
 
-// handle adds a route for the holders of tokens with the given roles.
-func (s *Server) handle(pattern string, access client.Access, budget service.Budget, serve func(*exchange) error) {
-	s.open(pattern, func(x *exchange) error {
-		if err := x.authenticate(); err != nil {
+// handle adds a route for the tokens that access allows.
+func (s *Server) handle(pattern string, access client.Access, budget service.Budget, serve func(*call) error) {
+	s.handlePublic(pattern, func(c *call) error {
+		if err := c.authenticate(); err != nil {
 			return err
 		}
-		// The operation checks this too, but a body that will be refused is not worth reading.
-		if err := access.CheckRole(x.token); err != nil {
+		// The service checks this too, but a body that will be refused is not worth reading.
+		if err := access.CheckRole(c.token); err != nil {
 			return err
 		}
-		return x.admitted(budget, serve)
+		ctx, ticket, err := s.admission.Admit(c.r.Context(), c.token, c.service, budget, func() {
+			_ = c.deadlines.SetReadDeadline(time.Now())
+			_ = c.deadlines.SetWriteDeadline(time.Now())
+		})
+		if err != nil {
+			return err
+		}
+		defer ticket.Close()
+		c.r, c.ticket, c.service = c.r.WithContext(ctx), ticket, c.service.WithMemory(ticket)
+		return serve(c)
 	})
 }
 
-func (x *exchange) authenticate() error {
-	scheme, secret, _ := strings.Cut(x.r.Header.Get("Authorization"), " ")
+func (c *call) authenticate() error {
+	scheme, secret, _ := strings.Cut(c.r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
 		return client.ErrUnauthorized
 	}
 	secret = strings.TrimSpace(secret)
 	identify := func() (err error) {
-		x.ops, x.token, err = x.server.ops.As(secret)
+		c.service, c.token, err = c.server.service.As(secret)
 		return err
 	}
-	if x.server.ops.Knows(secret) {
+	if c.server.service.Knows(secret) {
 		return identify()
 	}
-	return x.lookUp(identify)
+	return c.lookup(identify)
 }
 
-// noRoute answers what no pattern matches.
-func (s *Server) noRoute(x *exchange) error {
-	var allowed []string
-	for _, method := range []string{http.MethodGet, http.MethodHead, http.MethodPost} {
-		if _, pattern := s.mux.Handler(&http.Request{Method: method, Host: x.r.Host, URL: x.r.URL}); pattern != "/" {
-			allowed = append(allowed, method)
-		}
+// dropManyHeaders reports whether a request has too many headers to be kept, and frees them if so.
+func dropManyHeaders(r *http.Request) bool {
+	const maxHeaders = 100 // many times what a client and its proxies send
+	n := len(r.Trailer)
+	for _, values := range r.Header {
+		n += len(values)
 	}
-	if len(allowed) > 0 {
-		return x.wrongMethod(strings.Join(allowed, ", "))
+	if n > maxHeaders {
+		r.Header, r.Trailer = http.Header{}, nil
 	}
-	if err := x.authenticate(); err != nil {
+	return n > maxHeaders
+}
+
+type metrics struct {
+	handler  http.Handler
+	requests *prometheus.CounterVec
+	seconds  *prometheus.HistogramVec
+	inFlight prometheus.Gauge
+}
+
+func newMetrics(local *service.Local) *metrics {
+	m := &metrics{
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "irin_requests_total", Help: "Requests that were answered.",
+		}, []string{"route", "status"}),
+		seconds: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "irin_request_seconds", Help: "Time to answer, waits included.", Buckets: prometheus.ExponentialBuckets(0.0005, 4, 10),
+		}, []string{"route"}),
+		inFlight: prometheus.NewGauge(prometheus.GaugeOpts{Name: "irin_requests_in_flight", Help: "Requests under way or waiting."}),
+	}
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(m.requests, m.seconds, m.inFlight, storeCollector{local},
+		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+	return m
+}
+
+func (m *metrics) serve(c *call) error {
+	if err := c.ticket.Admit(c.r.Context(), service.Cost{Base: 8 << 20}, client.Traits{}); err != nil {
 		return err
 	}
-	return fault.Errorf(fault.NotFound, "there is no such route").WithHint("Check the path, and that client and server are of one version.")
+	return c.relay(func(w http.ResponseWriter) { m.handler.ServeHTTP(w, c.r) })
 }
 
-func (x *exchange) wrongMethod(allowed string) error {
-	x.w.Header().Set("Allow", allowed)
-	return fault.Errorf(methodNotAllowed, "the route takes only %s", allowed)
+// storeCollector reads the store at each scrape. It sums over tenants, who may be many.
+type storeCollector struct{ service *service.Local }
+
+var (
+	recordsDesc    = prometheus.NewDesc("irin_chain_records", "Records on the chain.", nil, nil)
+	directivesDesc = prometheus.NewDesc("irin_directives", "Directives of all tenants.", []string{"status"}, nil)
+)
+
+func (storeCollector) Describe(out chan<- *prometheus.Desc) {
+	out <- recordsDesc
+	out <- directivesDesc
 }
 
-func (s *Server) health(x *exchange) error {
-	err := x.lookUp(func() error {
-		_, err := client.ListSettings.Do(x.r.Context(), s.ops, client.Empty{})
-		return err
-	})
-	if err != nil || s.stopping.Err() != nil {
-		x.cause = err
-		return fault.Errorf(fault.Unavailable, "the store cannot be served")
+func (c storeCollector) Collect(out chan<- prometheus.Metric) {
+	records, counts, err := c.service.Totals(context.Background())
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(recordsDesc, err)
+		return
 	}
-	return x.reply(struct {
-		OK bool `json:"ok"`
-	}{true})
+	out <- prometheus.MustNewConstMetric(recordsDesc, prometheus.GaugeValue, float64(records))
+	for _, status := range record.Statuses() {
+		out <- prometheus.MustNewConstMetric(directivesDesc, prometheus.GaugeValue, float64(*counts.Of(status)), string(status))
+	}
 }

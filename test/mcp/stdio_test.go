@@ -1,11 +1,14 @@
 package mcp_test
 
 import (
+	"bufio"
 	"debug/buildinfo"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -102,5 +105,62 @@ func TestOnlyIrindLinksTheSDK(t *testing.T) {
 		info, err := buildinfo.ReadFile(filepath.Join(testkit.Bin(t), program))
 		require.NoError(t, err)
 		links(t, info.String(), "modelcontextprotocol")
+	}
+}
+
+const plainTake = `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"take"}}` + "\n"
+
+// rawStdio starts irind mcp, and returns its pipes once the handshake is done.
+func rawStdio(t *testing.T, sh *testkit.Shell, flags ...string) (*exec.Cmd, io.WriteCloser, io.ReadCloser) {
+	t.Helper()
+	cmd := irindMCP(sh, flags...)
+	stdin, err := cmd.StdinPipe()
+	require.NoError(t, err)
+	stdout, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	require.NoError(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Process.Kill() })
+	fmt.Fprintln(stdin, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"x","version":"1"}}}`)
+	_, err = bufio.NewReader(stdout).ReadString('\n')
+	require.NoError(t, err)
+	fmt.Fprintln(stdin, `{"jsonrpc":"2.0","method":"notifications/initialized"}`)
+	return cmd, stdin, stdout
+}
+
+func TestATakeWhoseAnswerCannotBeWrittenCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	sh := testkit.NewStore(t)
+	id := submit(sh, "--tenant", "other", "--max-attempts", "1")
+	cmd, stdin, stdout := rawStdio(t, sh, "--tenant", "other")
+	require.NoError(t, stdout.Close())
+	fmt.Fprintf(stdin, plainTake, 1)
+	testkit.Await(t, "the claim", func() bool { return strings.Contains(sh.OK("chain", "events", "--json"), `"kind":"claim"`) })
+	require.NoError(t, stdin.Close())
+	require.NoError(t, cmd.Wait())
+	row := show(sh, id)
+	assert.Equal(t, client.Staged, row.Status)
+	assert.Zero(t, row.Attempts)
+}
+
+// Each take is cancelled a little later than the one before, so that some are cancelled as they win.
+func TestACancelledTakeIsAnsweredOrCostsNoAttempt(t *testing.T) {
+	t.Parallel()
+	for _, remote := range []bool{false, true} {
+		sh := testkit.NewStore(t)
+		id, agent := submit(sh, "--max-attempts", "1"), sh
+		if remote {
+			agent = sh.Serve().Client(sh.Token("worker"))
+		}
+		cmd, stdin, stdout := rawStdio(t, agent)
+		for i := 1; i <= 60; i++ {
+			fmt.Fprintf(stdin, plainTake, i)
+			time.Sleep(time.Duration(i) * 50 * time.Microsecond)
+			fmt.Fprintf(stdin, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":%d}}`+"\n", i)
+		}
+		require.NoError(t, stdin.Close())
+		answers, err := io.ReadAll(stdout)
+		require.NoError(t, err)
+		require.NoError(t, cmd.Wait())
+		assert.EqualValues(t, strings.Count(string(answers), `"taken":true`), show(sh, id).Attempts, "remote: %v", remote)
 	}
 }

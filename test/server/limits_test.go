@@ -97,20 +97,20 @@ func TestWaitsAreBoundedAndLeaveRoomForHeartbeats(t *testing.T) {
 	for range 6 {
 		polls = append(polls, s.speak(head+awaitOne))
 	}
-	s.awaitRequests(6)
+	// A probe or a scrape holds a slot too, and so may have a poll refused. That one is then sent again.
 	var refused reply
 	testkit.Await(t, "a wait to be refused", func() bool {
 		refused = s.send(post("/v1/chain/events", `{"from":0,"wait_ms":1}`).as(s.auditor))
 		if refused.status == http.StatusOK {
-			polls = append(polls, s.speak(head+awaitOne)) // the probe may have had one's place
+			polls = append(polls, s.speak(head+awaitOne))
 		}
-		return refused.status != http.StatusOK
+		return refused.status != http.StatusOK && s.hasRequests(6)
 	})
 	assert.Equal(t, "503 unavailable", refused.outcome())
 	assert.Equal(t, "1", refused.header.Get("Retry-After"))
 	assert.Equal(t, "204", s.watchAct(id+"/heartbeat", holding(handle)))
 
-	// Clients that leave give up their places, take nothing, and are no failure of the server's.
+	// Clients that leave give up their slots, take nothing, and are no failure of the server's.
 	for _, conn := range polls {
 		require.NoError(t, conn.Close())
 	}
@@ -122,7 +122,7 @@ func TestWaitsAreBoundedAndLeaveRoomForHeartbeats(t *testing.T) {
 func TestClientRidesOutABusyServer(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "--max-requests", "1")
-	// The server asks for the body only once the request has its place.
+	// The server asks for the body only once the request has its slot.
 	hog := s.speak(announce("/v1/identity", s.worker, 10, "Expect: 100-continue\r\n"))
 	require.Equal(t, http.StatusContinue, statusFrom(t, hog))
 	outcomes := make(chan string, 1000)

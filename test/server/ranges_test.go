@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,8 +21,10 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/spend"
 )
 
 // A span is the range of a number, or of the bytes of a text or the items of an array.
@@ -29,6 +32,14 @@ type span struct {
 	least, most int64
 	pattern     string
 	lenient     bool // a value outside it is brought in, and not refused
+	narrower    bool // the store's state may refuse a value inside it too
+}
+
+const narrowerNote = "What the directive has already may allow less."
+
+func (r span) atBest() span {
+	r.narrower = true
+	return r
 }
 
 func (r span) clamped() span {
@@ -42,6 +53,9 @@ func (r span) describe(s *schema) *schema {
 		s.Description = fmt.Sprintf("Clamped to %d to %d.", r.least, r.most)
 	case s.Type == "integer":
 		s.Minimum, s.Maximum = new(float64(r.least)), new(float64(r.most))
+		if r.narrower {
+			s.Description = narrowerNote
+		}
 	case s.Type == "array":
 		s.MinItems, s.MaxItems = new(int(r.least)), new(int(r.most))
 	case r.pattern != "":
@@ -59,6 +73,7 @@ var (
 	amount    = span{most: canon.MaxInt}
 	reason    = span{least: 1, most: record.MaxReason}
 	nameSpan  = span{most: 64, pattern: "^([A-Za-z0-9][A-Za-z0-9._-]*)?$"} // fence.ValidName, or empty for the default
+	givenName = span{most: 64, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$"}
 )
 
 // ranges are by the struct that declares each member.
@@ -82,15 +97,33 @@ var ranges = map[reflect.Type]map[string]span{
 	reflect.TypeFor[client.Say](): {
 		"text": {most: record.MaxReason}, "spent": amount, "add_spent": amount, "quiet_for_ms": {most: directive.MaxCeiling.Milliseconds()},
 	},
-	reflect.TypeFor[record.Account]():     {"report": {most: record.MaxInline}, "artifacts": {most: record.MaxArtifacts}},
-	reflect.TypeFor[watchClaimBody]():     {"limit": pageLimit.clamped(), "claim_limit": pageLimit.clamped(), "lease_duration_ms": leaseSpan.clamped()},
-	reflect.TypeFor[watchHeartbeatBody](): {"extension_ms": leaseSpan.clamped()},
+	// What an extension may add depends on what the directive has left, so these are only what is never exceeded.
+	reflect.TypeFor[record.Extension](): {
+		"attempts": amount.atBest(), "budget": amount.atBest(), "ttl_ms": amount.atBest(), "ceiling_ms": amount.atBest(),
+		"silence_ms": span{most: directive.MaxCeiling.Milliseconds()}.atBest(),
+	},
+	reflect.TypeFor[record.Sentinel](): {
+		"every_ms": {least: 1000, most: (24 * time.Hour).Milliseconds()}, "timeout_ms": {least: 1000, most: (10 * time.Minute).Milliseconds()},
+		"name": givenName, "tenant": nameSpan,
+	},
+	reflect.TypeFor[record.Alarm]():           {"reason": reason, "id": {most: record.MaxName}},
+	reflect.TypeFor[record.ArmKey]():          {"name": givenName},
+	reflect.TypeFor[record.Disarm]():          {"reason": {most: record.MaxReason}},
+	reflect.TypeFor[record.WriterClaim]():     {"holder": givenName},
+	reflect.TypeFor[client.StageArmRequest](): {"window_ms": {least: 1000, most: guard.MaxArmWindow.Milliseconds()}},
+	reflect.TypeFor[client.ObserveRequest]():  {"alarms": {most: escalation.MaxAlarms}},
+	reflect.TypeFor[client.SettleRequest]():   {"reported_micros": {most: int64(spend.MaxCost)}},
+	reflect.TypeFor[record.Account]():         {"report": {most: record.MaxInline}, "artifacts": {most: record.MaxArtifacts}},
+	reflect.TypeFor[watchClaimBody]():         {"limit": pageLimit.clamped(), "claim_limit": pageLimit.clamped(), "lease_duration_ms": leaseSpan.clamped()},
+	reflect.TypeFor[watchHeartbeatBody]():     {"extension_ms": leaseSpan.clamped()},
 }
 
 // edges returns the values at the ends of a published range, and those just past them.
 func edges(s *schema) (within, outside []string) {
 	text := func(n int) string { return strconv.Quote(strings.Repeat("x", n)) }
 	switch {
+	case s.Description == narrowerNote:
+		return nil, []string{fmt.Sprint(int64(*s.Minimum) - 1), fmt.Sprint(int64(*s.Maximum) + 1)}
 	case s.Minimum != nil:
 		least, most := int64(*s.Minimum), int64(*s.Maximum)
 		return []string{fmt.Sprint(least), fmt.Sprint(most)}, []string{fmt.Sprint(least - 1), fmt.Sprint(most + 1)}

@@ -193,9 +193,11 @@ func (s *site) begin(r request) <-chan reply {
 // awaitRequests returns once the server has n requests under way, besides the one that asks.
 func (s *site) awaitRequests(n int) {
 	s.t.Helper()
-	testkit.Await(s.t, "requests to arrive", func() bool {
-		return strings.Contains(s.send(get("/metrics").as(s.auditor)).body, fmt.Sprintf("\nirin_requests_in_flight %d\n", n+1))
-	})
+	testkit.Await(s.t, "requests to arrive", func() bool { return s.hasRequests(n) })
+}
+
+func (s *site) hasRequests(n int) bool {
+	return strings.Contains(s.send(get("/metrics").as(s.auditor)).body, fmt.Sprintf("\nirin_requests_in_flight %d\n", n+1))
 }
 
 // proxy returns the URL of a server that has relay answer each request, one at a time. If relay

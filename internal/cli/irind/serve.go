@@ -17,6 +17,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/serve"
+	"github.com/irin/irin/internal/serve/admission"
 	"github.com/irin/irin/internal/service"
 )
 
@@ -25,7 +26,7 @@ var (
 	tlsCertFlag     = &cmdline.String{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"}
 	tlsKeyFlag      = &cmdline.String{Name: "tls-key", Usage: "the certificate's private key is in `PEM`"}
 	behindProxyFlag = &cmdline.Switch{Name: "behind-proxy", Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"}
-	maxRequestsFlag = &cmdline.Number{Name: "max-requests", Default: serve.DefaultMaxRequests, Usage: "answer 503 past `N` requests at once, long polls included"}
+	maxRequestsFlag = &cmdline.Number{Name: "max-requests", Default: admission.DefaultMaxRequests, Usage: "answer 503 past `N` requests at once, long polls included"}
 	verboseFlag     = &cmdline.Switch{Name: "verbose", Usage: "log the requests that succeed too"}
 	postgresFlag    = &cmdline.String{Name: "postgres", Env: "IRIN_POSTGRES", Usage: "the `URL` of the database that holds the log; one with a password belongs in the variable"}
 )

@@ -3,6 +3,7 @@ package mcp
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -19,8 +20,7 @@ type HTTP struct {
 	handler http.Handler
 
 	// With no sessions, the SDK cannot find the call that a cancellation names.
-	mu    sync.Mutex
-	takes map[*waitingTake]struct{}
+	takes sync.Map // a set of *waitingTake
 }
 
 // A waitingTake is known by its client and its ID. Agents that share a token and a URL may use the same ID.
@@ -37,42 +37,38 @@ func NewHTTP(version string) *HTTP {
 		Stateless: true, JSONResponse: true, MaxRequestBodyBytes: -1,
 		DisableLocalhostProtection: true, // it would refuse a proxy on the same machine
 	})
-	return &HTTP{handler: handler, takes: map[*waitingTake]struct{}{}}
+	return &HTTP{handler: handler}
 }
 
-// Serve answers an agent's request, whose body has been read as m. A client can cancel only the
-// calls that were made under the same name.
-func (h *HTTP) Serve(w http.ResponseWriter, r *http.Request, m *Message, agent *Agent, client string) {
+var errCancelled = fault.Errorf(fault.Unavailable, "the call was cancelled")
+
+// Serve answers an agent's request, whose body has been read as m, with what it writes inside respond.
+// A client can cancel only the calls that were made under the same name.
+func (h *HTTP) Serve(r *http.Request, m *Message, agent Agent, client string, respond func(func(http.ResponseWriter)) error) error {
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	switch {
 	case m.tool == "take":
-		defer h.track(&waitingTake{client, m.id, cancel})()
+		take := &waitingTake{client, m.id, cancel}
+		h.takes.Store(take, nil)
+		defer h.takes.Delete(take)
 	case m.cancels.IsValid():
-		h.cancel(client, m.cancels)
-	}
-	r = r.WithContext(withAgent(ctx, agent))
-	r.Body = io.NopCloser(bytes.NewReader(m.data))
-	h.handler.ServeHTTP(w, r)
-}
-
-func (h *HTTP) track(take *waitingTake) (done func()) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.takes[take] = struct{}{}
-	return func() {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		delete(h.takes, take)
-	}
-}
-
-func (h *HTTP) cancel(client string, id jsonrpc.ID) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for take := range h.takes {
-		if take.id == id && take.client == client {
-			take.cancel(fault.Errorf(fault.Unavailable, "the call was cancelled"))
+		for key := range h.takes.Range {
+			if take, _ := key.(*waitingTake); take.id == m.cancels && take.client == client {
+				take.cancel(errCancelled)
+			}
 		}
 	}
+	runs := trackRuns(&agent)
+	r = r.WithContext(withAgent(ctx, &agent))
+	r.Body = io.NopCloser(bytes.NewReader(m.data))
+	var ended error // looked at before the answer is sent, since a client may hang up once it has that
+	err := respond(func(w http.ResponseWriter) {
+		h.handler.ServeHTTP(w, r)
+		ended = context.Cause(ctx)
+	})
+	if err != nil || errors.Is(ended, errCancelled) || errors.Is(ended, context.Canceled) {
+		err = errors.Join(err, runs.giveBack(ctx))
+	}
+	return err
 }

@@ -1,29 +1,33 @@
 package mcp
 
 import (
+	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
-	"maps"
 	"os"
 	"sync"
 	"syscall"
-	"time"
 
-	"github.com/irin/irin/client"
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
 )
 
-// leaveTime bounds the giving back of open runs. What is not given back lapses.
-const leaveTime = 10 * time.Second
-
 // ServeStdio serves one agent on stdin and stdout, until stdin or ctx ends. It keeps the agent's
 // handles, and as they end with it, it then gives back the runs that are still open.
 func ServeStdio(ctx context.Context, agent Agent, version string) error {
-	kept := &keeper{conn: agent.Service, handles: map[runName]string{}, open: map[string]runName{}}
-	agent.Service, agent.Handle = kept, kept.handle
-	session, err := newServer(version).Connect(withAgent(ctx, &agent), newLines(os.Stdin, os.Stdout), nil)
+	runs := trackRuns(&agent)
+	agent.Handle = func(id directive.ID, attempt int64) (handle string) {
+		runs.find(runName{id, attempt}.String(), func(run *trackedRun) { handle = run.Handle })
+		return handle
+	}
+	session, err := newServer(version).Connect(withAgent(ctx, &agent), newLines(os.Stdin, os.Stdout, runs), nil)
 	if err != nil {
 		return err
 	}
@@ -34,54 +38,153 @@ func ServeStdio(ctx context.Context, agent Agent, version string) error {
 		err = fault.Errorf(fault.IO, "the talk with the client broke off: %v", broke).
 			WithHint("This is for an MCP client to start: it speaks JSON-RPC, one message a line.")
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaveTime)
-	defer cancel()
-	for handle, name := range kept.stillOpen() {
-		_, failed := client.Nack.Do(ctx, kept, client.NackRequest{Hold: agent.hold(name, handle), Reason: "the agent's client went away"})
-		if !fault.Is(failed, fault.InvalidHandle) && !fault.Is(failed, fault.NotActionable) { // else it had ended anyway
-			err = errors.Join(err, failed)
+	return errors.Join(err, runs.giveBack(ctx))
+}
+
+// maxCalls is how many calls a client on stdio may have under way.
+const maxCalls = 64
+
+// lines is the stdio transport, of one message a line. The SDK's own ends the session at the first
+// line that it cannot read, and answers calls that were cancelled.
+type lines struct {
+	in       *bufio.Reader
+	incoming chan jsonrpc.Message
+	closed   context.Context //nolint:containedctx // Its cause is why the input ended.
+	end      context.CancelCauseFunc
+
+	writing sync.Mutex
+	out     io.Writer
+	runs    *runTracker
+
+	mu    sync.Mutex
+	calls map[jsonrpc.ID]bool // those under way; false once cancelled
+}
+
+func newLines(in io.Reader, out io.Writer, runs *runTracker) *lines {
+	l := &lines{in: bufio.NewReaderSize(in, 64<<10), out: out, runs: runs, incoming: make(chan jsonrpc.Message), calls: map[jsonrpc.ID]bool{}}
+	l.closed, l.end = context.WithCancelCause(context.Background())
+	return l
+}
+
+// Connect reads on a goroutine of its own, since nothing can interrupt a read of stdin.
+func (l *lines) Connect(context.Context) (sdk.Connection, error) {
+	go func() {
+		for l.closed.Err() == nil {
+			if err := l.next(); err != nil {
+				l.end(err)
+			}
 		}
+	}()
+	return l, nil
+}
+
+// next hands on the message of the next line, or answers that it is none.
+func (l *lines) next() error {
+	line, fits, err := l.readLine()
+	if fits && len(bytes.TrimSpace(line)) == 0 {
+		return err
+	}
+	var m *Message
+	rejection := tooLarge(nil, "the message is over the limit of 8 MiB")
+	if fits {
+		m, rejection = Parse(line)
+	}
+	if rejection == nil {
+		rejection = l.track(m)
+	}
+	if rejection != nil {
+		return errors.Join(err, l.writeLine(json.Marshal(rejection)))
+	}
+	select {
+	case l.incoming <- m.decoded:
+	case <-l.closed.Done():
 	}
 	return err
 }
 
-// A keeper is a service that remembers the handles of its claims.
-type keeper struct {
-	conn client.Conn
-
-	mu      sync.Mutex
-	handles map[runName]string // of ended runs too, so that a repeated hand_in succeeds
-	open    map[string]runName // by handle, those that it has not seen closed
+// readLine passes over a line that does not fit, and keeps none of it.
+func (l *lines) readLine() (line []byte, fits bool, err error) {
+	for fits = true; ; {
+		piece, err := l.in.ReadSlice('\n')
+		if fits = fits && len(line)+len(piece) <= maxMessage+len("\r\n"); fits {
+			line = append(line, piece...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, fits, err
+		}
+	}
 }
 
-func (k *keeper) Do(ctx context.Context, op *client.Spec, request, answer any) error {
-	if err := k.conn.Do(ctx, op, request, answer); err != nil {
-		return err
+func (l *lines) track(m *Message) *Rejection {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.calls[m.cancels] {
+		l.calls[m.cancels] = false
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if op == client.Ack.Spec || op == client.Nack.Spec || op == client.Release.Spec {
-		delete(k.open, client.Inspect(request).Handle)
-	}
-	if claimed, ok := answer.(*client.Entries); ok {
-		for _, entry := range claimed.Entries {
-			if row := &entry.Row; row.Run != nil {
-				name, handle := nameOf(row), row.WorkerProvenance.OpaqueHandle
-				k.handles[name], k.open[handle] = handle, name
-			}
-		}
+	switch _, taken := l.calls[m.id]; {
+	case !m.id.IsValid():
+	case taken:
+		return reject(nil, jsonrpc.CodeInvalidRequest, "the ID is that of a call still under way")
+	case len(l.calls) == maxCalls:
+		return reject(m.data, jsonrpc.CodeInvalidRequest, "too many calls are under way")
+	default:
+		l.calls[m.id] = true
 	}
 	return nil
 }
 
-func (k *keeper) handle(id directive.ID, attempt int64) string {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.handles[runName{id, attempt}]
+func (l *lines) Read(ctx context.Context) (jsonrpc.Message, error) {
+	select {
+	case message := <-l.incoming:
+		return message, nil
+	case <-l.closed.Done():
+		return nil, context.Cause(l.closed)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
-func (k *keeper) stillOpen() map[string]runName {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return maps.Clone(k.open)
+// Write leaves out the answer to a cancelled call. If that was a take, it gives the run back.
+func (l *lines) Write(ctx context.Context, message jsonrpc.Message) error {
+	var result struct {
+		Content taken `json:"structuredContent"`
+	}
+	wanted := true
+	if response, ok := message.(*jsonrpc.Response); ok {
+		wanted = l.finish(response.ID)
+		_ = json.Unmarshal(response.Result, &result) // any other answer has no standing
+	}
+	run := cmp.Or(result.Content.Standing, new(standing)).Run
+	if !wanted {
+		_ = l.runs.giveBack(ctx, run) // it is tried again at the end
+		return nil
+	}
+	err := l.writeLine(jsonrpc.EncodeMessage(message))
+	l.runs.find(run, func(run *trackedRun) { run.told = err == nil })
+	return err
 }
+
+// finish forgets a call, and reports whether its answer is still wanted.
+func (l *lines) finish(id jsonrpc.ID) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	wanted, known := l.calls[id]
+	delete(l.calls, id)
+	return wanted || !known
+}
+
+func (l *lines) writeLine(data []byte, err error) error {
+	if err == nil {
+		l.writing.Lock()
+		defer l.writing.Unlock()
+		_, err = l.out.Write(append(data, '\n'))
+	}
+	return err
+}
+
+func (l *lines) Close() error {
+	l.end(io.EOF)
+	return nil
+}
+
+func (*lines) SessionID() string { return "" }
