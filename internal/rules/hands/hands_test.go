@@ -66,6 +66,9 @@ func TestSayAndAccept(t *testing.T) {
 
 		accepted("the rest of the budget", running(accept(5)), func(s *scene) { s.EqualValues(10, s.Item().Run.Accepted) }),
 		refused("more than the rest", fault.OverBudget, "5 is left", running(accept(6))),
+		refused("what an earlier run spent", fault.OverBudget, "2 is left", running(func(s *scene) body {
+			return accept(3)(s.Then(record.Say{Ref: s.Ref(), Spent: 3}).Then(s.Nack(0)).Hold(accepting(5)))
+		})),
 		refused("nothing", fault.OutOfRange, "the amount", running(accept(0))),
 		refused("with no limit", fault.NotActionable, "no limit", func(s *scene) body { return accept(1)(s.Stage().Hold()) }),
 	)

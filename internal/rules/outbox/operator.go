@@ -23,7 +23,7 @@ func init() {
 func checkOperatorAck(a *record.OperatorAck) error { return CheckAccount(&a.Account) }
 
 // applyOperatorAck closes a directive that is staged, claimed or returned.
-func applyOperatorAck(t table.Tables, step record.Step, a *record.OperatorAck, it *Item) error {
+func applyOperatorAck(t table.Tables, step record.Step, _ *record.OperatorAck, it *Item) error {
 	switch status, err := it.recordedStatus(t, step); {
 	case err != nil:
 		return err

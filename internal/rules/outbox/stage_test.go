@@ -107,8 +107,8 @@ func TestDirective(t *testing.T) {
 		accepted("an Act is staged with its terms", subject(budgeted, brief), is(record.StatusStaged, ""), func(s *scene) {
 			it := s.Item()
 			s.Equal([]int64{s.Seq, start + day, 5, 15 * second, 10}, []int64{it.Seq, it.ExpiresAt, it.MaxAttempts, it.Ceiling, it.Budget})
-			s.NoError(it.RequireVerb(fence.Report))
-			s.Error(it.RequireVerb(fence.Notify))
+			require.NoError(s.T, it.RequireVerb(fence.Report))
+			require.Error(s.T, it.RequireVerb(fence.Notify))
 			s.Equal(record.StatusStaged, s.Wait(day-1).Item().Status)
 			s.Equal(record.StatusExpired, s.Wait(1).Item().Status)
 		}),

@@ -21,6 +21,9 @@ func TestRelease(t *testing.T) {
 			s.Empty(outbox.Slots(s, directive.External, s.Now))
 		}),
 		accepted("brings back the run before", func(s *scene) body { return release(s.Then(s.Stage().Hold().Nack(0)).Hold()) }, is(record.StatusStaged, record.Nacked)),
+		accepted("counts that run's spending once", func(s *scene) body {
+			return release(s.Then(record.Say{Ref: s.Stage().Hold().Ref(), Spent: 3}).Then(s.Nack(0)).Hold())
+		}, func(s *scene) { s.EqualValues(3, s.Item().Spent()) }),
 		accepted("the 1000th", func(s *scene) body { return claimAndRelease(s.Stage().Repeat(999, claimAndRelease)) }),
 		refused("the 1001st", fault.TooLarge, "claims taken back", func(s *scene) body { return claimAndRelease(s.Stage().Repeat(1000, claimAndRelease)) }),
 		refused("release with no run", fault.NotActionable, "is staged", func(s *scene) body { return release(s.Stage()) }),

@@ -70,7 +70,7 @@ func TestADirectiveEncodesAsTheLibraryWould(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, string(want), string(got))
 	d.Share(got)
-	assert.Equal(t, `{"a":1}`, string(d.Signed().Envelope)) //nolint:testifylint // The bytes matter.
+	assert.Equal(t, `{"a":1}`, string(d.Signed().Envelope))
 
 	for body, want := range map[record.Body]directive.ID{d: {1}, &record.Say{Ref: record.Ref{ID: directive.ID{2}}}: {2}, &record.Config{}: {}} {
 		id, ok := record.About(body)

@@ -3,6 +3,8 @@ package settings_test
 import (
 	"testing"
 
+	"github.com/stretchr/testify/require"
+
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
@@ -36,7 +38,7 @@ func TestConfig(t *testing.T) {
 			s.Equal(4, settings.Slots(s, directive.External))
 		}),
 		accepted("a canary", set("canary_tenant", "c"), func(s *scene) {
-			s.NoError(settings.Admit(s, "c"))
+			require.NoError(s.T, settings.Admit(s, "c"))
 			s.True(fault.Is(settings.Admit(s, "acme"), fault.SingleTenant))
 		}),
 		accepted("the longest gate", set("gate.command", text(4096))),
