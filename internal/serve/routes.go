@@ -51,7 +51,7 @@ func (c *call) serveOperation(op *client.Spec) error {
 	if err := c.service.Do(c.r.Context(), op, request.Interface(), answer); err != nil {
 		return err
 	}
-	if download, ok := request.Interface().(*client.Download); ok {
+	if download, ok := reflect.TypeAssert[*client.Download](request); ok {
 		content := *answer.(*io.ReadCloser) //nolint:forcetypeassert // The operation's types say so.
 		defer content.Close()
 		return c.send(http.StatusOK, "application/octet-stream", content, download.File.Size)
