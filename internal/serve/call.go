@@ -33,7 +33,7 @@ const (
 
 // A call is one request and its answer.
 type call struct {
-	server    *Server
+	server    *server
 	w         http.ResponseWriter
 	r         *http.Request
 	deadlines *http.ResponseController

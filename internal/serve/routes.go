@@ -20,7 +20,7 @@ import (
 	"github.com/irin/irin/internal/service"
 )
 
-func (s *Server) addRoutes() {
+func (s *server) addRoutes() {
 	for _, op := range client.Specs() {
 		s.handle("POST "+op.Path, op.Access, service.CostOf(op).Budget, func(c *call) error { return c.serveOperation(op) })
 	}

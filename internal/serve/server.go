@@ -1,7 +1,7 @@
 // Package serve puts irin's operations on HTTP: its own under /v1, the IRIN Watch outbox protocol
 // (package watch) under /watch/outbox, and MCP (package mcp) at /mcp.
 //
-// Start at [Server.handle]. A request's token is looked up, package admission gives it a slot and
+// Start at [Serve] and server.handle. A request's token is looked up, package admission gives it a slot and
 // memory, its body is read, and the service authorises it and carries it out. Bodies and answers move
 // through spools and under deadlines, so a slow client holds none of the memory that others queue for.
 package serve
@@ -41,8 +41,7 @@ type Config struct {
 	BehindProxy bool
 }
 
-// A Server serves a store.
-type Server struct {
+type server struct {
 	Config
 	service   *service.Local
 	mux       *http.ServeMux
@@ -50,15 +49,10 @@ type Server struct {
 	admission *admission.Controller
 }
 
-// New returns a server of the store behind local.
-func New(local *service.Local, config Config) *Server {
-	s := &Server{Config: config, service: local, mux: http.NewServeMux(), metrics: newMetrics(local)}
-	s.addRoutes()
-	return s
-}
-
 // Serve answers requests until ctx ends, and then lets those under way finish. secure is nil for plain HTTP.
-func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Config) error {
+func Serve(ctx context.Context, local *service.Local, config Config, tcp *net.TCPListener, secure *tls.Config) error {
+	s := &server{config, local, http.NewServeMux(), newMetrics(local), admission.New(ctx, int64(config.MaxRequests))}
+	s.addRoutes()
 	// The live heap is a few megabytes, so the collector would run every few dozen requests. These
 	// bytes are never touched. Unlike a higher GOGC, they do not multiply what a large batch takes.
 	defer runtime.KeepAlive(make([]byte, 32<<20))
@@ -70,7 +64,6 @@ func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Co
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, WriteTimeout: stallTime,
 		ErrorLog: slog.NewLogLogger(s.Log.Handler(), slog.LevelWarn),
 	}
-	s.admission = admission.New(ctx, int64(s.MaxRequests))
 	listener, err := s.admission.Listen(tcp, httpServer)
 	if err != nil {
 		return err
@@ -95,7 +88,7 @@ func (s *Server) Serve(ctx context.Context, tcp *net.TCPListener, secure *tls.Co
 }
 
 // handlePublic adds a route that needs no token. Its requests take no slot, and so are never crowded out.
-func (s *Server) handlePublic(pattern string, serve func(*call) error) {
+func (s *server) handlePublic(pattern string, serve func(*call) error) {
 	route := pattern[strings.LastIndex(pattern, " ")+1:]
 	s.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		began := time.Now()
@@ -119,7 +112,7 @@ func (s *Server) handlePublic(pattern string, serve func(*call) error) {
 }
 
 // handle adds a route for the tokens that access allows.
-func (s *Server) handle(pattern string, access client.Access, budget service.Budget, serve func(*call) error) {
+func (s *server) handle(pattern string, access client.Access, budget service.Budget, serve func(*call) error) {
 	s.handlePublic(pattern, func(c *call) error {
 		if err := c.authenticate(); err != nil {
 			return err

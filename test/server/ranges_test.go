@@ -145,7 +145,8 @@ func vary(t *testing.T, s *schema, object string, try func(path, changed string,
 	s = published().Components.Schemas[strings.TrimPrefix(s.Ref, "#/$defs/")]
 	var members map[string]jsontext.Value
 	require.NoError(t, json.Unmarshal([]byte(object), &members))
-	for name, property := range s.Properties {
+	for _, name := range slices.Sorted(maps.Keys(s.Properties)) { // add_spent must come before spent has reached its limit
+		property := s.Properties[name]
 		with := func(value string) string {
 			changed := maps.Clone(members)
 			changed[name] = jsontext.Value(value)

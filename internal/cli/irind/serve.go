@@ -74,9 +74,9 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
 		return err
 	}
-	handler := serve.New(service.New(st), serve.Config{
+	config := serve.Config{
 		Log: log, Version: cmdline.Version(), MaxRequests: int(maxRequestsFlag.Value()), BehindProxy: behindProxyFlag.Value(),
-	})
+	}
 	endings := []os.Signal{syscall.SIGTERM}
 	if !signal.Ignored(os.Interrupt) { // as it is in a script's background job
 		endings = append(endings, os.Interrupt)
@@ -89,7 +89,7 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	if err := c.Out.Flush(); err != nil {
 		return err
 	}
-	return handler.Serve(ctx, listener.TCPListener, listener.certificate.config())
+	return serve.Serve(ctx, service.New(st), config, listener.TCPListener, listener.certificate.config())
 }
 
 func logger() *slog.Logger {

@@ -53,9 +53,7 @@ func (a *Agent) take(ctx context.Context, in takeInput) (taken, error) {
 	entry, err := client.ClaimOne(ctx, a.Service, req)
 	switch {
 	case fault.Is(err, fault.NothingToClaim):
-		return taken{
-			Note: "There is nothing to take now. Stop, or call take with wait_seconds if you were asked to wait for work.",
-		}, nil
+		return taken{Note: "There is nothing to take now. Stop, or call take with wait_seconds if you were asked to wait for work."}, nil
 	case err != nil:
 		return taken{}, err
 	}
@@ -204,8 +202,7 @@ func standingOf(entry *client.Entry) (standing, error) {
 }
 
 func ended(run string, status client.Status) standing {
-	return standing{Run: run, Status: status, Next: fmt.Sprintf("The run is over, and the directive is %s. Do no more on it.",
-		status)}
+	return standing{Run: run, Status: status, Next: fmt.Sprintf("The run is over, and the directive is %s. Do no more on it.", status)}
 }
 
 func (s standing) words() string {

@@ -74,9 +74,7 @@ func addTool[In any, Out answer](server *sdk.Server, tool sdk.Tool, run func(*Ag
 		in.narrow(schema.Properties)
 	}
 	tool.InputSchema = schema
-	if tool.Annotations == nil {
-		tool.Annotations = &sdk.ToolAnnotations{}
-	}
+	tool.Annotations = cmp.Or(tool.Annotations, new(sdk.ToolAnnotations))
 	tool.Annotations.DestructiveHint, tool.Annotations.OpenWorldHint = new(false), new(false)
 	sdk.AddTool(server, &tool, func(ctx context.Context, _ *sdk.CallToolRequest, in In) (*sdk.CallToolResult, Out, error) {
 		c := callerOf(ctx)
