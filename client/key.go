@@ -4,7 +4,7 @@ import (
 	"crypto/ed25519"
 	"slices"
 
-	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/base/keyfile"
 )
 
 // The operations on keys.

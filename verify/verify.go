@@ -15,8 +15,8 @@ import (
 	"crypto/ed25519"
 	"fmt"
 
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 )
 
 // A Code names a kind of failure. It is the stable string that the irin command prints.

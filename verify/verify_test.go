@@ -15,8 +15,8 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/verify"
 )
 

@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/keyfile"
 )
 
 // A Code names a kind of failure, the same in the CLI and over HTTP. The fence's codes are codes too.
@@ -135,6 +136,10 @@ func Classify(err error) *Error {
 		out.Code = BadSignature
 	case errors.Is(err, directive.ErrBadEnvelope):
 		out.Code = BadEnvelope
+	case errors.Is(err, keyfile.ErrBadKey):
+		out.Code = BadKey
+	case errors.Is(err, keyfile.ErrUnsafe):
+		out.Code = UnsafeKey
 	case errors.Is(err, chain.ErrLockTimeout):
 		out.Code = LockTimeout
 	}

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/outbox"

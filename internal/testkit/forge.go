@@ -12,8 +12,8 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 )
 

@@ -9,9 +9,9 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/service"
 )

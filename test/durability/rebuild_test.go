@@ -12,11 +12,11 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/service"
 	"github.com/irin/irin/internal/testkit"

@@ -99,7 +99,7 @@ const (
 func describeAPI() *document {
 	d := &document{
 		OpenAPI: "3.1.0", Servers: []map[string]string{{"url": "http://127.0.0.1:7420"}}, Paths: map[string]map[string]*operation{},
-		Info: map[string]string{"title": "irind", "version": "1", "description": "See server.md. Made by `go test ./test/server -run OpenAPIDocument -update`."},
+		Info: map[string]string{"title": "irind", "version": "1", "description": "See http.md. Made by `go test ./test/server -run OpenAPIDocument -update`."},
 	}
 	d.Components.Schemas = components{}
 	d.Components.Security = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer", "description": "From `irin token create`."}}

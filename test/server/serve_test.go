@@ -21,7 +21,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/testkit"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/keyfile"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/testkit"
 )
 

@@ -2,7 +2,6 @@ package text_test
 
 import (
 	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -45,11 +44,7 @@ func TestShellReadsAWordBack(t *testing.T) {
 	}
 }
 
-func TestCellsAndFieldsStayText(t *testing.T) {
-	var out strings.Builder
-	require.NoError(t, text.Table(&out, []string{"sha256", "job"}, [][]string{{" a", "x\n\x1by"}}))
-	assert.Equal(t, "sha256  job\n a      x\\n\\x1by\n", out.String())
-
+func TestFieldsStayText(t *testing.T) {
 	var fields text.Fields
 	fields.Add("job", "%s", "one\nstatus  acked")
 	fields.Add("empty", "")

@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 )
 
 // The flags that both programs have.

@@ -15,6 +15,12 @@ import (
 	"github.com/irin/irin/internal/engine/recovery"
 )
 
+var chainCommand = &command{
+	Use:     "chain",
+	Summary: "audit, read, append to and repair the log",
+	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, proveCommand, appendCommand, recoverCommand},
+}
+
 var (
 	afterFlag        = &cmdline.Number{Name: "after", Default: -1, Usage: "start after the record numbered `SEQ`"}
 	followEventsFlag = &cmdline.Switch{Name: "follow", Usage: "keep printing new records as they are written"}

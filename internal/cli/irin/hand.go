@@ -27,7 +27,8 @@ var handCommand = &command{
 	Use:     "hand",
 	Summary: "for a running worker: report progress, attach files, read documents",
 	About: `A hand is a worker. These commands work in any process under ` + "`irin run`" + `, and for a worker that made its
-own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, or renews that claim's lease.`,
+own claim and has IRIN_ID and IRIN_HANDLE set. Each restarts the silence timer, and each but a read renews
+that claim's lease.`,
 	Hints: hints{
 		fault.DisallowedVerb: grantedVerbsHint,
 		fault.TooLarge:       "Put the rest in the report.",

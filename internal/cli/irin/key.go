@@ -12,12 +12,12 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/record"
 )

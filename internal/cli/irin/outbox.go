@@ -11,6 +11,15 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
+var outboxCommand = &command{
+	Use:     "outbox",
+	Summary: "list, claim, deliver and manage directives",
+	Sub: []*command{
+		listCommand, showCommand, waitCommand, resultCommand,
+		claimCommand, heartbeatCommand, ackCommand, nackCommand, cancelCommand, extendCommand,
+	},
+}
+
 var (
 	statusFlag      = &cmdline.Strings{Name: "status", Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled"}
 	listTopicFlag   = &cmdline.String{Name: "topic", Usage: "only this `TOPIC`"}

@@ -91,7 +91,7 @@ func (c columns[T]) print(s *session, items []T) error {
 	for i, item := range items {
 		rows[i] = c.cells(item)
 	}
-	return text.Table(s.Out, strings.Split(c.header, ","), rows)
+	return cmdline.Table(s.Out, strings.Split(c.header, ","), rows)
 }
 
 // all makes a command that prints the whole list that op returns.

@@ -66,18 +66,3 @@ func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
 	}
 	return failure.Code != fault.NothingToClaim || !call.Mentions(quietFlag)
 }
-
-var outboxCommand = &command{
-	Use:     "outbox",
-	Summary: "list, claim, deliver and manage directives",
-	Sub: []*command{
-		listCommand, showCommand, waitCommand, resultCommand,
-		claimCommand, heartbeatCommand, ackCommand, nackCommand, cancelCommand, extendCommand,
-	},
-}
-
-var chainCommand = &command{
-	Use:     "chain",
-	Summary: "audit, read, append to and repair the log",
-	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, proveCommand, appendCommand, recoverCommand},
-}

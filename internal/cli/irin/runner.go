@@ -13,6 +13,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/cli/backend"
@@ -21,7 +22,6 @@ import (
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/hand/supervisor"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 )
 

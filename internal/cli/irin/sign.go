@@ -10,11 +10,11 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/clockrand"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 )
 
 var (

@@ -14,10 +14,10 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules/record"
 )
 

@@ -12,9 +12,9 @@ import (
 	"path/filepath"
 
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 )
 
 const (

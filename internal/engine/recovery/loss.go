@@ -9,9 +9,9 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"

@@ -36,7 +36,7 @@ func (s *Store) ChainOnly() bool { return s.backend == nil }
 
 // ErrChainOnly refuses what a bare chain file cannot do.
 var ErrChainOnly = fault.Errorf(fault.Usage, "this needs a store, and --chain gives only a chain file to read").
-	WithHint("SavePending out --chain.")
+	WithHint("Leave out --chain.")
 
 func (a audited) run(jobs []*job) error {
 	err := index.Catch(func() error {

@@ -9,11 +9,11 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/record"
 )

@@ -19,9 +19,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/keyfile"
 	"github.com/irin/irin/internal/testkit"
 )
 

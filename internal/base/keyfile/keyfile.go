@@ -19,8 +19,25 @@ import (
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/text"
-	"github.com/irin/irin/internal/fault"
 )
+
+// A file that was read and refused gives an error that is one of these.
+var (
+	ErrBadKey = errors.New("it is not the key that is needed")
+	ErrUnsafe = errors.New("others can reach the private key")
+)
+
+type refusal struct {
+	kind    error
+	message string
+}
+
+func refuse(kind error, format string, args ...any) error {
+	return refusal{kind, fmt.Sprintf(format, args...)}
+}
+
+func (r refusal) Error() string { return r.message }
+func (r refusal) Unwrap() error { return r.kind }
 
 // The structures of RFC 8410.
 type (
@@ -51,7 +68,7 @@ func ReadPrivate(path string) (ed25519.PrivateKey, error) {
 		return nil, err
 	}
 	if mode.IsRegular() && mode.Perm()&0o077 != 0 {
-		return nil, fault.Errorf(fault.UnsafeKey, "the private key %s has mode %04o, so others can reach it", path, mode.Perm())
+		return nil, refuse(ErrUnsafe, "the private key %s has mode %04o, so others can reach it", path, mode.Perm())
 	}
 	var key privateKey
 	var seed []byte
@@ -59,7 +76,7 @@ func ReadPrivate(path string) (ed25519.PrivateKey, error) {
 		_, err = asn1.Unmarshal(key.Key, &seed)
 	}
 	if err != nil || !key.Algorithm.ID.Equal(ed25519ID) || len(seed) != ed25519.SeedSize {
-		return nil, fault.Errorf(fault.BadKey, "%s is not an Ed25519 private key", path)
+		return nil, refuse(ErrBadKey, "%s is not an Ed25519 private key", path)
 	}
 	return sig.NewKey(seed), nil
 }
@@ -80,7 +97,7 @@ func ParsePublic(arg string) (ed25519.PublicKey, error) {
 	}
 	key, err := ReadPublic(arg)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fault.Errorf(fault.BadKey, "%+.80q is neither a file nor 32 bytes in base64", arg)
+		return nil, refuse(ErrBadKey, "%+.80q is neither a file nor 32 bytes in base64", arg)
 	}
 	return key, err
 }
@@ -111,14 +128,14 @@ func decodeInline(word string) ([]byte, bool) {
 func publicFromDER(name string, der []byte) (ed25519.PublicKey, error) {
 	var key publicKey
 	if _, err := asn1.Unmarshal(der, &key); err != nil || !key.Algorithm.ID.Equal(ed25519ID) {
-		return nil, fault.Errorf(fault.BadKey, "%s is not an Ed25519 public key", name)
+		return nil, refuse(ErrBadKey, "%s is not an Ed25519 public key", name)
 	}
 	return checked(name, key.Key.Bytes)
 }
 
 func checked(name string, key []byte) (ed25519.PublicKey, error) {
 	if err := sig.CheckKey(key); err != nil {
-		return nil, fault.Errorf(fault.BadKey, "%s: %v", name, err)
+		return nil, refuse(ErrBadKey, "%s: %v", name, err)
 	}
 	return key, nil
 }
@@ -144,15 +161,15 @@ func onlyBlock(path string, r io.Reader, blockType string) (der []byte, err erro
 		return nil, err
 	}
 	if len(data) > maxFile {
-		return nil, fault.Errorf(fault.BadKey, "%s is not a key's PEM file: it is over 64 KiB", path)
+		return nil, refuse(ErrBadKey, "%s is not a key's PEM file: it is over 64 KiB", path)
 	}
-	err = fault.Errorf(fault.BadKey, "%s is not a PEM file", path)
+	err = refuse(ErrBadKey, "%s is not a PEM file", path)
 	for block, rest := pem.Decode(text.TrimLines(data)); block != nil; block, rest = pem.Decode(rest) {
 		switch {
 		case block.Type != blockType:
-			err = fault.Errorf(fault.BadKey, "%s holds a %+.40q where a %q is needed", path, block.Type, blockType)
+			err = refuse(ErrBadKey, "%s holds a %+.40q where a %q is needed", path, block.Type, blockType)
 		case der != nil && !bytes.Equal(der, block.Bytes):
-			return nil, fault.Errorf(fault.BadKey, "%s holds more than one key", path).WithHint("Put each key in a file of its own.")
+			return nil, refuse(ErrBadKey, "%s holds more than one key, and each needs a file of its own", path)
 		default:
 			der = block.Bytes
 		}
