@@ -47,6 +47,7 @@ var fixedMarkers = []struct {
 }
 
 const (
+	block         = "block"
 	channel       = "channel"
 	ollama        = "ollama"
 	ollamaOpening = "Thinking..."
@@ -72,6 +73,8 @@ func markerAt(text []byte, at int) (m marker, ok bool) {
 	case ok:
 	case rest[0] == '<':
 		m, ok = tagAt(rest)
+	case bytes.HasPrefix(rest, []byte("&lt;")):
+		m, ok = escapedTagAt(rest)
 	case rest[0] == '[':
 		m, ok = bracketAt(rest)
 	case bytes.HasPrefix(rest, []byte(ollamaOpening)) && bytes.LastIndexFunc(text[:at], unicode.IsLetter) < 0: // a spinner may come first
@@ -101,6 +104,19 @@ func tagAt(text []byte) (marker, bool) {
 	} else if string(prefix) == " " {
 		return marker{}, false // as in "action < thought and"
 	}
+	return m, ok
+}
+
+// escapedTagAt reads &lt;name&gt;, which is how a tag comes out of a web page.
+func escapedTagAt(text []byte) (marker, bool) {
+	const longest = 64
+	tag, _, found := bytes.Cut(text[:min(len(text), longest)], []byte("&gt;"))
+	name := string(tag[len("&lt;"):])
+	if !found || strings.ContainsAny(name, "&"+space) {
+		return marker{}, false
+	}
+	m, ok := markerNamed(name, tagWords)
+	m.size = len(tag) + len("&gt;")
 	return m, ok
 }
 
@@ -161,6 +177,29 @@ type reasoning struct {
 }
 
 func (r *reasoning) open() bool { return len(r.stack) > 0 }
+
+// blockAt reads the line that opens a code block such as ```thinking, and the lines that open and close
+// blocks until that one has ended. Models nest them, though Markdown does not allow it.
+func (r *reasoning) blockAt(text []byte, at int) (marker, bool) {
+	fence := text[at:min(len(text), at+3)]
+	if string(fence) != "```" && string(fence) != "~~~" || !startsLine(text[:at]) {
+		return marker{}, false
+	}
+	rest := bytes.TrimLeft(text[at:], "`~ \t")
+	language := rest[:len(rest)-len(bytes.TrimLeftFunc(rest, func(c rune) bool { return unicode.IsLetter(c) || c == '_' || c == '-' }))]
+	m := marker{block, opens, len(text) - at - len(rest)}
+	if _, named := markerNamed(string(language), tagWords); named {
+		return m, true
+	}
+	if !r.open() || r.stack[len(r.stack)-1] != block {
+		return marker{}, false
+	}
+	// A bare line of backticks is taken to open a block if JSON follows it, and another such line could close it.
+	if len(language) == 0 && (!startsWithAny(bytes.TrimLeft(rest, space), "{") || !bytes.Contains(rest, fence)) {
+		m.role = ends
+	}
+	return m, true
+}
 
 // follow opens or closes a stretch of reasoning. It reports whether the marker shows that all the text
 // before it was reasoning, as a closing tag with no opening one does.

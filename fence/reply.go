@@ -86,7 +86,11 @@ func scanReply(source string, data []byte) *reply {
 
 // step reads what begins at an offset, and returns where that ends.
 func (r *reply) step(at int) int {
-	if m, ok := markerAt(r.text, at); ok && !r.placeholder(m, at) {
+	m, ok := markerAt(r.text, at)
+	if !ok {
+		m, ok = r.reasoning.blockAt(r.text, at)
+	}
+	if ok && !r.placeholder(m, at) {
 		if r.reasoning.follow(m, at) {
 			r.answer = answer{}
 		}

@@ -181,6 +181,7 @@ func TestAReplyCutOffInItsReasoningIsRefused(t *testing.T) {
 // worstShapes would each take hours at 1 MiB if the scan began again at every bracket or tag.
 var worstShapes = []string{
 	"{", "}", "{}", "[", `{"a":`, `[{"a":`, `{"`, `"`, `":"`, `':'\`, `{"a":"\"`, "{ ", ":", " ", "\n", "> ", "<", "<think", "<think>", "</think>",
+	"&lt;", "&lt;think", "`", "~~~ ", "```think\n", "```think\n```\n{", "```think\n~~~\n{\n",
 	"<think></cot>", "[THINK", "<|channel|>", "\x1b", "\x1b]", "\x1b[1", "```json\n", "verdict:", `{"verdict":"Act"} `, `{"job":1,"verdict":1}`,
 }
 
