@@ -19,7 +19,7 @@ func flatRow(b *bench) error {
 			return err
 		}
 		p := probe{line: work.line}
-		took, err := race(processRounds, &trial{door: commandLine(large), probe: p}, &trial{door: commandLine(small), probe: p})
+		took, err := race(processRounds, &trial{frontend: commandLine(large), probe: p}, &trial{frontend: commandLine(small), probe: p})
 		if err != nil {
 			return err
 		}

@@ -18,7 +18,7 @@ func runRow(b *bench) error {
 	if err != nil {
 		return err
 	}
-	took, err := race(processRounds/2, &trial{door: commandLine(s), probe: probe{line: runLine}}, &trial{door: commandLine(s), probe: probe{line: claimLine}})
+	took, err := race(processRounds/2, &trial{frontend: commandLine(s), probe: probe{line: runLine}}, &trial{frontend: commandLine(s), probe: probe{line: claimLine}})
 	if err != nil {
 		return err
 	}

@@ -38,16 +38,16 @@ func probes(lines ...string) []probe {
 	return all
 }
 
-// A door is a way to send a probe's words to a store.
-type door struct {
+// A frontend is a way to send a probe's words to a store.
+type frontend struct {
 	*site
 	send func(words []string) (time.Duration, error)
 }
 
 // commandLine takes a probe as irin's arguments. Words such as A=b before them set variables. After
 // the word sh comes a script, for commands that cannot be repeated without others between.
-func commandLine(s *site, env ...string) door {
-	return door{s, func(words []string) (time.Duration, error) {
+func commandLine(s *site, env ...string) frontend {
+	return frontend{s, func(words []string) (time.Duration, error) {
 		first := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
 		cmd := s.irin(words[first:]...)
 		if words[first] == "sh" {
@@ -61,7 +61,7 @@ func commandLine(s *site, env ...string) door {
 // A trial is a probe with everything that its rounds need made beforehand, so that the only
 // writes between two timings are the timed ones.
 type trial struct {
-	door
+	frontend
 	probe
 	topic string
 	ids   []string
@@ -155,10 +155,10 @@ func race(rounds int, trials ...*trial) ([]samples, error) {
 }
 
 // compare adds a line for each probe, of its mean on a small store and on a large one.
-func (b *bench) compare(title string, small, large door, all []probe) error {
+func (b *bench) compare(title string, small, large frontend, all []probe) error {
 	var failures []error
 	for _, p := range all {
-		took, err := race(wideRounds, &trial{door: small, probe: p}, &trial{door: large, probe: p})
+		took, err := race(wideRounds, &trial{frontend: small, probe: p}, &trial{frontend: large, probe: p})
 		if b.ctx.Err() != nil {
 			return b.ctx.Err()
 		} else if err != nil {

@@ -51,7 +51,7 @@ func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop 
 	if err != nil {
 		return err
 	}
-	var doors, remotes []door
+	var frontends, remotes []frontend
 	for _, s := range []*site{small, large} {
 		token, err := client.CreateToken.Do(b.ctx, s.ops, client.TokenRequest{Role: record.AsOperator})
 		if err != nil {
@@ -66,17 +66,17 @@ func (b *bench) compareRoutes(title string, serve func(*site) (url string, stop 
 		if s.ops, err = client.New(url, token.Secret, ""); err != nil {
 			return err
 		}
-		doors = append(doors, overHTTP(s, url, token.Secret))
+		frontends = append(frontends, overHTTP(s, url, token.Secret))
 		remotes = append(remotes, commandLine(s, "IRIN_SERVER="+url, "IRIN_TOKEN="+token.Secret, "IRIN_KEY="+s.store.KeyPath("signer.pub")))
 	}
 	return errors.Join(
-		b.compare(title, doors[0], doors[1], routeProbes),
+		b.compare(title, frontends[0], frontends[1], routeProbes),
 		b.compare(title+", irin --server", remotes[0], remotes[1], commandProbes),
 	)
 }
 
-func overHTTP(s *site, url, token string) door {
-	return door{s, func(words []string) (time.Duration, error) {
+func overHTTP(s *site, url, token string) frontend {
+	return frontend{s, func(words []string) (time.Duration, error) {
 		method, body := http.MethodGet, strings.Join(words[1:], " ")
 		if body != "" {
 			method = http.MethodPost

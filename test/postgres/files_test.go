@@ -64,13 +64,13 @@ func changedEvidenceIsNotTakenIn(s *site) {
 	s.moveIn()
 	s.exec(`UPDATE irin.files SET data = '18% full'`)
 	b := s.serve(s.copyOf(s.home, "keys"), s.url())
-	assert.Empty(s, shelf(s, b.local, "evidence"))
+	assert.Empty(s, blobsIn(s, b.local, "evidence"))
 	assert.Contains(s, b.remote.Run("runs", "artifact", id, "out").Stderr, "bad_evidence")
 	assert.Contains(s, b.local.Run("chain", "verify").Stderr, "bad_evidence")
 	b.submit() // the log goes on
 }
 
-func shelf(s *site, sh *testkit.Shell, name string) []string {
+func blobsIn(s *site, sh *testkit.Shell, name string) []string {
 	files, err := filepath.Glob(sh.Path(name, "*"))
 	require.NoError(s, err)
 	return files
@@ -100,6 +100,6 @@ func rejectionDeletesEverywhere(s *site) {
 	nodes := []*node{a, b, s.serve(stale, s.url()), s.serve(s.copyOf(s.home, "keys"), s.url())}
 	s.agree(nodes...)
 	for _, n := range nodes {
-		assert.Empty(s, shelf(s, n.local, "memory"))
+		assert.Empty(s, blobsIn(s, n.local, "memory"))
 	}
 }
