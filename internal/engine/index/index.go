@@ -22,10 +22,9 @@ import (
 type Index struct {
 	file    file
 	overlay *overlay
-	recent  recent
 	dirty   bool // the overlay has changed since it was loaded or saved
 	views   bool
-	journal journal
+	undoLog []undo // nil outside [Index.Try]
 }
 
 // An overlay maps each changed key to its new value, or to nil if it was deleted.
@@ -39,16 +38,11 @@ func (x *Index) HasViews() bool { return x.views }
 
 // Get implements [table.Tables].
 func (x *Index) Get(key table.Key) ([]byte, bool) {
-	known := x.recent.slot(key)
-	if known.key != string(key) {
-		name := string(key)
-		value, changed := x.overlay.Get(name)
-		if !changed {
-			value = x.file.get(key)
-		}
-		*known = answer{name, value}
+	value, changed := x.overlay.Get(string(key))
+	if !changed {
+		value = x.file.get(key)
 	}
-	return known.value, known.value != nil
+	return value, value != nil
 }
 
 // Put implements [table.Tables].
@@ -97,24 +91,40 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 // Pending returns how many entries have changed since the last flush.
 func (x *Index) Pending() int { return x.overlay.Len() }
 
-func (x *Index) set(key table.Key, value []byte) {
-	known := x.recent.slot(key)
-	if known.key != string(key) {
-		known.key = string(key)
-	}
-	known.value, x.dirty = value, true
-	before, existed := x.overlay.Set(known.key, value)
-	x.journal.note(x.overlay, undo{key: known.key, value: before, existed: existed})
+// An undo is what the overlay held for a key before it was set.
+type undo struct {
+	key     string
+	value   []byte
+	existed bool
 }
 
-// Try runs f, and rolls back its changes if it fails.
-func (x *Index) Try(f func() error) error {
-	start := x.journal.begin()
-	err := f()
-	if err != nil {
-		x.recent, x.overlay = recent{}, x.journal.rewind(x.overlay, start)
+func (x *Index) set(key table.Key, value []byte) {
+	before := undo{key: string(key)}
+	before.value, before.existed = x.overlay.Set(before.key, value)
+	if x.dirty = true; x.undoLog != nil {
+		x.undoLog = append(x.undoLog, before)
 	}
-	x.journal.end()
+}
+
+// Try runs f, and rolls back its changes if it fails. Calls may nest.
+func (x *Index) Try(f func() error) error {
+	if x.undoLog == nil {
+		x.undoLog = make([]undo, 0, 16)
+		defer func() { x.undoLog = nil }()
+	}
+	start := len(x.undoLog)
+	err := f()
+	if err == nil {
+		return nil
+	}
+	for _, u := range slices.Backward(x.undoLog[start:]) {
+		if u.existed {
+			x.overlay.Set(u.key, u.value)
+		} else {
+			x.overlay.Delete(u.key)
+		}
+	}
+	x.undoLog = x.undoLog[:start]
 	return err
 }
 
@@ -124,7 +134,6 @@ func (x *Index) Flush() error { return x.FlushAfter(func() error { return nil })
 // FlushAfter is [Index.Flush] for changes that are not yet certain. It gets them ready, and then
 // writes them only if certain, which may wait and may be called again, returns nil.
 func (x *Index) FlushAfter(certain func() error) error {
-	x.recent = recent{} // it points into the file
 	if err := x.file.write(x.overlay, certain); err != nil {
 		return err
 	}
@@ -133,68 +142,7 @@ func (x *Index) FlushAfter(certain func() error) error {
 }
 
 // Close releases the file, and keeps the changes for [Open] to go on from.
-func (x *Index) Close() {
-	x.recent = recent{} // it points into the file
-	x.file.close()
-}
+func (x *Index) Close() { x.file.close() }
 
 // Suspend is [Index.Close] for a caller who will soon open it again: the file stays mapped.
 func (x *Index) Suspend() { x.file.stamp.close() }
-
-// longJournal is where a copy of the changes, which shares all that stays the same, becomes cheaper
-// than noting each further one.
-const longJournal = 4096
-
-// A journal is an undo log, from the start of the outermost [Index.Try] that is running.
-type journal struct {
-	undos  []undo
-	depth  int
-	copied bool // the last undo is a copy, which covers all that has been set since
-}
-
-// An undo is what the changes held for a key before it was set, or else all that they held.
-type undo struct {
-	key     string
-	value   []byte
-	existed bool
-	all     *overlay
-}
-
-func (j *journal) begin() (start int) {
-	j.depth, j.copied = j.depth+1, false
-	return len(j.undos)
-}
-
-func (j *journal) end() {
-	if j.depth--; j.depth == 0 {
-		clear(j.undos)
-		j.undos = j.undos[:0]
-	}
-}
-
-// note follows a change to c.
-func (j *journal) note(c *overlay, u undo) {
-	if j.depth == 0 || j.copied {
-		return
-	}
-	j.undos = append(j.undos, u)
-	if len(j.undos)%longJournal == 0 {
-		j.undos, j.copied = append(j.undos, undo{all: c.Copy()}), true
-	}
-}
-
-// rewind returns the changes as they were at a start.
-func (j *journal) rewind(c *overlay, start int) *overlay {
-	for _, u := range slices.Backward(j.undos[start:]) {
-		switch {
-		case u.all != nil:
-			c = u.all
-		case u.existed:
-			c.Set(u.key, u.value)
-		default:
-			c.Delete(u.key)
-		}
-	}
-	j.undos, j.copied = j.undos[:start], false
-	return c
-}

@@ -139,7 +139,6 @@ func TestAWriteThatLeavesTheSameMarkIsNoticed(t *testing.T) {
 	server.Close()
 }
 
-// The larger size is past where the journal gives way to a copy.
 func TestAFailedTryLeavesNothing(t *testing.T) {
 	t.Parallel()
 	for _, keys := range []int{40, 9000} {

@@ -98,7 +98,7 @@ func (x *Index) Reset() {
 	f := &x.file
 	f.disconnect()
 	_ = f.scratch.Close()
-	x.overlay, x.recent, f.scratch, f.generation, f.stamp.index = new(overlay), recent{}, nil, 0, mark{}
+	x.overlay, f.scratch, f.generation, f.stamp.index = new(overlay), nil, 0, mark{}
 	if !x.ReadOnly() {
 		f.stamp.readOnly = os.RemoveAll(f.path)
 	}
