@@ -28,8 +28,7 @@ import (
 // Schema is the schema of every envelope.
 const Schema = "irin.directive.payload.v1"
 
-// An Envelope is what is signed: a proposal's keys, and what the signer added. Its fields, and
-// those of their types, are in the order of RFC 8785.
+// An Envelope is what is signed: a proposal's keys, and what the signer added.
 type Envelope struct {
 	Audience          chain.Hash    `json:"audience"` // the ID of the one log that may take it
 	Authority         string        `json:"authority"`
@@ -81,7 +80,7 @@ var ErrBadEnvelope = errors.New("bad directive")
 // checkEnvelope is every check of canonical envelope bytes but the signature.
 func checkEnvelope(data []byte) (Envelope, error) {
 	var e Envelope
-	err := canon.UnmarshalSorted(data, &e)
+	err := canon.UnmarshalExact(data, &e)
 	if err != nil || carrier.CheckDecoded(e.proposal(), e.Tenant, len(data)) != nil {
 		// Only the bytes tell absent from null from the wrong type, which the fence's codes do.
 		if _, refusal := carrier.Check(data); refusal != nil {

@@ -95,22 +95,11 @@ func Prepare(body record.Body) (Checked, error) {
 	if err := check(body); err != nil {
 		return Checked{}, err
 	}
-	encoded, err := encode(body)
+	encoded, err := chain.NewBody(body.Kind(), body)
+	if d, ok := body.(*record.Directive); ok && err == nil {
+		d.Share(encoded.Bytes())
+	}
 	return Checked{Body: body, Encoded: encoded}, err
-}
-
-// encode must be called after the check, which proves that a directive's envelope is canonical.
-func encode(body record.Body) (chain.Body, error) {
-	d, ok := body.(*record.Directive)
-	if !ok {
-		return chain.NewBody(body.Kind(), body)
-	}
-	data, err := d.Encode()
-	if err != nil {
-		return chain.Body{}, err
-	}
-	d.Share(data)
-	return chain.NewBody(body.Kind(), canon.Proven(data))
 }
 
 // Apply changes the tables by one record, or says why their state forbids it. After an error the

@@ -35,9 +35,6 @@ func Marshal(v any) ([]byte, error) {
 // MarshalRecord is [Marshal] by the code that an audit will judge the record with. It is faster,
 // and its time is spent under the lock.
 func MarshalRecord(v any) ([]byte, error) {
-	if data, ok := v.(Proven); ok {
-		return data, nil
-	}
 	data, err := marshalExact(v)
 	if err != nil {
 		return nil, err
@@ -46,9 +43,6 @@ func MarshalRecord(v any) ([]byte, error) {
 	err = value.Canonicalize(namesChecked)
 	return value, err
 }
-
-// Proven is JSON that the caller has just shown to be in RFC 8785 form.
-type Proven []byte
 
 var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
 

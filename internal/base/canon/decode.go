@@ -22,13 +22,7 @@ func UnmarshalUnchecked(data []byte, v any) error {
 
 // UnmarshalExact is [Unmarshal] for data that must be the RFC 8785 bytes of v, and so its only
 // spelling: a null, a missing member or loose base64 is refused too.
-func UnmarshalExact(data []byte, v any) error { return unmarshalExact(data, v, true) }
-
-// UnmarshalSorted is a faster [UnmarshalExact] for a struct that encodes in canonical form as it
-// is. Its fields are sorted and hold no raw JSON, and the caller refuses numbers past [MaxInt].
-func UnmarshalSorted(data []byte, v any) error { return unmarshalExact(data, v, false) }
-
-func unmarshalExact(data []byte, v any, sort bool) error {
+func UnmarshalExact(data []byte, v any) error {
 	if err := UnmarshalUnchecked(data, v); err != nil {
 		return err
 	}
@@ -36,7 +30,7 @@ func unmarshalExact(data []byte, v any, sort bool) error {
 	defer scratch.Put(buffer)
 	err := json.MarshalWrite(buffer, v, namesChecked)
 	again := jsontext.Value(buffer.Bytes())
-	if err == nil && sort {
+	if err == nil {
 		// Raw JSON in v may repeat a name, and only this pass would see that.
 		err = again.Canonicalize()
 	}

@@ -40,7 +40,7 @@ var ErrChainOnly = fault.Errorf(fault.Usage, "this needs a store, and --chain gi
 
 func (a audited) run(jobs []*job) error {
 	err := index.Catch(func() error {
-		tx := &Tx{Index: a.tables, Now: a.clock.Now().UnixMilli(), tip: a.tip, chain: a.chain, checked: checked{}}
+		tx := &Tx{Index: a.tables, Now: a.clock.Now().UnixMilli(), tip: a.tip, chain: a.chain}
 		outbox.RefreshViews(tx, tx.Now, math.MaxInt)
 		for _, j := range jobs {
 			if j.err = ErrChainOnly; !j.writes && !j.signs {

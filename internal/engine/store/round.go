@@ -135,7 +135,7 @@ func (r *round) runJobs(jobs []*job) (err error) {
 	if err := r.checkOwner(); err != nil {
 		return err
 	}
-	tx := &Tx{Index: r.index, Now: r.FixedOr(r.session.Now()).UnixMilli(), tip: r.at.Tip, chain: r.log, checked: r.checked}
+	tx := &Tx{Index: r.index, Now: r.FixedOr(r.session.Now()).UnixMilli(), tip: r.at.Tip, chain: r.log}
 	if !outbox.RefreshViews(tx, tx.Now, maxRoundRecords) {
 		if r.flush() {
 			return errAgain

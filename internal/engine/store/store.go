@@ -69,7 +69,6 @@ type Store struct {
 	scrubbed int64 // the line that [round.scrub] checked last
 	warned   bool  // that the index cannot be written
 	pace     pace
-	checked  checked
 	halted   error // why the store has stopped for good; see [Backend.Fatal]
 }
 
@@ -89,7 +88,7 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, Missing(dir, err)
 	}
 	defer file.Close()
-	s := &Store{Dir: dir, progress: options.Progress, warn: options.Warn, backend: options.Backend, checked: checked{}}
+	s := &Store{Dir: dir, progress: options.Progress, warn: options.Warn, backend: options.Backend}
 	s.run, s.logKey.StoreDir = s.runRounds, dir
 	if s.backend == nil {
 		s.backend = folder(dir)

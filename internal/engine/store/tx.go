@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"io"
 
@@ -19,10 +18,9 @@ type Tx struct {
 	*index.Index
 	Now int64 // Unix milliseconds
 
-	tip     chain.Tip
-	chain   io.ReaderAt
-	commit  *chain.Commit // nil in a view
-	checked checked
+	tip    chain.Tip
+	chain  io.ReaderAt
+	commit *chain.Commit // nil in a view
 
 	keepDerived bool
 	moreDue     bool  // AddDue has left records for a later round
@@ -66,7 +64,6 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash, New: true}, c.Body); err != nil {
 		return err
 	}
-	tx.checked.note(tip.Records, c.Encoded.Bytes(), c.Body)
 	return tx.commit.Add(tx.Now, c.Encoded)
 }
 
@@ -103,30 +100,26 @@ func (tx *Tx) Line(seq int64) []byte {
 	return readLine(tx, tx.chain, seq)
 }
 
-// Body returns the content of a record, which the caller must not change.
-func (tx *Tx) Body(seq int64) (record.Body, error) { return tx.body(seq, rules.Decode) }
-
-// CheckedBody is [Tx.Body] for a record that must pass its stateless check, whoever sealed it.
-func (tx *Tx) CheckedBody(seq int64) (record.Body, error) {
-	return tx.body(seq, func(r *chain.Record) (record.Body, error) {
-		body, err := rules.Check(r)
-		if err != nil {
-			return nil, &chain.Error{Line: seq + 1, Err: err}
-		}
-		tx.checked.note(seq, bytes.Clone(r.Body), body)
-		return body, nil
-	})
-}
-
-func (tx *Tx) body(seq int64, decode func(*chain.Record) (record.Body, error)) (record.Body, error) {
+// Body returns the content of a record.
+func (tx *Tx) Body(seq int64) (record.Body, error) {
 	r, err := chain.ParseFrame(tx.Line(seq))
 	if err != nil {
 		return nil, err
 	}
-	if body := tx.checked.find(seq, r.Body); body != nil {
-		return body, nil
+	return rules.Decode(&r)
+}
+
+// CheckedBody is [Tx.Body] for a record that must pass its stateless check, whoever sealed it.
+func (tx *Tx) CheckedBody(seq int64) (record.Body, error) {
+	r, err := chain.ParseFrame(tx.Line(seq))
+	if err != nil {
+		return nil, err
 	}
-	return decode(&r)
+	body, err := rules.Check(&r)
+	if err != nil {
+		return nil, &chain.Error{Line: seq + 1, Err: err}
+	}
+	return body, nil
 }
 
 // WalkBack visits a directive's records by their links, from the one at seq to the directive itself,

@@ -43,7 +43,7 @@ func (d *Directive) Encode() ([]byte, error) {
 	return slices.Concat([]byte(openEnvelope), d.Envelope, rest), nil
 }
 
-// Share makes the envelope a slice of the result of [Directive.Encode], so that a large batch keeps only
+// Share makes the envelope a slice of the body's canonical JSON, so that a large batch keeps only
 // one copy of it in memory.
 func (d *Directive) Share(encoded []byte) {
 	d.Envelope = slices.Clip(encoded[len(openEnvelope):][:len(d.Envelope)])
