@@ -50,7 +50,7 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 		size += len(a.Encoded.Bytes())
 	}
 	out.Rows = make([]client.Row, len(batch))
-	defer runtime.KeepAlive(store.MakeRoom(len(batch), size))
+	defer runtime.KeepAlive(store.Preallocate(len(batch), size))
 	err = l.update(ctx, func(tx *store.Tx) error {
 		out.Old = nil
 		left := maxServedHistory + 2*size

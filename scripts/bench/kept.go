@@ -6,6 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/service"
 )
 
 const (
@@ -61,6 +64,11 @@ func (b *bench) openWarm(dir, clock string) (*site, error) {
 // and ack one at a time, and share commits as they happen to meet. No row may write to it.
 func (b *bench) history(n int) (*site, error) {
 	return b.keepStore(fmt.Sprint("history-", n), "", func(s *site) error {
+		server, err := store.Open(s.dir, store.Options{LongLived: true})
+		if err != nil {
+			return err
+		}
+		s.ops = service.New(server)
 		// The live heap is tiny, so by default the collector would run all the time.
 		defer debug.SetGCPercent(debug.SetGCPercent(1000))
 		return share(workers, n, func(i int) error {

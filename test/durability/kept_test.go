@@ -30,8 +30,9 @@ func (s site) watchIndex() (requireKept func()) {
 	}
 }
 
+// open opens the store as a server does.
 func (s site) open() *store.Store {
-	st, err := store.Open(s.Dir, store.Options{Now: now})
+	st, err := store.Open(s.Dir, store.Options{Now: now, LongLived: true})
 	require.NoError(s.T, err)
 	return st
 }

@@ -59,7 +59,7 @@ func runServe(c *cmdline.Call) error {
 			return serveStore(ctx, c, st, listener, log)
 		})
 	}
-	st, err := backend.Open(options(log))
+	st, err := backend.Open(serverOptions(log))
 	if err != nil {
 		return err
 	}
@@ -103,13 +103,19 @@ func logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(os.Stderr, options))
 }
 
+func serverOptions(log *slog.Logger) store.Options {
+	o := options(log)
+	o.LongLived = true
+	return o
+}
+
 // withMirror runs serve on a mirror that keeps up with the database, and ends it if the mirror halts.
 func withMirror(c *cmdline.Call, log *slog.Logger, serve func(context.Context, *store.Store) error) error {
 	dir, err := backend.Dir()
 	if err != nil {
 		return err
 	}
-	mirror, err := postgres.Open(c.Ctx, postgresFlag.Value(), dir, options(log), log)
+	mirror, err := postgres.Open(c.Ctx, postgresFlag.Value(), dir, serverOptions(log), log)
 	if err != nil {
 		return err
 	}

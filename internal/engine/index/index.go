@@ -131,8 +131,8 @@ func (x *Index) Try(f func() error) error {
 // Flush writes the changes to the file. If it fails, they stay in memory and the index goes on.
 func (x *Index) Flush() error { return x.FlushAfter(func() error { return nil }) }
 
-// FlushAfter is [Index.Flush] for changes that are not yet certain. It gets them ready, and then
-// writes them only if certain, which may wait and may be called again, returns nil.
+// FlushAfter is [Index.Flush] for changes whose records are still being written. It prepares the write, calls
+// certain, and commits only if that returns nil. certain may block, and may be called more than once.
 func (x *Index) FlushAfter(certain func() error) error {
 	if err := x.file.write(x.overlay, certain); err != nil {
 		return err
@@ -141,7 +141,7 @@ func (x *Index) FlushAfter(certain func() error) error {
 	return nil
 }
 
-// Close releases the file, and keeps the changes for [Open] to go on from.
+// Close releases the file, and keeps the overlay for [Open] to take over.
 func (x *Index) Close() { x.file.close() }
 
 // Suspend is [Index.Close] for a caller who will soon open it again: the file stays mapped.

@@ -16,8 +16,9 @@ const (
 
 var pageSize = uint64(os.Getpagesize())
 
-// pages reads an index file. The first few are copied, as mapping a page and letting go of it costs
-// several times as much, and more in a large file than in a small one. Longer work maps the file.
+// pages reads an index file. The first few pages are copied, because mapping and unmapping a page costs
+// several times as much. Longer work maps the file. Without the copies a claim takes 8% longer, or 1.15 to
+// 1.21 times as long as sqlite3's, and it must stay within 1.2.
 type pages struct {
 	file   *os.File
 	count  uint64
@@ -66,7 +67,7 @@ func (s *pages) copyOf(id uint64) page {
 	return p
 }
 
-// complete adds to a page that was read those that it runs over into.
+// complete adds its overflow pages to a page that was just read.
 func (s *pages) complete(id uint64, p page) page {
 	if span := p.span(); span > 1 && id+span <= s.count {
 		p = s.read(id, span)

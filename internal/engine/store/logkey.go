@@ -17,29 +17,21 @@ import (
 func (s *Store) KeyPath(name string) string { return filepath.Join(keyring.Dir(s.Dir), name) }
 
 // checkOwner refuses a chain that the store's own key never sealed, however valid it is otherwise.
-// A busy process reads that key again only if the one that it read before will not do.
 func (r *round) checkOwner() error {
-	if r.pace.busy() && r.hasSealed(r.ownKeyID) {
-		return nil
-	}
 	own, err := keyring.OwnKey(r.Dir)
 	if err != nil {
 		return err
 	}
-	if r.ownKeyID = sig.KeyID(own); r.hasSealed(r.ownKeyID) {
+	// A log key has sealed something once any record follows the one that names it.
+	k, ok := keys.Find(r.index, sig.KeyID(own))
+	if ok && k.Role == keys.Log && k.Records[0] != r.at.Records-1 {
 		return nil
 	}
-	cause := fmt.Errorf("the store's log key %s never sealed this chain", r.ownKeyID)
+	cause := fmt.Errorf("the store's log key %s never sealed this chain", sig.KeyID(own))
 	if keyring.IsRetired(r.Dir, r.at.Key) {
 		cause = fmt.Errorf("%w, which is from before the rotation to that key", cause)
 	}
 	return &chain.Error{Line: 1, Err: cause}
-}
-
-// hasSealed reports whether a log key has sealed anything, as it has once a record follows its own.
-func (r *round) hasSealed(keyID string) bool {
-	k, ok := keys.Find(r.index, keyID)
-	return ok && k.Role == keys.Log && k.Records[0] != r.at.Records-1
 }
 
 // Rotate replaces the log key with next, and has next seal a first commit. See package keyring.

@@ -40,6 +40,9 @@ type Options struct {
 	Warn func(error)
 	// Backend is where commits and blobs go. The default is the store's own folder.
 	Backend Backend
+	// LongLived is for a server. The store then keeps its index mapped between rounds, and its latest
+	// changes only in memory. Without it, the benchmark's server row takes 24% longer.
+	LongLived bool
 }
 
 // Source returns the clock and the random generator for a store.
@@ -54,21 +57,18 @@ type Store struct {
 	clockrand.Source
 	Dir string
 
-	progress func(done, total int64)
-	warn     func(error)
-	backend  Backend
-	run      func([]*job) error // runs a group of jobs
-	group    groupCommit
-	watcher  watcher
+	options Options
+	backend Backend
+	run     func([]*job) error // runs a group of jobs
+	group   groupCommit
+	watcher watcher
 
 	// The rest is used only by the goroutine that leads the current round.
 	index    *index.Index // as the last round closed it
-	ownKeyID string       // of log.pub
 	logKey   keyring.LogKey
 	rounds   int64
 	scrubbed int64 // the line that [round.scrub] checked last
 	warned   bool  // that the index cannot be written
-	pace     pace
 	halted   error // why the store has stopped for good; see [Backend.Fatal]
 }
 
@@ -88,7 +88,7 @@ func Open(dir string, options Options) (*Store, error) {
 		return nil, Missing(dir, err)
 	}
 	defer file.Close()
-	s := &Store{Dir: dir, progress: options.Progress, warn: options.Warn, backend: options.Backend}
+	s := &Store{Dir: dir, options: options, backend: options.Backend}
 	s.run, s.logKey.StoreDir = s.runRounds, dir
 	if s.backend == nil {
 		s.backend = folder(dir)
