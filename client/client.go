@@ -3,7 +3,6 @@ package client
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -48,8 +47,9 @@ func boundFor(request []byte) bound {
 	return bound{bytes: usualAnswer.bytes + 8*len(request), elements: usualAnswer.elements + len(request)/64}
 }
 
-// A Client is a connection to a server, and is safe for concurrent use. It repeats a request whose
-// answer was lost, with the same idempotency key, so that a write is made once.
+// A Client is a connection to a server, and is safe for concurrent use. For 20 seconds it repeats a
+// request whose answer was lost, with the same idempotency key, so that a write is made once. Then it
+// fails with [Unavailable], and the write may or may not have been made. [Retry] goes on for longer.
 type Client struct {
 	// Patience is how long to keep trying a server that cannot be reached at all. The default is not to.
 	Patience time.Duration
@@ -125,15 +125,19 @@ func (c *Client) call(ctx context.Context, op *Spec, request, answer any) error 
 		return err
 	}
 	header := http.Header{"Content-Type": {"application/json"}}
-	if op.Effect == Writes {
-		header.Set(SecretHeader, rand.Text()+rand.Text())
-	}
-	return c.repeat(ctx, func() error {
+	try := func() error {
 		response, err := c.post(ctx, op.Path, header, bytes.NewReader(body))
 		if err != nil {
 			return err
 		}
 		return decode(response, answer, boundFor(body))
+	}
+	if op.Effect != Writes {
+		return c.repeat(ctx, try)
+	}
+	return withIdempotencyKey(ctx, op.Path, body, func(key string) error {
+		header.Set(SecretHeader, key)
+		return c.repeat(ctx, try)
 	})
 }
 

@@ -16,7 +16,8 @@ type Hand struct {
 	Hold
 }
 
-// Speak records one thing that the hand says or does, and returns the directive as it then stands.
+// Speak records one event of the run, such as progress, a message or an artifact, and returns
+// the directive as it then stands.
 func (h Hand) Speak(ctx context.Context, speech Speech) (Entry, error) {
 	changed, err := Speak.Do(ctx, h.Conn, SpeakRequest{Hold: h.Hold, Speech: speech})
 	return changed.Entry, err
@@ -29,15 +30,15 @@ func (h Hand) Say(ctx context.Context, say Say) (Entry, error) {
 
 // Attach uploads a file, and declares it as an artifact of the run. It needs the verb report.
 func (h Hand) Attach(ctx context.Context, name string, content io.Reader) (Entry, error) {
-	artifact, err := h.Keep(ctx, name, content)
+	artifact, err := h.Upload(ctx, name, content)
 	if err != nil {
 		return Entry{}, err
 	}
 	return h.Speak(ctx, Speech{Attach: &artifact})
 }
 
-// Keep puts an artifact in evidence, for an [Account] to name. A bad name is refused before the upload.
-func (h Hand) Keep(ctx context.Context, name string, content io.Reader) (artifact Artifact, err error) {
+// Upload puts an artifact in evidence, for an [Account] to name. A bad name is refused before the upload.
+func (h Hand) Upload(ctx context.Context, name string, content io.Reader) (artifact Artifact, err error) {
 	artifact.Name = name
 	if err := record.CheckArtifactName(name); err != nil {
 		return artifact, err
@@ -70,7 +71,7 @@ var (
 	ReadLog  = read[ReadLogRequest, Log]("runs/read-log", Auditors|Producers|Holders, "Read a running hand's output")
 )
 
-// A Speech is one thing that a hand says or does. Exactly one field is set.
+// A Speech is one event that a worker reports during its run. Exactly one field is set.
 type Speech struct {
 	Say      *Say      `json:"say,omitzero"`
 	Accept   *int64    `json:"accept,omitzero"`
@@ -88,9 +89,9 @@ type Say struct {
 	QuietForMS int64  `json:"quiet_for_ms,omitzero"`
 }
 
-// Fell returns a warning if the say's total is below the run's, which happens when a hand gives each
+// Warning returns a warning if the say's total is below the run's, which happens when a hand gives each
 // step's cost as the total. Otherwise it returns "".
-func (s *Say) Fell(run *Run) string {
+func (s *Say) Warning(run *Run) string {
 	if run == nil || s.Spent == 0 || s.Spent >= run.Spent {
 		return ""
 	}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -10,7 +11,8 @@ import (
 	"github.com/irin/irin/internal/fault"
 )
 
-// These say why the context of a run ended. [context.Cause] returns one of them.
+// These say why the context of a run ended. [context.Cause] returns an error that matches one of them
+// in [errors.Is], or one with the code [Unauthorized] if the worker's token was revoked.
 var (
 	ErrCancelled    = errors.New("the operator cancelled the directive")
 	ErrCeiling      = errors.New("the directive has used all the time that its ceiling allows")
@@ -44,7 +46,7 @@ type LeaseState struct {
 	Entry Entry
 	// Deadline is when the lease runs out, by this process's monotonic clock. No step of a wall clock moves it.
 	Deadline time.Time
-	// Ended is nil until the server has ended the run, and then says why.
+	// Ended is nil until the server has ended the run or refused the token, and then says why.
 	Ended error
 }
 
@@ -161,12 +163,16 @@ func (l *Lease) endOf(row *Row, err error) error {
 	switch {
 	case runIsOver(err):
 		return ErrLeaseLost
+	case fault.Is(err, Unauthorized):
+		return err
 	case err != nil, own && row.Status == Claimed:
 		return nil //nolint:nilerr // Any other failure says nothing of the run.
 	case row.Status == Cancelled:
 		return ErrCancelled
 	case own && row.Run.EndCause != nil && *row.Run.EndCause == CauseCeiling:
 		return ErrCeiling
+	case own && row.Run.EndCause != nil:
+		return fmt.Errorf("%w (%s)", ErrLeaseLost, *row.Run.EndCause)
 	}
 	return ErrLeaseLost
 }

@@ -10,19 +10,22 @@ type (
 	Artifact = record.Artifact
 	// A File names bytes in evidence, by their SHA256 and Size.
 	File = record.File
-	// An Extension is how much to add to each of a directive's limits.
+	// An Extension is how much to add to each of a directive's limits: Attempts, Budget, CeilingMS,
+	// SilenceMS and TTLMS. All are int64.
 	Extension = record.Extension
 	// A Status is where a directive stands.
 	Status = record.Status
-	// Counts says how many directives have each status.
+	// Counts says how many directives have each status, in fields such as Staged and Acked.
 	Counts = record.Counts
 	// A Voucher is whose word it is that a run had its kind of hand.
 	Voucher = record.Voucher
-	// A Memory is a hand's request that a text be remembered.
+	// A Memory is a hand's request that a text be remembered. It has its Request number, Tenant, Shelf,
+	// Status, Directive, AtMS and SHA256, and the Text if that was asked for.
 	Memory = record.Memory
 	// A Statement is a worker key's signature on an account. [AckRequest.Sign] makes one.
 	Statement = record.Statement
-	// A GateVerdict is what the gate's command said of an account.
+	// A GateVerdict is what the gate's Command said of an account: whether it Passed, its Ending, and
+	// its Output or OutputFile.
 	GateVerdict = record.Verdict
 	// A HandKind says how a run's worker was started.
 	HandKind = record.Hand
@@ -32,9 +35,9 @@ type (
 	TokenRole = record.TokenRole
 	// A KeyRole is what an enrolled key may sign.
 	KeyRole = record.KeyRole
-	// A Sentinel is a command that watches for trouble.
+	// A Sentinel is a Command ([]string) that watches for trouble. It has a Name, a Tenant, EveryMS and TimeoutMS.
 	Sentinel = record.Sentinel
-	// An Alarm is what a sentinel prints.
+	// An Alarm is what a sentinel prints: an ID, a Reason, an Urgency and any JSON as its Payload.
 	Alarm = record.Alarm
 	// A RaisedAlarm is an Alarm with its Sentinel and Tenant.
 	RaisedAlarm = record.Escalation

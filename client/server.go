@@ -57,16 +57,14 @@ func (a Access) Authorize(token Token, request any) error {
 	if err := a.CheckRole(token); err != nil {
 		return err
 	}
-	if token.Tenant != "" && a&AnyTenant == 0 {
-		scoped, ok := request.(interface{ scope() *Scope })
-		if !ok {
-			return fault.Errorf(Forbidden, "a tenant's token cannot be held to its tenant there")
-		}
+	if scoped, ok := request.(interface{ scope() *Scope }); ok {
 		if err := scoped.scope().LimitTo(token); err != nil {
 			return err
 		}
+	} else if token.Tenant != "" && a&AnyTenant == 0 {
+		return fault.Errorf(Forbidden, "a tenant's token cannot be held to its tenant there")
 	}
-	if token.Role == AsWorker && a&Workers == 0 && Inspect(request).Handle == "" {
+	if token.Role == AsWorker && a&Workers == 0 && Inspect(request).Hold.Handle == "" {
 		return fault.Errorf(Forbidden, "a worker's token reaches only the runs whose handle it shows")
 	}
 	return nil
@@ -83,7 +81,7 @@ func (s *Scope) LimitTo(token Token) error {
 
 // Traits are what a server must know of a request, whatever its type.
 type Traits struct {
-	Handle string // that it shows
+	Hold   Hold   // the run that it shows a handle for, if it does
 	WaitMS *int64 // how long it may wait, for the server to cut short; nil if it cannot wait
 	Items  int    // how many its answer may hold
 }
@@ -98,12 +96,14 @@ func Inspect(request any) Traits {
 
 func (s *Scope) scope() *Scope { return s }
 
-func (h *Hold) traits() Traits          { return Traits{Handle: h.Handle} }
-func (p *Page) traits() Traits          { return Traits{Items: p.Limit} }
-func (r *ShowRequest) traits() Traits   { return Traits{Handle: r.Handle, WaitMS: &r.WaitMS} }
-func (r *RunRequest) traits() Traits    { return Traits{Handle: r.Handle} }
-func (r *Download) traits() Traits      { return Traits{Handle: r.Handle} }
-func (r *DocRequest) traits() Traits    { return Traits{Handle: r.Handle} }
+func (h *Hold) traits() Traits { return Traits{Hold: *h} }
+func (p *Page) traits() Traits { return Traits{Items: p.Limit} }
+func (r *ShowRequest) traits() Traits {
+	return Traits{Hold: Hold{r.Target, r.Handle}, WaitMS: &r.WaitMS}
+}
+func (r *RunRequest) traits() Traits    { return Traits{Hold: Hold{r.Target, r.Handle}} }
+func (r *Download) traits() Traits      { return Traits{Hold: Hold{r.Target, r.Handle}} }
+func (r *DocRequest) traits() Traits    { return Traits{Hold: Hold{Target{r.Scope, r.ID}, r.Handle}} }
 func (r *ClaimRequest) traits() Traits  { return Traits{WaitMS: &r.WaitMS, Items: r.Limit} }
 func (r *EventsRequest) traits() Traits { return Traits{WaitMS: &r.WaitMS} }
 func (r *AppendRequest) traits() Traits { return Traits{Items: len(r.Items)} }
@@ -145,7 +145,7 @@ func IsLoopback(host string) bool {
 	return host == "localhost" || err == nil && address.IsLoopback()
 }
 
-// Record is for servers. It returns the say as the chain has it, given what the run had spent before.
+// Record is for servers. It returns the body of the say's record, given what the run had spent before.
 func (s *Say) Record(before int64) (record.Say, error) {
 	say := record.Say{Text: s.Text, Spent: s.Spent, QuietForMS: s.QuietForMS}
 	switch {

@@ -34,6 +34,7 @@ type Worker struct {
 	Signers []ed25519.PublicKey
 	// Handler does one job, and returns its report, which is acked. An error or a panic is nacked.
 	// Its context ends when the run does, or at a shutdown; [context.Cause] then says which.
+	// A report may have 256 MiB.
 	Handler func(ctx context.Context, job *Job) (report []byte, err error)
 
 	// Topic is the topic to claim from. The default is [directive.DefaultTopic].
@@ -43,11 +44,12 @@ type Worker struct {
 	// Lease is 1 to 300 seconds, and 30 by default. A run outlasts a shorter outage of the server;
 	// after a crash of the worker, the directive waits this long for another.
 	Lease time.Duration
-	// RetryDelay is how long a directive waits after a nack. By default it is claimed again at once.
+	// RetryDelay is how long a directive waits after its handler has failed. By default it is claimed again at once.
 	RetryDelay time.Duration
 	// Key, if set, signs each account. It must be enrolled as a worker key.
 	Key ed25519.PrivateKey
-	// Drain makes Run return when there is nothing to claim. By default it waits for more.
+	// Drain makes Run return when nothing can be claimed now, even if some directives are waiting out
+	// a delay. By default it waits for more.
 	Drain bool
 	// OnError is called for each failure that does not stop the worker. The default logs it.
 	OnError func(error)
@@ -62,10 +64,11 @@ type Job struct {
 }
 
 // Run works until ctx ends or the topic is drained, and then returns nil. When ctx ends it waits for
-// the handler, and still delivers a report that the handler returns.
+// the handler, and still delivers a report that the handler returns. If the handler returns an error
+// instead, the directive can be claimed again at once. Its work had begun, so that attempt counts.
 //
 // It returns an error when going on would only use up attempts: for a claim that is refused, a
-// directive that fails [Row.Verify], or a finished report that could not be delivered.
+// directive that fails [Row.Verify], or a report that was not delivered through no fault of its own.
 func (w *Worker) Run(ctx context.Context) error {
 	if w.Conn == nil || w.Handler == nil || len(w.Signers) == 0 {
 		return fault.Errorf(Usage, "a worker needs a Conn, a Handler, and the Signers whose directives it may run")
@@ -111,15 +114,24 @@ func (w *Worker) work(ctx context.Context, entry Entry, req ClaimRequest) error 
 	run := NewLease(job.Hand, entry, clock.Millis(req.LeaseMS)).Keep(renewing)
 
 	report, failure := w.handle(ctx, run, job)
-	if failure == nil {
+	switch {
+	case failure == nil:
 		if failure = w.deliver(ctx, job, report); failure == nil || Temporary(failure) {
 			return failure
 		}
-		if !runIsOver(failure) && !fault.Is(failure, GateRefused) {
-			return errors.Join(failure, w.nack(ctx, job, "its account was refused: "+failure.Error()))
+		if runIsOver(failure) || fault.Is(failure, GateRefused) {
+			break
 		}
-	} else if run.Err() == nil {
-		failure = errors.Join(failure, w.nack(ctx, job, "its handler failed: "+failure.Error()))
+		ownFault := fault.Is(failure, TooLarge) || fault.Is(failure, DisallowedVerb) || fault.Is(failure, OutOfRange)
+		if failure = errors.Join(failure, nack(ctx, job, "its account was refused: "+failure.Error(), w.RetryDelay)); !ownFault {
+			return failure
+		}
+	case run.Err() != nil:
+		failure = fmt.Errorf("%w (its handler returned: %w)", context.Cause(run), failure)
+	case ctx.Err() != nil:
+		failure = errors.Join(failure, nack(ctx, job, "its worker was shut down: "+failure.Error(), 0))
+	default:
+		failure = errors.Join(failure, nack(ctx, job, "its handler failed: "+failure.Error(), w.RetryDelay))
 	}
 	w.warn(fmt.Errorf("directive %s: %w", order.ID, failure))
 	return nil
@@ -159,11 +171,12 @@ func (w *Worker) deliver(ctx context.Context, job *Job, report []byte) error {
 }
 
 // nack tries for as long as a lease lasts. After that the lapse gives the work back.
-func (w *Worker) nack(ctx context.Context, job *Job, reason string) error {
+func nack(ctx context.Context, job *Job, reason string, delay time.Duration) error {
 	window, done := RetryWindow(ctx, clock.Millis(job.Entry.Row.Run.LeaseUntilMS-job.Entry.NowMS))
 	defer done()
-	req := NackRequest{Hold: job.Hold, Reason: text.Clip(strings.ToValidUTF8(reason, "?"), record.MaxReason/4), DelayMS: w.RetryDelay.Milliseconds()}
-	_, err := Retry(window, func(ctx context.Context) (Changed, error) { return Nack.Do(ctx, w.Conn, req) })
+	req := NackRequest{Hold: job.Hold, Reason: text.Clip(strings.ToValidUTF8(reason, "?"), record.MaxReason/4), DelayMS: delay.Milliseconds()}
+	// The window itself ends a try. The server knows a second nack of a run without its key.
+	_, err := Retry(window, func(context.Context) (Changed, error) { return Nack.Do(window, job.Conn, req) })
 	return err
 }
 
@@ -182,7 +195,7 @@ func ClaimOne(ctx context.Context, conn Conn, req ClaimRequest) (Entry, error) {
 		return Entry{}, err
 	}
 	if len(claimed.Entries) != 1 || claimed.Entries[0].Row.Run == nil {
-		return Entry{}, errors.New("the claim was answered with no one open run")
+		return Entry{}, errors.New("the answer to the claim does not hold exactly one open run")
 	}
 	return claimed.Entries[0], nil
 }
@@ -221,8 +234,10 @@ func (r *Row) Hold() Hold {
 
 // ReleaseAll takes back claims that could not be handed on, even if ctx has ended.
 func ReleaseAll(ctx context.Context, conn Conn, claimed []Entry, reason string) (err error) {
+	ctx, cancel := context.WithTimeoutCause(context.WithoutCancel(ctx), lastAnswerPatience, errNoAnswer)
+	defer cancel()
 	for _, entry := range claimed {
-		_, failure := Release.Do(context.WithoutCancel(ctx), conn, ReleaseRequest{Hold: entry.Row.Hold(), Reason: reason})
+		_, failure := Release.Do(ctx, conn, ReleaseRequest{Hold: entry.Row.Hold(), Reason: reason})
 		err = errors.Join(err, failure)
 	}
 	return err

@@ -38,9 +38,13 @@ type Options struct {
 // Chain audits the chain in r, which key must have sealed at some time in the log's life. Its memory
 // is bounded: the state of a long chain goes to a temporary file.
 //
-// If the chain does not verify, Chain returns an [*Error] and also a report of the part that does.
-// With any other error the report is nil.
+// If the chain does not verify, Chain returns an [*Error], and a report that helps to find the fault.
+// The records that it counts agree with each other, but key may have sealed none of them. With a key
+// of the wrong size, or an error of another type, the report is nil.
 func Chain(r io.Reader, key ed25519.PublicKey, options Options) (*Report, error) {
+	if len(key) != ed25519.PublicKeySize {
+		return nil, errorf(BadKey, "the key has %d bytes, and an Ed25519 public key has %d", len(key), ed25519.PublicKeySize)
+	}
 	a := &audit{Options: options, key: key, history: newHistory(options.Checkpoints)}
 	// This is how internal/engine/audit keeps the replayed tables. No other module can name their type.
 	if keeper, ok := r.(interface{ Tables() *index.Index }); ok {

@@ -27,8 +27,8 @@ import (
 type (
 	// A Status is "staged", "claimed", "acked", "returned", "dismissed", "expired" or "cancelled".
 	Status = record.Status
-	// A Hand is the kind of worker that a run had: "free", "confined", "confined_net" or "unconfined".
-	Hand = record.Hand
+	// A HandKind is the kind of worker that a run had: "free", "confined", "confined_net" or "unconfined".
+	HandKind = record.Hand
 	// A Voucher is whose word the kind of hand rests on: "claimer" or "worker_key".
 	Voucher = record.Voucher
 	// An Account is what a worker turned in: a Report, or a ReportFile if it is long, and any Artifacts.
@@ -54,7 +54,7 @@ type Finding struct {
 	Status        Status             `json:"status"`
 	AsOfMS        int64              `json:"as_of_ms"` // the time of the directive's last record
 	Attempts      int64              `json:"attempts"`
-	Hand          Hand               `json:"hand,omitzero"` // of the latest run
+	Hand          HandKind           `json:"hand,omitzero"` // of the latest run
 	HandVouchedBy Voucher            `json:"hand_vouched_by,omitzero"`
 	Provenance    Provenance         `json:"worker_provenance"`
 	Account       *Account           `json:"account"` // nil unless it is acked

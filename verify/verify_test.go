@@ -55,7 +55,11 @@ func TestNothingVerifiesWithoutTheLogKey(t *testing.T) {
 	require.NoError(t, err)
 	for _, key := range []ed25519.PublicKey{nil, {1, 2, 3}, sig.Public(newKey("stranger"))} {
 		report, err := verify.Chain(bytes.NewReader(read("store/chain.jsonl")), key, verify.Options{})
-		assert.Equal(t, report.Line, requireFailure(t, verify.BadChain, err).Line)
+		if len(key) == ed25519.PublicKeySize {
+			assert.Equal(t, report.Line, requireFailure(t, verify.BadChain, err).Line)
+		} else {
+			assert.Zero(t, requireFailure(t, verify.BadKey, err).Line)
+		}
 		_, err = verify.Receipt(read("receipt.json"), key)
 		assert.Zero(t, requireFailure(t, verify.BadReceipt, err).Line)
 		assert.Zero(t, requireFailure(t, verify.OtherLog, c.Verify(key)).Line)

@@ -22,7 +22,8 @@ func main() {
 		log.Fatal(err)
 	}
 	worker := client.Worker{Conn: conn, Signers: []ed25519.PublicKey{signer}, Topic: "disk", Drain: true, Handler: diskUsage}
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // A second signal ends it at once.
 	if err := worker.Run(ctx); err != nil {
 		log.Fatal(err)
 	}

@@ -215,13 +215,8 @@ func (p *Producer) settle(ctx context.Context, req client.SettleRequest) error {
 		}
 		return e, err
 	})
-	switch {
-	case err == nil:
+	if err == nil {
 		p.Tried(e)
-	case repeated && fault.Is(err, fault.NotActionable):
-		// Nobody else closes a reserve while the writer claim holds.
-		p.Warn("the call was settled by a try whose answer was lost")
-		return nil
 	}
 	return err
 }

@@ -40,6 +40,7 @@ func handleWrite[Request, Answer any](op client.WriteOp[Request, Answer], cost C
 		if !l.mayBeRepeat(err) {
 			return answer, err
 		}
+		l.store.hold = nil // The first request proved it, and may have ended its run without a trace, as a release does.
 		failure := l.store.View(func(tx *store.Tx) error {
 			made, conflict := l.madeBefore(tx)
 			if made.End != 0 && conflict == nil {
@@ -57,7 +58,7 @@ func CostOf(op *client.Spec) Cost { return handlers[op].cost }
 // Do implements [client.Conn]. Every request comes through here, so no caller can leave out a check.
 func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (err error) {
 	call := *l
-	traits, h := client.Inspect(request), handlers[op]
+	h := handlers[op]
 	if h == nil {
 		return fault.Errorf(fault.NotFound, "the operation %s has no handler", op.Path)
 	}
@@ -65,7 +66,10 @@ func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (e
 		if err := op.Access.Authorize(describeToken(*token), request); err != nil {
 			return err
 		}
-		call.shown = traits.Handle
+	}
+	traits := client.Inspect(request)
+	if l.store.token != nil && traits.Hold.Handle != "" {
+		call.shown, call.store.hold = traits.Hold.Handle, &shownHold{Hold: traits.Hold}
 	}
 	call.store.mayAdd = op.Effect == client.Writes
 	if memory := l.store.memory; memory != nil {
@@ -78,5 +82,8 @@ func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (e
 			return err
 		}
 	}
-	return h.run(&call, ctx, request, answer)
+	if err = h.run(&call, ctx, request, answer); err == nil && call.store.hold.unchecked() {
+		err = call.store.View(func(*store.Tx) error { return nil }) // The handler never came to the store.
+	}
+	return err
 }

@@ -58,6 +58,24 @@ func TestAnOperationThatLeavesSomethingOutIsRefused(t *testing.T) {
 	}
 	assert.Equal(t, before, records())
 
+	bypass := declareBadly[client.Scope](t, client.Workers, client.Writes)
+	handle(bypass, oneRow, func(l *Local, _ context.Context, _ client.Scope) (client.Empty, error) {
+		return client.Empty{}, l.store.Update(adding(&record.Disarm{Reason: "each repeat would add this"}))
+	})
+	_, err = bypass.Do(ctx, worker, client.Scope{})
+	require.ErrorContains(t, err, "not through Local.update")
+	_, err = declareBadly[client.Scope](t, client.Workers|client.AnyTenant, client.Writes).Do(ctx, worker, client.Scope{Tenant: "other"})
+	assert.Equal(t, fault.TenantScopeMismatch, client.CodeOf(err), "its request has a tenant after all")
+
+	madeUp := client.Hold{Target: client.Target{ID: "3f9c"}, Handle: "x"}
+	careless := declareBadly[client.Hold](t, client.Holders, client.Writes)
+	_, err = careless.Do(ctx, worker, madeUp)
+	assert.Equal(t, fault.NotFound, client.CodeOf(err), "its handler never looks at the handle")
+	handle(careless, oneRow, func(*Local, context.Context, client.Hold) (client.Empty, error) { return client.Empty{}, nil })
+	_, err = careless.Do(ctx, worker, madeUp)
+	assert.Equal(t, fault.NotFound, client.CodeOf(err), "nor at the store")
+	assert.Equal(t, before, records())
+
 	write, keyed := declareBadly[client.Scope](t, client.Workers, client.Writes), worker.WithIdempotencyKey("key")
 	_, err = write.Do(ctx, keyed, client.Scope{})
 	require.NoError(t, err)

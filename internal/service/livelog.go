@@ -141,7 +141,7 @@ func (l *Local) recordOrphan(orphan orphan) error {
 	if err != nil {
 		return err
 	}
-	return l.store.Update(func(tx *store.Tx) error {
+	return l.store.updateOnEveryRepeat(func(tx *store.Tx) error {
 		it := outbox.Load(tx, orphan.Seq, tx.Now)
 		run, _ := it.Attempt(tx, orphan.Attempt)
 		return addTranscript(tx, &it, &run, client.Transcript{Log: &log})

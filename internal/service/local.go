@@ -8,8 +8,6 @@ package service
 
 import (
 	"cmp"
-	"crypto/ed25519"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -59,48 +57,6 @@ func (l *Local) tenant(tx *store.Tx, scope client.Scope) (string, error) {
 		return "", err
 	}
 	return tenant, settings.Admit(tx, tenant)
-}
-
-// callerStore is a store as one caller may use it. A token is checked under the same lock as the work
-// that it asks for, so a revocation holds at once, even against a request that is waiting.
-type callerStore struct {
-	*store.Store
-	token    *access.Token // nil for the operator at the machine
-	admitted *atomic.Bool
-	memory   Memory // nil if it is not counted
-	mayAdd   bool   // the operation is declared as a write, and so has a way to answer its repeats
-}
-
-func (g callerStore) admit(f func(*store.Tx) error) func(*store.Tx) error {
-	if g.token == nil {
-		return f
-	}
-	return func(tx *store.Tx) error {
-		if k, ok := access.Find(tx, g.token.SHA256); !ok || k.Revoked {
-			return client.ErrUnauthorized
-		}
-		g.admitted.Store(true)
-		return f(tx)
-	}
-}
-
-func (g callerStore) View(f func(*store.Tx) error) error { return g.Store.View(g.admit(f)) }
-
-func (g callerStore) Update(f func(*store.Tx) error) error {
-	return g.Store.Update(g.admit(func(tx *store.Tx) error {
-		first := tx.Next()
-		err := f(tx)
-		if err == nil && !g.mayAdd && tx.Next() != first {
-			return errors.New("an operation that is not declared as a write tried to add a record")
-		}
-		return err
-	}))
-}
-
-func (g callerStore) Attest(f func(*store.Tx, ed25519.PrivateKey) error) error {
-	return g.Store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
-		return g.admit(func(tx *store.Tx) error { return f(tx, key) })(tx)
-	})
 }
 
 // As returns the operations for one request by the holder of a token.

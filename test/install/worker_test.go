@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -119,7 +120,7 @@ func TestAWorkerOfAnotherModule(t *testing.T) {
 			_, prints := o.start(program)
 			prints("started wait")
 			o.OK("outbox", "ack", id, "--operator")
-			prints("stopped: " + client.ErrLeaseLost.Error())
+			prints("stopped: " + client.ErrLeaseLost.Error() + " (" + string(client.CauseOperatorAcked) + ")")
 		},
 		"is stopped when the server stays away": func(_ *testing.T, o outbox) {
 			o.submit("wait")
@@ -138,13 +139,40 @@ func TestAWorkerOfAnotherModule(t *testing.T) {
 			assert.Equal(t, "noted", o.OK("runs", "artifact", id, "notes.txt"))
 			o.OK("chain", "verify")
 		},
-		"nacks an error and a panic": func(t *testing.T, o outbox) {
+		"is stopped when its token is revoked": func(t *testing.T, o outbox) {
+			o.submit("wait")
+			_, prints := o.start(program)
+			prints("started wait")
+			o.OK("token", "revoke", testkit.One[client.Token](t, o.OK("token", "list", "--json")).ID)
+			prints("stopped: " + client.ErrUnauthorized.Error())
+		},
+		"gives a job back at once when it is shut down": func(t *testing.T, o outbox) {
+			id := o.submit("wait")
+			worker, prints := o.start(program)
+			prints("started wait")
+			require.NoError(t, worker.Process.Signal(os.Interrupt))
+			require.NoError(t, worker.Wait())
+			assert.Contains(t, o.ended(id).Run.Reason, "its worker was shut down")
+			o.OK("claim")
+		},
+		"shuts down though the server hangs": func(t *testing.T, o outbox) {
+			o.submit("wait")
+			worker, prints := o.start(program)
+			prints("started wait")
+			o.server.Signal(syscall.SIGSTOP)
+			defer o.server.Stop(syscall.SIGKILL)
+			require.NoError(t, worker.Process.Signal(os.Interrupt))
+			defer time.AfterFunc(time.Minute, func() { _ = worker.Process.Kill() }).Stop()
+			require.NoError(t, worker.Wait())
+		},
+		"nacks an error, a panic and a report that is too large, and goes on": func(t *testing.T, o outbox) {
 			o.start(program)
-			for job, reason := range map[string]string{"fail": "no such disk", "panic": "panic: out of range"} {
+			for job, reason := range map[string]string{"fail": "no such disk", "panic": "panic: out of range", "huge": "256 MiB"} {
 				run := o.ended(o.submit(job)).Run
 				assert.Equal(t, client.CauseNacked, *run.EndCause)
 				assert.Contains(t, run.Reason, reason)
 			}
+			assert.Equal(t, client.Acked, o.ended(o.submit("binary")).Status)
 		},
 		"delivers what it finishes during a shutdown": func(t *testing.T, o outbox) {
 			id := o.submit("finish")

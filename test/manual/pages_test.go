@@ -37,7 +37,7 @@ func pages(t *testing.T) map[string]string {
 }
 
 var (
-	fenced  = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$")
+	fenced  = regexp.MustCompile("(?ms)^ *```(\\w*)\n(.*?)^ *```$")
 	link    = regexp.MustCompile(`\]\(([^)#]*)#?([^)]*)\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
 )

@@ -2,7 +2,6 @@ package producer_test
 
 import (
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -42,7 +41,7 @@ func TestAPaidReplyOutlastsABusyStore(t *testing.T) {
 			s := watchedSite(t).armed()
 			remote := s.with("IRIN_SERVER="+s.Serve().Busy(made, "producer/settle"), "IRIN_TOKEN="+s.Token("operator"))
 			result := succeeded(t, remote.once(costing("1"), "--sign-key="+s.Path("keys", "signer.pem")))
-			assert.Equal(t, made, strings.Contains(result.Stderr, "whose answer was lost"))
+			assert.Contains(t, result.Stdout, "answered")
 			assert.Equal(t, guard.Dollar, s.spend().Today)
 			assert.Len(t, s.directives(), 1)
 		})

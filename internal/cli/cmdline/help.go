@@ -39,11 +39,11 @@ func (p *Program) help(out io.Writer, path []*Command) {
 	}
 	listFlags(w, "Flags", c.Flags)
 	if len(path) == 1 {
-		listFlags(w, "Flags that all commands share, valid anywhere on the line", p.Globals)
+		listFlags(w, "Flags that the commands share, before or after their names", p.Globals)
 	}
 	fmt.Fprintf(w, "\nExample:\n  %s\n", strings.ReplaceAll(p.example(path), "\n", "\n  "))
 	if len(path) > 1 {
-		fmt.Fprintf(w, "\n`%s --help` lists the flags that all commands share.\n", p.name())
+		fmt.Fprintf(w, "\n`%s --help` lists the flags that the commands share.\n", p.name())
 	}
 	_ = w.Flush() // stdout keeps its error, and stderr has nowhere to report one
 }

@@ -48,7 +48,7 @@ that claim's lease.`,
 			if err != nil {
 				return err
 			}
-			if fell := say.Fell(answer.Entry.Row.Run); fell != "" {
+			if fell := say.Warning(answer.Entry.Row.Run); fell != "" {
 				s.Notef("%s; %s", fell, howToAdd)
 			}
 			return s.showAnswer(answer, nil)

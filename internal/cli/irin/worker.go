@@ -128,7 +128,7 @@ func runHeartbeat(s *session) error {
 		run := client.NewLease(client.Hand{Conn: s.conn, Hold: hold}, renewed.Entry, clock.Millis(req.LeaseMS)).Keep(renewing)
 		<-run.Done()
 		stop()
-		if !errors.Is(context.Cause(run), client.ErrLeaseExpired) {
+		if cause := context.Cause(run); !errors.Is(cause, client.ErrLeaseExpired) && !fault.Is(cause, fault.Unauthorized) {
 			return nil
 		}
 		// The store has the last word on whether the lease is over. If it cannot be reached, this says why.
@@ -237,7 +237,7 @@ func (s *session) account(hold client.Hold) (account record.Account, err error) 
 	}
 	for _, path := range artifactFlag.Value() {
 		err := s.readFrom(path, func(_ string, r io.Reader) error {
-			artifact, err := hand.Keep(s.Ctx, filepath.Base(path), r)
+			artifact, err := hand.Upload(s.Ctx, filepath.Base(path), r)
 			account.Artifacts = append(account.Artifacts, artifact)
 			return err
 		})

@@ -45,7 +45,7 @@ func (c Call) Do(ctx context.Context, hand client.Hand, content io.Reader) (Answ
 	// A hand attaches bytes that it has. If it could name a hash, it could attach another's evidence.
 	c.Attach = nil
 	if c.File != "" {
-		artifact, err := hand.Keep(ctx, c.File, content)
+		artifact, err := hand.Upload(ctx, c.File, content)
 		if err != nil {
 			return Answer{}, err
 		}
@@ -126,7 +126,7 @@ func (s *says) take(ctx context.Context, u *run, said *client.Say) (Answer, erro
 	s.spent = max(s.spent, say.Spent, entry.Row.Run.Spent)
 	run := *entry.Row.Run
 	run.Spent, entry.Row.Run = s.spent, &run
-	s.fell = cmp.Or(s.fell, said.Fell(&run))
+	s.fell = cmp.Or(s.fell, said.Warning(&run))
 	return Answer{Entry: &entry}, nil
 }
 

@@ -115,7 +115,7 @@ func (in handInInput) account(ctx context.Context, hand client.Hand) (account re
 		return account, err
 	}
 	for i, file := range in.Artifacts {
-		if account.Artifacts[i], err = hand.Keep(ctx, file.Name, strings.NewReader(file.Text)); err != nil {
+		if account.Artifacts[i], err = hand.Upload(ctx, file.Name, strings.NewReader(file.Text)); err != nil {
 			return account, err
 		}
 	}

@@ -28,7 +28,7 @@ func (a *Agent) speak(ctx context.Context, in inRun, speech client.Speech) (stan
 	if speech.Say == nil {
 		return now, err
 	}
-	if fell := speech.Say.Fell(entry.Row.Run); fell != "" {
+	if fell := speech.Say.Warning(entry.Row.Run); fell != "" {
 		now.Next = "Note that " + fell + ". Give spent the run's total, or add_spent an amount to add. " + now.Next
 	}
 	return now, err

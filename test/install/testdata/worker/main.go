@@ -46,6 +46,8 @@ func handle(ctx context.Context, job *client.Job) ([]byte, error) {
 		return []byte("\xff\x00"), errors.Join(sayErr, attachErr)
 	case "fail":
 		return nil, errors.New("no such disk")
+	case "huge":
+		return make([]byte, 256<<20+1), nil // Pages that are never written take no memory.
 	case "panic":
 		panic("out of range")
 	case "finish":
