@@ -17,8 +17,8 @@ const (
 var pageSize = uint64(os.Getpagesize())
 
 // pages reads an index file. The first few pages are copied, because mapping and unmapping a page costs
-// several times as much. Longer work maps the file. Without the copies a claim takes 8% longer, or 1.15 to
-// 1.21 times as long as sqlite3's, and it must stay within 1.2.
+// several times as much. Longer work maps the file. Without the copies a claim takes 5 to 8% longer,
+// and up to 1.25 times as long as sqlite3's, where it must stay within 1.2.
 type pages struct {
 	file   *os.File
 	count  uint64
