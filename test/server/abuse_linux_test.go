@@ -187,8 +187,9 @@ func TestRevokingEndsWhatIsUnderWay(t *testing.T) {
 	must(page.Read(make([]byte, 1)))(t)
 	testkit.Await(t, "three temporary files", func() bool { return s.temporaryFiles() == 3 })
 
-	s.revoke(s.worker)
+	// In this order, the end of the upload shows that the server has seen both.
 	s.revoke(s.producer)
+	s.revoke(s.worker)
 	assert.Equal(t, http.StatusUnauthorized, statusFrom(t, upload), "a stall would have been 400")
 	sent, _ := io.Copy(io.Discard, page)
 	assert.Less(t, sent, int64(20<<20), "the page has 24 MB")
