@@ -80,7 +80,7 @@ func TestAPauseOfIrinIsNotTheHandsSilence(t *testing.T) {
 	id := s.submit("job", "--silence", "2s")
 	irin := s.run("(" + ticking + ") & " + held)
 	s.awaitStart(id)
-	irin.signal(syscall.SIGSTOP)
+	s.Freeze(irin.cmd.Process)
 	time.Sleep(2500 * time.Millisecond) // the pause itself
 	irin.signal(syscall.SIGCONT)
 	s.OK("outbox", "extend", id, "--attempts", "+1")

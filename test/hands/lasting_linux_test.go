@@ -70,7 +70,7 @@ func TestAReportThatTheStoreHasNoRoomForIsSaved(t *testing.T) {
 	s.awaitStart(id)
 
 	// While irin is held up, the lease lapses and another's claim takes the live log for an orphan's.
-	irin.signal(syscall.SIGSTOP)
+	s.Freeze(irin.cmd.Process)
 	s.release(id, 0)
 	s.skipAhead(2 * time.Minute)
 	s.deliver(s.submit("other"), "true")

@@ -79,7 +79,7 @@ func TestALeaseLostInASleepKillsTheHand(t *testing.T) {
 	id := s.submit("job")
 	irin := s.run(daemonize+held, "--lease", "3s")
 	log := s.awaitStart(id)
-	irin.signal(syscall.SIGSTOP)
+	s.Freeze(irin.cmd.Process)
 	pids := s.numbers(log)
 	s.await("the hand is gone", func() bool { return allGone(pids) })
 	irin.signal(syscall.SIGCONT).exits(7)

@@ -109,7 +109,8 @@ func stalledInAPageLosesTheLock(s *site) {
 	}
 	forge.Seal(bodies...)
 	st.stallWhileFetching(ahead, `"bulk"`)
-	s.sessions(1, `wait_event = 'ClientWrite'`)
+	// A page is about as large as a socket's buffer can grow, so now and then the kernel takes it all.
+	s.sessions(1, `(wait_event = 'ClientWrite' OR state = 'idle in transaction')`)
 	s.lockIsFreed()
 }
 
