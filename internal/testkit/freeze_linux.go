@@ -14,7 +14,7 @@ import (
 func (sh *Shell) Freeze(child *os.Process) {
 	lock := flock.New(sh.Path("lock"))
 	require.NoError(sh.T, lock.Lock())
-	defer lock.Close()
+	defer func() { require.NoError(sh.T, lock.Close()) }()
 	require.NoError(sh.T, child.Signal(syscall.SIGSTOP))
 	Await(sh.T, "the process to stop", func() bool {
 		var info unix.Siginfo
