@@ -20,11 +20,13 @@ import (
 )
 
 // A stall passes connections on to the database. Once it is armed, the first that carries a text
-// stops short of it and stays open, as if its server had frozen at that byte.
+// stops short of it and stays open, as if its server had frozen at that byte. From then on no
+// connection carries anything, since a frozen server does not try again.
 type stall struct {
 	*site
 	address string
 	text    atomic.Pointer[string]
+	frozen  atomic.Bool
 }
 
 func newStall(s *site) *stall {
@@ -52,11 +54,13 @@ func (st *stall) pass(from, to io.ReadWriteCloser) {
 	buffer := make([]byte, 64<<10)
 	for n, err := from.Read(buffer); err == nil; n, err = from.Read(buffer) {
 		if text := st.text.Load(); text != nil {
-			if before, _, found := bytes.Cut(buffer[:n], []byte(*text)); found && st.text.CompareAndSwap(text, nil) {
+			if before, _, found := bytes.Cut(buffer[:n], []byte(*text)); found && st.frozen.CompareAndSwap(false, true) {
 				_, _ = to.Write(before)
-				<-st.Context().Done()
-				return
 			}
+		}
+		if st.frozen.Load() {
+			<-st.Context().Done()
+			return
 		}
 		if _, err := to.Write(buffer[:n]); err != nil {
 			return
@@ -95,7 +99,7 @@ func (st *stall) stallWhileFetching(ahead *testkit.Shell, text string) {
 	require.NoError(st, err)
 	_, err = holder.Exec(st.Context(), `COMMIT`)
 	require.NoError(st, err)
-	testkit.Await(st, "the stall", func() bool { return st.text.Load() == nil })
+	testkit.Await(st, "the stall", st.frozen.Load)
 }
 
 func stalledInAPageLosesTheLock(s *site) {
