@@ -1,0 +1,93 @@
+// Package credential recognises the files in which well-known programs keep keys, tokens and
+// passwords, so that a sandbox can withhold them from a folder that it otherwise shows.
+package credential
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Is reports whether the file or folder at path is a well-known place for credentials. A settings
+// file that only sometimes has them, such as .npmrc, is read to find out. See also [GitConfig].
+func Is(path string, entry fs.DirEntry) bool {
+	name, parent := entry.Name(), filepath.Base(filepath.Dir(path))
+	if entry.IsDir() {
+		switch name {
+		case ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store":
+			return true
+		}
+		return parent == ".config" && name == "gcloud"
+	}
+	switch name {
+	case ".netrc", "_netrc", ".git-credentials", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg", ".boto",
+		".vault-token", ".dockercfg", ".terraformrc", "credentials.tfrc.json", "application_default_credentials.json",
+		"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".claude.json", ".dev.vars":
+		return true
+	case ".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf", "gradle.properties", ".envrc":
+		return setsSecret(path)
+	}
+	switch parent + "/" + name {
+	case ".docker/config.json", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", "gh/hosts.yml",
+		"git/credentials", "config/master.key", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json":
+		return true
+	case ".cargo/config", ".cargo/config.toml", ".m2/settings.xml", ".bundle/config":
+		return setsSecret(path)
+	}
+	return isDotenv(name)
+}
+
+// isDotenv is true of .env and .env.local, but not of the templates that projects publish.
+func isDotenv(name string) bool {
+	if name != ".env" && !strings.HasPrefix(name, ".env.") {
+		return false
+	}
+	return !slices.Contains([]string{".example", ".sample", ".template", ".dist"}, filepath.Ext(name))
+}
+
+// setsSecret reports whether a settings file gives a value to something like a token, or has a URL with a password.
+func setsSecret(path string) bool {
+	content, whole := read(path)
+	// Without its NULs, ASCII that was saved as UTF-16 reads as it should.
+	for line := range strings.Lines(strings.ReplaceAll(string(content), "\x00", "")) {
+		if withoutUserinfo(line) != line || strings.Contains(line, "</password>") {
+			return true
+		}
+		name, value, ok := strings.Cut(line, "=")
+		if !ok {
+			name, value, ok = strings.Cut(strings.TrimSpace(line), " ") // as in YAML
+		}
+		// A value such as ${NPM_TOKEN} names a secret, and does not hold it.
+		if ok && isSecretName(name) && !strings.HasPrefix(strings.TrimLeft(value, " \t\"'"), "$") {
+			return true
+		}
+	}
+	return !whole
+}
+
+func isSecretName(name string) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc([]string{"token", "pass", "secret", "_auth", "authident", "apikey", "api_key", "access_key", "extraheader"},
+		func(word string) bool { return strings.Contains(name, word) })
+}
+
+// maxSettings is far more than any real settings file has.
+const maxSettings = 4 << 20
+
+// read returns the start of a plain file, and whether that is all of it. Anything else reads as empty.
+func read(path string) (content []byte, whole bool) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, true // so the command cannot read it either
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, true
+	}
+	content, err = io.ReadAll(io.LimitReader(file, maxSettings))
+	return content, err == nil && len(content) < maxSettings
+}
