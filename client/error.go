@@ -56,6 +56,7 @@ const (
 	OverCeiling         = fault.OverCeiling
 	Overshoot           = fault.Overshoot
 	WrongEscalation     = fault.WrongEscalation
+	Unpriced            = fault.Unpriced
 	OverBudget          = fault.OverBudget
 	HoldsSecret         = fault.HoldsSecret
 	CorpusMismatch      = fault.CorpusMismatch

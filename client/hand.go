@@ -90,8 +90,11 @@ type Say struct {
 }
 
 // Warning returns a warning if the say's total is below the run's, which happens when a hand gives each
-// step's cost as the total. Otherwise it returns "".
+// step's cost as the total, or if the run is metered. Otherwise it returns "".
 func (s *Say) Warning(run *Run) string {
+	if run != nil && run.Metered && (s.Spent != 0 || s.AddSpent != 0) {
+		return "irin meters this run's budget itself, so what its hand says it has spent does not count"
+	}
 	if run == nil || s.Spent == 0 || s.Spent >= run.Spent {
 		return ""
 	}
@@ -118,19 +121,27 @@ type SpeakRequest struct {
 
 // A Transcript is what a pool hand printed and would have turned in, with its files in evidence.
 type Transcript struct {
-	Log  *File    `json:"log,omitzero"`
-	Cut  int64    `json:"cut,omitzero"`
+	Log *File `json:"log,omitzero"`
+	Cut int64 `json:"cut,omitzero"`
+	// Work may name artifacts that the run has not declared, even if the store has ended the run.
 	Work *Account `json:"work,omitzero"`
+	// Check is the verdict of the command that the grant names. An ack needs one that passed.
+	Check *GateVerdict `json:"check,omitzero"`
+	Net   *Traffic     `json:"net,omitzero"`
+	Peaks Resources    `json:"peaks,omitzero"`
 }
 
 // StopRequest ends a pool hand's run without a delivery. If the run has ended already, only the
 // transcript is recorded.
 type StopRequest struct {
 	Hold
-	Cause      Cause      `json:"cause"`
-	Reason     string     `json:"reason"`
-	Return     bool       `json:"return,omitzero"`
+	Cause  Cause  `json:"cause"`
+	Reason string `json:"reason"`
+	Return bool   `json:"return,omitzero"`
+	// DailyCap goes with the cause budget, after [ReserveCall] has failed with [OverCeiling].
+	DailyCap   bool       `json:"daily_cap,omitzero"`
 	Transcript Transcript `json:"transcript,omitzero"`
+	Statement  *Statement `json:"statement,omitzero"`
 }
 
 // LogRequest adds to what a running pool hand has printed. Offset makes a repeat harmless.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // The operations on directives and their runs.
@@ -90,6 +91,18 @@ type ClaimRequest struct {
 	Hand     HandKind `json:"hand"`
 	// Lane limits a pool hand to one lane.
 	Lane directive.Lane `json:"lane,omitzero"`
+	// Within has up to 16 absolute folders. If it has any, a directive whose subject is an absolute path outside all
+	// of them is passed over. Paths are compared as text, and a subject that is no absolute path is never outside.
+	Within []string `json:"within,omitempty"`
+	// Workspace passes over a directive that lacks the verb read or report, which a copy and its patch need.
+	Workspace bool `json:"workspace,omitzero"`
+	// Skip has up to 1,000 directives to pass over.
+	Skip []directive.ID `json:"skip,omitempty"`
+}
+
+// Filter is for servers. It returns what the claim passes over.
+func (r *ClaimRequest) Filter() record.Filter {
+	return record.Filter{Within: r.Within, Workspace: r.Workspace, Skip: r.Skip}
 }
 
 // Entries is a list of directives. A claim's rows hold their handles.
@@ -125,7 +138,8 @@ type NackRequest struct {
 	DelayMS int64  `json:"delay_ms,omitzero"`
 }
 
-// ReleaseRequest takes back a claim that could not be handed to a worker, at no cost of an attempt.
+// ReleaseRequest takes back a claim that could not be handed to a worker, at no cost of an attempt. A pool hand's
+// run may have had heartbeats and a grant, but nothing else.
 type ReleaseRequest struct {
 	Hold
 	Reason string `json:"reason"`
@@ -205,6 +219,8 @@ type Download struct {
 	Target
 	Handle string `json:"handle,omitzero"` // as in a [ShowRequest]
 	File   File   `json:"file"`
+	// Step, with the handle of a live run, reads a file of that earlier step of its queue instead. See [ListInputs].
+	Step int64 `json:"step,omitzero"`
 }
 
 // The operations on queues.

@@ -27,6 +27,23 @@ type (
 	// A GateVerdict is what the gate's Command said of an account: whether it Passed, its Ending, and
 	// its Output or OutputFile.
 	GateVerdict = record.Verdict
+	// A Grant is the Program that a pool hand ran, and its rights. docs/format.md lists its members.
+	Grant = record.Grant
+	// Covered has the hashes of the Grant, the Check and the Net that a Statement covers.
+	Covered = record.Covered
+	// A Level is how a hand was confined: "namespaces", "landlock" or "none".
+	Level = record.Level
+	// Resources are bytes of Memory and Disk, and a number of Processes. All are int64.
+	Resources = record.Resources
+	// ModelUsage is the total of a run's model Calls: their InputTokens, OutputTokens and Cost, how many are Unpriced
+	// or count AtReserve, and the tokens of Overshoot.
+	ModelUsage = record.Usage
+	// Traffic names the List of a run's calls and connections, with how many were Refused and the first Refusals.
+	Traffic = record.Traffic
+	// A Refusal is a Host that the gateway did not let a hand reach, and the Reason.
+	Refusal = record.Refusal
+	// A Price is a Model's Rates (*guard.Rates). A name that ends in * is for all the models that begin so.
+	Price = record.Price
 	// A HandKind says how a run's worker was started.
 	HandKind = record.Hand
 	// A Cause is why a run ended.
@@ -71,6 +88,13 @@ const (
 	UnconfinedHand = record.Unconfined
 )
 
+// The levels of confinement.
+const (
+	LevelNamespaces = record.Namespaces
+	LevelLandlock   = record.Landlock
+	LevelNone       = record.NoSandbox
+)
+
 // The causes for which a run ends.
 const (
 	CauseDelivered     = record.Delivered
@@ -80,6 +104,7 @@ const (
 	CauseSilence       = record.Silence
 	CauseBudget        = record.Budget
 	CauseCeiling       = record.Ceiling
+	CauseLimit         = record.Limit
 	CauseCancelled     = record.Cancelled
 	CauseInterrupted   = record.Interrupted
 	CauseOperatorAcked = record.OperatorAcked

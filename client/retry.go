@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/fault"
 )
 
@@ -22,9 +23,11 @@ const (
 
 var errNoAnswer = fault.Errorf(Unavailable, "the server did not answer in time")
 
-// Temporary reports whether a request failed only because the store was busy or could not be reached.
+// Temporary reports whether a request failed only because the store was busy, full or could not be reached.
 // A write that failed in that way may have been made, so repeat it only inside [Retry].
-func Temporary(err error) bool { return fault.Is(err, LockTimeout) || fault.Is(err, Unavailable) }
+func Temporary(err error) bool {
+	return fault.Is(err, LockTimeout) || fault.Is(err, Unavailable) || durable.Full(err)
+}
 
 // RetryWindow returns a context for [Retry]. It ends after patience, or 10 seconds after ctx does, so
 // that a shutdown leaves time to record finished work.

@@ -93,6 +93,12 @@ type Run struct {
 	Artifacts     []Artifact   `json:"artifacts,omitempty"`
 	Output        *Output      `json:"output,omitzero"`
 	Gate          *GateVerdict `json:"gate,omitzero"`
+	Grant         *Grant       `json:"grant,omitzero"`
+	Check         *GateVerdict `json:"check,omitzero"` // the worker's own, where Gate is the operator's
+	Peaks         Resources    `json:"peaks,omitzero"`
+	Metered       bool         `json:"metered,omitzero"` // Spent is irin's count of the model calls, not the hand's word
+	Usage         *RunUsage    `json:"usage,omitzero"`
+	Net           *Traffic     `json:"net,omitzero"`
 	ClaimHash     chain.Hash   `json:"claim_sha256"` // of the claim's line, which a worker key signs
 }
 

@@ -101,12 +101,13 @@ func (p *Page) traits() Traits { return Traits{Items: p.Limit} }
 func (r *ShowRequest) traits() Traits {
 	return Traits{Hold: Hold{r.Target, r.Handle}, WaitMS: &r.WaitMS}
 }
-func (r *RunRequest) traits() Traits    { return Traits{Hold: Hold{r.Target, r.Handle}} }
-func (r *Download) traits() Traits      { return Traits{Hold: Hold{r.Target, r.Handle}} }
-func (r *DocRequest) traits() Traits    { return Traits{Hold: Hold{Target{r.Scope, r.ID}, r.Handle}} }
-func (r *ClaimRequest) traits() Traits  { return Traits{WaitMS: &r.WaitMS, Items: r.Limit} }
-func (r *EventsRequest) traits() Traits { return Traits{WaitMS: &r.WaitMS} }
-func (r *AppendRequest) traits() Traits { return Traits{Items: len(r.Items)} }
+func (r *RunRequest) traits() Traits         { return Traits{Hold: Hold{r.Target, r.Handle}} }
+func (r *Download) traits() Traits           { return Traits{Hold: Hold{r.Target, r.Handle}} }
+func (r *DocRequest) traits() Traits         { return Traits{Hold: Hold{Target{r.Scope, r.ID}, r.Handle}} }
+func (r *ClaimRequest) traits() Traits       { return Traits{WaitMS: &r.WaitMS, Items: r.Limit} }
+func (r *ReserveCallRequest) traits() Traits { return Traits{Hold: r.Hold, WaitMS: &r.WaitMS} }
+func (r *EventsRequest) traits() Traits      { return Traits{WaitMS: &r.WaitMS} }
+func (r *AppendRequest) traits() Traits      { return Traits{Items: len(r.Items)} }
 
 // The headers of the /v1 routes.
 const (

@@ -16,7 +16,6 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/clock"
-	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
@@ -220,7 +219,7 @@ func askedFor(claim ClaimRequest, order directive.Envelope) error {
 	if claim.ID != "" {
 		asked = strings.HasPrefix(order.ID.String(), strings.ToLower(claim.ID))
 	}
-	if !asked || order.Verdict != fence.Act {
+	if !asked || claim.Filter().Objection(record.CandidateOf(&order)) != "" || order.Verdict != fence.Act {
 		return fault.Errorf(BadEnvelope, "directive %s is not work that was asked for", order.ID).
 			WithHint("Nothing was started. The server is faulty, or not to be trusted.")
 	}
@@ -240,22 +239,5 @@ func ReleaseAll(ctx context.Context, conn Conn, claimed []Entry, reason string) 
 		_, failure := Release.Do(ctx, conn, ReleaseRequest{Hold: entry.Row.Hold(), Reason: reason})
 		err = errors.Join(err, failure)
 	}
-	return err
-}
-
-// Sign has a worker key vouch for the account, as that of the row's latest run. The artifacts that
-// the run declared become part of it first, since nothing can be added to a signed account.
-func (r *AckRequest) Sign(row *Row, key ed25519.PrivateKey) error {
-	order, err := row.Order()
-	if err != nil {
-		return err
-	}
-	if row.Run == nil {
-		return fault.Errorf(InvalidHandle, "directive %s has had no run", row.ID)
-	}
-	r.Account = r.Account.With(row.Run.Artifacts)
-	r.Statement = &Statement{Claim: row.Run.ClaimHash, Key: sig.Public(key), Log: order.Audience}
-	message, err := r.Statement.Message(r.Account)
-	r.Statement.Signature = sig.Sign(key, message)
 	return err
 }

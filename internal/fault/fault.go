@@ -53,6 +53,7 @@ const (
 	OverCeiling         Code = "over_daily_ceiling"
 	Overshoot           Code = "overshoot"
 	WrongEscalation     Code = "wrong_escalation"
+	Unpriced            Code = "unpriced_model"
 	OverBudget          Code = "over_budget"
 	HoldsSecret         Code = "holds_secret"
 	CorpusMismatch      Code = "corpus_mismatch"

@@ -76,7 +76,7 @@ func TestReplayNamesTheLineThatBreaksARule(t *testing.T) {
 	var bad *chain.Error
 	require.ErrorAs(t, rules.Replay(tables, &e, &record.Init{}), &bad)
 	require.Equal(t, e.Seq+1, bad.Line)
-	_, err = rules.Decode(&chain.Record{Kind: "grant"})
+	_, err = rules.Decode(&chain.Record{Kind: "bestow"})
 	require.ErrorContains(t, err, "unknown to this version")
 }
 

@@ -121,7 +121,7 @@ func TestADrainingPoolReadsTheShorterOfAQueueAndItsTopic(t *testing.T) {
 			h.stage(c.elsewhere, "acme", "ours", "stopped")
 
 			cost := h.cost(func() {
-				assert.Equal(t, c.ours > 0, outbox.HasUpcoming(h, "acme", "ours", directive.External, now, now))
+				assert.Equal(t, c.ours > 0, outbox.HasUpcoming(h, outbox.Search{Tenant: "acme", Topic: "ours"}, directive.External, now, now))
 			})
 			if c.short {
 				assert.Less(t, cost, few)

@@ -25,6 +25,7 @@ import (
 	// These register their kinds, and import the remaining features.
 	_ "github.com/irin/irin/internal/rules/access"
 	_ "github.com/irin/irin/internal/rules/docs"
+	_ "github.com/irin/irin/internal/rules/meter"
 	_ "github.com/irin/irin/internal/rules/spend"
 )
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/serve/admission"
@@ -172,6 +173,10 @@ func (c *call) fail(err error) {
 // classify returns what the client is told of an error, and notes it for the log.
 func (c *call) classify(err error) (failure *fault.Error, status int) {
 	failure = fault.Classify(err)
+	// Whatever filled the disk may soon be gone, and a worker keeps a finished report only if it is told to try again.
+	if durable.Full(err) {
+		failure, c.cause = fault.Errorf(fault.Unavailable, "the server's disk is full"), cmp.Or(c.cause, err)
+	}
 	c.code, status = failure.Code, statusOf(failure.Code)
 	switch {
 	case c.code == fault.BadKey && c.ownKeyIsBad():

@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -79,24 +80,35 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 	d.command = settings.Get(tx, settings.GateCommand)
 	if !d.judged && (d.command != "" || len(d.Account.Files()) > 0) {
 		// What the rules would refuse anyway is not worth the gate's time.
-		ack := &record.Ack{Account: d.Account, Statement: d.Statement}
-		if err := cmp.Or(outbox.CheckAck(ack), it.MayDeliver(tx, &d.Account, d.Statement)); err != nil {
+		if err := d.checkRules(tx, it); err != nil {
 			return it, nil, err
 		}
 		d.entry, err = entryAt(tx, it.Seq)
 		return it, nil, cmp.Or(err, errUnjudged)
 	}
-	if err := addTranscript(tx, &it, &run, d.Transcript); err != nil {
+	if err := addOutput(tx, &it, &run, outputOf(d.Transcript)); err != nil {
 		return it, nil, err
 	}
 	if d.refusal == "" {
 		return it, &record.Ack{Ref: it.Ref(), Account: d.Account, Gate: d.verdict, Statement: d.Statement}, nil
 	}
-	stop := &record.Stop{Ref: it.Ref(), Cause: record.GateRefused, Reason: d.refusal, Gate: d.verdict, DelayMS: backoff(&run)}
+	stop := &record.Stop{Ref: it.Ref(), Cause: record.GateRefused, Reason: d.refusal, Gate: d.verdict, DelayMS: backoff(tx, &run)}
 	if d.verdict != nil {
 		stop.Account = &d.Account
 	}
 	return it, stop, nil
+}
+
+// checkRules tries the delivery on a copy of its item, as it will be once its output is recorded.
+func (d *delivery) checkRules(tx *store.Tx, it outbox.Item) error {
+	if output := outputOf(d.Transcript); isNews(&it.Run, output) {
+		output.Attempt = it.Run.Attempt
+		if err := hands.TakeOutput(tx, &it, &it.Run, &output); err != nil {
+			return err
+		}
+	}
+	ack := &record.Ack{Account: d.Account, Statement: d.Statement}
+	return cmp.Or(outbox.CheckAck(ack), it.MayDeliver(tx, &d.Account, d.Statement), it.Run.PassedCheck())
 }
 
 // checkSameAccount refuses to call an ack a repeat if the directive was acked with another account.

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -45,14 +46,24 @@ func (l *Local) change(ctx context.Context, decide decision) (out client.Changed
 	return out, err
 }
 
-// replayChange answers as the first time was answered, with the row as it now stands.
-func replayChange[Request any](l *Local, tx *store.Tx, _ Request, made access.Span) (out client.Changed, err error) {
+// replayRow answers a repeat with the row as it now stands.
+func replayRow[Request any](l *Local, tx *store.Tx, _ Request, made access.Span) (out client.Changed, err error) {
 	last, err := tx.Body(made.End - 1)
 	if err != nil {
 		return out, err
 	}
 	id, _ := record.About(last)
 	out.Entry, err = l.visibleEntry(tx, outbox.Find(tx, id))
+	return out, err
+}
+
+// replayChange is [replayRow] for a request that failed the first time, if the store stopped its run instead.
+func replayChange[Request any](l *Local, tx *store.Tx, req Request, made access.Span) (client.Changed, error) {
+	out, err := replayRow(l, tx, req, made)
+	if err != nil {
+		return out, err
+	}
+	last, err := tx.Body(made.End - 1)
 	switch stop, _ := last.(*record.Stop); {
 	case err != nil || stop == nil:
 	case stop.Cause == record.GateRefused:
@@ -79,12 +90,12 @@ func (l *Local) nack(ctx context.Context, req client.NackRequest) (client.Change
 	})
 }
 
-// release takes back a claim that reached no worker.
+// release takes back a claim that reached no worker, or whose command never started.
 func (l *Local) release(ctx context.Context, req client.ReleaseRequest) (client.Changed, error) {
 	return l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, err := findLive(tx, req.Hold)
 		if err == nil {
-			err = l.checkNoGate(&it)
+			err = cmp.Or(l.checkNoGate(&it), l.checkNoLog(&it))
 		}
 		return it, &record.Release{Ref: it.Ref(), Reason: req.Reason}, err
 	})

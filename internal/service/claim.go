@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"path"
 	"slices"
 
 	"github.com/irin/irin/chain"
@@ -17,6 +19,7 @@ import (
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/settings"
 )
 
 func init() {
@@ -119,9 +122,24 @@ func checkClaim(req client.ClaimRequest) error {
 		}
 	}
 	return cmp.Or(
-		checkLimit(req.Limit), checkLease(req.LeaseMS), fault.CheckName("topic", req.Topic),
+		checkFilter(req.Filter()), checkLimit(req.Limit), checkLease(req.LeaseMS), fault.CheckName("topic", req.Topic),
 		outbox.CheckClaim(&record.Claim{Accepted: req.Estimate, Hand: req.Hand, Worker: req.Worker}),
 	)
+}
+
+// A filter costs the lock time in proportion to its size.
+const maxWithin, maxSkip = 16, 1000
+
+func checkFilter(f record.Filter) error {
+	if len(f.Within) > maxWithin || len(f.Skip) > maxSkip {
+		return fault.Errorf(fault.TooLarge, "a claim may name %d folders to work within, and %d directives to skip", maxWithin, maxSkip)
+	}
+	for _, dir := range f.Within {
+		if !path.IsAbs(dir) {
+			return fault.Errorf(fault.OutOfRange, "the folder %+.80q is not an absolute path", dir)
+		}
+	}
+	return nil
 }
 
 func (l *Local) choose(tx *store.Tx, req client.ClaimRequest) ([]int64, error) {
@@ -130,23 +148,37 @@ func (l *Local) choose(tx *store.Tx, req client.ClaimRequest) ([]int64, error) {
 		if err != nil {
 			return nil, err
 		}
+		if why := req.Filter().Objection(it.Candidate()); why != "" {
+			return nil, fault.Errorf(fault.NotActionable, "directive %s was passed over: %s", it.ID, why).WithHint(passedOverHint)
+		}
 		return []int64{it.Seq}, nil
 	}
 	tenant, err := l.tenant(tx, req.Scope)
 	if err != nil {
 		return nil, err
 	}
-	var seqs []int64
-	if req.Hand == record.Free {
-		seqs = outbox.NextForFree(tx, tenant, req.Topic, req.Limit, tx.Now)
-	} else {
-		seqs = outbox.NextForPool(tx, tenant, req.Topic, poolLanes(req), tx.Now)
+	next := func(filter record.Filter, limit int) []int64 {
+		search := outbox.Search{Tenant: tenant, Topic: req.Topic, Filter: filter}
+		if req.Hand == record.Free {
+			return outbox.NextForFree(tx, search, limit, tx.Now)
+		}
+		return outbox.NextForPool(tx, search, poolLanes(req), tx.Now)
 	}
-	if len(seqs) == 0 {
-		return nil, fault.Errorf(fault.NothingToClaim, "nothing can be claimed now for the tenant %q in the topic %q", tenant, req.Topic)
+	if seqs := next(req.Filter(), req.Limit); len(seqs) > 0 {
+		return seqs, nil
 	}
-	return seqs, nil
+	miss := fault.Errorf(fault.NothingToClaim, "nothing can be claimed now for the tenant %q in the topic %q", tenant, req.Topic)
+	if len(req.Within)+len(req.Skip) > 0 || req.Workspace {
+		for _, seq := range next(record.Filter{}, 1) {
+			it := outbox.Load(tx, seq, tx.Now)
+			miss.Message += fmt.Sprintf("; directive %s was passed over: %s", it.ID, req.Filter().Objection(it.Candidate()))
+			miss.Hint = passedOverHint
+		}
+	}
+	return nil, miss
 }
+
+const passedOverHint = "That cost it no attempt. A worker in its subject's folder, or one without --workspace and --agent, can run it."
 
 func (l *Local) open(tx *store.Tx, seq int64, req client.ClaimRequest) (client.Entry, error) {
 	it := outbox.Load(tx, seq, tx.Now)
@@ -175,13 +207,18 @@ func (l *Local) open(tx *store.Tx, seq int64, req client.ClaimRequest) (client.E
 // checkBacklog says whether a pool that has nothing to claim now should wait: for a slot, an earlier
 // step, or the delay after a failure. A longer delay, or a stopped queue, is not worth waiting for.
 func (l *Local) checkBacklog(_ context.Context, req client.ClaimRequest) (out client.Backlog, err error) {
+	if err := checkFilter(req.Filter()); err != nil {
+		return out, err
+	}
 	err = l.store.View(func(tx *store.Tx) error {
 		tenant, err := l.tenant(tx, req.Scope)
 		if err != nil {
 			return err
 		}
+		search := outbox.Search{Tenant: tenant, Topic: cmp.Or(req.Topic, directive.DefaultTopic), Filter: req.Filter()}
+		_, longest := settings.Backoff(tx)
 		out.Waiting = slices.ContainsFunc(poolLanes(req), func(lane directive.Lane) bool {
-			return outbox.HasUpcoming(tx, tenant, cmp.Or(req.Topic, directive.DefaultTopic), lane, tx.Now, tx.Now+longestBackoff.Milliseconds())
+			return outbox.HasUpcoming(tx, search, lane, tx.Now, tx.Now+longest.Milliseconds())
 		})
 		return nil
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
@@ -46,9 +47,11 @@ func (l *Local) putEvidence(_ context.Context, req client.Upload) (record.File, 
 		l.uploads.prune(tx)
 		from, refusal, known = uploaderOf(&it, &run), nil, nil
 		switch {
-		case !from.ended && req.Artifact:
+		case req.Artifact && !from.ended:
 			return hands.MayAttach(it)
-		case !from.ended, awaitsOutput(&run) && !req.Artifact:
+		case req.Artifact && awaitsOutput(&run): // It comes with the work so far.
+			return it.RequireVerb(fence.Report)
+		case !from.ended, awaitsOutput(&run):
 			return nil
 		}
 		refusal = checkLive(&it, &run)
@@ -66,7 +69,7 @@ func (l *Local) putEvidence(_ context.Context, req client.Upload) (record.File, 
 	case refusal != nil:
 		return matchKnownFile(known, req.Content, refusal)
 	case from.ended:
-		limit = outputQuota
+		limit = lateQuota
 	case req.Artifact:
 		limit = workQuota
 	}
@@ -98,6 +101,9 @@ func (l *Local) checkUploaded(file record.File) error {
 // getEvidence opens a file that one of a directive's records names, checked against its hash.
 func (l *Local) getEvidence(_ context.Context, req client.Download) (io.ReadCloser, error) {
 	err := l.store.View(func(tx *store.Tx) error {
+		if req.Step != 0 {
+			return checkInput(tx, req)
+		}
 		it, own, err := findOwn(tx, client.Hold{Target: req.Target, Handle: req.Handle})
 		if err != nil {
 			return err

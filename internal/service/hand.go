@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
@@ -18,7 +17,6 @@ import (
 
 func init() {
 	handleWrite(client.Speak, renewal, (*Local).speak, replayChange)
-	handleWrite(client.Stop, oneRow, (*Local).stop, replayChange)
 }
 
 // speak records what a hand says or does. For a free hand, whose lease is its silence timer, it
@@ -41,6 +39,9 @@ func (l *Local) speak(ctx context.Context, req client.SpeakRequest) (client.Chan
 			if say, err = req.Say.Record(it.Run.Spent); err != nil {
 				return it, nil, err
 			}
+		}
+		if it.Run.MeteredIn != "" {
+			say.Spent = 0 // The hand's text and its silence still count, and [client.Say.Warning] tells it of the rest.
 		}
 		if it.Run.Overspends(say.Spent) {
 			reason := fmt.Sprintf("it spent %d, past the %d accepted", say.Spent, it.Run.Accepted)
@@ -109,60 +110,4 @@ func prepareMessage(m client.Message) (func(record.Ref) record.Body, error) {
 	default:
 		return nil, fault.Errorf(fault.OutOfRange, "a message's verb is notify, review or escalate, not %+.40q", m.Verb)
 	}
-}
-
-// A failed pool hand's directive waits a second, then twice as long each time, up to this.
-const longestBackoff = 5 * time.Minute
-
-func backoff(run *outbox.Run) int64 {
-	if run.Hand == record.Free {
-		return 0
-	}
-	return min(time.Second<<min(run.Attempt-1, 20), longestBackoff).Milliseconds()
-}
-
-// stop ends a pool hand's run without a delivery, and keeps what it printed.
-func (l *Local) stop(ctx context.Context, req client.StopRequest) (client.Changed, error) {
-	if err := l.checkTranscript(req.Transcript); err != nil {
-		return client.Changed{}, err
-	}
-	var ended outbox.Run
-	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
-		it, run, err := findRun(tx, req.Hold)
-		ended = run
-		switch {
-		case err != nil:
-			return it, nil, err
-		case run.Attempt == 0:
-			return it, nil, checkLive(&it, &run)
-		case run.Hand == record.Free:
-			return it, nil, fault.Errorf(fault.NotActionable, "a free hand ends its run with an ack or a nack")
-		}
-		if err := addTranscript(tx, &it, &run, req.Transcript); err != nil || run.Cause != "" {
-			return it, nil, err
-		}
-		stop := &record.Stop{Ref: it.Ref(), Cause: req.Cause, Reason: req.Reason, Return: req.Return}
-		if req.Cause == record.Exited || req.Cause == record.Silence {
-			stop.DelayMS = backoff(&run)
-		}
-		return it, stop, nil
-	})
-	if err == nil {
-		l.dropLiveLog(changed.Row.ID, ended.Attempt)
-	}
-	return changed, err
-}
-
-func (l *Local) checkTranscript(t client.Transcript) error {
-	return l.checkEvidence((&record.Output{Log: t.Log, Work: t.Work}).Files()...)
-}
-
-// addTranscript records a run's output, unless there is none or that was done before.
-func addTranscript(tx *store.Tx, it *outbox.Item, run *outbox.Run, t client.Transcript) error {
-	if t == (client.Transcript{}) || run.OutputSeq != 0 {
-		return nil
-	}
-	err := tx.Add(&record.Output{Ref: it.Ref(), Attempt: run.Attempt, Cut: t.Cut, Log: t.Log, Work: t.Work})
-	*it = outbox.Load(tx, it.Seq, tx.Now)
-	return err
 }

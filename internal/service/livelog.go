@@ -41,6 +41,14 @@ func (l *Local) liveLog(id directive.ID, attempt int64) string {
 
 func (l *Local) dropLiveLog(id directive.ID, attempt int64) { _ = os.Remove(l.liveLog(id, attempt)) }
 
+// checkNoLog refuses to take back a claim whose hand has printed something.
+func (l *Local) checkNoLog(it *outbox.Item) error {
+	if _, err := os.Stat(l.liveLog(it.ID, it.Run.Attempt)); err == nil {
+		return fault.Errorf(fault.NotActionable, "the hand of directive %s has printed, so its claim cannot be taken back", it.ID)
+	}
+	return nil
+}
+
 // writeLog adds to a running pool hand's output.
 func (l *Local) writeLog(_ context.Context, req client.LogRequest) (client.Empty, error) {
 	if req.Offset < 0 || req.Offset > record.MaxOutput-int64(len(req.Data)) {
@@ -144,6 +152,6 @@ func (l *Local) recordOrphan(orphan orphan) error {
 	return l.store.updateOnEveryRepeat(func(tx *store.Tx) error {
 		it := outbox.Load(tx, orphan.Seq, tx.Now)
 		run, _ := it.Attempt(tx, orphan.Attempt)
-		return addTranscript(tx, &it, &run, client.Transcript{Log: &log})
+		return addOutput(tx, &it, &run, record.Output{Log: &log, Recovered: true})
 	})
 }

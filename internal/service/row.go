@@ -79,7 +79,10 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 		Attempt: run.Attempt, Worker: run.Worker, Hand: run.Hand, HandVouchedBy: run.Voucher(), OpenedAtMS: run.OpenedAt,
 		LeaseUntilMS: run.Lease.Until, DurationMS: run.Used(tx.Now) - run.UsedBefore, Reason: run.Reason,
 		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
-		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash,
+		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash, Metered: run.MeteredIn != "",
+	}
+	if run.HasAPI {
+		out.Usage = &client.RunUsage{ModelUsage: run.Usage}
 	}
 	if run.Cause != "" {
 		out.ClosedAtMS, out.Outcome, out.EndCause = new(run.ClosedAt), new(run.Cause.Outcome()), new(run.Cause)
@@ -95,10 +98,29 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 	if run.OutputSeq != 0 && err == nil {
 		var output *record.Output
 		if output, err = read[*record.Output](tx, run.OutputSeq); err == nil {
-			out.Output, account = &client.Output{Log: output.Log, Cut: output.Cut}, cmp.Or(account, output.Work)
+			describeOutput(&out, output)
+			account = cmp.Or(account, output.Work)
+		}
+	}
+	if run.GrantSeq != 0 && err == nil {
+		var granted *record.Granted
+		if granted, err = read[*record.Granted](tx, run.GrantSeq); err == nil {
+			out.Grant = &granted.Grant
 		}
 	}
 	return out, account, err
+}
+
+func describeOutput(out *client.Run, output *record.Output) {
+	out.Output = &client.Output{Log: output.Log, Cut: output.Cut}
+	out.Check, out.Peaks, out.Net = output.Check, output.Peaks, output.Net
+	if output.Net != nil {
+		out.Usage = cmp.Or(out.Usage, new(client.RunUsage))
+		out.Usage.Refused = output.Net.Refused
+	}
+	if output.Work != nil && len(output.Work.Artifacts) > 0 {
+		output.Work.Artifacts = out.Artifacts // with those that the run had declared before
+	}
 }
 
 // readOutcome returns the account and the gate's verdict that a record holds, if any.

@@ -21,9 +21,11 @@ type quota struct{ files, bytes int64 }
 
 // What one run may send to a server. No record need ever name an upload, so the rules do not bound them.
 var (
-	workQuota   = quota{250, 1 << 30}                             // artifacts and documents
-	outputQuota = quota{4, record.MaxOutput + record.MaxEvidence} // its log and its report, each sent twice at most
-	runQuota    = quota{workQuota.files + outputQuota.files, workQuota.bytes + outputQuota.bytes}
+	workQuota   = quota{250, 1 << 30}                              // artifacts and documents
+	outputQuota = quota{10, record.MaxOutput + record.MaxEvidence} // its arguments, log, report, check and calls, each sent twice at most
+	// lateQuota is for after its end: the output, its patch, and what its hand attached while it was being stopped.
+	lateQuota = quota{outputQuota.files + record.MaxArtifacts, outputQuota.bytes + record.MaxEvidence}
+	runQuota  = quota{workQuota.files + outputQuota.files, workQuota.bytes + outputQuota.bytes}
 )
 
 func (q quota) exceeded() error {
@@ -45,7 +47,7 @@ func uploaderOf(it *outbox.Item, run *outbox.Run) uploader {
 // recordOrphanedOutput recorded since does not count, as the supervisor cannot know of it.
 func awaitsOutput(run *outbox.Run) bool {
 	return run.Cause != "" && run.Cause != record.Delivered && run.Hand != record.Free &&
-		(run.OutputSeq == 0 || run.OutputSeq > run.EndSeq)
+		(run.OutputSeq == 0 || run.Recovered)
 }
 
 // An uploadCounter counts what each run has sent to this process, and is sending.
@@ -91,7 +93,7 @@ func (l *Local) putWithinQuota(u uploader, limit quota, shelf blob.Store, r io.R
 	if err := l.uploads.charge(u, quota{files: 1}, limit); err != nil {
 		return record.File{}, err
 	}
-	metered := &meter{r: r, charge: func(n int64) error { return l.uploads.charge(u, quota{bytes: n}, limit) }}
+	metered := &chargingReader{r: r, charge: func(n int64) error { return l.uploads.charge(u, quota{bytes: n}, limit) }}
 	file, err := l.putComplete(shelf, metered)
 	if err != nil {
 		_ = l.uploads.charge(u, quota{-1, -metered.charged}, limit)
@@ -119,14 +121,14 @@ func (l *Local) putComplete(shelf blob.Store, r io.Reader) (record.File, error) 
 	return shelf.Put(io.NewSectionReader(whole, 0, size))
 }
 
-// A meter charges for bytes before it hands them on.
-type meter struct {
+// A chargingReader charges for bytes before it hands them on.
+type chargingReader struct {
 	r       io.Reader
 	charge  func(n int64) error
 	charged int64
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *chargingReader) Read(p []byte) (int, error) {
 	n, err := m.r.Read(p)
 	if refused := m.charge(int64(n)); refused != nil {
 		return 0, refused

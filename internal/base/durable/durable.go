@@ -115,3 +115,6 @@ func Nameless() (*os.File, error) {
 	}
 	return file, nil
 }
+
+// Full reports whether err says that a file system, or the user's quota on it, has no room.
+func Full(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }

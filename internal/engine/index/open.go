@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 14
+	Version = 15
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "14:7b866d366b0c5f3f"
+	Layout = "15:82a5075f42db495c"
 )
 
 // The index's names in a store.

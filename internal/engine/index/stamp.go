@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/irin/irin/chain"
@@ -60,7 +59,7 @@ func openStamp(dir string, readOnly error) (s *stamp, err error) {
 	s, path := &stamp{readOnly: readOnly}, filepath.Join(dir, StampFile)
 	if readOnly == nil {
 		s.file, err = os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
-		if durable.Denied(err) || errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		if durable.Denied(err) || durable.Full(err) {
 			s.readOnly = err
 		}
 	}

@@ -119,14 +119,28 @@ func neededRecords(tx *store.Tx, it *outbox.Item) (seqs []int64, err error) {
 		k, _ := keys.Find(tx, id)
 		seqs = append(seqs, k.Records...)
 	}
+	addWorker := func(s *record.Statement) {
+		if s != nil {
+			addKey(sig.KeyID(s.Key))
+		}
+	}
 	addKey(it.Signer)
+	// Each record of a call restates its run's totals, so only the last is needed.
+	for n := range it.Run.Attempt {
+		if run, _ := it.Attempt(tx, n+1); run.LastCall != 0 {
+			seqs = append(seqs, run.LastCall)
+		}
+	}
 	next := tx.Tip().Records
 	err = tx.WalkBack(it.Last, func(seq int64, body record.Body) bool {
 		// Each heartbeat restates the lease, so only the last before the next record is needed. If there
 		// is none, RecordBefore gives seq again, and Compact drops it.
 		seqs, next = append(seqs, seq, outbox.RecordBefore(tx, it.Seq, next)), seq
-		if ack, ok := body.(*record.Ack); ok && ack.Statement != nil {
-			addKey(sig.KeyID(ack.Statement.Key))
+		switch body := body.(type) {
+		case *record.Ack:
+			addWorker(body.Statement)
+		case *record.Output:
+			addWorker(body.Statement)
 		}
 		return true
 	})

@@ -1,10 +1,9 @@
-// Package hands holds the rules for the records that a hand (a worker) adds during its run: progress,
-// spending, artifacts, messages to the operator, and its output. Most go through duringRun.
+// Package hands holds the rules for the records that a hand (a worker) adds during its run: its grant,
+// progress, spending, artifacts, messages to the operator, and its output. Most go through duringRun.
 package hands
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
@@ -23,7 +22,6 @@ func init() {
 	kind.Define(checkMessage[record.Notify], AsNote(applyMessage[record.Notify]))
 	kind.Define(checkMessage[record.Review], AsNote(applyMessage[record.Review]))
 	kind.Define(checkMessage[record.Escalate], AsNote(applyMessage[record.Escalate]))
-	kind.Define(checkOutput, outbox.OnItem(applyOutput))
 }
 
 // How many records one run may add, so that no hand floods the chain.
@@ -89,6 +87,9 @@ func CheckSay(s *record.Say) error {
 // applySay notes progress. The total spent never goes down. A total over what the run accepted is
 // refused, and the caller must write a stop record instead.
 func applySay(_ table.Tables, _ record.Step, s *record.Say, it *outbox.Item) error {
+	if s.Spent > 0 && it.Run.MeteredIn != "" {
+		return outbox.ErrMetered
+	}
 	if it.Run.Overspends(s.Spent) {
 		return fault.Errorf(fault.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
 	}
@@ -121,8 +122,7 @@ func checkAttach(a *record.Attach) error { return outbox.CheckArtifact(a.Artifac
 
 // applyAttach declares an artifact. One of the same name is replaced.
 func applyAttach(_ table.Tables, _ record.Step, a *record.Attach, it *outbox.Item) error {
-	replaced := func(old record.Artifact) bool { return old.Name == a.Artifact.Name }
-	it.Run.Artifacts = append(slices.DeleteFunc(it.Run.Artifacts, replaced), a.Artifact)
+	declare(&it.Run, a.Artifact)
 	return countAttach(it)
 }
 
@@ -139,31 +139,4 @@ func checkMessage[M message](m *M) error {
 // applyMessage lets a message through if the directive grants its verb.
 func applyMessage[M message](_ table.Tables, _ record.Step, m *M, it *outbox.Item) error {
 	return it.RequireVerb(fence.Action((*m).Kind()))
-}
-
-func checkOutput(o *record.Output) error {
-	if o.Cut < 0 || o.Log != nil && (o.Log.Size < 0 || o.Log.Size > record.MaxOutput) {
-		return fault.Errorf(fault.TooLarge, "a run's output is kept up to 16 MiB")
-	}
-	if o.Work == nil {
-		return nil
-	}
-	if len(o.Work.Artifacts) > 0 {
-		return fault.Errorf(fault.OutOfRange, "the work so far has no artifacts but those that were attached")
-	}
-	return outbox.CheckAccount(o.Work)
-}
-
-// applyOutput notes a pool hand's output, once for each run.
-func applyOutput(t table.Tables, step record.Step, o *record.Output, it *outbox.Item) error {
-	return it.Amend(t, o.Attempt, func(run *outbox.Run) error {
-		if run.Hand == record.Free || run.OutputSeq != 0 {
-			return fault.Errorf(fault.NotActionable, "attempt %d is a free hand's, or has its output already", o.Attempt)
-		}
-		run.OutputSeq = step.Seq
-		if o.Work != nil && it.Status != record.StatusAcked && run.Attempt == it.Run.Attempt {
-			it.AccountSeq = step.Seq
-		}
-		return nil
-	})
 }

@@ -121,7 +121,6 @@ func TestOutput(t *testing.T) {
 		refused("more", fault.TooLarge, "16 MiB", running(output(record.Output{Log: &record.File{Size: record.MaxOutput + 1}}))),
 		accepted("work after a nack", running(func(s *scene) body { return work(s.Then(s.Nack(0))) }), func(s *scene) { s.Equal(s.Seq, s.Item().AccountSeq) }),
 		accepted("work does not replace a delivery", running(func(s *scene) body { return work(s.Then(s.Ack())) }), func(s *scene) { s.Equal(s.Seq-1, s.Item().AccountSeq) }),
-		refused("work with artifacts", fault.OutOfRange, "no artifacts", running(output(record.Output{Work: &record.Account{Artifacts: []record.Artifact{{Name: "a"}}}}))),
 		refused("twice", fault.NotActionable, "output already", nth(2, work)),
 		refused("of a free hand", fault.NotActionable, "a free hand's", granted(fence.Read, work)),
 		refused("of no run", fault.NotFound, "no attempt 1", func(s *scene) body { return work(s.Stage()) }),

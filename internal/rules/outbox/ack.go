@@ -4,10 +4,9 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
@@ -22,14 +21,11 @@ func init() {
 
 // CheckAck is the stateless rule of a delivery.
 func CheckAck(a *record.Ack) error {
-	if err := cmp.Or(CheckAccount(&a.Account), checkVerdict(a.Gate)); err != nil || a.Statement == nil {
+	if err := cmp.Or(CheckAccount(&a.Account), CheckVerdict(a.Gate)); err != nil || a.Statement == nil {
 		return err
 	}
 	message, err := a.Statement.Message(a.Account)
-	if err == nil && !sig.Verify(a.Statement.Key, message, a.Statement.Signature) {
-		return fault.Errorf(fault.BadSignature, "the worker key %s did not sign this account", sig.KeyID(a.Statement.Key))
-	}
-	return err
+	return cmp.Or(err, CheckSignature(a.Statement, message))
 }
 
 // applyAck closes a live run as delivered.
@@ -37,7 +33,7 @@ func applyAck(t table.Tables, step record.Step, a *record.Ack, it *Item) error {
 	if err := cmp.Or(it.Held(t, step.At), it.MayDeliver(t, &a.Account, a.Statement)); err != nil {
 		return err
 	}
-	if err := passedGate(t, step, a.Gate); err != nil {
+	if err := cmp.Or(it.Run.PassedCheck(), passedGate(t, step, a.Gate)); err != nil {
 		return err
 	}
 	it.closeRun(step, record.Delivered, "")
@@ -59,15 +55,18 @@ func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.St
 			return fault.Errorf(fault.Conflict, "the account leaves out the declared artifact %q", declared.Name)
 		}
 	}
-	switch {
-	case s == nil:
+	if s == nil {
 		return nil
-	case s.Log != settings.LogID(t):
-		return fault.Errorf(fault.BadSignature, "the worker's signature was made for another log")
-	case s.Claim != lineindex.Find(t, it.Run.ClaimSeq).Hash:
-		return fault.Errorf(fault.BadSignature, "the worker's signature was made for another run")
 	}
-	return keys.Authorize(t, s.Key, record.Worker, it.Tenant)
+	return it.MayVouch(t, &it.Run, lineindex.Find(t, it.Run.ClaimSeq).Hash, s)
+}
+
+// PassedCheck refuses to deliver a run whose grant names a check, unless its output says that the check passed.
+func (r *Run) PassedCheck() error {
+	if r.CheckCommand != (chain.Hash{}) && !r.CheckPassed {
+		return fault.Errorf(fault.Conflict, "the run has not passed the check that its grant names")
+	}
+	return nil
 }
 
 // RequireVerb refuses unless the directive grants a verb.
@@ -93,7 +92,7 @@ func passedGate(t table.Tables, step record.Step, verdict *record.Verdict) error
 }
 
 func checkJudged(j *record.Judged) error {
-	return cmp.Or(CheckAccount(&j.Account), checkVerdict(&j.Gate))
+	return cmp.Or(CheckAccount(&j.Account), CheckVerdict(&j.Gate))
 }
 
 // applyJudged notes such a verdict with its run.
@@ -125,18 +124,21 @@ func CheckAccount(a *record.Account) error {
 
 // CheckArtifact refuses an artifact whose name could not be that of a file.
 func CheckArtifact(a record.Artifact) error {
-	return cmp.Or(record.CheckArtifactName(a.Name), checkFile(a.File))
+	return cmp.Or(record.CheckArtifactName(a.Name), CheckFiles(a.File))
 }
 
-// checkFile refuses a size that no evidence can have.
-func checkFile(f record.File) error {
-	if f.Size < 0 || f.Size > record.MaxEvidence {
-		return fault.Errorf(fault.TooLarge, "a file of %d bytes cannot be evidence", f.Size)
+// CheckFiles refuses a size that no evidence can have.
+func CheckFiles(files ...record.File) error {
+	for _, f := range files {
+		if f.Size < 0 || f.Size > record.MaxEvidence {
+			return fault.Errorf(fault.TooLarge, "a file of %d bytes cannot be evidence", f.Size)
+		}
 	}
 	return nil
 }
 
-func checkVerdict(v *record.Verdict) error {
+// CheckVerdict refuses a verdict whose output is over the limit.
+func CheckVerdict(v *record.Verdict) error {
 	if v == nil {
 		return nil
 	}
@@ -151,5 +153,5 @@ func checkTextOrFile(what, text string, file *record.File) error {
 	case text != "":
 		return fault.Errorf(fault.OutOfRange, "%s is given both as text and as a file", what)
 	}
-	return checkFile(*file)
+	return CheckFiles(*file)
 }

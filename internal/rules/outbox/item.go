@@ -30,18 +30,20 @@ const (
 // An Item is what the rules know of a directive.
 type Item struct {
 	Seq    int64 // of its directive record
-	Last   int64 // the seq of its latest record other than a heartbeat
+	Last   int64 // the seq of its latest record other than a heartbeat or a call's
 	ID     directive.ID
 	Tenant string
 	Signer string
 	Verbs  verbs
 	Status record.Status
+	Path   string // its subject, if that is an absolute path
 
 	Topic    string
 	Lane     directive.Lane
 	Priority int64
 	Queue    string
-	Behind   bool // an earlier step of its queue is unfinished
+	Step     int64 // its place in the queue, from 1
+	Behind   bool  // an earlier step of its queue is unfinished
 
 	AppendedAt  int64
 	ExpiresAt   int64
@@ -51,8 +53,9 @@ type Item struct {
 	Ceiling     int64
 	Silence     int64
 	Budget      int64
-	SpentBefore int64 // by the runs before Run
-	Releases    int64 // claims that were taken back
+	Unit        record.Unit // of the budget
+	SpentBefore int64       // by the runs before Run
+	Releases    int64       // claims that were taken back
 
 	LastError  string
 	AckedAt    int64
@@ -71,9 +74,10 @@ func verbBit(verb fence.Action) verbs { return 1 << slices.Index(fence.AllowedAc
 // Code implements [table.Value].
 func (it *Item) Code(c *table.Codec) {
 	c.Fixed(it.ID[:])
-	table.Texts(c, &it.Tenant, &it.Signer, (*string)(&it.Status), &it.Topic, (*string)(&it.Lane), &it.Queue, &it.LastError)
+	table.Texts(c, &it.Tenant, &it.Signer, (*string)(&it.Status), &it.Topic, (*string)(&it.Lane), &it.Queue, &it.LastError,
+		&it.Path, (*string)(&it.Unit))
 	c.Ints((*int64)(&it.Verbs), &it.Seq, &it.Last, &it.Priority, &it.ExpiresAt, &it.NotBefore, &it.MaxAttempts, &it.Ceiling,
-		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq, &it.AppendedAt, &it.ExpirySeq, &it.Releases)
+		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq, &it.AppendedAt, &it.ExpirySeq, &it.Releases, &it.Step)
 	c.Bools(&it.Behind, &it.ByOperator)
 	it.Run.Code(c)
 	it.placed.code(c)
@@ -180,15 +184,9 @@ type ItemRule[B any] = func(table.Tables, record.Step, B, *Item) error
 // the item, and then updates its queue, its lane and the views.
 func OnItem[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 	return func(t table.Tables, step record.Step, body B) error {
-		ref := body.Subject()
-		seq := Find(t, ref.ID)
-		if seq == 0 {
-			return fault.Errorf(fault.NotFound, "there is no directive %s", ref.ID)
-		}
-		it := stored(t, seq)
-		if ref.After != it.Last {
-			return fault.Errorf(fault.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
-				ref.After, it.ID, it.Last)
+		it, err := referredTo(t, body.Subject())
+		if err != nil {
+			return err
 		}
 		before, wasOpen, claim := it.at(t, step.At).Status, it.Status == record.StatusClaimed, it.Run.ClaimSeq
 		it.Last = step.Seq
@@ -199,10 +197,38 @@ func OnItem[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 			lineindex.Forget(t, claim)
 		}
 		save(t, it, step.At)
-		addToHistory(t, seq, step.Seq)
+		addToHistory(t, it.Seq, step.Seq)
 		afterChange(t, it, before, step.At)
 		return nil
 	}
+}
+
+// OnItemUnlisted is [OnItem] for a record that changes no status, and of which a run may have thousands.
+// It is not in the directive's history, and no record links to it.
+func OnItemUnlisted[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
+	return func(t table.Tables, step record.Step, body B) error {
+		it, err := referredTo(t, body.Subject())
+		if err == nil {
+			err = rule(t, step, body, it)
+		}
+		if err == nil {
+			save(t, it, step.At)
+		}
+		return err
+	}
+}
+
+func referredTo(t table.Tables, ref record.Ref) (*Item, error) {
+	seq := Find(t, ref.ID)
+	if seq == 0 {
+		return nil, fault.Errorf(fault.NotFound, "there is no directive %s", ref.ID)
+	}
+	it := stored(t, seq)
+	if ref.After != it.Last {
+		return nil, fault.Errorf(fault.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
+			ref.After, it.ID, it.Last)
+	}
+	return it, nil
 }
 
 // Held refuses unless the item has a run whose lease is live.

@@ -88,6 +88,22 @@ func slotHeads(t table.Tables, taken []Slot, now int64) iter.Seq[Item] {
 	}
 }
 
+// Running yields each directive that a pool hand is running in a lane.
+func Running(t table.Tables, lane directive.Lane, now int64) iter.Seq[Item] {
+	return func(yield func(Item) bool) {
+		for _, slot := range Slots(t, lane, now) {
+			seq := slot.Seq
+			if slot.Queue != "" {
+				q := LoadQueue(t, slot.Tenant, slot.Queue)
+				seq = q.Step(t, slot.Tenant, q.Done)
+			}
+			if it := Load(t, seq, now); it.Status == record.StatusClaimed && !yield(it) {
+				return
+			}
+		}
+	}
+}
+
 func takeSlot(t table.Tables, it *Item, now int64) error {
 	taken := slices.DeleteFunc(loadSlots(t, it.Lane), func(s Slot) bool { return !s.heldByClock(t, now) })
 	if !slices.Contains(taken, it.slot()) {
@@ -175,6 +191,7 @@ func joinQueue(t table.Tables, it *Item) error {
 	}
 	table.SaveInt(t, steps.Key().Text(it.Tenant).Text(q.Name).Int(q.Steps), it.Seq)
 	q.Lane, q.Steps = it.Lane, q.Steps+1
+	it.Step = q.Steps
 	q.save(t, it.Tenant)
 	return nil
 }

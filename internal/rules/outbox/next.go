@@ -19,6 +19,7 @@ func inClaimOrder(candidates []candidate, limit int) []int64 {
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(b.priority, a.priority), cmp.Compare(a.seq, b.seq))
 	})
+	candidates = slices.Compact(candidates) // one folder of a filter may be inside another
 	seqs := make([]int64, min(limit, len(candidates)))
 	for i := range seqs {
 		seqs[i] = candidates[i].seq
@@ -26,35 +27,27 @@ func inClaimOrder(candidates []candidate, limit int) []int64 {
 	return seqs
 }
 
-func appendReady(candidates []candidate, t table.Tables, list table.Timetable, limit int, now int64) []candidate {
-	for _, key := range list.Holding(t, nil, limit, now, now) {
-		candidates = append(candidates, candidate{priority: key.DescAt(1), seq: key.IntAt(0)})
-	}
-	return candidates
-}
-
 // NextForFree returns up to limit directives that a free hand can claim now, in the order of claiming.
-func NextForFree(t table.Tables, tenant, topic string, limit int, now int64) []int64 {
+func NextForFree(t table.Tables, s Search, limit int, now int64) []int64 {
 	var candidates []candidate
 	for _, lane := range directive.Lanes() {
-		candidates = appendReady(candidates, t, readyList(tenant, topic, lane, false), limit, now)
+		candidates = append(candidates, s.ready(t, lane, false, limit, now, now)...)
 	}
 	return inClaimOrder(candidates, limit)
 }
 
 // NextForPool returns the directive that a pool hand should claim now in one of the lanes, if any.
-func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, now int64) []int64 {
+func NextForPool(t table.Tables, s Search, lanes []directive.Lane, now int64) []int64 {
 	var candidates []candidate
 	for _, lane := range lanes {
 		taken := Slots(t, lane, now)
 		for head := range slotHeads(t, taken, now) {
-			if head.Tenant == tenant && head.Topic == topic && head.Status == record.StatusStaged && now >= head.NotBefore {
+			if head.Tenant == s.Tenant && s.admits(&head) && head.Status == record.StatusStaged && now >= head.NotBefore {
 				candidates = append(candidates, candidate{priority: head.Priority, seq: head.Seq})
 			}
 		}
 		if len(taken) < settings.Slots(t, lane) {
-			candidates = appendReady(candidates, t, readyList(tenant, topic, lane, false), 1, now)
-			candidates = appendReady(candidates, t, readyList(tenant, topic, lane, true), 1, now)
+			candidates = slices.Concat(candidates, s.ready(t, lane, false, 1, now, now), s.ready(t, lane, true, 1, now, now))
 		}
 	}
 	return inClaimOrder(candidates, 1)
@@ -62,33 +55,33 @@ func NextForPool(t table.Tables, tenant, topic string, lanes []directive.Lane, n
 
 // HasUpcoming reports whether a lane has work that a pool hand could claim before long: it waits only
 // for a free slot, for a delay that ends by soon, or for the run of an earlier step in its queue.
-func HasUpcoming(t table.Tables, tenant, topic string, lane directive.Lane, now, soon int64) bool {
+func HasUpcoming(t table.Tables, s Search, lane directive.Lane, now, soon int64) bool {
 	if settings.Slots(t, lane) == 0 {
 		return false
 	}
 	for _, queued := range []bool{false, true} {
-		if len(readyList(tenant, topic, lane, queued).Holding(t, nil, 1, now, soon)) > 0 {
+		if len(s.ready(t, lane, queued, 1, now, soon)) > 0 {
 			return true
 		}
 	}
 	for head := range slotHeads(t, Slots(t, lane, now), now) {
-		if head.Tenant == tenant && head.Status == record.StatusClaimed && hasLaterStep(t, &head, topic, now) {
+		if head.Tenant == s.Tenant && head.Status == record.StatusClaimed && hasLaterStep(t, &head, s, now) {
 			return true
 		}
 	}
 	return false
 }
 
-// hasLaterStep reports whether a later step of a running queue is staged in a topic. Such a step is in
+// hasLaterStep reports whether a later step of a running queue is staged, and admitted. Such a step is in
 // both the queue and the topic's list, so it reads the two alternately and stops with the shorter.
-func hasLaterStep(t table.Tables, head *Item, topic string, now int64) bool {
+func hasLaterStep(t table.Tables, head *Item, s Search, now int64) bool {
 	const stride = 64
 	wanted := func(seq int64) bool {
 		it := Load(t, seq, now)
-		return it.Status == record.StatusStaged && it.Queue == head.Queue && it.Topic == topic
+		return it.Status == record.StatusStaged && it.Queue == head.Queue && s.admits(&it)
 	}
 	q := LoadQueue(t, head.Tenant, head.Queue)
-	staged := Filter{Tenant: head.Tenant, Topic: topic, Statuses: []record.Status{record.StatusStaged}}
+	staged := Filter{Tenant: head.Tenant, Topic: s.Topic, Statuses: []record.Status{record.StatusStaged}}
 	for n, before := q.Done+1, int64(math.MaxInt64); ; {
 		for end := min(n+stride, q.Steps); n < end; n++ {
 			if wanted(q.Step(t, head.Tenant, n)) {

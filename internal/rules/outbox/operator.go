@@ -85,7 +85,8 @@ func applyExtend(t table.Tables, step record.Step, e *record.Extend, it *Item) e
 	if lacking != "" {
 		return fault.Errorf(fault.NotActionable, "directive %s would still have no %s left", it.ID, lacking)
 	}
-	if it.Status == record.StatusReturned {
+	// A directive that waits for the next day's cap goes back at once too, as the operator may have raised the cap.
+	if it.Status == record.StatusReturned || it.Run.Cause == record.Budget {
 		it.Status, it.NotBefore = record.StatusStaged, 0
 	}
 	return nil

@@ -38,11 +38,11 @@ func counts(s *scene) (c record.Counts) {
 }
 
 func nextForPool(s *scene) []int64 {
-	return outbox.NextForPool(s, "acme", directive.DefaultTopic, directive.Lanes(), s.Now)
+	return outbox.NextForPool(s, outbox.Search{Tenant: "acme", Topic: directive.DefaultTopic}, directive.Lanes(), s.Now)
 }
 
 func upcoming(s *scene, topic string, within int64) bool {
-	return outbox.HasUpcoming(s, "acme", topic, directive.External, s.Now, s.Now+within)
+	return outbox.HasUpcoming(s, outbox.Search{Tenant: "acme", Topic: topic}, directive.External, s.Now, s.Now+within)
 }
 
 func TestTheViewsFollowTheClockBothWays(t *testing.T) {
@@ -78,7 +78,7 @@ func TestClaimsGoByPriorityAndThenByAge(t *testing.T) {
 	later := s.Stage().Seq
 	urgent := s.Stage(priority(1)).Seq
 	step := s.Stage(queued, priority(2)).Seq
-	s.Equal([]int64{urgent, first, later}, outbox.NextForFree(s, "acme", directive.DefaultTopic, all, s.Now))
+	s.Equal([]int64{urgent, first, later}, outbox.NextForFree(s, outbox.Search{Tenant: "acme", Topic: directive.DefaultTopic}, all, s.Now))
 	s.Equal([]int64{step}, nextForPool(s))
 	s.Equal([]int64{first}, nextForPool(s.Set("lane.external", "0")))
 	s.False(upcoming(s, directive.DefaultTopic, 0))

@@ -31,12 +31,50 @@ type Run struct {
 	OutputSeq  int64 // the record with its output, or 0
 	VerdictSeq int64 // its latest verdict record, or 0
 
-	Cause    record.Cause // empty while it is open
-	Reason   string
-	ClosedAt int64
-	EndSeq   int64 // 0 while a lapse is not yet recorded
-	Lapsed   bool
-	Signed   bool
+	Cause     record.Cause // empty while it is open
+	Reason    string
+	ClosedAt  int64
+	EndSeq    int64 // 0 while a lapse is not yet recorded
+	Lapsed    bool
+	Signed    bool
+	Recovered bool // its output is what the store made of the live log
+
+	Supervision
+}
+
+// Supervision is what the rules know of a run from its grant on. It is zero if the run has none.
+type Supervision struct {
+	GrantSeq  int64
+	ClaimHash chain.Hash // for a statement that comes after the run's end
+	Covered   record.Covered
+	Vouched   bool // a worker key signed its output
+
+	CheckCommand chain.Hash // zero if the grant names no check
+	CheckPassed  bool
+
+	HasAPI    bool
+	MeteredIn record.Unit // empty if Spent is its hand's word
+	Usage     record.Usage
+	LastCall  int64 // the latest record of a call, which has Usage
+}
+
+func (s *Supervision) code(c *table.Codec) {
+	c.Ints(&s.GrantSeq)
+	if s.GrantSeq == 0 {
+		return
+	}
+	for _, hash := range []*chain.Hash{&s.ClaimHash, &s.Covered.Grant, &s.Covered.Check, &s.Covered.Net, &s.CheckCommand} {
+		c.Fixed(hash[:])
+	}
+	c.Bools(&s.Vouched, &s.CheckPassed, &s.HasAPI)
+	table.Texts(c, &s.MeteredIn)
+	u := &s.Usage
+	c.Ints(&s.LastCall, &u.Calls, &u.InputTokens, &u.OutputTokens, (*int64)(&u.Cost), &u.Unpriced, &u.AtReserve, &u.Overshoot)
+}
+
+// HasActed reports whether anything is recorded that the run's hand said, did or printed.
+func (r *Run) HasActed() bool {
+	return r.Says+r.Notes+r.Attaches+r.LastCall+r.OutputSeq+r.VerdictSeq > 0
 }
 
 // Code implements [table.Value].
@@ -49,7 +87,8 @@ func (r *Run) Code(c *table.Codec) {
 	table.Texts(c, &r.Worker, (*string)(&r.Hand), (*string)(&r.Cause), &r.Reason)
 	c.Ints(&r.ClaimSeq, &r.OpenedAt, &r.Lease.From, &r.Lease.Until, &r.UsedBefore, &r.Heartbeats, &r.VerdictSeq,
 		&r.Accepted, &r.Spent, &r.Says, &r.Notes, &r.Attaches, &r.OutputSeq, &r.ClosedAt, &r.EndSeq)
-	c.Bools(&r.Lapsed, &r.Signed)
+	c.Bools(&r.Lapsed, &r.Signed, &r.Recovered)
+	r.code(c)
 	table.List(c, &r.Artifacts, func(a *record.Artifact) {
 		table.Texts(c, &a.Name)
 		c.Fixed(a.SHA256[:])
@@ -65,10 +104,10 @@ func (r *Run) Used(now int64) int64 {
 	return r.Lease.Used
 }
 
-// Voucher says who attests to the run's kind of hand. A worker key's statement covers the claim's hash,
-// and so the kind of hand that the claim names.
+// Voucher says who attests to the run's kind of hand and its grant. A worker key's statement covers the
+// hashes of the grant and of the claim, which names the kind of hand.
 func (r *Run) Voucher() record.Voucher {
-	if r.Signed {
+	if r.Signed || r.Vouched {
 		return record.ByWorkerKey
 	}
 	return record.ByClaimer

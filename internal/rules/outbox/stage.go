@@ -66,7 +66,7 @@ func newItem(step record.Step, d *record.Directive) Item {
 		ID: order.ID, Tenant: order.Tenant, Signer: d.Signature.KeyID,
 		Status: record.StatusDismissed, Topic: terms.Topic, Lane: terms.Lane, Priority: terms.Priority,
 		ExpiresAt: order.ExpiresAtMS, MaxAttempts: terms.MaxAttempts, Ceiling: terms.CeilingMS,
-		Silence: terms.SilenceMS, Budget: terms.Budget,
+		Silence: terms.SilenceMS, Budget: terms.Budget, Unit: record.Unit(terms.BudgetUnit), Path: record.CandidateOf(order).Path,
 	}
 	if order.Verdict == fence.Act {
 		it.Status, it.Queue = record.StatusStaged, terms.Queue

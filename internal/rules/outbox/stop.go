@@ -37,20 +37,20 @@ func applyNack(t table.Tables, step record.Step, n *record.Nack, it *Item) error
 }
 
 func checkStop(s *record.Stop) error {
-	causes := []record.Cause{record.GateRefused, record.Exited, record.Silence, record.Budget, record.Ceiling, record.Interrupted}
+	causes := []record.Cause{record.GateRefused, record.Exited, record.Silence, record.Budget, record.Ceiling, record.Limit, record.Interrupted}
 	switch {
 	case !slices.Contains(causes, s.Cause):
 		return fault.Errorf(fault.OutOfRange, "a run cannot be stopped for the cause %+.40q", s.Cause)
 	case s.Gate != nil && (s.Gate.Passed || s.Cause != record.GateRefused):
 		return fault.Errorf(fault.OutOfRange, "only a gate's refusal can stop a run")
-	case s.Spent < 0 || s.Spent > canon.MaxInt || (s.Spent > 0) != (s.Cause == record.Budget):
-		return fault.Errorf(fault.OutOfRange, "a stop for the budget, and no other, says what was spent")
+	case s.Spent < 0 || s.Spent > canon.MaxInt || (s.Spent > 0 || s.DailyCap) && s.Cause != record.Budget:
+		return fault.Errorf(fault.OutOfRange, "only a stop for the budget says what was spent, or names the daily cap")
 	case s.Account != nil:
 		if err := CheckAccount(s.Account); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(checkEnding(s.Reason, s.DelayMS), checkVerdict(s.Gate))
+	return cmp.Or(checkEnding(s.Reason, s.DelayMS), CheckVerdict(s.Gate))
 }
 
 // applyStop closes a live run without a delivery.
@@ -58,11 +58,16 @@ func applyStop(t table.Tables, step record.Step, s *record.Stop, it *Item) error
 	if err := it.Held(t, step.At); err != nil {
 		return err
 	}
-	if s.Cause == record.Budget {
-		if !it.Run.Overspends(s.Spent) {
-			return fault.Errorf(fault.Conflict, "spending %d is within what the run accepted", s.Spent)
-		}
-		it.Run.Spent = s.Spent
+	switch run := &it.Run; {
+	case s.Cause != record.Budget, s.Spent == 0 && run.HasAPI: // The gateway stops a call before it spends.
+	case s.Spent == 0 || s.DailyCap:
+		return fault.Errorf(fault.OutOfRange, "a stop for the budget says what was spent, unless a model call did not fit")
+	case run.MeteredIn != "":
+		return ErrMetered
+	case !run.Overspends(s.Spent):
+		return fault.Errorf(fault.Conflict, "spending %d is within what the run accepted", s.Spent)
+	default:
+		run.Spent = s.Spent
 	}
 	if s.Account != nil {
 		if err := it.MayDeliver(t, s.Account, nil); err != nil {
@@ -76,12 +81,15 @@ func applyStop(t table.Tables, step record.Step, s *record.Stop, it *Item) error
 		// run.
 		it.Run.Lease.Used = max(it.Run.Lease.Used, it.Ceiling)
 	}
-	it.requeue(t, s.Return || s.Cause == record.Budget)
+	it.requeue(t, s.Return || s.Cause == record.Budget && !s.DailyCap)
 	if s.DelayMS > 0 {
 		it.NotBefore = step.At + s.DelayMS
 	}
 	return nil
 }
+
+// ErrMetered refuses a hand's own word for what a metered run has spent.
+var ErrMetered = fault.Errorf(fault.Conflict, "the run is metered, so only its calls say what it has spent")
 
 // Overspends reports whether a total is past what the run accepted.
 func (r *Run) Overspends(spent int64) bool { return r.Accepted > 0 && spent > r.Accepted }
@@ -92,13 +100,14 @@ const maxReleases = 1000
 func checkRelease(r *record.Release) error { return checkEnding(r.Reason, 0) }
 
 // applyRelease takes back a claim under which nothing has been done. The attempt does not count,
-// but its time does, so that no worker can get round the ceiling this way.
+// but its time does, so that no worker can get round the ceiling this way. A free hand renews its own lease, so
+// its heartbeat shows that it has begun. A pool hand's supervisor renews it while it prepares the sandbox.
 func applyRelease(t table.Tables, step record.Step, r *record.Release, it *Item) error {
 	released := it.Run
 	switch err := it.Held(t, step.At); {
 	case err != nil:
 		return err
-	case r.After != released.ClaimSeq || released.Heartbeats > 0:
+	case released.HasActed(), released.Hand == record.Free && (r.After != released.ClaimSeq || released.Heartbeats > 0):
 		return fault.Errorf(fault.NotActionable, "the run of directive %s has begun, so its claim cannot be taken back", it.ID)
 	case it.Releases == maxReleases:
 		return fault.Errorf(fault.TooLarge, "directive %s has had %d claims taken back", it.ID, maxReleases)

@@ -17,7 +17,7 @@ import (
 const (
 	listed   table.Name = "vl" // tenant, topic or otherTopics, status, ↓seq
 	waiting  table.Name = "vw" // tenant, topic or otherTopics: a timetable of ↓seq, staged and then expired
-	ready    table.Name = "vr" // tenant, topic, lane, queued: a timetable of ↓priority, seq
+	ready    table.Name = "vr" // a readyList: a timetable of ↓priority, seq
 	counts   table.Name = "vc" // tenant, status → count; the expired count as staged
 	delays   table.Name = "vd" // each moment at which a delay ends
 	lapsed   table.Name = "vx" // seq, while no record notes the lapse
@@ -127,7 +127,9 @@ func (it *Item) list(t table.Tables, f placement, present bool) {
 	}
 	if f.unblocked {
 		rank := make(table.Key, 0, 16).Desc(it.Priority).Int(it.Seq)
-		schedule(readyList(it.Tenant, it.Topic, it.Lane, it.Queue != ""), t, rank, f.claimable)
+		for _, list := range it.readyLists() {
+			schedule(list, t, rank, f.claimable)
+		}
 	}
 	if present && f.claimable.From != 0 {
 		t.Put(delays.Key().Int(f.claimable.From), nil)
@@ -143,16 +145,6 @@ func listPrefix(tenant, topic string, status record.Status) table.Key {
 func waitingList(tenant, topic string) table.Timetable {
 	return table.Timetable{Prefix: waiting.Key().Text(tenant).Text(topic)}
 }
-
-func readyList(tenant, topic string, lane directive.Lane, queued bool) table.Timetable {
-	mark := []byte{0}
-	if queued {
-		mark[0] = 1
-	}
-	return table.Timetable{Prefix: ready.Key().Text(tenant).Text(topic).Text(string(lane)).Bytes(mark), UsualRank: noPriority}
-}
-
-var noPriority = table.Key{}.Desc(0)
 
 func addToHistory(t table.Tables, seq, recordSeq int64) {
 	if t.HasViews() {

@@ -38,7 +38,7 @@ type Artifact struct {
 	File
 }
 
-// A Verdict is what the gate's command said of an account.
+// A Verdict is what a command said of an account: the operator's gate.command, or a worker's check.
 type Verdict struct {
 	Command    string `json:"command"`
 	Ending     string `json:"ending"` // such as "exit status 1"
@@ -49,6 +49,7 @@ type Verdict struct {
 
 // A Statement is a worker key's signature on an account, for one run on one log.
 type Statement struct {
+	Covered
 	Claim     chain.Hash        `json:"claim"` // the hash of the claim's line
 	Key       ed25519.PublicKey `json:"key"`
 	Log       chain.Hash        `json:"log"`
@@ -58,12 +59,23 @@ type Statement struct {
 // Message returns the bytes that the worker key signs. They name a schema of their own, so that the
 // signature cannot be reused as that of a directive or a seal.
 func (s *Statement) Message(account Account) ([]byte, error) {
+	return s.message(&account, "irin.worker.statement.v1")
+}
+
+// OutputMessage is [Statement.Message] for the work so far, if any, of a run that was not delivered. Its schema
+// keeps such a signature from passing for a delivery's.
+func (s *Statement) OutputMessage(work *Account) ([]byte, error) {
+	return s.message(work, "irin.worker.output.v1")
+}
+
+func (s *Statement) message(account *Account, schema string) ([]byte, error) {
 	return canon.Marshal(struct {
-		Account Account    `json:"account"`
+		Covered
+		Account *Account   `json:"account,omitzero"`
 		Claim   chain.Hash `json:"claim"`
 		Log     chain.Hash `json:"log"`
 		Schema  string     `json:"schema"`
-	}{account, s.Claim, s.Log, "irin.worker.statement.v1"})
+	}{s.Covered, account, s.Claim, s.Log, schema})
 }
 
 // With returns the account with the artifacts that its run declared put before its own.
@@ -95,10 +107,10 @@ func (a *Account) Files() []File {
 
 // Files returns the evidence that the verdict names.
 func (v *Verdict) Files() []File {
-	if v == nil || v.OutputFile == nil {
+	if v == nil {
 		return nil
 	}
-	return []File{*v.OutputFile}
+	return present(v.OutputFile)
 }
 
 // Evidenced is a body that names files in evidence/.

@@ -1,6 +1,10 @@
 package record
 
-import "github.com/irin/irin/chain"
+import (
+	"slices"
+
+	"github.com/irin/irin/chain"
+)
 
 // Say is a hand's report of its progress.
 type Say struct {
@@ -37,14 +41,22 @@ type Review Message
 // Escalate is a message that needs the verb escalate.
 type Escalate Message
 
-// Output keeps what a pool hand printed. It may come after the end of its run, because something other
-// than the supervisor, such as a cancel, can end the run first.
+// Output keeps what a pool hand printed, and what its supervisor saw of it. It may come after the end of its
+// run, because something other than the supervisor, such as a cancel, can end the run first.
 type Output struct {
 	Ref
 	Attempt int64    `json:"attempt"`
 	Cut     int64    `json:"cut,omitzero"` // bytes past MaxOutput, which were dropped
 	Log     *File    `json:"log,omitzero"`
 	Work    *Account `json:"work,omitzero"` // what it would have turned in, had it delivered
+
+	Check     *Verdict   `json:"check,omitzero"` // of the command that the grant names
+	Net       *Traffic   `json:"net,omitzero"`
+	Peaks     Resources  `json:"peaks,omitzero"`
+	Statement *Statement `json:"statement,omitzero"` // of a run that was not delivered
+	// Recovered says that the store made this record from the live log, as the supervisor seemed to be gone.
+	// The supervisor's own may still replace it.
+	Recovered bool `json:"recovered,omitzero"`
 }
 
 // MaxOutput is the most of a run's output that is kept.
@@ -94,8 +106,9 @@ func (d *Doc) Files() []File      { return []File{d.File} }
 func (p *Progress) Files() []File { return []File{p.File} }
 
 func (o *Output) Files() []File {
-	if o.Log == nil {
-		return o.Work.Files()
+	files := slices.Concat(o.Work.Files(), present(o.Log), o.Check.Files())
+	if o.Net != nil {
+		files = append(files, o.Net.List)
 	}
-	return append(o.Work.Files(), *o.Log)
+	return files
 }

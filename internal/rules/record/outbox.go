@@ -109,7 +109,7 @@ type Judged struct {
 	Gate    Verdict `json:"gate"`
 }
 
-// Release takes back a claim whose handle never reached a worker.
+// Release takes back a claim whose handle never reached a worker, or whose command could not be started.
 type Release struct {
 	Ref
 	Reason string `json:"reason"`
@@ -138,6 +138,8 @@ type Stop struct {
 	Gate    *Verdict `json:"gate,omitzero"`
 	Spent   int64    `json:"spent,omitzero"`  // the run's total, when that is what stopped it
 	Return  bool     `json:"return,omitzero"` // another attempt would only end the same way
+	// DailyCap says that it was a daily cap, not the directive's own budget, under which a call did not fit.
+	DailyCap bool `json:"daily_cap,omitzero"`
 }
 
 // Lapse notes that a lease ran out. The run ended at its deadline, not at this record's time.
@@ -180,6 +182,7 @@ const (
 	Silence       Cause = "silence"
 	Budget        Cause = "budget"
 	Ceiling       Cause = "ceiling"
+	Limit         Cause = "limit"
 	Cancelled     Cause = "cancelled"
 	Interrupted   Cause = "interrupted"
 	OperatorAcked Cause = "operator_ack"

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/irin/irin/chain"
 
@@ -35,15 +36,22 @@ const (
 
 // The keys of the settings, but for the lanes'.
 const (
-	CanaryTenant  = "canary_tenant"
-	GateCommand   = "gate.command"
-	ChargeUnit    = "charge_unit"
-	DailyCeiling  = "daily_ceiling"
-	ClaimsPerTick = "claims_per_tick"
+	CanaryTenant     = "canary_tenant"
+	GateCommand      = "gate.command"
+	ChargeUnit       = "charge_unit"
+	DailyCeiling     = "daily_ceiling"
+	ClaimsPerTick    = "claims_per_tick"
+	RetryDelay       = "retry.delay"
+	RetryMaxDelay    = "retry.max_delay"
+	HandsDailyCap    = "hands.daily_cap"
+	HandsDailyTokens = "hands.daily_tokens"
 )
 
-// maxSlots is the most slots that a lane can have.
-const maxSlots = 1000
+const (
+	maxSlots       = 1000 // in a lane
+	maxDailyTokens = 1_000_000_000_000
+	maxRetryDelay  = 24 * time.Hour
+)
 
 // A Setting is one thing that the operator can configure.
 type Setting struct {
@@ -62,6 +70,10 @@ func All() []Setting {
 		{laneKey(directive.External), "4", "pool hands at once, for jobs on the machine", checkSlots},
 		{laneKey(directive.Internal), "2", "pool hands at once, for housekeeping", checkSlots},
 		{laneKey(directive.Conversation), "2", "pool hands at once, for a waiting person", checkSlots},
+		{RetryDelay, "1s", "the wait after a pool hand's first failure, which then doubles", checkDelay},
+		{RetryMaxDelay, "5m", "the longest that this wait becomes", checkDelay},
+		{HandsDailyCap, "", "if set, dollars that all hands' model calls may cost in a UTC day", checkAnyDollars},
+		{HandsDailyTokens, "", "if set, tokens that all hands' model calls may use in a UTC day", wholeNumber(0, maxDailyTokens)},
 		{ChargeUnit, "5", "dollars reserved before each council call", checkDollars},
 		{DailyCeiling, "50", "dollars that the producer may reserve in a UTC day", checkDollars},
 		{ClaimsPerTick, "1", "escalations that the producer takes in one round", wholeNumber(1, guard.MaxClaimsPerTick)},
@@ -96,9 +108,9 @@ func checkCommand(value string) error {
 	return nil
 }
 
-func wholeNumber(least, most int) func(string) error {
+func wholeNumber(least, most int64) func(string) error {
 	return func(value string) error {
-		if n, err := strconv.Atoi(value); err != nil || n < least || n > most || strconv.Itoa(n) != value {
+		if n, err := strconv.ParseInt(value, 10, 64); err != nil || n < least || n > most || strconv.FormatInt(n, 10) != value {
 			return fmt.Errorf("a whole number from %d to %d", least, most)
 		}
 		return nil
@@ -111,6 +123,18 @@ func checkDollars(value string) error {
 		return fmt.Errorf("%v or less", guard.MaxDailyCeiling)
 	}
 	return err
+}
+
+func checkAnyDollars(value string) error {
+	_, err := guard.ParseDollars(value)
+	return err
+}
+
+func checkDelay(value string) error {
+	if d, err := time.ParseDuration(value); err != nil || d < 0 || d > maxRetryDelay {
+		return errors.New("a duration from 0s to 24h, such as 30s")
+	}
+	return nil
 }
 
 // Get returns the value of a setting, which is its default until it is set.
@@ -135,6 +159,26 @@ func Limits(t table.Tables) (l guard.Limits) {
 	l.DailyCeiling, _ = guard.ParseDollars(Get(t, DailyCeiling))
 	l.ClaimsPerTick, _ = strconv.ParseInt(Get(t, ClaimsPerTick), 10, 64)
 	return l
+}
+
+// Backoff returns the first and the longest wait after a pool hand's failure. The first is never cut short.
+func Backoff(t table.Tables) (first, longest time.Duration) {
+	// Each was checked when it was set.
+	first, _ = time.ParseDuration(Get(t, RetryDelay))
+	longest, _ = time.ParseDuration(Get(t, RetryMaxDelay))
+	return first, max(first, longest)
+}
+
+// DailyCost returns the most that all hands' calls may cost in a day, if that is set.
+func DailyCost(t table.Tables) (most guard.Micros, set bool) {
+	most, err := guard.ParseDollars(Get(t, HandsDailyCap))
+	return most, err == nil
+}
+
+// DailyTokens is [DailyCost] for their tokens.
+func DailyTokens(t table.Tables) (most int64, set bool) {
+	most, err := strconv.ParseInt(Get(t, HandsDailyTokens), 10, 64)
+	return most, err == nil
 }
 
 // Admit refuses any other tenant while canary_tenant is set.

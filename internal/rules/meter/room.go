@@ -1,0 +1,115 @@
+package meter
+
+import (
+	"fmt"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/settings"
+	"github.com/irin/irin/internal/rules/table"
+)
+
+// Room is how much output a call may ask for, under the tightest of its limits.
+type Room struct {
+	Output int64 // negative if not even its input fits
+	input  int64
+	limit  limit
+}
+
+// A limit is a run's budget or a daily cap, in tokens or in micro-dollars.
+type limit struct {
+	daily, money bool
+	size, used   int64
+}
+
+func (l limit) String() string {
+	name := "its budget"
+	if l.daily {
+		name = "the daily cap"
+	}
+	if l.money {
+		return fmt.Sprintf("%s of %v, of which %v is used", name, guard.Micros(l.size), guard.Micros(l.used))
+	}
+	return fmt.Sprintf("%s of %d tokens, of which %d are used", name, l.size, l.used)
+}
+
+func limits(t table.Tables, run *outbox.Run, now int64) (all []limit) {
+	switch {
+	case run.Accepted == 0:
+	case run.MeteredIn == record.InTokens:
+		all = append(all, limit{size: run.Accepted, used: run.Usage.Tokens()})
+	case run.MeteredIn == record.InCents:
+		const cent = int64(record.Cent)
+		all = append(all, limit{money: true, size: min(run.Accepted, canon.MaxInt/cent) * cent, used: int64(run.Usage.Cost)})
+	}
+	today := LoadDay(t, guard.Day(now))
+	if most, set := settings.DailyTokens(t); set {
+		all = append(all, limit{daily: true, size: most, used: today.Tokens})
+	}
+	if most, set := settings.DailyCost(t); set {
+		all = append(all, limit{daily: true, money: true, size: int64(most), used: int64(today.Cost)})
+	}
+	return all
+}
+
+// RoomFor returns the room for the next call of an item's open run, given its model and its estimated input.
+func RoomFor(t table.Tables, it *outbox.Item, now int64, model string, input int64) (Room, error) {
+	switch run := &it.Run; {
+	case !run.HasAPI:
+		return Room{}, errNoAPI
+	case run.Usage.Calls == maxCalls:
+		return Room{}, fault.Errorf(fault.OverBudget, "a run may make %d model calls", maxCalls)
+	}
+	room := Room{Output: guard.MaxTokens, input: input}
+	for _, l := range limits(t, &it.Run, now) {
+		output := l.size - l.used - input
+		if l.money {
+			price := RatesOf(t, model)
+			if price == nil {
+				return Room{}, fault.Errorf(fault.Unpriced, "the model %q has no price, so its calls cannot be held to %v", model, l).
+					WithHint("Give it one, in dollars for a million tokens: irin price set %s --input N --output N", text.ShellWord(model))
+			}
+			output = price.Affords(guard.Micros(l.size-l.used), input)
+		}
+		if output < room.Output {
+			room.Output, room.limit = output, l
+		}
+	}
+	return room, nil
+}
+
+// Fit refuses an output cap for which there is no room.
+func (r Room) Fit(output int64) error {
+	if output <= r.Output {
+		return nil
+	}
+	code := fault.OverBudget
+	if r.limit.daily {
+		code = fault.OverCeiling
+	}
+	return fault.Errorf(code, "a call with about %d tokens of input and %d of output does not fit in %v", r.input, output, r.limit)
+}
+
+// MayGrow reports whether calls are under way that can give back some of the room when they are settled.
+func (r Room) MayGrow(t table.Tables, it *outbox.Item, now int64) bool {
+	if !r.limit.daily {
+		return calling(t, it)
+	}
+	for _, lane := range directive.Lanes() {
+		for other := range outbox.Running(t, lane, now) {
+			if calling(t, &other) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func calling(t table.Tables, it *outbox.Item) bool {
+	return len(table.First(t, calls.Key().Int(it.Run.ClaimSeq), nil, 1)) > 0
+}
