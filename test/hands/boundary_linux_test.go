@@ -136,8 +136,8 @@ func TestACeilingTooShortToStartInDoesNotEndThePool(t *testing.T) {
 func TestACancelEndsAHandWithTermAndThenKill(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
-	irin := s.run(`trap "echo warned" TERM; (` + deaf + `echo $$ started` + forever + `) & wait; wait`)
-	pids := s.numbers(s.awaitStart(id))
+	irin := s.run(`trap "echo warned" TERM; (` + deaf + printPIDs + ` started` + forever + `) & wait; wait`)
+	pids := s.pids(s.awaitStart(id))
 	s.OK("outbox", "cancel", id)
 	irin.exits(7)
 

@@ -17,7 +17,7 @@ import (
 // daemonize leaves a locked folder, and a process in a session of its own that ignores SIGTERM and
 // holds stderr open. It prints the IDs of that process and of the hand.
 const daemonize = `mkdir -p ~/a/b; chmod 0 ~/a
-	echo $$ $(setsid sh -c '` + deaf + `sleep 600 >/dev/null & echo $!'); `
+	` + printPIDs + ` $(setsid sh -c '` + deaf + `sleep 600 >/dev/null & echo $!'); `
 
 func TestNothingOutlivesARun(t *testing.T) {
 	t.Parallel()
@@ -39,7 +39,7 @@ func TestNothingOutlivesARun(t *testing.T) {
 				s := newSite(t)
 				id := s.submit("job")
 				irin := s.run(daemonize+held, flags...)
-				pids := s.numbers(s.awaitStart(id))
+				pids := s.pids(s.awaitStart(id))
 				require.Len(t, pids, 2)
 				require.False(t, allGone(pids[1:]))
 				require.Len(t, s.scratchFolders(), 1)
@@ -58,8 +58,8 @@ func TestAKilledIrinLeavesOnlyTheOutput(t *testing.T) {
 	id := s.submit("job", "--max-attempts", "1")
 	irin := s.run(daemonize + held)
 	log := s.awaitStart(id)
+	pids := s.pids(log)
 	irin.signal(syscall.SIGKILL).exits(-1)
-	pids := s.numbers(log)
 	s.await("the hand is gone", func() bool { return allGone(pids) && len(s.scratchFolders()) == 0 })
 
 	s.skipAhead(time.Minute)
@@ -79,8 +79,8 @@ func TestALeaseLostInASleepKillsTheHand(t *testing.T) {
 	id := s.submit("job")
 	irin := s.run(daemonize+held, "--lease", "3s")
 	log := s.awaitStart(id)
+	pids := s.pids(log)
 	s.Freeze(irin.cmd.Process)
-	pids := s.numbers(log)
 	s.await("the hand is gone", func() bool { return allGone(pids) })
 	irin.signal(syscall.SIGCONT).exits(7)
 

@@ -48,9 +48,9 @@ func TestMain(m *testing.M) {
 	testkit.SlowSuite(m)
 }
 
-func TestAllAgainAsOrdinaryUser(t *testing.T) {
+func TestAgainEverywhere(t *testing.T) {
 	t.Parallel()
-	testkit.AgainAsOrdinaryUser(t)
+	testkit.AgainEverywhere(t)
 }
 
 // A site is a store with a TMPDIR of its own. When its test ends, no scratch folder may be left and
@@ -262,6 +262,21 @@ func (s *site) numbers(text string) (found []int) {
 	}
 	require.NotEmpty(s.t, found, text)
 	return found
+}
+
+// printPIDs starts a line of shell that prints the hand's process ID, and any that follow, for [site.pids].
+const printPIDs = "echo " + testkit.PIDNamespace + " $$"
+
+// pids returns the IDs that the running processes of [printPIDs] have outside the sandbox.
+func (s *site) pids(log string) []int {
+	s.t.Helper()
+	numbers := s.numbers(log)
+	pids := numbers[1:]
+	for i, pid := range pids {
+		pids[i] = testkit.FindPID(numbers[0], pid)
+		require.Positive(s.t, pids[i], log)
+	}
+	return pids
 }
 
 func allGone(pids []int) bool {

@@ -9,6 +9,10 @@ func legacyMetadataCalls() []uint32 {
 	return []uint32{unix.SYS_CHMOD, unix.SYS_CHOWN, unix.SYS_LCHOWN, unix.SYS_UTIME, unix.SYS_UTIMES, unix.SYS_FUTIMESAT}
 }
 
+func legacyChownCalls() []uint32 { return []uint32{unix.SYS_CHOWN, unix.SYS_LCHOWN} }
+
+func legacyOpenCalls() []uint32 { return []uint32{unix.SYS_OPEN} }
+
 func decodeLegacyMetadataCall(call uint32, a [6]uint64) (metadataCall, bool) {
 	file := fileRef{fd: unix.AT_FDCWD, path: a[0]}
 	switch call {

@@ -28,6 +28,7 @@ func probeLegacyCalls(path string) outcomes {
 }
 
 func TestLegacyCallsAreBrokeredToo(t *testing.T) {
+	onlyAt(t, Landlock)
 	box := newSandbox(t, &Policy{})
 	probe(t, box, `: >f; probe legacy f`).assertAll(t, nil, outcomes{"x32 chmod": unix.ENOSYS})
 	var stat unix.Stat_t

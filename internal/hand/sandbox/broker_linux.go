@@ -19,8 +19,9 @@ import (
 // could change the path between a check and its own call. A call that names a process by number
 // is let through, since a number in a register cannot change.
 type broker struct {
-	listener int
-	scratch  string
+	listener    int
+	folder      string // the sandbox's
+	gatewayPort int
 }
 
 // A request is struct seccomp_notif.
@@ -86,7 +87,9 @@ func (b broker) answer(req *request) response {
 	resp := response{id: req.id}
 	var err error
 	if change, ok := decodeMetadataCall(req.call, req.args); ok {
-		err = b.changeMetadata(req, change)
+		err = b.withTarget(req, func(t target) error { return b.changeMetadata(t, change) })
+	} else if req.call == unix.SYS_CONNECT {
+		err = b.withTarget(req, func(t target) error { return b.connect(req, t) })
 	} else if err = checkTargetProcess(req); err == nil {
 		resp.flags = unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE
 	}
@@ -98,7 +101,7 @@ func (b broker) answer(req *request) response {
 	return resp
 }
 
-func (b broker) changeMetadata(req *request, call metadataCall) error {
+func (b broker) withTarget(req *request, answer func(target) error) error {
 	target, err := openTarget(int(req.thread))
 	if err != nil {
 		return err
@@ -108,6 +111,10 @@ func (b broker) changeMetadata(req *request, call metadataCall) error {
 	if err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_ID_VALID, unsafe.Pointer(&req.id)); err != nil {
 		return err
 	}
+	return answer(target)
+}
+
+func (b broker) changeMetadata(target target, call metadataCall) error {
 	fd, err := target.open(call.file)
 	if err != nil {
 		return err
@@ -120,10 +127,10 @@ func (b broker) changeMetadata(req *request, call metadataCall) error {
 	if err != nil {
 		return err
 	}
-	if !within(path, b.scratch) {
+	if !withinAny(path, []string{b.folder + "/" + homePart, b.folder + "/" + workspacePart}) {
 		return unix.EPERM
 	}
-	return call.change(scratchFile{fd: fd, isRoot: path == b.scratch}, target)
+	return call.change(scratchFile{fd: fd}, target)
 }
 
 // checkTargetProcess returns nil if a call is aimed at a process, or a group, in the sandbox.
@@ -145,7 +152,7 @@ func checkTargetProcess(req *request) error {
 
 // checkGroup judges a process group by one member: no group spans the edge of a sandbox.
 func checkGroup(group int) error {
-	pids, err := allProcesses()
+	pids, err := allProcesses("/proc")
 	if err != nil {
 		return err
 	}
@@ -247,12 +254,12 @@ func (t target) open(ref fileRef) (int, error) {
 		}
 		defer closeFD(start)
 	}
-	// Any other way through /proc/self would lead to the reaper's files, not the target's.
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_MAGICLINKS}
+	// Any other way through /proc/self leads to the reaper's files, which are refused for not being the sandbox's.
+	flags := unix.O_PATH | unix.O_CLOEXEC
 	if !follow {
-		how.Flags |= unix.O_NOFOLLOW
+		flags |= unix.O_NOFOLLOW
 	}
-	return unix.Openat2(start, path, &how)
+	return unix.Openat(start, path, flags, 0)
 }
 
 func (t target) openStart(fd int32) (int, error) {

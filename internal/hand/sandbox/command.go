@@ -5,12 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -24,11 +21,15 @@ type Command struct {
 	Args []string
 
 	// Env is the whole environment, except that HOME and TMPDIR are always the scratch folder.
-	// The last of several values for a name wins.
+	// The last of several values for a name wins. A confined command also gets the variables
+	// by which the toolchains on its PATH find their caches.
 	Env []string
 
 	// Dir is the working folder; "" means the scratch folder. It does not become readable.
 	Dir string
+
+	// Resources are its limits. Each that is zero is taken from [Sandbox.DefaultResources].
+	Resources Resources
 
 	// Stdin is all that the command can read from its standard input.
 	Stdin []byte
@@ -64,9 +65,12 @@ type program struct {
 	path, dir   string // absolute
 	args, env   []string
 	mergeOutput bool // standard error is the pipe of standard output
+	limits      Resources
+	view        []entry // if it is confined
 }
 
-func (c Command) program(scratch string) (program, error) {
+// program finds the command's files. onMachine says where the machine has a file that the command sees at a path.
+func (c Command) program(scratch string, onMachine func(string) string) (program, error) {
 	if len(c.Args) == 0 || c.Args[0] == "" {
 		return program{}, errors.New("no command given")
 	}
@@ -74,7 +78,7 @@ func (c Command) program(scratch string) (program, error) {
 	if err != nil {
 		return program{}, fmt.Errorf("working folder: %w", err)
 	}
-	if err := unix.Access(dir+"/.", unix.X_OK); err != nil {
+	if err := unix.Access(onMachine(dir)+"/.", unix.X_OK); err != nil {
 		return program{}, fmt.Errorf("working folder %q: %w", dir, err)
 	}
 	env := lastValues(slices.Concat(c.Env, []string{"HOME=" + scratch, "TMPDIR=" + scratch}))
@@ -157,87 +161,4 @@ func PlainEnv() (env []string) {
 		}
 	}
 	return env
-}
-
-const (
-	scratchPrefix = "irin-scratch-"
-	scratchMode   = 0o700
-)
-
-func makeScratch(hidden []string) (string, error) {
-	parent, err := realPath(os.TempDir())
-	if err != nil {
-		return "", err
-	}
-	if withinAny(parent, hidden) {
-		return "", fmt.Errorf("%q is hidden from the command; set TMPDIR to another folder", parent)
-	}
-	return os.MkdirTemp(parent, scratchPrefix)
-}
-
-func isScratch(path string) bool {
-	return filepath.IsAbs(path) && strings.HasPrefix(filepath.Base(path), scratchPrefix)
-}
-
-// removeTree removes a tree that nothing is writing, whatever its modes and depth. It moves each
-// folder up to the top before emptying it, so paths stay short and no descriptors pile up.
-// It follows no symlink and enters no mount point. It removes all it can and returns the first error.
-func removeTree(root string) error {
-	if err := os.Remove(root); errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if !errors.Is(err, unix.ENOTEMPTY) {
-		return err
-	}
-	first := os.Chmod(root, scratchMode)
-	for pending := []string{root}; len(pending) > 0; pending = pending[1:] {
-		dir := pending[0]
-		names, err := readNames(dir)
-		first = cmp.Or(first, err)
-		for _, name := range names {
-			moved, err := removeOrHoist(filepath.Join(dir, name), root)
-			first = cmp.Or(first, err)
-			if moved != "" {
-				pending = append(pending, moved)
-			}
-		}
-		if dir != root {
-			err := os.Remove(dir)
-			first = cmp.Or(first, err)
-		}
-	}
-	err := os.Remove(root)
-	return cmp.Or(first, err)
-}
-
-// removeOrHoist removes path or, if it is a folder with contents, moves it into root and says where.
-func removeOrHoist(path, root string) (moved string, err error) {
-	if err := os.Remove(path); !errors.Is(err, unix.ENOTEMPTY) {
-		return "", err
-	}
-	if err := os.Chmod(path, scratchMode); err != nil {
-		return "", err
-	}
-	moved = filepath.Join(root, strconv.FormatUint(rand.Uint64(), 36)) //nolint:gosec // it must be unique, not secret
-	if err := os.Rename(path, moved); err != nil {
-		return "", err
-	}
-	return moved, nil
-}
-
-// OpenFile opens a file of the wanted type, 0 for a plain one, by its path within the scratch folder.
-// The command can make anything of that folder, so this follows no link out of it and never blocks.
-func (c *Sandbox) OpenFile(name string, flag int, want fs.FileMode) (*os.File, error) {
-	root, err := os.OpenRoot(c.scratch)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = root.Close() }() // nothing is written through it
-	file, err := root.OpenFile(name, flag|unix.O_NONBLOCK, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || info.Mode().Type() != want {
-		return nil, errors.Join(fmt.Errorf("%s is not a plain file", filepath.Base(name)), file.Close())
-	}
-	return file, nil
 }

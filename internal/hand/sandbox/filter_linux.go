@@ -1,12 +1,7 @@
 package sandbox
 
 import (
-	"errors"
-	"fmt"
-	"math"
-	"os"
 	"slices"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -15,21 +10,62 @@ import (
 // on an older kernel, for each could be a new way to change a file, as fchmodat2 was.
 const lastReviewedCall = unix.SYS_FILE_SETATTR
 
-type filterOptions struct {
-	net                    bool
-	signalsScoped          bool // Landlock keeps signals inside the sandbox
-	reaper, launcherThread int32
-}
-
-// syscallFilter closes what Landlock and the loss of capabilities leave open.
-func syscallFilter(o filterOptions) filter {
+// commonRules close what the loss of capabilities leaves open at either level.
+func commonRules() filter {
 	return slices.Concat(
 		// A 32-bit call has other numbers, so the rules below would misread it.
 		architecture().isNot(auditArch)(verdict(unix.SECCOMP_RET_KILL_PROCESS)),
 		callNumber().exceeds(lastReviewedCall)(refuse(unix.ENOSYS)), // x32 calls too
 		absentFeatures(),
 		namespaceRules(),
-		socketRules(o.net),
+		on(unix.SYS_SETRLIMIT)(arg(0).is(markResource)(refuse(unix.EPERM)), allow()),
+		// Room that is reserved past the end of a file escapes the limit on its size.
+		on(unix.SYS_FALLOCATE)(
+			arg(1).bits(unix.FALLOC_FL_KEEP_SIZE|unix.FALLOC_FL_PUNCH_HOLE).is(unix.FALLOC_FL_KEEP_SIZE)(refuse(unix.EOPNOTSUPP)), allow()),
+	)
+}
+
+// namespacesFilter needs no broker: the mounts are read-only, and no other process has an ID.
+func namespacesFilter(unixSockets bool) filter {
+	var chown filter
+	// tar and cp -p expect root to be able to give files away, and fail if it cannot.
+	if unix.Geteuid() == 0 {
+		chown = on(append(legacyChownCalls(), unix.SYS_FCHOWN, unix.SYS_FCHOWNAT)...)(refuse(0))
+	}
+	return slices.Concat(
+		commonRules(),
+		chown,
+		socketRules(unixSockets),
+		ioctlRules(terminalRequests()...),
+		// A lease stalls outsiders who open the file.
+		on(unix.SYS_FCNTL)(arg(1).is(unix.F_SETLEASE)(refuse(unix.EPERM)), allow()),
+		// The reaper has the command's user, and a lower limit could keep it from its work.
+		prlimitRules(isNull(arg(2))(allow()), refuse(unix.EPERM)),
+		allow(),
+	)
+}
+
+type landlockOptions struct {
+	net, gateway           bool
+	signalsScoped          bool // Landlock keeps signals inside the sandbox
+	reaper, launcherThread int32
+}
+
+// landlockFilter closes what Landlock leaves open.
+func landlockFilter(o landlockOptions) filter {
+	sockets := slices.Concat(pairRules(), on(unix.SYS_SOCKET, unix.SYS_BIND, unix.SYS_CONNECT)(refuse(unix.EACCES)))
+	if o.net {
+		sockets = socketRules(false)
+	} else if o.gateway {
+		sockets = gatewayRules()
+	}
+	return slices.Concat(
+		commonRules(),
+		// These objects outlive their maker, and are shared with the user's other processes.
+		on(unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
+			unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL)(refuse(unix.ENOSYS)),
+		sockets,
+		openRules(),
 		metadataRules(),
 		ioctlRules(),
 		signalRules(o),
@@ -45,9 +81,7 @@ func absentFeatures() filter {
 	return on(
 		// io_uring does its work where no filter sees it.
 		unix.SYS_IO_URING_SETUP, unix.SYS_IO_URING_ENTER, unix.SYS_IO_URING_REGISTER,
-		// These objects outlive their maker, and are shared with the user's other processes.
-		unix.SYS_SHMGET, unix.SYS_SHMAT, unix.SYS_SHMCTL,
-		unix.SYS_SEMGET, unix.SYS_SEMOP, unix.SYS_SEMTIMEDOP, unix.SYS_SEMCTL,
+		// These objects outlive their maker, and no limit counts them.
 		unix.SYS_MSGGET, unix.SYS_MSGSND, unix.SYS_MSGRCV, unix.SYS_MSGCTL,
 		unix.SYS_MQ_OPEN, unix.SYS_MQ_UNLINK,
 		unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_KEYCTL,
@@ -65,27 +99,65 @@ func namespaceRules() filter {
 	)
 }
 
-func socketRules(net bool) filter {
-	const typeMask = 0xf // the rest are flags, such as SOCK_CLOEXEC
-	family, kind, protocol := arg(0), arg(1).bits(typeMask), arg(2)
+func socketFamily() word   { return arg(0) }
+func socketType() word     { return arg(1).bits(0xf) } // the rest are flags, such as SOCK_CLOEXEC
+func socketProtocol() word { return arg(2) }
 
-	// A datagram pair is refused because either end can send to any address.
-	pairs := on(unix.SYS_SOCKETPAIR)(
-		family.is(unix.AF_UNIX)(kind.is(unix.SOCK_STREAM, unix.SOCK_SEQPACKET)(allow())),
+// pairRules refuse a datagram pair, because either end can send to any address.
+func pairRules() filter {
+	return on(unix.SYS_SOCKETPAIR)(
+		socketFamily().is(unix.AF_UNIX)(socketType().is(unix.SOCK_STREAM, unix.SOCK_SEQPACKET)(allow())),
 		refuse(unix.EACCES),
 	)
-	if !net {
-		return slices.Concat(pairs, on(unix.SYS_SOCKET, unix.SYS_BIND, unix.SYS_CONNECT)(refuse(unix.EACCES)))
+}
+
+// socketRules allow TCP and UDP on the network that the command is in. No namespace holds some other families, such as vsock.
+func socketRules(unixSockets bool) filter {
+	local := pairRules()
+	if unixSockets {
+		local = on(unix.SYS_SOCKET, unix.SYS_SOCKETPAIR)(socketFamily().is(unix.AF_UNIX)(allow()))
 	}
-	return slices.Concat(pairs, on(unix.SYS_SOCKET)(
-		family.is(unix.AF_INET, unix.AF_INET6)(
-			kind.is(unix.SOCK_STREAM)(protocol.is(0, unix.IPPROTO_TCP)(allow())),
-			kind.is(unix.SOCK_DGRAM)(protocol.is(0, unix.IPPROTO_UDP)(allow())),
+	return slices.Concat(local, on(unix.SYS_SOCKET, unix.SYS_SOCKETPAIR)(
+		socketFamily().is(unix.AF_INET, unix.AF_INET6)(
+			socketType().is(unix.SOCK_STREAM)(socketProtocol().is(0, unix.IPPROTO_TCP)(allow())),
+			socketType().is(unix.SOCK_DGRAM)(socketProtocol().is(0, unix.IPPROTO_UDP)(allow())),
 		),
 		// Resolvers list the machine's addresses this way. Changing any takes a capability.
-		family.is(unix.AF_NETLINK)(protocol.is(unix.NETLINK_ROUTE)(allow())),
+		socketFamily().is(unix.AF_NETLINK)(socketProtocol().is(unix.NETLINK_ROUTE)(allow())),
 		refuse(unix.EACCES),
 	))
+}
+
+// gatewayRules allow a TCP socket that can do nothing until the broker connects it.
+func gatewayRules() filter {
+	noFastOpen := func(flags word) filter { // which connects as it sends
+		return slices.Concat(flags.bits(unix.MSG_FASTOPEN).is(0)(allow()), refuse(unix.EACCES))
+	}
+	return slices.Concat(
+		pairRules(),
+		on(unix.SYS_SOCKET)(
+			socketFamily().is(unix.AF_INET)(socketType().is(unix.SOCK_STREAM)(socketProtocol().is(0, unix.IPPROTO_TCP)(allow()))),
+			socketFamily().is(unix.AF_INET6)(refuse(unix.EAFNOSUPPORT)), // so that runtimes turn to IPv4
+			refuse(unix.EACCES),
+		),
+		on(unix.SYS_BIND, unix.SYS_LISTEN)(refuse(unix.EACCES)),
+		on(unix.SYS_CONNECT)(askBroker()),
+		on(unix.SYS_SENDTO, unix.SYS_SENDMMSG)(noFastOpen(arg(3))),
+		on(unix.SYS_SENDMSG)(noFastOpen(arg(2))),
+	)
+}
+
+// openRules refuse to open a file for neither reading nor writing, which Landlock lets pass for any
+// file, other people's terminals among them.
+func openRules() filter {
+	needsAccess := func(flags word) filter {
+		return slices.Concat(flags.bits(unix.O_ACCMODE).is(unix.O_ACCMODE)(refuse(unix.EACCES)), allow())
+	}
+	rules := slices.Concat(on(unix.SYS_OPENAT)(needsAccess(arg(2))), on(unix.SYS_OPENAT2)(refuse(unix.ENOSYS)))
+	for _, call := range legacyOpenCalls() {
+		rules = append(rules, on(call)(needsAccess(arg(1)))...)
+	}
+	return rules
 }
 
 // metadataRules cover the changes to a file that Landlock does not see.
@@ -106,20 +178,30 @@ func metadataRules() filter {
 
 // ioctlRules allow by name, because file systems have many requests that change a file through
 // a descriptor opened only for reading.
-func ioctlRules() filter {
+func ioctlRules(more ...uint32) filter {
 	const fionread, fionbio, fionclex, fioclex = 0x541b, 0x5421, 0x5450, 0x5451 // not in x/sys
 	return on(unix.SYS_IOCTL)(
-		arg(1).is(
+		arg(1).is(append(more,
 			fionread, fionbio, fionclex, fioclex, unix.SIOCOUTQ, unix.SIOCATMARK,
 			unix.SIOCGIFCONF, unix.SIOCGIFNAME, unix.SIOCGIFINDEX, unix.SIOCGIFFLAGS,
 			unix.SIOCGIFADDR, unix.SIOCGIFNETMASK, unix.SIOCGIFMTU,
 			unix.FS_IOC_GETFLAGS, unix.FICLONE, unix.FICLONERANGE,
-		)(allow()),
-		refuse(unix.ENOTTY), // also the true answer to every terminal request: the sandbox has none
+		)...)(allow()),
+		refuse(unix.ENOTTY), // without terminals, that is also the true answer to their requests
 	)
 }
 
-func signalRules(o filterOptions) filter {
+// terminalRequests leave out those that type into a terminal, or load another line discipline.
+func terminalRequests() []uint32 {
+	const fioasync = 0x5452
+	return []uint32{
+		unix.TCGETS, unix.TCSETS, unix.TCSETSW, unix.TCSETSF, unix.TCGETS2, unix.TCSETS2, unix.TCSETSW2, unix.TCSETSF2,
+		unix.TCSBRK, unix.TCXONC, unix.TCFLSH, unix.TIOCSCTTY, unix.TIOCNOTTY, unix.TIOCGPGRP, unix.TIOCSPGRP, unix.TIOCGSID,
+		unix.TIOCGWINSZ, unix.TIOCSWINSZ, unix.TIOCPKT, unix.TIOCGPTN, unix.TIOCSPTLCK, unix.TIOCGPTPEER, unix.TIOCSIG, fioasync,
+	}
+}
+
+func signalRules(o landlockOptions) filter {
 	const everyProcess = -1
 	ids := func(pids ...int32) (values []uint32) {
 		for _, pid := range pids {
@@ -137,10 +219,14 @@ func signalRules(o filterOptions) filter {
 			arg(0).is(0)(allow()), // its own group
 			others,
 		),
-		// These name their target where a filter cannot see it. An owner gets a file's SIGIO,
-		// and a lease stalls outsiders who open the file.
+		// These name their target where a filter cannot see it. An owner gets a file's SIGIO, O_ASYNC
+		// makes a terminal's foreground group the owner, and a lease stalls outsiders who open the file.
 		on(unix.SYS_PIDFD_SEND_SIGNAL)(refuse(unix.ENOSYS)),
-		on(unix.SYS_FCNTL)(arg(1).is(unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETLEASE)(refuse(unix.EPERM)), allow()),
+		on(unix.SYS_FCNTL)(
+			arg(1).is(unix.F_SETOWN, unix.F_SETOWN_EX, unix.F_SETLEASE)(refuse(unix.EPERM)),
+			arg(1).is(unix.F_SETFL)(arg(2).bits(unix.O_ASYNC).isNot(0)(refuse(unix.EPERM))),
+			allow(),
+		),
 	)
 }
 
@@ -148,13 +234,8 @@ func signalRules(o filterOptions) filter {
 func processRules() filter {
 	const ioprioWhoProcess = 1
 	selfOrAsk := func(pid word) filter { return slices.Concat(pid.is(0)(allow()), askBroker()) }
-	newLimit := arg(2)
 	return slices.Concat(
-		on(unix.SYS_SETRLIMIT)(arg(0).is(markResource)(refuse(unix.EPERM)), allow()),
-		on(unix.SYS_PRLIMIT64)(
-			arg(1).is(markResource)(newLimit.is(0)(newLimit.highHalf().is(0)(selfOrAsk(arg(0)))), refuse(unix.EPERM)),
-			selfOrAsk(arg(0)),
-		),
+		prlimitRules(askBroker()),
 		on(unix.SYS_SCHED_SETAFFINITY, unix.SYS_SCHED_SETSCHEDULER, unix.SYS_SCHED_SETPARAM, unix.SYS_SCHED_SETATTR)(
 			selfOrAsk(arg(0)),
 		),
@@ -163,89 +244,12 @@ func processRules() filter {
 	)
 }
 
-// A filter is a piece of a seccomp program. It gives a verdict or falls through to the next piece.
-type filter []unix.SockFilter
-
-// A word is 32 bits of struct seccomp_data, by offset, seen through a mask.
-type word struct{ offset, mask uint32 }
-
-func callNumber() word   { return word{0, math.MaxUint32} }
-func architecture() word { return word{4, math.MaxUint32} }
-
-// arg is the low half of an argument, which is all that the kernel reads of an int.
-// Both supported machines are little-endian.
-func arg(i uint32) word { return word{16 + 8*i, math.MaxUint32} }
-
-func (w word) highHalf() word        { return word{w.offset + 4, w.mask} }
-func (w word) bits(mask uint32) word { return word{w.offset, mask} }
-
-func (w word) load() filter {
-	f := filter{{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, K: w.offset}}
-	if w.mask != math.MaxUint32 {
-		f = append(f, unix.SockFilter{Code: unix.BPF_ALU | unix.BPF_AND | unix.BPF_K, K: w.mask})
-	}
-	return f
+// prlimitRules keep the sandbox's mark as it is, allow a process its own limits, and leave the rest to others.
+func prlimitRules(others ...filter) filter {
+	ownOrOthers := slices.Concat(arg(0).is(0)(allow()), slices.Concat(others...))
+	return on(unix.SYS_PRLIMIT64)(arg(1).is(markResource)(isNull(arg(2))(ownOrOthers), refuse(unix.EPERM)), ownOrOthers)
 }
 
-// A condition runs the pieces it is given if it holds, and otherwise skips them.
-type condition func(then ...filter) filter
-
-// is holds if the word equals any of the values.
-func (w word) is(values ...uint32) condition {
-	return func(then ...filter) filter {
-		f, body := w.load(), slices.Concat(then...)
-		for i, value := range values {
-			toBody := jump(len(values) - 1 - i)
-			f = append(f, unix.SockFilter{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: toBody})
-		}
-		f[len(f)-1].Jf = jump(len(body))
-		return append(f, body...)
-	}
-}
-
-// isNot holds if the word differs from the value.
-func (w word) isNot(value uint32) condition {
-	return func(then ...filter) filter {
-		body := slices.Concat(then...)
-		test := filter{{Code: unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K, K: value, Jt: jump(len(body))}}
-		return slices.Concat(w.load(), test, body)
-	}
-}
-
-// exceeds holds if the word is above the limit.
-func (w word) exceeds(limit uint32) condition {
-	return func(then ...filter) filter {
-		body := slices.Concat(then...)
-		test := filter{{Code: unix.BPF_JMP | unix.BPF_JGT | unix.BPF_K, K: limit, Jf: jump(len(body))}}
-		return slices.Concat(w.load(), test, body)
-	}
-}
-
-func jump(instructions int) uint8 {
-	if instructions > math.MaxUint8 {
-		panic("confine: a piece of the filter is too long to jump over")
-	}
-	return uint8(instructions)
-}
-
-func verdict(action uint32) filter { return filter{{Code: unix.BPF_RET | unix.BPF_K, K: action}} }
-
-func allow() filter                  { return verdict(unix.SECCOMP_RET_ALLOW) }
-func refuse(errno unix.Errno) filter { return verdict(unix.SECCOMP_RET_ERRNO | uint32(errno)) }
-func askBroker() filter              { return verdict(unix.SECCOMP_RET_USER_NOTIF) }
-
-// installFilter binds the calling thread, and what it forks, to f. It returns the descriptor
-// on which askBroker's questions arrive.
-func installFilter(f filter) (listener int, err error) {
-	// Once the broker has a call, only a fatal signal interrupts it, so none is carried out twice.
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
-	prog := unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]}
-	fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&prog)))
-	switch {
-	case errors.Is(errno, unix.EBUSY):
-		return 0, fmt.Errorf("another sandbox already brokers this process's system calls: %w", errno)
-	case errno != 0:
-		return 0, os.NewSyscallError("seccomp", errno)
-	}
-	return int(fd), nil
+func isNull(pointer word) condition {
+	return func(then ...filter) filter { return pointer.is(0)(pointer.highHalf().is(0)(then...)) }
 }

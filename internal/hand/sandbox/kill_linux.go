@@ -25,7 +25,11 @@ func adoptOrphans() error {
 
 // terminateAll sends SIGTERM to the sandbox's processes. One born meanwhile gets only the SIGKILL.
 func (r *reaper) terminateAll() {
-	pids, _ := allProcesses()
+	if signalNamespace(unix.SIGTERM) {
+		signalNamespace(unix.SIGCONT)
+		return
+	}
+	pids, _ := allProcesses("/proc")
 	// List first: a process that is born in answer to the signal is part of someone's clean-up.
 	pids = slices.DeleteFunc(pids, func(pid int) bool { return checkDescendant(pid) != nil })
 	for _, pid := range slices.Backward(pids) {
@@ -42,16 +46,68 @@ func (r *reaper) terminateAll() {
 	}
 }
 
-func (r *reaper) killAll() error {
-	if childless := r.reap(); childless {
-		return nil
+// signalNamespace signals every other process if this is the first of its namespace, which it reports.
+// A reaper is that only in a namespace that was made for it.
+func signalNamespace(sig unix.Signal) bool {
+	if os.Getpid() != 1 {
+		return false
 	}
-	return killChildren(func(int) bool { return true }, r.noteStatus)
+	_ = unix.Kill(-1, sig)
+	return true
 }
 
-// killOrphans kills what this process has inherited from the lost reaper with that mark.
-func killOrphans(m mark) error {
-	return killChildren(m.isOn, func(int, unix.WaitStatus) {})
+// killAll returns when the kernel says that the reaper has no child. An empty list in /proc proves nothing,
+// since hidepid leaves out a process that has made itself undumpable.
+func (r *reaper) killAll() error {
+	for giveUp := time.Now().Add(killLimit); !r.reap(); {
+		if !signalNamespace(unix.SIGKILL) {
+			if err := killChildren(func(int) bool { return true }, r.noteStatus); err != nil || r.reap() {
+				return err
+			}
+			killUnlisted(r.command, func(int) bool { return true })
+		}
+		select {
+		case <-r.childEnded:
+		case <-time.After(time.Until(giveUp)):
+			return fmt.Errorf("a process outlived SIGKILL by %v", killLimit)
+		}
+	}
+	return nil
+}
+
+// killUnlisted kills chosen children by trying every process ID, from one that is probably a little lower than
+// theirs. That can take a second, so it ends soon after it has found one. It returns those that it killed.
+func killUnlisted(from int, chosen func(pid int) bool) (killed []int) {
+	const mostProcesses, further = 1 << 22, 1 << 14 // the first is the kernel's PID_MAX_LIMIT
+	for i, end := 0, mostProcesses; i < end; i++ {
+		if pid := (from+i)%mostProcesses + 1; isChild(pid) && chosen(pid) {
+			_ = unix.Kill(pid, unix.SIGKILL)
+			killed, end = append(killed, pid), min(i+further, mostProcesses)
+		}
+	}
+	return killed
+}
+
+// killOrphans kills what this process has inherited from a lost reaper, which had that mark.
+func killOrphans(reaper int, m mark) error {
+	for {
+		if err := killChildren(m.isOn, func(int, unix.WaitStatus) {}); err != nil || !procHides() {
+			return err
+		}
+		killed := killUnlisted(reaper, m.isOn)
+		for _, pid := range killed {
+			_, _ = unix.Wait4(pid, nil, unix.WALL, nil)
+		}
+		if len(killed) == 0 {
+			return nil
+		}
+	}
+}
+
+// procHides reports whether /proc is mounted to leave processes out.
+func procHides() bool {
+	mounts, _ := os.ReadFile("/proc/self/mounts")
+	return bytes.Contains(mounts, []byte("hidepid="))
 }
 
 // killUnadopted has nothing to do on Linux, where the caller adopts all that a reaper leaves.
@@ -59,7 +115,7 @@ func killUnadopted(int) {}
 
 // killChildren kills and reaps the chosen children of a subreaper, and so inherits their
 // children, until there are none. A child's ID cannot be reused until it is reaped here, so no
-// stranger is hit; and a child stays listed until then, so an empty round proves the end.
+// stranger is hit.
 func killChildren(chosen func(pid int) bool, reaped func(int, unix.WaitStatus)) error {
 	const longestPause = 20 * time.Millisecond
 	var pause time.Duration
@@ -85,7 +141,7 @@ func killChildren(chosen func(pid int) bool, reaped func(int, unix.WaitStatus)) 
 }
 
 func killRound(chosen func(pid int) bool) (killed []int, err error) {
-	pids, err := allProcesses()
+	pids, err := allProcesses("/proc")
 	ownGroup := unix.Getpgrp()
 	for _, pid := range pids {
 		if !isChild(pid) || !chosen(pid) {
@@ -102,8 +158,8 @@ func killRound(chosen func(pid int) bool) (killed []int, err error) {
 }
 
 // allProcesses lists process IDs from the highest, which is nearly always from the newest.
-func allProcesses() ([]int, error) {
-	names, err := readNames("/proc")
+func allProcesses(proc string) ([]int, error) {
+	names, err := readNames(proc)
 	pids := make([]int, 0, len(names))
 	for _, name := range slices.Backward(names) {
 		if pid, err := strconv.Atoi(name); err == nil {
@@ -175,18 +231,6 @@ func newMark() (mark, error) {
 		return 0, errors.New("the limit on file locks (ulimit -x) is too low to mark a sandbox with")
 	}
 	return mark(half + rand.Int64N(half)), nil //nolint:gosec // it must be unique, not secret
-}
-
-// checkMarkable sets the limit to what it is already, which is refused inside a confined sandbox.
-func checkMarkable() error {
-	var own unix.Rlimit
-	if err := unix.Getrlimit(markResource, &own); err != nil {
-		return os.NewSyscallError("getrlimit", err)
-	}
-	if err := unix.Setrlimit(markResource, &own); err != nil {
-		return fmt.Errorf("confinement must set a resource limit, which it cannot inside a confined command: %w", err)
-	}
-	return nil
 }
 
 // apply marks this process and all that it starts.

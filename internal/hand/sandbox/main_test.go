@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -34,28 +35,18 @@ func TestMain(m *testing.M) {
 	testkit.SlowSuite(m)
 }
 
-func TestAllAgainAsOrdinaryUser(t *testing.T) {
-	if os.Geteuid() != 0 {
-		t.Skip("this is an ordinary user already")
-	}
+func TestAgainEverywhere(t *testing.T) {
 	t.Parallel()
-	const nobody = 65534
-	home, err := os.MkdirTemp("", "confine-user-") // the user could not enter t.TempDir
-	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(home)) })
-	if err := os.Chown(home, nobody, nobody); err != nil {
-		t.Skipf("there is no other user to become: %v", err)
-	}
-	binary := filepath.Join(home, "sandbox.test")
-	require.NoError(t, exec.CommandContext(t.Context(), "cp", self(t), binary).Run())
-	require.NoError(t, os.Chmod(binary, 0o755))
+	testkit.AgainEverywhere(t)
+}
 
-	cmd := exec.CommandContext(t.Context(), binary, "-test.v", "-test.timeout=2m")
-	cmd.Dir = home
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "TMPDIR=" + home, "GOCOVERDIR=" + home}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	out, err := cmd.CombinedOutput()
-	require.NoError(t, err, "%s", out)
+func hasNamespaces(t testing.TB) bool { return Level(testkit.Level(t)) == Namespaces }
+
+func onlyAt(t testing.TB, level Level) {
+	t.Helper()
+	if Level(testkit.Level(t)) != level {
+		t.Skipf("it is about the %s level", level)
+	}
 }
 
 func self(t testing.TB) string {
@@ -74,10 +65,12 @@ func needProgram(t testing.TB, name string) {
 
 func needConfinement(t testing.TB) {
 	t.Helper()
-	if err := Available(); err != nil {
-		t.Skip(err)
+	if err := available(); err != nil {
+		testkit.Unavailable(t, "%v", err)
 	}
 }
+
+var available = sync.OnceValue(Available)
 
 // bothKinds runs a test on a confined sandbox's policy and on an unconfined one's.
 func bothKinds(t *testing.T, test func(*testing.T, *Policy)) {
@@ -94,6 +87,28 @@ func newSandbox(t *testing.T, policy *Policy) *Sandbox {
 	}
 	box, err := Open(policy)
 	require.NoError(t, err)
+	if policy != nil {
+		require.EqualValues(t, testkit.Level(t), box.Level())
+	}
+	return closedAfterTest(t, box)
+}
+
+// everyKernel runs a test with the Landlock of this kernel, and with that of the oldest that has this level.
+func everyKernel(t *testing.T, test func(t *testing.T, abi int)) {
+	t.Helper()
+	oldest := abiTruncate
+	if hasNamespaces(t) {
+		oldest = 0
+	}
+	t.Run("oldest kernel", func(t *testing.T) { test(t, oldest) })
+	t.Run("this kernel", func(t *testing.T) { test(t, LandlockABI()) })
+}
+
+func sandboxWithABI(t *testing.T, abi int, policy *Policy) *Sandbox {
+	t.Helper()
+	needConfinement(t)
+	box, err := open(setup{level: Level(testkit.Level(t)), landlockABI: abi, net: policy.Net}, policy)
+	require.NoError(t, err)
 	return closedAfterTest(t, box)
 }
 
@@ -102,7 +117,7 @@ func closedAfterTest(t *testing.T, box *Sandbox) *Sandbox {
 	box.KillAt(patience)
 	t.Cleanup(func() {
 		assert.NoError(t, box.Close())
-		assert.NoDirExists(t, box.Scratch())
+		assert.NoDirExists(t, box.folder)
 	})
 	return box
 }

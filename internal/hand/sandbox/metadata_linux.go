@@ -15,10 +15,7 @@ type metadataCall struct {
 type change func(scratchFile, target) error
 
 // A scratchFile is an O_PATH descriptor for a file that is known to lie in the scratch folder.
-type scratchFile struct {
-	fd     int
-	isRoot bool // it is the folder itself
-}
+type scratchFile struct{ fd int }
 
 func decodeMetadataCall(call uint32, a [6]uint64) (metadataCall, bool) {
 	switch call {
@@ -48,10 +45,6 @@ func byPathOrDescriptor(fd, path, flags uint64) fileRef {
 
 func setMode(mode uint64) change {
 	return func(f scratchFile, _ target) error {
-		// The folder stays private, yet unpacking an archive that holds "." must not fail.
-		if f.isRoot {
-			return nil
-		}
 		var stat unix.Stat_t
 		if err := unix.Fstat(f.fd, &stat); err != nil {
 			return err

@@ -16,12 +16,27 @@ const (
 	waitForAllKinds  = 0
 )
 
-// Available returns an error, because a Policy cannot be enforced on macOS.
-func Available() error { return errors.New("confinement needs Linux, and this is macOS") }
+func reaperAttr(s setup) (*syscall.SysProcAttr, error) {
+	if s.level != Unconfined {
+		return nil, errors.New("it needs Linux, and this is macOS")
+	}
+	return &syscall.SysProcAttr{Setsid: true}, nil
+}
 
-func landlockABI() int { return 0 }
+// LandlockABI returns 0, since macOS has no Landlock.
+func LandlockABI() int { return 0 }
 
-func newLauncher(string, setup) (spawner, error) { return nil, Available() }
+func newLauncher(string, setup) (starter, error) { return nil, errors.ErrUnsupported }
+
+func machineMemory() int64 {
+	size, _ := unix.SysctlUint64("hw.memsize")
+	return int64(size)
+}
+
+// sampler returns nil: without /proc, only the disk is watched.
+func (sources) sampler(mark, string, Resources) func() (processSample, error) { return nil }
+
+func capTasks(int, int64) {}
 
 func thisExecutable() (string, error) { return os.Executable() }
 
@@ -35,7 +50,7 @@ func newMark() (mark, error) { return 0, nil }
 
 func (mark) apply() error { return nil }
 
-func killOrphans(mark) error { return nil }
+func killOrphans(int, mark) error { return nil }
 
 // killUnadopted kills the command of a lost reaper.
 func killUnadopted(command int) { _ = unix.Kill(-command, unix.SIGKILL) }
@@ -62,3 +77,7 @@ type alarm struct{ rings <-chan time.Time }
 func newAlarm() (*alarm, error) { return &alarm{rings: time.Tick(100 * time.Millisecond)}, nil }
 
 func (*alarm) set(instant) error { return nil }
+
+func unlockFolder(dir int, name string) {
+	_ = unix.Fchmodat(dir, name, scratchMode, unix.AT_SYMLINK_NOFOLLOW)
+}

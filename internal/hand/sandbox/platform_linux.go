@@ -1,13 +1,10 @@
 package sandbox
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"strconv"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,21 +15,22 @@ const (
 	waitForAllKinds  = unix.WALL
 )
 
-// Available returns nil if a Policy can be fully enforced here, and otherwise says what is missing.
-// It costs a few system calls.
-func Available() error {
-	switch abi := landlockABI(); {
-	case abi == 0:
-		return errors.New("confinement needs Landlock (Linux 6.2 or later), which is missing, switched off or blocked here")
-	case abi < abiTruncate:
-		return fmt.Errorf("confinement needs Landlock ABI %d (Linux 6.2 or later), and this kernel has ABI %d", abiTruncate, abi)
+// reaperAttr starts a reaper in a session of its own, so that nothing sent to the caller's group or terminal
+// reaches it. With namespaces it is their first process, and has the caller's own user and no other.
+func reaperAttr(s setup) (*syscall.SysProcAttr, error) {
+	attr := &syscall.SysProcAttr{Setsid: true}
+	if s.level != Namespaces {
+		return attr, nil
 	}
-	action := uint32(unix.SECCOMP_RET_USER_NOTIF)
-	_, _, errno := unix.RawSyscall(unix.SYS_SECCOMP, unix.SECCOMP_GET_ACTION_AVAIL, 0, uintptr(unsafe.Pointer(&action)))
-	if errno != 0 {
-		return fmt.Errorf("confinement needs seccomp filters with user notification: %w", errno)
+	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWPID | unix.CLONE_NEWIPC
+	if !s.net {
+		attr.Cloneflags |= unix.CLONE_NEWNET
 	}
-	return cmp.Or(checkMarkable(), checkProc())
+	attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+	attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+	// They hold only inside the namespaces: to mount, and to measure and remove whatever the command has locked.
+	attr.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_NET_ADMIN, unix.CAP_SYS_PTRACE, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER}
+	return attr, nil
 }
 
 // checkProc checks that /proc numbers processes as this process does.
@@ -87,4 +85,12 @@ func newAlarm() (*alarm, error) {
 func (a *alarm) set(at instant) error {
 	spec := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(at))}
 	return os.NewSyscallError("timerfd_settime", unix.TimerfdSettime(a.timer, unix.TFD_TIMER_ABSTIME, &spec, nil))
+}
+
+// unlockFolder makes a folder readable. It goes by a descriptor, since the command could swap in a symlink.
+func unlockFolder(dir int, name string) {
+	if fd, err := unix.Openat(dir, name, unix.O_PATH|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0); err == nil {
+		_ = unix.Chmod(descriptorLink(fd), scratchMode)
+		closeFD(fd)
+	}
 }

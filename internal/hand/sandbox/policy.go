@@ -3,18 +3,14 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
-	"strings"
+
+	"github.com/irin/irin/internal/hand/toolchain"
 )
 
 // A Policy says what a confined command may reach beyond its scratch folder.
 // Relative paths start at the caller's working folder, and symlinks in them are followed.
 type Policy struct {
-	// Read names files and folders that the command may read and execute, beyond system
-	// folders, the installs on its PATH, its own program and this executable. They must exist.
+	// Read is given to [Sandbox.Allow].
 	Read []string
 
 	// Hide names files and folders whose contents it must never reach, even under a Read,
@@ -22,112 +18,82 @@ type Policy struct {
 	// not hide its target: name that too.
 	Hide []string
 
-	// Net allows TCP and UDP to any address, loopback included. It never allows unix sockets.
+	// Net allows TCP and UDP to any address, this machine's included. It opens none of the
+	// machine's unix sockets.
 	Net bool
+
+	// Gateway lets it connect to [Sandbox.Listener].
+	Gateway bool
 }
 
-// resolve returns the policy with real paths, so that a mistake in it is an error from Open.
-func (p Policy) resolve() (Policy, error) {
-	resolved := Policy{Net: p.Net}
-	for _, path := range p.Read {
-		if _, err := os.Stat(path); err != nil {
-			return Policy{}, fmt.Errorf("path to read: %w", err)
-		}
-		target, err := realPath(path)
-		if err != nil {
-			return Policy{}, fmt.Errorf("path to read: %w", err)
-		}
-		resolved.Read = append(resolved.Read, target)
+// A Level is a way to confine a command. The two keep the same promises, and more programs work in the first.
+type Level string
+
+// The levels.
+const (
+	// Namespaces gives the command its own mounts, process IDs and network.
+	Namespaces Level = "namespaces"
+	// Landlock leaves it among the machine's, and refuses it access to them.
+	Landlock Level = "landlock"
+	// Unconfined is the level of a sandbox that was opened with no policy.
+	Unconfined Level = "none"
+)
+
+// Levels returns the levels that confine, from the best.
+func Levels() []Level { return []Level{Namespaces, Landlock} }
+
+// Open makes a sandbox at the best level that works on this machine, and returns when it is ready.
+// With a nil policy the command is not confined, but is still reaped. Every sandbox must be closed.
+func Open(policy *Policy) (*Sandbox, error) {
+	if policy == nil {
+		return open(setup{level: Unconfined}, nil)
 	}
-	for _, path := range p.Hide {
-		target, err := realPath(path)
-		if err != nil {
-			return Policy{}, fmt.Errorf("path to hide: %w", err)
+	var failures []error
+	for _, level := range Levels() {
+		box, err := OpenAt(level, policy)
+		var unavailable *LevelError
+		if !errors.As(err, &unavailable) {
+			return box, err
 		}
-		resolved.Hide = append(resolved.Hide, target)
+		failures = append(failures, err)
 	}
-	return resolved, nil
+	return nil, fmt.Errorf("%w; and %w", failures[0], failures[1])
 }
 
-// homeFolder returns the real path of the caller's home folder, or "" if it has none.
-func homeFolder() string {
-	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
-	if err != nil || !filepath.IsAbs(home) {
-		return ""
-	}
-	return home
+// OpenAt is [Open] at one level. If this machine does not have that, the error is a [*LevelError].
+func OpenAt(level Level, policy *Policy) (*Sandbox, error) {
+	return open(setup{level: level, landlockABI: LandlockABI(), net: policy.Net, gateway: policy.Gateway}, policy)
 }
 
-// isHome reports whether dir is someone's home folder, or holds the caller's.
-// Under sudo the PATH can be one user's and the home folder another's.
-func isHome(dir, home string) bool {
-	return dir == "/" || dir == "/root" || filepath.Dir(dir) == "/home" || within(home, dir)
+// A LevelError says why a level does not work on this machine.
+type LevelError struct {
+	Level Level
+	Err   error
+}
+
+func (e *LevelError) Error() string {
+	return fmt.Sprintf("the %s level does not work: %v", e.Level, e.Err)
+}
+
+func (e *LevelError) Unwrap() error { return e.Err }
+
+// Available returns nil if a command can be confined here, which it finds out by opening a sandbox.
+func Available() error {
+	box, err := Open(&Policy{})
+	if err != nil {
+		return err
+	}
+	return box.Close()
 }
 
 // IsHome reports whether a real path is a folder that no command should be given by accident:
 // someone's home folder, or one that holds the caller's.
-func IsHome(dir string) bool { return isHome(dir, homeFolder()) }
+func IsHome(dir string) bool { return toolchain.IsHome(dir) }
 
-// within reports whether path is dir or lies beneath it. Both are clean and absolute.
-func within(path, dir string) bool {
-	rest, ok := strings.CutPrefix(path, dir)
-	return ok && (rest == "" || rest[0] == '/' || dir == "/")
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
-}
-
-// absolute is filepath.Abs without the cleaning, which gets "symlink/.." wrong.
-func absolute(path string) (string, error) {
-	if filepath.IsAbs(path) {
-		return path, nil
-	}
-	dir, err := os.Getwd()
-	return dir + "/" + path, err
-}
-
-// realPath returns the absolute path, free of symlinks, of the file that path names or,
-// if there is none yet, would name once it is made.
-func realPath(path string) (string, error) {
-	if path == "" {
-		return "", errors.New("the path is empty")
-	}
-	path, err := absolute(path)
-	if err != nil {
-		return "", err
-	}
-	return followLinks(path, maxDanglingLinks)
-}
-
-const maxDanglingLinks = 40
-
-// followLinks is filepath.EvalSymlinks for a path whose end may be missing.
-func followLinks(path string, linksLeft int) (string, error) {
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) || linksLeft == 0 {
-		return resolved, err
-	}
-	dir, name := filepath.Split(strings.TrimRight(path, "/"))
-	if dir, err = followLinks(dir, linksLeft); err != nil {
-		return "", err
-	}
-	path = filepath.Join(dir, name)
-	if target, err := os.Readlink(path); err == nil {
-		if !filepath.IsAbs(target) {
-			target = dir + "/" + target
-		}
-		return followLinks(target, linksLeft-1)
-	}
-	return path, nil
-}
-
-// readNames lists a folder, unsorted.
-func readNames(dir string) ([]string, error) {
-	f, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	return f.Readdirnames(-1)
-}
+// The Landlock ABI versions that matter here. See landlock(7).
+const (
+	abiRefer       = 2 // Linux 5.19, the least that lets a file be moved to another folder
+	abiTruncate    = 3 // Linux 6.2, the least that can keep a file from being emptied
+	abiScopes      = 6 // Linux 6.12, which keeps signals and abstract sockets inside a domain
+	abiUnixSockets = 9 // which does so for named sockets
+)

@@ -14,7 +14,7 @@ import (
 
 func TestEverydayProgramsWork(t *testing.T) {
 	for _, tc := range []struct{ program, script, want string }{
-		{"chmod", `echo 'echo ran' >s; chmod +x s; ./s; chmod 777 .; stat -c %a .`, "ran\n700\n"},
+		{"chmod", `echo 'echo ran' >s; chmod +x s; ./s; chmod 777 .; ! chmod 777 .. 2>/dev/null`, "ran\n"},
 		{"touch", `touch -d @1000 f; ln -s f l; touch -h -d @2000 l; stat -c %Y f l`, "1000\n2000\n"},
 		{"cp", `touch -d @1000 f; chmod 640 f; cp -p f g; mkdir d; cp -a d e; stat -c '%a %Y' g`, "640 1000\n"},
 		{"tar", `mkdir -p a/d; touch -d @1000 a/d/f; chmod 750 a/d a/d/f; ln -s f a/d/l; tar -C a --owner=12 --group=34 -cf t .; tar xpf t; stat -c '%a %Y' d/f`, "750 1000\n"},

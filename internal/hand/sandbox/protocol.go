@@ -12,45 +12,40 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// reaperName is the argv[0] by which Main knows a reaper. Its one argument is the scratch folder.
+// reaperName is the argv[0] by which Main knows a reaper. Its one argument is the sandbox's folder.
 const reaperName = "irin-reaper"
 
 // The descriptors that a reaper starts with.
 const (
 	ordersFD  = iota // from the caller: a setup, then orders
-	reportsFD        // to the caller: one report on the start and, if it succeeded, one on the end
+	reportsFD        // to the caller: a report on the setup, each overlay, the start and the end
 	crashFD          // the caller's standard error, for the Go runtime's last words
 	stdinFD          // this and the next two are the command's
 	stdoutFD
 	stderrFD
+	handoverFD // a socket, on which it sends the gateway's listener if it makes that
 )
 
 // A setup is the caller's first message.
 type setup struct {
-	mark        mark
-	landlockABI int    // the version to enforce the policy with; 0 means unconfined
-	policy      Policy // resolved
-	home        string // the caller's
+	mark         mark
+	level        Level
+	landlockABI  int // the version to enforce the policy with
+	net, gateway bool
+	gatewayPort  int // where the broker connects to, on the machine's loopback
 }
-
-func (s setup) confined() bool { return s.landlockABI != 0 }
 
 func (s setup) encode(e *encoder) {
 	e.int64(int64(s.mark))
+	e.string(string(s.level))
 	e.int(s.landlockABI)
-	e.strings(s.policy.Read)
-	e.strings(s.policy.Hide)
-	e.bool(s.policy.Net)
-	e.string(s.home)
+	e.bool(s.net)
+	e.bool(s.gateway)
+	e.int(s.gatewayPort)
 }
 
 func (d *decoder) setup() setup {
-	return setup{
-		mark:        mark(d.int64()),
-		landlockABI: d.int(),
-		policy:      Policy{Read: d.strings(), Hide: d.strings(), Net: d.bool()},
-		home:        d.string(),
-	}
+	return setup{mark: mark(d.int64()), level: Level(d.string()), landlockABI: d.int(), net: d.bool(), gateway: d.bool(), gatewayPort: d.int()}
 }
 
 type orderKind int
@@ -59,56 +54,89 @@ const (
 	orderStart orderKind = iota + 1
 	orderStop
 	orderKillAt
+	orderOverlay
 )
 
-// An order is a call of Start, Stop or KillAt.
+// An order is a call of Start, Stop, KillAt or overlay.
 type order struct {
-	kind    orderKind
-	at      instant // when to kill
-	program program // what to start
+	kind         orderKind
+	at           instant // when to kill
+	lower, layer string  // what to overlay, and where
+	program      program // what to start
 }
 
 func (o order) encode(e *encoder) {
 	e.int(int(o.kind))
 	e.int64(int64(o.at))
+	e.string(o.lower)
+	e.string(o.layer)
 	e.string(o.program.path)
 	e.string(o.program.dir)
 	e.strings(o.program.args)
 	e.strings(o.program.env)
 	e.bool(o.program.mergeOutput)
-}
-
-func (d *decoder) order() order {
-	return order{
-		kind:    orderKind(d.int()),
-		at:      instant(d.int64()),
-		program: program{path: d.string(), dir: d.string(), args: d.strings(), env: d.strings(), mergeOutput: d.bool()},
+	e.resources(o.program.limits)
+	e.int(len(o.program.view))
+	for _, entry := range o.program.view {
+		e.int(int(entry.kind))
+		e.string(entry.path)
+		e.string(entry.source)
+		e.int(int(entry.access))
 	}
 }
 
-// A report says that the command has started, or that the sandbox is empty.
+func (d *decoder) order() order {
+	o := order{
+		kind: orderKind(d.int()), at: instant(d.int64()), lower: d.string(), layer: d.string(),
+		program: program{path: d.string(), dir: d.string(), args: d.strings(), env: d.strings(), mergeOutput: d.bool(), limits: d.resources()},
+	}
+	for range d.int() {
+		o.program.view = append(o.program.view, entry{kind: entryKind(d.int()), path: d.string(), source: d.string(), access: access(d.int())})
+	}
+	return o
+}
+
+func (e *encoder) resources(r Resources) {
+	e.int64(r.Memory)
+	e.int64(r.Disk)
+	e.int64(r.Processes)
+}
+
+func (d *decoder) resources() Resources {
+	return Resources{Memory: d.int64(), Disk: d.int64(), Processes: d.int64()}
+}
+
+// A report says that something was done, or that the sandbox is empty.
 type report struct {
-	pid  int
-	exit Exit
-	err  error
+	pid   int
+	exit  Exit
+	peaks Resources
+	err   error
 }
 
 func (r report) encode(e *encoder) {
 	var failure reaperError
+	limit := &LimitError{}
 	if r.err != nil {
 		failure.text = r.err.Error()
 		errors.As(r.err, &failure.errno)
+		errors.As(r.err, &limit)
 	}
 	e.int(r.pid)
 	e.int(r.exit.Code)
 	e.int(int(r.exit.Signal))
+	e.resources(r.peaks)
 	e.string(failure.text)
 	e.int(int(failure.errno))
+	e.string(limit.Resource)
 }
 
 func (d *decoder) report() report {
-	r := report{pid: d.int(), exit: Exit{Code: d.int(), Signal: syscall.Signal(d.int())}}
-	if failure := (reaperError{text: d.string(), errno: syscall.Errno(d.int())}); failure.text != "" {
+	r := report{pid: d.int(), exit: Exit{Code: d.int(), Signal: syscall.Signal(d.int())}, peaks: d.resources()}
+	switch failure, resource := (reaperError{text: d.string(), errno: syscall.Errno(d.int())}), d.string(); {
+	case resource != "":
+		r.err = &LimitError{Resource: resource, Reason: failure.text}
+	case failure.text != "":
 		r.err = failure
 	}
 	return r

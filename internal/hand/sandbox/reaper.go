@@ -10,18 +10,26 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/irin/irin/internal/hand/toolchain"
 )
 
 // Main must be the first call in main, and in TestMain, of any program that opens sandboxes.
-// In a process that Open started as a reaper it does that job and never returns.
+// In a process that was started as a reaper, or by go as its build cache, it does that job and never returns.
 // In any other it returns at once.
 func Main() {
-	if len(os.Args) != 2 || os.Args[0] != reaperName {
+	var err error
+	switch {
+	case len(os.Args) == 2 && os.Args[0] == reaperName:
+		err = runReaper(os.Args[1])
+	case len(os.Args) == 3 && os.Args[1] == toolchain.GoCacheArg:
+		err = toolchain.ServeGoCache(os.Args[2], os.Stdin, os.Stdout)
+	default:
 		return
 	}
 	status := 0
-	if err := runReaper(os.Args[1]); err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", reaperName, err)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "%s: %v\n", os.Args[0], err)
 		status = 1
 	}
 	syscall.Exit(status) // os.Exit runs hooks, and the race detector's takes a second
@@ -52,8 +60,9 @@ func runReaper(scratch string) error {
 		return nil // the caller has died, so there is only the folder to remove
 	}
 	r, err := newReaper(scratch, s)
+	sendReport(report{err: err})
 	if err != nil {
-		return err
+		return nil //nolint:nilerr // The caller has been told.
 	}
 	return r.serve(receiveOrders(orders))
 }
@@ -88,7 +97,10 @@ func closeOnExecAll() error {
 // A reaper is the state of the process that starts a sandbox's command and outlasts it.
 // Only the goroutine in serve touches it, and only that goroutine reaps.
 type reaper struct {
-	spawn      spawner
+	folder     string
+	mark       mark
+	starter    starter
+	monitor    *monitor
 	alarm      *alarm
 	childEnded chan os.Signal
 
@@ -99,10 +111,20 @@ type reaper struct {
 	exit    *Exit // how it ended, once reaped
 }
 
-// A spawner starts a program and returns its process ID.
-type spawner func(program) (int, error)
+// A starter starts the command, confined or not.
+type starter interface {
+	overlay(lower, layer string) error
+	start(program) (pid int, err error)
+	sources() sources
+}
 
-func newReaper(scratch string, s setup) (*reaper, error) {
+type unconfined struct{}
+
+func (unconfined) overlay(_, _ string) error    { return errors.ErrUnsupported }
+func (unconfined) start(p program) (int, error) { return spawn(p, commandAttr()) }
+func (unconfined) sources() sources             { return sources{proc: "/proc"} }
+
+func newReaper(folder string, s setup) (*reaper, error) {
 	if err := adoptOrphans(); err != nil {
 		return nil, err
 	}
@@ -110,21 +132,19 @@ func newReaper(scratch string, s setup) (*reaper, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &reaper{spawn: spawn, alarm: alarm, childEnded: make(chan os.Signal, 1), stopAt: never, killAt: never}
+	r := &reaper{folder: folder, mark: s.mark, starter: unconfined{}, alarm: alarm, childEnded: make(chan os.Signal, 1), stopAt: never, killAt: never}
 	signal.Notify(r.childEnded, unix.SIGCHLD)
 
 	// Inside a confined sandbox the mark cannot be changed. An unconfined sandbox goes on without:
 	// the reaper around it is its safety net.
-	err = s.mark.apply()
-	if s.confined() {
-		if err == nil {
-			r.spawn, err = newLauncher(scratch, s)
-		}
-		if err != nil {
-			r.spawn = func(program) (int, error) { return 0, fmt.Errorf("confine: %w", err) }
-		}
+	switch err := s.mark.apply(); {
+	case s.level == Unconfined:
+		return r, nil
+	case err != nil:
+		return nil, fmt.Errorf("it cannot be set up inside a confined command: %w", err)
 	}
-	return r, nil
+	r.starter, err = newLauncher(folder, s)
+	return r, err
 }
 
 // serve runs the command if one is ordered, and returns when the orders end.
@@ -133,11 +153,13 @@ func (r *reaper) serve(orders <-chan order) error {
 	if r.awaitStart(orders) {
 		superviseErr := r.supervise(orders)
 		err = r.killAll()
-		ended := report{exit: Exit{Code: -1, Signal: unix.SIGKILL}, err: errors.Join(superviseErr, err)}
+		ended := report{exit: Exit{Code: -1, Signal: unix.SIGKILL}}
 		if r.exit != nil {
 			ended.exit = *r.exit
 		}
-		r.report(ended)
+		ended.peaks, ended.err = r.monitor.finish(ended.exit)
+		ended.err = errors.Join(ended.err, superviseErr, err)
+		sendReport(ended)
 	}
 	for range orders {
 		// The scratch folder stays until the caller is done with it.
@@ -148,22 +170,37 @@ func (r *reaper) serve(orders <-chan order) error {
 // awaitStart reports whether a command was ordered and has started.
 func (r *reaper) awaitStart(orders <-chan order) bool {
 	for o := range orders {
-		if o.kind != orderStart {
+		switch o.kind {
+		case orderOverlay:
+			sendReport(report{err: r.starter.overlay(o.lower, o.layer)})
+		case orderStart:
+			err := r.start(o.program)
+			// The command's output ends when the last of its processes closes these.
+			for _, fd := range []int{stdinFD, stdoutFD, stderrFD} {
+				closeFD(fd)
+			}
+			sendReport(report{pid: r.command, err: err})
+			return err == nil
+		default:
 			r.moveDeadline(o)
-			continue
 		}
-		var err error = unix.ECANCELED
-		if r.stopAt == never && now() < r.killAt {
-			r.command, err = r.spawn(o.program)
-		}
-		// The command's output ends when the last of its processes closes these.
-		for _, fd := range []int{stdinFD, stdoutFD, stderrFD} {
-			closeFD(fd)
-		}
-		r.report(report{pid: r.command, err: err})
-		return err == nil
 	}
 	return false
+}
+
+func (r *reaper) start(p program) (err error) {
+	if r.monitor, err = newMonitor(r.folder, p.limits); err != nil {
+		return err
+	}
+	if r.stopAt != never || now() >= r.killAt {
+		return unix.ECANCELED
+	}
+	if r.command, err = r.starter.start(p); err != nil {
+		return err
+	}
+	capTasks(r.command, p.limits.threads())
+	r.monitor.start(r.starter.sources().sampler(r.mark, r.folder, p.limits))
+	return nil
 }
 
 // supervise returns when it is time to kill whatever is left.
@@ -187,6 +224,11 @@ func (r *reaper) supervise(orders <-chan order) error {
 				return nil
 			}
 			r.moveDeadline(o)
+		case killNow := <-r.monitor.breaches:
+			if killNow {
+				return nil
+			}
+			r.moveDeadline(order{kind: orderStop, at: instantAfter(limitGrace)})
 		case <-r.alarm.rings:
 		case <-r.childEnded:
 			// During a grace, a shell that dies at once must not cost its children their time.
@@ -231,20 +273,20 @@ func (r *reaper) noteStatus(pid int, status unix.WaitStatus) {
 	}
 }
 
-// report fails only if the caller is dead, which the end of the orders shows too.
-func (r *reaper) report(m report) { _ = writeMessage(os.Stdout, m) }
+// sendReport fails only if the caller is dead, which the end of the orders shows too.
+func sendReport(m report) { _ = writeMessage(os.Stdout, m) }
 
 // spawn starts a program with the rights of the calling thread.
-func spawn(p program) (int, error) {
+func spawn(p program, attr *syscall.SysProcAttr) (int, error) {
 	files := []uintptr{stdinFD, stdoutFD, stderrFD}
 	if p.mergeOutput {
 		files[2] = stdoutFD
 	}
-	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: files, Sys: commandAttr()})
+	pid, err := syscall.ForkExec(p.path, p.args, &syscall.ProcAttr{Dir: p.dir, Env: p.env, Files: files, Sys: attr})
 	// The caller found an executable file there, so the bare errors would mislead.
 	switch {
 	case errors.Is(err, unix.ENOENT):
-		err = fmt.Errorf("its interpreter is missing: %w", err)
+		err = fmt.Errorf("its interpreter is missing or out of reach: %w", err)
 	case errors.Is(err, unix.EACCES):
 		err = fmt.Errorf("it, its interpreter or its working folder is out of reach: %w", err)
 	case errors.Is(err, unix.ENOEXEC):

@@ -16,10 +16,12 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sys/unix"
+
+	"github.com/irin/irin/internal/testkit"
 )
 
 // daemonize leaves a process behind by a double fork and setsid, and prints the family's IDs.
-const daemonize = `daemon=$(setsid sh -c 'sleep 60 >/dev/null & echo $!'); echo $PPID $$ $daemon; `
+const daemonize = `daemon=$(setsid sh -c 'sleep 60 >/dev/null & echo $!'); echo ` + testkit.PIDNamespace + ` $PPID $$ $daemon; `
 
 // hop forks, leaves its session and exits as fast as it can, so that it is never where it was seen.
 const hop = `use POSIX; $|=1; $end=time+20; for ($n=0; time<$end; $n++) { print "hopping\n" if $n==50; _exit(0) if fork; setsid }`
@@ -29,8 +31,13 @@ type family struct{ reaper, command, daemon int }
 func readFamily(t *testing.T, out *bufio.Reader) (f family) {
 	t.Helper()
 	line := readLine(t, out)
-	_, err := fmt.Sscan(line, &f.reaper, &f.command, &f.daemon)
+	var namespace int
+	_, err := fmt.Sscan(line, &namespace, &f.reaper, &f.command, &f.daemon)
 	require.NoError(t, err, line)
+	for _, pid := range []*int{&f.reaper, &f.command, &f.daemon} {
+		*pid = testkit.FindPID(namespace, *pid)
+		require.Positive(t, *pid, line)
+	}
 	return f
 }
 
@@ -65,7 +72,8 @@ func isRunning(pid int) bool {
 func TestDaemonDiesWithTheCommand(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
 		box := newSandbox(t, policy)
-		f := readFamily(t, start(t, box, shell(daemonize)))
+		f := readFamily(t, start(t, box, shell(`mkfifo go; `+daemonize+`cat go`)))
+		require.NoError(t, os.WriteFile(box.Scratch()+"/go", nil, 0o600))
 		assert.Equal(t, Exit{}, wait(t, box))
 		assert.True(t, f.isGone())
 		require.NoError(t, box.Close())

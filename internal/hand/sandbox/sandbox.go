@@ -1,12 +1,13 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"net"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -27,58 +28,84 @@ var (
 
 // A Sandbox runs one command and leaves nothing of it. Its methods are safe for concurrent use.
 type Sandbox struct {
-	scratch string
-	streams *streams
-	reaper  *reaperLink
+	setup
+	folder   string
+	streams  *streams
+	reaper   *reaperLink
+	listener net.Listener
+
+	view  *view   // nil if it is unconfined
+	shown []entry // the view, as the command got it
 
 	mu   sync.Mutex // held throughout Start and Close
 	used bool       // one of them has been called
 
 	started atomic.Bool
-	done    chan struct{} // closed when exit and err are set
+	done    chan struct{} // closed when these are set:
 	exit    Exit
+	peaks   Resources
 	err     error
 
 	close func() error
 }
 
-// Open makes a scratch folder and starts a reaper, without waiting for it to get ready.
-// With a nil policy the command is not confined, but is still reaped. Every sandbox must be closed.
-func Open(policy *Policy) (*Sandbox, error) {
-	if policy == nil {
-		return open(setup{})
-	}
-	if err := Available(); err != nil {
-		return nil, err
-	}
-	resolved, err := policy.resolve()
-	if err != nil {
-		return nil, err
-	}
-	return open(setup{landlockABI: landlockABI(), policy: resolved, home: homeFolder()})
-}
-
-func open(s setup) (*Sandbox, error) {
-	scratch, err := makeScratch(s.policy.Hide)
-	if err != nil {
-		return nil, fmt.Errorf("make scratch folder: %w", err)
-	}
-	streams, err := newStreams()
-	if err != nil {
-		return nil, errors.Join(err, removeTree(scratch))
-	}
-	reaper, err := startReaper(scratch, s, streams)
-	if err != nil {
-		streams.close()
-		return nil, errors.Join(fmt.Errorf("start reaper: %w", err), removeTree(scratch))
-	}
-	box := &Sandbox{scratch: scratch, streams: streams, reaper: reaper, done: make(chan struct{})}
+func open(s setup, policy *Policy) (*Sandbox, error) {
+	box := &Sandbox{setup: s, done: make(chan struct{})}
 	box.close = sync.OnceValue(box.tearDown)
+	if err := box.prepare(policy); err != nil {
+		return nil, errors.Join(err, box.Close())
+	}
 	return box, nil
 }
 
-// Scratch returns the real path of the only folder that a confined command can write.
-func (box *Sandbox) Scratch() string { return box.scratch }
+func (box *Sandbox) prepare(policy *Policy) (err error) {
+	var hidden []string
+	if policy != nil {
+		if hidden, err = resolveHidden(policy.Hide); err != nil {
+			return err
+		}
+	}
+	if box.folder, err = makeScratch(hidden); err != nil {
+		return fmt.Errorf("make scratch folder: %w", err)
+	}
+	if box.streams, err = newStreams(); err != nil {
+		return err
+	}
+	if box.gateway && !box.ownNetwork() {
+		if box.listener, box.gatewayPort, err = listenOnLoopback(); err != nil {
+			return err
+		}
+	}
+	if err := box.awaitReaper(); err != nil && policy != nil {
+		return &LevelError{Level: box.level, Err: err}
+	} else if err != nil || policy == nil {
+		return err
+	}
+	box.view = newView(box.level, hidden)
+	box.view.holes[box.folder] = true
+	box.view.own = []entry{{kind: entryTree, path: box.Scratch(), source: box.Scratch(), access: mayWrite}}
+	return box.Allow(policy.Read...)
+}
+
+// awaitReaper starts the reaper, and returns when that has set the level up.
+func (box *Sandbox) awaitReaper() error {
+	handover, err := newHandover()
+	if err != nil {
+		return err
+	}
+	defer closeFiles(handover.r, handover.w)
+	if box.reaper, err = startReaper(box.folder, box.setup, box.streams, handover.w); err != nil {
+		return err
+	}
+	ready, err := box.reaper.receive()
+	if err = cmp.Or(err, ready.err); err == nil && box.gateway && box.ownNetwork() {
+		box.listener, err = receiveListener(handover.r)
+	}
+	return err
+}
+
+// Level returns how the command is confined.
+func (box *Sandbox) Level() Level { return box.level }
 
 // Start runs the command, and returns once it is executing. It may be called once.
 // If the program is missing or may not be executed, the error matches fs.ErrNotExist or fs.ErrPermission.
@@ -90,10 +117,14 @@ func (box *Sandbox) Start(cmd Command) error {
 	}
 	box.used = true
 
-	prog, err := cmd.program(box.scratch)
+	prog, err := cmd.program(box.Scratch(), box.onMachine)
+	if err == nil && box.view != nil {
+		err = box.confine(&prog)
+	}
 	if err != nil {
 		return err
 	}
+	prog.limits = box.withDefaults(cmd.Resources)
 	box.reaper.send(order{kind: orderStart, program: prog})
 	started, err := box.reaper.receive()
 	switch {
@@ -110,6 +141,26 @@ func (box *Sandbox) Start(cmd Command) error {
 	return nil
 }
 
+// confine gives a program its view, and the variables that go with that.
+func (box *Sandbox) confine(p *program) error {
+	if file, ok := box.view.resolve(p.path); ok && box.view.isHidden(file) {
+		return fmt.Errorf("cannot run %q: it lies in a hidden place: %w", p.args[0], unix.EACCES)
+	}
+	env, err := box.allowPrograms(*p)
+	box.view.grant(p.dir, mayFind)
+	box.shown = box.view.entries()
+	p.env, p.view = lastValues(append(env, p.env...)), box.shown
+	return err
+}
+
+// onMachine returns where the machine has the file that the command sees at a path.
+func (box *Sandbox) onMachine(path string) string {
+	if box.view == nil || box.view.workspace == "" || !within(path, box.view.workspace) {
+		return path
+	}
+	return rebase(path, box.view.workspace, filepath.Join(box.folder, workspacePart))
+}
+
 // finish waits for the end of the command and of its output.
 func (box *Sandbox) finish(pid int) {
 	defer close(box.done)
@@ -118,7 +169,7 @@ func (box *Sandbox) finish(pid int) {
 		killUnadopted(pid)
 		ended = report{exit: Exit{Code: -1, Signal: unix.SIGKILL}, err: err}
 	}
-	box.exit, box.err = ended.exit, errors.Join(ended.err, box.streams.drain())
+	box.exit, box.peaks, box.err = ended.exit, ended.peaks, errors.Join(ended.err, box.streams.drain())
 }
 
 // Stop sends SIGTERM to every process in the sandbox, and SIGKILL to those left after grace; with no
@@ -136,7 +187,8 @@ func (box *Sandbox) KillAt(d time.Duration) {
 
 // Wait returns when the command has ended, every descendant is dead and reaped, and the output
 // is written. Descendants die as soon as the command ends, unless Stop has given them a grace.
-// The scratch folder is still there. After a successful Start, Exit is set even with an error.
+// The scratch folder is still there. After a successful Start, Exit is set even with an error,
+// such as a [*LimitError].
 func (box *Sandbox) Wait() (Exit, error) {
 	if !box.started.Load() {
 		return Exit{}, errors.New("the sandbox's command was not started")
@@ -148,19 +200,26 @@ func (box *Sandbox) Wait() (Exit, error) {
 // Close kills whatever is left and removes the scratch folder. Further calls do nothing more.
 func (box *Sandbox) Close() error { return box.close() }
 
-func (box *Sandbox) tearDown() error {
+func (box *Sandbox) tearDown() (err error) {
 	box.mu.Lock()
 	defer box.mu.Unlock()
 	box.used = true
 
-	err := box.reaper.dismiss()
-	if box.started.Load() {
-		<-box.done
+	if box.reaper != nil {
+		err = box.reaper.dismiss()
+		if box.started.Load() {
+			<-box.done
+		}
+		box.reaper.close()
 	}
-	box.reaper.close()
-	box.streams.close()
+	if box.streams != nil {
+		box.streams.close()
+	}
+	if box.listener != nil {
+		_ = box.listener.Close() // whoever served it may have
+	}
 	// The reaper has removed the folder, unless it was lost or could not. Then this says why.
-	if removeErr := removeTree(box.scratch); removeErr != nil {
+	if removeErr := removeTree(box.folder); removeErr != nil {
 		err = errors.Join(err, fmt.Errorf("remove scratch folder: %w", removeErr))
 	}
 	return err
@@ -222,105 +281,3 @@ func (box *Sandbox) Run(cmd Command, limits Limits, cancel <-chan struct{}) Resu
 	}
 	return result
 }
-
-// A reaperLink is the caller's hold on a reaper process.
-type reaperLink struct {
-	sending sync.Mutex
-	orders  *os.File // its closing, by dismiss or by the caller's death, ends the sandbox
-	reports *os.File
-	decoder *decoder
-
-	gone     chan struct{} // closed when the reaper and its orphans are reaped, and these are set:
-	exit     Exit
-	sweepErr error
-}
-
-func startReaper(scratch string, s setup, streams *streams) (*reaperLink, error) {
-	self, err := thisExecutable()
-	if err != nil {
-		return nil, err
-	}
-	if err := adoptOrphans(); err != nil {
-		return nil, err
-	}
-	if s.mark, err = newMark(); err != nil {
-		return nil, err
-	}
-	pipes, err := newPipes(2)
-	if err != nil {
-		return nil, err
-	}
-	orders, reports := pipes[0], pipes[1]
-
-	// Not os/exec: watch must see a stopped process, which Cmd.Wait does not report.
-	pid, err := syscall.ForkExec(self, []string{reaperName, scratch}, &syscall.ProcAttr{
-		Dir: "/",
-		Files: []uintptr{
-			ordersFD:  orders.r.Fd(),
-			reportsFD: reports.w.Fd(),
-			crashFD:   uintptr(unix.Stderr),
-			stdinFD:   streams.stdin.r.Fd(),
-			stdoutFD:  streams.stdout.w.Fd(),
-			stderrFD:  streams.stderr.w.Fd(),
-		},
-		// A session of its own: nothing sent to the caller's group or terminal reaches it.
-		Sys: &syscall.SysProcAttr{Setsid: true},
-	})
-	closeFiles(orders.r, reports.w, streams.stdin.r, streams.stdout.w, streams.stderr.w)
-	if err != nil {
-		closeFiles(orders.w, reports.r)
-		return nil, err
-	}
-	l := &reaperLink{orders: orders.w, reports: reports.r, decoder: newDecoder(reports.r), gone: make(chan struct{})}
-	go l.watch(pid, s.mark)
-	l.send(s)
-	return l, nil
-}
-
-// watch reaps the reaper, and does its killing if it ended without doing so.
-func (l *reaperLink) watch(pid int, m mark) {
-	defer close(l.gone)
-	for {
-		var status unix.WaitStatus
-		_, err := unix.Wait4(pid, &status, unix.WUNTRACED, nil)
-		switch {
-		case errors.Is(err, unix.EINTR):
-		case err == nil && !hasEnded(status):
-			_ = unix.Kill(pid, unix.SIGKILL) // a frozen reaper enforces nothing
-		default:
-			l.exit = exitOf(status)
-			if err != nil || l.exit != (Exit{}) {
-				l.sweepErr = killOrphans(m)
-			}
-			return
-		}
-	}
-}
-
-// send fails only if the reaper is dismissed, which needs no orders, or lost, which receive reports.
-func (l *reaperLink) send(m message) {
-	l.sending.Lock()
-	defer l.sending.Unlock()
-	_ = writeMessage(l.orders, m)
-}
-
-// receive returns the next report or, once the sandbox is empty, ErrReaperLost.
-func (l *reaperLink) receive() (report, error) {
-	r := l.decoder.report()
-	if l.decoder.err != nil {
-		sweepErr := l.dismiss()
-		return report{}, errors.Join(fmt.Errorf("%w (%v)", ErrReaperLost, l.exit), sweepErr)
-	}
-	return r, nil
-}
-
-// dismiss has the reaper clean up, and waits until it is gone.
-func (l *reaperLink) dismiss() error {
-	closeFiles(l.orders)
-	<-l.gone
-	return l.sweepErr
-}
-
-func (l *reaperLink) close() { closeFiles(l.reports) }
-
-func hasEnded(status unix.WaitStatus) bool { return status.Exited() || status.Signaled() }

@@ -41,8 +41,8 @@ func TestUnreadInputAndUnwantedOutputBlockNothing(t *testing.T) {
 func TestEnvironmentIsOnlyWhatWasGiven(t *testing.T) {
 	bothKinds(t, func(t *testing.T, policy *Policy) {
 		box := newSandbox(t, policy)
-		out := succeed(t, box, Command{Args: []string{"env"}, Env: []string{"A=1", "HOME=/elsewhere", "A=\xff"}})
-		assert.Equal(t, "A=\xff\nHOME="+box.Scratch()+"\nTMPDIR="+box.Scratch()+"\n", out)
+		out := succeed(t, box, Command{Args: []string{"/usr/bin/env"}, Env: []string{"A=1", "HOME=/elsewhere", "A=\xff", "PATH="}})
+		assert.Equal(t, "A=\xff\nHOME="+box.Scratch()+"\nPATH=\nTMPDIR="+box.Scratch()+"\n", out)
 	})
 }
 

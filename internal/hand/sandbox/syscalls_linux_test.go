@@ -107,9 +107,12 @@ func probeMetadata(path string) outcomes {
 }
 
 func TestMetadataChangesOnlyInScratch(t *testing.T) {
-	everywhere := outcomes{
-		"setxattr": unix.EOPNOTSUPP, "fsetxattr": unix.EOPNOTSUPP, "flags": unix.ENOTTY,
-		"bad path": unix.EFAULT, "bad fd": unix.EBADF, "missing": unix.ENOENT,
+	everywhere := outcomes{"flags": unix.ENOTTY, "bad path": unix.EFAULT, "bad fd": unix.EBADF, "missing": unix.ENOENT}
+	refusal := unix.EROFS
+	if !hasNamespaces(t) {
+		refusal, everywhere["setxattr"], everywhere["fsetxattr"] = unix.EPERM, unix.EOPNOTSUPP, unix.EOPNOTSUPP
+	} else if os.Geteuid() == 0 {
+		everywhere["fchown"], everywhere["fchownat"] = nil, nil // and nothing changes
 	}
 	box := newSandbox(t, &Policy{})
 	probe(t, box, `mkdir d; cd d; : >../f; probe metadata ../f`).assertAll(t, nil, everywhere)
@@ -122,7 +125,7 @@ func TestMetadataChangesOnlyInScratch(t *testing.T) {
 	var before, after unix.Stat_t
 	require.NoError(t, unix.Stat(root+"/file", &before))
 	for _, script := range []string{`probe metadata "$1/file"`, `ln -s "$1" link; probe metadata link/file`, `cd "$1"; probe metadata file`} {
-		probe(t, newSandbox(t, &Policy{Read: []string{root}}), script, root).assertAll(t, unix.EPERM, everywhere)
+		probe(t, newSandbox(t, &Policy{Read: []string{root}}), script, root).assertAll(t, refusal, everywhere)
 	}
 	require.NoError(t, unix.Stat(root+"/file", &after))
 	assert.Equal(t, before, after)
@@ -131,10 +134,10 @@ func TestMetadataChangesOnlyInScratch(t *testing.T) {
 func TestSwappingALinkDoesNotMisleadTheBroker(t *testing.T) {
 	needProgram(t, "perl")
 	root := tree(t, "file")
-	succeed(t, newSandbox(t, &Policy{}), command("perl", "-e", `
+	succeed(t, newSandbox(t, &Policy{Read: []string{root}}), command("perl", "-e", `
 		open F, ">inside";
 		if (!fork) { while (1) { for ("inside", $ARGV[0]) { symlink $_, "new"; rename "new", "link" } } }
-		until ($done > 200 && $refused > 200) { chmod(0777, "link") ? $done++ : $!{EPERM} && $refused++ }`, root+"/file"))
+		until ($done > 200 && $refused > 200) { chmod(0777, "link") ? $done++ : ($!{EPERM} || $!{EROFS}) && $refused++ }`, root+"/file"))
 	info, err := os.Stat(root + "/file")
 	require.NoError(t, err)
 	assert.EqualValues(t, 0o600, info.Mode())
@@ -147,6 +150,7 @@ func probeSockets(string) outcomes {
 		"routes":         second(unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_ROUTE)),
 		"mptcp":          second(unix.Socket(unix.AF_INET, unix.SOCK_STREAM, unix.IPPROTO_MPTCP)),
 		"raw":            second(unix.Socket(unix.AF_INET, unix.SOCK_RAW, unix.IPPROTO_TCP)),
+		"vsock":          second(unix.Socket(unix.AF_VSOCK, unix.SOCK_STREAM, 0)),
 		"packet":         second(unix.Socket(unix.AF_PACKET, unix.SOCK_DGRAM, 0)),
 		"other netlink":  second(unix.Socket(unix.AF_NETLINK, unix.SOCK_RAW, unix.NETLINK_USERSOCK)),
 		"unix stream":    second(unix.Socket(unix.AF_UNIX, unix.SOCK_STREAM, 0)),
@@ -159,10 +163,20 @@ func probeSockets(string) outcomes {
 }
 
 func TestSockets(t *testing.T) {
-	probe(t, newSandbox(t, &Policy{}), `probe sockets -`).
-		assertAll(t, unix.EACCES, outcomes{"stream pair": nil, "seqpacket pair": nil})
-	probe(t, newSandbox(t, &Policy{Net: true}), `probe sockets -`).
-		assertAll(t, unix.EACCES, outcomes{"stream pair": nil, "seqpacket pair": nil, "tcp": nil, "udp": nil, "routes": nil})
+	pairs := outcomes{"stream pair": nil, "seqpacket pair": nil}
+	all := outcomes{"stream pair": nil, "seqpacket pair": nil, "tcp": nil, "udp": nil, "routes": nil}
+	gateway := outcomes{"stream pair": nil, "seqpacket pair": nil, "tcp": nil}
+	if hasNamespaces(t) {
+		// Without Landlock's scope, the machine's network would bring its abstract sockets.
+		probe(t, sandboxWithABI(t, abiScopes-1, &Policy{Net: true}), `probe sockets -`).assertAll(t, unix.EACCES, all)
+		maps.Copy(all, outcomes{"unix stream": nil, "unix datagram": nil, "datagram pair": nil, "raw pair": nil})
+		pairs, gateway = all, all
+	}
+	probe(t, newSandbox(t, &Policy{}), `probe sockets -`).assertAll(t, unix.EACCES, pairs)
+	probe(t, newSandbox(t, &Policy{Gateway: true}), `probe sockets -`).assertAll(t, unix.EACCES, gateway)
+	if !hasNamespaces(t) || LandlockABI() >= abiScopes {
+		probe(t, newSandbox(t, &Policy{Net: true}), `probe sockets -`).assertAll(t, unix.EACCES, all)
+	}
 }
 
 // With Net the filter allows connect, so this rests on the kernel refusing to reuse a pair's end.
@@ -186,23 +200,35 @@ func TestPairCannotBeTurnedToAnotherSocket(t *testing.T) {
 func probeFeatures(string) outcomes {
 	const invalid = ^uintptr(0)
 	return outcomes{
-		"io_uring":       call(unix.SYS_IO_URING_SETUP),
-		"shared memory":  call(unix.SYS_SHMGET),
-		"semaphores":     call(unix.SYS_SEMGET, 0, invalid),
-		"messages":       call(unix.SYS_MSGCTL, invalid),
-		"mqueue":         call(unix.SYS_MQ_OPEN),
-		"keyring":        call(unix.SYS_ADD_KEY),
-		"clone3":         call(unix.SYS_CLONE3),
-		"user namespace": unix.Unshare(unix.CLONE_NEWUSER),
-		"signal owner":   second(unix.FcntlInt(0, unix.F_SETOWN, os.Getpid())),
-		"shed the mark":  unix.Setrlimit(markResource, &unix.Rlimit{}),
-		"read the mark":  unix.Getrlimit(markResource, &unix.Rlimit{}),
+		"io_uring":             call(unix.SYS_IO_URING_SETUP),
+		"shared memory":        call(unix.SYS_SHMGET, 1),
+		"semaphores":           call(unix.SYS_SEMGET, 0, invalid),
+		"messages":             call(unix.SYS_MSGCTL, invalid),
+		"mqueue":               call(unix.SYS_MQ_OPEN),
+		"keyring":              call(unix.SYS_ADD_KEY),
+		"clone3":               call(unix.SYS_CLONE3),
+		"user namespace":       unix.Unshare(unix.CLONE_NEWUSER),
+		"reserve room":         unix.Fallocate(0, unix.FALLOC_FL_KEEP_SIZE, 0, 1),
+		"signal by terminal":   second(unix.FcntlInt(0, unix.F_SETFL, unix.O_ASYNC)),
+		"open for nothing":     second(unix.Open("/dev/ptmx", unix.O_ACCMODE|unix.O_NOCTTY, 0)),
+		"type into a terminal": call(unix.SYS_IOCTL, 0, unix.TIOCSTI),
+		"signal owner":         second(unix.FcntlInt(0, unix.F_SETOWN, os.Getpid())),
+		"shed the mark":        unix.Setrlimit(markResource, &unix.Rlimit{}),
+		"read the mark":        unix.Getrlimit(markResource, &unix.Rlimit{}),
 	}
 }
 
 func TestFeaturesThatReachOutsideAreAbsent(t *testing.T) {
-	probe(t, newSandbox(t, &Policy{}), `probe features -`).assertAll(t, unix.ENOSYS,
-		outcomes{"user namespace": unix.EPERM, "signal owner": unix.EPERM, "shed the mark": unix.EPERM, "read the mark": nil})
+	want := outcomes{
+		"user namespace": unix.EPERM, "shed the mark": unix.EPERM, "read the mark": nil, "reserve room": unix.EOPNOTSUPP,
+		"signal owner": unix.EPERM, "signal by terminal": unix.EPERM, "open for nothing": unix.EACCES, "type into a terminal": unix.ENOTTY,
+	}
+	if hasNamespaces(t) { // where these reach only the sandbox's own
+		maps.Copy(want, outcomes{
+			"shared memory": unix.ENOENT, "semaphores": unix.EINVAL, "signal owner": nil, "signal by terminal": nil, "open for nothing": nil,
+		})
+	}
+	probe(t, newSandbox(t, &Policy{}), `probe features -`).assertAll(t, unix.ENOSYS, want)
 }
 
 func TestNoCapabilities(t *testing.T) {
@@ -235,7 +261,8 @@ func probeReaper(reaper string) outcomes {
 	o := outcomes{"list threads": err}
 	for _, thread := range threads {
 		for name, err := range probeProcess(thread) {
-			if !errors.Is(err, os.ErrPermission) {
+			// With namespaces, the launcher's thread has ended or is about to.
+			if !errors.Is(err, os.ErrPermission) && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
 				o[name+" "+thread] = err
 			}
 		}
@@ -244,25 +271,29 @@ func probeReaper(reaper string) outcomes {
 }
 
 func TestOnlyProcessesInTheSandboxCanBeTouched(t *testing.T) {
-	needConfinement(t)
-	for name, abi := range map[string]int{"oldest kernel": abiTruncate, "this kernel": landlockABI()} {
-		t.Run(name, func(t *testing.T) {
-			newSandbox := func() *Sandbox {
-				box, err := open(setup{landlockABI: abi})
-				require.NoError(t, err)
-				return closedAfterTest(t, box)
-			}
-			probe(t, newSandbox(), `probe process "$(setsid sh -c 'sleep 60 >/dev/null & echo $!')"`).assertAll(t, nil, nil)
+	everyKernel(t, func(t *testing.T, abi int) {
+		newSandbox := func() *Sandbox { return sandboxWithABI(t, abi, &Policy{}) }
+		own, refusal := outcomes{}, os.ErrPermission
+		if hasNamespaces(t) {
+			own["prlimit"] = unix.EPERM
+		}
+		probe(t, newSandbox(), `probe process "$(setsid sh -c 'sleep 60 >/dev/null & echo $!')"`).assertAll(t, nil, own)
 
-			// Another sandbox's command has the same user and no more capabilities, so only the sandbox protects it.
-			neighbour := readFamily(t, start(t, newSandbox(), shell(daemonize+`sleep 60`))).command
-			for _, outsider := range []int{bystander(t), neighbour} {
-				got := probe(t, newSandbox(), `probe process $1`, strconv.Itoa(outsider))
-				for name, err := range got {
-					require.ErrorIs(t, err, os.ErrPermission, name)
+		// Another sandbox's command has the same user and no more capabilities, so only the sandbox protects it.
+		neighbour := readFamily(t, start(t, newSandbox(), shell(daemonize+`sleep 60`))).command
+		for _, outsider := range []int{bystander(t), neighbour} {
+			got := probe(t, newSandbox(), `probe process $1`, strconv.Itoa(outsider))
+			for name, err := range got {
+				if !hasNamespaces(t) {
+					require.ErrorIs(t, err, refusal, name)
+				} else if name != "kill group" { // which is then its own
+					require.Contains(t, []error{unix.ESRCH, unix.ENOENT, unix.EPERM}, err, name)
 				}
 			}
-			assert.Equal(t, outcomes{"list threads": nil}, probe(t, newSandbox(), `probe reaper $PPID`))
-		})
-	}
+		}
+		got := probe(t, newSandbox(), `probe reaper $PPID`)
+		// The first process of a namespace ignores what would stop it, and its death is that of all.
+		maps.DeleteFunc(got, func(name string, _ error) bool { return hasNamespaces(t) && strings.Contains(name, "kill") })
+		assert.Equal(t, outcomes{"list threads": nil}, got)
+	})
 }

@@ -1,0 +1,186 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/irin/irin/internal/hand/credential"
+	"github.com/irin/irin/internal/hand/toolchain"
+)
+
+// A CredentialError names a file that holds credentials, and that git cannot do without. Only the
+// namespaces level can show a copy without them in its place.
+type CredentialError struct{ Path string }
+
+func (e *CredentialError) Error() string {
+	return fmt.Sprintf("%+q holds credentials, which the %s level cannot withhold without breaking git", e.Path, Landlock)
+}
+
+// Allow lets the command read and execute files and folders, which must exist. Within a folder, well-known
+// credential files are withheld, unless they are allowed by name in this call or an earlier one.
+//
+// Like the other methods that prepare the sandbox, it must be called before Start, and by one goroutine.
+func (box *Sandbox) Allow(paths ...string) error {
+	if box.view == nil {
+		return nil
+	}
+	var given []string
+	for _, path := range paths {
+		_, err := os.Stat(path)
+		if err == nil {
+			path, err = absolute(path)
+		}
+		if err != nil {
+			return fmt.Errorf("path to read: %w", err)
+		}
+		if target, ok := box.view.grant(path, mayRead); ok {
+			box.view.named[target] = true
+			given = append(given, target)
+		}
+	}
+	var errs []error
+	for _, path := range given {
+		errs = append(errs, box.view.withholdIn(path))
+	}
+	return errors.Join(errs...)
+}
+
+// AllowRepository lets git work in dir, if that is a subfolder of a repository or a linked worktree. The
+// command can then read the history, and can list the rest of the work tree but not read it.
+func (box *Sandbox) AllowRepository(dir string) error {
+	top, ok := workTreeOf(dir)
+	if !ok || box.view == nil {
+		return nil
+	}
+	v := box.view
+	paths := append(gitFolders(top+"/.git"), top+"/.git")
+	if top != dir {
+		paths = append(paths, top+"/.gitignore", top+"/.gitattributes")
+		// The command's own /tmp is readable, and with it whatever is mounted there.
+		if v.level == Landlock || box.landlockABI >= abiRefer && !within(top, "/tmp") {
+			v.grant(top, mayList)
+			if v.level == Namespaces {
+				_ = v.withholdIn(top) // for the sockets; it fails only at the other level
+			}
+		}
+	}
+	var errs []error
+	for _, path := range paths {
+		// A link there could have come with a clone, and could lead anywhere.
+		if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSymlink {
+			if target, ok := v.grant(path, mayRead); ok {
+				errs = append(errs, v.withholdIn(target))
+			}
+		}
+	}
+	return errors.Join(errs...)
+}
+
+// workTreeOf returns the top folder of the repository that dir is in. One in a home folder does not count.
+func workTreeOf(dir string) (string, bool) {
+	for ; filepath.IsAbs(dir) && !IsHome(dir) && dir != "/tmp"; dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir + "/.git"); err == nil {
+			return dir, true
+		}
+	}
+	return "", false
+}
+
+// gitFolders returns where a .git file, as in a linked worktree or a submodule, says that the repository is.
+// See gitrepository-layout(5).
+func gitFolders(dotGit string) (folders []string) {
+	for _, file := range []string{dotGit, "commondir"} {
+		if len(folders) > 0 {
+			file = folders[0] + "/" + file
+		}
+		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<16 {
+			break
+		}
+		content, _ := os.ReadFile(file)
+		dir := strings.TrimPrefix(strings.TrimSpace(string(content)), "gitdir: ")
+		if !filepath.IsAbs(dir) {
+			dir = filepath.Dir(file) + "/" + dir
+		}
+		if _, err := os.Stat(dir + "/HEAD"); err != nil {
+			break
+		}
+		folders = append(folders, dir)
+	}
+	return folders
+}
+
+// Withholds reports whether a file in a folder that the command is given must be kept from it: a hidden
+// path, credentials, another sandbox, or a way to talk to a process outside. path is a real path.
+// A git configuration is not withheld, and needs [credential.CleanGitConfig].
+func (box *Sandbox) Withholds(path string, entry fs.DirEntry) bool {
+	return isScratch(path) || box.view != nil && box.view.withholds(path, entry)
+}
+
+func (v *view) withholds(path string, entry fs.DirEntry) bool {
+	const special = fs.ModeSocket | fs.ModeNamedPipe | fs.ModeDevice
+	switch {
+	case v.isHidden(path), isScratch(path), entry.Type()&special != 0:
+		return true
+	case v.named[path]:
+		return false
+	}
+	return v.holes[path] || credential.Is(path, entry)
+}
+
+// withholdIn makes a hole of each thing beneath dir that must be withheld.
+func (v *view) withholdIn(dir string) error {
+	if withinAny(dir, append(toolchain.SystemFolders(), "/proc", "/sys")) {
+		return nil
+	}
+	var errs []error
+	entries, _ := os.ReadDir(dir)
+	for _, e := range entries {
+		path := filepath.Join(dir, e.Name())
+		if v.withholds(path, e) {
+			v.addHole(path, e)
+		} else if e.IsDir() && !isPublished(path) && !v.named[path] {
+			errs = append(errs, v.withholdIn(path))
+		} else if clean, changed := credential.GitConfig(path, e); changed && !v.named[path] {
+			errs = append(errs, v.replace(path, clean))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (v *view) addHole(path string, e fs.DirEntry) {
+	// Landlock keeps a command from sockets and FIFOs without the cost of a split.
+	if v.level == Landlock && e.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0 {
+		return
+	}
+	if !v.holes[path] && !isScratch(path) && credential.Is(path, e) {
+		v.credentials = append(v.credentials, path)
+	}
+	v.holes[path] = true
+	if e.Type() != fs.ModeSymlink {
+		return
+	}
+	// .env is often a link to one of several files.
+	if target, err := filepath.EvalSymlinks(path); err == nil && !v.named[target] && !withinAny(target, toolchain.SystemFolders()) {
+		v.holes[target] = true
+	}
+}
+
+// isPublished is true of large folders in which nothing is the user's own.
+func isPublished(dir string) bool {
+	return slices.Contains([]string{"node_modules", "site-packages"}, filepath.Base(dir)) || strings.HasSuffix(dir, ".git/objects")
+}
+
+// replace shows a file with other content.
+func (v *view) replace(path string, content []byte) error {
+	if v.level != Namespaces {
+		return &CredentialError{Path: path}
+	}
+	v.holes[path] = true
+	v.texts[path] = string(content)
+	return nil
+}

@@ -1,0 +1,68 @@
+package sandbox
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+)
+
+// Hint returns what the output of a failed command suggests that it lacked at this level, or "".
+// A program's own errors never say that the sandbox was the cause.
+func (box *Sandbox) Hint(output []byte) string {
+	output = bytes.ToLower(output)
+	has := func(words ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(output, []byte(word)) })
+	}
+	if box.level == Unconfined {
+		return ""
+	}
+	if path := box.view.mentionedHole(output); path != "" {
+		return fmt.Sprintf("%+q was withheld, as it may hold credentials; --read of that very file allows it", path)
+	}
+	if box.level == Namespaces {
+		if has("read-only file system") {
+			return "only HOME and /tmp are writable; --workspace gives a writable copy of the working folder"
+		}
+		return ""
+	}
+	const better = "; `irin doctor` says how to get the namespaces level, which has "
+	switch {
+	case !has("permission denied", "not permitted", "eacces", "eperm", "not supported", "out of pty"):
+		return ""
+	case has("/dev/shm", "semlock", "sem_open", "shm_open", "multiprocessing"):
+		return "the landlock level has no /dev/shm, which process pools and shared memory need" + better + "one"
+	case has("pseudo-terminal", "pty", "/dev/ptmx", "/dev/tty"):
+		return "the landlock level has no terminals" + better + "them"
+	case has("socket", "listen", "bind"):
+		return "at the landlock level a command cannot have unix sockets or, without --net, listen on a port" + better + "both"
+	}
+	if path := box.replacedFile(); path != "" {
+		return fmt.Sprintf("%+q was replaced during the run, and the landlock level cannot allow a new file", path)
+	}
+	if has("tmpfile", " /tmp", "'/tmp", `"/tmp`) {
+		return "at the landlock level /tmp is closed, and temporary files go in $TMPDIR" + better + "a private /tmp"
+	}
+	return ""
+}
+
+// mentionedHole returns a withheld credential file whose name is in the output, which is in lower case.
+func (v *view) mentionedHole(output []byte) string {
+	for _, path := range v.credentials {
+		if bytes.Contains(output, bytes.ToLower([]byte(filepath.Base(path)))) {
+			return path
+		}
+	}
+	return ""
+}
+
+// replacedFile returns a file that was given by itself, and is another by now.
+func (box *Sandbox) replacedFile() string {
+	for _, e := range box.shown {
+		if info, err := os.Lstat(e.path); err == nil && e.id != (fileID{}) && idOf(info) != e.id {
+			return e.path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,99 @@
+package sandbox
+
+import (
+	"errors"
+	"io/fs"
+	"iter"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// within reports whether path is dir or lies beneath it. Both are clean and absolute.
+func within(path, dir string) bool {
+	rest, ok := strings.CutPrefix(path, dir)
+	return ok && (rest == "" || rest[0] == '/' || dir == "/")
+}
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
+}
+
+// absolute is filepath.Abs without the cleaning, which gets "symlink/.." wrong.
+func absolute(path string) (string, error) {
+	if filepath.IsAbs(path) {
+		return path, nil
+	}
+	dir, err := os.Getwd()
+	return dir + "/" + path, err
+}
+
+// realPath returns the absolute path, free of symlinks, of the file that path names or,
+// if there is none yet, would name once it is made.
+func realPath(path string) (string, error) {
+	if path == "" {
+		return "", errors.New("the path is empty")
+	}
+	path, err := absolute(path)
+	if err != nil {
+		return "", err
+	}
+	return followLinks(path, maxLinks)
+}
+
+// maxLinks is as many symlinks as the kernel follows in one path.
+const maxLinks = 40
+
+// followLinks is filepath.EvalSymlinks for a path whose end may be missing.
+func followLinks(path string, linksLeft int) (string, error) {
+	resolved, err := filepath.EvalSymlinks(path)
+	if !errors.Is(err, fs.ErrNotExist) || linksLeft == 0 {
+		return resolved, err
+	}
+	dir, name := filepath.Split(strings.TrimRight(path, "/"))
+	if dir, err = followLinks(dir, linksLeft); err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, name)
+	if target, err := os.Readlink(path); err == nil {
+		if !filepath.IsAbs(target) {
+			target = dir + "/" + target
+		}
+		return followLinks(target, linksLeft-1)
+	}
+	return path, nil
+}
+
+// readNames lists a folder, unsorted.
+func readNames(dir string) ([]string, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return f.Readdirnames(-1)
+}
+
+// above returns the folders above a clean, absolute path, from the nearest.
+func above(path string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for path != "/" {
+			if path = filepath.Dir(path); !yield(path) {
+				return
+			}
+		}
+	}
+}
+
+// A fileID is the same for every path that leads to one file.
+type fileID struct{ device, inode uint64 }
+
+func idOf(info fs.FileInfo) fileID {
+	stat, _ := info.Sys().(*syscall.Stat_t)
+	return fileID{uint64(stat.Dev), stat.Ino} //nolint:unconvert // it is an int32 on macOS
+}
+
+// isNoLink reports whether readlink failed because the file, which exists, is no symlink.
+func isNoLink(err error) bool { return errors.Is(err, syscall.EINVAL) }
