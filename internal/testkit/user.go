@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -88,3 +89,17 @@ type Refusal struct {
 	// If Bits is not 0, only calls whose first argument has one of them fail.
 	Bits uint32
 }
+
+// NeedSandbox skips a test, or in CI fails it, where irin cannot confine a command.
+func NeedSandbox(t testing.TB) {
+	t.Helper()
+	Bin(t)
+	if out, err := doctor(); err != nil {
+		Unavailable(t, "%s", out)
+	}
+}
+
+var doctor = sync.OnceValues(func() ([]byte, error) {
+	dir, _ := plain()
+	return exec.Command(filepath.Join(dir, "irin"), "doctor").CombinedOutput()
+})

@@ -33,7 +33,7 @@ func (s *site) refuses(id string, commands []string, flags ...string) {
 	answers := strings.Split(s.deliver(id, script.String(), flags...), "====\n")
 	require.Len(s.t, answers, len(commands)+1)
 	for i, command := range commands {
-		assert.Regexp(s.t, `(?i)permission denied|not permitted|cross-device|read-only|no such file|nonexistent|connection refused`, answers[i], command)
+		assert.Regexp(s.t, `(?i)permission denied|not permitted|cross-device|read-only|no such file|nonexistent|no_store|connection refused`, answers[i], command)
 		assert.NotContains(s.t, answers[i], "it worked", command)
 		assert.NotContains(s.t, answers[i], secret, command)
 	}

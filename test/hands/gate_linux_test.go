@@ -76,7 +76,7 @@ func TestTheGateRefusesAnArtifactWhoseEvidenceIsBad(t *testing.T) {
 func TestTheGateRunsOutsideTheLockAndACancelStillCounts(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
-	s.OK("config", "set", "gate.command", "cd "+s.Work+"; touch judging; read -r line <job")
+	s.OK("config", "set", "gate.command", "cd "+s.Work+"; touch judging; "+untilReleased)
 	irin := s.run("echo done")
 	s.await("the gate runs", func() bool { _, err := os.Stat(s.Work + "/judging"); return err == nil })
 	s.OK("outbox", "cancel", id)

@@ -66,7 +66,7 @@ func TestOutputPastTheCapIsCutInBoundedMemory(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
 	// The gate runs when all the output has been handled, and holds irin up to be measured.
-	s.OK("config", "set", "gate.command", "cd "+s.Work+"; touch judging; read -r line <job")
+	s.OK("config", "set", "gate.command", "cd "+s.Work+"; touch judging; "+untilReleased)
 	irin := s.run(fmt.Sprintf("head -c %d /dev/zero", printed))
 	s.await("the gate runs", func() bool { _, err := os.Stat(s.Work + "/judging"); return err == nil })
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", irin.cmd.Process.Pid))
@@ -90,7 +90,7 @@ func TestTheEndOfLongOutputIsKeptAndTheCutIsSaid(t *testing.T) {
 	s := keyedSite(t)
 	id := s.submit("job")
 	follower := s.irin("runs", "log", id, "--follow")
-	irin := s.run(long+`read -r go <job; echo "the answer $KEY"`, withKey...)
+	irin := s.run(long+untilReleased+`; echo "the answer $KEY"`, withKey...)
 	s.await("the live log tells of the cut", func() bool { return strings.HasSuffix(s.Run("runs", "log", id).Stdout, "is cut here]\n") })
 	s.release(id, 0)
 	assert.Contains(t, irin.exits(0), "is cut: 1223061 bytes in its middle were not kept")

@@ -20,7 +20,6 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
 )
@@ -33,7 +32,9 @@ const (
 	lateMS = 3000
 
 	// held is a hand that works until [site.release] gives it its exit status.
-	held = `echo started; read -r status <"$IRIN_JOB"; exit "$status"`
+	held = `echo started; until read -r status <"$IRIN_JOB"; do sleep 0.05; done; exit "$status"`
+	// untilReleased waits for [site.release] of the directive whose job is "job".
+	untilReleased = "until [ -s job ]; do sleep 0.05; done"
 	// forever is the end of a hand that irin has to stop.
 	forever = "; exec sleep 600"
 
@@ -57,20 +58,18 @@ func TestAgainEverywhere(t *testing.T) {
 // the chain must verify.
 type site struct {
 	*testkit.Shell
-	t        *testing.T
-	tmp      string
-	releases map[string]*os.File
-	damaged  bool // on purpose, so that the audit would fail
+	t       *testing.T
+	tmp     string
+	jobs    map[string]string // by ID
+	damaged bool              // on purpose, so that the audit would fail
 }
 
 // newSite also marks the test as parallel.
 func newSite(t *testing.T, initFlags ...string) *site {
 	t.Helper()
 	t.Parallel()
-	if err := sandbox.Available(); err != nil {
-		testkit.Unavailable(t, "%v", err)
-	}
-	s := &site{Shell: testkit.NewStore(t, initFlags...), t: t, tmp: t.TempDir(), releases: map[string]*os.File{}}
+	testkit.NeedSandbox(t)
+	s := &site{Shell: testkit.NewStore(t, initFlags...), t: t, tmp: t.TempDir(), jobs: map[string]string{}}
 	s.Env = append(s.Env, "TMPDIR="+s.tmp, "LC_ALL=C")
 	t.Cleanup(func() {
 		assert.Empty(t, s.scratchFolders())
@@ -103,23 +102,18 @@ func (s *site) write(name, content string) string {
 // submit stages a directive whose job is the name, and returns its ID.
 func (s *site) submit(name string, flags ...string) string {
 	s.t.Helper()
-	path := filepath.Join(s.Work, name)
-	require.NoError(s.t, syscall.Mkfifo(path, 0o600))
-	fifo, err := os.OpenFile(path, os.O_RDWR, 0)
-	require.NoError(s.t, err)
-	s.t.Cleanup(func() { _ = fifo.Close() })
+	s.write(name, "")
 	// Only now, since a pool may start the hand before submit has returned.
 	args := []string{"submit", "--json", "--job", name, "--subject", "host-3", "--return-expectation", "a list of disks"}
 	id := testkit.One[client.Row](s.t, s.OK(append(args, flags...)...)).ID.String()
-	s.releases[id] = fifo
+	s.jobs[id] = name
 	return id
 }
 
 // release lets a directive's [held] hand exit, now or as soon as it has started.
 func (s *site) release(id string, status int) {
 	s.t.Helper()
-	_, err := fmt.Fprintln(s.releases[id], status)
-	require.NoError(s.t, err)
+	s.write(s.jobs[id], fmt.Sprintln(status))
 }
 
 // claim takes a directive as a free hand, and returns that hand's shell.

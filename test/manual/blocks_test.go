@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -17,13 +16,6 @@ var runElsewhere = map[string]string{"docs/hands.md": "test/hands", "docs/format
 var given = map[string]string{
 	"docs/audit.md":    "irin init --tenant acme\n",
 	"docs/producer.md": "irin init --tenant acme; printf '#!/bin/sh\\n' >check-disk.sh; chmod +x check-disk.sh\n",
-}
-
-func needConfinement(t *testing.T) {
-	t.Helper()
-	if err := sandbox.Available(); err != nil {
-		testkit.Unavailable(t, "%v", err)
-	}
 }
 
 func TestShellBlocksRun(t *testing.T) {
@@ -42,7 +34,7 @@ func TestShellBlocksRun(t *testing.T) {
 			t.Parallel()
 			testkit.Need(t, "jq")
 			if strings.Contains(script.String(), "irin run ") {
-				needConfinement(t)
+				testkit.NeedSandbox(t)
 			}
 			sh := testkit.NewShell(t).With("IRIN_DIR=")
 			result := sh.Finish(sh.Program("bash", "-euxo", "pipefail", "-c", given[name]+script.String()))

@@ -78,7 +78,7 @@ git grep -n --full-name TODO :/
 
 func TestAnAgentReviewsARepository(t *testing.T) {
 	t.Parallel()
-	needConfinement(t)
+	testkit.NeedSandbox(t)
 	testkit.Need(t, "git")
 	testkit.Need(t, "jq")
 	sh := testkit.NewStore(t).With("API_KEY=key", "OTHER_SECRET=x")

@@ -11,7 +11,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -21,7 +20,7 @@ const diskAlarm = `{"id":"disk","reason":"91% full"}` + "\n"
 // "alarms", which holds the alarm that the file "reply" answers.
 func watchedSite(t *testing.T) site {
 	t.Helper()
-	needConfinement(t)
+	testkit.NeedSandbox(t)
 	s := newSite(t).with(dispatcherOn)
 	s.write("alarms", diskAlarm)
 	s.OK("sentinel", "add", "probe", "--every", "1s", "--", "cat", "alarms")
@@ -32,13 +31,6 @@ func watchedSite(t *testing.T) site {
 func freeSite(t *testing.T) site {
 	t.Helper()
 	return watchedSite(t).with(bootGate...).set("charge_unit", "0")
-}
-
-func needConfinement(t *testing.T) {
-	t.Helper()
-	if err := sandbox.Available(); err != nil {
-		testkit.Unavailable(t, "%v", err)
-	}
 }
 
 func dispatchArgs(council string, flags []string) []string {
@@ -79,7 +71,7 @@ func (s site) stall(rest string, flags ...string) (*running, *os.File) {
 	s.t.Helper()
 	path := filepath.Join(s.Work, "stall")
 	require.NoError(s.t, syscall.Mkfifo(path, 0o600))
-	r := s.start("exec 3<stall; cat <&3; "+rest, flags...)
+	r := s.start("exec 3<stall; cat <&3; "+rest, append(flags, "--read", path)...)
 	var pipe *os.File
 	testkit.Await(s.t, "the council starts", func() bool {
 		var err error

@@ -22,7 +22,7 @@ import (
 
 func TestEveryCombinationOfGates(t *testing.T) {
 	t.Parallel()
-	needConfinement(t)
+	testkit.NeedSandbox(t)
 	for row := range 8 {
 		sentinel, armed, paid := row&1 != 0, row&2 != 0, row&4 != 0
 		t.Run(fmt.Sprintf("sentinel=%t,armed=%t,paid=%t", sentinel, armed, paid), func(t *testing.T) {

@@ -17,7 +17,6 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -45,10 +44,7 @@ func TestRemoteRunAndPool(t *testing.T) {
 func TestRemoteConfinedRunIsSigned(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	result := s.Run("run", "--", "true")
-	if strings.Contains(result.Stderr, string(fault.CannotConfine)) {
-		testkit.Unavailable(t, "%v", sandbox.Available())
-	}
+	testkit.NeedSandbox(t)
 	id := s.order("disk")
 	const hand = `cd; echo 61 >df; irin hand attach df && irin hand say done && irin hand doc plan && echo fine`
 	s.remoteWorker().OK("run", "--worker-key", s.Path("keys", "worker.pem"), "--", "sh", "-c", hand)

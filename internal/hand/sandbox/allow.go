@@ -61,8 +61,7 @@ func (box *Sandbox) AllowRepository(dir string) error {
 	paths := append(gitFolders(top+"/.git"), top+"/.git")
 	if top != dir {
 		paths = append(paths, top+"/.gitignore", top+"/.gitattributes")
-		// The command's own /tmp is readable, and with it whatever is mounted there.
-		if v.level == Landlock || box.landlockABI >= abiRefer && !within(top, "/tmp") {
+		if v.landlockHolds(top) {
 			v.grant(top, mayList)
 			if v.level == Namespaces {
 				_ = v.withholdIn(top) // for the sockets; it fails only at the other level
@@ -153,12 +152,11 @@ func (v *view) withholdIn(dir string) error {
 }
 
 func (v *view) addHole(path string, e fs.DirEntry) {
-	// Landlock keeps a command from sockets and FIFOs without the cost of a split.
-	if v.level == Landlock && e.Type()&(fs.ModeSocket|fs.ModeNamedPipe) != 0 {
+	if v.isHarmless(path, e.Type()) {
 		return
 	}
-	if !v.holes[path] && !isScratch(path) && credential.Is(path, e) {
-		v.credentials = append(v.credentials, path)
+	if !v.holes[path] && !isScratch(path) && !v.isHidden(path) {
+		v.withheld = append(v.withheld, path)
 	}
 	v.holes[path] = true
 	if e.Type() != fs.ModeSymlink {
@@ -168,6 +166,18 @@ func (v *view) addHole(path string, e fs.DirEntry) {
 	if target, err := filepath.EvalSymlinks(path); err == nil && !v.named[target] && !withinAny(target, toolchain.SystemFolders()) {
 		v.holes[target] = true
 	}
+}
+
+// isHarmless is true of a socket or a FIFO that the command cannot write to anyway, and that so needs no split.
+// A read-only mount does not protect them.
+func (v *view) isHarmless(path string, kind fs.FileMode) bool {
+	return kind == fs.ModeNamedPipe && v.landlockHolds(path) || kind == fs.ModeSocket && (v.level == Landlock || v.landlockABI >= abiUnixSockets)
+}
+
+// landlockHolds reports whether a path has only the rights that it is given. With namespaces, whatever
+// is mounted in the command's own temporary folders also has the rights of those.
+func (v *view) landlockHolds(path string) bool {
+	return v.level == Landlock || v.landlockABI >= abiRefer && !withinAny(path, []string{"/tmp", "/dev/shm"})
 }
 
 // isPublished is true of large folders in which nothing is the user's own.

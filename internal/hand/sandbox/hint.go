@@ -19,7 +19,7 @@ func (box *Sandbox) Hint(output []byte) string {
 		return ""
 	}
 	if path := box.view.mentionedHole(output); path != "" {
-		return fmt.Sprintf("%+q was withheld, as it may hold credentials; --read of that very file allows it", path)
+		return fmt.Sprintf("%+q was withheld, as it may hold credentials or reach another process; --read of that very file allows it", path)
 	}
 	if box.level == Namespaces {
 		if has("read-only file system") {
@@ -47,9 +47,9 @@ func (box *Sandbox) Hint(output []byte) string {
 	return ""
 }
 
-// mentionedHole returns a withheld credential file whose name is in the output, which is in lower case.
+// mentionedHole returns a withheld file whose name is in the output, which is in lower case.
 func (v *view) mentionedHole(output []byte) string {
-	for _, path := range v.credentials {
+	for _, path := range v.withheld {
 		if bytes.Contains(output, bytes.ToLower([]byte(filepath.Base(path)))) {
 			return path
 		}

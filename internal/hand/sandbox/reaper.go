@@ -14,6 +14,9 @@ import (
 	"github.com/irin/irin/internal/hand/toolchain"
 )
 
+// canReap keeps a program that has not called Main from starting copies of itself without end.
+var canReap bool
+
 // Main must be the first call in main, and in TestMain, of any program that opens sandboxes.
 // In a process that was started as a reaper, or by go as its build cache, it does that job and never returns.
 // In any other it returns at once.
@@ -25,6 +28,7 @@ func Main() {
 	case len(os.Args) == 3 && os.Args[1] == toolchain.GoCacheArg:
 		err = toolchain.ServeGoCache(os.Args[2], os.Stdin, os.Stdout)
 	default:
+		canReap = true
 		return
 	}
 	status := 0

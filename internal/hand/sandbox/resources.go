@@ -69,11 +69,11 @@ type LimitError struct {
 func (e *LimitError) Error() string { return e.Reason }
 
 func overBytes(resource string, limit int64) *LimitError {
-	return &LimitError{resource, fmt.Sprintf("it passed its %s limit of %s", resource, formatBytes(limit))}
+	return &LimitError{resource, fmt.Sprintf("it passed its %s limit of %s", resource, FormatBytes(limit))}
 }
 
-// formatBytes writes a size exactly, as the flags take it.
-func formatBytes(n int64) string {
+// FormatBytes writes a size exactly, as the flags take it.
+func FormatBytes(n int64) string {
 	unit := ""
 	for _, next := range []string{"K", "M", "G", "T"} {
 		if n%1024 != 0 || n == 0 {

@@ -50,6 +50,9 @@ type Sandbox struct {
 }
 
 func open(s setup, policy *Policy) (*Sandbox, error) {
+	if !canReap {
+		return nil, errors.New("this program has not called sandbox.Main")
+	}
 	box := &Sandbox{setup: s, done: make(chan struct{})}
 	box.close = sync.OnceValue(box.tearDown)
 	if err := box.prepare(policy); err != nil {
@@ -81,7 +84,7 @@ func (box *Sandbox) prepare(policy *Policy) (err error) {
 	} else if err != nil || policy == nil {
 		return err
 	}
-	box.view = newView(box.level, hidden)
+	box.view = newView(box.setup, hidden)
 	box.view.holes[box.folder] = true
 	box.view.own = []entry{{kind: entryTree, path: box.Scratch(), source: box.Scratch(), access: mayWrite}}
 	return box.Allow(policy.Read...)

@@ -16,7 +16,7 @@ import (
 // Neither can take away what a folder above has given. So a folder with a hole beneath it, such as the
 // store, is split: it is given entry by entry, as it is when the command starts.
 type view struct {
-	level  Level
+	setup
 	hidden []string          // never given
 	holes  map[string]bool   // left out of any folder above them
 	split  map[fileID]bool   // the folders above the holes, by every path that leads to them
@@ -26,8 +26,8 @@ type view struct {
 	texts  map[string]string // what to show in place of some holes
 	own    []entry           // the sandbox's own folders
 
-	credentials []string // the holes that are withheld as such
-	workspace   string   // the folder that the workspace is shown in place of
+	withheld  []string // the holes that were found in allowed folders
+	workspace string   // the folder that the workspace is shown in place of
 }
 
 // An access is what a command may do with an entry and all beneath it.
@@ -62,9 +62,9 @@ const (
 	entryText                    // a file whose content is source
 )
 
-func newView(level Level, hidden []string) *view {
+func newView(s setup, hidden []string) *view {
 	v := &view{
-		level: level, hidden: hidden, holes: map[string]bool{}, split: map[fileID]bool{},
+		setup: s, hidden: hidden, holes: map[string]bool{}, split: map[fileID]bool{},
 		named: map[string]bool{}, grants: map[string]access{}, links: map[string]string{}, texts: map[string]string{},
 	}
 	for _, path := range slices.Concat(hidden, systemSecrets()) {
