@@ -66,12 +66,13 @@ func TestAReportThatTheStoreHasNoRoomForIsSaved(t *testing.T) {
 	s := newSite(t, "--test")
 	s.Env = append(s.Env, "KEY="+key)
 	id := s.submit("job", "--max-attempts", "1")
-	irin := s.run(`echo "done $KEY" >"$IRIN_REPORT_FILE"; `+held, "--lease", "1m", "--env", "KEY")
-	s.awaitStart(id)
+	irin := s.run(`echo "done $KEY" >"$IRIN_REPORT_FILE"; `+printPIDs+"; "+held, "--lease", "1m", "--env", "KEY")
+	pids := s.pids(s.awaitStart(id))
 
 	// While irin is held up, the lease lapses and another's claim takes the live log for an orphan's.
 	s.Freeze(irin.cmd.Process)
 	s.release(id, 0)
+	s.await("the hand has finished", func() bool { return allGone(pids) })
 	s.skipAhead(2 * time.Minute)
 	s.deliver(s.submit("other"), "true")
 	printed := irin.signal(syscall.SIGCONT).exits(7)
