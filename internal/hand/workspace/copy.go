@@ -1,0 +1,178 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+// A lent folder cannot be removed or renamed, so an ignored one is lent only if it has more than this.
+const (
+	lendFiles = 500
+	lendBytes = 16 << 20
+)
+
+// Copy makes a workspace in a box that has not yet started.
+func (s *Snapshot) Copy(ctx context.Context, box Box) (*Workspace, error) {
+	host, inside, err := box.Workspace(s.topPath)
+	if err != nil {
+		return nil, err
+	}
+	c := &copier{
+		scanner: scanner{ctx: ctx, box: box, trusted: s.trusted}, snapshot: s, host: host,
+		inPlace: inside == s.topPath,
+	}
+	if err := c.fill(s.top, ""); err != nil {
+		return nil, fmt.Errorf("copying %s: %w", filepath.Join(s.topPath, s.below), err)
+	}
+	return &Workspace{Dir: filepath.Join(inside, s.below), snapshot: s, host: host, applied: map[string]bool{}}, nil
+}
+
+// A copier writes nodes into an empty folder that nothing else uses yet.
+type copier struct {
+	scanner
+	snapshot *Snapshot
+	host     string
+	inPlace  bool // For the hand, the copy covers the original.
+}
+
+// write makes a node at a path from the top of the copy.
+func (c *copier) write(n *node, rel string) error {
+	switch n.role {
+	case withheld:
+		return nil
+	case ignored:
+		if n.mode.IsDir() && isLarge(n.source) {
+			return c.lendOrCopy(n.source, rel)
+		}
+		return c.writeFrom(n.source, rel)
+	case borrowed:
+		return c.borrow(n.source, rel)
+	case watched:
+	}
+	path := filepath.Join(c.host, rel)
+	var err error
+	switch n.mode.Type() {
+	case fs.ModeDir:
+		if err := os.Mkdir(path, 0o700); err != nil {
+			return err
+		}
+		return c.fill(n, rel)
+	case fs.ModeSymlink:
+		err = os.Symlink(string(n.data), path)
+	default:
+		err = c.writeFile(n, path)
+	}
+	if err != nil {
+		return err
+	}
+	return setTime(path, n)
+}
+
+func (c *copier) fill(folder *node, rel string) error {
+	for _, child := range folder.children {
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		if err := c.write(child, filepath.Join(rel, child.name)); err != nil {
+			return err
+		}
+	}
+	path := filepath.Join(c.host, rel)
+	return errors.Join(os.Chmod(path, folder.mode.Perm()|0o700), setTime(path, folder))
+}
+
+func (c *copier) writeFile(n *node, path string) error {
+	src := c.snapshot.archive.file
+	if n.source != "" {
+		var err error
+		if src, _, err = openPlain(openNoLink, n.source); errors.Is(err, fs.ErrNotExist) {
+			return nil // A build has removed it meanwhile.
+		} else if err != nil {
+			return err
+		}
+		defer src.Close()
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if n.data != nil {
+		_, err = file.Write(n.data)
+	} else {
+		_, err = transfer(file, 0, src, n.offset, n.size)
+	}
+	return errors.Join(err, file.Chmod(n.mode.Perm()), file.Close())
+}
+
+// setTime gives a file, link or folder its node's time of modification.
+func setTime(path string, n *node) error {
+	at := unix.Timespec{Sec: n.modified.Unix(), Nsec: int64(n.modified.Nanosecond())}
+	err := unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{at, at}, unix.AT_SYMLINK_NOFOLLOW)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return &fs.PathError{Op: "utimensat", Path: path, Err: err}
+	}
+	return nil
+}
+
+// writeFrom copies straight from the original.
+func (c *copier) writeFrom(source, rel string) error {
+	n, err := c.at(source)
+	if err != nil || n == nil {
+		return err
+	}
+	return c.write(n, rel)
+}
+
+func (c *copier) lendOrCopy(source, rel string) error {
+	path := filepath.Join(c.host, rel)
+	if err := os.Mkdir(path, 0o700); err != nil || c.box.Lend(source, rel) {
+		return err
+	}
+	if err := os.Remove(path); err != nil {
+		return err
+	}
+	return c.writeFrom(source, rel)
+}
+
+// isLarge reads no more of a folder than it must.
+func isLarge(dir string) (large bool) {
+	var files, size int64
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil {
+			if info, err := entry.Info(); err == nil {
+				files, size = files+1, size+info.Size()
+			}
+		}
+		if large = files > lendFiles || size > lendBytes; large {
+			return fs.SkipAll
+		}
+		return nil
+	})
+	return large
+}
+
+// borrow makes a folder of git's objects readable, and lists it as an alternate of the folder above rel.
+func (c *copier) borrow(source, rel string) error {
+	alternate := filepath.Base(rel)
+	var err error
+	if !c.inPlace || !within(source, c.snapshot.topPath) {
+		alternate, err = source, c.box.Allow(source)
+	} else {
+		err = c.lendOrCopy(source, rel)
+	}
+	if err != nil {
+		return err
+	}
+	list, err := os.OpenFile(filepath.Join(c.host, filepath.Dir(rel), "info", "alternates"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(list, alternate)
+	return errors.Join(err, list.Close())
+}

@@ -1,0 +1,130 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// largeFile is the size from which a file's holes are kept, and its blocks shared where the file system can.
+const largeFile = 128 << 10
+
+// An opener is os.OpenFile, or that method of an os.Root.
+type opener func(name string, flag int, perm fs.FileMode) (*os.File, error)
+
+// openPlain opens a plain file to read it, and does not wait if it finds a FIFO instead.
+func openPlain(open opener, name string) (*os.File, fs.FileInfo, error) {
+	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a plain file", name)
+	}
+	if err != nil {
+		return nil, nil, errors.Join(err, file.Close())
+	}
+	return file, info, nil
+}
+
+// openNoLink is an opener for the original.
+func openNoLink(name string, flag int, perm fs.FileMode) (*os.File, error) {
+	return os.OpenFile(name, flag|syscall.O_NOFOLLOW, perm)
+}
+
+// readPlain returns the content of a plain file of at most limit bytes.
+func readPlain(open opener, name string, limit int64) ([]byte, error) {
+	file, info, err := openPlain(open, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info.Size() > limit {
+		return nil, fmt.Errorf("%s is larger than %d bytes", name, limit)
+	}
+	return readAll(io.NewSectionReader(file, 0, info.Size()))
+}
+
+func readAll(content *io.SectionReader) ([]byte, error) {
+	data := make([]byte, content.Size())
+	_, err := io.ReadFull(io.NewSectionReader(content, 0, content.Size()), data)
+	return data, err
+}
+
+func inMemory(data []byte) *io.SectionReader {
+	return io.NewSectionReader(bytes.NewReader(data), 0, int64(len(data)))
+}
+
+// openContent returns what git would store for a file or a link in a copy. The caller calls done.
+func openContent(root *os.Root, name string, mode fs.FileMode) (content *io.SectionReader, done func(), err error) {
+	if mode.Type() == fs.ModeSymlink {
+		target, err := root.Readlink(name)
+		return inMemory([]byte(target)), func() {}, err
+	}
+	file, info, err := openPlain(root.OpenFile, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return io.NewSectionReader(file, 0, info.Size()), func() { file.Close() }, nil
+}
+
+// transfer copies size bytes to the end of dst, which is at the offset to. It returns how many there
+// were, which is fewer if src has shrunk. io.CopyN uses copy_file_range, which clones where it can.
+func transfer(dst *os.File, to int64, src *os.File, from, size int64) (int64, error) {
+	for done := int64(0); done < size; {
+		start, end := done, size
+		if size >= largeFile {
+			data, err := src.Seek(from+done, unix.SEEK_DATA)
+			if errors.Is(err, syscall.ENXIO) || data >= from+size {
+				return size, dst.Truncate(to + size) // The rest is a hole.
+			}
+			hole, holeErr := src.Seek(data, unix.SEEK_HOLE)
+			if err := errors.Join(err, holeErr); err != nil {
+				return 0, err
+			}
+			start, end = data-from, min(hole-from, size)
+		}
+		_, srcErr := src.Seek(from+start, io.SeekStart)
+		_, dstErr := dst.Seek(to+start, io.SeekStart)
+		if err := errors.Join(srcErr, dstErr); err != nil {
+			return 0, err
+		}
+		n, err := io.CopyN(dst, src, end-start)
+		if done = start + n; errors.Is(err, io.EOF) {
+			return done, nil
+		} else if err != nil {
+			return 0, err
+		}
+	}
+	return size, nil
+}
+
+// An archive keeps the content of many files in one, which is far cheaper than a second tree.
+type archive struct {
+	file *os.File
+	end  int64
+}
+
+func (a *archive) add(src *os.File, size int64) (offset, added int64, err error) {
+	if offset = a.end; size >= largeFile {
+		offset = (offset + largeFile - 1) / largeFile * largeFile // only whole blocks can be cloned
+	}
+	added, err = transfer(a.file, offset, src, 0, size)
+	a.end = offset + added
+	return offset, added, err
+}
+
+// content returns what a watched node held.
+func (a *archive) content(n *node) *io.SectionReader {
+	if n.data != nil {
+		return inMemory(n.data)
+	}
+	return io.NewSectionReader(a.file, n.offset, n.size)
+}
