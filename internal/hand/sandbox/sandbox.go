@@ -120,7 +120,7 @@ func (box *Sandbox) Start(cmd Command) error {
 	}
 	box.used = true
 
-	prog, err := cmd.program(box.Scratch(), box.onMachine)
+	prog, err := cmd.program(box.Scratch(), box.OnMachine)
 	if err == nil && box.view != nil {
 		err = box.confine(&prog)
 	}
@@ -156,8 +156,8 @@ func (box *Sandbox) confine(p *program) error {
 	return err
 }
 
-// onMachine returns where the machine has the file that the command sees at a path.
-func (box *Sandbox) onMachine(path string) string {
+// OnMachine returns where the machine has the file that the command sees at a path.
+func (box *Sandbox) OnMachine(path string) string {
 	if box.view == nil || box.view.workspace == "" || !within(path, box.view.workspace) {
 		return path
 	}
