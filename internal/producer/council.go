@@ -26,6 +26,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/hand/supervisor"
 	"github.com/irin/irin/internal/rules/spend"
 )
 
@@ -40,6 +41,8 @@ type Council struct {
 	Hide    []string
 	Bare    bool // give it the escalation's JSON, and no prompt
 	Timeout time.Duration
+	// Model, if it has a gateway, is what the council gets in place of the network.
+	supervisor.Model
 }
 
 type call struct {
@@ -48,15 +51,20 @@ type call struct {
 	badCost error         // why its cost file counts as no report
 }
 
-func (c *Council) ask(ctx context.Context, reserved client.Reserved) call {
+func notStarted(err error) call {
+	return call{Result: sandbox.Result{Ending: "it could not start: " + err.Error()}}
+}
+
+func (c *Council) ask(ctx context.Context, reserved client.Reserved, prices client.Prices) call {
 	stdin, err := c.question(reserved.Escalation)
 	paid := guard.MaySpend(reserved.Armed, reserved.Amount)
+	metered := paid && c.Gateway != nil
 	var box *sandbox.Sandbox
 	if err == nil {
-		box, err = sandbox.Open(&sandbox.Policy{Read: c.Read, Hide: c.Hide, Net: paid})
+		box, err = sandbox.Open(&sandbox.Policy{Read: c.Read, Hide: c.Hide, Net: paid && !metered, Gateway: metered})
 	}
 	if err != nil {
-		return call{Result: sandbox.Result{Ending: "it could not start: " + err.Error()}}
+		return notStarted(err)
 	}
 	defer func() { _ = box.Close() }() // the reaper cleans up even if this fails
 	env := append(slices.Clip(c.Env),
@@ -65,8 +73,11 @@ func (c *Council) ask(ctx context.Context, reserved client.Reserved) call {
 	if paid {
 		env = append(env, c.Secrets...)
 	}
-	result := box.Run(sandbox.Command{Args: c.Args, Env: env, Dir: c.Dir, Stdin: stdin},
-		sandbox.Limits{Time: c.Timeout, Output: fence.MaxReply, Secrets: c.Mask}, ctx.Done())
+	command := sandbox.Command{Args: c.Args, Env: env, Dir: c.Dir, Stdin: stdin}
+	if metered {
+		return c.askMetered(ctx, box, command, &purse{prices: prices, reserve: reserved.Amount})
+	}
+	result := box.Run(command, sandbox.Limits{Time: c.Timeout, Output: fence.MaxReply, Secrets: c.Mask}, ctx.Done())
 	cost, badCost := readCost(box, c.Mask)
 	return call{Result: result, cost: cost, badCost: badCost}
 }

@@ -68,6 +68,10 @@ func (p *Producer) Check(ctx context.Context) (client.Producer, error) {
 	if state.Overshoot != nil {
 		return state, fault.Errorf(fault.Overshoot, "the call settled at seq %d cost more than its reserve", *state.Overshoot)
 	}
+	if p.Council.Gateway != nil && !guard.MaySpend(state.Arm != nil, state.ChargeUnit) {
+		return state, fault.Errorf(fault.NotArmed, "a council gets its model only while the producer is armed and charge_unit is above 0").
+			WithHint("Set charge_unit with `irin config set`, and then run `irin arm`.")
+	}
 	return state, nil
 }
 
@@ -137,6 +141,12 @@ func (p *Producer) round(ctx context.Context, once bool) error {
 	if err := p.runSentinels(ctx, state.Sentinels); err != nil {
 		return err
 	}
+	var prices client.Prices
+	if p.Council.Gateway != nil {
+		if prices, err = client.ListPrices.Do(ctx, p.Service, client.Empty{}); err != nil {
+			return err
+		}
+	}
 	req := client.ReserveRequest{Scope: p.Scope, Holder: p.Holder, Boot: p.Gates.Boot(), Signer: sig.Public(p.Key)}
 	for range state.ClaimsPerTick {
 		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
@@ -150,7 +160,7 @@ func (p *Producer) round(ctx context.Context, once bool) error {
 		if err != nil || reserved.Seq == 0 {
 			return err
 		}
-		if err := p.try(ctx, reserved); err != nil {
+		if err := p.try(ctx, reserved, prices); err != nil {
 			return err
 		}
 		req.Skip = append(req.Skip, directive.NewID(reserved.Escalation.Tenant, reserved.Escalation.ID))
@@ -168,8 +178,8 @@ func (p *Producer) ceilingReached(err error) {
 }
 
 // try makes one council call, and settles it even if the producer is being stopped.
-func (p *Producer) try(ctx context.Context, reserved client.Reserved) error {
-	call := p.Council.ask(ctx, reserved)
+func (p *Producer) try(ctx context.Context, reserved client.Reserved, prices client.Prices) error {
+	call := p.Council.ask(ctx, reserved, prices)
 	req := client.SettleRequest{
 		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Reply: call.Stdout,
 	}

@@ -170,7 +170,8 @@ func TestTheRecordSaysWhoVouchesForAHand(t *testing.T) {
 	s := newSite(t)
 	signed, unsigned := s.submit("signed"), s.submit("unsigned")
 	s.deliver(signed, "echo done")
-	s.run("exit 1", "--id", unsigned).exits(7)
+	s.hold(unsigned).signal(syscall.SIGKILL).exits(-1) // Nothing is signed until a run is closed.
+	testkit.Await(t, "the scratch folder to go", func() bool { return len(s.scratchFolders()) == 0 })
 	for id, voucher := range map[string]client.Voucher{signed: record.ByWorkerKey, unsigned: record.ByClaimer} {
 		assert.Equal(t, voucher, s.row(id).Run.HandVouchedBy)
 		receipt := s.Pipe(s.OK("chain", "prove", id), "verify").Stdout

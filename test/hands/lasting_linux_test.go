@@ -1,15 +1,12 @@
 package hands
 
 import (
-	"os"
-	"regexp"
 	"strconv"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/rules/record"
@@ -62,7 +59,7 @@ func TestAFinishedReportOutlastsABusyStore(t *testing.T) {
 	}
 }
 
-func TestAReportThatTheStoreHasNoRoomForIsSaved(t *testing.T) {
+func TestAReportThatComesAfterItsLiveLogWasRecordedIsKept(t *testing.T) {
 	s := newSite(t, "--test")
 	s.Env = append(s.Env, "KEY="+key)
 	id := s.submit("job", "--max-attempts", "1")
@@ -75,12 +72,6 @@ func TestAReportThatTheStoreHasNoRoomForIsSaved(t *testing.T) {
 	s.await("the hand has finished", func() bool { return allGone(pids) })
 	s.skipAhead(2 * time.Minute)
 	s.deliver(s.submit("other"), "true")
-	printed := irin.signal(syscall.SIGCONT).exits(7)
-
-	saved := regexp.MustCompile(`is saved in (.*)`).FindStringSubmatch(printed)
-	require.NotNil(t, saved, printed)
-	report, err := os.ReadFile(saved[1])
-	require.NoError(t, err)
-	assert.Equal(t, "done ***\n", string(report))
-	require.NoError(t, os.Remove(saved[1]))
+	irin.signal(syscall.SIGCONT).exits(7)
+	assert.Equal(t, "done ***\n", s.row(id).Account.Report)
 }

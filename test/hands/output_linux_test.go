@@ -23,10 +23,10 @@ func TestWorkCanBeWatchedWhileItRuns(t *testing.T) {
 	finished, id := s.submit("finished"), s.submit("job")
 	s.deliver(finished, attachDisks+"echo one disk", "--worker", "early")
 	cursor := strconv.FormatInt(s.records("ack")[0].Seq, 10)
-	follower := s.irin("chain", "events", "--after", cursor, "--follow", "--limit", "2")
+	follower := s.irin("chain", "events", "--after", cursor, "--follow", "--limit", "3")
 	irin := s.run(attachDisks+held, "--worker", "late", "--lease", "5m")
 
-	assert.Regexp(t, `^\d+ .* claim .*late\n\d+ .* attach .*\n$`, follower.exits(0))
+	assert.Regexp(t, `^\d+ .* claim .*late\n\d+ .* grant .*\n\d+ .* attach .*\n$`, follower.exits(0))
 	runs := s.runs()
 	require.Len(t, runs, 2)
 	open, closed := runs[0], runs[1]

@@ -3,6 +3,7 @@ package hands
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -106,6 +107,8 @@ func TestCallsPastTheLimitsLeaveNoFiles(t *testing.T) {
 			files, err := os.ReadDir(s.Path(c.folder))
 			require.NoError(t, err)
 			assert.Len(t, s.records(name), 100)
+			args := s.runs()[0].Grant.Args.SHA256.String()
+			files = slices.DeleteFunc(files, func(f os.DirEntry) bool { return f.Name() == args })
 			assert.Equal(t, 100, len(files)) //nolint:testifylint // Len would print them all.
 		})
 	}
@@ -146,7 +149,8 @@ func TestAMemoryIsUnreadableUntilApprovedAndStaysWithItsTenant(t *testing.T) {
 		t.Run(shelf, func(t *testing.T) {
 			bothHands(t, func(s *site, play func(id, script string) string) {
 				read := "irin hand doc " + shelf
-				assert.Empty(s.t, play(s.submit("asks"), "irin hand remember "+shelf+" "+secret+"; "+read))
+				s.write("memo", secret) // A pool hand's command line is kept with its grant.
+				assert.Empty(s.t, play(s.submit("asks"), "irin hand remember "+shelf+" $(cat memo); "+read))
 				assert.Empty(s.t, s.OK("doc", "show", shelf))
 				s.start(s.Program("grep", "-r", "--exclude-dir=memory", secret, s.Dir)).exits(1)
 

@@ -6,9 +6,11 @@ package secret
 
 import (
 	"encoding/base64"
+	"maps"
 	"net/url"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -26,6 +28,16 @@ const (
 // A Set is some secrets. The zero value is empty, and costs its users nothing. Once filled, it is safe
 // for use by many goroutines.
 type Set struct{ patterns *trie }
+
+// Clone returns a set to which more can be added. Its streams and series take that in, but must not be in use meanwhile.
+func (s Set) Clone() Set {
+	if s.patterns == nil {
+		return Set{newTrie()}
+	}
+	t := *s.patterns
+	t.nodes, t.names = slices.Clone(t.nodes), maps.Clone(t.names)
+	return Set{&t}
+}
 
 // AddValue adds a variable's value, unless that is short or an existing path.
 func (s *Set) AddValue(name, value string) {

@@ -34,7 +34,7 @@ type Section struct {
 
 // A Command is a group of commands, or something to run, or both.
 type Command struct {
-	// Use is the name, and then the arguments, which it also bounds: "ID", "[ID]", "ID...", "[FILE...]", and last "-- CMD".
+	// Use is the name, and then the arguments, which it also bounds: "ID", "[ID]", "ID...", "[FILE...]", and last "-- CMD" or "[-- CMD]".
 	Use     string
 	Summary string
 	About   string
@@ -88,10 +88,10 @@ func names(commands []*Command) (words []string) {
 func spell(path []*Command) string { return strings.Join(names(path), " ") }
 
 // arity returns how many arguments the command takes, -1 being any number, and whether a command
-// line of its own must follow "--".
+// line of its own follows "--".
 func (c *Command) arity() (least, most int, wantsRest bool) {
 	own, _, wantsRest := strings.Cut(c.args(), "-- ")
-	for word := range strings.FieldsSeq(own) {
+	for word := range strings.FieldsSeq(strings.TrimSuffix(own, "[")) {
 		if !strings.HasPrefix(word, "[") {
 			least++
 		}

@@ -124,7 +124,7 @@ func (c *Call) checkLine() error {
 		c.Args, c.Rest = append(c.Args, c.Rest...), nil
 	}
 	switch {
-	case wantsRest && len(c.Rest) == 0:
+	case wantsRest && len(c.Rest) == 0 && !strings.Contains(c.command().Use, "[-- "):
 		return c.Usage("`%s` needs a command to run, after --", spell(c.path))
 	case len(c.Args) < least:
 		return c.Usage("`%s` needs %s", spell(c.path), c.command().args())

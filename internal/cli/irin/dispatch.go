@@ -26,16 +26,17 @@ var (
 const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
 
 var dispatchCommand = &command{
-	Use:     "dispatch -- COUNCIL",
+	Use:     "dispatch [-- COUNCIL]",
 	Summary: "run the producer, which has a model turn alarms into directives",
 	About: `COUNCIL is a command, such as a model's CLI. It runs in a sandbox, gets an alarm as a prompt on stdin,
 prints one proposal, and may write its cost in dollars to $IRIN_COST_FILE. The setting charge_unit is
 reserved before each call. COUNCIL gets the network, --env and the gateway key only while the producer
-is armed and charge_unit is above 0. The producer serves every tenant unless --tenant names one.
+is armed and charge_unit is above 0. With --api or --agent it then reaches only its model, holds no key,
+and is metered at your prices and held to the reserve. The producer serves every tenant unless --tenant names one.
 It runs only while there is a sentinel, WATCH_DISPATCHER_ENABLED is 1 or true, and it is armed;
 ` + "`irin status`" + ` shows each of these gates.`,
-	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --env API_KEY -- some-model",
-	Flags:   append([]flag{onceFlag, councilStdinFlag, councilTimeoutFlag, readFlag, envFlag}, termFlags...),
+	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --agent claude",
+	Flags:   append([]flag{onceFlag, councilStdinFlag, councilTimeoutFlag, apiFlag, readFlag, envFlag}, termFlags...),
 	Run:     connected(runDispatch),
 }
 
@@ -63,7 +64,7 @@ func runDispatch(s *session) error {
 		Service: s.conn, Scope: s.scope(), Gates: environmentGates(), Council: council,
 		Holder: "producer-" + hex.EncodeToString(signer.source.Random("holder", summary.Head)[:8]),
 		Order:  signer.order, Key: signer.key, Now: signer.source.Now,
-		SentinelEnv: withoutSecrets(os.Environ(), council.Secrets), Warn: s.Notef,
+		SentinelEnv: withoutSecrets(os.Environ(), &council), Warn: s.Notef,
 		Tried: func(e client.Escalation) {
 			_ = s.showEscalation(e)
 			_ = s.Out.Flush()
@@ -88,10 +89,10 @@ func (s *session) council() (c producer.Council, err error) {
 	if c.Timeout < time.Second || c.Timeout > 30*time.Minute {
 		return c, fault.Errorf(fault.OutOfRange, "--timeout must be 1s to 30m")
 	}
-	if c.Args, err = resolveProgram(s.Rest); err != nil {
+	if c.Secrets, c.Mask, err = s.passedEnv(); err != nil {
 		return c, err
 	}
-	if c.Secrets, c.Mask, err = s.passedEnv(); err != nil {
+	if c.Args, c.Model, err = s.program(c.Secrets, &c.Mask); err != nil {
 		return c, err
 	}
 	if key := os.Getenv(gatewayKeyVariable); key != "" {
@@ -109,9 +110,14 @@ func (s *session) council() (c producer.Council, err error) {
 }
 
 // withoutSecrets keeps the council's keys from a sentinel, which needs no model.
-func withoutSecrets(env, secrets []string) []string {
+func withoutSecrets(env []string, c *producer.Council) []string {
+	withheld := []string{"IRIN_TOKEN"}
+	if c.Gateway != nil {
+		withheld = append(withheld, c.Gateway.Withheld()...)
+	}
 	return slices.DeleteFunc(env, func(entry string) bool {
-		return slices.Contains(secrets, entry) || strings.HasPrefix(entry, "IRIN_TOKEN=")
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(c.Secrets, entry) || slices.Contains(withheld, name)
 	})
 }
 
@@ -120,7 +126,7 @@ var spendCommand = &command{
 	Summary: "show what the producer has spent today, and how much more it could",
 	About: `The loss bound is the most that can be spent after a disarm:
 min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no call costs more than
-its reserve, which irin can only see afterwards.`,
+its reserve. With --api or --agent irin sees to that, and otherwise it can only see it afterwards.`,
 	Flags: []flag{acknowledgeFlag},
 	Hints: hints{fault.NotActionable: "`irin spend` shows the state."},
 	Run:   connected(runSpend),

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
@@ -48,9 +50,7 @@ that claim's lease.`,
 			if err != nil {
 				return err
 			}
-			if fell := say.Warning(answer.Entry.Row.Run); fell != "" {
-				s.Notef("%s; %s", fell, howToAdd)
-			}
+			s.warnOfSpending("", say.Warning(answer.Entry.Row.Run), answer.Entry.Row.Run)
 			return s.showAnswer(answer, nil)
 		}),
 	}, {
@@ -139,6 +139,9 @@ func messageCommand(verb fence.Action, summary string) *command {
 // call reaches the store through the hand's supervisor, or else with its own handle.
 func (s *session) call(call supervisor.Call, content io.Reader) (supervisor.Answer, error) {
 	if dir := os.Getenv(supervisor.MailboxVariable); dir != "" && os.Getenv("IRIN_HANDLE") == "" {
+		if call.File != "" {
+			signal.Ignore(syscall.SIGTERM) // A hand that is being stopped has its grace to finish this.
+		}
 		return supervisor.Mailbox(dir).Call(call, content)
 	}
 	hold := client.Hold{Target: client.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
@@ -164,7 +167,16 @@ func (s *session) showAnswer(answer supervisor.Answer, err error) error {
 	return s.JSON(&answer.Entry.Row)
 }
 
-const howToAdd = "--spent N is the run's total, and --spent +N adds to it"
+// warnOfSpending prints the warning of a say, if there is one.
+func (s *session) warnOfSpending(where, warning string, run *client.Run) {
+	switch {
+	case warning == "":
+	case run.Metered:
+		s.Notef("%s%s", where, warning)
+	default:
+		s.Notef("%s%s; --spent N is the run's total, and --spent +N adds to it", where, warning)
+	}
+}
 
 func runHandDoc(s *session) error {
 	if s.Arg(0) == "" {

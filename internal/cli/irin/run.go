@@ -2,8 +2,11 @@ package irin
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/irin/irin/client"
@@ -18,7 +21,7 @@ import (
 var (
 	claimLaneFlag  = &cmdline.String{Name: "lane", Usage: "claim only directives of this `LANE`"}
 	handStdinFlag  = &cmdline.String{Name: "stdin", Default: "row", OneOf: []string{"row", "prompt"}, Usage: "give CMD the directive in this `FORM`: row (JSON) or prompt (plain words)"}
-	netFlag        = &cmdline.Switch{Name: "net", Usage: "let CMD use the network"}
+	netFlag        = &cmdline.Switch{Name: "net", Usage: "let CMD use the whole network, unmetered and unrecorded"}
 	unconfinedFlag = &cmdline.Switch{Name: "unconfined", Usage: "run CMD with all of your rights, and no sandbox; the run records that"}
 	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign the result with the private key in this `PEM` file; else the store's keys/worker.pem"}
 	runLeaseFlag   = &cmdline.Duration{Name: "lease", Default: 30 * time.Second, Usage: "kill CMD if its lease cannot be renewed for `D`"}
@@ -27,20 +30,22 @@ var (
 )
 
 var runnerFlags = []flag{
-	claimTopicFlag, claimLaneFlag, estimateFlag, workerFlag, handStdinFlag, netFlag,
+	claimTopicFlag, claimLaneFlag, estimateFlag, workerFlag, handStdinFlag,
+	workspaceFlag, checkFlag, withinFlag, memoryFlag, diskFlag, processesFlag, apiFlag, allowFlag, netFlag,
 	readFlag, envFlag, unconfinedFlag, handKeyFlag, runLeaseFlag,
 }
 
 var runCommand = &command{
-	Use:     "run -- CMD",
+	Use:     "run [-- CMD]",
 	Summary: "claim one directive, and run a command on it in a sandbox",
 	About: `CMD gets the directive on stdin, and IRIN_ID, IRIN_JOB and IRIN_SUBJECT. If it exits 0 its report is
-delivered: $IRIN_REPORT_FILE if it wrote that, and else its stdout. It can write only its scratch folder
-(HOME and TMPDIR). If the directive allows the verb read, it can read the working folder and the --read
-paths. It is stopped when it passes its silence, budget or ceiling, and leaves no process or file behind.
+delivered: $IRIN_REPORT_FILE if it wrote that, and else its stdout. If the directive allows the verb read, it
+can read its folder and the --read paths. Its folder is the working folder, or a subject that lies in that
+or in a --within. It can change none of your files. With --workspace it changes a copy, and the changes
+become the artifact changes.patch. It is stopped at its silence, budget, ceiling or limits.
 With --key, only those signers' directives are run. The exit status is 7 if nothing was delivered.`,
 	Example: `irin run -- sh -c 'df -h "$IRIN_SUBJECT"'
-irin run --stdin prompt --net --env API_KEY -- some-agent`,
+irin run --agent claude --workspace --check 'go test ./...'`,
 	Flags: append([]flag{runIDFlag, waitFlag}, runnerFlags...),
 	Run:   connected(runRun),
 }
@@ -59,33 +64,55 @@ func runRun(s *session) error {
 	s.warnOf(outcome)
 	switch {
 	case outcome.Row.Run == nil && ctx.Err() != nil && !client.Temporary(err):
-		return fault.Errorf(fault.NothingToClaim, "irin was interrupted before it had claimed anything")
+		return fault.Errorf(fault.NothingToClaim, "irin was interrupted before it had started anything")
 	case err != nil:
 		return err
 	}
-	if err := s.showOutcome(outcome); err != nil || outcome.Delivered() {
+	if err := s.showOutcome(outcome); err != nil || outcome.EndedAs(record.Delivered) {
 		return err
 	}
-	if runner.Echo == nil && len(outcome.Tail) > 0 && !s.WantsJSON() {
-		var f text.Fields
-		f.Add("its last output:", "%s", outcome.Tail)
-		s.NoteFields(&f)
+	if !s.WantsJSON() {
+		s.explain(outcome, runner.Echo != nil)
 	}
 	run := outcome.Row.Run
-	if run.EndCause != nil && *run.EndCause == record.Exited && run.Hand != record.Unconfined && !s.WantsJSON() {
-		s.Notef("%s", confinement(run.Hand, runner.WorkDir))
-	}
 	return fault.Errorf(fault.Undelivered, "the run ended for the cause %s: %s",
 		orDash(run.EndCause), cmp.Or(run.Reason, "the operator ended it"))
 }
 
-// confinement names what a command lacked, since its own errors never say that irin was the cause.
-func confinement(hand record.Hand, workDir string) string {
-	note := "it ran confined: it could write only its HOME; --read lets it read more, and --env passes on a variable"
-	if hand != record.Networked {
-		note += "; it had no network without --net"
+// explain says what may have made a run fail.
+func (s *session) explain(o supervisor.Outcome, echoed bool) {
+	if !echoed && len(o.Tail) > 0 {
+		var f text.Fields
+		f.Add("its last output:", "%s", o.Tail)
+		s.NoteFields(&f)
 	}
-	if workDir == "" {
+	if grant := o.Row.Run.Grant; o.EndedAs(record.Exited) && grant != nil && grant.Level != record.NoSandbox {
+		s.Notef("%s", confinement(grant))
+	}
+	if o.Hint != "" {
+		s.Notef("%s", o.Hint)
+	}
+}
+
+// confinement names what a command lacked, since its own errors never say that irin was the cause.
+func confinement(grant *client.Grant) string {
+	writable := []string{"its HOME"}
+	if grant.Level == record.Namespaces {
+		writable = append(writable, "its /tmp")
+	}
+	if grant.Workspace {
+		writable = append(writable, "its workspace")
+	}
+	note := fmt.Sprintf("it ran confined, at the %s level: it could write only %s; --read lets it read more, and --env passes on a variable",
+		grant.Level, text.Join(writable))
+	switch {
+	case grant.Net:
+	case len(grant.API)+len(grant.Allow) > 0:
+		note += "; it reached only what --api and --allow name"
+	default:
+		note += "; it had no network without --api, --allow or --net"
+	}
+	if grant.Dir == "" {
 		note += "; it started in its HOME, as yours and the folders above are closed to it"
 	}
 	return note
@@ -93,18 +120,13 @@ func confinement(hand record.Hand, workDir string) string {
 
 // warnOf says what a run's row does not show.
 func (s *session) warnOf(o supervisor.Outcome) {
-	if o.Rescued != "" {
-		s.Notef("%s", o.Rescued)
-	}
-	if o.Row.Run == nil {
+	run := o.Row.Run
+	if run == nil {
 		return
 	}
-	if o.ReportCut > 0 {
-		s.Notef("the report of %s is cut: %s in its middle were not kept; $IRIN_REPORT_FILE takes up to 256 MiB",
-			o.Row.ID, text.Count(o.ReportCut, "byte"))
-	}
-	if o.Fell != "" {
-		s.Notef("in the run of %s %s; %s", o.Row.ID, o.Fell, howToAdd)
+	s.warnOfSpending(fmt.Sprintf("in the run of %s ", o.Row.ID), o.Fell, run)
+	if run.Net != nil && run.Net.Refused > 0 {
+		s.Notef("the gateway refused %s; `irin runs net %s` lists what the hand asked for", text.Count(run.Net.Refused, "request"), o.Row.ID)
 	}
 }
 
@@ -113,7 +135,7 @@ func (s *session) showOutcome(o supervisor.Outcome) error {
 }
 
 var poolCommand = &command{
-	Use:     "pool -- CMD",
+	Use:     "pool [-- CMD]",
 	Summary: "keep claiming directives, and run a command on each",
 	About: `It is ` + "`irin run`" + ` in a loop, with a fresh process for each directive and as many at once as the lanes
 have slots. It is meant for development, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
@@ -135,11 +157,22 @@ func runPool(s *session) error {
 	if err != nil {
 		return err
 	}
+	var printing sync.Mutex
+	runner.Note = func(format string, args ...any) {
+		printing.Lock()
+		defer printing.Unlock()
+		s.Notef(format, args...)
+	}
 	pool := supervisor.Pool{Runner: runner, Drain: drainFlag.Value(), Report: func(o supervisor.Outcome, err error) {
+		printing.Lock()
+		defer printing.Unlock()
 		s.warnOf(o)
 		if o.Row.Run != nil {
 			_ = s.showOutcome(o)
 			_ = s.Out.Flush()
+		}
+		if run := o.Row.Run; run != nil && run.Reason != "" && !s.WantsJSON() {
+			s.Notef("%s: %s", o.Row.ID, strings.TrimSuffix(run.Reason+"; "+o.Hint, "; "))
 		}
 		if client.Temporary(err) {
 			s.Report(fault.Classify(err).WithHint("The pool goes on."))

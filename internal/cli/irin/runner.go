@@ -33,20 +33,22 @@ var (
 // runner reads the flags of run and pool. All that can be wrong with them is found here, before a
 // claim uses up an attempt.
 func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
-	r := &supervisor.Runner{Service: s.conn, Prompt: handStdinFlag.Value() == "prompt", WorkDir: workDir()}
+	r := &supervisor.Runner{Service: s.conn, Prompt: handStdinFlag.Value() == "prompt", Env: plainEnvWithIrin(), Note: s.Notef}
 	hand, err := s.handKind()
 	if err != nil {
 		return nil, err
 	}
 	r.Claim = s.claimRequest(id, hand, runLeaseFlag.Value())
 	r.Claim.Lane = directive.Lane(claimLaneFlag.Value())
-	if r.Args, err = resolveProgram(s.Rest); err != nil {
+	if r.Passed, r.Secrets, err = s.passedEnv(); err != nil {
 		return nil, err
 	}
-	if r.Env, r.Secrets, err = s.passedEnv(); err != nil {
+	if r.Args, r.Model, err = s.program(r.Passed, &r.Secrets); err != nil {
 		return nil, err
 	}
-	r.Env = append(plainEnvWithIrin(), r.Env...)
+	if err := cmp.Or(s.setFolders(r), s.setLimits(r)); err != nil {
+		return nil, err
+	}
 	if r.Read, err = s.readPaths(); err != nil {
 		return nil, err
 	}
@@ -75,13 +77,10 @@ func (s *session) handKind() (record.Hand, error) {
 		if handKeyFlag.IsSet() {
 			return "", s.Usage("an unconfined hand could read the worker key, so its account is never signed")
 		}
-		return record.Unconfined, nil
-	}
-	if err := sandbox.Available(); err != nil {
-		return "", fault.Errorf(fault.CannotConfine, "%v", err).WithHint("--unconfined runs the command with all of your rights.")
+		return record.Unconfined, s.Exclusive(unconfinedFlag, workspaceFlag, apiFlag, allowFlag)
 	}
 	if netFlag.Value() {
-		return record.Networked, nil
+		return record.Networked, s.Exclusive(netFlag, allowFlag)
 	}
 	return record.Confined, nil
 }

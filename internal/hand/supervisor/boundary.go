@@ -24,11 +24,24 @@ const (
 
 // An ending is why a hand is gone. It has no cause if it exited 0 by itself.
 type ending struct {
-	cause      record.Cause
-	reason     string
-	neverSpoke bool // it was stopped before it had printed anything or made a call
+	cause    record.Cause
+	reason   string
+	limit    string // the resource, if the cause is a limit
+	returned bool   // another attempt would end the same way, so the directive goes back to the operator
+	dailyCap bool   // if the cause is the budget, it is the cap on all hands
 	// finished says that it exited 0, if only as it was being stopped.
 	finished bool
+}
+
+// byItself reports whether the hand exited, well or not, before any boundary.
+func (e ending) byItself() bool { return e.cause == "" || e.cause == record.Exited }
+
+// or returns the ending of a run that has failed for a reason, unless it had failed before.
+func (e ending) or(reason string) ending {
+	if e.cause == "" {
+		e.cause, e.reason = record.Exited, reason
+	}
+	return e
 }
 
 // watch returns once the hand and all its descendants are gone, having stopped it at any boundary.
@@ -37,13 +50,24 @@ func (u *run) watch(ctx context.Context) ending {
 	go func() { gone <- u.exited(u.box.Wait()) }()
 	timer := time.NewTimer(0)
 	defer timer.Stop()
+	var refusing <-chan struct{}
+	if u.gateway != nil {
+		refusing = u.gateway.Stopped()
+	}
 	for {
+		if u.gateway != nil {
+			u.update(func(s *state) { s.hearModel(u.gateway.Active()) })
+		}
 		s := u.snapshot()
 		end, next := s.boundary(time.Now())
+		if end.cause == "" && u.gateway != nil && u.gateway.Err() != nil {
+			end = u.refused(u.gateway.Err())
+		}
 		if ctx.Err() != nil {
 			end = ending{cause: record.Interrupted, reason: "irin was interrupted"}
 		}
 		if end.cause != "" {
+			u.update(func(s *state) { s.stopping = true })
 			u.box.Stop(max(0, min(grace, time.Until(s.ceiling())-closing)))
 			end.finished = (<-gone).finished
 			return end
@@ -54,6 +78,7 @@ func (u *run) watch(ctx context.Context) ending {
 			return end
 		case <-timer.C:
 		case <-u.changed:
+		case <-refusing:
 		case <-ctx.Done():
 		}
 		// If irin itself was held up, as by Ctrl-Z, the hand may have been printing all the while.
@@ -78,8 +103,8 @@ func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 	default:
 		return end, ceiling
 	}
-	end.neverSpoke = !s.spoke
-	if end.neverSpoke {
+	end.returned = !s.spoke
+	if end.returned {
 		end.reason += "; it never made a sound, so it is probably buffering its output: make it stream, or extend --silence"
 	}
 	return end, next
@@ -94,6 +119,9 @@ func (u *run) tooLate() ending {
 }
 
 func (u *run) exited(exit sandbox.Exit, err error) ending {
+	if limit, ok := errors.AsType[*sandbox.LimitError](err); ok {
+		return ending{cause: record.Limit, reason: limit.Error(), limit: limit.Resource, finished: exit == sandbox.Exit{}}
+	}
 	switch {
 	case errors.Is(err, sandbox.ErrOutputCut) && exit == sandbox.Exit{}:
 		return ending{cause: record.Exited, reason: "its output could not be read to the end"}
@@ -114,6 +142,8 @@ type state struct {
 	began      time.Time
 	usedBefore int64
 	overBudget bool // a say spent too much, for which the store has closed the run
+	stopping   bool // the hand has been told to stop
+	checking   bool // the hand is gone, and the check runs, which may be silent
 
 	heard    time.Time
 	spoke    bool
@@ -134,6 +164,13 @@ func (s *state) hearCall(quietFor time.Duration) {
 	s.heard, s.spoke, s.called, s.quietEnd = now, true, now, now.Add(quietFor)
 }
 
+// hearModel takes in when a model call was last under way, which is not silence.
+func (s *state) hearModel(active time.Time) {
+	if active.After(s.heard) {
+		s.heard, s.spoke = active, true
+	}
+}
+
 // hear notes that the hand printed or made a call. If that ends a declared silence, a deadline comes
 // nearer, and watch must be woken.
 func (u *run) hear(note func(*state)) {
@@ -151,6 +188,9 @@ func (s *state) ceiling() time.Time {
 }
 
 func (s *state) silenceEnd() time.Time {
+	if s.checking {
+		return s.ceiling()
+	}
 	if end := s.heard.Add(clock.Millis(s.lease.Entry.Limits.SilenceMS)); end.After(s.quietEnd) {
 		return end
 	}

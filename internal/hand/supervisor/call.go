@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -67,16 +68,18 @@ const (
 )
 
 // answer serves a call that came through the mailbox.
-func (u *run) answer(ctx context.Context, call Call, content io.Reader) (Answer, error) {
+func (u *run) answer(ctx context.Context, call Call, content *os.File) (Answer, error) {
 	u.hear(func(s *state) { s.hearCall(0) })
-	content, err := u.maskCall(&call, content)
-	if err != nil {
+	if err := u.maskCall(&call); err != nil {
 		return Answer{}, err
+	}
+	if call.File != "" {
+		return u.attach(ctx, call, content)
 	}
 	if say := call.Say; call == (Call{Speech: client.Speech{Say: say}}) && say != nil {
 		return u.says.take(ctx, u, say)
 	}
-	return u.call(ctx, call, content)
+	return u.call(ctx, call, nil)
 }
 
 func (u *run) call(ctx context.Context, call Call, content io.Reader) (Answer, error) {
@@ -115,6 +118,9 @@ func (s *says) take(ctx context.Context, u *run, said *client.Say) (Answer, erro
 		say.Spent = max(say.Spent, s.pending.Spent)
 	}
 	entry := u.snapshot().lease.Entry
+	if entry.Row.Run.Metered {
+		say.Spent = 0
+	}
 	if wait := sayEvery - time.Since(s.last); wait > 0 && s.mayWait(say, entry.Row.Run) {
 		if s.pending == nil {
 			time.AfterFunc(wait, func() { s.flushLater(ctx, u) })
@@ -168,9 +174,9 @@ func (s *says) record(ctx context.Context, u *run, say *client.Say) (client.Entr
 	return *answer.Entry, err
 }
 
-// maskCall masks the secrets in a call, before a check can quote a clipped piece of one, and returns the
-// content to go with it. What masking would falsify is refused: an artifact, or an amount.
-func (u *run) maskCall(call *Call, content io.Reader) (io.Reader, error) {
+// maskCall masks the secrets in a call, before a check can quote a clipped piece of one. What masking
+// would falsify is refused: an artifact's name, or an amount.
+func (u *run) maskCall(call *Call) error {
 	mask, next := u.Secrets.Mask, u.texts.Mask
 	var amounts []int64
 	call.Doc = mask(call.Doc)
@@ -192,13 +198,13 @@ func (u *run) maskCall(call *Call, content io.Reader) (io.Reader, error) {
 	}
 	for _, amount := range amounts {
 		if name := u.Secrets.Find(strconv.FormatInt(amount, 10)); name != "" {
-			return nil, holdsSecret("the amount", name)
+			return holdsSecret("the amount", name)
 		}
 	}
 	if name := u.Secrets.Find(call.File); name != "" {
-		return nil, holdsSecret("the artifact's name", name)
+		return holdsSecret("the artifact's name", name)
 	}
-	return u.Secrets.Refusing(content, func(name string) error { return holdsSecret("the artifact", name) }), nil
+	return nil
 }
 
 func holdsSecret(what, variable string) error {

@@ -2,162 +2,139 @@ package supervisor
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
-	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
 
 // close records how the run ended, with all that its hand left. It retries while the store is busy or
-// unreachable: for long if the hand has finished its work, and else while the lease lasts.
-func (u *run) close(ctx context.Context, end ending, mailbox *mailbox) (client.Entry, error) {
+// unreachable: for long if there is work to lose, and else while the lease lasts.
+func (u *run) close(ctx context.Context, end ending) (Outcome, error) {
 	patience := client.RetryPatience
-	if end.cause != "" {
+	if !end.finished && !u.hasChanges() && len(u.artifacts.late) == 0 {
 		patience = time.Until(u.snapshot().lease.Deadline)
 	}
 	window, done := client.RetryWindow(ctx, patience)
 	defer done()
-	_, _ = client.Retry(window, func(ctx context.Context) (client.Empty, error) { return client.Empty{}, u.says.flush(ctx, u) })
-	u.output.masked.End(end.cause != "")
+	entry, err := u.record(window, end)
+	if err == nil && entry.Row.Run == nil {
+		err = errors.New("the run's end was answered with no run")
+	}
+	if client.Temporary(err) {
+		u.rescue(end)
+	}
+	if _, cut := u.report(false); cut > 0 && entry.Row.Run != nil {
+		u.Note("the report of %s is cut: %s in its middle were not kept; $IRIN_REPORT_FILE takes up to 256 MiB", entry.Row.ID, text.Count(cut, "byte"))
+	}
+	return Outcome{Entry: entry, Tail: u.output.tail(), Dir: u.place.dir, Hint: u.result.hint, Fell: u.says.fell, DailyCap: end.dailyCap}, err
+}
 
-	var transcript client.Transcript
-	if head, cut := u.output.all.Start(); len(head) > 0 {
-		log, err := client.Retry(window, func(ctx context.Context) (record.File, error) {
-			return client.PutEvidence.Do(ctx, u.Service, client.Upload{Hold: u.hand.Hold, Content: u.output.log()})
-		})
-		if err != nil {
-			return client.Entry{}, err
-		}
-		transcript.Log, transcript.Cut = &log, cut
+func (u *run) record(window context.Context, end ending) (client.Entry, error) {
+	_, _ = client.Retry(window, func(ctx context.Context) (client.Empty, error) { return client.Empty{}, u.says.flush(ctx, u) })
+	artifacts, err := u.uploadArtifacts(window)
+	if client.Temporary(err) {
+		return client.Entry{}, err
+	} else if err != nil {
+		u.tell("the patch was not kept: %v", err)
+		end = end.or(u.reason("its changes could not be taken: " + err.Error()))
 	}
-	account, err := client.Retry(window, func(ctx context.Context) (record.Account, error) { return u.account(ctx, mailbox, end.cause != "") })
-	if err != nil && end.cause == "" {
-		end = ending{cause: record.Exited, reason: u.reason("its report could not be taken: " + err.Error())}
+	u.output.masked.End(end.cause != "")
+	transcript, err := u.transcript(window)
+	if err != nil {
+		return client.Entry{}, err
 	}
+	account, err := client.Retry(window, func(ctx context.Context) (record.Account, error) {
+		report, _ := u.report(!end.finished)
+		return u.hand.Account(ctx, report)
+	})
+	if client.Temporary(err) {
+		return client.Entry{}, err
+	} else if err != nil {
+		end = end.or(u.reason("its report could not be taken: " + err.Error()))
+	}
+	account.Artifacts = artifacts
+
 	var refusal error
 	if end.cause == "" {
 		delivered, err := u.deliver(window, account, transcript)
 		if err == nil {
 			return delivered.Entry, nil
 		}
-		end = ending{cause: record.Exited, reason: u.reason("its account was refused: " + err.Error())}
+		end = end.or(u.reason("its account was refused: " + err.Error()))
 		// The gate or the operator may have closed the run, and then the stop only reads how.
 		if !closedByOthers(err) {
 			refusal = err
 		}
 	}
-	if account.Report != "" || account.ReportFile != nil {
+	if !account.Equal(new(record.Account)) {
 		transcript.Work = &account
 	}
-	stop := client.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.neverSpoke, Transcript: transcript}
-	stopped, err := client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Stop.Do(ctx, u.Service, stop) })
-	if err == nil {
-		err = u.ownRun(context.WithoutCancel(ctx), &stopped.Entry)
-	}
+	stopped, err := u.stop(window, end, transcript)
 	// An ack whose answer was lost may have been made all the same.
 	if err == nil && stopped.Row.Status == client.Acked {
 		refusal = nil
 	}
-	return stopped.Entry, errors.Join(refusal, err)
+	return stopped, errors.Join(refusal, err)
 }
 
 func closedByOthers(err error) bool {
 	return fault.Is(err, fault.GateRefused) || fault.Is(err, fault.InvalidHandle) || fault.Is(err, fault.NotActionable)
 }
 
-// ownRun puts this run in the row, if another worker's has followed it.
-func (u *run) ownRun(ctx context.Context, entry *client.Entry) error {
-	attempt := u.claimed.Row.Attempts
-	if entry.Row.Attempts == attempt {
-		return nil
+// transcript puts in evidence what the supervisor saw of the run.
+func (u *run) transcript(window context.Context) (t client.Transcript, err error) {
+	t.Peaks = client.Resources(u.result.peaks)
+	if head, cut := u.output.all.Start(); len(head) > 0 {
+		log, err := client.Retry(window, func(ctx context.Context) (record.File, error) {
+			return client.PutEvidence.Do(ctx, u.Service, client.Upload{Hold: u.hand.Hold, Content: u.output.log()})
+		})
+		if err != nil {
+			return t, err
+		}
+		t.Log, t.Cut = &log, cut
 	}
-	own, err := client.ShowRun.Do(ctx, u.Service, client.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: attempt})
-	entry.Row.Run = &own.Run
-	return err
-}
-
-func (u *run) account(ctx context.Context, mailbox *mailbox, cutShort bool) (record.Account, error) {
-	report, err := u.report(mailbox, cutShort)
-	if err != nil {
-		return record.Account{}, err
+	t.Net, err = client.Retry(window, func(ctx context.Context) (*client.Traffic, error) { return u.hand.Traffic(ctx, u.result.traffic) })
+	if check := u.result.check; check != nil && err == nil {
+		t.Check, err = client.Retry(window, func(ctx context.Context) (*record.Verdict, error) { return u.recordable(ctx, check) })
 	}
-	defer report.Close()
-	return u.hand.Account(ctx, report)
-}
-
-// report opens the hand's report file if it wrote one, and else its stdout.
-func (u *run) report(mailbox *mailbox, cutShort bool) (io.ReadCloser, error) {
-	file, err := mailbox.report()
-	if err != nil {
-		return nil, err
-	}
-	if file == nil {
-		stdout, cut := u.output.report()
-		u.reportCut = cut
-		return io.NopCloser(stdout), nil
-	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{u.Secrets.Masking(file, cutShort), file}, nil
+	return t, err
 }
 
 func (u *run) deliver(window context.Context, account record.Account, transcript client.Transcript) (client.Changed, error) {
 	req := client.AckRequest{Hold: u.hand.Hold, Account: account, Transcript: transcript}
-	if u.WorkerKey != nil {
-		// The latest answer has the artifacts. The envelope is the one that was checked.
-		row := u.claimed.Row
-		row.Run = u.snapshot().lease.Entry.Row.Run
-		if err := req.Sign(&row, u.WorkerKey); err != nil {
-			return client.Changed{}, err
-		}
+	if err := u.sign(req.Sign); err != nil {
+		return client.Changed{}, err
 	}
 	return client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Ack.Do(ctx, u.Service, req) })
 }
 
-// lostReport reports whether the store lacks a finished report because it could not be reached. Either
-// it still cannot, or meanwhile it recorded the live log as the run's output, which happens only once.
-func (u *run) lostReport(ctx context.Context, run *client.Run, closing error) bool {
-	if closing != nil {
-		return client.Temporary(closing)
+func (u *run) stop(window context.Context, end ending, transcript client.Transcript) (client.Entry, error) {
+	req := client.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.returned, DailyCap: end.dailyCap, Transcript: transcript}
+	if err := u.sign(req.Sign); err != nil {
+		return client.Entry{}, err
 	}
-	if run.EndCause == nil || *run.EndCause != record.Silence {
-		return false
+	stopped, err := client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Stop.Do(ctx, u.Service, req) })
+	if attempt := u.claimed.Row.Attempts; err == nil && stopped.Row.Attempts != attempt {
+		// Another worker's run has followed this one.
+		var own client.RunRow
+		own, err = client.ShowRun.Do(context.WithoutCancel(window), u.Service, client.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: attempt})
+		stopped.Row.Run = &own.Run
 	}
-	own, err := client.ShowRun.Do(ctx, u.Service, client.RunRequest{Target: u.hand.Target, Handle: u.hand.Handle, Attempt: run.Attempt})
-	return err != nil || own.Account == nil
+	return stopped.Entry, err
 }
 
-// rescue saves the report, unless it is empty, in a file that outlasts the scratch folder, and says where.
-func (u *run) rescue(mailbox *mailbox) string {
-	path, err := u.saveReport(mailbox)
-	switch {
-	case err != nil:
-		return fmt.Sprintf("the report of %s did not reach the store, and could not be saved: %v", u.claimed.Row.ID, err)
-	case path == "":
-		return ""
+// sign has the worker key, if there is one, sign a closing request. Only the artifacts come from the
+// store's latest answer. The envelope is the one that was checked, and the grant the one that was made here.
+func (u *run) sign(request func(*client.Row, ed25519.PrivateKey) error) error {
+	if u.WorkerKey == nil {
+		return nil
 	}
-	return fmt.Sprintf("the report of %s did not reach the store, and is saved in %s", u.claimed.Row.ID, path)
-}
-
-func (u *run) saveReport(mailbox *mailbox) (path string, err error) {
-	report, err := u.report(mailbox, false)
-	if err != nil {
-		return "", err
-	}
-	defer report.Close()
-	file, err := os.CreateTemp("", "irin-report-")
-	if err != nil {
-		return "", err
-	}
-	size, err := io.Copy(file, io.LimitReader(report, record.MaxEvidence))
-	if err = errors.Join(err, file.Close()); err != nil || size == 0 {
-		return "", errors.Join(err, os.Remove(file.Name()))
-	}
-	return file.Name(), nil
+	row, run := u.claimed.Row, *u.snapshot().lease.Entry.Row.Run
+	row.Run, run.Grant = &run, u.grant
+	return request(&row, u.WorkerKey)
 }

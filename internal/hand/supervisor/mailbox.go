@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
@@ -46,6 +47,8 @@ const (
 type mailbox struct {
 	box      *sandbox.Sandbox
 	requests *os.File
+	served   chan struct{} // closed when serve has returned
+	draining atomic.Bool
 
 	mu      sync.Mutex // held during a call
 	stopped bool
@@ -60,7 +63,7 @@ func openMailbox(box *sandbox.Sandbox) (*mailbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &mailbox{box: box, requests: requests}, nil
+	return &mailbox{box: box, requests: requests, served: make(chan struct{})}, nil
 }
 
 // makeFIFO opens both ends of a new FIFO, so that a read waits for data and never sees an end.
@@ -84,14 +87,18 @@ func (m *mailbox) report() (*os.File, error) {
 	return file, err
 }
 
-type answerer func(context.Context, Call, io.Reader) (Answer, error)
+type answerer func(context.Context, Call, *os.File) (Answer, error)
 
 func (m *mailbox) serve(ctx context.Context, answer answerer) {
+	defer close(m.served)
 	names := bufio.NewReader(m.requests)
 	for {
 		name, err := names.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
 			continue
+		}
+		if m.draining.Load() && string(name) == lastKnock {
+			return
 		}
 		if err != nil || !m.take(ctx, filepath.Join(mailboxDir, string(name[:len(name)-1])), answer) {
 			return
@@ -154,7 +161,20 @@ func (m *mailbox) ask(ctx context.Context, dir string, answer answerer) (Answer,
 		// The decoder's error quotes a clipped piece of the call, which could be most of a secret.
 		return Answer{}, fault.Errorf(fault.Usage, "the call is malformed: it must be a line of JSON as `irin hand` writes it")
 	}
+	if m.draining.Load() && call.File == "" {
+		return Answer{}, fault.Errorf(fault.NotActionable, "the run has ended")
+	}
 	return answer(ctx, call, file)
+}
+
+// lastKnock is the name of no call.
+const lastKnock = "\x00\n"
+
+// drain takes the files of the calls that were still waiting when the hand was killed.
+func (m *mailbox) drain() {
+	m.draining.Store(true)
+	go func() { _, _ = m.requests.WriteString("\n" + lastKnock) }() // It may wait for room until the FIFO is closed.
+	<-m.served
 }
 
 // stopServing waits for the call in progress, and takes no more.

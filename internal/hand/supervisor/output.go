@@ -53,12 +53,9 @@ type stream struct {
 	to io.Writer
 }
 
-// stream adds a stream to the output.
-func (o *output) stream(isStdout bool) io.Writer {
-	if isStdout {
-		return stream{o, o.masked.To(io.MultiWriter(&o.stdout, &o.all))}
-	}
-	return stream{o, o.masked.To(&o.all)}
+// stream adds a stream to the output. Once masked, it also goes to own, which cannot fail.
+func (o *output) stream(own io.Writer) io.Writer {
+	return stream{o, o.masked.To(io.MultiWriter(own, &o.all))}
 }
 
 // Write never waits for a reader, and counts what the masking holds back as output, so that

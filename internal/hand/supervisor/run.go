@@ -4,19 +4,20 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strings"
+	"fmt"
+	"io"
 	"sync"
+	"syscall"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/secret"
-	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/gateway"
 	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/hand/workspace"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -26,12 +27,26 @@ type run struct {
 	lease   *client.Lease
 	hand    client.Hand // speaks for the process, which never learns the handle
 	claimed client.Entry
-	box     *sandbox.Sandbox
-	output  *output
-	says    says
-	texts   *secret.Series // masks the texts of its calls, which the mailbox serves one at a time
-	// reportCut is how many bytes the report lacks, once the run is closed.
-	reportCut int64
+	order   directive.Envelope
+	place   place
+	// Secrets are the runner's, and the key of this run's gateway.
+	Secrets secret.Set
+
+	// These are set as the run is prepared.
+	box       *sandbox.Sandbox // the hand's, and later the check's; replaced only under mu
+	mailbox   *mailbox
+	inputs    inputs
+	original  *workspace.Snapshot
+	workspace *workspace.Workspace
+	grant     *client.Grant
+	gateway   *gateway.Gateway // of the command that is running
+	ledger    *ledger
+
+	output    *output
+	says      says
+	texts     *secret.Series // masks the texts of its calls, which the mailbox serves one at a time
+	artifacts artifacts
+	result    result
 
 	mu      sync.Mutex
 	state   state
@@ -47,8 +62,11 @@ func newRun(r *Runner, entry client.Entry) *run {
 	u.lease = client.NewLease(u.hand, entry, clock.Millis(r.Claim.LeaseMS))
 	u.lease.OnChange = u.leaseChanged
 	u.state = state{lease: u.lease.State(), began: now, usedBefore: entry.Limits.UsedMS, heard: now}
-	u.output = newOutput(r.Secrets, func() { u.hear((*state).hearOutput) })
-	u.texts, u.says.log = r.Secrets.Series(), u.output.stream(false)
+	if u.Secrets = r.Secrets; r.Gateway != nil {
+		u.Secrets = r.Secrets.Clone()
+	}
+	u.output = newOutput(u.Secrets, func() { u.hear((*state).hearOutput) })
+	u.texts, u.says.log = u.Secrets.Series(), u.output.stream(io.Discard)
 	return u
 }
 
@@ -56,122 +74,72 @@ func newRun(r *Runner, entry client.Entry) *run {
 func (u *run) supervise(ctx context.Context) (Outcome, error) {
 	background, done := context.WithCancel(context.WithoutCancel(ctx))
 	defer done()
-	order, err := TrustedOrder(&u.claimed.Row, u.Signers, u.Claim)
-	if err == nil {
-		u.box, err = sandbox.Open(u.policy(order))
-	}
-	if err != nil {
-		return u.abandon(background, err)
-	}
-	defer func() { _ = u.box.Close() }() // the reaper cleans up even if this fails
+	defer u.cleanUp()
+	leased, stop := context.WithCancel(u.lease.Keep(background))
+	defer stop()
+	defer context.AfterFunc(ctx, stop)()
 
-	mailbox, err := openMailbox(u.box)
-	if err != nil {
-		return u.abandon(background, err)
+	if err := u.start(leased); err != nil {
+		return u.abandon(ctx, err)
 	}
-	defer mailbox.close()
-	command, err := u.command(order, mailbox)
-	u.box.KillAt(time.Until(u.state.lease.Deadline))
-	if err == nil {
-		err = u.box.Start(command)
-	}
-	if errors.Is(err, sandbox.ErrStopped) {
-		entry, err := u.close(ctx, u.tooLate(), mailbox)
-		return Outcome{Entry: entry}, err
-	}
-	if err != nil {
-		return u.abandon(background, err)
-	}
-	u.lease.Keep(background)
-	go mailbox.serve(background, u.answer)
+	go u.mailbox.serve(background, u.answer)
 	finishEcho := u.output.relay(background, u.hand, u.Echo)
 	defer finishEcho()
 
-	end := u.watch(ctx)
-	mailbox.stopServing()
-	entry, err := u.close(ctx, end, mailbox)
-	if err == nil && entry.Row.Run == nil {
-		err = errors.New("the run's end was answered with no run")
+	end := u.collect(background, u.watch(ctx))
+	var failure error
+	if end.cause == "" && u.Check != "" {
+		end, failure = u.check(ctx, leased)
 	}
-	outcome := Outcome{Entry: entry, Tail: u.output.tail(), ReportCut: u.reportCut, Fell: u.says.fell}
-	if end.finished && u.lostReport(background, entry.Row.Run, err) {
-		outcome.Rescued = u.rescue(mailbox)
-	}
-	return outcome, err
+	outcome, err := u.close(ctx, end)
+	return outcome, cmp.Or(err, failure)
 }
 
-// abandon closes a run whose hand could not be started.
+// abandon ends a run whose hand was not started. That costs an attempt only if the directive is the cause.
 func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
-	stop := client.StopRequest{Hold: u.hand.Hold, Cause: record.Exited, Reason: u.reason("it was not started: " + cause.Error())}
-	changed, err := client.Stop.Do(ctx, u.Service, stop)
-	return Outcome{Entry: changed.Entry}, errors.Join(cause, err)
+	_ = u.box.Close() // The store may need the room.
+	lease := u.snapshot().lease
+	switch {
+	case errors.Is(cause, workspace.ErrDoesNotApply), errors.Is(cause, syscall.E2BIG):
+		return u.close(ctx, ending{cause: record.Exited, reason: u.reason("it was not started: " + cause.Error()), returned: true})
+	case errors.Is(cause, sandbox.ErrStopped), closedByOthers(cause), lease.Ended != nil, !time.Now().Before(lease.Deadline):
+		return u.close(ctx, u.tooLate())
+	case ctx.Err() != nil:
+		return Outcome{}, cmp.Or(u.release(ctx, errors.New("irin was interrupted before the hand started")), ctx.Err())
+	}
+	failure := fault.Classify(machineFailure(cause))
+	failure.Message = u.Secrets.Mask(failure.Message)
+	if err := u.release(ctx, cause); err != nil {
+		return Outcome{}, errors.Join(failure, err)
+	}
+	failure.Message += fmt.Sprintf("; directive %s was given back, and no attempt was used", u.claimed.Row.ID)
+	return Outcome{}, failure
 }
 
-func (u *run) policy(order directive.Envelope) *sandbox.Policy {
-	if u.Claim.Hand == record.Unconfined {
-		return nil
+// cleanUp frees all that the run holds. Nothing here can lose work, and the reaper removes the sandbox
+// even if closing it fails.
+func (u *run) cleanUp() {
+	if u.mailbox != nil {
+		u.mailbox.close()
 	}
-	policy := &sandbox.Policy{Hide: u.Hide, Net: u.Claim.Hand == record.Networked}
-	if order.Allows(fence.Read) {
-		policy.Read = append(policy.Read, u.Read...)
-		if u.WorkDir != "" {
-			policy.Read = append(policy.Read, u.WorkDir)
-		}
+	if u.gateway != nil {
+		u.gateway.Close()
 	}
-	return policy
+	_ = u.box.Close()
+	if u.original != nil {
+		_ = u.original.Close()
+	}
+	u.artifacts.close()
+	if u.result.reportFile != nil {
+		_ = u.result.reportFile.Close()
+	}
 }
 
-func (u *run) command(order directive.Envelope, mailbox *mailbox) (sandbox.Command, error) {
-	row, err := json.Marshal(&u.claimed.Row)
-	scope := cmp.Or(order.Scope, new(fence.Scope))
-	command := sandbox.Command{
-		Args: u.Args, Stdin: append(row, '\n'), Stdout: u.output.stream(true), Stderr: u.output.stream(false),
-		Env: append([]string{
-			"IRIN_ID=" + order.ID.String(), variable("IRIN_JOB", order.Job), variable("IRIN_SUBJECT", scope.Subject),
-			"IRIN_REPORT_FILE=" + mailbox.reportPath(), MailboxVariable + "=" + mailbox.path(),
-		}, u.Env...),
+// tell says something of the run both in its output and to the user.
+func (u *run) tell(format string, args ...any) {
+	note := u.Secrets.Mask(fmt.Sprintf(format, args...))
+	fmt.Fprintf(u.says.log, "[irin: %s]\n", note)
+	if u.Echo == nil {
+		u.Note("in the run of %s: %s", u.claimed.Row.ID, note)
 	}
-	if u.Prompt {
-		command.Stdin = []byte(prompt(order, u.claimed))
-	}
-	if order.Allows(fence.Read) || u.Claim.Hand == record.Unconfined {
-		command.Dir = u.WorkDir
-	}
-	return command, err
-}
-
-// prompt is for an agent that takes its task on stdin.
-func prompt(order directive.Envelope, entry client.Entry) string {
-	return "Do this one job, print your report, and exit.\n\n" + Describe(order, entry)
-}
-
-// Describe puts a newly claimed order in plain words.
-func Describe(order directive.Envelope, entry client.Entry) string {
-	var f text.Fields
-	f.Add("Job:", "%s", order.Job)
-	if order.Scope != nil {
-		f.Add("Subject:", "%s", order.Scope.Subject)
-		f.Add("You may only:", "%s", text.Join(order.Scope.AllowedActions))
-	}
-	f.Add("Why:", "%s", order.Rationale)
-	f.Add("Stop when:", "%s", order.StopCondition)
-	f.Add("Hand in:", "%s", order.ReturnExpectation)
-	limits := entry.Limits
-	if run := entry.Row.Run; run.Hand == record.Free {
-		limits.SilenceMS = run.LeaseUntilMS - entry.NowMS
-	}
-	f.Add("Time:", "%s at most, and no silence of over %s",
-		text.Duration(limits.CeilingMS-limits.UsedMS), text.Duration(limits.SilenceMS))
-	if accepted := entry.Row.Run.Accepted; accepted > 0 {
-		f.Add("Budget:", "%d %s", accepted, order.Terms.BudgetUnit)
-	}
-	if entry.Row.LastError != nil {
-		f.Add("Last attempt:", "%s", *entry.Row.LastError)
-	}
-	return f.String()
-}
-
-// variable returns an environment entry. One cannot hold a NUL; the row on stdin has the exact text.
-func variable(name, value string) string {
-	return name + "=" + strings.ReplaceAll(value, "\x00", "\ufffd")
 }

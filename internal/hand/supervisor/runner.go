@@ -8,15 +8,14 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"io"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -29,14 +28,24 @@ type Runner struct {
 	// Claim says what to take. Its Hand says how the command is confined.
 	Claim client.ClaimRequest
 
-	Args    []string // the command; its program is an absolute path
-	Env     []string // its environment, but for irin's own variables
-	Prompt  bool     // give it the order in plain words, and not the row
-	WorkDir string   // where it starts, and may read, given the verb read; "" for nowhere
-	Read    []string // what else it may then read
-	Hide    []string // what it may never reach
+	Args   []string // the command; its program is an absolute path
+	Env    []string // the environment that any command gets
+	Passed []string // the variables that the user gives this one
+	Prompt bool     // give it the order in plain words, and not the row
 	// Secrets are masked in all that comes from the hand.
 	Secrets secret.Set
+
+	WorkDir string   // the real path of the working folder; "" if a hand may not have it
+	Within  []string // the real paths of more folders, in which it may have its subject
+	Read    []string // what else it may read, given the verb read
+	Hide    []string // what it may never reach
+	Limits  sandbox.Resources
+
+	// Workspace gives the hand a copy of its folder, and keeps what it changes as a patch.
+	Workspace bool
+	// Check, if set, is a line of shell that must pass on another copy, with that patch applied.
+	Check string
+	Model
 
 	// Signers, if there are any, are the only keys whose directives are run.
 	Signers []ed25519.PublicKey
@@ -44,153 +53,60 @@ type Runner struct {
 	WorkerKey ed25519.PrivateKey
 	// Echo, if set, is shown the hand's output as it comes. It may block without harm.
 	Echo io.Writer
+	// Note is given what the user should know and no row shows. Runs call it at the same time.
+	Note func(format string, args ...any)
+
+	program programHash
 }
 
-// An Outcome is a directive after one run, and the end of what its hand printed.
+// An Outcome is a directive after one run, and what helps to explain that run.
 type Outcome struct {
 	client.Entry
-	Tail []byte
-	// ReportCut is how many bytes of the stdout that is its report were not kept.
-	ReportCut int64
-	// Fell tells of the first total spent that was below an earlier one.
-	Fell string
-	// Rescued tells what became of a finished report that the store did not get.
-	Rescued string
+	Tail []byte // the end of the output
+	Dir  string // the folder that the hand was given, if any
+	Hint string // what its output suggests that the sandbox denied it
+	Fell string // the first total spent that was below an earlier one
+	// DailyCap says that the run was stopped by the cap on what all hands may spend in a day.
+	DailyCap bool
 }
 
-// Delivered reports whether the run ended in a delivery.
-func (o *Outcome) Delivered() bool {
-	return o.Row.Run != nil && o.Row.Run.EndCause != nil && *o.Row.Run.EndCause == record.Delivered
+// EndedAs reports whether the run ended for one of the causes.
+func (o *Outcome) EndedAs(causes ...record.Cause) bool {
+	return o.Row.Run != nil && o.Row.Run.EndCause != nil && slices.Contains(causes, *o.Row.Run.EndCause)
 }
 
 // RunOne claims one directive and supervises its run. Ending ctx interrupts the run.
 func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
-	claimed, err := r.claim(ctx, clock.Millis(r.Claim.WaitMS))
+	claims := r.newClaimer()
+	defer claims.close()
+	claimed, err := claims.next(ctx, clock.Millis(r.Claim.WaitMS), nil)
 	if err != nil {
 		return Outcome{}, err
 	}
 	return claimed.supervise(ctx)
 }
 
-func (r *Runner) claim(ctx context.Context, wait time.Duration) (*run, error) {
-	req := r.Claim
-	req.WaitMS = wait.Milliseconds()
-	entry, err := client.ClaimOne(ctx, r.Service, req)
-	if err != nil {
-		return nil, err
+// openSandbox returns a sandbox that has yet to be given anything to read.
+func (r *Runner) openSandbox(policy sandbox.Policy) (*sandbox.Sandbox, error) {
+	if r.Claim.Hand == record.Unconfined {
+		return sandbox.Open(nil)
 	}
-	return newRun(r, entry), nil
+	policy.Hide = r.Hide
+	return sandbox.Open(&policy)
 }
 
-// TrustedOrder returns what a row orders. With no signers, as on a local store, it checks nothing.
-func TrustedOrder(row *client.Row, signers []ed25519.PublicKey, claim client.ClaimRequest) (directive.Envelope, error) {
-	if len(signers) == 0 {
-		return row.Order()
+// machineFailure gives its code to a failure of this machine. Unlike a busy store, it is not worth waiting out.
+func machineFailure(err error) error {
+	if _, ok := errors.AsType[*sandbox.LevelError](err); ok {
+		return fault.Errorf(fault.CannotConfine, "%v", err).
+			WithHint("`irin doctor` says what this machine lacks. --unconfined runs the command with all of your rights.")
 	}
-	order, err := row.Verify(signers, claim)
-	if fault.Is(err, fault.UnknownKey) {
-		err = fault.Errorf(fault.UnknownKey, "directive %s is signed by %+.40q, which --key does not name", row.ID, row.Signature.KeyID).
-			WithHint("Nothing was started. If that signer is to be trusted, add its public key with --key.")
+	if _, ok := errors.AsType[*sandbox.CredentialError](err); ok {
+		return fault.Errorf(fault.CannotConfine, "%v", err).
+			WithHint("Move the credentials out of it, or use --workspace. --read of that very file gives them to the command.")
 	}
-	return order, err
-}
-
-const (
-	// longPoll is how long one claim waits for work.
-	longPoll = 30 * time.Second
-	// drainPoll is how long a draining pool waits for work before it asks again whether any is left.
-	drainPoll = 50 * time.Millisecond
-)
-
-// A Pool runs a fresh hand for each directive, as many at once as the lanes have slots for.
-type Pool struct {
-	*Runner
-	// Drain ends the pool when nothing is left to try.
-	Drain bool
-	// Report is called as each run ends, one at a time, and for each failure that does not stop the pool.
-	Report func(Outcome, error)
-
-	running     atomic.Int64
-	mu          sync.Mutex
-	undelivered map[directive.ID]bool
-	fatal       error
-}
-
-// Run claims and runs until ctx ends, which interrupts the hands, or the pool is drained. It
-// returns how many of the directives that it tried are still undelivered.
-func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
-	p.undelivered = map[directive.ID]bool{}
-	claiming, stop := context.WithCancel(ctx)
-	defer stop()
-	var hands sync.WaitGroup
-	for claiming.Err() == nil {
-		u, err := p.next(claiming)
-		if u == nil {
-			p.fail(err)
-			break
-		}
-		p.running.Add(1)
-		hands.Go(func() {
-			defer p.running.Add(-1)
-			outcome, err := u.supervise(ctx)
-			p.note(u, outcome, err)
-			// What stopped this run from starting or closing would only use up the next one's attempts.
-			if err != nil && !client.Temporary(err) {
-				p.fail(err)
-				stop()
-			}
-		})
+	if _, named := errors.AsType[*fault.Error](err); named {
+		return err
 	}
-	hands.Wait()
-	return len(p.undelivered), p.fatal
-}
-
-// next returns the next run, or nil when the pool is to end.
-func (p *Pool) next(ctx context.Context) (*run, error) {
-	wait := longPoll
-	if p.Drain {
-		wait = 0
-	}
-	for {
-		// Read before the claim: a run that ends after it may have put its directive back.
-		idle := p.running.Load() == 0
-		u, err := p.claim(ctx, wait)
-		switch {
-		case err == nil:
-			return u, nil
-		case ctx.Err() != nil:
-			return nil, nil //nolint:nilerr // The end of ctx is how a pool is told to stop.
-		case client.Temporary(err) && !p.Drain:
-			p.note(nil, Outcome{}, err)
-			clock.Pause(ctx, 2*retryAfter)
-		case !fault.Is(err, fault.NothingToClaim):
-			return nil, err
-		case p.Drain && idle:
-			if backlog, err := client.CheckBacklog.Do(ctx, p.Service, p.Claim); err != nil || !backlog.Waiting {
-				return nil, err
-			}
-		}
-		if p.Drain {
-			wait = drainPoll
-		}
-	}
-}
-
-func (p *Pool) note(u *run, outcome Outcome, err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if u != nil && outcome.Row.Status == client.Acked {
-		delete(p.undelivered, u.claimed.Row.ID)
-	} else if u != nil && p.Drain {
-		p.undelivered[u.claimed.Row.ID] = true
-	}
-	p.Report(outcome, err)
-}
-
-func (p *Pool) fail(err error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.fatal == nil && !errors.Is(err, context.Canceled) {
-		p.fatal = err
-	}
+	return fault.Errorf(fault.IO, "%v", err)
 }

@@ -1,0 +1,169 @@
+package supervisor
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/irin/irin/internal/base/text"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/hand/workspace"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// inputs is the work that came before a run, which is laid out in the folder $IRIN_INPUTS:
+//
+//	steps/NNN     an earlier step of its queue
+//	previous      a link to the last of those
+//	attempts/N    an earlier attempt at its own directive
+//
+// Each has the file ending, and any of report, check, gate and artifacts/NAME.
+type inputs struct {
+	client.Inputs
+	dir     string
+	verdict string // the end of what refused the last attempt
+	room    int64
+	leftOut []string
+}
+
+func stepFolder(step client.Result) string { return fmt.Sprintf("steps/%03d", step.Number) }
+
+func (u *run) fetchInputs(ctx context.Context) (err error) {
+	in := &u.inputs
+	if in.dir, err = u.box.Inputs(); err != nil || u.order.Terms.Queue == "" && u.claimed.Row.Attempts == 1 {
+		return err
+	}
+	in.Inputs, err = client.Retry(ctx, func(ctx context.Context) (client.Inputs, error) {
+		return client.ListInputs.Do(ctx, u.Service, client.InputsRequest{Hold: u.hand.Hold})
+	})
+	if err != nil {
+		return err
+	}
+	// Earlier hands chose these sizes. If they could fill the disk, one directive could stop every pool.
+	in.room = u.box.DefaultResources().Disk
+	for i, attempt := range slices.Backward(in.Attempts) {
+		folder := fmt.Sprint("attempts/", attempt.Number)
+		if err := u.fetchResult(ctx, folder, attempt, 0); err != nil {
+			return err
+		}
+		if i == len(in.Attempts)-1 && attempt.EndCause == record.GateRefused {
+			in.verdict = cmp.Or(endOfFile(filepath.Join(in.dir, folder, "gate")), endOfFile(filepath.Join(in.dir, folder, "check")))
+		}
+	}
+	for _, step := range slices.Backward(in.Steps) {
+		if err := u.fetchResult(ctx, stepFolder(step), step, step.Number); err != nil {
+			return err
+		}
+	}
+	if len(in.leftOut) > 0 {
+		u.tell("$IRIN_INPUTS has no room for %s, such as %+q", text.Count(len(in.leftOut), "file"), in.leftOut[0])
+	}
+	if len(in.Steps) == 0 {
+		return nil
+	}
+	return os.Symlink(stepFolder(in.Steps[len(in.Steps)-1]), filepath.Join(in.dir, "previous"))
+}
+
+// fetchResult fills the folder of one step, or with step 0 of one attempt.
+func (u *run) fetchResult(ctx context.Context, folder string, r client.Result, step int64) error {
+	type input struct {
+		name, text string
+		file       *record.File // in place of text
+	}
+	ending := cmp.Or(string(r.EndCause), string(r.Status))
+	if step != 0 {
+		ending = string(r.Status)
+	} else if r.Reason != "" {
+		ending += ": " + r.Reason
+	}
+	list := []input{{name: "ending", text: ending + "\n"}}
+	if r.Check != nil {
+		list = append(list, input{"check", r.Check.Output, r.Check.OutputFile})
+	}
+	if r.Gate != nil {
+		list = append(list, input{"gate", r.Gate.Output, r.Gate.OutputFile})
+	}
+	if r.Account != nil {
+		list = append(list, input{"report", r.Account.Report, r.Account.ReportFile})
+		for _, artifact := range r.Account.Artifacts {
+			// A server is not trusted to name a file on this machine.
+			if err := record.CheckArtifactName(artifact.Name); err != nil {
+				return err
+			}
+			list = append(list, input{name: "artifacts/" + artifact.Name, file: &artifact.File})
+		}
+	}
+	for _, in := range list {
+		name, content := filepath.Join(folder, in.name), []byte(in.text)
+		if in.file != nil && in.file.Size > u.inputs.room {
+			u.inputs.leftOut = append(u.inputs.leftOut, name)
+			continue
+		}
+		path := filepath.Join(u.inputs.dir, name)
+		err := os.MkdirAll(filepath.Dir(path), 0o700)
+		if err == nil && in.file != nil {
+			content, err = u.download(ctx, *in.file, step)
+		}
+		if err == nil {
+			err = os.WriteFile(path, content, 0o600)
+		}
+		if err != nil {
+			return fmt.Errorf("the input %+q cannot be made: %w", name, err)
+		}
+		u.inputs.room -= int64(len(content))
+	}
+	return nil
+}
+
+// download returns a file of an earlier step, or with step 0 of an earlier attempt, checked against its hash.
+func (u *run) download(ctx context.Context, file record.File, step int64) ([]byte, error) {
+	return client.Retry(ctx, func(ctx context.Context) ([]byte, error) {
+		content, err := client.GetEvidence.Do(ctx, u.Service, client.Download{Target: u.hand.Target, Handle: u.hand.Handle, File: file, Step: step})
+		if err != nil {
+			return nil, err
+		}
+		defer content.Close()
+		size := min(max(file.Size, 0), record.MaxEvidence)
+		whole := bytes.NewBuffer(make([]byte, 0, size))
+		err = file.Verify(io.TeeReader(io.LimitReader(content, size+1), whole))
+		return whole.Bytes(), err
+	})
+}
+
+// endOfFile returns as much of a verdict as a prompt takes, or "" if there is none.
+func endOfFile(path string) string {
+	content, _ := os.ReadFile(path)
+	return string(content[max(0, len(content)-toldOfVerdict):])
+}
+
+// applyLastStep starts the workspace from the changes of the queue's last step in the same folder. That
+// step's patch holds those of the steps before it.
+func (u *run) applyLastStep(ctx context.Context) error {
+	for _, step := range slices.Backward(u.inputs.Steps) {
+		// Two workers may each have a working folder of their own, which only a subject can tell apart.
+		unnamed := !filepath.IsAbs(step.Subject) && u.place.subject == ""
+		// Only a workspace's patch is irin's own, and only a delivered one has passed its check.
+		if !step.Workspace || step.EndCause != record.Delivered || step.Account == nil || step.Dir != u.place.dir && !unnamed {
+			continue
+		}
+		i := slices.IndexFunc(step.Account.Artifacts, func(a record.Artifact) bool { return a.Name == workspace.PatchName })
+		if i < 0 {
+			continue
+		}
+		patch, err := u.download(ctx, step.Account.Artifacts[i].File, step.Number)
+		if err == nil {
+			err = u.workspace.Apply(ctx, bytes.NewReader(patch))
+		}
+		if err != nil {
+			return fmt.Errorf("the changes of step %d of its queue: %w", step.Number, err)
+		}
+		break
+	}
+	return nil
+}

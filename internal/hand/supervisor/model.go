@@ -1,0 +1,64 @@
+package supervisor
+
+import (
+	"github.com/irin/irin/internal/hand/gateway"
+	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+// A Model is what a command may reach through the gateway. The zero Model is no gateway.
+type Model struct {
+	Gateway     *gateway.Config
+	Proxy       *gateway.Config // the same without the APIs, for the check; nil if no host is allowed
+	APIs, Allow []string        // as the gateway was configured, for the grant
+}
+
+// Connect leads a command that is about to start in box to its gateway, and starts it as its agent's preset says.
+func (m *Model) Connect(command *sandbox.Command, _ *sandbox.Sandbox, g *gateway.Gateway) error {
+	command.Env = append(command.Env, g.Env()...)
+	return nil
+}
+
+// serveGateway starts the run's gateway, if it has one.
+func (u *run) serveGateway(command *sandbox.Command) error {
+	if u.Gateway == nil {
+		return nil
+	}
+	u.serve(u.Gateway)
+	return u.Connect(command, u.box, u.gateway)
+}
+
+func (u *run) serve(config *gateway.Config) {
+	u.ledger = &ledger{hand: u.hand, lease: u.lease, reserves: map[int64]int64{}}
+	u.gateway = gateway.Serve(u.box.Listener(), config, u.ledger)
+	u.gateway.AddSecrets(&u.Secrets)
+}
+
+// closeGateway settles the calls that are under way, and returns the ending with what the gateway knows of it.
+func (u *run) closeGateway(end ending) ending {
+	if u.gateway == nil {
+		return end
+	}
+	g, trouble := u.gateway, u.gateway.Trouble()
+	u.result.traffic, u.gateway = append(u.result.traffic, g.Close().Entries...), nil
+	switch stop := g.Err(); {
+	case stop != nil && end.byItself(): // It exited on being refused, before it could be stopped.
+		return u.refused(stop)
+	case trouble != nil && end.cause != "" && end.cause != record.Budget:
+		end.reason = u.reason(trouble.Message + "; then: " + end.reason)
+	}
+	return end
+}
+
+// refused is the ending of a run whose gateway forwards no more calls.
+func (u *run) refused(why *gateway.Failure) ending {
+	end := ending{cause: record.Exited, reason: u.reason(why.Message)}
+	switch why.Cause {
+	case gateway.BudgetSpent:
+		end.cause, end.dailyCap = record.Budget, u.ledger.reachedDailyCap()
+	case gateway.LedgerFailed:
+		end.cause = record.Interrupted
+	default:
+	}
+	return end
+}

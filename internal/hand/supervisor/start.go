@@ -1,0 +1,130 @@
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/hand/workspace"
+)
+
+// start gives the sandbox all that the hand needs, records the grant, and starts the command.
+func (u *run) start(ctx context.Context) (err error) {
+	if u.mailbox, err = openMailbox(u.box); err != nil {
+		return err
+	}
+	if err := u.box.Allow(u.readable()...); err != nil {
+		return err
+	}
+	if err := u.fetchInputs(ctx); err != nil {
+		return err
+	}
+	dir, err := u.giveFolder(ctx)
+	if err != nil {
+		return err
+	}
+	command, err := u.command(dir)
+	if err != nil {
+		return err
+	}
+	if err := u.serveGateway(&command); err != nil {
+		return err
+	}
+	if err := u.recordGrant(ctx, command); err != nil {
+		return err
+	}
+	return u.launch(command)
+}
+
+// readable returns what the hand may read, besides its folder.
+func (u *run) readable() []string {
+	if !u.order.Allows(fence.Read) {
+		return nil
+	}
+	return u.Read
+}
+
+// giveFolder lets the hand read its folder, or makes its copy of that. It returns where the hand starts.
+func (u *run) giveFolder(ctx context.Context) (dir string, err error) {
+	if dir = u.place.dir; dir == "" {
+		return "", nil
+	}
+	// Of a folder that the subject chose, the hand gets nothing above, not even a repository's history.
+	chosen := dir != u.WorkDir
+	if !u.Workspace {
+		if err := u.box.Allow(dir); err != nil || chosen {
+			return dir, err
+		}
+		return dir, u.box.AllowRepository(dir)
+	}
+	if u.original, err = workspace.Take(ctx, dir, u.box, workspace.Options{Alone: chosen}); err == nil {
+		u.workspace, err = u.original.Copy(ctx, u.box)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the workspace cannot be made: %w", err)
+	}
+	return u.workspace.Dir, u.applyLastStep(ctx)
+}
+
+func (u *run) command(dir string) (sandbox.Command, error) {
+	order := u.orderAt(dir)
+	usual := u.box.DefaultResources()
+	command := sandbox.Command{
+		Args: u.Args, Dir: dir, Stderr: u.output.stream(io.Discard),
+		Env: append(u.environment(order),
+			"IRIN_REPORT_FILE="+u.mailbox.reportPath(), MailboxVariable+"="+u.mailbox.path(), "IRIN_INPUTS="+u.inputs.dir),
+		Resources: sandbox.Resources{
+			Memory: cmp.Or(u.Limits.Memory, usual.Memory), Disk: cmp.Or(u.Limits.Disk, usual.Disk),
+			Processes: cmp.Or(u.Limits.Processes, usual.Processes),
+		},
+	}
+	command.Stdout = u.output.stream(&u.output.stdout)
+	if u.Prompt {
+		command.Stdin = []byte(u.prompt(order))
+		return command, nil
+	}
+	row, err := json.Marshal(&u.claimed.Row)
+	command.Stdin = append(row, '\n')
+	return command, err
+}
+
+// orderAt returns the order as it reads to a command in dir, where a subject's path leads to its copy. A link
+// on the way to a folder is left out, as the command may be unable to follow it.
+func (u *run) orderAt(dir string) directive.Envelope {
+	order := u.order
+	if u.place.subject == "." || u.Workspace && u.place.subject != "" {
+		scope := *order.Scope
+		scope.Subject, order.Scope = filepath.Join(dir, u.place.subject), &scope
+	}
+	return order
+}
+
+// environment returns the variables that both the hand and the check get.
+func (u *run) environment(order directive.Envelope) []string {
+	scope := cmp.Or(order.Scope, new(fence.Scope))
+	own := []string{"IRIN_ID=" + order.ID.String(), variable("IRIN_JOB", order.Job), variable("IRIN_SUBJECT", scope.Subject)}
+	return slices.Concat(own, u.Env, u.Passed)
+}
+
+// variable returns an environment entry. One cannot hold a NUL; the row on stdin has the exact text.
+func variable(name, value string) string {
+	return name + "=" + strings.ReplaceAll(value, "\x00", "\ufffd")
+}
+
+// launch starts a command in the run's sandbox, which it cannot outlive the lease in. Its silence counts from now.
+func (u *run) launch(command sandbox.Command) error {
+	u.update(func(s *state) { u.box.KillAt(time.Until(s.lease.Deadline)) })
+	err := u.box.Start(command)
+	u.update(func(s *state) { s.heard = time.Now() })
+	return err
+}
