@@ -21,7 +21,7 @@ func openAIDialect() *dialect {
 		api: OpenAI, urlVariable: "OPENAI_BASE_URL", defaultURL: "https://api.openai.com/v1", basePath: "/v1",
 		keys:     []headerValue{{"OPENAI_API_KEY", "Authorization", "Bearer "}},
 		settings: []headerValue{{"OPENAI_ORG_ID", "Openai-Organization", ""}, {"OPENAI_PROJECT_ID", "Openai-Project", ""}},
-		headers:  []string{"Openai-Beta", "Originator"},
+		headers:  []string{"Openai-Beta", "Originator", "X-Openai-Internal-Codex-Responses-Lite"},
 		routes: func() []route {
 			responses := responsesShape()
 			return []route{
@@ -149,13 +149,14 @@ func responsesShape() rule {
 	})
 
 	parts := textOr(each(open(members{
-		"type":      oneOf("input_text output_text text refusal reasoning_text summary_text input_image input_file computer_screenshot"),
-		"image_url": dataURL, "file_data": dataURL, "file_url": never(fetches), "file_id": never(stored),
+		"type": oneOf(`input_text output_text text refusal reasoning_text summary_text encrypted_content
+			input_image input_audio input_file computer_screenshot`),
+		"image_url": dataURL, "audio_url": dataURL, "file_data": dataURL, "file_url": never(fetches), "file_id": never(stored),
 	})))
 	itemType := mark("item", oneOf(`message reasoning function_call function_call_output custom_tool_call custom_tool_call_output
 		local_shell_call local_shell_call_output shell_call shell_call_output apply_patch_call apply_patch_call_output
 		computer_call computer_call_output tool_search_call tool_search_output additional_tools configuration_update
-		compaction compaction_trigger item_reference`))
+		agent_message compaction compaction_trigger context_compaction item_reference`))
 	item := open(members{"type": itemType, "role": mark("role", anything), "content": parts, "output": parts, "tools": tools})
 
 	return closed(openAIMembers(members{

@@ -171,6 +171,7 @@ func TestOnlyListedRoutes(t *testing.T) {
 	}
 	assert.Contains(t, r.post(messagesPath+"/count_tokens", `{"model":"m"}`).body, "input_tokens")
 	assert.Empty(t, r.book.reserved, "those are free")
+	assert.Equal(t, http.StatusOK, r.do(r.request(http.MethodHead, "/anthropic/api/hello", "")).status)
 }
 
 func TestOnlyTheStandInKey(t *testing.T) {

@@ -46,6 +46,9 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func (g *Gateway) serveAPI(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodHead && r.URL.Path == "/anthropic/api/hello" {
+		return // Claude Code warms its connection up with this, which is not worth a refusal in every run's record.
+	}
 	c := &call{Gateway: g, w: w, r: r, entry: client.NetEntry{AtMS: time.Now().UnixMilli(), Kind: callKind, Path: r.URL.EscapedPath()}}
 	err := c.findRoute()
 	if err == nil {

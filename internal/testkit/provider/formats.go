@@ -14,7 +14,7 @@ func (a *answer) tool() string { return cmp.Or(a.request.Shell, "bash") }
 // arguments returns the call of the shell in the form that its tool takes.
 func (a *answer) arguments() string {
 	switch a.tool() {
-	case "exec_command":
+	case "exec", "exec_command":
 		return fmt.Sprintf(`{"cmd":%s,"yield_time_ms":30000}`, quote(a.Shell))
 	case "shell":
 		return fmt.Sprintf(`{"command":["bash","-c",%s]}`, quote(a.Shell))
@@ -137,7 +137,12 @@ func (a *answer) responses() (whole string, events []string) {
 		output = append(output, fmt.Sprintf(`{%s,"status":"completed","content":[%s]}`, item, part))
 		add("output_item.done", `"output_index":0,"item":%s`, output[0])
 	}
-	if n := len(output); a.Shell != "" {
+	if n := len(output); a.Shell != "" && a.tool() == "exec" {
+		item := fmt.Sprintf(`"type":"custom_tool_call","id":"ctc_%s","call_id":"call_%[1]s","name":"exec"`, a.id)
+		add("output_item.added", `"output_index":%d,"item":{%s,"status":"in_progress","input":""}`, n, item)
+		output = append(output, fmt.Sprintf(`{%s,"status":"completed","input":%s}`, item, quote("text(await tools.exec_command("+a.arguments()+"))")))
+		add("output_item.done", `"output_index":%d,"item":%s`, n, output[n])
+	} else if a.Shell != "" {
 		item := fmt.Sprintf(`"type":"function_call","id":"fc_%s","call_id":"call_%[1]s","name":%q`, a.id, a.tool())
 		add("output_item.added", `"output_index":%d,"item":{%s,"status":"in_progress","arguments":""}`, n, item)
 		add("function_call_arguments.delta", `"item_id":"fc_%s","output_index":%d,"delta":%s`, a.id, n, quote(a.arguments()))

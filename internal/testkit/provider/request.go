@@ -30,8 +30,8 @@ type call struct {
 	} `json:"generationConfig"`
 }
 
-// shellTools are the names that the agents give their shells.
-var shellTools = []string{"Bash", "bash", "run_shell_command", "exec_command", "shell_command", "shell"}
+// shellTools are the names that the agents give their shells. Codex's exec takes JavaScript that calls one.
+var shellTools = []string{"Bash", "bash", "run_shell_command", "exec", "exec_command", "shell_command", "shell"}
 
 func readRequest(r *http.Request) (Request, error) {
 	body, err := io.ReadAll(r.Body)
@@ -84,7 +84,7 @@ func (r *Request) survey() {
 		switch {
 		case before == "name" && r.Shell == "" && slices.Contains(shellTools, s):
 			r.Shell = s
-		case before == "type" && (s == "tool_result" || s == "function_call_output"), before == "role" && s == "tool", s == "functionResponse":
+		case before == "type" && (s == "tool_result" || strings.HasSuffix(s, "_call_output")), before == "role" && s == "tool", s == "functionResponse":
 			r.Step++
 		}
 		before, size = s, size+len(s)
