@@ -71,6 +71,14 @@ func (c *Council) askMetered(ctx context.Context, box *sandbox.Sandbox, command 
 	result := box.Run(command, limits, ctx.Done())
 	trouble := g.Trouble()
 	g.Close()
+	if c.Agent != nil {
+		events := c.Agent.Reader()
+		_, _ = events.Write(result.Stdout) // it cannot fail
+		answer, err := events.Result()
+		if result.Stdout = []byte(limits.Secrets.Mask(answer)); err != nil && result.Exit.Signal == 0 {
+			result.OK, result.Ending = false, limits.Secrets.Mask(err.Error())
+		}
+	}
 	if stop := g.Err(); stop != nil {
 		result.OK, result.Ending = false, stop.Message
 	} else if trouble != nil && !result.OK {

@@ -36,7 +36,7 @@ and is metered at your prices and held to the reserve. The producer serves every
 It runs only while there is a sentinel, WATCH_DISPATCHER_ENABLED is 1 or true, and it is armed;
 ` + "`irin status`" + ` shows each of these gates.`,
 	Example: "WATCH_DISPATCHER_ENABLED=1 irin dispatch --agent claude",
-	Flags:   append([]flag{onceFlag, councilStdinFlag, councilTimeoutFlag, apiFlag, readFlag, envFlag}, termFlags...),
+	Flags:   append([]flag{onceFlag, councilStdinFlag, councilTimeoutFlag, agentFlag, apiFlag, readFlag, envFlag}, termFlags...),
 	Run:     connected(runDispatch),
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/hand/agent"
 	"github.com/irin/irin/internal/hand/gateway"
 	"github.com/irin/irin/internal/hand/supervisor"
 )
@@ -15,11 +16,18 @@ import (
 var (
 	apiFlag   = &cmdline.Strings{Name: "api", Usage: "let the command call this model `API`, metered and without your key: anthropic, openai or gemini"}
 	allowFlag = &cmdline.Strings{Name: "allow", Usage: "let the command reach this `HOST`, such as example.com:8443 or *.example.com, through a proxy"}
+	agentFlag = &cmdline.String{Name: "agent", Usage: "run the agent of this `NAME`, such as claude, codex, gemini or opencode; words after -- are more flags for it"}
 )
 
 // program reads the command after --, and the flags that give it a gateway. The real keys are added to secrets.
 func (s *session) program(passed []string, secrets *secret.Set) (args []string, m supervisor.Model, err error) {
 	args, m.APIs, m.Allow = s.Rest, cmdline.List(apiFlag), cmdline.List(allowFlag)
+	if agentFlag.IsSet() {
+		if m.Agent, err = agent.Load(agentFlag.Value()); err != nil {
+			return nil, m, err
+		}
+		args, m.APIs = append([]string{m.Agent.Program}, args...), append(m.APIs, m.Agent.API)
+	}
 	if len(args) == 0 {
 		return nil, m, s.Usage("this needs a command to run, after --, or --agent")
 	}

@@ -31,7 +31,7 @@ var (
 
 var runnerFlags = []flag{
 	claimTopicFlag, claimLaneFlag, estimateFlag, workerFlag, handStdinFlag,
-	workspaceFlag, checkFlag, withinFlag, memoryFlag, diskFlag, processesFlag, apiFlag, allowFlag, netFlag,
+	workspaceFlag, checkFlag, withinFlag, memoryFlag, diskFlag, processesFlag, agentFlag, apiFlag, allowFlag, netFlag,
 	readFlag, envFlag, unconfinedFlag, handKeyFlag, runLeaseFlag,
 }
 

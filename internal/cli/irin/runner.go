@@ -73,11 +73,14 @@ func (s *session) runner(id string) (_ *supervisor.Runner, err error) {
 }
 
 func (s *session) handKind() (record.Hand, error) {
+	if err := s.Exclusive(agentFlag, handStdinFlag); err != nil {
+		return "", err
+	}
 	if unconfinedFlag.Value() {
 		if handKeyFlag.IsSet() {
 			return "", s.Usage("an unconfined hand could read the worker key, so its account is never signed")
 		}
-		return record.Unconfined, s.Exclusive(unconfinedFlag, workspaceFlag, apiFlag, allowFlag)
+		return record.Unconfined, s.Exclusive(unconfinedFlag, workspaceFlag, apiFlag, allowFlag, agentFlag)
 	}
 	if netFlag.Value() {
 		return record.Networked, s.Exclusive(netFlag, allowFlag)

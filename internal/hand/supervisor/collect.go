@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/irin/irin/client"
@@ -19,12 +20,13 @@ const (
 	// hogShare is what part of its limit the patch of a hand that passed its disk limit may take in the store.
 	hogShare = 8
 	// hintBytes is how much of the end of the output is searched for what the sandbox denied.
-	hintBytes = 64 << 10
+	hintBytes = 8 << 10
 )
 
 // A result is what a hand left, held where it outlasts the sandbox.
 type result struct {
 	reportFile *os.File
+	answer     string // an agent's last word
 	traffic    []client.NetEntry
 	patch      *workspace.Patch
 	peaks      sandbox.Resources
@@ -41,15 +43,14 @@ func (u *run) collect(ctx context.Context, end ending) ending {
 	}
 	u.mailbox.stopServing()
 	u.output.masked.End(end.cause != "")
-	end = u.closeGateway(end)
 	r := &u.result
 	r.peaks = u.box.Peaks()
-	if end.cause != "" {
-		r.hint = u.box.Hint(u.output.all.Last(hintBytes))
-	}
 	var err error
 	if r.reportFile, err = u.mailbox.report(); err != nil {
 		end = end.or(u.reason("its report could not be taken: " + err.Error()))
+	}
+	if end = u.closeGateway(u.takeAnswer(end)); end.cause != "" {
+		r.hint = u.box.Hint(u.output.all.Last(hintBytes))
 	}
 	if err := u.makePatch(ctx, end); err != nil {
 		u.tell("no patch could be made: %v", err)
@@ -79,6 +80,9 @@ func (u *run) makePatch(ctx context.Context, end ending) (err error) {
 func (u *run) report(cutShort bool) (report io.Reader, cut int64) {
 	if file := u.result.reportFile; file != nil {
 		return u.Secrets.Masking(io.NewSectionReader(file, 0, math.MaxInt64), cutShort), 0
+	}
+	if u.Agent != nil {
+		return strings.NewReader(u.result.answer), 0
 	}
 	return u.output.report()
 }

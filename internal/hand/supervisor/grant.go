@@ -29,6 +29,9 @@ func (u *run) recordGrant(ctx context.Context, command sandbox.Command) (err err
 		Level: client.Level(u.box.Level()), Net: u.Claim.Hand != record.Confined, Limits: client.Resources(command.Resources),
 		API: u.APIs, Allow: u.Allow,
 	}
+	if u.Agent != nil {
+		grant.Agent = clean(u.Agent.Name)
+	}
 	// A program in the workspace is the copy, which an earlier step may have changed. One may be executable but not readable.
 	if grant.ProgramSHA256, err = u.program.get(u.box.OnMachine(command.Args[0])); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("cannot run %q: %w", command.Args[0], err)

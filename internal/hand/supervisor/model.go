@@ -1,6 +1,10 @@
 package supervisor
 
 import (
+	"errors"
+	"fmt"
+
+	"github.com/irin/irin/internal/hand/agent"
 	"github.com/irin/irin/internal/hand/gateway"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -11,12 +15,19 @@ type Model struct {
 	Gateway     *gateway.Config
 	Proxy       *gateway.Config // the same without the APIs, for the check; nil if no host is allowed
 	APIs, Allow []string        // as the gateway was configured, for the grant
+	// Agent, if set, says how the command is started and how it answers. The command's own arguments are more flags for it.
+	Agent *agent.Preset
 }
 
 // Connect leads a command that is about to start in box to its gateway, and starts it as its agent's preset says.
-func (m *Model) Connect(command *sandbox.Command, _ *sandbox.Sandbox, g *gateway.Gateway) error {
+func (m *Model) Connect(command *sandbox.Command, box *sandbox.Sandbox, g *gateway.Gateway) error {
 	command.Env = append(command.Env, g.Env()...)
-	return nil
+	if m.Agent == nil {
+		return nil
+	}
+	args, env, err := m.Agent.Launch(box.Scratch(), command.Env, command.Args[1:])
+	command.Args, command.Env = append([]string{command.Args[0]}, args...), append(command.Env, env...)
+	return err
 }
 
 // serveGateway starts the run's gateway, if it has one.
@@ -48,6 +59,22 @@ func (u *run) closeGateway(end ending) ending {
 		end.reason = u.reason(trouble.Message + "; then: " + end.reason)
 	}
 	return end
+}
+
+// takeAnswer reads an agent's last word, and returns the ending with any failure that the agent told of.
+func (u *run) takeAnswer(end ending) ending {
+	if u.events == nil {
+		return end
+	}
+	answer, err := u.events.Result()
+	u.result.answer = u.Secrets.Mask(answer)
+	switch {
+	case err == nil, !end.byItself(), errors.Is(err, agent.ErrNoAnswer) && u.result.reportFile != nil:
+		return end
+	case end.cause != "":
+		err = fmt.Errorf("%s: %w", end.reason, err)
+	}
+	return ending{cause: record.Exited, reason: u.reason(err.Error())}
 }
 
 // refused is the ending of a run whose gateway forwards no more calls.

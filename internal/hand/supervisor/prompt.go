@@ -1,11 +1,14 @@
 package supervisor
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
+	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/hand/agent"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -14,6 +17,11 @@ const toldOfVerdict = 4 << 10
 
 // prompt is for a command that takes its task on stdin.
 func (u *run) prompt(order directive.Envelope) string {
+	if u.Agent != nil {
+		return agent.Prompt(agent.Task{
+			Description: u.task(order), Verbs: cmp.Or(order.Scope, new(fence.Scope)).AllowedActions, Workspace: u.Workspace, Check: u.Secrets.Mask(u.Check),
+		})
+	}
 	return "Do this one job, print your report, and exit.\n\n" + u.task(order)
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/agent"
 	"github.com/irin/irin/internal/hand/gateway"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/hand/workspace"
@@ -41,6 +42,7 @@ type run struct {
 	grant     *client.Grant
 	gateway   *gateway.Gateway // of the command that is running
 	ledger    *ledger
+	events    *agent.Reader // reads an agent's stdout
 
 	output    *output
 	says      says

@@ -89,7 +89,11 @@ func (u *run) command(dir string) (sandbox.Command, error) {
 		},
 	}
 	command.Stdout = u.output.stream(&u.output.stdout)
-	if u.Prompt {
+	if u.Agent != nil {
+		u.events = u.Agent.Reader()
+		command.Stdout = u.output.stream(u.events)
+	}
+	if u.Prompt || u.Agent != nil {
 		command.Stdin = []byte(u.prompt(order))
 		return command, nil
 	}

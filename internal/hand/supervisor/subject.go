@@ -23,7 +23,7 @@ type place struct {
 }
 
 // NeedsItsSubject reports whether the runner passes over a directive whose subject is a path that it cannot give.
-func (r *Runner) NeedsItsSubject() bool { return r.Workspace }
+func (r *Runner) NeedsItsSubject() bool { return r.Workspace || r.Agent != nil }
 
 // locate returns where a directive's hand works, or why this runner must pass the directive over.
 func (r *Runner) locate(order *directive.Envelope, box *sandbox.Sandbox) (place, error) {
