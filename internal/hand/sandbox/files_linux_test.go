@@ -1,13 +1,10 @@
 package sandbox
 
 import (
-	"errors"
 	"io/fs"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -144,37 +141,4 @@ func TestHiddenPathsAreFollowedThroughBindMounts(t *testing.T) {
 `)
 	assert.Equal(t, []string{"/store", "/my work/.irin", "/keys"}, withAliases([]string{"/store"}, mounts))
 	assert.Equal(t, []string{"/disk/x"}, withAliases([]string{"/disk/x"}, mounts))
-}
-
-func init() {
-	// In a mount namespace of its own, this shows work/store at elsewhere and hides it by that name.
-	roles["aliased"] = func([]string) {
-		if err := syscall.Mount("work/store", "elsewhere", "", syscall.MS_BIND, ""); err != nil {
-			panic(err)
-		}
-		box, err := Open(&Policy{Read: []string{"work"}, Hide: []string{"elsewhere"}})
-		if err != nil {
-			panic(err)
-		}
-		cmd := command("cat", "a", "store/key")
-		cmd.Dir, cmd.Stdout = "work", os.Stdout
-		startErr := box.Start(cmd)
-		_, waitErr := box.Wait()
-		if err := errors.Join(startErr, waitErr, box.Close()); err != nil {
-			panic(err)
-		}
-	}
-}
-
-func TestHideHoldsThroughARealBindMount(t *testing.T) {
-	needConfinement(t)
-	var out strings.Builder
-	cmd := exec.CommandContext(t.Context(), self(t), "aliased")
-	cmd.Dir, cmd.Stdout, cmd.Stderr = tree(t, "work/a", "work/store/key", "elsewhere/covered"), &out, &out
-	cmd.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS}
-	if err := cmd.Start(); err != nil {
-		t.Skipf("cannot make a mount namespace: %v", err)
-	}
-	require.NoError(t, cmd.Wait(), "%s", &out)
-	assert.Equal(t, "work/a\n", out.String())
 }

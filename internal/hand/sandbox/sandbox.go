@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -152,6 +153,10 @@ func (box *Sandbox) confine(p *program) error {
 	env, err := box.allowPrograms(*p)
 	box.view.grant(p.dir, mayFind)
 	box.shown = box.view.entries()
+	// In a split folder, .git is a mount of its own, and git would not look for it from a subfolder.
+	if box.level == Namespaces && slices.ContainsFunc(box.shown, func(e entry) bool { return filepath.Base(e.path) == ".git" }) {
+		env = append(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
+	}
 	p.env, p.view = lastValues(append(env, p.env...)), box.shown
 	return err
 }
