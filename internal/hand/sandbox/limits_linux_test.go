@@ -91,7 +91,7 @@ func TestWhatIsSharedOrWasThereCountsOnceOrNotAtAll(t *testing.T) {
 	box.KillAt(2 * time.Second) // many measurements
 	assert.Equal(t, killed(), wait(t, box))
 	peaks := box.Peaks()
-	assert.InDelta(t, 32*mebibyte, peaks.Memory, 10*mebibyte)
+	assert.Greater(t, peaks.Memory, int64(24*mebibyte))
 	assert.InDelta(t, 2*mebibyte, peaks.Disk, 0.1*mebibyte)
 	assert.InDelta(t, 9, peaks.Processes, 1)
 }

@@ -51,9 +51,10 @@ func (s *sampler) sample() (sample processSample, err error) {
 	inFiles := s.inFiles + s.sharedMemory()
 	sample.memory = private<<10 + max(shared<<10, inFiles)
 	// Forked processes share pages. Finding out which is slow, so that is done only when it matters.
-	if len(folders) > 1 && sample.memory > min(s.peak+s.peak/16, s.limit) {
+	// A reading is too high if they fork or exit during it, so a high one is taken again.
+	for tries := 3; tries > 0 && len(folders) > 1 && sample.memory > min(s.peak+s.peak/16, s.limit); tries-- {
 		private, shared = proportional(folders)
-		sample.memory = private<<10 + max(shared<<10, inFiles)
+		sample.memory = min(sample.memory, private<<10+max(shared<<10, inFiles))
 	}
 	s.peak = max(s.peak, sample.memory)
 	sample.processes, sample.unlinked = int64(len(folders)), s.onDisk

@@ -79,8 +79,9 @@ func TestGitWorksFromASubfolderAndAWorktree(t *testing.T) {
 			root, err := os.MkdirTemp(parent, "irin-test-")
 			require.NoError(t, err)
 			t.Cleanup(func() { assert.NoError(t, os.RemoveAll(root)) })
-			outside(t, root, `git init -q main; cd main; mkdir sub other; echo a >sub/a; echo b >other/b; echo '*.o' >.gitignore
-				git add .; git commit -qm first; git worktree add -q ../linked; echo private >other/new; touch sub/a.o; echo x >>sub/a`)
+			outside(t, root, `git init -q main; cd main; mkdir sub other; echo a >sub/a; echo b >other/b; touch -d 2001-01-01 other/b; echo '*.o' >.gitignore
+				git add .; git commit -qm first; git worktree add -q ../linked; touch -d 2001-01-01 ../linked/other/b; git -C ../linked status >/dev/null
+				echo private >other/new; touch sub/a.o; echo x >>sub/a`)
 			for dir, changes := range map[string]string{"/main/sub": " M a\n", "/linked": "", "/linked/sub": ""} {
 				box := newSandbox(t, &Policy{Read: []string{root + dir}})
 				require.NoError(t, box.AllowRepository(root+dir))
