@@ -11,21 +11,6 @@ import (
 	"github.com/irin/irin/client"
 )
 
-const runLine = "run --topic $TOPIC -- true"
-
-func runRow(b *bench) error {
-	s, err := b.small()
-	if err != nil {
-		return err
-	}
-	took, err := race(processRounds/2, &trial{frontend: commandLine(s), probe: probe{line: runLine}}, &trial{frontend: commandLine(s), probe: probe{line: claimLine}})
-	if err != nil {
-		return err
-	}
-	b.versus("irin run -- true, confined", elapsed(took[0].mean()), "a claim", elapsed(took[1].mean()), atMost(5))
-	return nil
-}
-
 func poolRow(b *bench) error {
 	const starts, idleTime = 20, 5 * time.Second
 	s, err := b.small()

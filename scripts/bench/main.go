@@ -4,7 +4,7 @@
 // is why the harness times processes itself: hyperfine runs all of one command before the next.
 // Every side flushes each write that it acknowledges, to the same disk.
 //
-// It needs the Debian packages sqlite3, beanstalkd and time, and for -wide openssh-client.
+// It needs the Debian packages sqlite3, beanstalkd, bubblewrap and time, and for -wide openssh-client.
 package main
 
 import (
@@ -35,7 +35,8 @@ var targetRows = []row{
 	{"quick", "chain verify --quick, against Tessera's fsck", quickRow},
 	{"server", "irind, against beanstalkd", serverRow},
 	{"flat", "claim, heartbeat, ack and show, on a large store and a small", flatRow},
-	{"run", "irin run -- true, against a claim", runRow},
+	{"run", "irin run -- true, against bubblewrap", runRow},
+	{"files", "tar x and cp -a in a hand, against the same outside", filesRow},
 	{"pool", "an idle pool's CPU, and its time to start a directive", poolRow},
 	{"lock", "how long the largest batch holds the lock", lockRow},
 	{"receipt", "a receipt's size and time", receiptRow},

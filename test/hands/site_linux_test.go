@@ -46,7 +46,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
-	testkit.SlowSuite(m)
+	testkit.OnlyLoopback(func() { testkit.SlowSuite(m) })
 }
 
 func TestAgainEverywhere(t *testing.T) {

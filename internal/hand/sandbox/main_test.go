@@ -32,7 +32,7 @@ func TestMain(m *testing.M) {
 			syscall.Exit(0)
 		}
 	}
-	testkit.SlowSuite(m)
+	testkit.OnlyLoopback(func() { testkit.SlowSuite(m) })
 }
 
 func TestAgainEverywhere(t *testing.T) {
