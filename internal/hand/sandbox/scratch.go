@@ -145,7 +145,7 @@ func (box *Sandbox) Workspace(original string) (host, inside string, err error) 
 }
 
 // Lend shows the folder from, a real path, at rel in the workspace without copying it. What the command
-// changes there is dropped. It reports false if that cannot be done, as without namespaces.
+// changes there is dropped, and git's objects it cannot change. It reports false if that cannot be done, as without namespaces.
 func (box *Sandbox) Lend(from, rel string) bool {
 	if box.level != Namespaces || box.view.workspace == "" || !filepath.IsLocal(rel) {
 		return false
@@ -153,18 +153,19 @@ func (box *Sandbox) Lend(from, rel string) bool {
 	if !isPublished(from) && !within(from, box.view.workspace) { // Workspace has been through the rest
 		_ = box.view.withholdIn(from) // it fails only at the other level
 	}
-	return box.overlay(from, filepath.Join(box.view.workspace, rel))
+	path := filepath.Join(box.view.workspace, rel)
+	// git touches a pack in place of writing an object that it has, and an overlay would then copy the pack.
+	if filepath.Base(from) == "objects" && strings.Contains(rel, ".git/objects/") && box.view.isWhole(from) {
+		box.view.own = append(box.view.own, entry{kind: entryTree, path: path, source: from, access: mayRead})
+		return true
+	}
+	return box.overlay(from, path)
 }
 
 // overlay shows a copy-on-write folder at a path, unless it has a hole or the mount fails.
 func (box *Sandbox) overlay(from, path string) bool {
-	if box.level != Namespaces || box.view.isHidden(from) {
+	if box.level != Namespaces || !box.view.isWhole(from) {
 		return false
-	}
-	for hole := range box.view.holes {
-		if within(hole, from) {
-			return false
-		}
 	}
 	layer := filepath.Join(box.folder, layersPart, strconv.Itoa(len(box.view.own))+"-"+filepath.Base(from))
 	box.reaper.send(order{kind: orderOverlay, lower: from, layer: layer})

@@ -75,6 +75,16 @@ func newView(s setup, hidden []string) *view {
 
 func (v *view) isHidden(realPath string) bool { return withinAny(realPath, v.hidden) }
 
+// isWhole reports whether nothing of a folder is hidden or withheld.
+func (v *view) isWhole(dir string) bool {
+	for hole := range v.holes {
+		if within(hole, dir) {
+			return false
+		}
+	}
+	return !v.isHidden(dir)
+}
+
 // grant gives what a path leads to, unless that is nothing or is hidden.
 func (v *view) grant(path string, a access) (realPath string, ok bool) {
 	realPath, ok = v.resolve(path)
