@@ -58,6 +58,7 @@ func (u *run) check(ctx, leased context.Context) (ending, error) {
 
 // startCheck starts the check in a sandbox of its own, which has neither model nor mailbox.
 func (u *run) startCheck(ctx context.Context, output io.Writer) error {
+	_ = u.box.Close() // The new copy may need the room.
 	box, err := u.openSandbox(sandbox.Policy{Read: u.readable(), Gateway: u.Proxy != nil})
 	if err != nil {
 		return err

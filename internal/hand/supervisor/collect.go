@@ -34,8 +34,8 @@ type result struct {
 	check      *verdict
 }
 
-// collect takes what the hand left, and removes its sandbox. That comes before anything is written
-// to the store, whose disk the hand may have filled.
+// collect takes what the hand left, and begins to remove its sandbox. That must not wait for
+// the store, whose disk the hand may have filled.
 func (u *run) collect(ctx context.Context, end ending) ending {
 	if end.cause != "" {
 		u.update(func(s *state) { s.stopping = true })
@@ -56,7 +56,7 @@ func (u *run) collect(ctx context.Context, end ending) ending {
 		u.tell("no patch could be made: %v", err)
 		end = end.or(u.reason("its changes could not be taken: " + err.Error()))
 	}
-	_ = u.box.Close() // the reaper cleans up even if this fails
+	go u.box.Close() //nolint:errcheck // A later Close waits for this one, and the reaper cleans up even if it fails.
 	return end
 }
 
