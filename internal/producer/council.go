@@ -51,6 +51,15 @@ type call struct {
 	badCost error         // why its cost file counts as no report
 }
 
+// Try opens a sandbox as each call will, so that a machine that cannot confine the council costs no reserve.
+func (c *Council) Try() error {
+	box, err := sandbox.Open(&sandbox.Policy{Read: c.Read, Hide: c.Hide, Gateway: c.Gateway != nil})
+	if err != nil {
+		return err
+	}
+	return box.Close()
+}
+
 func notStarted(err error) call {
 	return call{Result: sandbox.Result{Ending: "it could not start: " + err.Error()}}
 }

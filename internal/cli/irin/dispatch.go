@@ -76,8 +76,8 @@ func runDispatch(s *session) error {
 	if _, err := p.Check(s.Ctx); err != nil {
 		return err
 	}
-	if err := sandbox.Available(); err != nil {
-		return fault.Errorf(fault.CannotConfine, "%v", err).WithHint("A council is always confined, so run the producer on Linux.")
+	if err := council.Try(); err != nil {
+		return fault.Errorf(fault.CannotConfine, "%v", err).WithHint("A council is always confined. `irin doctor` says what this machine lacks.")
 	}
 	return p.Run(s.Interruptible(), onceFlag.Value())
 }

@@ -31,7 +31,7 @@ func (u *run) close(ctx context.Context, end ending) (Outcome, error) {
 	if _, cut := u.report(false); cut > 0 && entry.Row.Run != nil {
 		u.Note("the report of %s is cut: %s in its middle were not kept; $IRIN_REPORT_FILE takes up to 256 MiB", entry.Row.ID, text.Count(cut, "byte"))
 	}
-	return Outcome{Entry: entry, Tail: u.output.tail(), Dir: u.place.dir, Hint: u.result.hint, Fell: u.says.fell, DailyCap: end.dailyCap}, err
+	return Outcome{Entry: entry, Tail: u.output.tail(), Hint: u.result.hint, Fell: u.says.fell, DailyCap: end.dailyCap}, err
 }
 
 func (u *run) record(window context.Context, end ending) (client.Entry, error) {

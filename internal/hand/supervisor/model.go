@@ -55,7 +55,9 @@ func (u *run) closeGateway(end ending) ending {
 	switch stop := g.Err(); {
 	case stop != nil && end.byItself(): // It exited on being refused, before it could be stopped.
 		return u.refused(stop)
-	case trouble != nil && end.cause != "" && end.cause != record.Budget:
+	case trouble != nil && end.cause == "":
+		u.tell("its last model call failed: %s", trouble.Message)
+	case trouble != nil:
 		end.reason = u.reason(trouble.Message + "; then: " + end.reason)
 	}
 	return end
@@ -80,12 +82,8 @@ func (u *run) takeAnswer(end ending) ending {
 // refused is the ending of a run whose gateway forwards no more calls.
 func (u *run) refused(why *gateway.Failure) ending {
 	end := ending{cause: record.Exited, reason: u.reason(why.Message)}
-	switch why.Cause {
-	case gateway.BudgetSpent:
+	if why.Cause == gateway.BudgetSpent {
 		end.cause, end.dailyCap = record.Budget, u.ledger.reachedDailyCap()
-	case gateway.LedgerFailed:
-		end.cause = record.Interrupted
-	default:
 	}
 	return end
 }

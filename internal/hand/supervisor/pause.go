@@ -30,7 +30,7 @@ type breaker struct {
 	pause     time.Duration // zero unless it has tripped
 	since     time.Time     // when the pause last grew
 	until     time.Time
-	held      time.Time
+	held      time.Time      // no delivery ends this wait
 	tried     []directive.ID // those that have had their turn in this outage
 	delivered chan struct{}
 }
@@ -54,8 +54,8 @@ func (b *breaker) note(row *client.Row, began, now time.Time) time.Duration {
 		b.streak, b.pause, b.until, b.tried = 0, 0, time.Time{}, nil
 		signal(b.delivered)
 	}
-	// The other causes are the job's own, or the operator's.
-	if cause != record.Exited && cause != record.Silence {
+	// No outage brings about the other causes.
+	if cause != record.Exited && cause != record.Silence && cause != record.GateRefused {
 		return 0
 	}
 	b.failed[row.ID] = true

@@ -138,8 +138,8 @@ func (p *Pool) note(u *run, outcome Outcome, err error) {
 	} else if p.Drain {
 		p.undelivered[u.claimed.Row.ID] = true
 	}
-	if outcome.DailyCap {
-		p.reachDailyCap(outcome.Limits.NotBeforeMS - outcome.NowMS)
+	if outcome.DailyCap && err == nil {
+		p.reachDailyCap(time.UnixMilli(outcome.NowMS))
 	}
 	if pause := p.breaker.note(&outcome.Row, u.snapshot().began, time.Now()); pause > 0 {
 		p.Note("every job is failing, so the pool pauses for %s and then tries one; a delivery ends the pause", text.Duration(pause.Milliseconds()))
@@ -147,9 +147,11 @@ func (p *Pool) note(u *run, outcome Outcome, err error) {
 }
 
 // reachDailyCap keeps the pool from using an attempt of each directive to learn the same thing.
-func (p *Pool) reachDailyCap(leftOfDayMS int64) {
+func (p *Pool) reachDailyCap(storeTime time.Time) {
+	const day = 24 * time.Hour
+	left := storeTime.Truncate(day).Add(day).Sub(storeTime)
 	// Without its monotonic reading, the time also passes while the machine sleeps.
-	if p.breaker.holdUntil(time.Now().Add(clock.Millis(leftOfDayMS)).Round(0)) && !p.Drain {
+	if p.breaker.holdUntil(time.Now().Add(left).Round(0)) && !p.Drain {
 		p.Note("the daily cap is reached, so the pool pauses until the next UTC day; if you raise the cap, start the pool again")
 	}
 	if p.Drain && p.fatal == nil {

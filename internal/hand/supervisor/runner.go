@@ -63,7 +63,6 @@ type Runner struct {
 type Outcome struct {
 	client.Entry
 	Tail []byte // the end of the output
-	Dir  string // the folder that the hand was given, if any
 	Hint string // what its output suggests that the sandbox denied it
 	Fell string // the first total spent that was below an earlier one
 	// DailyCap says that the run was stopped by the cap on what all hands may spend in a day.

@@ -98,7 +98,7 @@ func (u *run) command(dir string) (sandbox.Command, error) {
 		return command, nil
 	}
 	row, err := json.Marshal(&u.claimed.Row)
-	command.Stdin = append(row, '\n')
+	command.Stdin = fmt.Appendf(nil, "%s\n", row)
 	return command, err
 }
 
