@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 )
 
@@ -33,7 +34,7 @@ func (box *Sandbox) Hint(output []byte) string {
 		return ""
 	case has("/dev/shm", "semlock", "sem_open", "shm_open", "multiprocessing"):
 		return "the landlock level has no /dev/shm, which process pools and shared memory need" + better + "one"
-	case has("pseudo-terminal", "pty", "/dev/ptmx", "/dev/tty"):
+	case has("pseudo-terminal", " pty", "openpty", "forkpty", "/dev/ptmx", "/dev/tty"):
 		return "the landlock level has no terminals" + better + "them"
 	case has("socket", "listen", "bind"):
 		return "at the landlock level a command cannot have unix sockets or, without --net, listen on a port" + better + "both"
@@ -41,7 +42,7 @@ func (box *Sandbox) Hint(output []byte) string {
 	if path := box.replacedFile(); path != "" {
 		return fmt.Sprintf("%+q was replaced during the run, and the landlock level cannot allow a new file", path)
 	}
-	if has("tmpfile", " /tmp", "'/tmp", `"/tmp`) {
+	if has("tmpfile") || regexp.MustCompile(`[ '"]/tmp(/[^/\s]*)?['":\s]`).Match(output) {
 		return "at the landlock level /tmp is closed, and temporary files go in $TMPDIR" + better + "a private /tmp"
 	}
 	return ""

@@ -45,8 +45,10 @@ func Caches(searchPath []string) (caches []Cache) {
 	}
 	if onPath(searchPath, "cargo") {
 		rustup, cargo := setting("RUSTUP_HOME", home+"/.rustup"), setting("CARGO_HOME", home+"/.cargo")
-		caches = append(caches, Cache{Path: rustup, Variable: "RUSTUP_HOME=" + rustup}, Cache{Path: cargo + "/config.toml"},
-			Cache{Path: cargo + "/registry", Kind: Downloads, Variable: "CARGO_HOME=" + cargo}, Cache{Path: cargo + "/git", Kind: Downloads})
+		caches = append(caches, Cache{Path: rustup, Variable: "RUSTUP_HOME=" + rustup}, Cache{Path: cargo + "/config.toml"})
+		for _, part := range []string{"/registry", "/git"} {
+			caches = append(caches, Cache{Path: cargo + part, Kind: Downloads, Variable: "CARGO_HOME=" + cargo})
+		}
 	}
 	if onPath(searchPath, "npm") {
 		caches = append(caches, linked(setting("npm_config_cache", home+"/.npm")+"/_cacache", ".npm/_cacache"))
