@@ -64,12 +64,6 @@ func (p Prices) Find(model string) *guard.Rates {
 	return nil
 }
 
-// RunUsage is what went through a run's gateway.
-type RunUsage struct {
-	ModelUsage
-	Refused int64 `json:"refused"` // calls and connections; known once the run's output is recorded
-}
-
 // A NetEntry is one call or connection in a run's [Traffic]. It holds no content.
 type NetEntry struct {
 	AtMS       int64  `json:"at_ms"`

@@ -91,14 +91,20 @@ type ClaimRequest struct {
 	Hand     HandKind `json:"hand"`
 	// Lane limits a pool hand to one lane.
 	Lane directive.Lane `json:"lane,omitzero"`
-	// Within has up to 16 absolute folders. If it has any, a directive whose subject is an absolute path outside all
+	// Within has absolute folders. If it has any, a directive whose subject is an absolute path outside all
 	// of them is passed over. Paths are compared as text, and a subject that is no absolute path is never outside.
 	Within []string `json:"within,omitempty"`
 	// Workspace passes over a directive that lacks the verb read or report, which a copy and its patch need.
 	Workspace bool `json:"workspace,omitzero"`
-	// Skip has up to 1,000 directives to pass over.
+	// Skip has directives to pass over.
 	Skip []directive.ID `json:"skip,omitempty"`
 }
+
+// How many folders a claim may work within, and how many directives it may skip.
+const (
+	MaxWithin = 16
+	MaxSkip   = 1000
+)
 
 // Filter is for servers. It returns what the claim passes over.
 func (r *ClaimRequest) Filter() record.Filter {

@@ -38,6 +38,8 @@ type (
 	// ModelUsage is the total of a run's model Calls: their InputTokens, OutputTokens and Cost, how many are Unpriced
 	// or count AtReserve, and the tokens of Overshoot.
 	ModelUsage = record.Usage
+	// RunUsage is a ModelUsage, as its field Usage, and how many calls and connections were Refused.
+	RunUsage = record.RunUsage
 	// Traffic names the List of a run's calls and connections, with how many were Refused and the first Refusals.
 	Traffic = record.Traffic
 	// A Refusal is a Host that the gateway did not let a hand reach, and the Reason.

@@ -106,6 +106,8 @@ type Run struct {
 type Output struct {
 	Log *File `json:"log,omitzero"`
 	Cut int64 `json:"cut,omitzero"` // bytes that were not kept
+	// Recovered says that the store kept the log itself, because the run's supervisor was gone.
+	Recovered bool `json:"recovered,omitzero"`
 }
 
 // A RunRow is a run with the directive that it belongs to.

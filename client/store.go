@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/guard"
 )
 
 // The operations on the log as a whole.
@@ -35,6 +36,16 @@ type Summary struct {
 	CanaryTenant string     `json:"canary_tenant,omitzero"`
 	Directives   Counts     `json:"directives"`
 	Lanes        []Lane     `json:"lanes"` // of the whole store
+	// Today is absent if no daily cap is set and no hand has called a model today.
+	Today *DailyUsage `json:"today,omitzero"`
+}
+
+// DailyUsage is what the model calls of all tenants' hands come to in this UTC day, and the caps that are set.
+type DailyUsage struct {
+	Tokens    int64         `json:"tokens"`
+	Cost      guard.Micros  `json:"cost_micros"`
+	MaxTokens *int64        `json:"max_tokens,omitzero"`
+	MaxCost   *guard.Micros `json:"max_cost_micros,omitzero"`
 }
 
 // EventsRequest reads the chain's records from a seq on: all of them, or one directive's.

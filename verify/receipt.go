@@ -56,6 +56,8 @@ type Finding struct {
 	Attempts      int64              `json:"attempts"`
 	Hand          HandKind           `json:"hand,omitzero"` // of the latest run
 	HandVouchedBy Voucher            `json:"hand_vouched_by,omitzero"`
+	Run           *Run               `json:"run,omitzero"` // the latest
+	EarlierRuns   []Run              `json:"earlier_runs,omitempty"`
 	Provenance    Provenance         `json:"worker_provenance"`
 	Account       *Account           `json:"account"` // nil unless it is acked
 	Proven        []string           `json:"proven"`
@@ -71,7 +73,7 @@ type Provenance struct {
 // Receipt checks what `irin chain prove` printed. One of the trusted keys must be, or once have been,
 // its log's key. The rules are replayed over the receipt's records, and the finding follows from that.
 func Receipt(data []byte, trusted ...ed25519.PublicKey) (*Finding, error) {
-	v := &replay{tables: index.Scratch(false)}
+	v := &replay{tables: index.Scratch(false), grants: map[int64]*Grant{}, outputs: map[int64]record.Output{}}
 	if err := v.run(data, trusted); err != nil {
 		return nil, errorf(BadReceipt, "the receipt does not verify: %v", err)
 	}
@@ -83,6 +85,8 @@ type replay struct {
 	tables  *index.Index
 	logKeys []ed25519.PublicKey // in the order in which the log had them
 	seqs    []int64             // of the records so far
+	grants  map[int64]*Grant    // by seq
+	outputs map[int64]record.Output
 	finding Finding
 }
 
@@ -185,6 +189,10 @@ func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error 
 		return nil
 	case *record.Directive:
 		f.Envelope, f.SignerID = body.Order, body.Signature.KeyID
+	case *record.Granted:
+		v.grants[r.Seq] = &body.Grant
+	case *record.Output:
+		v.outputs[r.Seq] = *body
 	case *record.Ack:
 		f.Account = &body.Account
 	case *record.OperatorAck:
@@ -217,6 +225,7 @@ func (v *replay) conclude(it outbox.Item) {
 	if it.Run.Attempt > 0 {
 		f.Hand, f.HandVouchedBy = it.Run.Hand, it.Run.Voucher()
 	}
+	v.describeRuns(&it)
 	f.Provenance = Provenance{Status: it.Provenance(), FabricationGuard: true}
 	f.Proven = []string{
 		"an enrolled signer signed this directive, and it passes the fence",
@@ -230,5 +239,11 @@ func (v *replay) conclude(it outbox.Item) {
 		"that any time is right: each is the word of the log's clock, or of the signer's",
 		"that nothing came later: a receipt ends at its checkpoint",
 		"that the rest of the log keeps the rules, or that others were shown the same log",
+	}
+	if it.Run.LastCall != 0 {
+		f.Proven[1] += " and model calls, whose totals are here"
+	}
+	if it.Run.GrantSeq != 0 {
+		f.NotProven = append(f.NotProven, "that the program ran as its grant says: the log cannot see that, and has it "+f.HandVouchedBy.Meaning())
 	}
 }

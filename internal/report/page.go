@@ -51,6 +51,7 @@ func (p *Page) Write(w io.Writer) error {
 		"time":     func(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.DateTime) },
 		"duration": text.Duration,
 		"count":    text.Count[int64],
+		"facts":    runFacts,
 		"some":     func(all []record.Artifact) []record.Artifact { return all[:min(len(all), maxArtifacts)] },
 
 		"style":     func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is the embedded file.

@@ -76,7 +76,7 @@ func (h *history) add(body record.Body) {
 }
 
 // stage adds n directives, and returns the last.
-func (h *history) stage(n int, tenant, topic, queue string) outbox.Item {
+func (h *history) stage(n int, tenant, topic, queue string, edits ...func(*directive.Envelope)) outbox.Item {
 	for range n {
 		d := &record.Directive{Key: h.signer}
 		d.Signature.KeyID = sig.KeyID(h.signer)
@@ -84,6 +84,9 @@ func (h *history) stage(n int, tenant, topic, queue string) outbox.Item {
 		order.ID, order.Tenant, order.Verdict = directive.NewID(tenant, fmt.Sprint(h.records)), tenant, fence.Act
 		order.ExpiresAtMS, order.Terms = later, directive.DefaultTerms()
 		order.Terms.Topic, order.Terms.Queue = topic, queue
+		for _, edit := range edits {
+			edit(order)
+		}
 		h.add(d)
 	}
 	return outbox.Load(h, h.records-1, now)
@@ -128,6 +131,25 @@ func TestADrainingPoolReadsTheShorterOfAQueueAndItsTopic(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAClaimDoesNotReadWhatItPassesOver(t *testing.T) {
+	h := newHistory(t)
+	stage := func(n int, folder string, verbs ...fence.Action) outbox.Item {
+		return h.stage(n, "acme", "default", "", func(e *directive.Envelope) {
+			e.Scope = &fence.Scope{Subject: fmt.Sprint(folder, "/", h.records), AllowedActions: verbs}
+		})
+	}
+	stage(2000, "/home/ann/theirs", fence.Read, fence.Report)
+	stage(2000, "/home/ann/ours", fence.Read)
+	search := outbox.Search{Tenant: "acme", Topic: "default", Filter: record.Filter{Within: []string{"/home/ann/ours"}, Workspace: true}}
+	assert.Less(t, h.cost(func() {
+		assert.Empty(t, outbox.NextForPool(h, search, directive.Lanes(), now))
+		assert.False(t, outbox.HasUpcoming(h, search, directive.External, now, now))
+	}), 30)
+	first := stage(1, "/home/ann/ours", fence.Read, fence.Report)
+	stage(2000, "/home/ann/ours", fence.Read, fence.Report)
+	assert.Less(t, h.cost(func() { assert.Equal(t, []int64{first.Seq}, outbox.NextForPool(h, search, directive.Lanes(), now)) }), 30)
 }
 
 func TestOneSlotIsJudgedWithoutTheOthers(t *testing.T) {

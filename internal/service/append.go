@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
-	"encoding/json"
 	"fmt"
 	"runtime"
 	"sync"
@@ -76,15 +75,12 @@ func (l *Local) replayAppend(tx *store.Tx, req client.AppendRequest, made access
 	out.Rows = make([]client.Row, len(req.Items))
 	left := maxServedHistory
 	for i, item := range req.Items {
-		var signed struct {
-			Envelope struct {
-				ID directive.ID `json:"id"`
-			} `json:"envelope"`
-		}
-		if err := json.Unmarshal(item.Directive, &signed); err != nil {
+		signed, err := directive.Parse(item.Directive)
+		d := record.Directive{Envelope: signed.Envelope}
+		if err = cmp.Or(err, outbox.DecodeDirective(&d)); err != nil {
 			return out, err
 		}
-		seq := outbox.Find(tx, signed.Envelope.ID)
+		seq := outbox.Find(tx, d.Order.ID)
 		if seq < made.First {
 			out.Old = append(out.Old, i)
 		}

@@ -54,11 +54,11 @@ func (g callerStore) View(f func(*store.Tx) error) error { return g.Store.View(g
 // adds its records through [Local.update], which knows a repeat.
 func (g callerStore) Update(f func(*store.Tx) error) error {
 	g.mayAdd = false
-	return g.updateOnEveryRepeat(f)
+	return g.updateWithoutKey(f)
 }
 
-// updateOnEveryRepeat is for a change that sees by itself whether it has been made.
-func (g callerStore) updateOnEveryRepeat(f func(*store.Tx) error) error {
+// updateWithoutKey consults no idempotency key. It is for a change that sees by itself whether it has been made.
+func (g callerStore) updateWithoutKey(f func(*store.Tx) error) error {
 	return g.Store.Update(g.admit(func(tx *store.Tx) error {
 		first := tx.Next()
 		err := f(tx)

@@ -127,12 +127,9 @@ func checkClaim(req client.ClaimRequest) error {
 	)
 }
 
-// A filter costs the lock time in proportion to its size.
-const maxWithin, maxSkip = 16, 1000
-
 func checkFilter(f record.Filter) error {
-	if len(f.Within) > maxWithin || len(f.Skip) > maxSkip {
-		return fault.Errorf(fault.TooLarge, "a claim may name %d folders to work within, and %d directives to skip", maxWithin, maxSkip)
+	if len(f.Within) > client.MaxWithin || len(f.Skip) > client.MaxSkip {
+		return fault.Errorf(fault.TooLarge, "a claim may name %d folders to work within, and %d directives to skip", client.MaxWithin, client.MaxSkip)
 	}
 	for _, dir := range f.Within {
 		if !path.IsAbs(dir) {

@@ -102,11 +102,11 @@ func findLive(tx *store.Tx, hold client.Hold) (outbox.Item, error) {
 func (l *Local) visibleEntry(tx *store.Tx, seq int64) (client.Entry, error) {
 	entry, err := entryAt(tx, seq)
 	// A claim that was released has no run, and only a repeat is answered for its handle.
-	if err != nil || l.shown == "" || entry.Row.Attempts < 2 && (l.once == nil || l.once.first) {
+	if err != nil || l.store.hold == nil || entry.Row.Attempts < 2 && (l.once == nil || l.once.first) {
 		return entry, err
 	}
 	it := outbox.Load(tx, seq, tx.Now)
-	own := runOf(tx, &it, l.shown)
+	own := runOf(tx, &it, l.store.hold.Handle)
 	if own.Attempt == it.Run.Attempt {
 		return entry, nil
 	}

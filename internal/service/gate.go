@@ -75,7 +75,7 @@ func (l *Local) checkNoGate(it *outbox.Item) error {
 // renewForGate renews a lease that is shorter than a gate can take, so that the worker does not lose
 // its run to that. A run that has ended is left for the ack to find.
 func (l *Local) renewForGate(hold client.Hold) error {
-	return l.store.updateOnEveryRepeat(func(tx *store.Tx) error {
+	return l.store.updateWithoutKey(func(tx *store.Tx) error {
 		it, err := findLive(tx, hold)
 		renewal := heartbeat(tx, &it, (gateTimeout + gateMargin).Milliseconds())
 		if err != nil || renewal.LeaseUntilMS < it.Run.Lease.Until+heartbeatGap.Milliseconds() {

@@ -40,7 +40,10 @@ func handleWrite[Request, Answer any](op client.WriteOp[Request, Answer], cost C
 		if !l.mayBeRepeat(err) {
 			return answer, err
 		}
-		l.store.hold = nil // The first request proved it, and may have ended its run without a trace, as a release does.
+		// The first request proved the hold, and may have ended its run without a trace, as a release does.
+		if hold := l.store.hold; hold != nil {
+			hold.checked.Store(true)
+		}
 		failure := l.store.View(func(tx *store.Tx) error {
 			made, conflict := l.madeBefore(tx)
 			if made.End != 0 && conflict == nil {
@@ -69,7 +72,7 @@ func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (e
 	}
 	traits := client.Inspect(request)
 	if l.store.token != nil && traits.Hold.Handle != "" {
-		call.shown, call.store.hold = traits.Hold.Handle, &shownHold{Hold: traits.Hold}
+		call.store.hold = &shownHold{Hold: traits.Hold}
 	}
 	call.store.mayAdd = op.Effect == client.Writes
 	if memory := l.store.memory; memory != nil {

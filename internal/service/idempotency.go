@@ -52,7 +52,7 @@ func (l *Local) newOnce(op *client.Spec, request any) (*once, error) {
 
 // update runs the change that the request asks for. One that is cancelled before its commit writes nothing.
 func (l *Local) update(ctx context.Context, change func(*store.Tx) error) error {
-	return l.store.updateOnEveryRepeat(func(tx *store.Tx) error {
+	return l.store.updateWithoutKey(func(tx *store.Tx) error {
 		if err := l.checkFirstTime(tx); err != nil {
 			return err
 		}

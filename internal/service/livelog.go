@@ -149,7 +149,7 @@ func (l *Local) recordOrphan(orphan orphan) error {
 	if err != nil {
 		return err
 	}
-	return l.store.updateOnEveryRepeat(func(tx *store.Tx) error {
+	return l.store.updateWithoutKey(func(tx *store.Tx) error {
 		it := outbox.Load(tx, orphan.Seq, tx.Now)
 		run, _ := it.Attempt(tx, orphan.Attempt)
 		return addOutput(tx, &it, &run, record.Output{Log: &log, Recovered: true})

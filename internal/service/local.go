@@ -33,8 +33,7 @@ type Local struct {
 	bearer         string // the caller's token
 	handles        []byte // the key of a caller who keeps no handles
 	idempotencyKey string
-	once           *once  // nil unless the request is a write that may be repeated
-	shown          string // the handle that the request shows
+	once           *once // nil unless the request is a write that may be repeated
 }
 
 // New returns the operations on a store.

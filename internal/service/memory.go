@@ -126,8 +126,13 @@ func historySize(row *client.Row) (size int) {
 	}
 	if run := row.Run; run != nil {
 		size += 2*len(run.Reason) + len(run.Artifacts)*perArtifact
-		if run.Gate != nil {
-			size += len(run.Gate.Command) + len(run.Gate.Output)
+		for _, verdict := range []*record.Verdict{run.Gate, run.Check} {
+			if verdict != nil {
+				size += len(verdict.Command) + len(verdict.Output)
+			}
+		}
+		if run.Grant != nil {
+			size += record.MaxGrant + 2*record.MaxRefusals*record.MaxRefusalText
 		}
 	}
 	return size

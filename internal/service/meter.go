@@ -4,12 +4,14 @@ import (
 	"context"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/meter"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/settings"
 )
 
 func init() {
@@ -91,4 +93,16 @@ func (l *Local) listPrices(context.Context, client.Empty) (out client.Prices, er
 		return nil
 	})
 	return out, err
+}
+
+func describeToday(tx *store.Tx) *client.DailyUsage {
+	day := meter.LoadDay(tx, guard.Day(tx.Now))
+	today := client.DailyUsage{Tokens: day.Tokens, Cost: day.Cost}
+	if most, set := settings.DailyTokens(tx); set {
+		today.MaxTokens = &most
+	}
+	if most, set := settings.DailyCost(tx); set {
+		today.MaxCost = &most
+	}
+	return orNull(today)
 }

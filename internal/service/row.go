@@ -81,9 +81,6 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
 		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash, Metered: run.MeteredIn != "",
 	}
-	if run.HasAPI {
-		out.Usage = &client.RunUsage{ModelUsage: run.Usage}
-	}
 	if run.Cause != "" {
 		out.ClosedAtMS, out.Outcome, out.EndCause = new(run.ClosedAt), new(run.Cause.Outcome()), new(run.Cause)
 	}
@@ -102,6 +99,7 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 			account = cmp.Or(account, output.Work)
 		}
 	}
+	out.Usage = run.UsageWith(out.Net)
 	if run.GrantSeq != 0 && err == nil {
 		var granted *record.Granted
 		if granted, err = read[*record.Granted](tx, run.GrantSeq); err == nil {
@@ -112,12 +110,8 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 }
 
 func describeOutput(out *client.Run, output *record.Output) {
-	out.Output = &client.Output{Log: output.Log, Cut: output.Cut}
+	out.Output = &client.Output{Log: output.Log, Cut: output.Cut, Recovered: output.Recovered}
 	out.Check, out.Peaks, out.Net = output.Check, output.Peaks, output.Net
-	if output.Net != nil {
-		out.Usage = cmp.Or(out.Usage, new(client.RunUsage))
-		out.Usage.Refused = output.Net.Refused
-	}
 	if output.Work != nil && len(output.Work.Artifacts) > 0 {
 		output.Work.Artifacts = out.Artifacts // with those that the run had declared before
 	}

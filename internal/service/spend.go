@@ -31,7 +31,7 @@ func init() {
 // arm whose window is over is ended for good, so that no step of the clock revives either.
 func (l *Local) asWriter(ctx context.Context, holder string, f func(*store.Tx) error) error {
 	var refused error
-	err := l.store.updateOnEveryRepeat(func(tx *store.Tx) error {
+	err := l.store.updateWithoutKey(func(tx *store.Tx) error {
 		if refused = l.checkFirstTime(tx); refused != nil {
 			return nil //nolint:nilerr // It is returned below.
 		}
@@ -209,7 +209,7 @@ func (l *Local) settle(ctx context.Context, req client.SettleRequest) (out clien
 // settleLate books the call of a producer whose claim lapsed under it, and stages nothing. Left to the
 // next producer, a cost above the reserve would go uncounted.
 func (l *Local) settleLate(req client.SettleRequest, reply *record.File) error {
-	return l.store.updateOnEveryRepeat(func(tx *store.Tx) error {
+	return l.store.updateWithoutKey(func(tx *store.Tx) error {
 		open := spend.Load(tx).Open
 		if open.Seq == 0 || open.Seq != req.Reserve || open.Holder != req.Holder {
 			return nil

@@ -39,6 +39,7 @@ func (l *Local) summarize(ctx context.Context, req client.Scope) (out client.Sum
 		tip := tx.Tip()
 		out.Records, out.Head, out.LogKeyID = tip.Records, tip.Hash, sig.KeyID(tip.Key)
 		out.CanaryTenant, out.Lanes = settings.Get(tx, settings.CanaryTenant), describeLanes(tx)
+		out.Today = describeToday(tx)
 		if out.Tenant, err = l.tenant(tx, req); err != nil {
 			return err
 		}

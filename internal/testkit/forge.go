@@ -122,7 +122,7 @@ func (f *Forge) note(e *chain.Entry) {
 		f.LogID = e.Hash
 	case record.Directive{}.Kind():
 		f.last[body.Envelope.ID] = e.Seq
-	case record.Heartbeat{}.Kind():
+	case record.Heartbeat{}.Kind(), record.CallReserve{}.Kind(), record.CallSettle{}.Kind():
 	default:
 		f.last[body.ID] = e.Seq
 	}

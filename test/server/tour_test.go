@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
@@ -69,6 +70,14 @@ func (u tour) work() {
 	must(client.ListKeys.Do(ctx, u.worker, client.Empty{}))(t)
 	hold := u.open("disk", record.Confined, "--queue", "steps")
 	must(client.Heartbeat.Do(ctx, u.worker, client.HeartbeatRequest{Hold: hold, LeaseMS: 90_000}))(t)
+	args := client.Quoted(`["-p"]`)
+	grant := client.Grant{Program: "/bin/agent", Level: client.LevelLandlock, API: []string{"openai"}, Args: &client.File{SHA256: chain.Sum(args), Size: 6}}
+	must(client.RecordGrant.Do(ctx, u.worker, client.GrantRequest{Hold: hold, Grant: grant, Args: args}))(t)
+	must(client.ListInputs.Do(ctx, u.worker, client.InputsRequest{Hold: hold}))(t)
+	must(client.SetPrice.Do(ctx, u.operator, client.Price{Model: "m", Rates: &guard.Rates{Input: guard.Dollar}}))(t)
+	must(client.ListPrices.Do(ctx, u.worker, client.Empty{}))(t)
+	call := must(client.ReserveCall.Do(ctx, u.worker, client.ReserveCallRequest{Hold: hold, Model: "m", InputTokens: 9, OutputTokens: 9}))(t)
+	must(client.SettleCall.Do(ctx, u.worker, client.SettleCallRequest{Hold: hold, Call: call.Call, Used: &guard.Tokens{Input: 7}}))(t)
 	must(client.WriteLog.Do(ctx, u.worker, client.LogRequest{Hold: hold, Data: []byte("61%\n")}))(t)
 	file := must(client.PutEvidence.Do(ctx, u.worker, client.Upload{Hold: hold, Artifact: true, Content: strings.NewReader("\xff usage")}))(t)
 	for _, speech := range []client.Speech{

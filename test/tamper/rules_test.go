@@ -32,7 +32,7 @@ func TestSealedBreachesAreRefusedAtTheirLine(t *testing.T) {
 	t.Parallel()
 	// The chain itself refuses a second genesis, and key.assume has nothing to refuse.
 	kinds := map[string]bool{chain.Genesis{}.Kind(): true, record.Assume{}.Kind(): true}
-	for _, b := range slices.Concat(shapeBreaches, ruleBreaches, spendBreaches) {
+	for _, b := range slices.Concat(shapeBreaches, ruleBreaches, spendBreaches, handBreaches) {
 		t.Run(b.name, func(t *testing.T) {
 			s := newScene(t)
 			entry := s.Seal(b.make(s))
@@ -90,7 +90,7 @@ func (s *scene) lapse(cause record.Cause) body {
 func (s *scene) release() body { return record.Release{Ref: s.ref(), Reason: "unseen"} }
 
 var shapeBreaches = []breach{
-	{"unknown kind", "unknown to this version", raw("grant", `{}`)},
+	{"unknown kind", "unknown to this version", raw("bestow", `{}`)},
 	{"unknown member", "unknown object member", raw("config", `{"key":"lane.external","value":"1","x":1}`)},
 	{"member in another case", "unknown object member", raw("config", `{"key":"lane.external","VALUE":"1"}`)},
 	{"null member", "missing, null or empty", raw("config", `{"key":"lane.external","value":null}`)},

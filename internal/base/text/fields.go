@@ -2,6 +2,7 @@ package text
 
 import (
 	"fmt"
+	"iter"
 	"strings"
 )
 
@@ -32,4 +33,15 @@ func (f *Fields) String() string {
 		}
 	}
 	return out.String()
+}
+
+// All yields each label and its value, unescaped.
+func (f *Fields) All() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		for i, label := range f.labels {
+			if !yield(label, f.values[i]) {
+				return
+			}
+		}
+	}
 }

@@ -33,6 +33,16 @@ func Count[N int | int64](n N, thing string) string {
 	return strconv.FormatInt(int64(n), 10) + " " + thing
 }
 
+// Size shows bytes in the largest binary unit that they fill, to one decimal: 512 B, 1.5 MiB, 2 GiB.
+func Size(bytes int64) string {
+	units := []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	n := float64(bytes)
+	for ; n >= 1024 && len(units) > 1; units = units[1:] {
+		n /= 1024
+	}
+	return strings.TrimSuffix(strconv.FormatFloat(n, 'f', 1, 64), ".0") + " " + units[0]
+}
+
 // ShellWord quotes s, if it needs it, so that a POSIX shell reads it as one literal word.
 func ShellWord(s string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./:,@"

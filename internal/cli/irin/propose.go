@@ -2,10 +2,12 @@ package irin
 
 import (
 	"encoding/hex"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,7 +25,7 @@ import (
 
 var (
 	jobFlag           = &cmdline.String{Name: "job", MayBeEmpty: true, Usage: "build a proposal for this `JOB`, and read no file"}
-	subjectFlag       = &cmdline.String{Name: "subject", MayBeEmpty: true, Usage: "the `THING` that the job is about"}
+	subjectFlag       = &cmdline.String{Name: "subject", MayBeEmpty: true, Usage: "the `THING` that the job is about; ., ./x and ../x become absolute paths"}
 	actionFlag        = &cmdline.Strings{Name: "action", Default: []string{"read,report"}, MayBeEmpty: true, Usage: "allow these `VERBS`: read, report, notify, review, escalate"}
 	stopConditionFlag = &cmdline.String{
 		Name: "stop-condition", MayBeEmpty: true, Default: "The job is finished, or cannot be finished with the allowed actions.",
@@ -113,7 +115,10 @@ func (s *session) buildProposal(tenant string) ([]byte, error) {
 		p.Verdict, p.Job = fence.Act, jobFlag.Value()
 		p.StopCondition = stopConditionFlag.Value()
 		p.ReturnExpectation = returnExpectationFlag.Value()
-		p.Scope = &fence.Scope{Tenant: tenant, Subject: subjectFlag.Value()}
+		p.Scope = &fence.Scope{Tenant: tenant}
+		if p.Scope.Subject, err = absoluteSubject(subjectFlag.Value()); err != nil {
+			return nil, err
+		}
 		for _, verb := range cmdline.List(actionFlag) {
 			p.Scope.AllowedActions = append(p.Scope.AllowedActions, fence.Action(verb))
 		}
@@ -128,6 +133,26 @@ func (s *session) buildProposal(tenant string) ([]byte, error) {
 		return nil, fault.Errorf(fault.Code(fence.MalformedJSON), "a flag's text is not UTF-8").WithHint("Convert it with iconv.")
 	}
 	return data, nil
+}
+
+// absoluteSubject returns the real path of a subject such as . or ../x, which would mean something else to a worker
+// in another folder. Any other subject may be no path at all, and stays as it is.
+func absoluteSubject(subject string) (string, error) {
+	if first, _, _ := strings.Cut(subject, "/"); first != "." && first != ".." {
+		return subject, nil
+	}
+	dir, err := os.Getwd()
+	if err == nil {
+		dir, err = filepath.EvalSymlinks(dir)
+	}
+	if err != nil {
+		return "", fmt.Errorf("the subject %q is relative to the working folder: %w", subject, err)
+	}
+	// Join would take out "link/..", which the kernel reads otherwise.
+	if resolved, err := filepath.EvalSymlinks(dir + "/" + subject); err == nil {
+		return resolved, nil
+	}
+	return filepath.Join(dir, subject), nil // It may be a file that the job is to make.
 }
 
 // uniqueName returns a name that nothing else has. In a seeded store it follows from the content

@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -60,8 +61,9 @@ func describeEntry(f *text.Fields, entry client.Entry) {
 	if row.Run != nil {
 		f.Add("last run", "%s", summarizeRun(row.Run))
 		describeHand(f, row.Run.Hand, row.Run.HandVouchedBy)
+		report.DescribeRun(f, row.Run, nil)
 		describeOutput(f, row.Run.Output)
-		describeVerdict(f, row.Run.Gate)
+		describeVerdicts(f, row.Run)
 	}
 	if row.LastError != nil {
 		f.Add("last error", "%s", *row.LastError)
@@ -103,7 +105,13 @@ func describeOutput(f *text.Fields, output *client.Output) {
 	f.Add("output", "%s%s; `irin runs log` prints it", text.Count(output.Log.Size, "byte"), cut)
 }
 
-func describeVerdict(f *text.Fields, verdict *record.Verdict) {
+// describeVerdicts shows the worker's own check, and then the operator's gate.
+func describeVerdicts(f *text.Fields, run *client.Run) {
+	describeVerdict(f, "check", run.Check)
+	describeVerdict(f, "gate", run.Gate)
+}
+
+func describeVerdict(f *text.Fields, label string, verdict *record.Verdict) {
 	if verdict == nil {
 		return
 	}
@@ -111,7 +119,7 @@ func describeVerdict(f *text.Fields, verdict *record.Verdict) {
 	if verdict.Passed {
 		word = "passed"
 	}
-	f.Add("gate", "%s (%s)\n%s", word, verdict.Ending, textOrFile(verdict.Output, verdict.OutputFile))
+	f.Add(label, "%s (%s)\n%s", word, verdict.Ending, textOrFile(verdict.Output, verdict.OutputFile))
 }
 
 func describeAccount(f *text.Fields, account *record.Account, run *client.Run, accepted bool) {

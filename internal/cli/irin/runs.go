@@ -7,10 +7,13 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -35,7 +38,7 @@ var runsCommand = &command{
 		Example: "irin runs show 3f9c --attempt 1",
 		Flags:   []flag{attemptFlag},
 		Run:     connected(runRunsShow),
-	}, runLogCommand, artifactCommand},
+	}, runLogCommand, runNetCommand, artifactCommand},
 }
 
 var runColumns = columns[client.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCOME,END CAUSE", func(r client.RunRow) []string {
@@ -60,19 +63,40 @@ func runRunsShow(s *session) error {
 		f.Add("run", "%s", summarizeRun(&r.Run))
 		f.Add("reason", "%s", r.Reason)
 		describeHand(f, r.Hand, r.HandVouchedBy)
+		report.DescribeRun(f, &r.Run, s.arguments(&r))
 		f.Add("opened", "%s", text.Time(r.OpenedAtMS))
 		if r.ClosedAtMS != nil {
 			f.Add("closed", "%s", text.Time(*r.ClosedAtMS))
 		}
-		if r.Accepted > 0 {
+		if r.Accepted > 0 && r.Metered {
+			f.Add("spent", "%d of %d accepted, as irin metered it", r.Spent, r.Accepted)
+		} else if r.Accepted > 0 {
 			f.Add("spent", "%d of %d accepted", r.Spent, r.Accepted)
 		} else if r.Spent > 0 {
 			f.Add("spent", "%d", r.Spent)
 		}
 		describeOutput(f, r.Output)
-		describeVerdict(f, r.Gate)
+		describeVerdicts(f, &r.Run)
 		describeAccount(f, r.Account, &r.Run, r.EndCause != nil && *r.EndCause == record.Delivered)
 	})
+}
+
+// arguments returns those of a run's program. If they cannot be read it returns nil, and their hash is shown.
+func (s *session) arguments(run *client.RunRow) (args []string) {
+	const most = 4 << 20 // more than a kernel passes to a program
+	if run.Grant == nil || run.Grant.Args == nil || run.Grant.Args.Size > most {
+		return nil
+	}
+	content, err := s.openEvidence(run.ID.String(), *run.Grant.Args)
+	if err != nil {
+		s.Notef("the arguments cannot be shown: %v", err)
+		return nil
+	}
+	defer content.Close()
+	if json.UnmarshalRead(content, &args) != nil || len(args) == 0 {
+		return nil
+	}
+	return args
 }
 
 var runLogCommand = &command{
@@ -164,10 +188,14 @@ var artifactCommand = &command{
 	}),
 }
 
-func (s *session) printEvidence(id string, file record.File, from int64) error {
-	content, err := client.GetEvidence.Do(s.Ctx, s.conn, client.Download{
+func (s *session) openEvidence(id string, file record.File) (io.ReadCloser, error) {
+	return client.GetEvidence.Do(s.Ctx, s.conn, client.Download{
 		Target: client.Target{Scope: s.scope(), ID: id}, Handle: s.shownHandle(id), File: file,
 	})
+}
+
+func (s *session) printEvidence(id string, file record.File, from int64) error {
+	content, err := s.openEvidence(id, file)
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/irin/irin/client"
@@ -103,6 +104,7 @@ func runStatus(s *session) error {
 			lanes = append(lanes, fmt.Sprintf("%s %d of %d", lane.Name, lane.Taken, lane.Slots))
 		}
 		f.Add("lanes", "%s", strings.Join(lanes, ", "))
+		describeToday(f, summary.Today)
 		describeProducer(f, state)
 		for _, gate := range gates.Each() {
 			if gate.Open {
@@ -115,6 +117,20 @@ func runStatus(s *session) error {
 			f.Add("boot triple-gate", "set: the producer runs unarmed, and can reserve nothing above $0")
 		}
 	})
+}
+
+func describeToday(f *text.Fields, today *client.DailyUsage) {
+	if today == nil {
+		return
+	}
+	tokens, cost := strconv.FormatInt(today.Tokens, 10), today.Cost.String()
+	if today.MaxTokens != nil {
+		tokens += fmt.Sprint(" of ", *today.MaxTokens)
+	}
+	if today.MaxCost != nil {
+		cost += " of " + today.MaxCost.String()
+	}
+	f.Add("hands today", "%s tokens, and %s for the calls that have a price", tokens, cost)
 }
 
 var configCommand = &command{

@@ -2,7 +2,9 @@ package irin
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -17,6 +19,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/rules/record"
@@ -226,9 +229,28 @@ func describeFinding(f *text.Fields, r *verify.Finding) {
 	f.Add("job", "%s", r.Envelope.Job)
 	describeSigning(f, r.AppendedAtMS, r.Envelope.CreatedAtMS, r.SignerID)
 	f.Add("status", "%s as of %s, after %s", r.Status, text.Time(r.AsOfMS), text.Count(r.Attempts, "attempt"))
+	for _, run := range r.EarlierRuns {
+		f.Add("attempt "+strconv.FormatInt(run.Attempt, 10), "%s", describeEarlierRun(&run))
+	}
 	describeHand(f, r.Hand, r.HandVouchedBy)
+	if r.Run != nil {
+		describeProvenRun(f, r.Run)
+	}
 	f.Add("provenance", "%s", explainProvenance(r.Provenance.Status))
 	describeAccount(f, r.Account, nil, true)
 	f.Add("proven", "%s", strings.Join(r.Proven, "\n"))
 	f.Add("not proven", "%s", strings.Join(r.NotProven, "\n"))
+}
+
+func describeProvenRun(f *text.Fields, r *verify.Run) {
+	run := &client.Run{Hand: r.Hand, HandVouchedBy: r.HandVouchedBy, Grant: r.Grant, Check: r.Check, Usage: r.Usage, Net: r.Net}
+	report.DescribeRun(f, run, nil)
+	describeVerdicts(f, run)
+}
+
+// describeEarlierRun keeps a later, better confined attempt from hiding what an earlier one was allowed.
+func describeEarlierRun(r *verify.Run) string {
+	var details text.Fields
+	describeProvenRun(&details, r)
+	return fmt.Sprintf("ended as %s; its hand was %s, %s\n%s", r.EndCause, r.Hand, r.HandVouchedBy.Meaning(), details.String())
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/kind"
-	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
@@ -15,15 +14,18 @@ import (
 
 func init() { kind.Define(CheckGrant, duringRun(applyGrant)) }
 
+// maxGrantEntries keeps a page of rows within what a client decodes.
+const maxGrantEntries = 500
+
 // CheckGrant is the stateless rule of a grant.
 func CheckGrant(body *record.Granted) error {
 	g := &body.Grant
 	data, err := canon.MarshalRecord(g)
-	switch {
+	switch entries := len(g.Read) + len(g.Env) + len(g.API) + len(g.Allow); {
 	case err != nil:
 		return fault.Errorf(fault.OutOfRange, "the grant cannot be recorded: %v", err)
-	case len(data) > record.MaxGrant:
-		return fault.Errorf(fault.TooLarge, "the grant has %d bytes, over the limit of 16 KiB", len(data)).
+	case len(data) > record.MaxGrant || entries > maxGrantEntries:
+		return fault.Errorf(fault.TooLarge, "the grant has %d bytes and %d entries in its lists, and may have 16 KiB and %d", len(data), entries, maxGrantEntries).
 			WithHint("Name fewer paths and hosts, or put a long check into a script.")
 	}
 	return cmp.Or(
@@ -49,7 +51,10 @@ func applyGrant(t table.Tables, step record.Step, body *record.Granted, it *outb
 	case run.GrantSeq != 0 || run.HasActed():
 		return fault.Errorf(fault.NotActionable, "the run of directive %s has a grant already, or has begun without one", it.ID)
 	}
-	run.GrantSeq, run.ClaimHash, run.HasAPI = step.Seq, lineindex.Find(t, run.ClaimSeq).Hash, len(g.API) > 0
+	if run.ClaimHash, err = run.ClaimLine(t); err != nil {
+		return err
+	}
+	run.GrantSeq, run.HasAPI = step.Seq, len(g.API) > 0
 	if run.HasAPI && (it.Unit == record.InTokens || it.Unit == record.InCents) {
 		run.MeteredIn = it.Unit
 	}

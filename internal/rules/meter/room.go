@@ -88,11 +88,11 @@ func (r Room) Fit(output int64) error {
 	if output <= r.Output {
 		return nil
 	}
-	code := fault.OverBudget
+	refusal := fault.Errorf(fault.OverBudget, "a call with about %d tokens of input and %d of output does not fit in %v", r.input, output, r.limit)
 	if r.limit.daily {
-		code = fault.OverCeiling
+		refusal.Code, refusal.Hint = fault.OverCeiling, "The next UTC day starts afresh. `irin status` shows the figures, and `irin config` sets the cap."
 	}
-	return fault.Errorf(code, "a call with about %d tokens of input and %d of output does not fit in %v", r.input, output, r.limit)
+	return refusal
 }
 
 // MayGrow reports whether calls are under way that can give back some of the room when they are settled.

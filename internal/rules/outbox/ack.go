@@ -8,7 +8,6 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/kind"
-	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 	"github.com/irin/irin/internal/rules/table"
@@ -58,7 +57,8 @@ func (it *Item) MayDeliver(t table.Tables, account *record.Account, s *record.St
 	if s == nil {
 		return nil
 	}
-	return it.MayVouch(t, &it.Run, lineindex.Find(t, it.Run.ClaimSeq).Hash, s)
+	claim, err := it.Run.ClaimLine(t)
+	return cmp.Or(err, it.MayVouch(t, &it.Run, claim, s))
 }
 
 // PassedCheck refuses to deliver a run whose grant names a check, unless its output says that the check passed.

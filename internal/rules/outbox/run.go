@@ -72,6 +72,17 @@ func (s *Supervision) code(c *table.Codec) {
 	c.Ints(&s.LastCall, &u.Calls, &u.InputTokens, &u.OutputTokens, (*int64)(&u.Cost), &u.Unpriced, &u.AtReserve, &u.Overshoot)
 }
 
+// UsageWith returns the run's usage, given the traffic in its output. It is nil if nothing shows a gateway.
+func (s *Supervision) UsageWith(net *record.Traffic) *record.RunUsage {
+	switch {
+	case net != nil:
+		return &record.RunUsage{Usage: s.Usage, Refused: net.Refused}
+	case s.HasAPI:
+		return &record.RunUsage{Usage: s.Usage}
+	}
+	return nil
+}
+
 // HasActed reports whether anything is recorded that the run's hand said, did or printed.
 func (r *Run) HasActed() bool {
 	return r.Says+r.Notes+r.Attaches+r.LastCall+r.OutputSeq+r.VerdictSeq > 0

@@ -55,6 +55,12 @@ type Usage struct {
 	Overshoot int64 `json:"overshoot_tokens,omitzero"`
 }
 
+// RunUsage is a run's usage as it is shown.
+type RunUsage struct {
+	Usage
+	Refused int64 `json:"refused"` // calls and connections; known once the run's output is recorded
+}
+
 // Tokens returns the input and the output together.
 func (u Usage) Tokens() int64 { return u.InputTokens + u.OutputTokens }
 

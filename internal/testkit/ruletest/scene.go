@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/lineindex"
+	"github.com/irin/irin/internal/rules/meter"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
@@ -182,6 +183,23 @@ func Accepting(amount int64) func(*record.Claim) {
 
 // Hold adds a [Scene.Claim].
 func (s *Scene) Hold(edits ...func(*record.Claim)) *Scene { return s.Then(s.Claim(edits...)) }
+
+// Grant returns a confined hand's grant, after the edits.
+func (s *Scene) Grant(edits ...func(*record.Grant)) *record.Granted {
+	g := &record.Granted{Ref: s.Ref(), Grant: record.Grant{Program: "/bin/sh", Level: record.Namespaces}}
+	for _, edit := range edits {
+		edit(&g.Grant)
+	}
+	return g
+}
+
+// Calling lets a grant's hand call models.
+func Calling(g *record.Grant) { g.API = []string{"openai"} }
+
+// Reserve returns the reserve of a model call, with the totals that follow from it.
+func (s *Scene) Reserve(model string, input, output int64) *record.CallReserve {
+	return meter.Reserve(s, s.Item(), s.Now, model, input, output)
+}
 
 // Ack returns a delivery.
 func (s *Scene) Ack(artifacts ...record.Artifact) *record.Ack {
