@@ -24,7 +24,7 @@ var (
 	workQuota   = quota{250, 1 << 30}                              // artifacts and documents
 	outputQuota = quota{10, record.MaxOutput + record.MaxEvidence} // its arguments, log, report, check and calls, each sent twice at most
 	// lateQuota is for after its end: the output, its patch, and what its hand attached while it was being stopped.
-	lateQuota = quota{outputQuota.files + record.MaxArtifacts, outputQuota.bytes + record.MaxEvidence}
+	lateQuota = quota{outputQuota.files + record.MaxArtifacts, outputQuota.bytes}
 	runQuota  = quota{workQuota.files + outputQuota.files, workQuota.bytes + outputQuota.bytes}
 )
 

@@ -96,9 +96,9 @@ func TestUploadsAreBoundedByRun(t *testing.T) {
 		return len(must(os.ReadDir(s.Path("evidence")))(t)) - len(before)
 	}
 	pooled := s.claim(worker, s.order("disk"), "w", record.Confined)
-	assert.Equal(t, 254, kept(pooled, fault.TooLarge))
+	assert.Equal(t, 260, kept(pooled, fault.TooLarge))
 	s.OK("outbox", "cancel", pooled.ID)
-	assert.Equal(t, 4, kept(pooled, fault.TooLarge), "its log and its report")
+	assert.Equal(t, 110, kept(pooled, fault.TooLarge), "its output, and its last artifacts")
 
 	free := s.claim(worker, s.order("fan"), "w", record.Free)
 	report := must(client.PutEvidence.Do(ctx, worker, client.Upload{Hold: free, Content: strings.NewReader("\xff")}))(t)
