@@ -9,10 +9,13 @@ import (
 
 // Each format returns the answer both whole and as the events of a stream.
 
-func (a *answer) tool() string { return cmp.Or(a.request.Shell, "bash") }
+func (a *answer) tool() string { return cmp.Or(a.Tool, a.request.Shell, "bash") }
 
 // arguments returns the call of the shell in the form that its tool takes.
 func (a *answer) arguments() string {
+	if a.Tool != "" {
+		return a.Shell
+	}
 	switch a.tool() {
 	case "exec", "exec_command":
 		return fmt.Sprintf(`{"cmd":%s,"yield_time_ms":30000}`, quote(a.Shell))
@@ -140,7 +143,11 @@ func (a *answer) responses() (whole string, events []string) {
 	if n := len(output); a.Shell != "" && a.tool() == "exec" {
 		item := fmt.Sprintf(`"type":"custom_tool_call","id":"ctc_%s","call_id":"call_%[1]s","name":"exec"`, a.id)
 		add("output_item.added", `"output_index":%d,"item":{%s,"status":"in_progress","input":""}`, n, item)
-		output = append(output, fmt.Sprintf(`{%s,"status":"completed","input":%s}`, item, quote("text(await tools.exec_command("+a.arguments()+"))")))
+		script := a.arguments()
+		if a.Tool == "" {
+			script = "text(await tools.exec_command(" + script + "))"
+		}
+		output = append(output, fmt.Sprintf(`{%s,"status":"completed","input":%s}`, item, quote(script)))
 		add("output_item.done", `"output_index":%d,"item":%s`, n, output[n])
 	} else if a.Shell != "" {
 		item := fmt.Sprintf(`"type":"function_call","id":"fc_%s","call_id":"call_%[1]s","name":%q`, a.id, a.tool())

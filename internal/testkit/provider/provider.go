@@ -20,6 +20,8 @@ import (
 type Turn struct {
 	Text  string `json:"text,omitzero"`
 	Shell string `json:"shell,omitzero"` // a command for the agent's shell tool, after the text
+	// Tool, if set, is called in place of the shell, and Shell is its whole input: JSON, or JavaScript for Codex's exec.
+	Tool string `json:"tool,omitzero"`
 
 	// Status, if set, makes the answer an error that is not billed. Text is then its message, or where it redirects to.
 	Status int `json:"status,omitzero"`
