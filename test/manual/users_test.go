@@ -1,6 +1,7 @@
 package manual_test
 
 import (
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
+	"github.com/irin/irin/internal/testkit/provider"
 )
 
 func example(name string) string { return filepath.Join(testkit.Root(), "examples", name) }
@@ -67,13 +69,13 @@ func TestAnOperatorDrainsFromCron(t *testing.T) {
 // agent behaves like a coding agent's CLI: it wants a key, keeps state in its home, uses git, and
 // would mend what it finds.
 const agent = `
-[ "$API_KEY" = key ] && [ -z "${OTHER_SECRET-}" ] || exit 9
+[ "${ANTHROPIC_API_KEY#made}" = "$ANTHROPIC_API_KEY" ] && [ -z "${OTHER_SECRET-}" ] || exit 9
 mkdir -p ~/.config/agent && cat >~/.config/agent/task
 sed -n 's/^Job: *//p' ~/.config/agent/task
 git status --short
 git log -1 --format=%s
 git grep -n --full-name TODO :/
-(echo mended >main.c) 2>/dev/null || echo "could not edit"
+echo mended >src/main.c
 `
 
 func TestAnAgentReviewsARepository(t *testing.T) {
@@ -81,24 +83,28 @@ func TestAnAgentReviewsARepository(t *testing.T) {
 	testkit.NeedSandbox(t)
 	testkit.Need(t, "git")
 	testkit.Need(t, "jq")
-	sh := testkit.NewStore(t).With("API_KEY=key", "OTHER_SECRET=x")
+	model := httptest.NewServer(new(provider.Server))
+	defer model.Close()
+	sh := testkit.NewStore(t).With(provider.Env(model.URL, "made-up-key")...).With("OTHER_SECRET=x")
+	must(sh, `mkdir -p ~/.config/irin/agents; echo '{"program": "sh", "api": "anthropic", "args": ["-ec"]}' >~/.config/irin/agents/script.json`)
 	must(sh, `git config --global user.name test; git config --global user.email test@example.com
 		git init -q repo; cd repo; mkdir src; echo '// TODO' >src/main.c; git add .; git commit -qm Start; git worktree add -q ../linked`)
 	sh.OK("submit", "--topic", "review", "--job", "Older work, which is not this agent's.", "--subject", "x")
 
 	for _, folder := range []string{"repo", "repo/src", "linked/src"} {
-		report := must(sh, `cd "$1"; shift; "$@"`, folder, example("review.sh"), "sh", "-ec", agent)
-		assert.Equal(t, "Review the last commit.\nStart\nsrc/main.c:1:// TODO\ncould not edit\n", report, folder)
+		report := must(sh, `cd "$1"; shift; "$@"`, folder, example("review.sh"), "script", agent)
+		assert.Equal(t, "Review the last commit.\nStart\nsrc/main.c:1:// TODO\n", report, folder)
+		assert.Empty(t, must(sh, `git -C "$1" status --short`, folder))
 	}
 	assert.Len(t, rows(sh, "staged"), 1)
 
-	failed := try(sh, `cd repo; "$@"`, example("review.sh"), "false")
+	failed := try(sh, `cd repo; "$@"`, example("review.sh"), "script", "false")
 	assert.Equal(t, 7, failed.Status)
 	assert.Contains(t, failed.Stderr, "it ran confined")
 	assert.NotRegexp(t, "--net|started in", failed.Stderr)
 
 	fromHome := try(sh, `cd; irin run --topic review -- false`)
-	assert.Regexp(t, "no network without --net; it started in its HOME", fromHome.Stderr)
+	assert.Regexp(t, "no network without .*--net; it started in its HOME", fromHome.Stderr)
 }
 
 func TestAnAuditorHasThreeFilesAndNoStore(t *testing.T) {
