@@ -2,7 +2,7 @@
 BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
 TESTFLAGS ?=
 
-.PHONY: build test lint demo verify runtime-status bench dist clean
+.PHONY: build test test-agents test-sdks lint demo verify runtime-status bench dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -11,6 +11,14 @@ build:
 test:
 	go test -count=1 $(TESTFLAGS) ./...
 
+# The real coding agents, from npm, against a scripted model.
+test-agents:
+	agents=$$(scripts/install-agents.sh) && IRIN_TEST_AGENTS=$$agents go test -count=1 $(TESTFLAGS) ./test/agents
+
+# The providers' own SDKs, through the gateway. Two are so large that optimising them takes a minute.
+test-sdks:
+	go -C test/sdks test -count=1 -vet=off -gcflags='github.com/openai/...=-N -l' -gcflags='github.com/anthropics/...=-N -l' ./...
+
 lint:
 	go vet ./...
 	golangci-lint run ./...
@@ -18,7 +26,8 @@ lint:
 	shellcheck .ci/run scripts/*.sh examples/*.sh
 
 demo: build
-	PATH="$(CURDIR)/bin:$$PATH" scripts/demo.sh
+	$(BUILD) -o bin/demo/ ./scripts/toy
+	PATH="$(CURDIR)/bin:$(CURDIR)/bin/demo:$$PATH" scripts/demo.sh
 
 verify: build
 	PATH="$(CURDIR)/bin:$$PATH" scripts/verify.sh
