@@ -1,0 +1,65 @@
+package work
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+func TestAFailedCheckRefusesTheWorkAndTheNextAttemptIsToldWhy(t *testing.T) {
+	localAndRemote(t, func(t *testing.T, s *site) {
+		flags := []string{"--workspace", "--stdin", "prompt", "--check", `grep -qx three notes.txt || { echo "no" "three" >&2; exit 4; }`}
+		id := s.submit("job")
+		assert.Contains(t, s.run(`echo two >>notes.txt; echo first try`, flags...).Exits(7), "no three")
+		check := s.ended(id, record.GateRefused).Check
+		require.NotNil(t, check)
+		assert.Equal(t, []any{false, "exit status 4", "no three\n"}, []any{check.Passed, check.Ending, check.Output})
+
+		report := s.deliver(id, `grep -o "no three"; cat notes.txt; echo three >>notes.txt
+			cd "$IRIN_INPUTS/attempts/1"; cat report check; grep ^+two artifacts/changes.patch; cut -d: -f1 ending`, flags...)
+		assert.Equal(t, "no three\none\nfirst try\nno three\n+two\ngate_refused\n", report)
+		assert.True(t, s.row(id).Run.Check.Passed)
+		assert.Equal(t, map[string]string{"notes.txt": "one\nthree\n"}, s.patched(id, s.Work))
+	})
+}
+
+func TestACheckSeesOnlyWhatThePatchHolds(t *testing.T) {
+	s := newSite(t)
+	s.write(".gitignore", "built\n")
+	s.worker = s.worker.With("KEY=made-up-key-5f1d8c0b7a2e4d93")
+	id := s.submit("job")
+	s.deliver(id, `echo two >>notes.txt; touch built ~/left`, "--workspace", "--env", "KEY", "--env", "MODE=fast",
+		"--check", `ls . ~/left 2>/dev/null; cat notes.txt; echo "$MODE $KEY$IRIN_HAND"; touch by-the-check`)
+	assert.Equal(t, ".:\nnotes.txt\none\ntwo\nfast ***\n", s.row(id).Run.Check.Output)
+	assert.NotContains(t, s.patched(id, s.Work), "by-the-check")
+}
+
+func TestACheckIsHeldToTheCeilingAndNotToTheSilence(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job", "--ceiling", "8s", "--silence", "4s")
+	s.run(`echo two >>notes.txt; echo done`, "--workspace", "--check", "sleep 600").Exits(7)
+	assert.Contains(t, s.ended(id, record.Ceiling).Reason, "ceiling")
+	assert.Equal(t, client.Returned, s.row(id).Status)
+	assert.Equal(t, map[string]string{"notes.txt": "one\ntwo\n"}, s.patched(id, s.Work))
+}
+
+func TestACancelStopsACheck(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job")
+	irin := s.run(`echo two >>notes.txt`, "--workspace", "--check", "true"+forever)
+	s.awaitStart(id)
+	s.OK("outbox", "cancel", id)
+	irin.Exits(7)
+	assert.Equal(t, map[string]string{"notes.txt": "one\ntwo\n"}, s.patched(id, s.Work))
+}
+
+func TestAFailedHandIsNotChecked(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job")
+	s.run("false", "--workspace", "--check", "true").Exits(7)
+	assert.Nil(t, s.ended(id, record.Exited).Check)
+}
