@@ -146,10 +146,10 @@ func endOfFile(path string) string {
 // step's patch holds those of the steps before it.
 func (u *run) applyLastStep(ctx context.Context) error {
 	for _, step := range slices.Backward(u.inputs.Steps) {
-		// Two workers may each have a working folder of their own, which only a subject can tell apart.
-		unnamed := !filepath.IsAbs(step.Subject) && u.place.subject == ""
+		// Another worker may have had the same folder at another path. Only subjects tell such folders apart.
+		same := step.Dir == u.place.dir || step.Subject == u.order.Scope.Subject || !filepath.IsAbs(step.Subject) && u.place.subject == ""
 		// Only a workspace's patch is irin's own, and only a delivered one has passed its check.
-		if !step.Workspace || step.EndCause != record.Delivered || step.Account == nil || step.Dir != u.place.dir && !unnamed {
+		if !step.Workspace || step.EndCause != record.Delivered || step.Account == nil || !same {
 			continue
 		}
 		i := slices.IndexFunc(step.Account.Artifacts, func(a record.Artifact) bool { return a.Name == workspace.PatchName })

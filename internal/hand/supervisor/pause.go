@@ -31,7 +31,7 @@ type breaker struct {
 	since     time.Time     // when the pause last grew
 	until     time.Time
 	held      time.Time      // no delivery ends this wait
-	tried     []directive.ID // those that have had their turn in this outage
+	tried     []directive.ID // those that have failed since the last delivery, or in this round of an outage
 	delivered chan struct{}
 }
 
@@ -62,11 +62,11 @@ func (b *breaker) note(row *client.Row, began, now time.Time) time.Duration {
 	if !failedBefore {
 		b.streak++
 	}
-	if b.streak < outageAfter {
-		return 0
+	if !slices.Contains(b.tried, row.ID) {
+		b.tried = append(b.tried, row.ID)
 	}
-	b.tried = append(b.tried, row.ID)
-	if began.Before(b.since) { // It was under way when the pool paused, and so tells nothing new.
+	// A run that was under way when the pool paused tells nothing new.
+	if b.streak < outageAfter || began.Before(b.since) {
 		return 0
 	}
 	b.pause = min(max(2*b.pause, firstPause), longestPause)
@@ -115,6 +115,9 @@ func (b *breaker) wait(ctx context.Context, d time.Duration) {
 func (b *breaker) hadTheirTurn() []directive.ID {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.pause == 0 {
+		return nil
+	}
 	return slices.Clone(b.tried)
 }
 

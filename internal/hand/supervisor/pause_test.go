@@ -28,7 +28,7 @@ func TestThePauseDoublesWithEachFailedTryUntilADelivery(t *testing.T) {
 	assert.Zero(t, o.end("b", record.Silence, 0))
 	assert.Equal(t, firstPause, o.end("c", record.GateRefused, 0))
 	assert.Zero(t, o.end("d", record.Exited, time.Second), "it began before the pause")
-	assert.Len(t, o.hadTheirTurn(), 2)
+	assert.Len(t, o.hadTheirTurn(), 4)
 
 	pause := firstPause
 	for _, seconds := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
@@ -54,6 +54,7 @@ func TestWhatIsNoOutageBeginsNoPause(t *testing.T) {
 	for _, retried := range []string{"a", "b", "c", "a", "b", "c"} {
 		assert.Zero(t, o.end(retried, record.Exited, 0))
 	}
+	assert.Empty(t, o.hadTheirTurn())
 	for _, cause := range []record.Cause{record.Limit, record.Budget, record.Ceiling, record.Cancelled, record.Interrupted} {
 		assert.Zero(t, o.end(string(cause), cause, 0))
 	}
