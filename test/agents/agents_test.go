@@ -87,7 +87,7 @@ func (s *site) run(level string, flags ...string) (row client.Row, printed strin
 	} else if testkit.Level(s.T) != level {
 		s.T.Skip("this machine has no user namespaces")
 	}
-	result := s.FinishRefusing(s.Command(append([]string{"run"}, flags...)...), refused...)
+	result := s.FinishRefusing(s.Command(append([]string{"run", "--env", "OPENCODE_PRINT_LOGS=1"}, flags...)...), refused...)
 	row = testkit.One[client.Row](s.T, s.OK("outbox", "show", s.id, "--json"))
 	require.NotNil(s.T, row.Run, result.Stderr)
 	require.NotNil(s.T, row.Run.Grant, result.Stderr)
