@@ -2,8 +2,10 @@
 # A tour of irin in a temporary store. It fails if any step does not end as it should.
 set -euo pipefail
 
+scripts=$(cd "$(dirname "$0")" && pwd)
 work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
+servers=
+trap '[[ -z $servers ]] || kill "$servers"; rm -rf "$work"' EXIT
 cd "$work"
 unset "${!IRIN_@}"
 export IRIN_DIR=store
@@ -56,13 +58,14 @@ show 'irin chain verify'
 heading 'A command does a job as a confined hand'
 show 'irin submit --job "Count the lines of the reply." --subject reply.md'
 id=$(irin outbox list --status staged | awk 'NR == 2 { print $1 }')
-# With nothing in its topic, a run ends with status 4 only where it could have confined a hand.
-if irin run --topic none -- true 2>/dev/null || (($? == 4)); then
+if irin doctor >/dev/null 2>&1; then
   show "irin run -- sh -c 'wc -l <\"\$IRIN_SUBJECT\"; cat store/keys/log.pem; touch here; exit 0'"
   show "irin runs log $id"
+  # shellcheck source=scripts/demo-agent.sh
+  source "$scripts/demo-agent.sh"
   show 'irin runs list'
 else
-  echo 'Skipped: confinement needs Linux 6.2 or later, with Landlock.'
+  echo 'Skipped: no hand can be confined on this machine, and "irin doctor" says why.'
 fi
 
 heading 'A copy that was tampered with is caught'
