@@ -55,14 +55,20 @@ func TestServesBesideLocalCommands(t *testing.T) {
 // interceptFlushes serves a site whose every flush of the chain is first put to decide.
 func interceptFlushes(t *testing.T, decide func() error, flags ...string) *site {
 	t.Helper()
+	return interceptAll(t, func(call testkit.Call) error {
+		if call.Op == testkit.Flush && filepath.Base(call.Path) == chain.ChainFile {
+			return decide()
+		}
+		return nil
+	}, flags...)
+}
+
+// interceptAll does so for every change to a file.
+func interceptAll(t *testing.T, decide func(testkit.Call) error, flags ...string) *site {
+	t.Helper()
 	sh := frozen(t)
 	return siteOf(t, sh, sh.ServeUnder(func(cmd *exec.Cmd) testkit.Result {
-		result, _ := sh.Intercept(cmd, func(_ int, call testkit.Call) error {
-			if call.Op == testkit.Flush && filepath.Base(call.Path) == chain.ChainFile {
-				return decide()
-			}
-			return nil
-		})
+		result, _ := sh.Intercept(cmd, func(_ int, call testkit.Call) error { return decide(call) })
 		return result
 	}, flags...))
 }
