@@ -87,6 +87,7 @@ type replay struct {
 	seqs    []int64             // of the records so far
 	grants  map[int64]*Grant    // by seq
 	outputs map[int64]record.Output
+	calls   bool // it has a grant that lets a run call models
 	finding Finding
 }
 
@@ -191,6 +192,7 @@ func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error 
 		f.Envelope, f.SignerID = body.Order, body.Signature.KeyID
 	case *record.Granted:
 		v.grants[r.Seq] = &body.Grant
+		v.calls = v.calls || len(body.Grant.API) > 0
 	case *record.Output:
 		v.outputs[r.Seq] = *body
 	case *record.Ack:
@@ -240,10 +242,11 @@ func (v *replay) conclude(it outbox.Item) {
 		"that nothing came later: a receipt ends at its checkpoint",
 		"that the rest of the log keeps the rules, or that others were shown the same log",
 	}
-	if it.Run.LastCall != 0 {
-		f.Proven[1] += " and model calls, whose totals are here"
+	if v.calls {
+		f.Proven[1] += " and model calls"
+		f.NotProven = append(f.NotProven, "that a run made no more model calls: its usage is the total in the last that is shown")
 	}
 	if it.Run.GrantSeq != 0 {
-		f.NotProven = append(f.NotProven, "that the program ran as its grant says: the log cannot see that, and has it "+f.HandVouchedBy.Meaning())
+		f.NotProven = append(f.NotProven, "that the program ran as its grant says: the log has only its supervisor's word")
 	}
 }

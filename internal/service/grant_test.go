@@ -3,6 +3,7 @@ package service_test
 import (
 	"bytes"
 	"crypto/ed25519"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/verify"
 )
@@ -198,4 +200,23 @@ func TestAClaimSaysWhatItPassedOver(t *testing.T) {
 	relative := claimPooled
 	relative.Within = []string{"src"}
 	assert.Equal(t, client.OutOfRange, codeOf(client.Claim.Do(t.Context(), s.worker, relative)))
+}
+
+// A worker can work out a handle before its claim is answered, and so have two requests share a commit.
+func TestNothingNamesAClaimBeforeItIsSealed(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	id := s.show(s.stage()).Row.ID
+	ack := &record.Ack{Statement: &record.Statement{Key: sig.Public(s.Worker), Log: s.LogID}}
+	ack.Statement.Signature = sig.Sign(s.Worker, must(ack.Statement.Message(ack.Account))(t))
+	grant := &record.Granted{Grant: client.Grant{Program: "/bin/sh", Level: client.LevelLandlock}}
+	claim := &record.Claim{Ref: s.Ref(id), Attempt: 1, Hand: record.Confined, Worker: "w", LeaseUntilMS: s.Now + 1000}
+	opened := must(store.Open(s.Dir, store.Options{Now: "2027-01-02T09:00:00Z"}))(t)
+	for _, body := range []record.Body{ack, grant} {
+		require.ErrorContains(t, opened.Update(func(tx *store.Tx) error {
+			ack.Ref = record.Ref{After: tx.Next(), ID: id}
+			grant.Ref = ack.Ref
+			return errors.Join(tx.Add(claim), tx.Add(body))
+		}), "has not been answered")
+	}
 }

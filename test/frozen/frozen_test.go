@@ -2,6 +2,7 @@
 package frozen_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -99,4 +100,27 @@ func TestVerdictsAndReleasesMeanWhatTheyMeant(t *testing.T) {
 	assert.Equal(t, []any{client.Acked, int64(2)}, []any{row.Status, row.Attempts})
 	first := testkit.One[client.RunRow](t, sh.OK("runs", "show", row.ID.String(), "--attempt", "1", "--json"))
 	assert.Equal(t, []any{false, "too short"}, []any{first.Gate.Passed, first.Account.Report})
+}
+
+func TestGrantsAndCallsMeanWhatTheyMeant(t *testing.T) {
+	t.Parallel()
+	sh := thaw(t, "format-1-hands")
+	assert.Contains(t, sh.OK("chain", "verify"), "53 records, 5 directives")
+	rows := map[string]string{}
+	for _, row := range testkit.Lines[client.Row](t, sh.OK("outbox", "list", "--json")) {
+		rows[row.InResponseTo] = fmt.Sprint(row.Status, " ", *row.Run.EndCause, " ", row.Run.Spent, " ", row.Run.HandVouchedBy)
+	}
+	assert.Equal(t, map[string]string{
+		"mended": "acked delivered 1 worker_key", "hog": "returned limit 0 claimer", "runaway": "returned budget 500 claimer",
+		"capped": "staged budget 0 claimer", "cancelled": "cancelled cancelled 0 claimer",
+	}, rows)
+	assert.Contains(t, sh.OK("status"), "4950 of 100000 tokens, and $0.037695")
+	assert.Equal(t, "late patch\n", sh.OK("runs", "artifact", "996a591c", "changes.patch"))
+	assert.Regexp(t, `(?s)/usr/bin/claude .*arguments +-p\n.*1300 tokens in and 150 out, \$0.003945\n +250 tokens more`, sh.OK("runs", "show", "8ddb5cf7"))
+	assert.Regexp(t, `(?s)large-1 +1300 +150 .*evil.example:443 .*REFUSED 2 times`, sh.OK("runs", "net", "8ddb5cf7"))
+	assert.Regexp(t, `large-1 +1000\* +2000\*`, sh.OK("runs", "net", "8ddb5cf7", "--attempt", "1"))
+
+	receipt := sh.OK("verify", "receipt.json", "--key", "store/keys/log.pub")
+	assert.Regexp(t, `(?s)attempt 1 +ended as gate_refused.*\$0.03375.*check +refused.*`+
+		`\nprogram +/usr/bin/claude .*\ngrant +level namespaces, as an enrolled worker key vouches.*\nrefused +2 .*evil.example.*\ncheck +passed`, receipt)
 }

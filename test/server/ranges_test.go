@@ -71,6 +71,8 @@ var (
 	leaseSpan = span{least: guard.MinLease.Milliseconds(), most: guard.MaxLease.Milliseconds()}
 	waitSpan  = span{most: client.MaxWait.Milliseconds()}.clamped()
 	amount    = span{most: canon.MaxInt}
+	tokens    = span{most: guard.MaxTokens}
+	rate      = span{most: int64(guard.MaxRate)}
 	reason    = span{least: 1, most: record.MaxReason}
 	nameSpan  = span{most: 64, pattern: "^([A-Za-z0-9][A-Za-z0-9._-]*)?$"} // fence.ValidName, or empty for the default
 	givenName = span{most: 64, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]*$"}
@@ -78,22 +80,25 @@ var (
 
 // ranges are by the struct that declares each member.
 var ranges = map[reflect.Type]map[string]span{
-	reflect.TypeFor[client.Page]():             {"limit": pageLimit},
-	reflect.TypeFor[client.AppendRequest]():    {"items": {least: 1, most: fence.MaxBatchItems}},
-	reflect.TypeFor[client.ClaimRequest]():     {"limit": pageLimit, "lease_ms": leaseSpan, "wait_ms": waitSpan, "estimate": amount, "topic": nameSpan},
-	reflect.TypeFor[client.HeartbeatRequest](): {"lease_ms": leaseSpan},
-	reflect.TypeFor[client.NackRequest]():      {"reason": reason, "delay_ms": {most: outbox.MaxDelay.Milliseconds()}},
-	reflect.TypeFor[client.ReleaseRequest]():   {"reason": reason},
-	reflect.TypeFor[client.StopRequest]():      {"reason": reason},
-	reflect.TypeFor[client.CancelRequest]():    {"reason": {most: record.MaxReason}},
-	reflect.TypeFor[client.ShowRequest]():      {"wait_ms": waitSpan},
-	reflect.TypeFor[client.ListRequest]():      {"topic": nameSpan},
-	reflect.TypeFor[client.EventsRequest]():    {"wait_ms": waitSpan},
-	reflect.TypeFor[client.LogRequest]():       {"offset": {most: record.MaxOutput}},
-	reflect.TypeFor[client.PutDocRequest]():    {"text": {most: docs.MaxText}},
-	reflect.TypeFor[client.TokenRequest]():     {"name": nameSpan},
-	reflect.TypeFor[client.Speech]():           {"progress": {most: docs.MaxText}},
-	reflect.TypeFor[client.Remember]():         {"text": {least: 1, most: docs.MaxMemory}},
+	reflect.TypeFor[client.Page]():               {"limit": pageLimit},
+	reflect.TypeFor[client.AppendRequest]():      {"items": {least: 1, most: fence.MaxBatchItems}},
+	reflect.TypeFor[client.ClaimRequest]():       {"limit": pageLimit, "lease_ms": leaseSpan, "wait_ms": waitSpan, "estimate": amount, "topic": nameSpan},
+	reflect.TypeFor[client.HeartbeatRequest]():   {"lease_ms": leaseSpan},
+	reflect.TypeFor[client.NackRequest]():        {"reason": reason, "delay_ms": {most: outbox.MaxDelay.Milliseconds()}},
+	reflect.TypeFor[client.ReleaseRequest]():     {"reason": reason},
+	reflect.TypeFor[client.StopRequest]():        {"reason": reason},
+	reflect.TypeFor[client.CancelRequest]():      {"reason": {most: record.MaxReason}},
+	reflect.TypeFor[client.ShowRequest]():        {"wait_ms": waitSpan},
+	reflect.TypeFor[client.ListRequest]():        {"topic": nameSpan},
+	reflect.TypeFor[client.EventsRequest]():      {"wait_ms": waitSpan},
+	reflect.TypeFor[client.LogRequest]():         {"offset": {most: record.MaxOutput}},
+	reflect.TypeFor[client.PutDocRequest]():      {"text": {most: docs.MaxText}},
+	reflect.TypeFor[client.TokenRequest]():       {"name": nameSpan},
+	reflect.TypeFor[client.Speech]():             {"progress": {most: docs.MaxText}},
+	reflect.TypeFor[client.Remember]():           {"text": {least: 1, most: docs.MaxMemory}},
+	reflect.TypeFor[client.ReserveCallRequest](): {"input_tokens": tokens, "output_tokens": tokens, "wait_ms": waitSpan},
+	reflect.TypeFor[guard.Tokens]():              {"input": tokens, "cache_read": tokens, "cache_write": tokens, "output": tokens},
+	reflect.TypeFor[guard.Rates]():               {"input_micros": rate, "cache_read_micros": rate, "cache_write_micros": rate, "output_micros": rate},
 	reflect.TypeFor[client.Say](): {
 		"text": {most: record.MaxReason}, "spent": amount, "add_spent": amount, "quiet_for_ms": {most: directive.MaxCeiling.Milliseconds()},
 	},

@@ -63,6 +63,8 @@ func (c components) of(t reflect.Type) *schema {
 		return enum(record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator)
 	case reflect.TypeFor[record.Hand]():
 		return enum(record.Free, record.Confined, record.Networked, record.Unconfined)
+	case reflect.TypeFor[record.Level]():
+		return enum(record.Namespaces, record.Landlock, record.NoSandbox)
 	}
 	switch t.Kind() {
 	case reflect.String:

@@ -97,6 +97,10 @@ func gistOf(r chain.Record) (id, gist string) {
 		Account  struct {
 			Report string `json:"report"`
 		} `json:"account"`
+		Grant struct {
+			Program string `json:"program"`
+		} `json:"grant"`
+		Model  string `json:"model"`
 		Origin string `json:"origin"`
 		Tenant string `json:"tenant"`
 		Name   string `json:"name"`
@@ -112,7 +116,7 @@ func gistOf(r chain.Record) (id, gist string) {
 	if r.Kind == "config" {
 		return "", b.Key + " = " + b.Value
 	}
-	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Cause, b.Reason, b.Text, b.Account.Report}
+	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Grant.Program, b.Model, b.Cause, b.Reason, b.Text, b.Account.Report}
 	id = cmp.Or(b.ID, b.Envelope.ID)
 	return id[:min(len(id), 12)], strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ": ")
 }
