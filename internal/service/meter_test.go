@@ -38,8 +38,7 @@ func TestACallWaitsForThoseUnderWayAndThenTakesWhatIsLeft(t *testing.T) {
 	var waiter sync.WaitGroup
 	waiter.Go(func() {
 		second, err := r.reserve(50, 800, 60_000)
-		assert.NoError(t, err)
-		assert.EqualValues(t, 650, second.OutputTokens)
+		assert.Equal(t, []any{nil, int64(650)}, []any{err, second.OutputTokens})
 		r.settle(second, nil)
 	})
 	r.settle(first, &guard.Tokens{Input: 100, Output: 200})

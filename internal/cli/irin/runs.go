@@ -68,11 +68,12 @@ func runRunsShow(s *session) error {
 		if r.ClosedAtMS != nil {
 			f.Add("closed", "%s", text.Time(*r.ClosedAtMS))
 		}
-		if r.Accepted > 0 && r.Metered {
+		switch {
+		case r.Accepted > 0 && r.Metered:
 			f.Add("spent", "%d of %d accepted, as irin metered it", r.Spent, r.Accepted)
-		} else if r.Accepted > 0 {
+		case r.Accepted > 0:
 			f.Add("spent", "%d of %d accepted", r.Spent, r.Accepted)
-		} else if r.Spent > 0 {
+		case r.Spent > 0:
 			f.Add("spent", "%d", r.Spent)
 		}
 		describeOutput(f, r.Output)

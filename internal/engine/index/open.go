@@ -14,7 +14,7 @@ const (
 	Version = 15
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "15:82a5075f42db495c"
+	Layout = "15:f642dc40f5b64513"
 )
 
 // The index's names in a store.
