@@ -70,7 +70,7 @@ type Config struct {
 	transport *http.Transport
 
 	lookUp func(ctx context.Context, network, host string) ([]netip.Addr, error)
-	dial   func(ctx context.Context, network, address string) (net.Conn, error)
+	dial   dialFunc
 }
 
 // Configure reads the key and base URL of each API from irin's environment, and parses the allowed hosts.
@@ -79,9 +79,9 @@ func Configure(apis, allow []string, getenv func(string) string) (*Config, error
 	c := &Config{keys: map[string]string{}, lookUp: net.DefaultResolver.LookupNetIP, dial: dialer.DialContext}
 	// It asks for gzip and undoes it, and unlike a client it follows no redirect.
 	c.transport = &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, ForceAttemptHTTP2: true,
+		Proxy: http.ProxyFromEnvironment, DialContext: paced(dialer.DialContext), ForceAttemptHTTP2: true,
 		TLSHandshakeTimeout: 15 * time.Second, IdleConnTimeout: 30 * time.Second, MaxIdleConnsPerHost: maxCalls,
-		MaxResponseHeaderBytes: 256 << 10, ReadBufferSize: relayBuffer,
+		MaxResponseHeaderBytes: 256 << 10, ReadBufferSize: relayBuffer, WriteBufferSize: relayBuffer,
 	}
 	for _, name := range apis {
 		if c.upstream(API(name)) != nil {
