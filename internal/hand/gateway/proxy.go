@@ -91,6 +91,11 @@ func forwardPlain(w http.ResponseWriter, r *http.Request, far net.Conn) {
 		FlushInterval: -1,
 		ErrorLog:      silent(),
 	}
+	if r.ContentLength != 0 {
+		// A host may answer before it has the whole body. The hand's connection is then of no further use.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		w.Header().Set("Connection", "close")
+	}
 	proxy.ServeHTTP(w, r)
 }
 
@@ -173,7 +178,8 @@ func (c *countedConn) Read(p []byte) (int, error) {
 }
 
 func (c *countedConn) Write(p []byte) (int, error) {
+	c.sent.Add(int64(len(p))) // beforehand, since the answer may be over before this returns
 	n, err := c.Conn.Write(p)
-	c.sent.Add(int64(n))
+	c.sent.Add(int64(n - len(p)))
 	return n, err
 }

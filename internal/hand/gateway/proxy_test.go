@@ -132,6 +132,27 @@ func TestAllowedHostsAreReached(t *testing.T) {
 	}
 }
 
+func TestAHostMayAnswerBeforeItHasTheBody(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		control := http.NewResponseController(w)
+		_, _ = control.EnableFullDuplex(), control.Flush()
+		_, _ = io.Copy(w, r.Body)
+	}))
+	defer server.Close()
+	r := (&internet{server: server.Listener.Addr().String()}).gateway(t, "example.com:80")
+	r.useProxy(&http.Transport{})
+	body, send := io.Pipe()
+	response, err := r.client.Post("http://example.com/", "text/plain", body)
+	require.NoError(t, err)
+	defer func() { _ = response.Body.Close() }()
+	fmt.Fprint(send, "late")
+	require.NoError(t, send.Close())
+	echoed, err := io.ReadAll(response.Body)
+	require.NoError(t, err)
+	assert.Equal(t, "late", string(echoed))
+	assert.True(t, response.Close, "a client must not count on this connection again")
+}
+
 func TestOtherHostsAreNotEvenLookedUp(t *testing.T) {
 	n := new(internet)
 	r := n.gateway(t, "example.com", "*.example.org")
