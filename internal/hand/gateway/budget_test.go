@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net/http"
 	"strings"
@@ -170,7 +171,7 @@ func TestACallThatIsCutOffCountsAtItsReserve(t *testing.T) {
 		t.Run(by, func(t *testing.T) {
 			arrived, dropped := make(chan struct{}), make(chan struct{})
 			r := before(t, plenty, http.HandlerFunc(func(_ http.ResponseWriter, request *http.Request) {
-				_, _ = request.Body.Read(make([]byte, 1<<16))
+				_, _ = io.Copy(io.Discard, request.Body)
 				close(arrived)
 				<-request.Context().Done()
 				close(dropped)

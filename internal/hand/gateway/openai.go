@@ -127,8 +127,10 @@ func readChat(t *tally, event []byte) {
 		t.final = t.final || t.used.Output > 0
 	} else if decode(event, &chunk) && chunk.Usage != nil && chunk.Usage.Input != nil {
 		t.used = openAIUsage(*chunk.Usage.Input, chunk.Usage.Output, chunk.Usage.Total, chunk.Usage.Cache)
-		// Some servers put a running count in every chunk.
-		t.final = len(chunk.Choices) == 0 || chunk.Choices[0].FinishReason != ""
+		// Some servers begin with the input alone, or put a running count in every chunk.
+		if t.final = t.used.Output > 0; len(chunk.Choices) > 0 {
+			t.final = chunk.Choices[0].FinishReason != ""
+		}
 	}
 }
 
