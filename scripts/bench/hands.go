@@ -71,12 +71,17 @@ func (s *site) timeToStart() (time.Duration, error) {
 
 // cpuDuring waits, and returns the CPU time that a process used meanwhile.
 func cpuDuring(pid int, wait time.Duration) (time.Duration, error) {
-	clock := int32(^pid<<3 | 2) // as clock_getcpuclockid(3) makes it; /proc counts only in ticks
-	var before, after unix.Timespec
-	if err := unix.ClockGettime(clock, &before); err != nil {
+	before, err := cpuTime(pid)
+	if err != nil {
 		return 0, err
 	}
 	time.Sleep(wait)
-	err := unix.ClockGettime(clock, &after)
-	return time.Duration(after.Nano() - before.Nano()), err
+	after, err := cpuTime(pid)
+	return after - before, err
+}
+
+func cpuTime(pid int) (time.Duration, error) {
+	var used unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &used) // as clock_getcpuclockid(3) makes it; /proc counts only in ticks
+	return time.Duration(used.Nano()), err
 }

@@ -37,6 +37,7 @@ var targetRows = []row{
 	{"flat", "claim, heartbeat, ack and show, on a large store and a small", flatRow},
 	{"run", "irin run -- true, against bubblewrap", runRow},
 	{"files", "tar x and cp -a in a hand, against the same outside", filesRow},
+	{"gateway", "a model's stream through irin run --api, against a bare reverse proxy", gatewayRow},
 	{"pool", "an idle pool's CPU, and its time to start a directive", poolRow},
 	{"lock", "how long the largest batch holds the lock", lockRow},
 	{"receipt", "a receipt's size and time", receiptRow},
@@ -71,6 +72,9 @@ func main() {
 func run() error {
 	if server := os.Getenv(parrotOf); server != "" {
 		return runParrot(server)
+	}
+	if role := os.Getenv(gatewayRole); role != "" {
+		return playGatewayRole(role)
 	}
 	cache, _ := os.UserCacheDir() // without one, the default is under the working folder
 	work := flag.String("work", filepath.Join(cache, "irin-bench"), "keep generated stores in `FOLDER`, on a real disk; one run at a time")
