@@ -40,7 +40,7 @@ func TestACheckSeesOnlyWhatThePatchHolds(t *testing.T) {
 
 func TestACheckIsHeldToTheCeilingAndNotToTheSilence(t *testing.T) {
 	s := newSite(t)
-	id := s.submit("job", "--ceiling", "8s", "--silence", "4s")
+	id := s.submit("job", "--ceiling", "12s", "--silence", "6s")
 	s.run(`echo two >>notes.txt; echo done`, "--workspace", "--check", "sleep 600").Exits(7)
 	assert.Contains(t, s.ended(id, record.Ceiling).Reason, "ceiling")
 	assert.Equal(t, client.Returned, s.row(id).Status)

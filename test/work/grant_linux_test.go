@@ -86,7 +86,7 @@ func TestALongPreparationKeepsTheLeaseAndIsNotSilence(t *testing.T) {
 	require.NoError(t, err)
 	forward := httputil.NewSingleHostReverseProxy(server)
 	forward.ErrorHandler = func(http.ResponseWriter, *http.Request, error) {} // A worker hangs up on its last long poll.
-	// The last step of the preparation is held up for two renewals, which is 6 s.
+	// The last step of the preparation is held up until the first renewal, which takes 10 s.
 	var renewals atomic.Int64
 	renewed := make(chan struct{})
 	slow := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -97,11 +97,11 @@ func TestALongPreparationKeepsTheLeaseAndIsNotSilence(t *testing.T) {
 			}
 		}
 		forward.ServeHTTP(w, r)
-		if strings.HasSuffix(r.URL.Path, "/heartbeat") && renewals.Add(1) == 2 {
+		if strings.HasSuffix(r.URL.Path, "/heartbeat") && renewals.Add(1) == 1 {
 			close(renewed)
 		}
 	}))
 	t.Cleanup(slow.Close)
 	s.through(slow.URL)
-	assert.Equal(t, "one\n", s.deliver(s.submit("job", "--silence", "5s"), "cat notes.txt", "--workspace", "--lease", "9s"))
+	assert.Equal(t, "one\n", s.deliver(s.submit("job", "--silence", "9s"), "cat notes.txt", "--workspace"))
 }

@@ -115,6 +115,19 @@ func TestNoRoomForAWorkspaceUsesNoAttemptAndStopsAPool(t *testing.T) {
 	})
 }
 
+func TestADiskThatWasFullAMomentAgoStopsNoRun(t *testing.T) {
+	atBothLevels(t, func(t *testing.T, s *site, level string) {
+		s.write("large", strings.Repeat("x", 2<<20))
+		id := s.submit("job")
+		// What is free has room for the claim, but not for the copy. The rest comes free once irin has claimed.
+		s.onSmallDisk(level, true, `head -c 22M /dev/zero >"$TMPDIR/filler"
+			irin run --workspace -- wc -c large & run=$!
+			until irin outbox show `+id+` --json | grep -q '"status":"claimed"'; do sleep 0.1; done
+			sleep 0.2; rm "$TMPDIR/filler"; wait $run`).Exits(0)
+		assert.Equal(t, "2097152 large\n", s.OK("outbox", "result", id))
+	})
+}
+
 func TestACredentialThatCannotBeWithheldUsesNoAttempt(t *testing.T) {
 	s := newSite(t)
 	s.write(".git/HEAD", "ref: refs/heads/main\n")

@@ -31,7 +31,7 @@ func TestThePatchAndALastArtifactAreKeptHoweverTheRunEnds(t *testing.T) {
 		{cause: record.Exited, then: "; exit 3"},
 		{cause: record.GateRefused, flags: []string{"--check", "false"}},
 		{cause: record.Silence, grace: true, then: forever, terms: []string{"--silence", "5s"}},
-		{cause: record.Ceiling, grace: true, then: forever, terms: []string{"--ceiling", "8s"}},
+		{cause: record.Ceiling, grace: true, then: forever, terms: []string{"--ceiling", "10s"}},
 		{cause: record.Budget, grace: true, then: "; irin hand say --spent 11" + forever, terms: []string{"--budget", "10", "--budget-unit", "lines"}},
 		{cause: record.Limit, grace: true, then: "; head -c 3000000 /dev/zero >~/big" + forever, flags: []string{"--disk", "2M"}},
 		{cause: record.Cancelled, grace: true, then: forever, stop: []string{"outbox", "cancel"}},

@@ -29,7 +29,6 @@ type verdict struct {
 func (u *run) check(ctx, leased context.Context) (ending, error) {
 	v := &verdict{output: sandbox.Capture{Head: checkStart, Tail: checkEnd}}
 	if err := u.startCheck(leased, u.output.stream(&v.output)); err != nil {
-		_ = u.box.Close()
 		end := ending{cause: record.Interrupted, reason: u.reason("its check was not started: " + err.Error()), finished: true}
 		switch s := u.snapshot(); {
 		case errors.Is(err, workspace.ErrDoesNotApply):
@@ -58,19 +57,23 @@ func (u *run) check(ctx, leased context.Context) (ending, error) {
 
 // startCheck starts the check in a sandbox of its own, which has neither model nor mailbox.
 func (u *run) startCheck(ctx context.Context, output io.Writer) error {
-	_ = u.box.Close() // The new copy may need the room.
-	box, err := u.openSandbox(sandbox.Policy{Read: u.readable(), Gateway: u.Proxy != nil})
+	var fresh *workspace.Workspace
+	err := awaitRoom(ctx, func() (err error) {
+		if err = u.replaceSandbox(sandbox.Policy{Read: u.readable(), Gateway: u.Proxy != nil}); err == nil {
+			fresh, err = u.original.Copy(ctx, u.box)
+		}
+		if err == nil {
+			err = fresh.Apply(ctx, bytes.NewReader(u.result.patch.Data))
+		}
+		if err != nil {
+			_ = u.box.Close()
+		}
+		return err
+	})
 	if err != nil {
 		return err
 	}
-	u.update(func(s *state) { u.box, s.checking, s.spoke = box, true, true })
-	fresh, err := u.original.Copy(ctx, box)
-	if err == nil {
-		err = fresh.Apply(ctx, bytes.NewReader(u.result.patch.Data))
-	}
-	if err != nil {
-		return err
-	}
+	u.update(func(s *state) { s.checking, s.spoke = true, true })
 	fmt.Fprintf(u.says.log, "[irin: checking with %s]\n", u.Check)
 	env := u.environment(u.orderAt(fresh.Dir))
 	if u.Proxy != nil {

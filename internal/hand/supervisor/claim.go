@@ -40,9 +40,13 @@ func (c *claimer) request(skip []directive.ID) client.ClaimRequest {
 }
 
 // next claims a directive that this runner can work on. It gives back any other, at no cost of an attempt.
-func (c *claimer) next(ctx context.Context, wait time.Duration, skip []directive.ID) (_ *run, err error) {
+func (c *claimer) next(ctx context.Context, wait time.Duration, skip []directive.ID) (*run, error) {
 	if c.box == nil {
-		if c.box, err = c.openSandbox(sandbox.Policy{Net: c.Claim.Hand == record.Networked, Gateway: c.Gateway != nil}); err != nil {
+		err := awaitRoom(ctx, func() (err error) {
+			c.box, err = c.openSandbox(c.handPolicy())
+			return err
+		})
+		if err != nil {
 			return nil, machineFailure(err)
 		}
 	}

@@ -35,6 +35,7 @@ type inputs struct {
 func stepFolder(step client.Result) string { return fmt.Sprintf("steps/%03d", step.Number) }
 
 func (u *run) fetchInputs(ctx context.Context) (err error) {
+	u.inputs = inputs{}
 	in := &u.inputs
 	if in.dir, err = u.box.Inputs(); err != nil || u.order.Terms.Queue == "" && u.claimed.Row.Attempts == 1 {
 		return err

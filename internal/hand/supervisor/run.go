@@ -99,7 +99,6 @@ func (u *run) supervise(ctx context.Context) (Outcome, error) {
 
 // abandon ends a run whose hand was not started. That costs an attempt only if the directive is the cause.
 func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
-	_ = u.box.Close() // The store may need the room.
 	lease := u.snapshot().lease
 	switch {
 	case errors.Is(cause, workspace.ErrDoesNotApply), errors.Is(cause, syscall.E2BIG):
@@ -118,8 +117,8 @@ func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
 	return Outcome{}, failure
 }
 
-// cleanUp frees all that the run holds. Nothing here can lose work, and the reaper removes the sandbox
-// even if closing it fails.
+// cleanUp frees all that the run holds, and may be called again. Nothing here can lose work, and the
+// reaper removes the sandbox even if closing it fails.
 func (u *run) cleanUp() {
 	if u.mailbox != nil {
 		u.mailbox.close()

@@ -6,7 +6,6 @@ package supervisor
 import (
 	"context"
 	"crypto/ed25519"
-	"errors"
 	"io"
 	"slices"
 	"time"
@@ -14,7 +13,6 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/clock"
 	"github.com/irin/irin/internal/base/secret"
-	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -83,29 +81,4 @@ func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
 		return Outcome{}, err
 	}
 	return claimed.supervise(ctx)
-}
-
-// openSandbox returns a sandbox that has yet to be given anything to read.
-func (r *Runner) openSandbox(policy sandbox.Policy) (*sandbox.Sandbox, error) {
-	if r.Claim.Hand == record.Unconfined {
-		return sandbox.Open(nil)
-	}
-	policy.Hide = r.Hide
-	return sandbox.Open(&policy)
-}
-
-// machineFailure gives its code to a failure of this machine. Unlike a busy store, it is not worth waiting out.
-func machineFailure(err error) error {
-	if _, ok := errors.AsType[*sandbox.LevelError](err); ok {
-		return fault.Errorf(fault.CannotConfine, "%v", err).
-			WithHint("`irin doctor` says what this machine lacks. --unconfined runs the command with all of your rights.")
-	}
-	if _, ok := errors.AsType[*sandbox.CredentialError](err); ok {
-		return fault.Errorf(fault.CannotConfine, "%v", err).
-			WithHint("Move the credentials out of it, or use --workspace. --read of that very file gives them to the command.")
-	}
-	if _, named := errors.AsType[*fault.Error](err); named {
-		return err
-	}
-	return fault.Errorf(fault.IO, "%v", err)
 }

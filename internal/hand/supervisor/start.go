@@ -18,32 +18,51 @@ import (
 	"github.com/irin/irin/internal/hand/workspace"
 )
 
-// start gives the sandbox all that the hand needs, records the grant, and starts the command.
-func (u *run) start(ctx context.Context) (err error) {
-	if u.mailbox, err = openMailbox(u.box); err != nil {
+// start prepares the sandbox, records the grant, and starts the command.
+func (u *run) start(ctx context.Context) error {
+	var command sandbox.Command
+	tried := false
+	err := awaitRoom(ctx, func() (err error) {
+		if tried {
+			if err := u.replaceSandbox(u.handPolicy()); err != nil {
+				return err
+			}
+		}
+		tried = true
+		if command, err = u.prepare(ctx); err != nil {
+			u.cleanUp()
+		}
 		return err
+	})
+	if err == nil {
+		err = u.recordGrant(ctx, command)
 	}
-	if err := u.box.Allow(u.readable()...); err != nil {
-		return err
-	}
-	if err := u.fetchInputs(ctx); err != nil {
-		return err
-	}
-	dir, err := u.giveFolder(ctx)
 	if err != nil {
-		return err
-	}
-	command, err := u.command(dir)
-	if err != nil {
-		return err
-	}
-	if err := u.serveGateway(&command); err != nil {
-		return err
-	}
-	if err := u.recordGrant(ctx, command); err != nil {
 		return err
 	}
 	return u.launch(command)
+}
+
+// prepare gives the sandbox all that the hand needs.
+func (u *run) prepare(ctx context.Context) (command sandbox.Command, err error) {
+	if u.mailbox, err = openMailbox(u.box); err != nil {
+		return command, err
+	}
+	if err := u.box.Allow(u.readable()...); err != nil {
+		return command, err
+	}
+	if err := u.fetchInputs(ctx); err != nil {
+		return command, err
+	}
+	dir, err := u.giveFolder(ctx)
+	if err != nil {
+		return command, err
+	}
+	if command, err = u.command(dir); err != nil {
+		return command, err
+	}
+	err = u.serveGateway(&command)
+	return command, err
 }
 
 // readable returns what the hand may read, besides its folder.
