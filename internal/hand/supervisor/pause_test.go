@@ -41,7 +41,9 @@ func TestThePauseDoublesWithEachFailedTryUntilADelivery(t *testing.T) {
 	}
 
 	o.end("b", record.Delivered, 0)
-	assert.True(t, o.admit(o.now) && o.admit(o.now))
+	for range 2 {
+		assert.True(t, o.admit(o.now))
+	}
 	assert.Empty(t, o.hadTheirTurn())
 }
 
