@@ -73,7 +73,7 @@ func TestLaunchFillsInTheHandsVariables(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, []string{"--url=u", "$URL", "${URL}"}, args)
 	assert.Equal(t, []string{"A=" + home + "/a"}, env)
-	for name, want := range map[string]string{".a/one.json": `{"$schema": "u"}` + "\n", "two": "x\ny = ${URL}\n"} {
+	for name, want := range map[string]string{".a/one.json": `{"$schema":"u"}` + "\n", "two": "x\ny = ${URL}\n"} {
 		content, err := os.ReadFile(filepath.Join(home, name))
 		require.NoError(t, err)
 		assert.Equal(t, want, string(content))

@@ -3,7 +3,6 @@
 package agent
 
 import (
-	"bytes"
 	"embed"
 	"errors"
 	"fmt"
@@ -122,7 +121,9 @@ func (p *Preset) read(file io.Reader) error {
 
 func fileText(value jsontext.Value) (string, error) {
 	if value.Kind() == '{' {
-		return string(bytes.ReplaceAll(value, []byte("\r"), nil)) + "\n", nil
+		value = value.Clone()
+		err := value.Compact() // so that the preset's own layout does not matter
+		return string(value) + "\n", err
 	}
 	var lines []string
 	err := canon.Unmarshal(value, &lines)
