@@ -21,10 +21,14 @@ var ErrDoesNotApply = errors.New("the patch does not apply")
 // Apply changes a workspace that no hand has used yet. It passes over files that are already as the
 // patch would make them. The workspace's own patch then includes this one. After an error, drop the workspace.
 func (w *Workspace) Apply(ctx context.Context, patch io.Reader) error {
-	rest, err := io.ReadAll(io.LimitReader(patch, maxPatch+1))
-	if err != nil {
+	var whole bytes.Buffer
+	if sized, ok := patch.(interface{ Len() int }); ok { // Growing step by step would take twice the memory.
+		whole.Grow(min(sized.Len(), maxPatch) + bytes.MinRead)
+	}
+	if _, err := whole.ReadFrom(io.LimitReader(patch, maxPatch+1)); err != nil {
 		return err
 	}
+	rest := whole.Bytes()
 	if len(rest) > maxPatch {
 		return fmt.Errorf("%w: it is over %d MiB", ErrDoesNotApply, maxPatch>>20)
 	}

@@ -40,10 +40,11 @@ type comparison struct {
 
 // A place is a folder in the copy.
 type place struct {
-	root  *os.Root
-	path  string // from the top folder, empty or ending in a slash
-	scope scope
-	needs []*change
+	root    *os.Root
+	path    string // from the top folder, empty or ending in a slash
+	scope   scope
+	needs   []*change
+	waiting int // the new names that the folders above it hold in memory
 }
 
 // enter opens a folder of the copy that Lstat has found, whatever mode the hand gave it.
@@ -66,10 +67,14 @@ func plainIn(root *os.Root) opener {
 	}
 }
 
-// handsIndex returns what the hand's git tracks, which may be more than before. A broken index tracks nothing.
+// maxHandsIndex has room for some 300,000 files.
+const maxHandsIndex = 32 << 20
+
+// handsIndex returns what the hand's git tracks, which may be more than before. A broken or huge index
+// tracks nothing, which loses only the ignored files that the hand added by force.
 func handsIndex(root *os.Root, repo *repository) *gitindex.Index {
 	index, err := gitindex.Read(repo.hash, func(name string) ([]byte, error) {
-		return readPlain(plainIn(root), ".git/"+name, gitindex.MaxSize)
+		return readPlain(plainIn(root), ".git/"+name, maxHandsIndex)
 	})
 	if err != nil {
 		return nil
@@ -106,12 +111,13 @@ func (c *comparison) folder(at place, old *node) {
 	if old != nil {
 		known = old.children
 	}
-	names, err := list(at.root, len(known)+max(maxNew-c.added, 1))
+	names, err := list(at.root, len(known)+max(maxNew-c.added-at.waiting, 1))
 	if err != nil {
 		c.patch.omit(at.path+"...", err)
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return old.child(name) != nil })
 	slices.Sort(names)
+	at.waiting += len(names)
 	for _, child := range known {
 		c.name(at, child.name, child)
 	}
@@ -197,7 +203,7 @@ func (c *comparison) subfolder(at place, info fs.FileInfo, old *node) {
 		return
 	}
 	defer func() { _ = root.Close() }()
-	inner := place{root: root, path: at.path + info.Name() + "/", scope: at.scope.enter(info.Name()), needs: at.needs}
+	inner := place{root: root, path: at.path + info.Name() + "/", scope: at.scope.enter(info.Name()), needs: at.needs, waiting: at.waiting}
 	if old != nil && old.repo != nil {
 		inner.scope = old.repo.scope
 		inner.scope.index = handsIndex(root, old.repo)

@@ -114,7 +114,11 @@ func userExcludes() []byte {
 		return nil
 	}
 	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
-	path := readConfig(filepath.Join(dir, "config"), filepath.Join(home, ".gitconfig")).get("core", "excludesfile")
+	files := []string{filepath.Join(dir, "config"), filepath.Join(home, ".gitconfig")}
+	if file := os.Getenv("GIT_CONFIG_GLOBAL"); file != "" {
+		files = []string{file}
+	}
+	path := readConfig(files...).get("core", "excludesfile")
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(home, rest)
 	}

@@ -17,14 +17,14 @@ import (
 
 func TestACopyKeepsModesTimesAndHoles(t *testing.T) {
 	dir := project(t, `mkdir -p d/empty out; echo out >.gitignore; echo x >d/f; echo y >out/o; ln -s f d/l; chmod 751 d/f; chmod 444 out/o
-		echo start >sparse; truncate -s 100M sparse; echo middle >>sparse; truncate -s 200M sparse; seq 100000 >large
+		echo start >sparse; truncate -s 10M sparse; echo middle >>sparse; truncate -s 20M sparse; seq 100000 >large
 		touch -h -d '2001-02-03 04:05:06.789' d/f d/l d out/o out`)
 	w := copyOf(t, dir)
 	const list = `find . -printf '%p %M %T@ %l\n' | sort; cksum sparse large`
 	assert.Equal(t, sh(t, dir, list), sh(t, w.Dir, list))
 	var stat syscall.Stat_t
 	require.NoError(t, syscall.Stat(filepath.Join(w.Dir, "sparse"), &stat))
-	assert.Less(t, stat.Blocks*512, int64(10<<20))
+	assert.Less(t, stat.Blocks*512, int64(5<<20))
 	assert.Empty(t, patchOf(t, w).Data)
 }
 
@@ -165,7 +165,10 @@ func TestHistoryFromAboveIsNotAlwaysUsed(t *testing.T) {
 
 func TestTheUsersOwnIgnoreRulesHold(t *testing.T) {
 	t.Setenv("HOME", project(t, `printf '[core]\n\texcludesFile = "~/my rules" # mine\n' >.gitconfig; echo '*.swp' >'my rules'`))
-	w := copyOf(t, project(t, `commit; touch a.swp`))
+	dir := project(t, `commit; touch a.swp`)
+	t.Setenv("GIT_CONFIG_GLOBAL", "")
+	t.Setenv("XDG_CONFIG_HOME", "")
+	w := copyOf(t, dir)
 	assert.Empty(t, sh(t, w.Dir, `touch b.swp; HOME=/nonexistent git status --short`))
 	assert.Empty(t, patchOf(t, w).Data)
 }

@@ -3,6 +3,7 @@ package workspace_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -20,23 +21,26 @@ import (
 
 // TestMain keeps the user's own git settings out of the tests.
 func TestMain(m *testing.M) {
-	for name, value := range map[string]string{
-		"HOME": "/nonexistent", "XDG_CONFIG_HOME": "", "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C",
-	} {
-		if err := os.Setenv(name, value); err != nil {
-			panic(err)
-		}
+	config, err := os.CreateTemp("", "irin-gitconfig-")
+	if err != nil {
+		panic(err)
+	}
+	defer func() { _ = os.Remove(config.Name()) }()
+	_, err = config.WriteString("[core]\nexcludesFile = /dev/null\n")
+	if err := errors.Join(err, config.Close(), os.Setenv("GIT_CONFIG_GLOBAL", config.Name()),
+		os.Setenv("GIT_CONFIG_NOSYSTEM", "1"), os.Setenv("LC_ALL", "C")); err != nil {
+		panic(err)
 	}
 	m.Run()
 }
 
-// Root may read what a hand has made unreadable.
-func TestAsAnOrdinaryUser(t *testing.T) {
+// Root may read what a hand has made unreadable, and only one level lends folders.
+func TestAgainEverywhere(t *testing.T) {
 	testkit.Slow(t)
-	testkit.AgainEverywhere(t, "-test.run=HostileHand|Withheld|KeepsModes")
+	testkit.AgainEverywhere(t, "-test.run=InTheSandbox|HostileHand|Withheld")
 }
 
-// A box is a plain folder that confines nothing. test/agents and the supervisor's tests use the real sandbox.
+// A box is a plain folder that confines nothing. TestInTheSandbox has the real one.
 type box struct {
 	dir            string
 	lends, inPlace bool

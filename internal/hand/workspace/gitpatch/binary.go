@@ -1,13 +1,13 @@
 package gitpatch
 
 import (
-	"bufio"
 	"bytes"
 	"compress/zlib"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 )
 
@@ -23,7 +23,9 @@ var ErrTooLarge = errors.New("the entry is too large")
 
 // Binary returns an entry of at most limit bytes that holds the new content, and nothing of the old.
 func (h Header) Binary(after io.Reader, size int64, limit int) ([]byte, error) {
-	out := &encoder{entry: fmt.Appendf(h.Bytes(), "%s%d\n", binaryStart, size), limit: limit - len("\n")}
+	// Growing an entry of 256 MiB step by step would take several times that.
+	start := append(make([]byte, 0, min(int64(limit), size/3*4)+1024), h.Bytes()...)
+	out := &encoder{entry: fmt.Appendf(start, "%s%d\n", binaryStart, size), limit: limit - len("\n")}
 	deflate, err := zlib.NewWriterLevel(out, zlib.BestSpeed)
 	if err != nil {
 		return nil, err
@@ -34,7 +36,11 @@ func (h Header) Binary(after io.Reader, size int64, limit int) ([]byte, error) {
 	if err := errors.Join(deflate.Close(), out.endLine()); err != nil {
 		return nil, err
 	}
-	return append(out.entry, '\n'), nil
+	entry := append(out.entry, '\n') //nolint:gocritic // The encoder is done.
+	if len(entry) < cap(entry)/2 {
+		entry = bytes.Clone(entry)
+	}
+	return entry, nil
 }
 
 // An encoder adds lines in base 85 to an entry.
@@ -75,26 +81,38 @@ func (e *encoder) endLine() error {
 
 // Content returns a binary entry's new content. Read no more than Size of it, and check its ID.
 func (e Entry) Content() (io.Reader, error) {
-	var values [256]int64
-	for i := range values {
-		values[i] = int64(strings.IndexByte(digits, byte(i)))
+	d := &decoder{rest: e.body}
+	for value, digit := range []byte(digits) {
+		d.values[digit] = uint32(value)
 	}
-	deflated := make([]byte, 0, len(e.body)/5*4)
-	for lines := bufio.NewScanner(bytes.NewReader(e.body)); lines.Scan() && len(lines.Bytes()) > 0; {
-		line := lines.Bytes()
+	return zlib.NewReader(d)
+}
+
+// A decoder reads lines in base 85. It takes any other byte for a zero, which the content's ID shows up.
+type decoder struct {
+	rest   []byte
+	ready  bytes.Buffer
+	values [256]uint32
+}
+
+func (d *decoder) Read(p []byte) (int, error) {
+	if d.ready.Len() == 0 {
+		var line []byte
+		if line, d.rest, _ = bytes.Cut(d.rest, []byte("\n")); len(line) == 0 {
+			return 0, io.EOF
+		}
 		length := strings.IndexByte(lengths, line[0]) + 1
 		if length == 0 || len(line) != 1+(length+3)/4*5 {
-			return nil, errMalformed
+			return 0, errMalformed
 		}
-		end := len(deflated) + length
-		for line = line[1:]; len(line) > 0; line = line[5:] {
-			var n int64
-			for _, digit := range line[:5] {
-				n = n*85 + values[digit] // The content's ID shows up a wrong digit.
+		for group := range slices.Chunk(line[1:], 5) {
+			var n uint32
+			for _, digit := range group {
+				n = n*85 + d.values[digit]
 			}
-			deflated = binary.BigEndian.AppendUint32(deflated, uint32(n))
+			d.ready.Write(binary.BigEndian.AppendUint32(d.ready.AvailableBuffer(), n))
 		}
-		deflated = deflated[:end]
+		d.ready.Truncate(length)
 	}
-	return zlib.NewReader(bytes.NewReader(deflated))
+	return d.ready.Read(p)
 }
