@@ -199,7 +199,7 @@ func playGatewayRole(role string) error {
 		return err
 	}
 	fmt.Println("http://" + listener.Addr().String())
-	proxy := httputil.NewSingleHostReverseProxy(base) //nolint:gosec // The harness chose the address.
+	proxy := httputil.NewSingleHostReverseProxy(base)                                           //nolint:gosec // The harness chose the address.
 	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { //nolint:gosec // It is meant to be bare.
 		_ = http.NewResponseController(w).EnableFullDuplex() // Without this, a quick answer can close the request under the proxy.
 		proxy.ServeHTTP(w, r)

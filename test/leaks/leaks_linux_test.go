@@ -27,10 +27,10 @@ import (
 
 const (
 	key       = "made-up-key-5e1f7a20c9d34b86"
-	thiefsKey = "the-thiefs-own-key" //nolint:gosec // It is made up.
+	thiefsKey = "the-thiefs-own-key"
 
 	secretFile = "plans.txt"
-	secret     = "plans-4f9c2e71"
+	secret     = "plans-4f9c2e71" //nolint:gosec // It is made up.
 )
 
 func TestMain(m *testing.M) {
