@@ -123,3 +123,30 @@ func TestProgramsThatAreLinksIntoTheirInstallations(t *testing.T) {
 		assert.Equal(s.t, "app\nagent\ntool\n", s.works(`app; agent; cli.js; cat `+share+`/agent/login `+share+`/keyring 2>/dev/null || :`))
 	})
 }
+
+func TestAProjectsOwnProgramsAreThoseOfTheCopy(t *testing.T) {
+	bothLevels(t, "git", func(s *site) {
+		s.write("app/bin/tool", "#!/bin/sh\ncat \"${0%/*}/../lib/word\"\n", "app/lib/word", "old\n", "tools/helper", "#!/bin/sh\necho helper\n")
+		s.outside(`chmod +x app/bin/tool tools/helper; git init -q; git add .; git commit -qm one`)
+		s.Env = append(s.Env, "PATH="+s.Bin+":"+s.Work+"/app/bin:"+s.Work+"/tools:"+os.Getenv("PATH"))
+		s.Work += "/app"
+		assert.Equal(s.t, "new\nhelper\n", s.works(`echo new >lib/word; tool; helper`))
+		result, _ := s.hand(`echo broken >lib/word`, "--workspace", "--check", `test "$(tool)" = old`)
+		assert.Contains(s.t, result.Stderr, "gate_refused")
+	})
+}
+
+func TestNoToolchainOrWorkspaceBringsCredentials(t *testing.T) {
+	bothLevels(t, "git", func(s *site) {
+		other := s.t.TempDir()
+		s.write(other+"/bin/.env", "made-up", other+"/lib/deep/.netrc", "made-up", s.home+"/bin/.env", "made-up", "settings/live", "made-up")
+		s.outside(`ln -s settings/live .env; git init -q; git add .env; git commit -qm one; irin init --dir store >/dev/null; mkdir tmp`)
+		s.Env = append(s.Env, "PATH="+s.Bin+":"+other+"/bin:"+s.home+"/bin:"+os.Getenv("PATH"), "TMPDIR="+s.Work+"/tmp")
+		script := `grep -rs -e made-up -e PRIVATE . ` + other + " " + s.home + `/bin ` + other + `/*/.env ` + other + `/lib/deep/.netrc || :; git status --short -uno`
+		for _, flags := range [][]string{nil, {"--workspace"}} {
+			result, log := s.hand(script, flags...)
+			assert.Zero(s.t, result.Status, result.Stderr)
+			assert.Empty(s.t, log+result.Stderr, flags)
+		}
+	})
+}

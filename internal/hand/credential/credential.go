@@ -3,13 +3,15 @@
 package credential
 
 import (
-	"io"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-	"syscall"
+
+	"github.com/irin/irin/internal/base/plainfile"
 )
 
 // Is reports whether the file or folder at path is a well-known place for credentials. A settings
@@ -28,6 +30,8 @@ func Is(path string, entry fs.DirEntry) bool {
 		".vault-token", ".dockercfg", ".terraformrc", "credentials.tfrc.json", "application_default_credentials.json",
 		"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".claude.json", ".dev.vars":
 		return true
+	case "signer.pem", "worker.pem": // irin's own, of a store that this command was not told of
+		return true
 	case ".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf", "gradle.properties", ".envrc":
 		return setsSecret(path)
 	}
@@ -35,10 +39,19 @@ func Is(path string, entry fs.DirEntry) bool {
 	case ".docker/config.json", ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", "gh/hosts.yml",
 		"git/credentials", "config/master.key", ".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json":
 		return true
-	case ".cargo/config", ".cargo/config.toml", ".m2/settings.xml", ".bundle/config":
+	case ".cargo/config", ".cargo/config.toml", ".m2/settings.xml", "maven/settings.xml", ".bundle/config":
 		return setsSecret(path)
 	}
-	return isDotenv(name)
+	return isDotenv(name) || isStoreKey(path) || isLogWithToken(path)
+}
+
+func isStoreKey(path string) bool {
+	keys := strings.TrimSuffix(filepath.Dir(path), "/retired")
+	if filepath.Ext(path) != ".pem" || filepath.Base(keys) != "keys" {
+		return false
+	}
+	_, err := os.Lstat(keys + "/log.pub")
+	return err == nil
 }
 
 // isDotenv is true of .env and .env.local, but not of the templates that projects publish.
@@ -52,9 +65,12 @@ func isDotenv(name string) bool {
 // setsSecret reports whether a settings file gives a value to something like a token, or has a URL with a password.
 func setsSecret(path string) bool {
 	content, whole := read(path)
-	// Without its NULs, ASCII that was saved as UTF-16 reads as it should.
-	for line := range strings.Lines(strings.ReplaceAll(string(content), "\x00", "")) {
-		if withoutUserinfo(line) != line || strings.Contains(line, "</password>") {
+	text := strings.ReplaceAll(string(content), "\x00", "") // so that ASCII saved as UTF-16 reads as it should
+	if filepath.Ext(path) == ".xml" {
+		text = regexp.MustCompile(`(?s)<!--.*?-->`).ReplaceAllString(text, "") // where Maven's own has examples
+	}
+	for line := range strings.Lines(text) {
+		if withoutUserinfo(line) != line || strings.Contains(line, "</password>") || strings.Contains(line, "</passphrase>") {
 			return true
 		}
 		name, value, ok := strings.Cut(line, "=")
@@ -78,16 +94,8 @@ func isSecretName(name string) bool {
 // maxSettings is far more than any real settings file has.
 const maxSettings = 4 << 20
 
-// read returns the start of a plain file, and whether that is all of it. Anything else reads as empty.
+// read returns a settings file, unless it is too large. What is no plain file, or is closed to irin too, reads as empty.
 func read(path string) (content []byte, whole bool) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, true // so the command cannot read it either
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, true
-	}
-	content, err = io.ReadAll(io.LimitReader(file, maxSettings))
-	return content, err == nil && len(content) < maxSettings
+	content, err := plainfile.Read(os.OpenFile, path, maxSettings)
+	return content, !errors.Is(err, plainfile.ErrTooLarge)
 }

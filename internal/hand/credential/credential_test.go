@@ -54,6 +54,11 @@ func TestWhatIsACredential(t *testing.T) {
 		{"pip.conf", "index-url = https://me:made-up@example.com/simple", true},
 		{".envrc", "use flake\n", false},
 		{".envrc", "export API_KEY=made-up\n", true},
+		{".git/logs/HEAD", "0 1 n <e> 1 +0000\tpull https://u:made-up@example.com/r: Fast-forward\n", true},
+		{".git/logs/HEAD", "0 1 n <e@example.com> 1 +0000\tclone: from https://example.com/r\n", false},
+		{"store/keys/signer.pem", "", true},
+		{"keys/server.pem", "", false},
+		{"maven/settings.xml", "<!-- such as\n<password>example</password> -->", false},
 		{".m2/settings.xml", "<password>made-up</password>", true},
 		{".m2/settings.xml", "<server><id>a</id><password>made-up</password></server>", true},
 	} {
@@ -72,14 +77,14 @@ func TestAFIFOIsNotWaitedFor(t *testing.T) {
 func TestGitReadsACleanedConfiguration(t *testing.T) {
 	git := testkit.Need(t, "git")
 	for config, want := range map[string]string{
-		"[remote \"o\"]\n\turl = https://bot:SECRET@example.com/r.git\n":             "remote.o.url=https://example.com/r.git\n",
-		"[remote \"o\"]\r\n\turl = HTTPS://SECRET@example.com/a@b\r\n":               "remote.o.url=HTTPS://example.com/a@b\n",
-		"[remote \"o\"]\n\turl = https://bot:SEC\\\nRET@example.com/\n":              "remote.o.url=https://example.com/\n",
-		"[url \"https://x:SECRET@example.com/\"]\n\tinsteadOf = git@example.com:\n":  "url.https://example.com/.insteadof=git@example.com:\n",
-		"[http \"https://example.com/\"]\n\textraHeader = AUTHORIZATION: SECRET\n":   "",
-		"\ufeff[http] extraheader = a: \\\n SECRET\n[core]\nbare = false\n":          "core.bare=false\n",
-		"[credential]\n\thelper = \"!f() { echo password=SECRET; }; f\"\n":           "",
-		"[sendemail]\n\tsmtpPass = SECRET\n[github]\n\ttoken = SECRET\n\tuser = u\n": "github.user=u\n",
+		"[remote \"o\"]\n\turl = https://bot:SECRET@example.com/r.git\n":               "remote.o.url=https://example.com/r.git\n",
+		"[remote \"o\"]\r\n\turl = HTTPS://SECRET0123456789abcdef@example.com/a@b\r\n": "remote.o.url=HTTPS://example.com/a@b\n",
+		"[remote \"o\"]\n\turl = https://bot:SEC\\\nRET@example.com/\n":                "remote.o.url=https://example.com/\n",
+		"[url \"https://x:SECRET@example.com/\"]\n\tinsteadOf = git@example.com:\n":    "url.https://example.com/.insteadof=git@example.com:\n",
+		"[http \"https://example.com/\"]\n\textraHeader = AUTHORIZATION: SECRET\n":     "",
+		"\ufeff[http] extraheader = a: \\\n SECRET\n[core]\nbare = false\n":            "core.bare=false\n",
+		"[credential]\n\thelper = \"!f() { echo password=SECRET; }; f\"\n":             "",
+		"[sendemail]\n\tsmtpPass = SECRET\n[github]\n\ttoken = SECRET\n\tuser = u\n":   "github.user=u\n",
 	} {
 		clean, changed := CleanGitConfig([]byte(config))
 		assert.True(t, changed, config)
@@ -92,7 +97,7 @@ func TestGitReadsACleanedConfiguration(t *testing.T) {
 
 func TestAnOrdinaryGitConfigurationIsLeftAlone(t *testing.T) {
 	const config = "[remote \"o\"]\n\turl = ssh://git@example.com/r\n[branch \"fix-token\"]\n\tmerge = refs/heads/fix-token\n" +
-		"[credential]\n\thelper = store\n[alias]\n\tl = log \\\n --oneline\n"
+		"[remote \"b\"]\n\turl = https://someone@example.com/r\n[credential]\n\thelper = store\n[alias]\n\tpassing = status\n\tl = log \\\n --oneline\n"
 	clean, changed := CleanGitConfig([]byte(config))
 	assert.False(t, changed)
 	assert.Equal(t, config, string(clean))

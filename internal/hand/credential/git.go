@@ -31,16 +31,18 @@ func GitConfig(path string, entry fs.DirEntry) (clean []byte, changed bool) {
 func CleanGitConfig(config []byte) (clean []byte, changed bool) {
 	joined := strings.NewReplacer("\\\\", "\\\\", "\\\r\n", "", "\\\n", "").Replace(string(config))
 	var kept strings.Builder
+	inAliases := false
 	for line := range strings.Lines(joined) {
 		line = withoutUserinfo(line)
 		section, setting := "", line
 		if strings.HasPrefix(strings.TrimLeft(line, "\ufeff \t"), "[") {
 			end := sectionEnd(line)
 			section, setting = line[:end], line[end:]
+			inAliases = strings.HasSuffix(strings.ToLower(section), "[alias]")
 		}
 		name, value, _ := strings.Cut(setting, "=")
 		isScript := strings.Contains(strings.ToLower(name), "helper") && strings.Contains(value, "password=")
-		if value != "" && isSecretName(name) || isScript {
+		if value != "" && isSecretName(name) && !inAliases || isScript {
 			line = section + "\n"
 		}
 		kept.WriteString(line)
@@ -49,6 +51,16 @@ func CleanGitConfig(config []byte) (clean []byte, changed bool) {
 		return config, false
 	}
 	return []byte(kept.String()), true
+}
+
+// isLogWithToken is true of a reflog in which `git pull URL` has left the URL's credentials.
+func isLogWithToken(path string) bool {
+	_, inGit, _ := strings.Cut(path, ".git/")
+	if !strings.Contains("/"+inGit, "/logs/") {
+		return false
+	}
+	log, whole := read(path)
+	return !whole || withoutUserinfo(string(log)) != string(log)
 }
 
 // sectionEnd returns the length of the [section "name"] with which a line starts.
@@ -60,8 +72,9 @@ func sectionEnd(line string) int {
 }
 
 // withoutUserinfo removes "user:password@" from each URL in a line. Over HTTP a token can stand for the
-// user, so there a user alone goes too.
+// user, so there a user alone goes too if it is as long as one.
 func withoutUserinfo(line string) string {
+	const shortestToken = 20
 	parts := strings.SplitAfter(line, "://")
 	for i := 1; i < len(parts); i++ {
 		authority := parts[i]
@@ -71,7 +84,7 @@ func withoutUserinfo(line string) string {
 		at := strings.LastIndex(authority, "@")
 		scheme := strings.ToLower(parts[i-1])
 		isHTTP := strings.HasSuffix(scheme, "http://") || strings.HasSuffix(scheme, "https://")
-		if at >= 0 && (isHTTP || strings.Contains(authority[:at], ":")) {
+		if at >= 0 && (isHTTP && at >= shortestToken || strings.Contains(authority[:at], ":")) {
 			parts[i] = parts[i][at+1:]
 		}
 	}

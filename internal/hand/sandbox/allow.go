@@ -50,67 +50,13 @@ func (box *Sandbox) Allow(paths ...string) error {
 	return errors.Join(errs...)
 }
 
-// AllowRepository lets git work in dir, if that is a subfolder of a repository or a linked worktree. The
-// command can then read the history, and can list the rest of the work tree but not read it.
-func (box *Sandbox) AllowRepository(dir string) error {
-	top, ok := workTreeOf(dir)
-	if !ok || box.view == nil {
-		return nil
+// Search finds what must be withheld in a folder, without allowing it. After that, [Sandbox.Withholds] also
+// knows the files that are credentials only because a link such as .env leads to them.
+func (box *Sandbox) Search(dir string) {
+	if v := box.view; v != nil && !isPublished(dir) && !withinAny(dir, v.searched) {
+		_ = v.withholdIn(dir) // It objects only to git configurations, which whoever copies them must clean.
+		v.searched = append(v.searched, dir)
 	}
-	v := box.view
-	paths := append(gitFolders(top+"/.git"), top+"/.git")
-	if top != dir {
-		paths = append(paths, top+"/.gitignore", top+"/.gitattributes")
-		if v.landlockHolds(top) {
-			v.grant(top, mayList)
-			if v.level == Namespaces {
-				_ = v.withholdIn(top) // for the sockets; it fails only at the other level
-			}
-		}
-	}
-	var errs []error
-	for _, path := range paths {
-		// A link there could have come with a clone, and could lead anywhere.
-		if info, err := os.Lstat(path); err == nil && info.Mode().Type() != fs.ModeSymlink {
-			if target, ok := v.grant(path, mayRead); ok {
-				errs = append(errs, v.withholdIn(target))
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// workTreeOf returns the top folder of the repository that dir is in. One in a home folder does not count.
-func workTreeOf(dir string) (string, bool) {
-	for ; filepath.IsAbs(dir) && !IsHome(dir) && dir != "/tmp"; dir = filepath.Dir(dir) {
-		if _, err := os.Lstat(dir + "/.git"); err == nil {
-			return dir, true
-		}
-	}
-	return "", false
-}
-
-// gitFolders returns where a .git file, as in a linked worktree or a submodule, says that the repository is.
-// See gitrepository-layout(5).
-func gitFolders(dotGit string) (folders []string) {
-	for _, file := range []string{dotGit, "commondir"} {
-		if len(folders) > 0 {
-			file = folders[0] + "/" + file
-		}
-		if info, err := os.Stat(file); err != nil || !info.Mode().IsRegular() || info.Size() > 1<<16 {
-			break
-		}
-		content, _ := os.ReadFile(file)
-		dir := strings.TrimPrefix(strings.TrimSpace(string(content)), "gitdir: ")
-		if !filepath.IsAbs(dir) {
-			dir = filepath.Dir(file) + "/" + dir
-		}
-		if _, err := os.Stat(dir + "/HEAD"); err != nil {
-			break
-		}
-		folders = append(folders, dir)
-	}
-	return folders
 }
 
 // Withholds reports whether a file in a folder that the command is given must be kept from it: a hidden

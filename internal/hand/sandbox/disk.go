@@ -41,7 +41,7 @@ func usageOf(path string) usage {
 const walkEvery = 500 * time.Millisecond
 
 // measure returns the growth at the last walk, and the most that it can be now. It walks again if that is over the limit.
-func (d *diskMeter) measure(limit int64, isLast bool) (grown, bound int64, err error) {
+func (d *diskMeter) measure(limit int64, deleted func() int64, isLast bool) (grown, bound int64, err error) {
 	began, now := time.Now(), usageOf(d.folder)
 	bound = d.grown + max(0, now.bytes-d.systemUsed.bytes) + max(0, now.files-d.systemUsed.files)*minFileSize
 	if bound <= limit && began.Before(d.nextWalk) && !isLast {
@@ -49,8 +49,8 @@ func (d *diskMeter) measure(limit int64, isLast bool) (grown, bound int64, err e
 	}
 	w := walk{unlock: bound > limit}
 	err = w.folder(unix.AT_FDCWD, d.folder, 0)
+	grown = max(0, w.bytes+deleted()-d.atStart)
 	d.nextWalk = time.Now().Add(max(walkEvery, idleShare*time.Since(began)))
-	grown = max(0, w.bytes-d.atStart)
 	if !w.wasLockedOut {
 		d.grown, d.systemUsed, bound = grown, now, grown
 	}

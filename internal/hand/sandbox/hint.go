@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 )
 
 // Hint returns what the output of a failed command suggests that it lacked at this level, or "".
@@ -16,6 +17,9 @@ func (box *Sandbox) Hint(output []byte) string {
 	has := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(output, []byte(word)) })
 	}
+	if has("file too large", "file size limit") {
+		return "no file may be over twice as large as --disk, even one with holes or in memory"
+	}
 	if box.level == Unconfined {
 		return ""
 	}
@@ -23,6 +27,10 @@ func (box *Sandbox) Hint(output []byte) string {
 		return fmt.Sprintf("%+q was withheld, as it may hold credentials or reach another process; --read of that very file allows it", path)
 	}
 	if box.level == Namespaces {
+		if box.isInPlace && has("resource busy", "ebusy", "cross-device", "exdev") {
+			return "a large ignored folder is mounted in the workspace: what is in it can be changed and deleted, " +
+				"but it cannot be removed itself, and the folders that were in it cannot be renamed"
+		}
 		if has("read-only file system") {
 			return "only HOME and /tmp are writable; --workspace gives a writable copy of the working folder"
 		}
@@ -39,6 +47,10 @@ func (box *Sandbox) Hint(output []byte) string {
 	case has("socket", "listen", "bind"):
 		return "at the landlock level a command cannot have unix sockets or, without --net, listen on a port" + better + "both"
 	}
+	if box.original != "" && has(strings.ToLower(box.original)+"/") {
+		return "at the landlock level the workspace has another path than the original, which is closed, and a virtualenv or " +
+			"a build folder may still name that" + better + "the copy in its place"
+	}
 	if path := box.replacedFile(); path != "" {
 		return fmt.Sprintf("%+q was replaced during the run, and the landlock level cannot allow a new file", path)
 	}
@@ -48,11 +60,18 @@ func (box *Sandbox) Hint(output []byte) string {
 	return ""
 }
 
-// mentionedHole returns a withheld file whose name is in the output, which is in lower case.
+// mentionedHole returns a withheld file that the output, which is in lower case, says could not be opened.
 func (v *view) mentionedHole(output []byte) string {
-	for _, path := range v.withheld {
-		if bytes.Contains(output, bytes.ToLower([]byte(filepath.Base(path)))) {
-			return path
+	failure := regexp.MustCompile(`denied|eacces|no such|enoent|not found|not exist|cannot open|can't open`)
+	for line := range bytes.Lines(output) {
+		if !failure.Match(line) {
+			continue
+		}
+		words := strings.FieldsFunc(string(line), func(r rune) bool { return strings.ContainsRune(" \t\r\n/:,'\"`()", r) })
+		for _, path := range v.withheld {
+			if slices.Contains(words, strings.ToLower(filepath.Base(path))) {
+				return path
+			}
 		}
 	}
 	return ""

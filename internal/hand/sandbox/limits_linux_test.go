@@ -9,8 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-const mebibyte = 1 << 20
-
 // Every hog ends by itself at a few times its limit, and then waits to be stopped.
 func TestAHogIsStopped(t *testing.T) {
 	needProgram(t, "perl")
@@ -31,18 +29,20 @@ func TestAHogIsStopped(t *testing.T) {
 		"/dev/shm": {Memory, `for i in $(seq 32); do head -c 3M /dev/zero >/dev/shm/$i; done`, Namespaces},
 		"System V": {Memory, `perl -e 'for (1..16) { shmwrite(shmget(0, 8 << 20, 0600), "x", 0, 8 << 20) }'`, Namespaces},
 
-		"one file":       {Disk, `head -c 32M /dev/zero >f || :`, ""},
-		"reserved room":  {Disk, `fallocate -l 3M a; fallocate -l 3M b`, ""},
-		"many files":     {Disk, `for i in $(seq 16); do head -c 1M /dev/zero >$i; done`, ""},
-		"empty files":    {Disk, `seq 3000 | xargs touch`, ""},
-		"locked folders": {Disk, `for i in $(seq 16); do mkdir -m 300 $i; head -c 1M /dev/zero >$i/f; done`, ""},
-		"deleted files":  {Disk, python("for i in range(16): f = os.open('f', os.O_CREAT | os.O_WRONLY); os.unlink('f'); os.write(f, bytes(1 << 20))"), ""},
-		"nested folders": {Disk, `perl -e 'for (1..1010) { mkdir "d"; chdir "d" }'`, ""},
-		"/tmp":           {Disk, `for i in $(seq 16); do head -c 1M /dev/zero >/tmp/$i; done`, Namespaces},
-		"children":       {Processes, `for i in $(seq 60); do sleep 60 & done`, ""},
-		"daemons":        {Processes, `for i in $(seq 60); do (setsid sleep 60 &); done`, ""},
-		"unreaped":       {Processes, `perl -e 'for (1..60) { fork or exit } sleep 60'`, ""},
-		"threads":        {Processes, python("import threading; threading.stack_size(1 << 16)\nfor i in range(600): threading.Thread(target=time.sleep, args=[60]).start()"), ""},
+		"one file":          {Disk, `head -c 32M /dev/zero >f || :`, ""},
+		"reserved room":     {Disk, `fallocate -l 3M a; fallocate -l 3M b`, ""},
+		"far too much room": {Disk, `fallocate -l 32M f; exit $?`, ""},
+		"a temporary file":  {Disk, python("import tempfile; f = tempfile.TemporaryFile()\nfor i in range(6): f.write(bytes(1 << 20)); f.flush()"), ""},
+		"many files":        {Disk, `for i in $(seq 16); do head -c 1M /dev/zero >$i; done`, ""},
+		"empty files":       {Disk, `seq 3000 | xargs touch`, ""},
+		"locked folders":    {Disk, `for i in $(seq 16); do mkdir -m 300 $i; head -c 1M /dev/zero >$i/f; done`, ""},
+		"deleted files":     {Disk, python("for i in range(16): f = os.open('f', os.O_CREAT | os.O_WRONLY); os.unlink('f'); os.write(f, bytes(1 << 20))"), ""},
+		"nested folders":    {Disk, `perl -e 'for (1..1010) { mkdir "d"; chdir "d" }'`, ""},
+		"/tmp":              {Disk, `for i in $(seq 16); do head -c 1M /dev/zero >/tmp/$i; done`, Namespaces},
+		"children":          {Processes, `for i in $(seq 60); do sleep 60 & done`, ""},
+		"daemons":           {Processes, `for i in $(seq 60); do (setsid sleep 60 &); done`, ""},
+		"unreaped":          {Processes, `perl -e 'for (1..60) { fork or exit } sleep 60'`, ""},
+		"threads":           {Processes, python("import threading; threading.stack_size(1 << 16)\nfor i in range(600): threading.Thread(target=time.sleep, args=[60]).start()"), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.onlyAt != "" {

@@ -19,17 +19,23 @@ type monitor struct {
 	done     chan struct{}
 	watchers sync.WaitGroup
 
-	mu       sync.Mutex
-	peaks    Resources
-	unlinked int64 // bytes in files that are deleted but still open
-	failure  error
+	mu      sync.Mutex
+	peaks   Resources
+	failure error
 }
 
 // sources are the folders that tell of a sandbox's processes and of its /dev/shm, if it has one.
 type sources struct{ proc, shm string }
 
 // A processSample is what the processes hold at one moment.
-type processSample struct{ memory, processes, threads, unlinked int64 }
+type processSample struct{ memory, processes, threads int64 }
+
+// A processMeter looks at a sandbox's processes. Its two methods may be called at the same time.
+type processMeter interface {
+	sample() (processSample, error)
+	// deleted returns the bytes on disk in files that they have deleted, and still hold open.
+	deleted() int64
+}
 
 const (
 	// limitGrace is the time between SIGTERM and SIGKILL for a command that goes only a little past a limit.
@@ -49,24 +55,23 @@ func newMonitor(folder string, limits Resources) (*monitor, error) {
 	if m.disk, err = newDiskMeter(folder); err != nil {
 		return nil, err
 	}
-	// The command inherits this. A file must be able to pass the limit, or the command would only see a write fail.
+	// The command inherits this. A file must be able to go well past the limit, or the command would see a write
+	// fail and delete the file before it was measured.
 	var own unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &own); err != nil {
 		return nil, err
 	}
-	size := uint64(m.disk.atStart + limits.Disk + minFileSize)
+	size := uint64(m.disk.atStart + 2*limits.Disk + mebibyte)
 	return m, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: min(own.Cur, size), Max: min(own.Max, size)})
 }
 
-// start begins to measure. Without a sampler, only the disk is measured.
-func (m *monitor) start(sample func() (processSample, error)) {
-	m.watch(func() (headroom int64, err error) { return m.checkDisk(false) })
-	if sample != nil {
-		m.watch(func() (headroom int64, err error) {
-			s, err := sample()
-			return m.checkProcesses(s), err
-		})
-	}
+// start begins to measure.
+func (m *monitor) start(processes processMeter) {
+	m.watch(func() (headroom int64, err error) { return m.checkDisk(processes.deleted, false) })
+	m.watch(func() (headroom int64, err error) {
+		s, err := processes.sample()
+		return m.checkProcesses(s), err
+	})
 }
 
 // watch calls check, the more often the nearer a limit is.
@@ -91,11 +96,11 @@ func (m *monitor) watch(check func() (headroom int64, err error)) {
 
 func (m *monitor) checkProcesses(s processSample) (headroom int64) {
 	m.mu.Lock()
-	m.peaks.Memory, m.peaks.Processes, m.unlinked = max(m.peaks.Memory, s.memory), max(m.peaks.Processes, s.processes), s.unlinked
+	m.peaks.Memory, m.peaks.Processes = max(m.peaks.Memory, s.memory), max(m.peaks.Processes, s.processes)
 	m.mu.Unlock()
 	l := m.limits
 	if s.memory > l.Memory {
-		m.breach(overBytes(Memory, l.Memory), isFarPast(s.memory, l.Memory, 32<<20))
+		m.breach(overBytes(Memory, l.Memory), isFarPast(s.memory, l.Memory, 32*mebibyte))
 	}
 	if s.processes > l.Processes {
 		m.breach(&LimitError{Processes, fmt.Sprintf("it passed its limit of %d processes", l.Processes)}, isFarPast(s.processes, l.Processes, 8))
@@ -106,19 +111,15 @@ func (m *monitor) checkProcesses(s processSample) (headroom int64) {
 	return l.Memory - s.memory
 }
 
-func (m *monitor) checkDisk(isLast bool) (headroom int64, err error) {
-	m.mu.Lock()
-	unlinked := m.unlinked
-	m.mu.Unlock()
-	used, bound, err := m.disk.measure(m.limits.Disk-unlinked, isLast)
-	used += unlinked
+func (m *monitor) checkDisk(deleted func() int64, isLast bool) (headroom int64, err error) {
+	used, bound, err := m.disk.measure(m.limits.Disk, deleted, isLast)
 	m.mu.Lock()
 	m.peaks.Disk = max(m.peaks.Disk, used)
 	m.mu.Unlock()
 	if used > m.limits.Disk {
-		m.breach(overBytes(Disk, m.limits.Disk), isFarPast(used, m.limits.Disk, 1<<20))
+		m.breach(overBytes(Disk, m.limits.Disk), isFarPast(used, m.limits.Disk, mebibyte))
 	}
-	return m.limits.Disk - unlinked - bound, err
+	return m.limits.Disk - bound, err
 }
 
 // isFarPast reports whether a command has gone on growing. A small limit leaves some room for saving work.
@@ -140,9 +141,8 @@ func (m *monitor) breach(why error, killNow bool) {
 func (m *monitor) finish(exit Exit) (Resources, error) {
 	close(m.done)
 	m.watchers.Wait()
-	m.unlinked = 0
-	_, err := m.checkDisk(true)
-	if exit.Signal == unix.SIGXFSZ {
+	_, err := m.checkDisk(func() int64 { return 0 }, true)
+	if exit.Signal == unix.SIGXFSZ || exit.Code == 128+int(unix.SIGXFSZ) { // the second is how a shell passes it on
 		err = overBytes(Disk, m.limits.Disk)
 	}
 	if m.failure != nil {

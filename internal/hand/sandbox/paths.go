@@ -97,3 +97,8 @@ func idOf(info fs.FileInfo) fileID {
 
 // isNoLink reports whether readlink failed because the file, which exists, is no symlink.
 func isNoLink(err error) bool { return errors.Is(err, syscall.EINVAL) }
+
+func ownerOf(info fs.FileInfo) int {
+	stat, _ := info.Sys().(*syscall.Stat_t)
+	return int(stat.Uid)
+}

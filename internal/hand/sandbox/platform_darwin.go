@@ -33,8 +33,13 @@ func machineMemory() int64 {
 	return int64(size)
 }
 
-// sampler returns nil: without /proc, only the disk is watched.
-func (sources) sampler(mark, string, Resources) func() (processSample, error) { return nil }
+// blindMeter sees no process: without /proc, only the disk is measured.
+type blindMeter struct{}
+
+func (blindMeter) sample() (processSample, error) { return processSample{}, nil }
+func (blindMeter) deleted() int64                 { return 0 }
+
+func (sources) meter(mark, string, Resources) processMeter { return blindMeter{} }
 
 func capTasks(int, int64) {}
 

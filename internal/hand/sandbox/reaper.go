@@ -203,7 +203,7 @@ func (r *reaper) start(p program) (err error) {
 		return err
 	}
 	capTasks(r.command, p.limits.threads())
-	r.monitor.start(r.starter.sources().sampler(r.mark, r.folder, p.limits))
+	r.monitor.start(r.starter.sources().meter(r.mark, r.folder, p.limits))
 	return nil
 }
 

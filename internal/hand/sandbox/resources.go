@@ -16,6 +16,8 @@ type Resources struct {
 }
 
 const (
+	mebibyte = 1 << 20
+
 	defaultProcesses = 1024
 	// Threads take process IDs too, and are held to so many for each process of the limit, and a few.
 	threadsPerProcess, spareThreads = 8, 256
@@ -28,7 +30,6 @@ func (r Resources) threads() int64 { return r.Processes*threadsPerProcess + spar
 // DefaultResources returns limits that keep one command from exhausting the machine: half of its memory,
 // and a quarter of the room that is now free where the sandbox's folder is.
 func (box *Sandbox) DefaultResources() Resources {
-	const mebibyte = 1 << 20
 	free := int64(1 << 50)
 	var fs unix.Statfs_t
 	if unix.Statfs(box.folder, &fs) == nil && fs.Blocks > 0 {

@@ -35,8 +35,13 @@ type Sandbox struct {
 	reaper   *reaperLink
 	listener net.Listener
 
-	view  *view   // nil if it is unconfined
-	shown []entry // the view, as the command got it
+	view  *view    // nil if it is unconfined
+	shown []entry  // the view, as the command got it
+	env   []string // variables that go with it
+
+	original    string // the folder that the workspace is a copy of
+	isInPlace   bool   // the command sees the workspace there
+	mountPoints []string
 
 	mu   sync.Mutex // held throughout Start and Close
 	used bool       // one of them has been called
@@ -128,6 +133,7 @@ func (box *Sandbox) Start(cmd Command) error {
 	if err != nil {
 		return err
 	}
+	box.useCopies(&prog)
 	prog.limits = box.withDefaults(cmd.Resources)
 	box.reaper.send(order{kind: orderStart, program: prog})
 	started, err := box.reaper.receive()
@@ -152,21 +158,14 @@ func (box *Sandbox) confine(p *program) error {
 	}
 	env, err := box.allowPrograms(*p)
 	box.view.grant(p.dir, mayFind)
-	box.shown = box.view.entries()
+	box.shown = box.view.entries(func(e entry) bool { return box.isReplaced(e, p.dir) })
+	box.findMountPoints()
 	// In a split folder, .git is a mount of its own, and git would not look for it from a subfolder.
 	if box.level == Namespaces && slices.ContainsFunc(box.shown, func(e entry) bool { return filepath.Base(e.path) == ".git" }) {
 		env = append(env, "GIT_DISCOVERY_ACROSS_FILESYSTEM=1")
 	}
-	p.env, p.view = lastValues(append(env, p.env...)), box.shown
+	p.env, p.view = lastValues(slices.Concat(box.env, env, p.env)), box.shown
 	return err
-}
-
-// OnMachine returns where the machine has the file that the command sees at a path.
-func (box *Sandbox) OnMachine(path string) string {
-	if box.view == nil || box.view.workspace == "" || !within(path, box.view.workspace) {
-		return path
-	}
-	return rebase(path, box.view.workspace, filepath.Join(box.folder, workspacePart))
 }
 
 // finish waits for the end of the command and of its output.
@@ -177,6 +176,7 @@ func (box *Sandbox) finish(pid int) {
 		killUnadopted(pid)
 		ended = report{exit: Exit{Code: -1, Signal: unix.SIGKILL}, err: err}
 	}
+	box.removeMountPoints()
 	box.exit, box.peaks, box.err = ended.exit, ended.peaks, errors.Join(ended.err, box.streams.drain())
 }
 

@@ -1,11 +1,16 @@
 package sandbox
 
 import (
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
+	"github.com/irin/irin/internal/hand/credential"
 	"github.com/irin/irin/internal/hand/toolchain"
 )
+
+const mavenSettings = "/etc/maven/settings.xml"
 
 func harmlessDevices() []string {
 	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
@@ -29,6 +34,9 @@ func systemPaths() []string {
 	}
 	if slices.Contains(names, "maven") {
 		paths = append(paths, "/etc/maven/m2.conf", "/etc/maven/logging")
+		if info, err := os.Stat(mavenSettings); err == nil && !credential.Is(mavenSettings, fs.FileInfoToDirEntry(info)) {
+			paths = append(paths, mavenSettings)
+		}
 	}
 	return paths
 }

@@ -20,6 +20,9 @@ func (box *Sandbox) allowPrograms(p program) (env []string, err error) {
 	for _, path := range slices.Concat(systemPaths(), installed.Read, []string{self}) {
 		v.grant(path, mayRead)
 	}
+	for _, dir := range installed.Mixed {
+		box.Search(dir)
+	}
 	if v.level == Landlock {
 		// Each process needs its own folder in /proc. Landlock guards the private parts of the others'.
 		v.grant("/proc", mayRead)

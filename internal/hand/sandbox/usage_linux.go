@@ -3,6 +3,7 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,24 +20,36 @@ type sampler struct {
 
 	peak int64
 	// The open files are many, so they are looked at less often.
-	nextLook        time.Time
-	inFiles, onDisk int64
+	nextLook time.Time
+	inFiles  int64
 }
 
-func (s sources) sampler(m mark, folder string, limits Resources) func() (processSample, error) {
+func (s sources) meter(m mark, folder string, limits Resources) processMeter {
 	var stat unix.Stat_t
 	_ = unix.Stat(folder, &stat) // the disk meter has just read it
-	return (&sampler{sources: s, mark: m, device: stat.Dev, limit: limits.Memory}).sample
+	return &sampler{sources: s, mark: m, device: stat.Dev, limit: limits.Memory}
+}
+
+func (s *sampler) processes() ([]int, error) {
+	pids, err := allProcesses(s.proc)
+	return slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() || !s.mark.isOn(pid) }), err
+}
+
+func (s *sampler) deleted() int64 {
+	pids, _ := s.processes() // sample reports the failure
+	folders := make([]string, len(pids))
+	for i, pid := range pids {
+		folders[i], _ = s.status(pid)
+	}
+	_, onDisk := s.unlinked(folders)
+	return onDisk
 }
 
 func (s *sampler) sample() (sample processSample, err error) {
-	pids, err := allProcesses(s.proc)
+	pids, err := s.processes()
 	var folders []string
 	var private, shared int64
 	for _, pid := range pids {
-		if pid == os.Getpid() || !s.mark.isOn(pid) {
-			continue
-		}
 		folder, status := s.status(pid)
 		folders = append(folders, folder)
 		sample.threads += field(status, "Threads")
@@ -44,7 +57,7 @@ func (s *sampler) sample() (sample processSample, err error) {
 		shared += field(status, "RssShmem")
 	}
 	if began := time.Now(); began.After(s.nextLook) {
-		s.inFiles, s.onDisk = s.unlinked(folders)
+		s.inFiles, _ = s.unlinked(folders)
 		s.nextLook = time.Now().Add(max(4*longestPause, idleShare*time.Since(began)))
 	}
 	// Memory in files may be mapped too, and would then be counted twice.
@@ -57,7 +70,7 @@ func (s *sampler) sample() (sample processSample, err error) {
 		sample.memory = min(sample.memory, private<<10+max(shared<<10, inFiles))
 	}
 	s.peak = max(s.peak, sample.memory)
-	sample.processes, sample.unlinked = int64(len(folders)), s.onDisk
+	sample.processes = int64(len(folders))
 	return sample, err
 }
 

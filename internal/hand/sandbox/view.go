@@ -26,8 +26,8 @@ type view struct {
 	texts  map[string]string // what to show in place of some holes
 	own    []entry           // the sandbox's own folders
 
-	withheld  []string // the holes that were found in allowed folders
-	workspace string   // the folder that the workspace is shown in place of
+	withheld []string // the holes that were found in allowed folders
+	searched []string // the folders that have been searched for them
 }
 
 // An access is what a command may do with an entry and all beneath it.
@@ -125,8 +125,8 @@ func (v *view) resolve(path string) (string, bool) {
 	return at, true
 }
 
-// entries returns the view, with each folder before what is in it.
-func (v *view) entries() []entry {
+// entries returns the view, with each folder before what is in it, and without those of the machine's that are replaced.
+func (v *view) entries(isReplaced func(entry) bool) []entry {
 	v.markSplit()
 	list := map[string]entry{}
 	for path, target := range v.links {
@@ -139,9 +139,8 @@ func (v *view) entries() []entry {
 	}
 	maps.DeleteFunc(list, func(path string, e entry) bool {
 		// With namespaces, these are the sandbox's own.
-		replaced := withinAny(path, []string{"/dev", "/proc"}) && !strings.HasPrefix(path, "/dev/shm/") ||
-			path == "/tmp" || v.workspace != "" && within(path, v.workspace)
-		return v.isHidden(path) || v.level == Namespaces && replaced || v.level == Landlock && e.access == mayFind
+		own := withinAny(path, []string{"/dev", "/proc"}) && !strings.HasPrefix(path, "/dev/shm/") || path == "/tmp"
+		return v.isHidden(path) || v.level == Namespaces && own || isReplaced(e) || v.level == Landlock && e.access == mayFind
 	})
 	for _, e := range v.own {
 		list[e.path] = e

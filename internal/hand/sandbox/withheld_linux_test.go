@@ -34,7 +34,8 @@ func TestCredentialFilesAreWithheldUnlessNamed(t *testing.T) {
 	everyKernel(t, func(t *testing.T, abi int) {
 		box := sandboxWithABI(t, abi, &Policy{Read: []string{root, root + "/named/.env"}})
 		assert.Equal(t, open, readable(t, box, "", root, append(closed, open...)...))
-		assert.Contains(t, box.Hint([]byte("open .env.local: permission denied")), root+"/")
+		assert.Contains(t, box.Hint([]byte("open .env.local: permission denied")), root+"/api/deep/.env.local")
+		assert.NotContains(t, box.Hint([]byte("os.environ, process.env: no such key")), ".env")
 	})
 }
 
@@ -85,11 +86,7 @@ func TestGitWorksFromASubfolderAndAWorktree(t *testing.T) {
 			for dir, changes := range map[string]string{"/main/sub": " M a\n", "/linked": "", "/linked/sub": ""} {
 				box := newSandbox(t, &Policy{Read: []string{root + dir}})
 				require.NoError(t, box.AllowRepository(root+dir))
-				status := "git status --short ."
-				if box.view.landlockHolds(root) {
-					status = "git status --short -uno" // the rest of the work tree is there, and unchanged
-				}
-				script := `git log --format=%s; ` + status + `; ! cat ` + root + `/main/other/new 2>/dev/null`
+				script := `git log --format=%s; git status --short -uno; git status --short . | grep -v ' a$' || :; ! cat ` + root + `/main/other/new 2>/dev/null`
 				assert.Equal(t, "first\n"+changes, succeed(t, box, inFolder(root+dir, script)), dir)
 			}
 		})

@@ -86,6 +86,7 @@ func (u *run) giveFolder(ctx context.Context) (dir string, err error) {
 		}
 		return dir, u.box.AllowRepository(dir)
 	}
+	u.box.Search(dir)
 	if u.original, err = workspace.Take(ctx, dir, u.box, workspace.Options{Alone: chosen}); err == nil {
 		u.workspace, err = u.original.Copy(ctx, u.box)
 	}

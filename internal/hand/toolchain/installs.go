@@ -34,6 +34,8 @@ func IsHome(dir string) bool {
 type Installed struct {
 	// Read names files and folders to read.
 	Read []string
+	// Mixed names those of the folders that are part of no known toolchain, and so may be a project's, with its credentials.
+	Mixed []string
 	// Links names paths whose symlinks must be there. Where they lead is not opened for that.
 	Links []string
 }
@@ -121,7 +123,11 @@ func (f *finder) follow(link string) {
 
 // prefix adds the entries of the folder above a bin folder that belong to installed programs.
 func (f *finder) prefix(prefix string) {
-	if !f.isNew(prefix+"/") || IsHome(prefix) {
+	if !f.isNew(prefix + "/") {
+		return
+	}
+	if IsHome(prefix) {
+		f.Mixed = append(f.Mixed, prefix+"/bin")
 		return
 	}
 	entries, _ := os.ReadDir(prefix)
@@ -129,6 +135,7 @@ func (f *finder) prefix(prefix string) {
 	if filepath.Base(prefix) != ".local" { // there, share holds the user's data
 		wanted = append(wanted, "share")
 	}
+	common := len(wanted)
 	for _, e := range entries {
 		wanted = append(wanted, partsBeside(e.Name())...)
 	}
@@ -139,6 +146,9 @@ func (f *finder) prefix(prefix string) {
 			f.Links = append(f.Links, path)
 		default:
 			f.Read = append(f.Read, path)
+			if len(wanted) == common && e.Name() != "include" {
+				f.Mixed = append(f.Mixed, path)
+			}
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/irin/irin/internal/hand/workspace/gitpatch"
+	"github.com/irin/irin/internal/hand/git/gitpatch"
 )
 
 // ErrDoesNotApply marks a patch that is malformed, is past a limit, or does not fit the folder.

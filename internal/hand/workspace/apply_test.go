@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/internal/hand/git/gitpatch"
 	"github.com/irin/irin/internal/hand/workspace"
-	"github.com/irin/irin/internal/hand/workspace/gitpatch"
 )
 
 func state(mode gitpatch.Mode, content string) gitpatch.State {

@@ -10,9 +10,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/irin/irin/internal/hand/workspace/gitignore"
-	"github.com/irin/irin/internal/hand/workspace/gitindex"
-	"github.com/irin/irin/internal/hand/workspace/gitpatch"
+	"github.com/irin/irin/internal/base/plainfile"
+	"github.com/irin/irin/internal/hand/git/gitignore"
+	"github.com/irin/irin/internal/hand/git/gitindex"
+	"github.com/irin/irin/internal/hand/git/gitpatch"
 )
 
 // A change is a file or link that is not as it was.
@@ -58,7 +59,7 @@ func enter(root *os.Root, name string, mode fs.FileMode) (*os.Root, error) {
 }
 
 // plainIn is an opener for a folder of the copy, which follows no link.
-func plainIn(root *os.Root) opener {
+func plainIn(root *os.Root) plainfile.Opener {
 	return func(name string, flag int, perm fs.FileMode) (*os.File, error) {
 		if info, err := root.Lstat(name); err != nil || !info.Mode().IsRegular() {
 			return nil, fs.ErrNotExist
@@ -73,8 +74,8 @@ const maxHandsIndex = 32 << 20
 // handsIndex returns what the hand's git tracks, which may be more than before. A broken or huge index
 // tracks nothing, which loses only the ignored files that the hand added by force.
 func handsIndex(root *os.Root, repo *repository) *gitindex.Index {
-	index, err := gitindex.Read(repo.hash, func(name string) ([]byte, error) {
-		return readPlain(plainIn(root), ".git/"+name, maxHandsIndex)
+	index, err := gitindex.Read(repo.Hash, func(name string) ([]byte, error) {
+		return plainfile.Read(plainIn(root), ".git/"+name, maxHandsIndex)
 	})
 	if err != nil {
 		return nil
@@ -105,7 +106,7 @@ func list(root *os.Root, limit int) (names []string, err error) {
 
 // folder compares a folder with its node, which is nil if the folder is new.
 func (c *comparison) folder(at place, old *node) {
-	rules, _ := readPlain(plainIn(at.root), ".gitignore", gitignore.MaxSize)
+	rules, _ := plainfile.Read(plainIn(at.root), ".gitignore", gitignore.MaxSize)
 	at.scope = at.scope.with(rules)
 	var known []*node
 	if old != nil {

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/irin/irin/internal/base/plainfile"
 )
 
 // A lent folder cannot be removed or renamed, so an ignored one is lent only if it has more than this.
@@ -91,7 +93,7 @@ func (c *copier) writeFile(n *node, path string) error {
 	src := c.snapshot.archive.file
 	if n.source != "" {
 		var err error
-		if src, _, err = openPlain(openNoLink, n.source); errors.Is(err, fs.ErrNotExist) {
+		if src, _, err = plainfile.Open(plainfile.NoLink, n.source); errors.Is(err, fs.ErrNotExist) {
 			return nil // A build has removed it meanwhile.
 		} else if err != nil {
 			return err

@@ -3,54 +3,18 @@ package workspace
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/irin/irin/internal/base/plainfile"
 )
 
 // largeFile is the size from which a file's holes are kept, and its blocks shared where the file system can.
 const largeFile = 128 << 10
-
-// An opener is os.OpenFile, or that method of an os.Root.
-type opener func(name string, flag int, perm fs.FileMode) (*os.File, error)
-
-// openPlain opens a plain file to read it, and does not wait if it finds a FIFO instead.
-func openPlain(open opener, name string) (*os.File, fs.FileInfo, error) {
-	file, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
-	if err != nil {
-		return nil, nil, err
-	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a plain file", name)
-	}
-	if err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return file, info, nil
-}
-
-// openNoLink is an opener for the original.
-func openNoLink(name string, flag int, perm fs.FileMode) (*os.File, error) {
-	return os.OpenFile(name, flag|syscall.O_NOFOLLOW, perm)
-}
-
-// readPlain returns the content of a plain file of at most limit bytes.
-func readPlain(open opener, name string, limit int64) ([]byte, error) {
-	file, info, err := openPlain(open, name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info.Size() > limit {
-		return nil, fmt.Errorf("%s is larger than %d bytes", name, limit)
-	}
-	return readAll(io.NewSectionReader(file, 0, info.Size()))
-}
 
 func readAll(content *io.SectionReader) ([]byte, error) {
 	data := make([]byte, content.Size())
@@ -68,7 +32,7 @@ func openContent(root *os.Root, name string, mode fs.FileMode) (content *io.Sect
 		target, err := root.Readlink(name)
 		return inMemory([]byte(target)), func() {}, err
 	}
-	file, info, err := openPlain(root.OpenFile, name)
+	file, info, err := plainfile.Open(root.OpenFile, name)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -12,15 +12,15 @@ import (
 // credentials. Of the work tree, only the folder below is in the copy.
 func (s *scanner) addGit(top *node, repo *repository, below string) error {
 	top.repo = repo
-	if repo.own != repo.common && repo.config.get("extensions", "refstorage") == "reftable" {
+	if repo.Own != repo.Common && repo.Config.Get("extensions", "refstorage") == "reftable" {
 		return nil // Such a work tree's HEAD is in tables of its own, and only git can merge them.
 	}
-	git := newFolder(".git", newFile("config", repo.config.private()), newFolder("refs"), newFolder("hooks"),
+	git := newFolder(".git", newFile("config", repo.Config.Private()), newFolder("refs"), newFolder("hooks"),
 		newFolder("info", newFile("exclude", repo.excludes)), newFolder("logs", newFolder("refs")))
 	paths := map[string][]string{
-		repo.common: {"refs", "packed-refs", "reftable", "shallow", "info/attributes", "logs/refs/stash"},
+		repo.Common: {"refs", "packed-refs", "reftable", "shallow", "info/attributes", "logs/refs/stash"},
 	}
-	paths[repo.own] = append(paths[repo.own], "HEAD", "MERGE_HEAD", "MERGE_MSG", "info/sparse-checkout")
+	paths[repo.Own] = append(paths[repo.Own], "HEAD", "MERGE_HEAD", "MERGE_MSG", "info/sparse-checkout")
 	for dir, names := range paths {
 		for _, name := range names {
 			n, err := s.at(filepath.Join(dir, name))
@@ -34,7 +34,7 @@ func (s *scanner) addGit(top *node, repo *repository, below string) error {
 	}
 	if below != "" {
 		// In a sparse checkout, git would check out what lies beside the folder.
-		git.put(newFile("config", append(repo.config.private(), "[core]\n\tsparseCheckout = false\n"...)))
+		git.put(newFile("config", append(repo.Config.Private(), "[core]\n\tsparseCheckout = false\n"...)))
 		if err := s.dropStash(git); err != nil {
 			return err
 		}
@@ -44,13 +44,13 @@ func (s *scanner) addGit(top *node, repo *repository, below string) error {
 			return !strings.HasPrefix(path, below) || top.lastOn(path).role == withheld
 		}))
 		// Git reads each file that is no older than its index.
-		if info, err := os.Stat(filepath.Join(repo.own, "index")); err == nil {
+		if info, err := os.Stat(filepath.Join(repo.Own, "index")); err == nil {
 			index.modified = info.ModTime()
 		}
 		git.put(index)
 	}
 	objects := newFolder("objects", newFolder("info"), newFolder("pack"))
-	for i, dir := range repo.objectFolders() {
+	for i, dir := range repo.ObjectFolders() {
 		objects.put(&node{name: "lent-" + strconv.Itoa(i), role: borrowed, source: dir}) // which is written after info
 	}
 	top.put(git.put(objects))

@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/irin/irin/internal/base/secret"
-	"github.com/irin/irin/internal/hand/workspace/gitpatch"
+	"github.com/irin/irin/internal/hand/git/gitpatch"
 )
 
 // A renderer turns changes into the entries of a patch, while it has room.

@@ -1,8 +1,8 @@
 package workspace
 
 import (
-	"github.com/irin/irin/internal/hand/workspace/gitignore"
-	"github.com/irin/irin/internal/hand/workspace/gitindex"
+	"github.com/irin/irin/internal/hand/git/gitignore"
+	"github.com/irin/irin/internal/hand/git/gitindex"
 )
 
 // A scope knows which of the names in one folder git would ignore.

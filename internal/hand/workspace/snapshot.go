@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/irin/irin/internal/base/durable"
-	"github.com/irin/irin/internal/hand/workspace/gitignore"
+	"github.com/irin/irin/internal/base/plainfile"
+	"github.com/irin/irin/internal/hand/git"
+	"github.com/irin/irin/internal/hand/git/gitignore"
 )
 
 // Options are the choices for [Take].
@@ -53,14 +55,14 @@ func (s *Snapshot) Close() error { return s.archive.file.Close() }
 
 func (s *Snapshot) take(ctx context.Context, box Box, opt Options) error {
 	dir := s.topPath
-	repo := findRepository(dir)
-	s.scope = scope{}.with(userExcludes())
+	repo := repositoryOf(git.Find(dir))
+	s.scope = scope{}.with(git.UserExcludes())
 	if repo != nil {
-		s.hash, s.prefix = repo.hash, strings.TrimPrefix(strings.TrimPrefix(dir+"/", repo.top), "/")
+		s.hash, s.prefix = repo.Hash, strings.TrimPrefix(strings.TrimPrefix(dir+"/", repo.Top), "/")
 		if inner, ok, err := repo.scopeOf(s.prefix); err != nil {
 			return err
 		} else if ok {
-			s.scope, s.trusted = inner, append(s.trusted, repo.common)
+			s.scope, s.trusted = inner, append(s.trusted, repo.Common)
 		} else {
 			repo = nil
 		}
@@ -75,7 +77,7 @@ func (s *Snapshot) take(ctx context.Context, box Box, opt Options) error {
 	if err := scan.children(s.folder, dir, &s.scope); err != nil || repo == nil || opt.Alone && s.prefix != "" {
 		return err
 	}
-	for s.topPath != repo.top {
+	for s.topPath != repo.Top {
 		s.topPath = filepath.Dir(s.topPath)
 		s.top = newFolder(filepath.Base(s.topPath), s.top)
 	}
@@ -127,7 +129,7 @@ func (s *scanner) at(path string) (*node, error) {
 }
 
 func (s *scanner) file(n *node, path string) error {
-	file, info, err := openPlain(openNoLink, path)
+	file, info, err := plainfile.Open(plainfile.NoLink, path)
 	if err != nil {
 		return err
 	}
@@ -165,7 +167,7 @@ func (s *scanner) folderOrLink(n *node, path string, in *scope) error {
 
 // nestedRepository returns the submodule or other repository whose top is dir, if git could work in it.
 func (s *scanner) nestedRepository(dir string) *repository {
-	repo := openRepository(dir)
+	repo := repositoryOf(git.Open(dir))
 	if repo == nil || !repo.keptIn(s.trusted) || repo.load() != nil {
 		return nil
 	}
@@ -197,6 +199,6 @@ func (s *scanner) children(folder *node, dir string, in *scope) error {
 
 // readIgnoreFile returns the .gitignore of a folder in the original. Git too passes over a link, and a file that it cannot read.
 func readIgnoreFile(dir string) []byte {
-	rules, _ := readPlain(openNoLink, filepath.Join(dir, ".gitignore"), gitignore.MaxSize)
+	rules, _ := plainfile.Read(plainfile.NoLink, filepath.Join(dir, ".gitignore"), gitignore.MaxSize)
 	return rules
 }

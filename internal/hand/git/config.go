@@ -1,4 +1,4 @@
-package workspace
+package git
 
 import (
 	"cmp"
@@ -8,14 +8,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/irin/irin/internal/base/plainfile"
 	"github.com/irin/irin/internal/hand/credential"
 )
 
 // maxSettings is far more than any of git's settings files has.
 const maxSettings = 4 << 20
 
-// A config is the settings of some of git's configuration files, in order. See git-config(1).
-type config []setting
+// A Config is the settings of some of git's configuration files, in order. See git-config(1).
+type Config []setting
 
 type setting struct {
 	header  string // such as [remote "origin"]
@@ -25,9 +26,9 @@ type setting struct {
 }
 
 // readConfig passes over files that cannot be read, follows no includes, and keeps no credentials.
-func readConfig(paths ...string) (c config) {
+func readConfig(paths ...string) (c Config) {
 	for _, path := range paths {
-		text, _ := readPlain(os.OpenFile, path, maxSettings)
+		text, _ := plainfile.Read(os.OpenFile, path, maxSettings)
 		text, _ = credential.CleanGitConfig(text)
 		joined := strings.NewReplacer(`\\`, `\\`, "\\\r\n", "", "\\\n", "").Replace(strings.TrimPrefix(string(text), "\ufeff"))
 		var s setting
@@ -63,8 +64,8 @@ func firstWord(text string) string {
 	return strings.ToLower(text[:strings.IndexAny(text+" ", " \t=].#;")])
 }
 
-// get returns the last value of a setting, or "".
-func (c config) get(section, key string) string {
+// Get returns the last value of a setting, or "".
+func (c Config) Get(section, key string) string {
 	for _, s := range slices.Backward(c) {
 		if s.section == section && s.key == key {
 			_, value, _ := strings.Cut(s.line, "=")
@@ -78,8 +79,8 @@ func (c config) get(section, key string) string {
 	return ""
 }
 
-// private returns the file for a copy of the repository.
-func (c config) private() []byte {
+// Private returns the file for a copy of the repository.
+func (c Config) Private() []byte {
 	// The hand's HOME is empty, and git makes no commit without an author.
 	out := []byte("[user]\n\tname = irin hand\n\temail = hand@irin.invalid\n")
 	header := ""
@@ -106,9 +107,9 @@ func (s setting) reachesOutside() bool {
 	return false
 }
 
-// userExcludes returns the ignore rules that the user has for all repositories. A repository's own
+// UserExcludes returns the ignore rules that the user has for all repositories. A repository's own
 // core.excludesFile is not read, as the hand gets to see these rules, and that could name any file.
-func userExcludes() []byte {
+func UserExcludes() []byte {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil
@@ -118,10 +119,10 @@ func userExcludes() []byte {
 	if file := os.Getenv("GIT_CONFIG_GLOBAL"); file != "" {
 		files = []string{file}
 	}
-	path := readConfig(files...).get("core", "excludesfile")
+	path := readConfig(files...).Get("core", "excludesfile")
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
 		path = filepath.Join(home, rest)
 	}
-	rules, _ := readPlain(os.OpenFile, cmp.Or(path, filepath.Join(dir, "ignore")), maxSettings)
+	rules, _ := plainfile.Read(os.OpenFile, cmp.Or(path, filepath.Join(dir, "ignore")), maxSettings)
 	return rules
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/internal/hand/workspace/gitindex"
+	"github.com/irin/irin/internal/hand/git/gitindex"
 	"github.com/irin/irin/internal/testkit"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
-	"github.com/irin/irin/internal/hand/workspace/gitignore"
+	"github.com/irin/irin/internal/hand/git/gitignore"
 	"github.com/irin/irin/internal/testkit"
 )
 
