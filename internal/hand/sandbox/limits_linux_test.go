@@ -97,7 +97,8 @@ func TestWhatIsSharedOrWasThereCountsOnceOrNotAtAll(t *testing.T) {
 }
 
 func TestDefaultLimitsLeaveMostOfTheMachine(t *testing.T) {
-	limits := newSandbox(t, nil).DefaultResources()
+	assert.Equal(t, "unlimited\n", succeed(t, newSandbox(t, nil), shell("ulimit -f")), "an unconfined command has none")
+	limits := newSandbox(t, &Policy{}).DefaultResources()
 	assert.InDelta(t, machineMemory()/2, limits.Memory, mebibyte)
 	assert.Positive(t, limits.Disk)
 	assert.EqualValues(t, defaultProcesses, limits.Processes)

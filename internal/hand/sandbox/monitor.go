@@ -52,8 +52,8 @@ const (
 func newMonitor(folder string, limits Resources) (*monitor, error) {
 	m := &monitor{limits: limits, breaches: make(chan bool), done: make(chan struct{}), peaks: Resources{Processes: 1}}
 	var err error
-	if m.disk, err = newDiskMeter(folder); err != nil {
-		return nil, err
+	if m.disk, err = newDiskMeter(folder); err != nil || limits.Disk == noLimit {
+		return m, err
 	}
 	// The command inherits this. A file must be able to go well past the limit, or the command would see a write
 	// fail and delete the file before it was measured.
@@ -142,7 +142,8 @@ func (m *monitor) finish(exit Exit) (Resources, error) {
 	close(m.done)
 	m.watchers.Wait()
 	_, err := m.checkDisk(func() int64 { return 0 }, true)
-	if exit.Signal == unix.SIGXFSZ || exit.Code == 128+int(unix.SIGXFSZ) { // the second is how a shell passes it on
+	// A shell passes the signal on as its exit status.
+	if m.limits.Disk != noLimit && (exit.Signal == unix.SIGXFSZ || exit.Code == 128+int(unix.SIGXFSZ)) {
 		err = overBytes(Disk, m.limits.Disk)
 	}
 	if m.failure != nil {

@@ -202,7 +202,9 @@ func (r *reaper) start(p program) (err error) {
 	if r.command, err = r.starter.start(p); err != nil {
 		return err
 	}
-	capTasks(r.command, p.limits.threads())
+	if p.limits.Processes != noLimit {
+		capTasks(r.command, p.limits.threads())
+	}
 	r.monitor.start(r.starter.sources().meter(r.mark, r.folder, p.limits))
 	return nil
 }

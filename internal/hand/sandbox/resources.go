@@ -17,6 +17,7 @@ type Resources struct {
 
 const (
 	mebibyte = 1 << 20
+	noLimit  = 1 << 55
 
 	defaultProcesses = 1024
 	// Threads take process IDs too, and are held to so many for each process of the limit, and a few.
@@ -28,9 +29,12 @@ const (
 func (r Resources) threads() int64 { return r.Processes*threadsPerProcess + spareThreads }
 
 // DefaultResources returns limits that keep one command from exhausting the machine: half of its memory,
-// and a quarter of the room that is now free where the sandbox's folder is.
+// and a quarter of the room that is now free where the sandbox's folder is. An unconfined command has none.
 func (box *Sandbox) DefaultResources() Resources {
-	free := int64(1 << 50)
+	if box.level == Unconfined {
+		return Resources{}
+	}
+	free := int64(noLimit)
 	var fs unix.Statfs_t
 	if unix.Statfs(box.folder, &fs) == nil && fs.Blocks > 0 {
 		free = int64(fs.Bavail) * int64(fs.Bsize) //nolint:unconvert // it is a uint32 on macOS
@@ -48,7 +52,7 @@ func (box *Sandbox) withDefaults(r Resources) Resources {
 		return r
 	}
 	usual := box.DefaultResources()
-	return Resources{cmp.Or(r.Memory, usual.Memory), cmp.Or(r.Disk, usual.Disk), cmp.Or(r.Processes, usual.Processes)}
+	return Resources{cmp.Or(r.Memory, usual.Memory, noLimit), cmp.Or(r.Disk, usual.Disk, noLimit), cmp.Or(r.Processes, usual.Processes, noLimit)}
 }
 
 // Peaks returns the most that the command was seen to use. It is for after Wait.
