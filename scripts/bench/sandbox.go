@@ -63,7 +63,7 @@ func runRow(b *bench) error {
 }
 
 func filesRow(b *bench) error {
-	const rounds, files, perFolder = 41, 10_000, 100
+	const rounds, files, perFolder = 21, 10_000, 100
 	s, project, err := b.inProject()
 	if err != nil {
 		return err

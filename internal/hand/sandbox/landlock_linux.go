@@ -35,9 +35,10 @@ type ruleset struct {
 	scoped  bool // it keeps signals and abstract sockets inside the sandbox
 }
 
-func newRuleset(abi int) (*ruleset, error) {
+func newRuleset(level Level, abi int) (*ruleset, error) {
 	attr := unix.LandlockRulesetAttr{Handled_access_fs: rightsOfABI2}
-	if abi >= abiTruncate {
+	// Read-only mounts forbid this already, and checking it would slow every open.
+	if level != Namespaces {
 		attr.Handled_access_fs |= unix.LANDLOCK_ACCESS_FS_TRUNCATE
 	}
 	if abi >= abiScopes {
@@ -49,7 +50,7 @@ func newRuleset(abi int) (*ruleset, error) {
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	switch {
 	case errno == unix.EINVAL && attr.Scoped != 0: // RHEL 9 claims a version without all that it has
-		return newRuleset(abiScopes - 1)
+		return newRuleset(level, abiScopes-1)
 	case errno != 0:
 		return nil, os.NewSyscallError("landlock_create_ruleset", errno)
 	}

@@ -58,7 +58,7 @@ func (l *launcher) do(job func() error) error {
 func (l *launcher) prepareNamespaces() (err error) {
 	// Under the first version no file could be moved to another folder. The mounts hold without it.
 	if l.landlockABI >= abiRefer {
-		if l.rules, err = newRuleset(l.landlockABI); err != nil {
+		if l.rules, err = newRuleset(l.level, l.landlockABI); err != nil {
 			return err
 		}
 	}
@@ -90,7 +90,7 @@ func (l *launcher) prepareLandlock() (err error) {
 	if scope, _ := os.ReadFile("/proc/sys/kernel/yama/ptrace_scope"); strings.ContainsAny(string(scope), "23") {
 		return fmt.Errorf("it must read the command's memory, which kernel.yama.ptrace_scope = %s forbids", strings.TrimSpace(string(scope)))
 	}
-	if l.rules, err = newRuleset(l.landlockABI); err != nil {
+	if l.rules, err = newRuleset(l.level, l.landlockABI); err != nil {
 		return err
 	}
 	for _, device := range harmlessDevices() {
