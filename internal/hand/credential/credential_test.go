@@ -76,7 +76,7 @@ func TestAFIFOIsNotWaitedFor(t *testing.T) {
 
 func TestGitReadsACleanedConfiguration(t *testing.T) {
 	git := testkit.Need(t, "git")
-	for config, want := range map[string]string{
+	for config, want := range map[string]string{ //nolint:gosec // made up
 		"[remote \"o\"]\n\turl = https://bot:SECRET@example.com/r.git\n":               "remote.o.url=https://example.com/r.git\n",
 		"[remote \"o\"]\r\n\turl = HTTPS://SECRET0123456789abcdef@example.com/a@b\r\n": "remote.o.url=HTTPS://example.com/a@b\n",
 		"[remote \"o\"]\n\turl = https://bot:SEC\\\nRET@example.com/\n":                "remote.o.url=https://example.com/\n",

@@ -51,8 +51,7 @@ func Open(policy *Policy) (*Sandbox, error) {
 	var failures []error
 	for _, level := range Levels() {
 		box, err := OpenAt(level, policy)
-		var unavailable *LevelError
-		if !errors.As(err, &unavailable) {
+		if _, unavailable := errors.AsType[*LevelError](err); !unavailable {
 			return box, err
 		}
 		failures = append(failures, err)

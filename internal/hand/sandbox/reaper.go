@@ -66,7 +66,7 @@ func runReaper(scratch string) error {
 	r, err := newReaper(scratch, s)
 	sendReport(report{err: err})
 	if err != nil {
-		return nil //nolint:nilerr // The caller has been told.
+		return nil // the caller has been told
 	}
 	return r.serve(receiveOrders(orders))
 }
