@@ -109,20 +109,51 @@ func (s setting) reachesOutside() bool {
 
 // UserExcludes returns the ignore rules that the user has for all repositories. A repository's own
 // core.excludesFile is not read, as the hand gets to see these rules, and that could name any file.
-func UserExcludes() []byte {
-	home, err := os.UserHomeDir()
-	if err != nil {
-		return nil
-	}
-	dir := filepath.Join(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
-	files := []string{filepath.Join(dir, "config"), filepath.Join(home, ".gitconfig")}
-	if file := os.Getenv("GIT_CONFIG_GLOBAL"); file != "" {
-		files = []string{file}
-	}
-	path := readConfig(files...).Get("core", "excludesfile")
+func UserExcludes() []byte { return userConfig().file("excludesfile", "ignore") }
+
+// userPath returns the path of one of the user's files, given as in a setting.
+func userPath(path string) string {
 	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		path = filepath.Join(home, rest)
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return ""
+		}
+		return filepath.Join(home, rest)
 	}
-	rules, _ := plainfile.Read(os.OpenFile, cmp.Or(path, filepath.Join(dir, "ignore")), maxSettings)
-	return rules
+	return path
+}
+
+func userFile(name string) string {
+	return userPath(cmp.Or(os.Getenv("XDG_CONFIG_HOME"), "~/.config") + "/git/" + name)
+}
+
+func userConfig() Config {
+	if file := os.Getenv("GIT_CONFIG_GLOBAL"); file != "" {
+		return readConfig(file)
+	}
+	return readConfig(userFile("config"), userPath("~/.gitconfig"))
+}
+
+// file returns the content of the file that a setting of core names, or else of the user's file of that name.
+func (c Config) file(key, name string) []byte {
+	content, _ := plainfile.Read(os.OpenFile, cmp.Or(userPath(c.Get("core", key)), userFile(name)), maxSettings)
+	return content
+}
+
+// Conversions has what decides how git converts files, apart from the work tree's .gitattributes.
+type Conversions struct {
+	User, Own []byte // the attributes that the work tree overrides, and those that override it
+	AutoCRLF  bool
+}
+
+// ReadConversions reads them for a repository, which may be nil.
+func ReadConversions(r *Repository) (c Conversions) {
+	config := slices.Concat(readConfig("/etc/gitconfig"), userConfig())
+	if r != nil {
+		config = append(config, r.Config...)
+		c.Own, _ = plainfile.Read(os.OpenFile, filepath.Join(r.Common, "info", "attributes"), maxSettings)
+	}
+	c.User = config.file("attributesfile", "attributes")
+	c.AutoCRLF = slices.Contains([]string{"true", "yes", "on", "1", "input"}, strings.ToLower(config.Get("core", "autocrlf")))
+	return c
 }

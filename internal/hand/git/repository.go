@@ -1,5 +1,5 @@
 // Package git reads a repository's layout and settings without running git, which could run the
-// repository's own hooks and filters. Its subpackages have the formats of the index, ignore rules and patches.
+// repository's own hooks and filters. Its subpackages have the formats of the index, ignore rules, attributes and patches.
 package git
 
 import (

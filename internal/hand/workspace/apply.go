@@ -21,6 +21,10 @@ var ErrDoesNotApply = errors.New("the patch does not apply")
 // Apply changes a workspace that no hand has used yet. It passes over files that are already as the
 // patch would make them. The workspace's own patch then includes this one. After an error, drop the workspace.
 func (w *Workspace) Apply(ctx context.Context, patch io.Reader) error {
+	return w.apply(ctx, patch, &applier{from: Step{Dir: w.snapshot.dir}, prefix: w.snapshot.prefix})
+}
+
+func (w *Workspace) apply(ctx context.Context, patch io.Reader, a *applier) error {
 	var whole bytes.Buffer
 	if sized, ok := patch.(interface{ Len() int }); ok { // Growing step by step would take twice the memory.
 		whole.Grow(min(sized.Len(), maxPatch) + bytes.MinRead)
@@ -28,8 +32,7 @@ func (w *Workspace) Apply(ctx context.Context, patch io.Reader) error {
 	if _, err := whole.ReadFrom(io.LimitReader(patch, maxPatch+1)); err != nil {
 		return err
 	}
-	rest := whole.Bytes()
-	if len(rest) > maxPatch {
+	if whole.Len() > maxPatch {
 		return fmt.Errorf("%w: it is over %d MiB", ErrDoesNotApply, maxPatch>>20)
 	}
 	root, err := os.OpenRoot(filepath.Join(w.host, w.snapshot.below))
@@ -37,13 +40,22 @@ func (w *Workspace) Apply(ctx context.Context, patch io.Reader) error {
 		return err
 	}
 	defer func() { _ = root.Close() }()
-	a := &applier{Workspace: w, root: root, deleted: map[string]bool{}, written: map[string]bool{}, folders: map[string]bool{}}
+	a.Workspace, a.root, a.deleted, a.written, a.folders = w, root, map[string]bool{}, map[string]bool{}, map[string]bool{}
+	raw, others := cutRaw(whole.Bytes())
+	if err := a.applyAll(ctx, others); err != nil {
+		return err
+	}
+	a.raw, a.prefix = true, ""
+	return a.applyAll(ctx, raw)
+}
+
+func (a *applier) applyAll(ctx context.Context, rest []byte) (err error) {
 	for len(rest) > 0 && ctx.Err() == nil {
 		var entry gitpatch.Entry
 		if entry, rest, err = gitpatch.Next(rest); err != nil {
 			return fmt.Errorf("%w: %w", ErrDoesNotApply, err)
 		}
-		if err := a.apply(entry); isMachines(err) {
+		if err := a.entry(entry); isMachines(err) {
 			return err
 		} else if err != nil {
 			return fmt.Errorf("%w to %+.200q: %w", ErrDoesNotApply, entry.Path, err)
@@ -65,6 +77,11 @@ func isMachines(err error) bool {
 
 type applier struct {
 	*Workspace
+	from   Step
+	prefix string // of each path in the patch
+	keeps  bool   // It records what it makes, for [Workspace.fallBack].
+	raw    bool   // It has come to the raw entries.
+
 	root             *os.Root
 	deleted, written map[string]bool // so far. Each happens to a path only once, which bounds the work.
 	folders          map[string]bool // known to be real ones
@@ -72,12 +89,16 @@ type applier struct {
 	content          int64
 }
 
-func (a *applier) apply(e gitpatch.Entry) error {
-	path, inside := strings.CutPrefix(e.Path, a.snapshot.prefix)
+func (a *applier) entry(e gitpatch.Entry) error {
+	path, inside := strings.CutPrefix(e.Path, a.prefix)
+	if !inside {
+		return errOutside
+	}
+	if path, inside = a.from.locate(path, a.snapshot.dir); !inside {
+		return nil
+	}
 	deletes := e.New.Mode == gitpatch.Absent
 	switch last := a.snapshot.folder.lastOn(path); {
-	case !inside:
-		return errOutside
 	case last.role != watched:
 		return errors.New("the original has an ignored or withheld file there")
 	case tooLong(path) && (e.Old.Mode == gitpatch.Absent || last.mode.IsDir()):
@@ -86,23 +107,35 @@ func (a *applier) apply(e gitpatch.Entry) error {
 		return errors.New("it changes that file twice")
 	}
 	a.deleted[path], a.written[path] = deletes, !deletes
+	f := rawForm(path)
+	if !a.raw {
+		f = a.snapshot.formOf(path)
+		f.hash = e.Hash() // A nested repository may have another.
+	}
+	if err := a.change(path, e, f); err != nil || !a.keeps {
+		return err
+	}
+	return a.keep(path)
+}
 
+func (a *applier) change(path string, e gitpatch.Entry, f form) error {
 	mode, err := a.find(path)
 	if err != nil {
 		return err
 	}
 	now := version{gitpatch.ModeOf(mode), inMemory(nil)}
-	state := gitpatch.State{Mode: now.mode}
 	if now.mode != gitpatch.Absent {
 		var done func()
 		if now.content, done, err = openContent(a.root, path, mode); err != nil {
 			return err
 		}
 		defer done()
-		if state.ID, err = gitpatch.ID(a.snapshot.hash, now.content); err != nil {
-			return err
-		}
 	}
+	now, state, err := f.asExpected(now, e)
+	if err != nil {
+		return err
+	}
+	deletes := e.New.Mode == gitpatch.Absent
 	fits := (now.mode == gitpatch.Absent) == (e.Old.Mode == gitpatch.Absent) && (now.mode == gitpatch.Link) == (e.Old.Mode == gitpatch.Link)
 	switch {
 	case deletes && !fits, state == e.New: // It has been applied.
@@ -114,7 +147,26 @@ func (a *applier) apply(e gitpatch.Entry) error {
 	case e.Old.ID == e.New.ID && now.mode != gitpatch.Link:
 		return a.root.Chmod(path, permissions(e, mode))
 	}
-	return a.write(path, e, now, permissions(e, mode))
+	return a.write(path, e, f, now, mode)
+}
+
+// asExpected returns a file as an entry sees it. That is without its CRs, if the entry names it so.
+func (f form) asExpected(now version, e gitpatch.Entry) (version, gitpatch.State, error) {
+	now, err := f.clean(now)
+	if err != nil {
+		return now, gitpatch.State{}, err
+	}
+	names := func(s gitpatch.State) bool { return s.ID == e.Old.ID || s.ID == e.New.ID }
+	state, err := f.state(now)
+	if err != nil || names(state) {
+		return now, state, err
+	}
+	if stored, err := f.cleanLineEnds(now); err == nil {
+		if other, err := f.state(stored); err == nil && names(other) {
+			return stored, other, nil
+		}
+	}
+	return now, state, nil
 }
 
 // find returns the mode of what is at a path, or fs.ModeIrregular for nothing. It follows no link on the way.
@@ -152,87 +204,4 @@ func (a *applier) remove(path string) error {
 		delete(a.folders, path)
 	}
 	return err
-}
-
-func (a *applier) write(path string, e gitpatch.Entry, now version, perm fs.FileMode) error {
-	content, size, err := newContent(e, now)
-	if err != nil {
-		return err
-	}
-	if a.content += size; size > maxPatch || a.content > maxContent || e.New.Mode == gitpatch.Link && size > 4096 {
-		return errors.New("it is too large")
-	}
-	if err := a.makeRoom(path, now.mode == gitpatch.Absent); err != nil {
-		return err
-	}
-	if e.New.Mode == gitpatch.Link {
-		target, err := io.ReadAll(io.LimitReader(content, size))
-		if err != nil {
-			return err
-		}
-		return errors.Join(a.checkID(e, inMemory(target)), a.root.Symlink(string(target), path))
-	}
-	file, err := a.root.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = io.CopyN(file, content, size); err == nil {
-		err = a.checkID(e, io.NewSectionReader(file, 0, size))
-	}
-	return errors.Join(err, file.Chmod(perm), file.Close())
-}
-
-func newContent(e gitpatch.Entry, now version) (content io.Reader, size int64, err error) {
-	if e.Binary {
-		content, err = e.Content()
-		return content, e.Size, err
-	}
-	if now.content.Size() > 2*maxText {
-		return nil, 0, gitpatch.ErrConflict
-	}
-	text, err := readAll(now.content)
-	if err == nil {
-		text, err = e.Edit(text)
-	}
-	return bytes.NewReader(text), int64(len(text)), err
-}
-
-// checkID checks what a binary entry gave. Hunks may rightly give something else, in a file that was edited.
-func (a *applier) checkID(e gitpatch.Entry, content *io.SectionReader) error {
-	if !e.Binary {
-		return nil
-	}
-	id, err := gitpatch.ID(a.snapshot.hash, content)
-	if err == nil && id != e.New.ID {
-		err = errors.New("its content is damaged")
-	}
-	return err
-}
-
-// makeRoom makes the folders above a path, and removes the old file or an empty folder from it.
-func (a *applier) makeRoom(path string, isNew bool) error {
-	for i, c := range []byte(path) {
-		if c != '/' {
-			continue
-		}
-		// find has noted each folder that is there, so this fails at a link.
-		if a.applied[path[:i]] = true; !a.folders[path[:i]] {
-			if err := a.root.Mkdir(path[:i], 0o755); err != nil {
-				return err
-			}
-			a.folders[path[:i]] = true
-			a.added++
-		}
-	}
-	if a.applied[path] = true; isNew {
-		a.added++
-	}
-	if a.added > maxNew {
-		return errTooMany
-	}
-	delete(a.folders, path)
-	if err := a.root.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

@@ -25,7 +25,9 @@ type change struct {
 	deleted  bool
 	onlyMode bool
 	needs    []*change // the deletions that make room for it
-	entry    []byte    // its part of the patch, if it is kept
+	kept     *node     // an earlier step's version, which stands in for the hand's
+	entry    []byte    // its part of the patch, if it has one
+	raw      bool
 }
 
 // A comparison finds the changes in a copy. It goes by content, as a hand can set any time.

@@ -7,16 +7,24 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/irin/irin/internal/base/plainfile"
 )
 
-// A lent folder cannot be removed or renamed, so an ignored one is lent only if it has more than this.
-const (
-	lendFiles = 500
-	lendBytes = 16 << 20
+// An amount is what some folders hold.
+type amount struct{ entries, bytes int64 }
+
+func (a amount) exceeds(limit amount) bool { return a.entries > limit.entries || a.bytes > limit.bytes }
+
+// A lent folder cannot be removed or renamed, as a build does with its output. So an ignored folder is
+// copied unless it is large. Once the copies come to much, only small ones are.
+var (
+	smallFolder = amount{500, 16 << 20}
+	largeFolder = amount{5000, 256 << 20}
+	muchCopied  = amount{15_000, 768 << 20}
 )
 
 // Copy makes a workspace in a box that has not yet started.
@@ -30,9 +38,9 @@ func (s *Snapshot) Copy(ctx context.Context, box Box) (*Workspace, error) {
 		inPlace: inside == s.topPath,
 	}
 	if err := c.fill(s.top, ""); err != nil {
-		return nil, fmt.Errorf("copying %s: %w", filepath.Join(s.topPath, s.below), err)
+		return nil, s.copyError(err)
 	}
-	return &Workspace{Dir: filepath.Join(inside, s.below), snapshot: s, host: host, applied: map[string]bool{}}, nil
+	return &Workspace{Dir: filepath.Join(inside, s.below), snapshot: s, host: host, applied: map[string]bool{}, earlier: map[string]*node{}}, nil
 }
 
 // A copier writes nodes into an empty folder that nothing else uses yet.
@@ -40,7 +48,8 @@ type copier struct {
 	scanner
 	snapshot *Snapshot
 	host     string
-	inPlace  bool // For the hand, the copy covers the original.
+	inPlace  bool   // For the hand, the copy covers the original.
+	copied   amount // of ignored folders that could have been lent
 }
 
 // write makes a node at a path from the top of the copy.
@@ -49,7 +58,7 @@ func (c *copier) write(n *node, rel string) error {
 	case withheld:
 		return nil
 	case ignored:
-		if n.mode.IsDir() && isLarge(n.source) {
+		if n.mode.IsDir() && c.shouldLend(n.source) {
 			return c.lendOrCopy(n.source, rel)
 		}
 		return c.writeFrom(n.source, rel)
@@ -142,30 +151,59 @@ func (c *copier) lendOrCopy(source, rel string) error {
 	return c.writeFrom(source, rel)
 }
 
-// isLarge reads no more of a folder than it must.
-func isLarge(dir string) (large bool) {
-	var files, size int64
+// shouldLend reads no more of an ignored folder than it must.
+func (c *copier) shouldLend(dir string) bool {
+	if info, err := os.Stat(dir); err != nil || !c.inPlace || !isOwn(info) {
+		return false // The hand could not write to another user's.
+	}
+	var held amount
+	limit := largeFolder
+	if c.copied.exceeds(muchCopied) {
+		limit = smallFolder
+	}
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil {
 			if info, err := entry.Info(); err == nil {
-				files, size = files+1, size+info.Size()
+				held = amount{held.entries + 1, held.bytes + info.Size()}
 			}
 		}
-		if large = files > lendFiles || size > lendBytes; large {
+		if held.exceeds(limit) {
 			return fs.SkipAll
 		}
 		return nil
 	})
-	return large
+	if held.exceeds(limit) {
+		return true
+	}
+	c.copied = amount{c.copied.entries + held.entries, c.copied.bytes + held.bytes}
+	return false
+}
+
+func isOwn(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return ok && int(stat.Uid) == os.Geteuid()
+}
+
+// needsRoot reports whether irin can read a folder only by root's powers, which a hand lacks.
+func needsRoot(dir string) bool {
+	for need := fs.FileMode(0o005); os.Geteuid() == 0 && dir != "/"; dir, need = filepath.Dir(dir), 0o001 {
+		if info, err := os.Stat(dir); err == nil && !isOwn(info) && info.Mode()&need != need {
+			return true
+		}
+	}
+	return false
 }
 
 // borrow makes a folder of git's objects readable, and lists it as an alternate of the folder above rel.
 func (c *copier) borrow(source, rel string) error {
 	alternate := filepath.Base(rel)
 	var err error
-	if !c.inPlace || !within(source, c.snapshot.topPath) {
+	switch {
+	case needsRoot(source):
+		err = c.writeFrom(source, rel)
+	case !c.inPlace || !within(source, c.snapshot.topPath):
 		alternate, err = source, c.box.Allow(source)
-	} else {
+	default:
 		err = c.lendOrCopy(source, rel)
 	}
 	if err != nil {

@@ -43,20 +43,28 @@ func TestWhatIsWithheldIsNeitherCopiedNorChanged(t *testing.T) {
 }
 
 func TestOnlyLargeIgnoredFoldersAreLent(t *testing.T) {
-	dir := project(t, `mkdir small large; printf 'small\nlarge\n' >.gitignore; touch small/f; commit; cd large; seq 600 | xargs touch`)
+	dir := project(t, `mkdir small large; printf 'small\nlarge\n' >.gitignore; commit; truncate -s 300M large/f; cd small; seq 600 | xargs touch`)
 	snapshot := take(t, dir, workspace.Options{})
 	lender := &box{dir: tempDir(t), lends: true, inPlace: true}
 	w, err := snapshot.Copy(t.Context(), lender)
 	require.NoError(t, err)
 	assert.Equal(t, []string{".git/objects/lent-0", "large"}, lender.lent)
-	assert.Equal(t, "small/f\n", sh(t, lender.dir, `find small large -type f`))
+	assert.Equal(t, "600\n", sh(t, lender.dir, `find small large -type f | wc -l`))
 	assert.Empty(t, patchOf(t, w).Data)
 
 	other := &box{dir: tempDir(t), inPlace: true}
 	_, err = snapshot.Copy(t.Context(), other)
 	require.NoError(t, err)
-	assert.Equal(t, tree(t, dir), tree(t, other.dir), "a box that cannot lend gets a copy")
+	assert.Empty(t, sh(t, dir, `diff -rq -x .git . "$1"`, other.dir), "a box that cannot lend gets a copy")
 	assert.Equal(t, "first\n", sh(t, other.dir, `rm -rf "$1/.git"; git log --format=%s`, dir))
+}
+
+func TestManyIgnoredFoldersAreNotAllCopied(t *testing.T) {
+	dir := project(t, `echo '?' >.gitignore; for d in a b c d e f; do mkdir $d; truncate -s 200M $d/file; done; mkdir g; touch g/file`)
+	lender := &box{dir: tempDir(t), lends: true, inPlace: true}
+	_, err := take(t, dir, workspace.Options{}).Copy(t.Context(), lender)
+	require.NoError(t, err)
+	assert.Equal(t, []string{"e", "f"}, lender.lent)
 }
 
 const useGit = `git log --format=%s; git status --short
@@ -173,6 +181,23 @@ func TestTheUsersOwnIgnoreRulesHold(t *testing.T) {
 	assert.Empty(t, patchOf(t, w).Data)
 }
 
+// BenchmarkIgnored copies the largest ignored folders that are not lent. Run it with -benchtime 1x.
+func BenchmarkIgnored(b *testing.B) {
+	for _, folders := range []string{"1", "4"} {
+		dir := tempDir(b)
+		sh(b, dir, `echo 'dist*' >.gitignore; for i in $(seq $1); do mkdir dist$i; head -c 250M /dev/zero | split -a 3 -b 52k - dist$i/; done`, folders)
+		snapshot := take(b, dir, workspace.Options{})
+		b.Run(folders, func(b *testing.B) {
+			for b.Loop() {
+				lender := &box{dir: tempDir(b), lends: true, inPlace: true}
+				_, err := snapshot.Copy(b.Context(), lender)
+				require.NoError(b, err)
+				require.Empty(b, lender.lent)
+			}
+		})
+	}
+}
+
 // BenchmarkFiles shows that each step is linear. Run it with -benchtime 1x.
 func BenchmarkFiles(b *testing.B) {
 	for _, files := range []int{10_000, 100_000} {
@@ -196,7 +221,7 @@ func BenchmarkFiles(b *testing.B) {
 		}
 		step("take", func() { snapshot = take(b, dir, workspace.Options{}) })
 		step("copy, lending", func() {
-			_, err := snapshot.Copy(b.Context(), &box{dir: tempDir(b), lends: true})
+			_, err := snapshot.Copy(b.Context(), &box{dir: tempDir(b), lends: true, inPlace: true})
 			require.NoError(b, err)
 		})
 		step("copy all", func() { w = fresh(b, snapshot) })

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -46,6 +47,8 @@ type Patch struct {
 	// Omitted is the number of changes that it lacks, and LeftOut has the first hundred.
 	Omitted int
 	LeftOut []Omission
+	// Raw has the paths of the changes that `git apply` skips, because git converts those files.
+	Raw []string
 
 	secrets secret.Set
 }
@@ -62,19 +65,31 @@ func (p *Patch) omit(path string, why error) {
 	}
 }
 
-// Note says in one line of about a kilobyte at most what was left out. It is empty if nothing was.
+// Note says in one line of two kilobytes at most what was left out, and what `git apply` skips. It is empty if nothing is.
 func (p *Patch) Note() string {
-	if p.Omitted == 0 {
-		return ""
-	}
-	var named []string
+	var notes, omitted, raw []string
+	short := func(s string) string { return text.Clip(text.Line(s), 100) }
 	for _, o := range p.LeftOut[:min(len(p.LeftOut), 5)] {
-		named = append(named, fmt.Sprintf("%s (%s)", text.Clip(text.Line(o.Path), 100), text.Clip(text.Line(o.Why), 100)))
+		omitted = append(omitted, fmt.Sprintf("%s (%s)", short(o.Path), short(o.Why)))
 	}
-	if more := p.Omitted - len(named); more > 0 {
+	for _, path := range p.Raw[:min(len(p.Raw), 5)] {
+		raw = append(raw, short(path))
+	}
+	if p.Omitted > 0 {
+		notes = append(notes, PatchName+" leaves out "+someOf(omitted, p.Omitted))
+	}
+	if len(raw) > 0 {
+		notes = append(notes, fmt.Sprintf("git converts %s, which `git apply` therefore skips; after it, pipe %s into: %s",
+			someOf(raw, len(p.Raw)), PatchName, rawCommand))
+	}
+	return strings.Join(notes, "; ")
+}
+
+func someOf(named []string, all int) string {
+	if more := all - len(named); more > 0 {
 		named = append(named, fmt.Sprintf("and %d more", more))
 	}
-	return PatchName + " leaves out " + strings.Join(named, ", ")
+	return strings.Join(named, ", ")
 }
 
 // Patch compares the workspace with its snapshot, once the hand's processes have ended. It needs no room
@@ -116,9 +131,12 @@ func (w *Workspace) Patch(ctx context.Context, opt PatchOptions) (*Patch, error)
 	}
 	r := &renderer{
 		ctx: ctx, snapshot: w.snapshot, root: at.root, secrets: opt.Secrets,
-		room: int(min(cmp.Or(opt.Limit, maxPatch), maxPatch)), content: maxContent,
+		room: int(min(cmp.Or(opt.Limit, maxPatch), maxPatch)) - len(rawIntro), content: maxContent,
 	}
-	patch.fill(c.changes, r)
+	if at.root != nil && slices.ContainsFunc(c.changes, func(ch *change) bool { return filepath.Base(ch.path) == attributesName }) {
+		r.changed = w.snapshot.attributes.inCopy(at.root)
+	}
+	c.fill(r)
 	return patch, nil
 }
 
@@ -146,10 +164,12 @@ func (c *comparison) descend(root *os.Root, below string) (*os.Root, error) {
 }
 
 // fill keeps the changes that fit. What does not is most often a build's output, so edits come
-// first and new files last, and the small before the large.
-func (p *Patch) fill(changes []*change, r *renderer) {
+// first and new files last, and the small before the large. An earlier step's files come before the hand's.
+func (c *comparison) fill(r *renderer) {
 	rank := func(ch *change) int {
 		switch {
+		case ch.old == nil && c.earlier[ch.path] == nil:
+			return 3
 		case ch.old == nil:
 			return 2
 		case ch.deleted:
@@ -157,19 +177,32 @@ func (p *Patch) fill(changes []*change, r *renderer) {
 		}
 		return 0
 	}
-	for _, ch := range slices.SortedStableFunc(slices.Values(changes), func(a, b *change) int {
+	p := c.patch
+	for _, ch := range slices.SortedStableFunc(slices.Values(c.changes), func(a, b *change) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.size, b.size))
 	}) {
-		var err error
-		if ch.entry, err = r.render(ch); err != nil {
+		err := r.render(ch)
+		if err != nil && c.fallBack(ch) {
+			if r.render(ch) == nil {
+				err = fmt.Errorf("%w; the earlier step's version is kept", err)
+			} else {
+				err = fmt.Errorf("%w; the earlier step's change is left out too", err)
+			}
+		}
+		if err != nil {
 			p.omit(ch.path, err)
 		}
 	}
-	var entries [][]byte
-	for _, ch := range changes {
-		if ch.entry != nil {
+	var raw, entries [][]byte
+	for _, ch := range c.changes {
+		if ch.entry != nil && ch.raw {
+			raw, p.Raw = append(raw, ch.entry), append(p.Raw, ch.path)
+		} else if ch.entry != nil {
 			entries = append(entries, ch.entry)
 		}
 	}
-	p.Data, p.Files = bytes.Join(entries, nil), len(entries)
+	if p.Files = len(raw) + len(entries); len(raw) > 0 {
+		entries = slices.Concat([][]byte{[]byte(rawIntro)}, raw, entries)
+	}
+	p.Data = bytes.Join(entries, nil)
 }

@@ -56,7 +56,7 @@ func (r *repository) scopeOf(below string) (in scope, ok bool, err error) {
 	}
 	in = r.scope
 	for name := range strings.FieldsFuncSeq(below, func(c rune) bool { return c == '/' }) {
-		if in = in.with(readIgnoreFile(filepath.Join(r.Top, in.dir))); in.ignores(name, true) {
+		if in = in.with(readRules(filepath.Join(r.Top, in.dir, ".gitignore"))); in.ignores(name, true) {
 			return scope{}, false, nil
 		}
 		in = in.enter(name)

@@ -1,6 +1,7 @@
 package workspace_test
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -15,7 +16,7 @@ func TestInTheSandbox(t *testing.T) {
 	testkit.NeedSandbox(t)
 	top := project(t, `mkdir -p lib main/app/target main/other; (cd lib; touch f; commit lib); cd main; touch other/f
 		seq 20 >app/f; echo target >.gitignore; commit; git submodule -q add ../lib app/lib; commit second; git gc -q
-		git config remote.origin.url https://me:hunter2@example.com/r; echo private >other/f; cd app/target; seq 600 | xargs touch`)
+		git config remote.origin.url https://me:hunter2@example.com/r; echo private >other/f; cd app/target; seq 599 | xargs touch; truncate -s 300M large`)
 	store := testkit.NewStore(t)
 	store.Work = top + "/main/app"
 	id := testkit.One[client.Row](t, store.OK("submit", "--json", "--job", "Work.", "--subject", ".")).ID.String()
@@ -34,4 +35,19 @@ func TestInTheSandbox(t *testing.T) {
 	patch := store.OK("runs", "artifact", id, "changes.patch")
 	assert.NotContains(t, patch, "PRIVATE KEY")
 	assert.Equal(t, " D f\n M ../other/f\n?? g\n?? n\n?? soft\n", sh(t, store.Work, `printf %s "$1" | git apply; git status --short`, patch))
+}
+
+func TestRootInTheSandboxWorksOnAnotherUsersPrivateProject(t *testing.T) {
+	testkit.Slow(t)
+	testkit.NeedSandbox(t)
+	dir := project(t, `touch f; echo target >.gitignore; commit; mkdir target; truncate -s 300M target/large`)
+	if os.Chown(dir, 12345, 12345) != nil {
+		t.Skip("only root can give a folder away")
+	}
+	sh(t, dir, `chown -R 12345:12345 .; chmod -R o-rwx .`)
+	store := testkit.NewStore(t)
+	store.Work = dir
+	id := testkit.One[client.Row](t, store.OK("submit", "--json", "--job", "Work.", "--subject", ".")).ID.String()
+	store.OK("run", "--workspace", "--", "sh", "-ec", `git log --format=%s; touch target/new; ls target`)
+	assert.Equal(t, "first\nlarge\nnew\n", store.OK("outbox", "result", id))
 }

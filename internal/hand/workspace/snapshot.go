@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/plainfile"
@@ -29,12 +28,15 @@ type Snapshot struct {
 	topPath string // where that is
 	below   string // the folder's path from there, empty or ending in a slash
 	folder  *node
+	dir     string // where the folder is
 
 	scope   scope       // the folder's
 	prefix  string      // what `git apply` expects before a path in the folder
 	hash    crypto.Hash // and how it names content
 	trusted []string    // see scanner
 	archive *archive
+
+	attributes attributes
 }
 
 // Take records the folder at a real, absolute path, without what the box withholds.
@@ -43,11 +45,23 @@ func Take(ctx context.Context, dir string, box Box, opt Options) (*Snapshot, err
 	if err != nil {
 		return nil, err
 	}
-	s := &Snapshot{topPath: dir, hash: crypto.SHA1, trusted: []string{dir}, archive: &archive{file: file}}
+	s := &Snapshot{dir: dir, topPath: dir, hash: crypto.SHA1, trusted: []string{dir}, archive: &archive{file: file}}
 	if err := s.take(ctx, box, opt); err != nil {
-		return nil, errors.Join(fmt.Errorf("copying %s: %w", dir, err), s.Close())
+		return nil, errors.Join(s.copyError(err), s.Close())
 	}
 	return s, nil
+}
+
+// A FolderError is a failure to copy whose cause is in the original, such as a damaged index, and not in the machine.
+type FolderError struct{ error }
+
+func (e FolderError) Unwrap() error { return e.error }
+
+func (s *Snapshot) copyError(err error) error {
+	if err = fmt.Errorf("copying %s: %w", s.dir, err); isMachines(err) {
+		return err
+	}
+	return FolderError{err}
 }
 
 // Close frees the snapshot. Its copies can then make no patch.
@@ -55,10 +69,13 @@ func (s *Snapshot) Close() error { return s.archive.file.Close() }
 
 func (s *Snapshot) take(ctx context.Context, box Box, opt Options) error {
 	dir := s.topPath
-	repo := repositoryOf(git.Find(dir))
+	found := git.Find(dir)
+	repo := repositoryOf(found)
+	s.prefix = prefixOf(dir, found)
+	s.loadAttributes(found)
 	s.scope = scope{}.with(git.UserExcludes())
 	if repo != nil {
-		s.hash, s.prefix = repo.Hash, strings.TrimPrefix(strings.TrimPrefix(dir+"/", repo.Top), "/")
+		s.hash = repo.Hash
 		if inner, ok, err := repo.scopeOf(s.prefix); err != nil {
 			return err
 		} else if ok {
@@ -180,7 +197,7 @@ func (s *scanner) children(folder *node, dir string, in *scope) error {
 		return err
 	}
 	if in != nil {
-		in = new(in.with(readIgnoreFile(dir)))
+		in = new(in.with(readRules(filepath.Join(dir, ".gitignore"))))
 	}
 	for _, entry := range entries {
 		if err := s.ctx.Err(); err != nil {
@@ -197,8 +214,8 @@ func (s *scanner) children(folder *node, dir string, in *scope) error {
 	return nil
 }
 
-// readIgnoreFile returns the .gitignore of a folder in the original. Git too passes over a link, and a file that it cannot read.
-func readIgnoreFile(dir string) []byte {
-	rules, _ := plainfile.Read(plainfile.NoLink, filepath.Join(dir, ".gitignore"), gitignore.MaxSize)
+// readRules returns a .gitignore or .gitattributes of the original. Git too passes over a link, and a file that it cannot read.
+func readRules(path string) []byte {
+	rules, _ := plainfile.Read(plainfile.NoLink, path, gitignore.MaxSize)
 	return rules
 }

@@ -23,12 +23,13 @@ const PatchName = "changes.patch"
 
 // The limits of a patch. What [Workspace.Patch] makes within them, [Workspace.Apply] takes.
 const (
-	maxPatch   = 256 << 20 // its size, and that of each file in it
-	maxContent = 1 << 30   // all its files together, before compression
-	maxText    = 4 << 20   // a larger file gets no hunks, which take many times its size in memory
-	maxNew     = 250_000   // new files and folders
-	maxPath    = 3072      // with the folder above it, a path must stay within the system's 4096 bytes
-	maxDepth   = 128
+	maxPatch    = 256 << 20 // its size, and that of each file in it
+	maxContent  = 1 << 30   // all its files together, before compression
+	maxText     = 4 << 20   // a larger file gets no hunks, which take many times its size in memory
+	maxInMemory = 32 << 20  // a larger file is neither converted nor given as a delta
+	maxNew      = 250_000   // new files and folders
+	maxPath     = 3072      // with the folder above it, a path must stay within the system's 4096 bytes
+	maxDepth    = 128
 )
 
 // A Box is the sandbox that holds a workspace. Its methods are those of sandbox.Sandbox.
@@ -45,8 +46,9 @@ type Workspace struct {
 	Dir string
 
 	snapshot *Snapshot
-	host     string          // the top of the copy, by the path that it has for irin
-	applied  map[string]bool // what Apply wrote and the folders above it, which no ignore rule takes out of the next patch
+	host     string           // the top of the copy, by the path that it has for irin
+	applied  map[string]bool  // what Apply wrote and the folders above it, which no ignore rule takes out of the next patch
+	earlier  map[string]*node // what Continue made of each path; nil if it deleted the file
 }
 
 // A node is a file, link or folder in a snapshot.
@@ -93,6 +95,14 @@ func (n *node) put(children ...*node) *node {
 		n.children = append(slices.DeleteFunc(n.children, func(old *node) bool { return old.name == child.name }), child)
 	}
 	slices.SortFunc(n.children, func(a, b *node) int { return strings.Compare(a.name, b.name) })
+	return n
+}
+
+// at returns the node at a path, or nil.
+func (n *node) at(path string) *node {
+	for name := range strings.SplitSeq(path, "/") {
+		n = n.child(name)
+	}
 	return n
 }
 

@@ -13,6 +13,7 @@ import (
 
 const (
 	binaryStart = "GIT binary patch\nliteral "
+	deltaStart  = "GIT binary patch\ndelta "
 	// Each line has a letter for its number of bytes, and then five digits for each four of them.
 	lengths = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 	digits  = "0123456789" + lengths + "!#$%&()*+-;<=>?@^_`{|}~"
@@ -23,9 +24,13 @@ var ErrTooLarge = errors.New("the entry is too large")
 
 // Binary returns an entry of at most limit bytes that holds the new content, and nothing of the old.
 func (h Header) Binary(after io.Reader, size int64, limit int) ([]byte, error) {
+	return h.binary(binaryStart, after, size, limit)
+}
+
+func (h Header) binary(kind string, after io.Reader, size int64, limit int) ([]byte, error) {
 	// Growing an entry of 256 MiB step by step would take several times that.
 	start := append(make([]byte, 0, min(int64(limit), size/3*4)+1024), h.Bytes()...)
-	out := &encoder{entry: fmt.Appendf(start, "%s%d\n", binaryStart, size), limit: limit - len("\n")}
+	out := &encoder{entry: fmt.Appendf(start, "%s%d\n", kind, size), limit: limit - len("\n")}
 	deflate, err := zlib.NewWriterLevel(out, zlib.BestSpeed)
 	if err != nil {
 		return nil, err

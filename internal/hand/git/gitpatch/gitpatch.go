@@ -9,8 +9,8 @@
 //	@@ -1,1 +0,0 @@
 //	-abc
 //
-// In place of hunks, a binary entry has the whole new content, compressed and in base 85. The reader
-// takes only what the writer makes, so no renames, copies or deltas, and any input is safe.
+// In place of hunks, a binary entry has the whole new content or a [Delta], compressed and in base 85.
+// The reader takes only what the writer makes, so no renames or copies, and any input is safe.
 package gitpatch
 
 import (
@@ -69,6 +69,14 @@ func ID(hash crypto.Hash, content *io.SectionReader) (string, error) {
 	fmt.Fprintf(sum, "blob %d\x00", content.Size())
 	_, err := io.CopyN(sum, io.NewSectionReader(content, 0, content.Size()), content.Size())
 	return hex.EncodeToString(sum.Sum(nil)), err
+}
+
+// Hash returns the hash that made the header's IDs.
+func (h Header) Hash() crypto.Hash {
+	if len(h.New.ID) == 2*crypto.SHA256.Size() {
+		return crypto.SHA256
+	}
+	return crypto.SHA1
 }
 
 // Bytes returns the header as it stands in a patch. That is the whole entry if only the mode changes.

@@ -22,7 +22,9 @@ type Entry struct {
 	// Binary says that the entry has a [Entry.Content] of Size bytes, and no hunks for [Entry.Edit].
 	Binary bool
 	Size   int64
-	body   []byte
+	// IsDelta says that this content is only for [Entry.Rebuild].
+	IsDelta bool
+	body    []byte
 }
 
 // Next reads the first entry of a patch. Its path is valid.
@@ -55,7 +57,11 @@ func Next(patch []byte) (e Entry, rest []byte, err error) {
 	if !ValidPath(e.Path, e.New.Mode) {
 		return e, nil, fmt.Errorf("git refuses the path %+.200q", e.Path)
 	}
-	if size, ok := e.line(binaryStart); ok {
+	size, isLiteral := e.line(binaryStart)
+	if !isLiteral {
+		size, e.IsDelta = e.line(deltaStart)
+	}
+	if isLiteral || e.IsDelta {
 		length, err := strconv.ParseUint(size, 10, 62)
 		if err != nil {
 			return e, nil, errMalformed
