@@ -1,6 +1,7 @@
 package work
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -62,4 +63,15 @@ func TestAFailedHandIsNotChecked(t *testing.T) {
 	id := s.submit("job")
 	s.run("false", "--workspace", "--check", "true").Exits(7)
 	assert.Nil(t, s.ended(id, record.Exited).Check)
+}
+
+func TestAnInterruptedCheckGivesNoVerdict(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job")
+	irin := s.run("true", "--workspace", "--check", `echo "start""ed"; sleep 600 & wait`)
+	s.awaitStart(id)
+	irin.Signal(syscall.SIGTERM).Exits(7)
+	run := s.ended(id, record.Interrupted)
+	assert.Equal(t, "its check was stopped (irin was interrupted)", run.Reason)
+	assert.Nil(t, run.Check)
 }

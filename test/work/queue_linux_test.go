@@ -2,12 +2,15 @@ package work
 
 import (
 	"fmt"
+	"maps"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/testkit"
 )
 
 func TestTwoQueuesPassOnTheirOwnResultsAndChanges(t *testing.T) {
@@ -58,4 +61,23 @@ func TestAStepStartsOnlyFromAPatchThatIrinMadeOfItsFolder(t *testing.T) {
 	s.run("true", "--workspace").Exits(7)
 	assert.Contains(t, s.ended(conflicting, record.Exited).Reason, "notes.txt")
 	assert.Equal(t, client.Returned, s.row(conflicting).Status)
+}
+
+func TestStepsInFoldersWithinEachOtherBuildOnEachOther(t *testing.T) {
+	s := newSite(t)
+	s.write("s/f", "0\n")
+	s.write("t/f", "0\n")
+	s.Start(s.Program(testkit.Need(t, "git"), "init", "-q")).Exits(0)
+	var id string
+	step := func(subject, script string) string {
+		id = s.submit("job", "--queue", "q", "--subject", subject)
+		return s.deliver(id, script, "--workspace")
+	}
+	step("./t", "echo 1 >>f")
+	assert.Equal(t, "0\n1\n", step(".", "cat t/f; echo 2 | tee -a s/f s/new t/f >>notes.txt"))
+	assert.Equal(t, "0\n2\nf\nnew\n", step("./s", "cat f; ls; echo 3 >>f; rm new"))
+	step("no path", "echo 4 >>s/f")
+	patched := s.patched(id, s.Work)
+	maps.DeleteFunc(patched, func(path, _ string) bool { return strings.HasPrefix(path, ".git/") })
+	assert.Equal(t, map[string]string{"notes.txt": "one\n2\n", "s/f": "0\n2\n3\n4\n", "t/f": "0\n1\n2\n"}, patched)
 }

@@ -3,12 +3,15 @@ package work
 import (
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/testkit"
 )
 
 // projects makes the folders a, b and a-private beside the working folder, each with a file of its own.
@@ -76,4 +79,50 @@ func TestTheStoreAsASubjectIsPassedOverAndStopsNoPool(t *testing.T) {
 	s.untouched(store)
 	s.untouched(home)
 	assert.Equal(t, client.Acked, s.row(job).Status)
+}
+
+func TestAFaultOfOneSubjectStopsNoPool(t *testing.T) {
+	localAndRemote(t, func(t *testing.T, s *site) {
+		projects := s.projects()
+		s.Start(s.Program(testkit.Need(t, "git"), "init", "-q", projects+"/a")).Exits(0)
+		s.write("../projects/a/.git/index", "damaged")
+		flags := []string{"--workspace", "--within", projects}
+		bad := s.submit("job", "--subject", projects+"/a")
+		for _, how := range [][]string{{"run"}, {"pool", "--drain"}} {
+			good := s.submit("job", "--subject", projects+"/b")
+			printed := s.start(how[0], "cat name", slices.Concat(flags, how[1:])...).Exits(0)
+			assert.Equal(t, 1, strings.Count(printed, bad+" is passed over"), printed)
+			assert.Equal(t, "b\n", s.OK("outbox", "result", good))
+		}
+		assert.Contains(t, s.run("true", append(flags, "--id", bad)...).Exits(5), "index")
+
+		s.worker.Work = projects + "/a"
+		assert.Contains(t, s.start("pool", "true", "--workspace").Exits(1), "was given back", "its own working folder stops it")
+		s.untouched(bad)
+	})
+}
+
+func TestCredentialsInOneSubjectStopNoPool(t *testing.T) {
+	s := newSite(t)
+	if testkit.Level(t) != "landlock" {
+		t.Skip("the other level can withhold them")
+	}
+	projects := s.projects()
+	s.Start(s.Program(testkit.Need(t, "git"), "init", "-q", projects+"/a")).Exits(0)
+	s.write("../projects/a/.git/config", "[remote \"origin\"]\nurl = https://me:hunter2@example.invalid/r\n")
+	bad, good := s.submit("job", "--subject", projects+"/a"), s.submit("job", "--subject", projects+"/b")
+	assert.Contains(t, s.start("pool", "cat name", "--drain", "--within", projects).Exits(0), bad+" is passed over")
+	assert.Equal(t, "b\n", s.OK("outbox", "result", good))
+	s.start("pool", "true", "--within", projects, "--read", projects+"/a").Exits(1)
+	s.untouched(bad)
+}
+
+func TestADrainedPoolSaysThatAQueueIsHeldUp(t *testing.T) {
+	localAndRemote(t, func(t *testing.T, s *site) {
+		s.submit("job")
+		assert.NotContains(t, s.start("pool", "true", "--drain", "--workspace").Exits(0), "passed over")
+		s.submit("job", "--queue", "q", "--subject", "/nonexistent")
+		s.submit("job", "--queue", "q")
+		assert.Contains(t, s.start("pool", "true", "--drain", "--workspace").Exits(0), "passed over")
+	})
 }

@@ -43,14 +43,19 @@ func (u *run) check(ctx, leased context.Context) (ending, error) {
 	end := u.closeGateway(u.watch(ctx))
 	u.output.masked.End(end.cause != "")
 	v.ending, v.passed = cmp.Or(end.reason, sandbox.Exit{}.String()), end.cause == ""
-	if u.result.check = v; !v.passed {
-		u.result.hint = u.box.Hint(v.output.Last(hintBytes))
-		end.reason = "its check failed (" + end.reason + ")"
+	switch end.cause {
+	case "":
+		u.result.check = v
+	case record.Exited:
+		u.result.check, u.result.hint = v, u.box.Hint(v.output.Last(hintBytes))
+		end.cause, end.reason = record.GateRefused, "its check failed ("+end.reason+")"
+	case record.Ceiling, record.Limit:
+		u.result.check = v
+		fallthrough
+	default: // A check that was stopped from outside has given no verdict.
+		end.reason = "its check was stopped (" + end.reason + ")"
 	}
 	_ = u.box.Close() // the reaper cleans up even if this fails
-	if end.cause == record.Exited {
-		end.cause = record.GateRefused
-	}
 	end.finished, end.returned = true, false
 	return end, nil
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/irin/irin/client"
@@ -18,9 +19,14 @@ import (
 // so that a machine that cannot make one claims nothing.
 type claimer struct {
 	*Runner
-	box        *sandbox.Sandbox
+	box *sandbox.Sandbox
+
+	mu         sync.Mutex
 	passedOver []directive.ID
 }
+
+// errPassedOver ends a run that was given back, so that the next directive can be tried.
+var errPassedOver = errors.New("the directive was passed over")
 
 func (r *Runner) newClaimer() *claimer {
 	go func() { _, _ = r.program.get(r.Args[0]) }() // so that the first grant need not wait for it
@@ -34,6 +40,8 @@ func (c *claimer) close() {
 }
 
 func (c *claimer) request(skip []directive.ID) client.ClaimRequest {
+	c.mu.Lock()
+	defer c.mu.Unlock()
 	req := c.Claim
 	req.Skip = slices.Concat(c.passedOver, skip)
 	return req
@@ -64,20 +72,55 @@ func (c *claimer) next(ctx context.Context, wait time.Duration, skip []directive
 			_, stopping := client.Stop.Do(context.WithoutCancel(ctx), c.Service, stop)
 			return nil, errors.Join(err, stopping)
 		}
+		// A run may have passed it over while this claim was waiting.
+		if slices.Contains(c.request(nil).Skip, entry.Row.ID) {
+			if err := u.release(ctx, errPassedOver); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		var objection error
 		if u.place, objection = c.locate(&u.order, c.box); objection == nil {
-			u.box, c.box = c.box, nil
+			u.claims, u.box, c.box = c, c.box, nil
 			return u, nil
 		}
-		if err := u.release(ctx, objection); err != nil {
+		if err := c.passOver(ctx, u, objection); err != nil {
 			return nil, err
 		}
-		if req.ID != "" {
-			return nil, fault.Errorf(fault.NotActionable, "directive %s is passed over: %v", entry.Row.ID, objection).
-				WithHint("No attempt was used. Run this in the subject's folder, or name one that holds it with --within.")
-		}
-		c.Note("%s is passed over: %v", entry.Row.ID, objection)
-		c.passedOver = append(c.passedOver, entry.Row.ID)
+	}
+}
+
+// passOver gives back a run that has not started, and claims its directive no more. It is an error if that
+// very directive was asked for.
+func (c *claimer) passOver(ctx context.Context, u *run, why error) error {
+	id, reason := u.claimed.Row.ID, u.Secrets.Mask(why.Error())
+	c.mu.Lock()
+	c.passedOver = append(c.passedOver, id)
+	c.mu.Unlock()
+	if err := u.release(ctx, why); err != nil {
+		return err
+	}
+	if c.Claim.ID == "" {
+		c.Note("%s is passed over: %s", id, reason)
+		return nil
+	}
+	hint := "No attempt was used."
+	if u.place.dir == "" {
+		hint += " Run this in the subject's folder, or name one that holds it with --within."
+	}
+	return fault.Errorf(fault.NotActionable, "directive %s is passed over: %s", id, reason).WithHint("%s", hint)
+}
+
+// noteUnsuited says if work is left that the store did not even offer, because this runner could not do it.
+func (c *claimer) noteUnsuited(ctx context.Context) {
+	req := c.request(nil)
+	if len(req.Within) == 0 && !req.Workspace {
+		return
+	}
+	req.Within, req.Workspace = nil, false
+	if backlog, err := client.CheckBacklog.Do(ctx, c.Service, req); err == nil && backlog.Waiting {
+		c.Note("some directives are passed over, and hold up any later steps of their queues: each has a subject outside " +
+			"the working folder and each --within, or lacks a verb that --workspace needs; `irin outbox list` shows them")
 	}
 }
 

@@ -143,28 +143,42 @@ func endOfFile(path string) string {
 	return string(content[max(0, len(content)-toldOfVerdict):])
 }
 
-// applyLastStep starts the workspace from the changes of the queue's last step in the same folder. That
-// step's patch holds those of the steps before it.
-func (u *run) applyLastStep(ctx context.Context) error {
+// applySteps starts the workspace from the changes of its queue. A step's patch holds those of the steps
+// before it in its folder, so each file comes from the last step whose folder has it.
+func (u *run) applySteps(ctx context.Context) error {
+	var done []string // the folders of the steps that have been applied
 	for _, step := range slices.Backward(u.inputs.Steps) {
-		// Another worker may have had the same folder at another path. Only subjects tell such folders apart.
-		same := step.Dir == u.place.dir || step.Subject == u.order.Scope.Subject || !filepath.IsAbs(step.Subject) && u.place.subject == ""
 		// Only a workspace's patch is irin's own, and only a delivered one has passed its check.
-		if !step.Workspace || step.EndCause != record.Delivered || step.Account == nil || !same {
+		if !step.Workspace || step.EndCause != record.Delivered || step.Account == nil {
 			continue
 		}
+		dir := u.folderOf(step)
 		i := slices.IndexFunc(step.Account.Artifacts, func(a record.Artifact) bool { return a.Name == workspace.PatchName })
-		if i < 0 {
+		if i < 0 || !holds(dir, u.place.dir) && !holds(u.place.dir, dir) || slices.ContainsFunc(done, func(later string) bool { return holds(later, dir) }) {
 			continue
 		}
 		patch, err := u.download(ctx, step.Account.Artifacts[i].File, step.Number)
 		if err == nil {
-			err = u.workspace.Apply(ctx, bytes.NewReader(patch))
+			err = u.workspace.Continue(ctx, bytes.NewReader(patch), workspace.Step{Dir: dir, Except: done})
 		}
 		if err != nil {
 			return fmt.Errorf("the changes of step %d of its queue: %w", step.Number, err)
 		}
-		break
+		if done = append(done, dir); holds(dir, u.place.dir) {
+			break
+		}
 	}
 	return nil
+}
+
+// folderOf returns where an earlier step's folder is for this worker. Another may have had the same
+// folder at another path, and only subjects tell such folders apart.
+func (u *run) folderOf(step client.Result) string {
+	switch {
+	case step.Subject == u.order.Scope.Subject:
+		return u.place.dir
+	case !filepath.IsAbs(step.Subject) && !holds(step.Dir, u.place.dir) && !holds(u.place.dir, step.Dir):
+		return u.WorkDir
+	}
+	return step.Dir
 }

@@ -59,6 +59,9 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 		hands.Go(func() {
 			defer p.running.Add(-1)
 			outcome, err := u.supervise(ctx)
+			if errors.Is(err, errPassedOver) {
+				return
+			}
 			// What stopped this run from starting or closing would stop the next one too.
 			if err != nil && !client.Temporary(err) {
 				p.fail(err)
@@ -91,8 +94,11 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 		case err != nil:
 			return nil, err
 		case p.Drain && idle:
-			if backlog, err := client.CheckBacklog.Do(ctx, p.Service, p.claims.request(nil)); err != nil || !backlog.Waiting {
+			if backlog, err := client.CheckBacklog.Do(ctx, p.Service, p.claims.request(nil)); err != nil {
 				return nil, err
+			} else if !backlog.Waiting {
+				p.claims.noteUnsuited(ctx)
+				return nil, nil
 			}
 		}
 		if p.Drain {

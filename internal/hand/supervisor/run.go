@@ -25,6 +25,7 @@ import (
 // A run is one attempt under supervision.
 type run struct {
 	*Runner
+	claims  *claimer
 	lease   *client.Lease
 	hand    client.Hand // speaks for the process, which never learns the handle
 	claimed client.Entry
@@ -107,6 +108,8 @@ func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
 		return u.close(ctx, u.tooLate())
 	case ctx.Err() != nil:
 		return Outcome{}, cmp.Or(u.release(ctx, errors.New("irin was interrupted before the hand started")), ctx.Err())
+	case u.isSubjectsFault(cause):
+		return Outcome{}, cmp.Or(u.claims.passOver(ctx, u, cause), errPassedOver)
 	}
 	failure := fault.Classify(machineFailure(cause))
 	failure.Message = u.Secrets.Mask(failure.Message)

@@ -6,6 +6,7 @@ package supervisor
 import (
 	"context"
 	"crypto/ed25519"
+	"errors"
 	"io"
 	"slices"
 	"time"
@@ -76,9 +77,13 @@ func (o *Outcome) EndedAs(causes ...record.Cause) bool {
 func (r *Runner) RunOne(ctx context.Context) (Outcome, error) {
 	claims := r.newClaimer()
 	defer claims.close()
-	claimed, err := claims.next(ctx, clock.Millis(r.Claim.WaitMS), nil)
-	if err != nil {
-		return Outcome{}, err
+	for until := time.Now().Add(clock.Millis(r.Claim.WaitMS)); ; {
+		claimed, err := claims.next(ctx, max(0, time.Until(until)).Round(time.Millisecond), nil)
+		if err != nil {
+			return Outcome{}, err
+		}
+		if outcome, err := claimed.supervise(ctx); !errors.Is(err, errPassedOver) {
+			return outcome, err
+		}
 	}
-	return claimed.supervise(ctx)
 }

@@ -81,8 +81,10 @@ func (u *run) giveFolder(ctx context.Context) (dir string, err error) {
 	// Of a folder that the subject chose, the hand gets nothing above, not even a repository's history.
 	chosen := dir != u.WorkDir
 	if !u.Workspace {
-		if err := u.box.Allow(dir); err != nil || chosen {
-			return dir, err
+		if err := u.box.Allow(dir); err != nil {
+			return "", folderError{err}
+		} else if chosen {
+			return dir, nil
 		}
 		return dir, u.box.AllowRepository(dir)
 	}
@@ -93,7 +95,7 @@ func (u *run) giveFolder(ctx context.Context) (dir string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("the workspace cannot be made: %w", err)
 	}
-	return u.workspace.Dir, u.applyLastStep(ctx)
+	return u.workspace.Dir, u.applySteps(ctx)
 }
 
 func (u *run) command(dir string) (sandbox.Command, error) {

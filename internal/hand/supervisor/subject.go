@@ -13,6 +13,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/hand/sandbox"
+	"github.com/irin/irin/internal/hand/workspace"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -53,11 +54,10 @@ func (r *Runner) locatePath(subject string, box *sandbox.Sandbox) (place, error)
 	if err != nil {
 		return place{}, fmt.Errorf("its subject cannot be found: %w", err)
 	}
-	holds := func(dir string) bool { _, ok := below(dir, path); return ok }
 	switch rel, inWorkDir := below(r.WorkDir, path); {
 	case inWorkDir && !info.IsDir():
 		return place{dir: r.WorkDir, subject: rel}, nil
-	case !inWorkDir && !slices.ContainsFunc(r.Within, holds):
+	case !inWorkDir && !slices.ContainsFunc(r.Within, func(dir string) bool { return holds(dir, path) }):
 		return place{}, fmt.Errorf("its subject %+q is outside the working folder and each --within", path)
 	case !info.IsDir():
 		return place{}, fmt.Errorf("its subject %+q is not a folder", path)
@@ -75,6 +75,28 @@ func (r *Runner) withheld(dir string, box *sandbox.Sandbox) bool {
 		}
 	}
 	return false
+}
+
+// isSubjectsFault reports whether a hand cannot start for a fault in the folder that its subject chose. That
+// says nothing of the next directive, as a fault of the working folder or the machine does.
+func (u *run) isSubjectsFault(err error) bool {
+	if u.place.dir == u.WorkDir {
+		return false
+	}
+	_, inCopy := errors.AsType[workspace.FolderError](err)
+	_, inFolder := errors.AsType[folderError](err)
+	_, hasCredentials := errors.AsType[*sandbox.CredentialError](err)
+	return inCopy || inFolder && hasCredentials
+}
+
+// A folderError is a failure to let a hand read its own folder, and not a --read path.
+type folderError struct{ error }
+
+func (e folderError) Unwrap() error { return e.error }
+
+func holds(dir, path string) bool {
+	_, ok := below(dir, path)
+	return ok
 }
 
 // below returns the path relative to dir, if it is dir or lies in it.

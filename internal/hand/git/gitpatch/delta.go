@@ -27,8 +27,6 @@ func (d *Delta) Insert(literal []byte) {
 }
 
 // Copy adds a piece from the first 4 GiB of the old content.
-//
-//nolint:gosec // The format takes the low bytes.
 func (d *Delta) Copy(offset, length int) {
 	for d.size += length; length > 0; {
 		n := min(length, maxCopy)
@@ -39,7 +37,7 @@ func (d *Delta) Copy(offset, length int) {
 
 // Delta returns a binary entry of at most limit bytes, for old content of the given size.
 func (h Header) Delta(d *Delta, oldSize, limit int) ([]byte, error) {
-	sizes := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(oldSize)), uint64(d.size)) //nolint:gosec // Neither is negative.
+	sizes := binary.AppendUvarint(binary.AppendUvarint(nil, uint64(oldSize)), uint64(d.size))
 	return h.binary(deltaStart, io.MultiReader(bytes.NewReader(sizes), bytes.NewReader(d.steps)), int64(len(sizes)+len(d.steps)), limit)
 }
 
