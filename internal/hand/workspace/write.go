@@ -30,7 +30,7 @@ func (a *applier) write(path string, e gitpatch.Entry, f form, now version, mode
 		}
 		return errors.Join(checkID(e, inMemory(target)), a.root.Symlink(string(target), path))
 	}
-	// A file is written over. To make a new one, ext4 searches past each that was just removed, which is quadratic.
+	// Writing over a file costs the kernel far less than removing it and making another.
 	flags := os.O_RDWR | os.O_CREATE | os.O_EXCL
 	if now.isFile() {
 		if flags = os.O_RDWR; mode&0o600 != 0o600 {

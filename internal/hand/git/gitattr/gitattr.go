@@ -34,11 +34,14 @@ type line struct {
 // With adds the rules of a file in dir, which is empty or ends in a slash. A file that would take the
 // total past [gitignore.MaxSize] is passed over.
 func (r *Rules) With(dir string, file []byte) *Rules {
+	if len(file) == 0 {
+		return r
+	}
 	added := &Rules{outer: r, size: len(file), macros: map[string][]string{"binary": {"-text"}}}
 	if r != nil {
 		added.size, added.macros = added.size+r.size, r.macros
 	}
-	if len(file) == 0 || added.size > gitignore.MaxSize {
+	if added.size > gitignore.MaxSize {
 		return r
 	}
 	if dir == "" {
