@@ -139,6 +139,7 @@ type SettleRequest struct {
 	Reserve   int64          `json:"reserve"`
 	Reported  *guard.Micros  `json:"reported_micros,omitzero"`
 	EndedWell bool           `json:"ended_well"`
+	Metered   bool           `json:"metered,omitzero"` // Reported is the gateway's count, and so holds even for a failure
 	Reply     []byte         `json:"reply,omitempty"`
 	Directive jsontext.Value `json:"directive,omitzero"` // or
 	Refusal   string         `json:"refusal,omitzero"`

@@ -48,6 +48,7 @@ type Council struct {
 type call struct {
 	sandbox.Result
 	cost    *guard.Micros // nil if it reported none
+	metered bool          // the cost is the gateway's count, and not the council's word
 	badCost error         // why its cost file counts as no report
 }
 

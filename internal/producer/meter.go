@@ -84,5 +84,5 @@ func (c *Council) askMetered(ctx context.Context, box *sandbox.Sandbox, command 
 	} else if trouble != nil && !result.OK {
 		result.Ending = trouble.Message + "; then: " + result.Ending
 	}
-	return call{Result: result, cost: new(min(money.spent, spend.MaxCost))}
+	return call{Result: result, cost: new(min(money.spent, spend.MaxCost)), metered: true}
 }

@@ -181,7 +181,7 @@ func (p *Producer) ceilingReached(err error) {
 func (p *Producer) try(ctx context.Context, reserved client.Reserved, prices client.Prices) error {
 	call := p.Council.ask(ctx, reserved, prices)
 	req := client.SettleRequest{
-		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Reply: call.Stdout,
+		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Metered: call.metered, Reply: call.Stdout,
 	}
 	if call.badCost != nil {
 		p.Warn("the council's cost file is ignored, and the whole reserve counts: %v", call.badCost)
@@ -195,7 +195,7 @@ func (p *Producer) try(ctx context.Context, reserved client.Reserved, prices cli
 	} else {
 		req.Directive = signed
 	}
-	cost := guard.Charge(reserved.Amount, call.cost, call.OK)
+	cost := guard.Charge(reserved.Amount, call.cost, call.OK || call.metered)
 	if err := p.settle(ctx, req); err != nil {
 		if cost > reserved.Amount {
 			p.Warn("the call cost %v, and the chain may count only its reserve of %v", cost, reserved.Amount)

@@ -22,11 +22,8 @@ func init() {
 	handle(client.ListPrices, Cost{Base: 1 << 20}, (*Local).listPrices)
 }
 
-// usefulOutput is the lowest that a cap is cut for the sake of reserves, most of which will come back.
-// Below it, an answer would more often be cut short than the call's wait is worth.
-const usefulOutput = 4096
-
-// reserveCall sets aside a call's input, and as much of its output cap as there is room for.
+// reserveCall sets aside a call's input, and as much of its output cap as there is room for. While calls
+// are under way it waits for their reserves to come back, rather than have an answer cut short.
 func (l *Local) reserveCall(ctx context.Context, req client.ReserveCallRequest) (out client.Reservation, err error) {
 	if err := meter.CheckReserve(&record.CallReserve{Model: req.Model, Input: req.InputTokens, Output: req.OutputTokens}); err != nil {
 		return out, err
@@ -43,7 +40,7 @@ func (l *Local) reserveCall(ctx context.Context, req client.ReserveCallRequest) 
 		if err != nil {
 			return true, err
 		}
-		if waiting = room.Output < max(least, min(req.OutputTokens, usefulOutput)) && room.MayGrow(tx, &it, tx.Now); waiting {
+		if waiting = room.Output < req.OutputTokens && room.MayGrow(tx, &it, tx.Now); waiting {
 			return false, nil
 		}
 		out = client.Reservation{Call: tx.Next(), OutputTokens: max(least, min(req.OutputTokens, room.Output)), Rates: meter.RatesOf(tx, req.Model)}

@@ -62,7 +62,7 @@ func (l *Local) claimWriter(ctx context.Context, req record.WriterClaim) (client
 		if open.Seq == 0 {
 			return nil
 		}
-		settle := open.Settlement(nil, false)
+		settle := open.Settlement(nil, false, false)
 		settle.Refusal = "its producer was gone before it settled"
 		return tx.Add(settle)
 	})
@@ -181,7 +181,7 @@ func (l *Local) settle(ctx context.Context, req client.SettleRequest) (out clien
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
 		open := spend.Load(tx).Open
 		e := escalation.Load(tx, open.Escalation)
-		settle := open.Settlement(req.Reported, req.EndedWell)
+		settle := open.Settlement(req.Reported, req.EndedWell, req.Metered)
 		settle.Reserve, settle.Reply, settle.Refusal = req.Reserve, reply, req.Refusal
 		if req.Refusal == "" {
 			if err := tx.Try(func(tx *store.Tx) error { return stageAnswer(tx, e, answer) }); err != nil {
@@ -214,7 +214,7 @@ func (l *Local) settleLate(req client.SettleRequest, reply *record.File) error {
 		if open.Seq == 0 || open.Seq != req.Reserve || open.Holder != req.Holder {
 			return nil
 		}
-		settle := open.Settlement(req.Reported, false)
+		settle := open.Settlement(req.Reported, false, req.Metered)
 		settle.Reply, settle.Refusal = reply, "its producer had lost the writer claim"
 		return tx.Add(settle)
 	})

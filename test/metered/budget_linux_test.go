@@ -170,3 +170,33 @@ func TestABusyPool(t *testing.T) {
 		assert.Equal(t, want, s.ended(delivered[i], record.Delivered).Check.Output)
 	}
 }
+
+func TestAnAnswerThatTheBudgetCutShortIsNotDelivered(t *testing.T) {
+	s := newSite(t, uses(5000))
+	id := s.submit(tokens("1000")...)
+	s.run(`ask 5000`).Exits(7)
+	assert.Contains(t, s.ended(id, record.Budget).Reason, "cut short")
+	assert.Contains(t, s.OK("runs", "net", id), "cut short")
+	assert.NotEmpty(t, s.row(id).Account.Report, "the work so far")
+}
+
+func TestABudgetThatNothingWouldCountIsPassedOver(t *testing.T) {
+	s := newSite(t, uses(1))
+	for _, terms := range [][]string{{"--budget-unit", "Tokens"}, {"--budget-unit", "token"}, {"--budget-unit", "USD"}, nil} {
+		id := s.submit(append(terms, "--budget", "100")...)
+		assert.Contains(t, s.run(`ask 10`, "--id", id).Exits(5), "meters only --budget-unit tokens or cents")
+		assert.Zero(t, s.row(id).Attempts)
+	}
+	s.run(`ask 10`, "--id", s.submit("--budget", "100", "--budget-unit", "lines")).Exits(0)
+	assert.Len(t, s.model.Requests(), 1)
+}
+
+func TestACallThatNoDayHasRoomForPausesNoPool(t *testing.T) {
+	s := newSite(t, uses(1))
+	s.OK("config", "set", "hands.daily_tokens", "1000")
+	s.OK("config", "set", "lane.external", "1")
+	large, small := s.submit("--job", strings.Repeat("word ", 1000)), s.submit()
+	s.start("pool", `ask "10,\"system\":\"$IRIN_JOB\""`, "--drain").Exits(7)
+	s.ended(large, record.Budget)
+	s.ended(small, record.Delivered)
+}

@@ -75,6 +75,7 @@ func TestACouncilCallsNoUnpricedModel(t *testing.T) {
 	s.OK("price", "remove", "scripted")
 	assert.Contains(t, s.dispatch(`ask 100`).Exits(0), "irin price set")
 	assert.Empty(t, s.model.Requests())
+	assert.Regexp(t, `"cost_micros":0,"ended_well":false,"metered":true`, s.OK("chain", "events", "--json"))
 }
 
 func TestACouncilGetsItsModelOnlyWhenArmed(t *testing.T) {

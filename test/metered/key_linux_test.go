@@ -130,3 +130,28 @@ func TestCallsAndConnectionsAreListedAndACheckHasNoModel(t *testing.T) {
 	assert.Equal(t, []any{[]string{host(allowed)}, int64(1)}, []any{run.Grant.Allow, run.Usage.Calls})
 	assert.Positive(t, run.Usage.Refused)
 }
+
+func TestAWrongKeyOrAMissingPriceStopsAPool(t *testing.T) {
+	t.Parallel()
+	for want, c := range map[string]struct{ env, terms []string }{
+		"refused the key": {env: []string{"ANTHROPIC_API_KEY=another-made-up-key"}},
+		"irin price set":  {terms: []string{"--budget", "100", "--budget-unit", "cents"}},
+	} {
+		t.Run(want, func(t *testing.T) {
+			s := newSite(t, uses(1))
+			s.worker = s.worker.With(c.env...)
+			s.OK("config", "set", "retry.delay", "4m")
+			id := s.submit(c.terms...)
+			assert.Regexp(t, "the pool stops.*"+want, s.start("pool", `ask 100 2>/dev/null`).Exits(7))
+			assert.EqualValues(t, 1, s.row(id).Attempts)
+		})
+	}
+}
+
+func TestAPlaceholderKeyIsNotMasked(t *testing.T) {
+	s := newSite(t, provider.Turns(provider.Turn{Text: "Use a placeholder here."}))
+	s.model.Key, s.worker = "placeholder", s.worker.With("ANTHROPIC_API_KEY=placeholder")
+	id := s.submit()
+	s.run(`ask 100`).Exits(0)
+	assert.Contains(t, s.OK("outbox", "result", id), "Use a placeholder here.")
+}

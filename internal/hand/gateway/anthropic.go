@@ -127,8 +127,13 @@ func readMessages(t *tally, event []byte) {
 		return
 	}
 	m := e.Usage
-	if e.Type == "message_start" {
+	switch e.Type {
+	case "message_start":
 		m = e.Message.Usage
+	case "content_block_start", "content_block_delta":
+		t.began = true
+	case "error": // Before any content, the figures of message_start are the last ones.
+		t.final = t.final || !t.began && t.events <= opening
 	}
 	if m == nil {
 		return

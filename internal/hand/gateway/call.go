@@ -123,7 +123,10 @@ func (c *call) serveMetered(input int64) error {
 	defer func() { // also when the answer is aborted
 		used := m.usage(reserve, billable)
 		if reserve.Output < r.output && used.Output >= reserve.Output && !used.AtReserve {
-			c.setTrouble(&Failure{BudgetSpent, fmt.Sprintf("the model's answer was cut short at %d tokens, which was all that was left to spend", reserve.Output)})
+			c.entry.Reason = fmt.Sprintf("the model's answer was cut short at %d tokens, which was all that was left to spend", reserve.Output)
+			c.setTrouble(&Failure{BudgetSpent, c.entry.Reason})
+		} else if m.failed {
+			_ = c.blame(ProviderDown, "ended its answer with an error")
 		}
 		c.history.add(m.id, used)
 		entry := c.entry

@@ -127,7 +127,7 @@ func (c *Config) addUpstream(d *dialect, getenv func(string) string) error {
 	}
 	if up.keyVariable == "" {
 		return fault.Errorf(fault.Usage, "the %s API needs a key, and %s is not set", d.api, strings.Join(wanted, " or ")).
-			WithHint("export %s for irin, which keeps it from the hand; any value does for a server that wants no key", wanted[0])
+			WithHint("export %s for irin, which keeps it from the hand; for a server that wants no key, set it to none", wanted[0])
 	}
 
 	// The value is not shown, since a mistaken one may hold a password.
@@ -153,9 +153,15 @@ func (c *Config) upstream(api API) *upstream {
 // AddSecrets adds the real keys to a set.
 func (c *Config) AddSecrets(set *secret.Set) {
 	for variable, key := range c.keys {
-		set.AddValue(variable, key)
+		if !isPlaceholder(key) {
+			set.AddValue(variable, key)
+		}
 	}
 }
+
+// isPlaceholder is true of the words, such as "not-needed", that people set for a server that wants no key.
+// To mask one would change what the model writes.
+func isPlaceholder(key string) bool { return len(key) < 20 && !strings.ContainsAny(key, "0123456789") }
 
 // Withheld returns the variables that hold the real keys of the configured APIs.
 func (c *Config) Withheld() []string {

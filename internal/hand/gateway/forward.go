@@ -101,13 +101,18 @@ func (c *call) fail(deed string) {
 // diagnose notes whether an answer points to a fault that the operator must mend.
 func (c *call) diagnose(status int, start []byte) {
 	switch {
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, bytes.Contains(start, []byte("API_KEY_INVALID")):
+	case status == http.StatusUnauthorized, bytes.Contains(start, []byte("API_KEY_INVALID")):
 		_ = c.blame(WrongKey, fmt.Sprintf("refused the key in %s, with status %d", c.upstream.keyVariable, status))
+		c.w.Header().Set("X-Should-Retry", "false")
+	case status == http.StatusForbidden:
+		_ = c.blame(Rejected, fmt.Sprintf("does not allow this call to the key in %s, with status 403", c.upstream.keyVariable))
 		c.w.Header().Set("X-Should-Retry", "false")
 	case status == http.StatusTooManyRequests:
 		_ = c.blame(ProviderDown, "is over a rate limit or quota, with status 429")
 	case status >= http.StatusInternalServerError:
 		_ = c.blame(ProviderDown, fmt.Sprintf("failed with status %d", status))
+	case c.route.format != nil && status >= http.StatusBadRequest:
+		_ = c.blame(Rejected, fmt.Sprintf("rejected the call with status %d", status))
 	case c.route.format != nil:
 		c.setTrouble(nil)
 	}

@@ -42,6 +42,7 @@ const (
 	Unpriced     Cause = "unpriced"
 	LedgerFailed Cause = "ledger"
 	WrongKey     Cause = "wrong_key"
+	Rejected     Cause = "rejected" // as for an unknown model, or an account without credit
 	ProviderDown Cause = "provider_down"
 )
 

@@ -23,6 +23,9 @@ type tally struct {
 	ended    bool  // the model has finished
 	final    bool  // the figures are the last ones
 	rejected bool  // the stream reports an error in place of an answer, which is not billed
+	began    bool  // the model has started an answer or a thought
+	noOutput bool  // the provider failed before that, and gave no figures
+	failed   bool  // the latest event is the provider's report of an error
 	events   int
 	id       string // by which a later call can continue from this one
 }
@@ -101,18 +104,24 @@ func (m *meter) readEvent(event []byte) {
 		return
 	}
 	m.events++
-	m.rejected = m.events == 1 && isError(event)
-	if m.events == 1 || m.format.tells(&m.tally, event) {
+	// Each API says so at the start of the event, so most need not be decoded.
+	start := event[:min(len(event), 32)]
+	m.failed = (m.events <= opening || bytes.Contains(start, []byte("error")) || bytes.Contains(start, []byte("failed"))) && isError(event)
+	m.rejected = m.events == 1 && m.failed
+	if m.events <= opening || m.format.tells(&m.tally, event) {
 		m.format.read(&m.tally, event)
 	}
 }
+
+// opening is the most events that a stream has if it fails before any output.
+const opening = 4
 
 func isError(event []byte) bool {
 	var e struct {
 		Type  string    `json:"type"`
 		Error *struct{} `json:"error"`
 	}
-	return decode(event, &e) && (e.Type == "error" || e.Error != nil)
+	return decode(event, &e) && (e.Type == "error" || e.Type == "response.failed" || e.Error != nil)
 }
 
 // usage ends the answer and returns what the call counts as. billable says whether the provider may
@@ -136,6 +145,8 @@ func (m *meter) usage(reserve Reservation, billable bool) Usage {
 	used.CacheWrite = min(used.CacheWrite, used.Input-used.CacheRead)
 	switch {
 	case m.final && used.Input > 0, !billable, m.rejected:
+	case m.noOutput:
+		used = Usage{Input: reserve.Input}
 	case used.Input <= reserve.Input && used.Output <= reserve.Output:
 		used = Usage{Input: reserve.Input, Output: reserve.Output, AtReserve: true}
 	default: // The answer began by showing that the reserve was too low.

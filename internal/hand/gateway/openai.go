@@ -26,7 +26,7 @@ func openAIDialect() *dialect {
 			responses := responsesShape()
 			return []route{
 				{http.MethodPost, "/chat/completions", chatShape(), &format{planChat, capChat, chatTells, readChat}},
-				{http.MethodPost, "/responses", responses, &format{planResponses, capResponses, responsesTells, readResponses}},
+				{http.MethodPost, "/responses", responses, &format{planResponses, capResponses, mentionsUsage, readResponses}},
 				{http.MethodPost, "/responses/input_tokens", responses, nil},
 				{http.MethodGet, "/models", nil, nil},
 				{http.MethodGet, "/models/*", nil, nil},
@@ -189,9 +189,6 @@ func planResponses(r *request) error {
 
 func capResponses(r *request, granted int64) { r.setCount("", "max_output_tokens", granted) }
 
-// opening is the most events that a Responses stream has if it fails before any output.
-const opening = 4
-
 type response struct {
 	ID     string `json:"id"`
 	Status string `json:"status"`
@@ -206,10 +203,6 @@ type response struct {
 	} `json:"usage"`
 }
 
-func responsesTells(t *tally, event []byte) bool {
-	return t.events <= opening || mentionsUsage(t, event)
-}
-
 func readResponses(t *tally, event []byte) {
 	var e struct {
 		response
@@ -219,6 +212,7 @@ func readResponses(t *tally, event []byte) {
 	if !decode(event, &e) {
 		return
 	}
+	t.began = t.began || e.Type == "response.output_item.added"
 	r := cmp.Or(e.Response, &e.response)
 	ended := slices.Contains([]string{"completed", "incomplete", "failed"}, cmp.Or(strings.TrimPrefix(e.Type, "response."), r.Status))
 	if u := r.Usage; ended && u != nil && u.Input != nil {
@@ -228,5 +222,6 @@ func readResponses(t *tally, event []byte) {
 		}
 	} else if ended && t.events <= opening { // These come in the stream, though before the model has started.
 		t.rejected = slices.Contains([]string{"rate_limit_exceeded", "insufficient_quota", "context_length_exceeded"}, r.Error.Code)
+		t.noOutput = t.failed && !t.began
 	}
 }

@@ -29,6 +29,8 @@ type ending struct {
 	limit    string // the resource, if the cause is a limit
 	returned bool   // another attempt would end the same way, so the directive goes back to the operator
 	dailyCap bool   // if the cause is the budget, it is the cap on all hands
+	// misconfigured says that a key or a price is wrong, which only the operator can mend.
+	misconfigured bool
 	// finished says that it exited 0, if only as it was being stopped.
 	finished bool
 }

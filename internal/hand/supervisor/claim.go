@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -80,7 +81,8 @@ func (c *claimer) next(ctx context.Context, wait time.Duration, skip []directive
 			continue
 		}
 		var objection error
-		if u.place, objection = c.locate(&u.order, c.box); objection == nil {
+		u.place, objection = c.locate(&u.order, c.box)
+		if objection = cmp.Or(objection, c.checkBudget(u.order.Terms)); objection == nil {
 			u.claims, u.box, c.box = c, c.box, nil
 			return u, nil
 		}

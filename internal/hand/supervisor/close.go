@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"bytes"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -31,7 +32,11 @@ func (u *run) close(ctx context.Context, end ending) (Outcome, error) {
 	if _, cut := u.report(false); cut > 0 && entry.Row.Run != nil {
 		u.Note("the report of %s is cut: %s in its middle were not kept; $IRIN_REPORT_FILE takes up to 256 MiB", entry.Row.ID, text.Count(cut, "byte"))
 	}
-	return Outcome{Entry: entry, Tail: u.output.tail(), Hint: u.result.hint, Fell: u.says.fell, DailyCap: end.dailyCap}, err
+	outcome := Outcome{Entry: entry, Hint: u.result.hint, Fell: u.says.fell, DailyCap: end.dailyCap, Misconfigured: end.misconfigured}
+	if u.Agent == nil || !bytes.Contains(u.output.tail(), []byte(`":`)) { // An agent's events are for programs, and the reason has their gist.
+		outcome.Tail = u.output.tail()
+	}
+	return outcome, err
 }
 
 func (u *run) record(window context.Context, end ending) (client.Entry, error) {

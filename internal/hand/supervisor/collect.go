@@ -49,7 +49,7 @@ func (u *run) collect(ctx context.Context, end ending) ending {
 	if r.reportFile, err = u.mailbox.report(); err != nil {
 		end = end.or(u.reason("its report could not be taken: " + err.Error()))
 	}
-	if end = u.closeGateway(u.takeAnswer(end)); end.cause != "" {
+	if end = u.closeGateway(u.takeAnswer(end)); end.cause != "" && end.cause != record.Budget {
 		r.hint = u.box.Hint(u.output.all.Last(hintBytes))
 	}
 	if err := u.makePatch(ctx, end); err != nil {

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -21,6 +22,7 @@ type ledger struct {
 
 	mu       sync.Mutex
 	reserves map[int64]int64 // the store's number for each open call
+	reserved bool            // any call, so far
 	dailyCap bool            // the last refusal was for the cap on all hands, and not for this run's budget
 }
 
@@ -49,11 +51,11 @@ func (l *ledger) Reserve(ctx context.Context, r gateway.Reservation) (int64, err
 	case fault.Is(err, fault.Timeout):
 		return 0, refusal{err, gateway.ErrHeld}
 	case fault.Is(err, fault.Unpriced):
-		return 0, refusal{err, gateway.ErrUnpriced}
+		return 0, refusal{fmt.Errorf("%w. %s", err, fault.Classify(err).Hint), gateway.ErrUnpriced}
 	case err != nil:
 		return 0, err
 	}
-	l.reserves[r.Call] = reserved.Call
+	l.reserves[r.Call], l.reserved = reserved.Call, true
 	return reserved.OutputTokens, nil
 }
 
@@ -74,6 +76,12 @@ func (l *ledger) reachedDailyCap() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.dailyCap
+}
+
+func (l *ledger) hasReserved() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.reserved
 }
 
 // Tokens returns a call's usage as prices count it. A provider's figures are held to what a record can hold.

@@ -3,7 +3,10 @@ package supervisor
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/hand/agent"
 	"github.com/irin/irin/internal/hand/gateway"
 	"github.com/irin/irin/internal/hand/sandbox"
@@ -55,10 +58,13 @@ func (u *run) closeGateway(end ending) ending {
 	switch stop := g.Err(); {
 	case stop != nil && end.byItself(): // It exited on being refused, before it could be stopped.
 		return u.refused(stop)
+	case trouble != nil && trouble.Cause == gateway.BudgetSpent && end.byItself(): // What it hands in may be half an answer.
+		return ending{cause: record.Budget, reason: u.reason(trouble.Message)}
 	case trouble != nil && end.cause == "":
 		u.tell("its last model call failed: %s", trouble.Message)
 	case trouble != nil:
 		end.reason = u.reason(trouble.Message + "; then: " + end.reason)
+		end.misconfigured = trouble.Cause == gateway.WrongKey
 	}
 	return end
 }
@@ -85,5 +91,21 @@ func (u *run) refused(why *gateway.Failure) ending {
 	if why.Cause == gateway.BudgetSpent {
 		end.cause, end.dailyCap = record.Budget, u.ledger.reachedDailyCap()
 	}
+	// One hand's wish for another model is its own failure. If no call of the run had a price, the next run's will not.
+	end.misconfigured = why.Cause == gateway.Unpriced && !u.ledger.hasReserved()
 	return end
+}
+
+// checkBudget objects to a budget that seems meant for the gateway, but that nothing would count.
+func (m *Model) checkBudget(terms directive.Terms) error {
+	unit := record.Unit(terms.BudgetUnit)
+	if len(m.APIs) == 0 || terms.Budget == 0 || unit == record.InTokens || unit == record.InCents {
+		return nil
+	}
+	// A script can report its own lines or steps. An agent reports nothing.
+	spending := []string{"", "token", "tok", "cent", "dollar", "usd", "euro", "eur"}
+	if m.Agent == nil && !slices.Contains(spending, strings.TrimSuffix(strings.ToLower(terms.BudgetUnit), "s")) {
+		return nil
+	}
+	return fmt.Errorf("its budget is in %+q, and the gateway meters only --budget-unit %s or %s", unit, record.InTokens, record.InCents)
 }

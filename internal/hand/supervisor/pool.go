@@ -62,6 +62,9 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 			if errors.Is(err, errPassedOver) {
 				return
 			}
+			if err == nil && outcome.Misconfigured {
+				err = fault.Errorf(fault.Undelivered, "the pool stops, since every run would fail as this one did: %s", outcome.Row.Run.Reason)
+			}
 			// What stopped this run from starting or closing would stop the next one too.
 			if err != nil && !client.Temporary(err) {
 				p.fail(err)

@@ -66,6 +66,8 @@ type Outcome struct {
 	Fell string // the first total spent that was below an earlier one
 	// DailyCap says that the run was stopped by the cap on what all hands may spend in a day.
 	DailyCap bool
+	// Misconfigured says that the run failed for a wrong key or a missing price, as every later one would.
+	Misconfigured bool
 }
 
 // EndedAs reports whether the run ended for one of the causes.

@@ -17,6 +17,7 @@ import (
 // Room is how much output a call may ask for, under the tightest of its limits.
 type Room struct {
 	Output int64 // negative if not even its input fits
+	fresh  int64 // the same if none of that limit were used
 	input  int64
 	limit  limit
 }
@@ -67,17 +68,17 @@ func RoomFor(t table.Tables, it *outbox.Item, now int64, model string, input int
 	}
 	room := Room{Output: guard.MaxTokens, input: input}
 	for _, l := range limits(t, &it.Run, now) {
-		output := l.size - l.used - input
+		output, fresh := l.size-l.used-input, l.size-input
 		if l.money {
 			price := RatesOf(t, model)
 			if price == nil {
 				return Room{}, fault.Errorf(fault.Unpriced, "the model %q has no price, so its calls cannot be held to %v", model, l).
 					WithHint("Give it one, in dollars for a million tokens: irin price set %s --input N --output N", text.ShellWord(model))
 			}
-			output = price.Affords(guard.Micros(l.size-l.used), input)
+			output, fresh = price.Affords(guard.Micros(l.size-l.used), input), price.Affords(guard.Micros(l.size), input)
 		}
 		if output < room.Output {
-			room.Output, room.limit = output, l
+			room.Output, room.fresh, room.limit = output, fresh, l
 		}
 	}
 	return room, nil
@@ -89,7 +90,8 @@ func (r Room) Fit(output int64) error {
 		return nil
 	}
 	refusal := fault.Errorf(fault.OverBudget, "a call with about %d tokens of input and %d of output does not fit in %v", r.input, output, r.limit)
-	if r.limit.daily {
+	// A call that no day has room for is its own run's trouble, and must not put off the others.
+	if r.limit.daily && (output <= r.fresh || r.limit.used >= r.limit.size) {
 		refusal.Code, refusal.Hint = fault.OverCeiling, "The next UTC day starts afresh. `irin status` shows the figures, and `irin config` sets the cap."
 	}
 	return refusal

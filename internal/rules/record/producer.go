@@ -73,6 +73,7 @@ type Reserve struct {
 type Settle struct {
 	Cost      guard.Micros  `json:"cost_micros"`
 	EndedWell bool          `json:"ended_well"`
+	Metered   bool          `json:"metered,omitzero"`
 	Overshoot bool          `json:"overshoot,omitzero"`
 	Refusal   string        `json:"refusal,omitzero"` // why no directive came of it
 	Reply     *File         `json:"reply,omitzero"`

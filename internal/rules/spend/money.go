@@ -58,9 +58,9 @@ func checkSettle(s *record.Settle) error {
 }
 
 // Settlement returns the record that closes the open reserve.
-func (o Reserve) Settlement(reported *guard.Micros, endedWell bool) *record.Settle {
-	cost := guard.Charge(o.Amount, reported, endedWell)
-	return &record.Settle{Reserve: o.Seq, Reported: reported, EndedWell: endedWell, Cost: cost, Overshoot: cost > o.Amount}
+func (o Reserve) Settlement(reported *guard.Micros, endedWell, metered bool) *record.Settle {
+	cost := guard.Charge(o.Amount, reported, endedWell || metered)
+	return &record.Settle{Reserve: o.Seq, Reported: reported, EndedWell: endedWell, Metered: metered, Cost: cost, Overshoot: cost > o.Amount}
 }
 
 // applySettle books a call's cost on the day of its reserve. An overshoot stops the producer.
@@ -69,7 +69,7 @@ func applySettle(t table.Tables, step record.Step, r *record.Settle, s *State) e
 	if open.Seq == 0 || r.Reserve != open.Seq {
 		return fault.Errorf(fault.NotActionable, "the reserve at seq %d is not open", r.Reserve)
 	}
-	if due := open.Settlement(r.Reported, r.EndedWell); r.Cost != due.Cost || r.Overshoot != due.Overshoot {
+	if due := open.Settlement(r.Reported, r.EndedWell, r.Metered); r.Cost != due.Cost || r.Overshoot != due.Overshoot {
 		return fault.Errorf(fault.Conflict, "the call counts for %v, not as the record says", due.Cost)
 	}
 	addToDay(t, open.Day, r.Cost-open.Amount)
