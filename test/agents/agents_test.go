@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -123,6 +124,7 @@ func TestEachAgentMendsAFailingTest(t *testing.T) {
 				for _, phrase := range []string{"Fix the failing test.", "irin hand attach", "irin hand notify", "irin hand escalate"} {
 					assert.True(t, strings.Contains(told.String(), phrase), "the model was not told %q", phrase) //nolint:testifylint // Contains would print it all.
 				}
+				assert.Empty(t, regexp.MustCompile(`"max_tokens":\d{6}`).FindString(told.String()), "a broken call would count at this cap")
 				s.Nowhere(printed, key)
 			})
 		}
