@@ -60,6 +60,9 @@ func startReaper(scratch string, s setup, streams *streams, handover *os.File) (
 	closeFiles(orders.r, reports.w, streams.stdin.r, streams.stdout.w, streams.stderr.w)
 	if err != nil {
 		closeFiles(orders.w, reports.r)
+		if s.level == Namespaces && errors.Is(err, unix.ENOSPC) { // which is not about a disk
+			return nil, errors.New("the machine's limit on namespaces is reached, or is 0")
+		}
 		return nil, fmt.Errorf("start its first process: %w", err)
 	}
 	l := &reaperLink{orders: orders.w, reports: reports.r, decoder: newDecoder(reports.r), gone: make(chan struct{})}
