@@ -14,7 +14,7 @@ import (
 // A Process is a command that a test has started. It is killed if it outlives the test.
 type Process struct {
 	t       testing.TB
-	cmd     *exec.Cmd
+	Cmd     *exec.Cmd
 	printed lockedBuffer
 	ended   chan struct{}
 }
@@ -22,7 +22,7 @@ type Process struct {
 // Start starts a command, and gathers its stdout and stderr.
 func (sh *Shell) Start(cmd *exec.Cmd) *Process {
 	sh.T.Helper()
-	p := &Process{t: sh.T, cmd: cmd, ended: make(chan struct{})}
+	p := &Process{t: sh.T, Cmd: cmd, ended: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr = &p.printed, &p.printed
 	require.NoError(sh.T, cmd.Start())
 	go func() { _ = cmd.Wait(); close(p.ended) }()
@@ -40,19 +40,25 @@ func (p *Process) Printed() string {
 // Signal sends a signal to the process.
 func (p *Process) Signal(signal syscall.Signal) *Process {
 	p.t.Helper()
-	require.NoError(p.t, p.cmd.Process.Signal(signal))
+	require.NoError(p.t, p.Cmd.Process.Signal(signal))
 	return p
 }
 
-// Exits requires the process to end with a status, -1 for a signal, and returns all that it printed.
-func (p *Process) Exits(status int) string {
+// Wait returns the process's exit status, or -1 for a signal.
+func (p *Process) Wait() int {
 	p.t.Helper()
 	select {
 	case <-p.ended:
 	case <-time.After(5 * time.Minute):
-		require.FailNow(p.t, "it hangs", "%q: %s", p.cmd.Args, p.Printed())
+		require.FailNow(p.t, "it hangs", "%q: %s", p.Cmd.Args, p.Printed())
 	}
-	require.Equal(p.t, status, p.cmd.ProcessState.ExitCode(), "%q: %s", p.cmd.Args, p.Printed())
+	return p.Cmd.ProcessState.ExitCode()
+}
+
+// Exits requires the process to end with a status, and returns all that it printed.
+func (p *Process) Exits(status int) string {
+	p.t.Helper()
+	require.Equal(p.t, status, p.Wait(), "%q: %s", p.Cmd.Args, p.Printed())
 	return p.Printed()
 }
 

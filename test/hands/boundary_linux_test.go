@@ -25,7 +25,7 @@ func TestSilenceStopsAHandAndKeepsItsWork(t *testing.T) {
 	id := s.submit("job", "--silence", "3s", "--max-attempts", "1")
 	// The lease is renewed within the silence, which must not restart the silence timer.
 	s.run(deaf+`echo sda | irin hand attach --name disks -; echo "one disk so far"; date +%s%3N >&2`+forever,
-		"--lease", "6s").exits(7)
+		"--lease", "6s").Exits(7)
 
 	run := s.ended(id, client.Returned, record.Silence)
 	assert.Equal(t, "stopped", *run.Outcome)
@@ -41,7 +41,7 @@ func TestSilenceStopsAHandAndKeepsItsWork(t *testing.T) {
 func TestAHandThatNeverMadeASoundIsNotPaidForAgain(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--silence", "1s")
-	assert.Contains(t, s.run("true"+forever).exits(7), "probably buffering")
+	assert.Contains(t, s.run("true"+forever).Exits(7), "probably buffering")
 	run := s.ended(id, client.Returned, record.Silence)
 	onTime(t, run.OpenedAtMS+1000, *run.ClosedAtMS)
 }
@@ -69,7 +69,7 @@ func TestADeclaredSilenceIsOnlyOne(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job", "--silence", "2s", "--ceiling", "20s")
-			s.run("irin hand say --quiet-for 20m; " + activity + forever).exits(7)
+			s.run("irin hand say --quiet-for 20m; " + activity + forever).Exits(7)
 			s.ended(id, client.Staged, record.Silence)
 		})
 	}
@@ -80,12 +80,12 @@ func TestAPauseOfIrinIsNotTheHandsSilence(t *testing.T) {
 	id := s.submit("job", "--silence", "2s")
 	irin := s.run("(" + ticking + ") & " + held)
 	s.awaitStart(id)
-	s.Freeze(irin.cmd.Process)
+	s.Freeze(irin.Cmd.Process)
 	time.Sleep(2500 * time.Millisecond) // the pause itself
-	irin.signal(syscall.SIGCONT)
+	irin.Signal(syscall.SIGCONT)
 	s.OK("outbox", "extend", id, "--attempts", "+1")
 	s.release(id, 0)
-	irin.exits(0)
+	irin.Exits(0)
 }
 
 func TestTheCeilingStopsAnyHand(t *testing.T) {
@@ -94,12 +94,12 @@ func TestTheCeilingStopsAnyHand(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job", "--ceiling", "3s")
-			s.run(deaf + before + ticking).exits(7)
+			s.run(deaf + before + ticking).Exits(7)
 			run := s.ended(id, client.Returned, record.Ceiling)
 			onTime(t, run.OpenedAtMS+2500, *run.ClosedAtMS)
 			assert.LessOrEqual(t, run.DurationMS, int64(3000))
 			assert.LessOrEqual(t, int64(slices.Max(s.numbers(s.OK("runs", "log", id)))), run.OpenedAtMS+3000+lateMS)
-			s.run("true").exits(4)
+			s.run("true").Exits(4)
 		})
 	}
 }
@@ -120,7 +120,7 @@ func (s *site) usedUp(name string, left time.Duration) string {
 func TestANackAndAClaimDoNotRenewTheCeiling(t *testing.T) {
 	s := newSite(t, "--test")
 	id := s.usedUp("job", 2*time.Second)
-	s.run(`echo started; sleep 20`).exits(7)
+	s.run(`echo started; sleep 20`).Exits(7)
 	assert.EqualValues(t, 2, s.ended(id, client.Returned, record.Ceiling).Attempt)
 }
 
@@ -128,7 +128,7 @@ func TestACeilingTooShortToStartInDoesNotEndThePool(t *testing.T) {
 	s := newSite(t, "--test")
 	short, next := s.usedUp("short", time.Millisecond), s.submit("next")
 	s.OK("config", "set", "lane.external", "1")
-	assert.Contains(t, s.pool("true", "--drain").exits(7), "1 directive went undelivered")
+	assert.Contains(t, s.pool("true", "--drain").Exits(7), "1 directive went undelivered")
 	s.ended(short, client.Returned, record.Ceiling)
 	s.ended(next, client.Acked, record.Delivered)
 }
@@ -139,7 +139,7 @@ func TestACancelEndsAHandWithTermAndThenKill(t *testing.T) {
 	irin := s.run(`trap "echo warned" TERM; (` + deaf + printPIDs + ` started` + forever + `) & wait; wait`)
 	pids := s.pids(s.awaitStart(id))
 	s.OK("outbox", "cancel", id)
-	irin.exits(7)
+	irin.Exits(7)
 
 	run := s.ended(id, client.Cancelled, record.Cancelled)
 	assert.True(t, allGone(pids))
@@ -157,7 +157,7 @@ func TestAnExtensionReachesARunningHand(t *testing.T) {
 			irin := s.run("echo started; sleep 4.5")
 			s.awaitStart(id)
 			s.OK("outbox", "extend", id, limit, "+1m")
-			irin.exits(0)
+			irin.Exits(0)
 			assert.Greater(t, s.row(id).Run.DurationMS, int64(4000))
 		})
 	}
@@ -168,7 +168,7 @@ func TestSpendingPastWhatWasAcceptedStopsAHand(t *testing.T) {
 	id := s.submit("job", "--budget", "100", "--queue", "q")
 	s.submit("behind", "--queue", "q")
 	s.run(deaf+`irin hand say --spent 10 && irin hand accept +20 && irin hand say --spent 30 && echo "so far"
-		irin hand accept +71; irin hand say --spent 31`+forever, "--estimate", "10").exits(7)
+		irin hand accept +71; irin hand say --spent 31`+forever, "--estimate", "10").Exits(7)
 
 	run := s.ended(id, client.Returned, record.Budget)
 	assert.Equal(t, []int64{30, 31}, []int64{run.Accepted, run.Spent})
@@ -181,16 +181,16 @@ func TestSpendingPastWhatWasAcceptedStopsAHand(t *testing.T) {
 func TestExit0AfterAnOverspendDeliversNothing(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--budget", "5")
-	s.run(deaf + `irin hand say --spent 6; exit 0`).exits(7)
+	s.run(deaf + `irin hand say --spent 6; exit 0`).Exits(7)
 	s.ended(id, client.Returned, record.Budget)
 }
 
 func TestABudgetCountsOverAllAttempts(t *testing.T) {
 	s := newSite(t, "--test")
 	id := s.submit("job", "--budget", "100")
-	s.run(`irin hand say --spent 70; exit 1`).exits(7)
+	s.run(`irin hand say --spent 70; exit 1`).Exits(7)
 	s.skipAhead(time.Minute)
-	s.run(`irin hand say --spent 31`).exits(7)
+	s.run(`irin hand say --spent 31`).Exits(7)
 	assert.EqualValues(t, 30, s.ended(id, client.Returned, record.Budget).Accepted)
 
 	s.OK("outbox", "extend", id, "--budget", "+11")
@@ -204,8 +204,8 @@ func TestAFailedHandIsTriedAgainAfterAGrowingDelay(t *testing.T) {
 	id := s.submit("job", "--max-attempts", "3")
 	for attempt, script := range []string{"exit 3", "kill -KILL $$", "exit 3"} {
 		s.skipAhead(time.Duration(attempt) * time.Minute)
-		s.run(script).exits(7)
-		s.run("true").exits(4)
+		s.run(script).Exits(7)
+		s.run("true").Exits(4)
 	}
 	s.ended(id, client.Returned, record.Exited)
 	stops := s.records("stop")

@@ -102,7 +102,7 @@ func TestAHandGetsOnlyTheVariablesNamed(t *testing.T) {
 	s := newSite(t)
 	s.Env = append(s.Env, "GIVEN=yes", "WITHHELD="+secret)
 	id := s.submit("job")
-	s.irin("run", "--env", "GIVEN", "--", "env").exits(0)
+	s.irin("run", "--env", "GIVEN", "--", "env").Exits(0)
 	var names []string
 	report := s.OK("outbox", "result", id)
 	for line := range strings.Lines(report) {
@@ -129,10 +129,10 @@ func TestASymlinkGainsAHandNothing(t *testing.T) {
 		"folder": `rm -r "$IRIN_HAND"; ln -s ` + filepath.Dir(s.write("../other/report", secret)) + ` "$IRIN_HAND"`,
 	} {
 		id := s.submit(name)
-		s.run(script, "--id", id).exits(7)
+		s.run(script, "--id", id).Exits(7)
 		assert.Contains(t, s.ended(id, client.Staged, record.Exited).Reason, "its report could not be taken")
 	}
-	s.start(s.Program("grep", "-r", secret, s.Dir)).exits(1)
+	s.Start(s.Program("grep", "-r", secret, s.Dir)).Exits(1)
 }
 
 func TestAHandReachesNoUnixSocket(t *testing.T) {
@@ -203,4 +203,12 @@ func TestEverydayProgramsWorkAndTheirChildrenSpeak(t *testing.T) {
 			assert.Contains(t, string(says[0].Body), `"text":"hello"`)
 		})
 	}
+}
+
+func TestAnUnconfinedHandHasInputsAndNoLimitsUnlessNamed(t *testing.T) {
+	s := newSite(t)
+	first, second := s.submit("first", "--queue", "q"), s.submit("second", "--queue", "q")
+	s.deliver(first, "echo passed on | irin hand attach --name note -", "--unconfined")
+	assert.Equal(t, "passed on\n", s.deliver(second, `cat "$IRIN_INPUTS/previous/artifacts/note"`, "--unconfined", "--processes", "50"))
+	assert.Equal(t, client.Resources{Processes: 50}, s.row(second).Run.Grant.Limits)
 }

@@ -39,13 +39,13 @@ func TestTheGateFailsClosed(t *testing.T) {
 			s := newSite(t)
 			s.OK("config", "set", "gate.command", command)
 			pooled, free := s.submit("pooled"), s.submit("free")
-			s.run("echo done").exits(7)
-			s.start(s.claim(free).Command("outbox", "ack", "--report", "done\n")).exits(3)
+			s.run("echo done").Exits(7)
+			s.Start(s.claim(free).Command("outbox", "ack", "--report", "done\n")).Exits(3)
 			for _, id := range []string{pooled, free} {
 				verdict := s.ended(id, client.Staged, record.GateRefused).Gate
 				assert.Equal(t, []any{false, ending}, []any{verdict.Passed, verdict.Ending})
 				assert.Equal(t, "done\n", s.row(id).Account.Report)
-				s.irin("outbox", "result", id).exits(5)
+				s.irin("outbox", "result", id).Exits(5)
 			}
 		})
 	}
@@ -65,10 +65,10 @@ func TestTheGateRefusesAnArtifactWhoseEvidenceIsBad(t *testing.T) {
 			s.damaged = true
 			require.NoError(t, spoil(s.Path("evidence", s.row(id).Run.Artifacts[0].SHA256.String())))
 			s.release(id, 0)
-			irin.exits(7)
+			irin.Exits(7)
 			assert.Contains(t, s.ended(id, client.Staged, record.GateRefused).Reason, fault)
-			assert.Contains(t, s.irin("chain", "verify").exits(6), fault)
-			s.irin("runs", "artifact", id, "disks").exits(6)
+			assert.Contains(t, s.irin("chain", "verify").Exits(6), fault)
+			s.irin("runs", "artifact", id, "disks").Exits(6)
 		})
 	}
 }
@@ -81,7 +81,7 @@ func TestTheGateRunsOutsideTheLockAndACancelStillCounts(t *testing.T) {
 	s.await("the gate runs", func() bool { _, err := os.Stat(s.Work + "/judging"); return err == nil })
 	s.OK("outbox", "cancel", id)
 	s.release(id, 0)
-	irin.exits(7)
+	irin.Exits(7)
 	s.ended(id, client.Cancelled, record.Cancelled)
 	assert.Equal(t, "done\n", s.OK("runs", "log", id))
 }

@@ -31,8 +31,8 @@ func (s *site) awaitGates(n int) {
 	s.await("the gates have started", func() bool { return s.gatesStarted() >= n })
 }
 
-func (s *site) ack(hand *testkit.Shell, report string) *process {
-	return s.start(hand.Command("outbox", "ack", "--report", report))
+func (s *site) ack(hand *testkit.Shell, report string) *testkit.Process {
+	return s.Start(hand.Command("outbox", "ack", "--report", report))
 }
 
 // remote returns the hand's shell with a worker's token for a new server.
@@ -55,15 +55,15 @@ func TestOneGateJudgesARunAtATime(t *testing.T) {
 			remote := s.remote(hand, s.Token("worker"))
 			judged := s.ack(remote, first)
 			s.awaitGates(1)
-			others := []*process{s.ack(hand, "worse"), s.ack(remote, "worst")}
+			others := []*testkit.Process{s.ack(hand, "worse"), s.ack(remote, "worst")}
 			repeat := s.ack(hand, first)
 			s.OK("status") // by now the others are likely to be waiting
 			s.write("go", "")
 
-			judged.exits(want.exit)
-			repeat.exits(want.repeat)
+			judged.Exits(want.exit)
+			repeat.Exits(want.repeat)
 			for _, other := range others {
-				other.exits(5)
+				other.Exits(5)
 			}
 			assert.Equal(t, 1, s.gatesStarted())
 			assert.Equal(t, first == "good", s.ended(id, want.status, want.cause).Gate.Passed)
@@ -79,12 +79,12 @@ func TestAnAckWithAnotherAccountIsNoRepeat(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
 	hand := s.claim()
-	s.ack(hand, "one").exits(0)
-	assert.Contains(t, s.ack(hand, "two").exits(5), "with another account")
-	s.start(hand.Command("outbox", "ack", "--report", "one", "--artifact", s.write("more", "x"))).exits(5)
-	s.irin("outbox", "ack", id, "--operator", "--report", "two").exits(5)
-	s.ack(hand, "one").exits(0)
-	s.irin("outbox", "ack", id, "--operator").exits(0)
+	s.ack(hand, "one").Exits(0)
+	assert.Contains(t, s.ack(hand, "two").Exits(5), "with another account")
+	s.Start(hand.Command("outbox", "ack", "--report", "one", "--artifact", s.write("more", "x"))).Exits(5)
+	s.irin("outbox", "ack", id, "--operator", "--report", "two").Exits(5)
+	s.ack(hand, "one").Exits(0)
+	s.irin("outbox", "ack", id, "--operator").Exits(0)
 	assert.Equal(t, "one", s.OK("outbox", "result", id))
 }
 
@@ -106,8 +106,7 @@ func TestAVerdictIsRecordedWhateverHappensMeanwhile(t *testing.T) {
 			s.awaitGates(1)
 			meanwhile(s, hand, id)
 			s.write("go", "")
-			<-ack.ended
-			assert.NotZero(t, ack.cmd.ProcessState.ExitCode())
+			assert.NotZero(t, ack.Wait())
 			s.await("the verdict is recorded", func() bool { return len(s.records("verdict")) == 1 })
 			row := s.row(id)
 			assert.NotEqual(t, client.Acked, row.Status)
@@ -123,7 +122,7 @@ func TestHangingUpDropsNoRefusal(t *testing.T) {
 	id := s.submit("job")
 	ack := s.ack(s.remote(s.claim(), s.Token("worker")), "bad")
 	s.awaitGates(1)
-	ack.signal(syscall.SIGKILL).exits(-1)
+	ack.Signal(syscall.SIGKILL).Exits(-1)
 	s.write("go", "")
 	s.await("the run has ended", func() bool { return s.row(id).Status != client.Claimed })
 	s.ended(id, client.Staged, record.GateRefused)
@@ -136,11 +135,11 @@ func TestAKilledAckFreesTheGate(t *testing.T) {
 	hand := s.claim()
 	first := s.ack(hand, "good")
 	s.awaitGates(1)
-	first.signal(syscall.SIGKILL).exits(-1)
+	first.Signal(syscall.SIGKILL).Exits(-1)
 	second := s.ack(hand, "good")
 	s.awaitGates(2)
 	s.write("go", "")
-	second.exits(0)
+	second.Exits(0)
 	s.await("the first gate is cleaned up", func() bool { return len(s.scratchFolders()) == 0 })
 }
 
@@ -148,7 +147,7 @@ func TestOneTenantCannotTakeEveryGate(t *testing.T) {
 	const share = 8
 	s := newSite(t)
 	s.slowGate()
-	var acks []*process
+	var acks []*testkit.Process
 	for i := range share + 3 {
 		s.submit(fmt.Sprint("job", i))
 		acks = append(acks, s.ack(s.claim("--lease", "30s"), "good"))
@@ -162,7 +161,7 @@ func TestOneTenantCannotTakeEveryGate(t *testing.T) {
 	assert.Equal(t, share+1, s.gatesStarted())
 	s.write("go", "")
 	for _, ack := range acks {
-		ack.exits(0)
+		ack.Exits(0)
 	}
 }
 
@@ -170,7 +169,7 @@ func TestTheRecordSaysWhoVouchesForAHand(t *testing.T) {
 	s := newSite(t)
 	signed, unsigned := s.submit("signed"), s.submit("unsigned")
 	s.deliver(signed, "echo done")
-	s.hold(unsigned).signal(syscall.SIGKILL).exits(-1) // Nothing is signed until a run is closed.
+	s.hold(unsigned).Signal(syscall.SIGKILL).Exits(-1) // Nothing is signed until a run is closed.
 	testkit.Await(t, "the scratch folder to go", func() bool { return len(s.scratchFolders()) == 0 })
 	for id, voucher := range map[string]client.Voucher{signed: record.ByWorkerKey, unsigned: record.ByClaimer} {
 		assert.Equal(t, voucher, s.row(id).Run.HandVouchedBy)

@@ -27,15 +27,15 @@ func TestALanesLimitHoldsAcrossProcesses(t *testing.T) {
 	for i := range 10 {
 		ids = append(ids, s.submit(fmt.Sprint("job", i)))
 	}
-	workers := []*process{s.hold(ids[0]), s.hold(ids[1]), s.pool(held, "--drain"), s.pool(held, "--drain")}
+	workers := []*testkit.Process{s.hold(ids[0]), s.hold(ids[1]), s.pool(held, "--drain"), s.pool(held, "--drain")}
 	s.awaitStart(ids[3])
-	s.run("true").exits(4)
-	s.run("true", "--id", ids[9]).exits(4)
+	s.run("true").Exits(4)
+	s.run("true", "--id", ids[9]).Exits(4)
 	for _, id := range ids {
 		s.release(id, 0)
 	}
 	for _, worker := range workers {
-		worker.exits(0)
+		worker.Exits(0)
 	}
 	open, most := 0, 0
 	for _, r := range s.records("claim", "ack") {
@@ -51,17 +51,17 @@ func TestAFullLaneHoldsUpOnlyItsOwnPoolHands(t *testing.T) {
 	s.OK("config", "set", "lane.external", "1")
 	first, second := s.submit("first"), s.submit("second")
 	irin := s.hold(first)
-	s.run("true").exits(4) // the other lanes lend nothing
+	s.run("true").Exits(4) // the other lanes lend nothing
 
 	person := s.submit("person", "--lane", "conversation")
-	s.run("true").exits(0)
+	s.run("true").Exits(0)
 	s.ended(person, client.Acked, record.Delivered)
 
 	free := s.claim()
 	s.release(first, 0)
-	irin.exits(0)
+	irin.Exits(0)
 	third := s.submit("third")
-	s.pool("true", "--drain").exits(0)
+	s.pool("true", "--drain").Exits(0)
 	s.ended(third, client.Acked, record.Delivered)
 	free.OK("outbox", "ack")
 	assert.Equal(t, record.Free, s.ended(second, client.Acked, record.Delivered).Hand)
@@ -70,10 +70,10 @@ func TestAFullLaneHoldsUpOnlyItsOwnPoolHands(t *testing.T) {
 func TestAKilledIrinsSlotComesFreeWithItsLease(t *testing.T) {
 	s := newSite(t, "--test")
 	s.OK("config", "set", "lane.external", "1")
-	s.hold(s.submit("first", "--max-attempts", "1"), "--lease", "5m").signal(syscall.SIGKILL).exits(-1)
+	s.hold(s.submit("first", "--max-attempts", "1"), "--lease", "5m").Signal(syscall.SIGKILL).Exits(-1)
 	s.await("the scratch folder is gone", func() bool { return len(s.scratchFolders()) == 0 })
 	second := s.submit("second")
-	s.run("true").exits(4)
+	s.run("true").Exits(4)
 	s.skipAhead(6 * time.Minute)
 	s.deliver(second, "true")
 }
@@ -82,17 +82,17 @@ func TestAQueueKeepsItsSlotBetweenSteps(t *testing.T) {
 	s := newSite(t)
 	s.OK("config", "set", "lane.external", "1")
 	one, two := s.submit("one", "--queue", "q"), s.submit("two", "--queue", "q")
-	s.irin("claim").exits(4)
-	s.irin("claim", one).exits(5)
-	s.run("true", "--id", two).exits(5)
+	s.irin("claim").Exits(4)
+	s.irin("claim", one).Exits(5)
+	s.run("true", "--id", two).Exits(5)
 	s.deliver(one, "true")
 
 	arrival := s.submit("arrival", "--priority", "9")
 	waiter := s.run("true", "--id", arrival, "--wait", "1m")
-	s.run("true", "--id", arrival).exits(4)
+	s.run("true", "--id", arrival).Exits(4)
 	assert.Equal(t, "between steps", s.queue().State)
 	s.deliver(two, "true")
-	waiter.exits(0)
+	waiter.Exits(0)
 
 	runs := s.runs()
 	require.Len(t, runs, 3)
@@ -102,7 +102,7 @@ func TestAQueueKeepsItsSlotBetweenSteps(t *testing.T) {
 
 func TestAQueueStopsAtAStepUntilTheOperatorActs(t *testing.T) {
 	t.Parallel()
-	returned := func(s *site) { s.run("exit 1").exits(7) }
+	returned := func(s *site) { s.run("exit 1").Exits(7) }
 	expired := func(s *site) { s.skipAhead(2 * time.Hour) }
 	for name, c := range map[string]struct {
 		stop func(*site)
@@ -124,12 +124,12 @@ func TestAQueueStopsAtAStepUntilTheOperatorActs(t *testing.T) {
 			s.deliver(one, "true")
 			c.stop(s)
 			assert.Equal(t, []any{"stopped", false}, []any{s.queue().State, s.queue().Slot})
-			s.pool("false", "--drain").exits(0)
+			s.pool("false", "--drain").Exits(0)
 			s.deliver(s.submit("arrival"), "true")
 
 			s.OK(append([]string{"outbox", c.act[0], two}, c.act[1:]...)...)
 			var order []string
-			for _, row := range testkit.Lines[client.Row](t, s.pool(`printf "$IRIN_JOB"`, "--drain", "--json").exits(0)) {
+			for _, row := range testkit.Lines[client.Row](t, s.pool(`printf "$IRIN_JOB"`, "--drain", "--json").Exits(0)) {
 				order = append(order, row.Account.Report)
 			}
 			assert.ElementsMatch(t, strings.Fields(c.then), order)
@@ -142,18 +142,18 @@ func TestThePoolIsOffByDefault(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
 	drain := []string{"pool", "--drain", "--", "true"}
-	s.irin(drain...).exits(3)
+	s.irin(drain...).Exits(3)
 	for _, value := range []string{"", "0", "yes"} {
-		s.start(s.With("WATCH_WORKER_ENABLED=" + value).Command(drain...)).exits(3)
+		s.Start(s.With("WATCH_WORKER_ENABLED=" + value).Command(drain...)).Exits(3)
 	}
 	assert.Nil(t, s.row(id).Run)
-	s.start(s.With("WATCH_WORKER_ENABLED=true").Command(drain...)).exits(0)
+	s.Start(s.With("WATCH_WORKER_ENABLED=true").Command(drain...)).Exits(0)
 }
 
 func TestADrainingPoolWaitsOutADelay(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job", "--max-attempts", "2")
-	s.pool("false", "--drain").exits(7)
+	s.pool("false", "--drain").Exits(7)
 	assert.EqualValues(t, 2, s.ended(id, client.Returned, record.Exited).Attempt)
 }
 
@@ -167,7 +167,7 @@ func TestABusyPool(t *testing.T) {
 		rawCall+`for i in $(seq 25); do rawCall '{"say":{"text":"x"}}'; done; echo x | irin hand attach --name a -; `+held,
 		[]string{"--lease", "9s"})...)
 	s.Bin = plain
-	pool := s.start(cmd)
+	pool := s.Start(cmd)
 
 	delivered, cancelled, interrupted := s.submit("one"), s.submit("two"), s.submit("three", "--ceiling", "10m")
 	for _, id := range []string{delivered, cancelled, interrupted} {
@@ -178,7 +178,7 @@ func TestABusyPool(t *testing.T) {
 	s.release(delivered, 0)
 	s.OK("outbox", "wait", delivered)
 	s.await("a lease was renewed", func() bool { return len(s.records("heartbeat")) > 2 })
-	pool.signal(syscall.SIGINT).exits(0)
+	pool.Signal(syscall.SIGINT).Exits(0)
 
 	s.ended(cancelled, client.Cancelled, record.Cancelled)
 	s.ended(interrupted, client.Staged, record.Interrupted)

@@ -18,13 +18,13 @@ func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
 		t.Run(verb, func(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job")
-			irin := s.start(s.With(poolOn).Program("sh", "-c", `trap "" HUP INT QUIT; exec irin `+verb+` -- sh -c "$0"`,
+			irin := s.Start(s.With(poolOn).Program("sh", "-c", `trap "" HUP INT QUIT; exec irin `+verb+` -- sh -c "$0"`,
 				`kill -HUP $$; kill -INT $$; `+held))
 			s.awaitStart(id)
-			irin.signal(syscall.SIGHUP).signal(syscall.SIGINT).signal(syscall.SIGQUIT)
+			irin.Signal(syscall.SIGHUP).Signal(syscall.SIGINT).Signal(syscall.SIGQUIT)
 			assert.Equal(t, client.Claimed, s.row(id).Status)
 			s.release(id, 0)
-			irin.exits(0)
+			irin.Exits(0)
 		})
 	}
 }
@@ -32,11 +32,11 @@ func TestAnIgnoredSignalStaysIgnored(t *testing.T) {
 func TestAKeeperInTheBackgroundOutlastsIgnoredSignals(t *testing.T) {
 	s := newSite(t)
 	hand := s.claim(s.submit("job"))
-	keeper := s.start(hand.Program("sh", "-c", `trap "" HUP INT QUIT; exec irin outbox heartbeat --keep`))
+	keeper := s.Start(hand.Program("sh", "-c", `trap "" HUP INT QUIT; exec irin outbox heartbeat --keep`))
 	s.await("it has renewed the lease", func() bool { return len(s.records("heartbeat")) > 0 })
-	keeper.signal(syscall.SIGHUP).signal(syscall.SIGINT).signal(syscall.SIGQUIT)
+	keeper.Signal(syscall.SIGHUP).Signal(syscall.SIGINT).Signal(syscall.SIGQUIT)
 	hand.OK("outbox", "ack")
-	keeper.exits(0)
+	keeper.Exits(0)
 }
 
 func TestAFinishedReportOutlastsABusyStore(t *testing.T) {
@@ -49,10 +49,10 @@ func TestAFinishedReportOutlastsABusyStore(t *testing.T) {
 			s := newSite(t)
 			id, failing := s.submit("job"), s.submit("failing")
 			worker, flags := s.worker(s.Serve().Busy(made, "evidence/put", "outbox/ack", "runs/stop"))
-			s.start(worker.Command(shellHand("run", `printf 'done \377'`, append(flags, "--id", id))...)).exits(0)
+			s.Start(worker.Command(shellHand("run", `printf 'done \377'`, append(flags, "--id", id))...)).Exits(0)
 			assert.Equal(t, "done \xff", s.OK("outbox", "result", id))
 
-			s.start(worker.Command(shellHand("run", `echo half; exit 1`, append(flags, "--id", failing))...)).exits(7)
+			s.Start(worker.Command(shellHand("run", `echo half; exit 1`, append(flags, "--id", failing))...)).Exits(7)
 			s.ended(failing, client.Staged, record.Exited)
 			assert.Equal(t, "half\n", s.OK("runs", "log", failing))
 		})
@@ -67,11 +67,11 @@ func TestAReportThatComesAfterItsLiveLogWasRecordedIsKept(t *testing.T) {
 	pids := s.pids(s.awaitStart(id))
 
 	// While irin is held up, the lease lapses and another's claim takes the live log for an orphan's.
-	s.Freeze(irin.cmd.Process)
+	s.Freeze(irin.Cmd.Process)
 	s.release(id, 0)
 	s.await("the hand has finished", func() bool { return allGone(pids) })
 	s.skipAhead(2 * time.Minute)
 	s.deliver(s.submit("other"), "true")
-	irin.signal(syscall.SIGCONT).exits(7)
+	irin.Signal(syscall.SIGCONT).Exits(7)
 	assert.Equal(t, "done ***\n", s.row(id).Account.Report)
 }

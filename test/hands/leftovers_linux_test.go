@@ -23,17 +23,17 @@ func TestNothingOutlivesARun(t *testing.T) {
 	t.Parallel()
 	for kind, flags := range map[string][]string{"confined": nil, "unconfined": {"--unconfined"}} {
 		for name, c := range map[string]struct {
-			end    func(s *site, id string, irin *process)
+			end    func(s *site, id string, irin *testkit.Process)
 			exit   int
 			status client.Status
 			cause  record.Cause
 		}{
-			"delivery": {func(s *site, id string, _ *process) { s.release(id, 0) }, 0, client.Acked, record.Delivered},
-			"failure":  {func(s *site, id string, _ *process) { s.release(id, 1) }, 7, client.Staged, record.Exited},
-			"Ctrl-C":   {func(_ *site, _ string, p *process) { p.signal(syscall.SIGINT) }, 7, client.Staged, record.Interrupted},
-			"SIGTERM":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGTERM) }, 7, client.Staged, record.Interrupted},
-			"hang-up":  {func(_ *site, _ string, p *process) { p.signal(syscall.SIGHUP) }, 7, client.Staged, record.Interrupted},
-			"operator": {func(s *site, id string, _ *process) { s.OK("outbox", "ack", id, "--operator") }, 7, client.Acked, record.OperatorAcked},
+			"delivery": {func(s *site, id string, _ *testkit.Process) { s.release(id, 0) }, 0, client.Acked, record.Delivered},
+			"failure":  {func(s *site, id string, _ *testkit.Process) { s.release(id, 1) }, 7, client.Staged, record.Exited},
+			"Ctrl-C":   {func(_ *site, _ string, p *testkit.Process) { p.Signal(syscall.SIGINT) }, 7, client.Staged, record.Interrupted},
+			"SIGTERM":  {func(_ *site, _ string, p *testkit.Process) { p.Signal(syscall.SIGTERM) }, 7, client.Staged, record.Interrupted},
+			"hang-up":  {func(_ *site, _ string, p *testkit.Process) { p.Signal(syscall.SIGHUP) }, 7, client.Staged, record.Interrupted},
+			"operator": {func(s *site, id string, _ *testkit.Process) { s.OK("outbox", "ack", id, "--operator") }, 7, client.Acked, record.OperatorAcked},
 		} {
 			t.Run(kind+"/"+name, func(t *testing.T) {
 				s := newSite(t)
@@ -45,7 +45,7 @@ func TestNothingOutlivesARun(t *testing.T) {
 				require.Len(t, s.scratchFolders(), 1)
 
 				c.end(s, id, irin)
-				irin.exits(c.exit)
+				irin.Exits(c.exit)
 				assert.True(t, allGone(pids))
 				s.ended(id, c.status, c.cause)
 			})
@@ -59,13 +59,13 @@ func TestAKilledIrinLeavesOnlyTheOutput(t *testing.T) {
 	irin := s.run(daemonize + held)
 	log := s.awaitStart(id)
 	pids := s.pids(log)
-	irin.signal(syscall.SIGKILL).exits(-1)
+	irin.Signal(syscall.SIGKILL).Exits(-1)
 	s.await("the hand is gone", func() bool { return allGone(pids) && len(s.scratchFolders()) == 0 })
 
 	s.skipAhead(time.Minute)
 	assert.Equal(t, log, s.OK("runs", "log", id))
 	// The attempt counts, though nobody reported its end. The next pool hand's claim keeps the output.
-	s.run("true").exits(4)
+	s.run("true").Exits(4)
 	run := s.ended(id, client.Returned, record.Silence)
 	require.NotNil(t, run.Output)
 	assert.FileExists(t, s.Path("evidence", run.Output.Log.SHA256.String()))
@@ -80,9 +80,9 @@ func TestALeaseLostInASleepKillsTheHand(t *testing.T) {
 	irin := s.run(daemonize+held, "--lease", "3s")
 	log := s.awaitStart(id)
 	pids := s.pids(log)
-	s.Freeze(irin.cmd.Process)
+	s.Freeze(irin.Cmd.Process)
 	s.await("the hand is gone", func() bool { return allGone(pids) })
-	irin.signal(syscall.SIGCONT).exits(7)
+	irin.Signal(syscall.SIGCONT).Exits(7)
 
 	assert.Equal(t, "the lease lapsed", s.ended(id, client.Staged, record.Silence).Reason)
 	assert.Equal(t, log, s.OK("runs", "log", id))
@@ -95,7 +95,7 @@ func TestAHandWhoseRunWasTakenOverChangesNothing(t *testing.T) {
 	irin := s.hold(id)
 	s.skipAhead(time.Minute)
 	s.claim(id).OK("outbox", "ack", "--report", "the second's")
-	assert.Contains(t, irin.exits(7), "the lease lapsed")
+	assert.Contains(t, irin.Exits(7), "the lease lapsed")
 	assert.Equal(t, "the second's", s.OK("outbox", "result", id))
 	assert.Equal(t, "started\n", s.OK("runs", "log", id, "--attempt", "1"))
 }
@@ -104,7 +104,7 @@ func TestAHandDoesNotEatItsCallersStdin(t *testing.T) {
 	s := newSite(t)
 	ids := s.submit("one") + "\n" + s.submit("two") + "\n"
 	s.write("ids", ids)
-	s.start(s.Program("sh", "-ec", `while read -r id; do irin run --id "$id" -- cat; done <ids`)).exits(0)
+	s.Start(s.Program("sh", "-ec", `while read -r id; do irin run --id "$id" -- cat; done <ids`)).Exits(0)
 	runs := s.runs()
 	require.Len(t, runs, 2)
 	for _, run := range runs {
@@ -131,7 +131,7 @@ func TestASpoiledDoorHoldsNothingUp(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			id := s.submit("job")
-			s.run(c.script).exits(c.exit)
+			s.run(c.script).Exits(c.exit)
 			assert.NotNil(t, s.row(id).Run.EndCause)
 		})
 	}

@@ -40,9 +40,9 @@ func TestTheManualsRecipes(t *testing.T) {
 			testkit.Need(t, want.needs)
 			s.write("notes.txt", "the disk is full\nTODO find why\n")
 			// A file written by this process could be busy, open in a child that was forked meanwhile.
-			s.start(s.Program("install", "-D", s.write("agent", agent), "../bin/some-agent")).exits(0)
+			s.Start(s.Program("install", "-D", s.write("agent", agent), "../bin/some-agent")).Exits(0)
 			s.Env = append(s.Env, "API_KEY=key")
-			s.start(s.Program("sh", "-ec", `PATH=$PATH:$HOME/bin; `+recipes[i][2])).exits(0)
+			s.Start(s.Program("sh", "-ec", `PATH=$PATH:$HOME/bin; `+recipes[i][2])).Exits(0)
 			runs := s.runs()
 			require.Len(t, runs, 1)
 			assert.Equal(t, []any{want.report, want.spent}, []any{runs[0].Account.Report, runs[0].Spent})

@@ -60,7 +60,7 @@ func TestASecretIsNowhereWhateverTheChannel(t *testing.T) {
 				sh, trust = s.worker(s.Serve().URL)
 				flags = append(flags, trust...)
 			}
-			printed := s.start(sh.With(poolOn).Command(shellHand(verb, everyChannel, flags)...)).exits(0)
+			printed := s.Start(sh.With(poolOn).Command(shellHand(verb, everyChannel, flags)...)).Exits(0)
 
 			spellings := []string{key, "\n49998\n49999\n"} // the refused artifact is not kept even in part
 			for i := range 3 {
@@ -85,14 +85,14 @@ func TestASecretCutAtEveryByteIsMasked(t *testing.T) {
 		echo; echo "$KEY" | cut -c-40 | tr -d '\n' >&2; `+held, withKey...)
 	s.Nowhere(s.awaitStart(id), key)
 	s.release(id, 1)
-	s.Nowhere(irin.exits(7), key)
+	s.Nowhere(irin.Exits(7), key)
 	assert.Equal(t, "***\nstarted\n", s.row(id).Account.Report)
 }
 
 func TestTheStartOfASecretIsMaskedWhenItsHandIsKilled(t *testing.T) {
 	s := keyedSite(t)
 	id := s.submit("job", "--silence", "1s")
-	s.run(`printf 'key %.5s' "$KEY"`+forever, withKey...).exits(7)
+	s.run(`printf 'key %.5s' "$KEY"`+forever, withKey...).Exits(7)
 	assert.Equal(t, "key ***", s.OK("runs", "log", id))
 }
 

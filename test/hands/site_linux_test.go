@@ -1,12 +1,10 @@
 package hands
 
 import (
-	"bytes"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -123,46 +121,9 @@ func (s *site) claim(args ...string) *testkit.Shell {
 	return s.With("IRIN_ID="+row.ID.String(), "IRIN_HANDLE="+row.WorkerProvenance.OpaqueHandle)
 }
 
-// A process is a command that a test has started, and kills if it has not ended by itself.
-type process struct {
-	t              *testing.T
-	cmd            *exec.Cmd
-	stdout, stderr bytes.Buffer
-	ended          chan struct{}
-}
-
-func (s *site) start(cmd *exec.Cmd) *process {
+func (s *site) irin(args ...string) *testkit.Process {
 	s.t.Helper()
-	p := &process{t: s.t, cmd: cmd, ended: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr = &p.stdout, &p.stderr
-	require.NoError(s.t, cmd.Start())
-	go func() { _ = cmd.Wait(); close(p.ended) }()
-	s.t.Cleanup(func() { _ = cmd.Process.Kill(); <-p.ended })
-	return p
-}
-
-func (p *process) signal(sig syscall.Signal) *process {
-	p.t.Helper()
-	require.NoError(p.t, p.cmd.Process.Signal(sig))
-	return p
-}
-
-// exits requires the process to end with a status, and returns its stdout and stderr.
-func (p *process) exits(status int) string {
-	p.t.Helper()
-	select {
-	case <-p.ended:
-	case <-time.After(patience):
-		require.FailNow(p.t, "it hangs", "%q", p.cmd.Args)
-	}
-	printed := p.stdout.String() + p.stderr.String()
-	require.Equal(p.t, status, p.cmd.ProcessState.ExitCode(), "%q: %s", p.cmd.Args, printed)
-	return printed
-}
-
-func (s *site) irin(args ...string) *process {
-	s.t.Helper()
-	return s.start(s.Command(args...))
+	return s.Start(s.Command(args...))
 }
 
 func shellHand(verb, script string, flags []string) []string {
@@ -170,19 +131,19 @@ func shellHand(verb, script string, flags []string) []string {
 }
 
 // run starts `irin run` on a line of shell.
-func (s *site) run(script string, flags ...string) *process {
+func (s *site) run(script string, flags ...string) *testkit.Process {
 	s.t.Helper()
 	return s.irin(shellHand("run", script, flags)...)
 }
 
 // pool starts `irin pool` on a line of shell.
-func (s *site) pool(script string, flags ...string) *process {
+func (s *site) pool(script string, flags ...string) *testkit.Process {
 	s.t.Helper()
-	return s.start(s.With(poolOn).Command(shellHand("pool", script, flags)...))
+	return s.Start(s.With(poolOn).Command(shellHand("pool", script, flags)...))
 }
 
 // hold starts a [held] hand on a directive, and returns once it is at work.
-func (s *site) hold(id string, flags ...string) *process {
+func (s *site) hold(id string, flags ...string) *testkit.Process {
 	s.t.Helper()
 	p := s.run(held, append(flags, "--id", id)...)
 	s.awaitStart(id)
@@ -192,7 +153,7 @@ func (s *site) hold(id string, flags ...string) *process {
 // deliver requires a hand to deliver a directive, and returns the report.
 func (s *site) deliver(id, script string, flags ...string) string {
 	s.t.Helper()
-	s.run(script, append(flags, "--id", id)...).exits(0)
+	s.run(script, append(flags, "--id", id)...).Exits(0)
 	return s.OK("outbox", "result", id)
 }
 

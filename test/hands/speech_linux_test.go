@@ -35,7 +35,7 @@ func bothHands(t *testing.T, test func(s *site, play func(id, script string) str
 		test(s, func(id, script string) string {
 			hand := s.claim(id)
 			defer hand.OK("outbox", "ack")
-			return s.start(hand.Program("sh", "-c", "exec 2>&1; "+script)).exits(0)
+			return s.Start(hand.Program("sh", "-c", "exec 2>&1; "+script)).Exits(0)
 		})
 	})
 }
@@ -152,12 +152,12 @@ func TestAMemoryIsUnreadableUntilApprovedAndStaysWithItsTenant(t *testing.T) {
 				s.write("memo", secret) // A pool hand's command line is kept with its grant.
 				assert.Empty(s.t, play(s.submit("asks"), "irin hand remember "+shelf+" $(cat memo); "+read))
 				assert.Empty(s.t, s.OK("doc", "show", shelf))
-				s.start(s.Program("grep", "-r", "--exclude-dir=memory", secret, s.Dir)).exits(1)
+				s.Start(s.Program("grep", "-r", "--exclude-dir=memory", secret, s.Dir)).Exits(1)
 
 				request := strconv.FormatInt(testkit.One[client.Memory](s.t, s.OK("librarian", "list", "--json")).Request, 10)
 				assert.Empty(s.t, s.OK("librarian", "list", "--json", "--tenant", "other"))
-				s.irin("librarian", "show", request, "--tenant", "other").exits(5)
-				s.irin("librarian", "approve", request, "--tenant", "other").exits(5)
+				s.irin("librarian", "show", request, "--tenant", "other").Exits(5)
+				s.irin("librarian", "approve", request, "--tenant", "other").Exits(5)
 				s.OK("librarian", "approve", request)
 				assert.Equal(s.t, strings.ToUpper(secret)+"\n", play(s.submit("reads"), read+" | tr a-z A-Z")) // a report is kept
 
@@ -166,7 +166,7 @@ func TestAMemoryIsUnreadableUntilApprovedAndStaysWithItsTenant(t *testing.T) {
 
 				s.OK("librarian", "reject", request, "--tenant", "acme")
 				assert.Empty(s.t, s.OK("doc", "show", shelf, "--tenant", "acme"))
-				s.start(s.Program("grep", "-r", secret, s.Dir)).exits(1)
+				s.Start(s.Program("grep", "-r", secret, s.Dir)).Exits(1)
 			})
 		})
 	}

@@ -36,14 +36,14 @@ func TestATotalThatFallsIsPointedOut(t *testing.T) {
 func TestAFallIsPointedOutThoughItsSayIsHeldBack(t *testing.T) {
 	s := newSite(t)
 	s.submit("job")
-	printed := s.run(rawCall + `for i in $(seq 30); do rawCall '{"say":{"add_spent":2}}'; done; irin hand say --spent 50`).exits(0)
+	printed := s.run(rawCall + `for i in $(seq 30); do rawCall '{"say":{"add_spent":2}}'; done; irin hand say --spent 50`).Exits(0)
 	assert.Contains(t, printed, "fell from 60 to 50")
 }
 
 func TestAnAmountPastTheBudgetStopsTheRun(t *testing.T) {
 	s := newSite(t)
 	pooled, free := s.submit("pooled", "--budget", "100"), s.submit("free", "--budget", "100")
-	s.run(`irin hand say --spent +60; irin hand say --spent +50`+forever, "--id", pooled).exits(7)
+	s.run(`irin hand say --spent +60; irin hand say --spent +50`+forever, "--id", pooled).Exits(7)
 	hand := s.claim(free)
 	hand.OK("hand", "say", "--spent", "+60")
 	assert.Equal(t, 2, hand.Run("hand", "say", "--spent", "+"+strconv.Itoa(1<<63-1)).Status)
@@ -58,7 +58,7 @@ func TestAKilledIrinHasRecordedWhatMattersToTheBudget(t *testing.T) {
 	id := s.submit("job", "--budget", "1000")
 	irin := s.run(rawCall + strings.Repeat(`rawCall '{"say":{}}'; `, 25) + `irin hand say --spent +6; ` + held)
 	s.awaitStart(id)
-	irin.signal(syscall.SIGKILL).exits(-1)
+	irin.Signal(syscall.SIGKILL).Exits(-1)
 	assert.EqualValues(t, 6, s.row(id).Run.Spent)
 	s.await("the reaper has cleaned up", func() bool { return len(s.scratchFolders()) == 0 })
 }

@@ -36,16 +36,23 @@ func newLauncher(folder string, s setup) (starter, error) {
 		return nil, os.NewSyscallError("setrlimit", err)
 	}
 	l := &launcher{setup: s, folder: folder, jobs: make(chan func())}
-	go func() {
-		runtime.LockOSThread() // for good: no other goroutine may ever run here
-		for job := range l.jobs {
-			job()
-		}
-	}()
+	go l.runThread()
 	if s.level == Namespaces {
 		return l, l.do(l.prepareNamespaces)
 	}
 	return l, l.do(l.prepareLandlock)
+}
+
+func (l *launcher) runThread() {
+	runtime.LockOSThread() // for good: no other goroutine may ever run here
+	// The first thread stands for the whole process, and cannot end. Holding it makes the next try get another.
+	if unix.Gettid() == unix.Getpid() {
+		go l.runThread()
+		select {}
+	}
+	for job := range l.jobs {
+		job()
+	}
 }
 
 // do runs a function on the launcher's thread.

@@ -17,7 +17,7 @@ type Resources struct {
 
 const (
 	mebibyte = 1 << 20
-	noLimit  = 1 << 55
+	noLimit  = 1 << 50
 
 	defaultProcesses = 1024
 	// Threads take process IDs too, and are held to so many for each process of the limit, and a few.
@@ -29,11 +29,16 @@ const (
 func (r Resources) threads() int64 { return r.Processes*threadsPerProcess + spareThreads }
 
 // DefaultResources returns limits that keep one command from exhausting the machine: half of its memory,
-// and a quarter of the room that is now free where the sandbox's folder is. An unconfined command has none.
+// and [Sandbox.SpareDisk]. An unconfined command has none.
 func (box *Sandbox) DefaultResources() Resources {
 	if box.level == Unconfined {
 		return Resources{}
 	}
+	return Resources{Memory: inMebibytes(machineMemory() / 2), Disk: box.SpareDisk(), Processes: defaultProcesses}
+}
+
+// SpareDisk returns a quarter of the room that is now free where the sandbox's folder is.
+func (box *Sandbox) SpareDisk() int64 {
 	free := int64(noLimit)
 	var fs unix.Statfs_t
 	if unix.Statfs(box.folder, &fs) == nil && fs.Blocks > 0 {
@@ -42,9 +47,10 @@ func (box *Sandbox) DefaultResources() Resources {
 	if fs.Files > 0 && fs.Ffree < 1<<32 { // some file systems count no inodes
 		free = min(free, 2*int64(fs.Ffree)*minFileSize)
 	}
-	round := func(n int64) int64 { return max(n/mebibyte, 1) * mebibyte }
-	return Resources{Memory: round(machineMemory() / 2), Disk: round(free / 4), Processes: defaultProcesses}
+	return inMebibytes(free / 4)
 }
+
+func inMebibytes(n int64) int64 { return max(n/mebibyte, 1) * mebibyte }
 
 // withDefaults fills in the limits that are zero.
 func (box *Sandbox) withDefaults(r Resources) Resources {

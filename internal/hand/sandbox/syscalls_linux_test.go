@@ -260,9 +260,12 @@ func probeReaper(reaper string) outcomes {
 	threads, err := readNames("/proc/" + reaper + "/task")
 	o := outcomes{"list threads": err}
 	for _, thread := range threads {
+		// With namespaces the launcher's thread, which alone has no capabilities, has ended or is about to.
+		if status := readText("/proc/1/task/" + thread + "/status"); reaper == "1" && (status == "" || strings.Contains(status, "CapPrm:\t0000000000000000")) {
+			continue
+		}
 		for name, err := range probeProcess(thread) {
-			// With namespaces, the launcher's thread has ended or is about to.
-			if !errors.Is(err, os.ErrPermission) && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, unix.ESRCH) {
+			if !errors.Is(err, os.ErrPermission) {
 				o[name+" "+thread] = err
 			}
 		}

@@ -10,9 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/irin/irin/internal/base/text"
-
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/hand/workspace"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -47,7 +46,7 @@ func (u *run) fetchInputs(ctx context.Context) (err error) {
 		return err
 	}
 	// Earlier hands chose these sizes. If they could fill the disk, one directive could stop every pool.
-	in.room = u.box.DefaultResources().Disk
+	in.room = u.box.SpareDisk()
 	for i, attempt := range slices.Backward(in.Attempts) {
 		folder := fmt.Sprint("attempts/", attempt.Number)
 		if err := u.fetchResult(ctx, folder, attempt, 0); err != nil {
