@@ -113,7 +113,7 @@ func TestCredentialsInOneSubjectStopNoPool(t *testing.T) {
 	bad, good := s.submit("job", "--subject", projects+"/a"), s.submit("job", "--subject", projects+"/b")
 	assert.Contains(t, s.start("pool", "cat name", "--drain", "--within", projects).Exits(0), bad+" is passed over")
 	assert.Equal(t, "b\n", s.OK("outbox", "result", good))
-	s.start("pool", "true", "--within", projects, "--read", projects+"/a").Exits(1)
+	s.start("pool", "true", "--within", projects, "--read", projects+"/a").Exits(3)
 	s.untouched(bad)
 }
 
