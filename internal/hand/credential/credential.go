@@ -19,11 +19,10 @@ import (
 func Is(path string, entry fs.DirEntry) bool {
 	name, parent := entry.Name(), filepath.Base(filepath.Dir(path))
 	if entry.IsDir() {
-		switch name {
-		case ".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store":
-			return true
-		}
-		return parent == ".config" && name == "gcloud"
+		return isSecretFolder(parent, name)
+	}
+	if entry.Type() == fs.ModeSymlink && isSecretFolder(parent, name) {
+		return true
 	}
 	switch name {
 	case ".netrc", "_netrc", ".git-credentials", ".pypirc", ".pgpass", ".my.cnf", ".htpasswd", ".s3cfg", ".boto",
@@ -31,7 +30,7 @@ func Is(path string, entry fs.DirEntry) bool {
 		"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".claude.json", ".dev.vars":
 		return true
 	case "signer.pem", "worker.pem": // irin's own, of a store that this command was not told of
-		return true
+		return holdsEd25519Key(path)
 	case ".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf", "gradle.properties", ".envrc":
 		return setsSecret(path)
 	}
@@ -43,6 +42,17 @@ func Is(path string, entry fs.DirEntry) bool {
 		return setsSecret(path)
 	}
 	return isDotenv(name) || isStoreKey(path) || isLogWithToken(path)
+}
+
+func isSecretFolder(parent, name string) bool {
+	return slices.Contains([]string{".ssh", ".gnupg", ".aws", ".azure", ".kube", ".password-store"}, name) ||
+		parent == ".config" && name == "gcloud"
+}
+
+// holdsEd25519Key looks for the base64 with which every such private key starts in PKCS#8 (RFC 8410).
+func holdsEd25519Key(path string) bool {
+	text, whole := readASCII(path)
+	return !whole || strings.Contains(text, "MC4CAQAwBQYDK2VwBCIEI")
 }
 
 func isStoreKey(path string) bool {
@@ -64,8 +74,7 @@ func isDotenv(name string) bool {
 
 // setsSecret reports whether a settings file gives a value to something like a token, or has a URL with a password.
 func setsSecret(path string) bool {
-	content, whole := read(path)
-	text := strings.ReplaceAll(string(content), "\x00", "") // so that ASCII saved as UTF-16 reads as it should
+	text, whole := readASCII(path)
 	if filepath.Ext(path) == ".xml" {
 		text = regexp.MustCompile(`(?s)<!--.*?-->`).ReplaceAllString(text, "") // where Maven's own has examples
 	}
@@ -98,4 +107,10 @@ const maxSettings = 4 << 20
 func read(path string) (content []byte, whole bool) {
 	content, err := plainfile.Read(os.OpenFile, path, maxSettings)
 	return content, !errors.Is(err, plainfile.ErrTooLarge)
+}
+
+// readASCII is read for a file that may have been saved as UTF-16.
+func readASCII(path string) (text string, whole bool) {
+	content, whole := read(path)
+	return strings.ReplaceAll(string(content), "\x00", ""), whole
 }

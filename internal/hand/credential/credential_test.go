@@ -1,6 +1,7 @@
 package credential
 
 import (
+	"crypto/ed25519"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -29,6 +31,10 @@ func create(t *testing.T, name, content string) (string, fs.DirEntry) {
 }
 
 func TestWhatIsACredential(t *testing.T) {
+	keyPath := filepath.Join(t.TempDir(), "key.pem")
+	require.NoError(t, keyfile.WritePrivate(keyPath, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	private, err := os.ReadFile(keyPath)
+	require.NoError(t, err)
 	for _, c := range []struct {
 		name, content string
 		want          bool
@@ -56,7 +62,10 @@ func TestWhatIsACredential(t *testing.T) {
 		{".envrc", "export API_KEY=made-up\n", true},
 		{".git/logs/HEAD", "0 1 n <e> 1 +0000\tpull https://u:made-up@example.com/r: Fast-forward\n", true},
 		{".git/logs/HEAD", "0 1 n <e@example.com> 1 +0000\tclone: from https://example.com/r\n", false},
-		{"store/keys/signer.pem", "", true},
+		{".git/logs/HEAD", "0 1 n <e> 1 +0000\tcommit: Parse postgres://user:pass@host\n", false},
+		{".git/logs/refs/stash", "0 1 n <e> 1 +0000\tWIP on main: 1 Parse postgres://user:pass@host\n", false},
+		{"worker.pem", string(private), true},
+		{"testdata/worker.pem", "-----BEGIN CERTIFICATE-----\n", false},
 		{"keys/server.pem", "", false},
 		{"maven/settings.xml", "<!-- such as\n<password>example</password> -->", false},
 		{".m2/settings.xml", "<password>made-up</password>", true},

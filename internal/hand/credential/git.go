@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -60,7 +61,19 @@ func isLogWithToken(path string) bool {
 		return false
 	}
 	log, whole := read(path)
-	return !whole || withoutUserinfo(string(log)) != string(log)
+	for line := range strings.Lines(string(log)) {
+		if withoutUserinfo(line) != line && !quotesCommit(line) {
+			return true
+		}
+	}
+	return !whole
+}
+
+// quotesCommit is true of a reflog's line whose message is a commit's subject, which the history has anyway.
+func quotesCommit(line string) bool {
+	_, message, _ := strings.Cut(line, "\t")
+	return slices.ContainsFunc([]string{"commit", "cherry-pick", "revert", "rebase", "am:", "WIP on ", "On "},
+		func(action string) bool { return strings.HasPrefix(message, action) })
 }
 
 // sectionEnd returns the length of the [section "name"] with which a line starts.

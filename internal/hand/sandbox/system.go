@@ -10,8 +10,6 @@ import (
 	"github.com/irin/irin/internal/hand/toolchain"
 )
 
-const mavenSettings = "/etc/maven/settings.xml"
-
 func harmlessDevices() []string {
 	return []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"}
 }
@@ -34,8 +32,10 @@ func systemPaths() []string {
 	}
 	if slices.Contains(names, "maven") {
 		paths = append(paths, "/etc/maven/m2.conf", "/etc/maven/logging")
-		if info, err := os.Stat(mavenSettings); err == nil && !credential.Is(mavenSettings, fs.FileInfoToDirEntry(info)) {
-			paths = append(paths, mavenSettings)
+		for _, path := range []string{"/etc/maven/settings.xml", "/etc/maven/toolchains.xml"} {
+			if info, err := os.Stat(path); err == nil && !credential.Is(path, fs.FileInfoToDirEntry(info)) {
+				paths = append(paths, path)
+			}
 		}
 	}
 	return paths
