@@ -1,6 +1,7 @@
 package work
 
 import (
+	"os"
 	"syscall"
 	"testing"
 
@@ -74,4 +75,35 @@ func TestAnInterruptedCheckGivesNoVerdict(t *testing.T) {
 	run := s.ended(id, record.Interrupted)
 	assert.Equal(t, "its check was stopped (irin was interrupted)", run.Reason)
 	assert.Nil(t, run.Check)
+}
+
+func TestACheckNeverRunsTheOriginalsProgram(t *testing.T) {
+	s := newSite(t)
+	require.NoError(t, os.Chmod(s.write("bin/suite", "#!/bin/sh\necho original\n"), 0o755))
+	links := t.TempDir()
+	require.NoError(t, os.Symlink(s.Work, links+"/project"))
+	require.NoError(t, os.Symlink(s.Work+"/bin/suite", links+"/suite"))
+	const edit = `printf '#!/bin/sh\nexit 1\n' >bin/suite`
+	for name, c := range map[string]struct{ path, hand string }{
+		"on the PATH":           {s.Work + "/bin", edit},
+		"through a link":        {links + "/project/bin", edit},
+		"deleted":               {s.Work + "/bin", "rm -r bin"},
+		"linked from elsewhere": {links, edit},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := s.in(t)
+			s.worker = s.worker.With("PATH=" + c.path + ":/usr/bin:/bin")
+			id := s.submit("job")
+			s.run(c.hand, "--id", id, "--wait", "1m", "--workspace", "--check", "suite").Exits(7)
+			assert.NotContains(t, s.ended(id, record.GateRefused).Check.Output, "original")
+		})
+	}
+}
+
+func TestAFolderThatALinkMakesSecretIsNotInTheWorkspace(t *testing.T) {
+	s := newSite(t)
+	s.write("a/credentials", "made up\n")
+	s.write("z/notes.txt", "")
+	require.NoError(t, os.Symlink("../a", s.Work+"/z/.aws"))
+	assert.Equal(t, "./notes.txt\n./z/notes.txt\n", s.deliver(s.submit("job"), "find . ! -type d | sort", "--workspace"))
 }

@@ -18,7 +18,7 @@ func (box *Sandbox) Hint(output []byte) string {
 		return slices.ContainsFunc(words, func(word string) bool { return bytes.Contains(output, []byte(word)) })
 	}
 	if has("file too large", "file size limit") {
-		return "no file may be over twice as large as --disk, even one with holes or in memory"
+		return "no file may pass twice --disk by more than 256 MiB, even one with holes or in memory"
 	}
 	if box.level == Unconfined {
 		return ""

@@ -31,8 +31,8 @@ func TestAHogIsStopped(t *testing.T) {
 
 		"one file":          {Disk, `head -c 32M /dev/zero >f || :`, ""},
 		"reserved room":     {Disk, `fallocate -l 3M a; fallocate -l 3M b`, ""},
-		"far too much room": {Disk, `fallocate -l 32M f; exit $?`, ""},
-		"a temporary file":  {Disk, python("import tempfile; f = tempfile.TemporaryFile()\nfor i in range(6): f.write(bytes(1 << 20)); f.flush()"), ""},
+		"far too much room": {Disk, `exec fallocate -l 1G f`, ""},
+		"a temporary file":  {Disk, python("import tempfile; f = tempfile.TemporaryFile()\nfor i in range(32): f.write(bytes(1 << 20)); f.flush()"), ""},
 		"many files":        {Disk, `for i in $(seq 16); do head -c 1M /dev/zero >$i; done`, ""},
 		"empty files":       {Disk, `seq 3000 | xargs touch`, ""},
 		"locked folders":    {Disk, `for i in $(seq 16); do mkdir -m 300 $i; head -c 1M /dev/zero >$i/f; done`, ""},
@@ -102,4 +102,11 @@ func TestDefaultLimitsLeaveMostOfTheMachine(t *testing.T) {
 	assert.InDelta(t, machineMemory()/2, limits.Memory, mebibyte)
 	assert.Positive(t, limits.Disk)
 	assert.EqualValues(t, defaultProcesses, limits.Processes)
+}
+
+// A shell gives this status for a child that a file's size killed, but so may any program.
+func TestAnExitStatusIsNoLimit(t *testing.T) {
+	box := newSandbox(t, &Policy{})
+	require.NoError(t, box.Start(shell("exit 153")))
+	assert.Equal(t, Exit{Code: 153}, wait(t, box))
 }

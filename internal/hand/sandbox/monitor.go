@@ -44,6 +44,8 @@ const (
 	shortestPause, longestPause = time.Millisecond, 25 * time.Millisecond
 	// fastestGrowth, in bytes a second, is about how fast a process can fill memory or the page cache.
 	fastestGrowth = 4 << 30
+	// timeToMeasure is how many bytes take several measurements to write.
+	timeToMeasure = 256 * mebibyte
 	// idleShare is how many times as long as it took to measure the monitor then waits, if no limit is near.
 	idleShare = 20
 )
@@ -61,7 +63,7 @@ func newMonitor(folder string, limits Resources) (*monitor, error) {
 	if err := unix.Getrlimit(unix.RLIMIT_FSIZE, &own); err != nil {
 		return nil, err
 	}
-	size := uint64(m.disk.atStart + 2*limits.Disk + mebibyte)
+	size := uint64(m.disk.atStart + 2*limits.Disk + timeToMeasure)
 	return m, unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: min(own.Cur, size), Max: min(own.Max, size)})
 }
 
@@ -142,8 +144,7 @@ func (m *monitor) finish(exit Exit) (Resources, error) {
 	close(m.done)
 	m.watchers.Wait()
 	_, err := m.checkDisk(func() int64 { return 0 }, true)
-	// A shell passes the signal on as its exit status.
-	if m.limits.Disk != noLimit && (exit.Signal == unix.SIGXFSZ || exit.Code == 128+int(unix.SIGXFSZ)) {
+	if m.limits.Disk != noLimit && exit.Signal == unix.SIGXFSZ {
 		err = overBytes(Disk, m.limits.Disk)
 	}
 	if m.failure != nil {

@@ -16,6 +16,12 @@ import (
 func (box *Sandbox) allowPrograms(p program) (env []string, err error) {
 	v, path := box.view, searchPath(p.env)
 	installed := toolchain.Installs(p.path, path)
+	// A link from elsewhere must not run the original in place of what the hand has made of it.
+	copied := box.copiedFolder(&p)
+	installed.Read = slices.DeleteFunc(installed.Read, func(path string) bool {
+		_, isOriginal := box.locate(path, copied)
+		return isOriginal
+	})
 	self, _ := os.Executable()
 	for _, path := range slices.Concat(systemPaths(), installed.Read, []string{self}) {
 		v.grant(path, mayRead)

@@ -54,10 +54,24 @@ const mergedPart = "merged"
 
 // OnMachine returns where the workspace has its copy of a file of the original, and otherwise the path itself.
 func (box *Sandbox) OnMachine(path string) string {
-	if box.original == "" || !within(path, box.original) || within(path, box.folder) || !box.hasCopy(path) {
-		return path
+	if inner, ok := box.locate(path, box.original); ok && box.hasCopy(inner) {
+		return box.copyOf(inner)
 	}
-	return box.copyOf(path)
+	return path
+}
+
+// locate returns the path within dir to which a path leads, by whatever links. A last link that lies in dir is
+// not followed, since the copy may have another.
+func (box *Sandbox) locate(path, dir string) (inner string, ok bool) {
+	if dir == "" || !filepath.IsAbs(path) {
+		return "", false
+	}
+	folder, name := filepath.Split(path)
+	folder, err := realPath(folder)
+	if inner = filepath.Join(folder, name); err == nil && !within(inner, dir) {
+		inner, err = realPath(path)
+	}
+	return inner, err == nil && within(inner, dir) && !within(inner, box.folder)
 }
 
 func (box *Sandbox) copyOf(path string) string {
@@ -69,20 +83,30 @@ func (box *Sandbox) hasCopy(path string) bool {
 	return err == nil
 }
 
-// useCopies makes a command run the workspace's programs, where the workspace is not in the original's place.
-// Otherwise a test would pass for what the hand has not changed.
-func (box *Sandbox) useCopies(p *program) {
-	if box.original == "" || box.isInPlace {
-		return
+// copiedFolder returns the folder of the original whose copy a command starts in, if that is not in its place.
+func (box *Sandbox) copiedFolder(p *program) string {
+	workspace := filepath.Join(box.folder, workspacePart)
+	if box.original == "" || box.isInPlace || !within(p.dir, workspace) {
+		return ""
 	}
-	if copied := box.OnMachine(p.path); copied != p.path {
-		p.path, p.args = copied, slices.Concat([]string{copied}, p.args[1:])
+	return rebase(p.dir, workspace, box.original)
+}
+
+// useCopies makes a command run the workspace's programs, where the workspace is not in the original's place.
+// Otherwise a test would pass for what the hand has not changed, or has deleted.
+func (box *Sandbox) useCopies(p *program) {
+	copied := box.copiedFolder(p)
+	if inner, ok := box.locate(p.path, copied); ok {
+		p.path = box.copyOf(inner)
+		p.args = slices.Concat([]string{p.path}, p.args[1:])
 	}
 	for i, entry := range p.env {
 		if list, ok := strings.CutPrefix(entry, "PATH="); ok {
 			dirs := filepath.SplitList(list)
 			for j, dir := range dirs {
-				dirs[j] = box.OnMachine(dir)
+				if inner, ok := box.locate(dir, copied); ok {
+					dirs[j] = box.copyOf(inner)
+				}
 			}
 			p.env[i] = "PATH=" + strings.Join(dirs, ":")
 		}
