@@ -138,7 +138,7 @@ type StopRequest struct {
 	Cause  Cause  `json:"cause"`
 	Reason string `json:"reason"`
 	Return bool   `json:"return,omitzero"`
-	// DailyCap goes with the cause budget, after [ReserveCall] has failed with [OverCeiling].
+	// DailyCap goes with the cause budget, after a daily cap has refused a call or cut its answer short.
 	DailyCap   bool       `json:"daily_cap,omitzero"`
 	Transcript Transcript `json:"transcript,omitzero"`
 	Statement  *Statement `json:"statement,omitzero"`

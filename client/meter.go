@@ -40,6 +40,8 @@ type Reservation struct {
 	Call         int64        `json:"call"`
 	OutputTokens int64        `json:"output_tokens"`  // the cap to give the provider, which may have been lowered
 	Rates        *guard.Rates `json:"rates,omitzero"` // absent if the model has no price
+	// DailyCap says that a daily cap lowered it, so that the next day would have more room.
+	DailyCap bool `json:"daily_cap,omitzero"`
 }
 
 // SettleCallRequest ends a call. It changes nothing if the call is settled already, or its run has ended.

@@ -238,6 +238,8 @@ var (
 // A Backlog says whether anything that a pool could claim is staged, or soon will be.
 type Backlog struct {
 	Waiting bool `json:"waiting"`
+	// DaySpent says that a tenth or less is left of a daily cap on the hands' model calls.
+	DaySpent bool `json:"day_spent,omitzero"`
 }
 
 // A Lane is a lane's slots.

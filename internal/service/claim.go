@@ -17,6 +17,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/meter"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -214,6 +215,7 @@ func (l *Local) checkBacklog(_ context.Context, req client.ClaimRequest) (out cl
 		}
 		search := outbox.Search{Tenant: tenant, Topic: cmp.Or(req.Topic, directive.DefaultTopic), Filter: req.Filter()}
 		_, longest := settings.Backoff(tx)
+		out.DaySpent = meter.DaySpent(tx, tx.Now)
 		out.Waiting = slices.ContainsFunc(poolLanes(req), func(lane directive.Lane) bool {
 			return outbox.HasUpcoming(tx, search, lane, tx.Now, tx.Now+longest.Milliseconds())
 		})

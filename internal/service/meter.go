@@ -44,6 +44,7 @@ func (l *Local) reserveCall(ctx context.Context, req client.ReserveCallRequest) 
 			return false, nil
 		}
 		out = client.Reservation{Call: tx.Next(), OutputTokens: max(least, min(req.OutputTokens, room.Output)), Rates: meter.RatesOf(tx, req.Model)}
+		out.DailyCap = room.Output < req.OutputTokens && room.GrowsTomorrow()
 		return true, tx.Add(meter.Reserve(tx, &it, tx.Now, req.Model, req.InputTokens, out.OutputTokens))
 	})
 	if err == nil && waiting {
@@ -52,12 +53,17 @@ func (l *Local) reserveCall(ctx context.Context, req client.ReserveCallRequest) 
 	return out, err
 }
 
-func replayReserveCall(_ *Local, tx *store.Tx, _ client.ReserveCallRequest, made access.Span) (client.Reservation, error) {
+func replayReserveCall(_ *Local, tx *store.Tx, req client.ReserveCallRequest, made access.Span) (client.Reservation, error) {
 	r, err := read[*record.CallReserve](tx, made.First)
 	if err != nil {
 		return client.Reservation{}, err
 	}
-	return client.Reservation{Call: made.First, OutputTokens: r.Output, Rates: meter.RatesOf(tx, r.Model)}, nil
+	out := client.Reservation{Call: made.First, OutputTokens: r.Output, Rates: meter.RatesOf(tx, r.Model)}
+	if it, err := findLive(tx, req.Hold); err == nil && r.Output < req.OutputTokens {
+		room, err := meter.RoomFor(tx, &it, tx.Now, r.Model, 0)
+		out.DailyCap = err == nil && room.GrowsTomorrow()
+	}
+	return out, nil
 }
 
 // settleCall records what a call used. The totals of a run that has ended are final, with its reserves in them.

@@ -113,11 +113,17 @@ func TestACallUnderWayIsNotSilence(t *testing.T) {
 	assert.Contains(t, s.OK("runs", "log", id), "At last.")
 }
 
-func TestEightPoolsShareOneDailyCap(t *testing.T) {
-	// The store's clock stands still, so that the day cannot end.
-	s := newSite(t, uses(1000), "--test")
+// newEndlessDay returns a site whose store's clock stands still.
+func newEndlessDay(t *testing.T, script func(provider.Request) provider.Turn) *site {
+	t.Helper()
+	s := newSite(t, script, "--test")
 	now := "IRIN_NOW=" + time.Now().Add(time.Minute).UTC().Format(time.RFC3339)
 	s.Shell, s.worker = s.With(now), s.worker.With(now)
+	return s
+}
+
+func TestEightPoolsShareOneDailyCap(t *testing.T) {
+	s := newEndlessDay(t, uses(1000))
 	s.OK("price", "set", "scripted", "--input", "3", "--output", "15")
 	s.OK("config", "set", "hands.daily_cap", "0.50")
 	s.OK("config", "set", "lane.external", "8")
@@ -182,7 +188,7 @@ func TestAnAnswerThatTheBudgetCutShortIsNotDelivered(t *testing.T) {
 
 func TestABudgetThatNothingWouldCountIsPassedOver(t *testing.T) {
 	s := newSite(t, uses(1))
-	for _, terms := range [][]string{{"--budget-unit", "Tokens"}, {"--budget-unit", "token"}, {"--budget-unit", "USD"}, nil} {
+	for _, terms := range [][]string{{"--budget-unit", "Tokens"}, {"--budget-unit", "token"}, {"--budget-unit", "ktokens"}, {"--budget-unit", "USD"}, nil} {
 		id := s.submit(append(terms, "--budget", "100")...)
 		assert.Contains(t, s.run(`ask 10`, "--id", id).Exits(5), "meters only --budget-unit tokens or cents")
 		assert.Zero(t, s.row(id).Attempts)
@@ -199,4 +205,25 @@ func TestACallThatNoDayHasRoomForPausesNoPool(t *testing.T) {
 	s.start("pool", `ask "10,\"system\":\"$IRIN_JOB\""`, "--drain").Exits(7)
 	s.ended(large, record.Budget)
 	s.ended(small, record.Delivered)
+}
+
+func TestACallThatTodayHasNoRoomForPausesNoPool(t *testing.T) {
+	s := newEndlessDay(t, uses(1000))
+	s.OK("config", "set", "hands.daily_tokens", "3000")
+	s.OK("config", "set", "lane.external", "1")
+	first, large, small := s.submit(), s.submit("--job", strings.Repeat("word ", 1600)), s.submit()
+	assert.NotContains(t, s.start("pool", `ask "1000,\"system\":\"$IRIN_JOB\""`, "--drain").Exits(7), "over_daily_ceiling")
+	s.ended(first, record.Delivered)
+	s.ended(large, record.Budget)
+	assert.Equal(t, client.Staged, s.row(large).Status, "it waits for tomorrow")
+	s.ended(small, record.Delivered)
+}
+
+func TestAnAnswerThatTheDailyCapCutShortWaitsForTomorrow(t *testing.T) {
+	s := newEndlessDay(t, uses(2000))
+	s.OK("config", "set", "hands.daily_tokens", "3000")
+	id := s.submit(tokens("100000")...)
+	s.run(`ask 2000; ask 2000`).Exits(7)
+	assert.Contains(t, s.ended(id, record.Budget).Reason, "cut short")
+	assert.Equal(t, client.Staged, s.row(id).Status)
 }

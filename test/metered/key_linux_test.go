@@ -155,3 +155,12 @@ func TestAPlaceholderKeyIsNotMasked(t *testing.T) {
 	s.run(`ask 100`).Exits(0)
 	assert.Contains(t, s.OK("outbox", "result", id), "Use a placeholder here.")
 }
+
+func TestAKeyOfPlainWordsIsMasked(t *testing.T) {
+	const words = "correcthorse"
+	s := newSite(t, provider.Turns(provider.Turn{Text: "Your key is " + words + "."}))
+	s.model.Key, s.worker = words, s.worker.With("ANTHROPIC_API_KEY="+words)
+	s.submit()
+	s.run(`ask 100`).Exits(0)
+	s.Start(s.Program("grep", "-rlF", words, s.Dir)).Exits(1)
+}

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -159,9 +160,12 @@ func (c *Config) AddSecrets(set *secret.Set) {
 	}
 }
 
-// isPlaceholder is true of the words, such as "not-needed", that people set for a server that wants no key.
-// To mask one would change what the model writes.
-func isPlaceholder(key string) bool { return len(key) < 20 && !strings.ContainsAny(key, "0123456789") }
+// isPlaceholder is true of the words that people commonly set for a server that wants no key. To mask one would
+// change what the model writes. Any other word may be somebody's real key.
+func isPlaceholder(key string) bool {
+	word := strings.TrimPrefix(strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(key)), "sk")
+	return slices.Contains([]string{"placeholder", "notneeded", "notrequired", "nokeyrequired", "anything", "dummykey", "lmstudio"}, word)
+}
 
 // Withheld returns the variables that hold the real keys of the configured APIs.
 func (c *Config) Withheld() []string {

@@ -23,7 +23,7 @@ type ledger struct {
 	mu       sync.Mutex
 	reserves map[int64]int64 // the store's number for each open call
 	reserved bool            // any call, so far
-	dailyCap bool            // the last refusal was for the cap on all hands, and not for this run's budget
+	dailyCap bool            // it was the cap on all hands, and not this run's budget, that refused or lowered the last call
 }
 
 // A refusal is one of the gateway's errors, in the store's words.
@@ -55,7 +55,7 @@ func (l *ledger) Reserve(ctx context.Context, r gateway.Reservation) (int64, err
 	case err != nil:
 		return 0, err
 	}
-	l.reserves[r.Call], l.reserved = reserved.Call, true
+	l.reserves[r.Call], l.reserved, l.dailyCap = reserved.Call, true, reserved.DailyCap
 	return reserved.OutputTokens, nil
 }
 

@@ -3,8 +3,7 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
+	"regexp"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/hand/agent"
@@ -59,7 +58,7 @@ func (u *run) closeGateway(end ending) ending {
 	case stop != nil && end.byItself(): // It exited on being refused, before it could be stopped.
 		return u.refused(stop)
 	case trouble != nil && trouble.Cause == gateway.BudgetSpent && end.byItself(): // What it hands in may be half an answer.
-		return ending{cause: record.Budget, reason: u.reason(trouble.Message)}
+		return u.refused(trouble)
 	case trouble != nil && end.cause == "":
 		u.tell("its last model call failed: %s", trouble.Message)
 	case trouble != nil:
@@ -85,7 +84,7 @@ func (u *run) takeAnswer(end ending) ending {
 	return ending{cause: record.Exited, reason: u.reason(err.Error())}
 }
 
-// refused is the ending of a run whose gateway forwards no more calls.
+// refused is the ending of a run whose gateway forwards no more calls, or has cut an answer short.
 func (u *run) refused(why *gateway.Failure) ending {
 	end := ending{cause: record.Exited, reason: u.reason(why.Message)}
 	if why.Cause == gateway.BudgetSpent {
@@ -103,8 +102,8 @@ func (m *Model) checkBudget(terms directive.Terms) error {
 		return nil
 	}
 	// A script can report its own lines or steps. An agent reports nothing.
-	spending := []string{"", "token", "tok", "cent", "dollar", "usd", "euro", "eur"}
-	if m.Agent == nil && !slices.Contains(spending, strings.TrimSuffix(strings.ToLower(terms.BudgetUnit), "s")) {
+	spending := regexp.MustCompile(`(?i)tok|dollar|usd|^(cents?|euros?|eur)?$`)
+	if m.Agent == nil && !spending.MatchString(terms.BudgetUnit) {
 		return nil
 	}
 	return fmt.Errorf("its budget is in %+q, and the gateway meters only --budget-unit %s or %s", unit, record.InTokens, record.InCents)

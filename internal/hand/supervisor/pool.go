@@ -38,6 +38,7 @@ type Pool struct {
 
 	mu          sync.Mutex
 	undelivered map[directive.ID]bool
+	putOff      int // runs that the daily cap has ended since the last delivery
 	fatal       error
 }
 
@@ -71,6 +72,9 @@ func (p *Pool) Run(ctx context.Context) (undelivered int, err error) {
 				time.AfterFunc(lastClaim, stop)
 			}
 			p.note(u, outcome, err)
+			if outcome.DailyCap && err == nil {
+				p.noteDailyCap(ctx, time.UnixMilli(outcome.NowMS))
+			}
 		})
 	}
 	hands.Wait()
@@ -144,19 +148,24 @@ func (p *Pool) note(u *run, outcome Outcome, err error) {
 	}
 	if outcome.Row.Status == client.Acked {
 		delete(p.undelivered, u.claimed.Row.ID)
+		p.putOff = 0
 	} else if p.Drain {
 		p.undelivered[u.claimed.Row.ID] = true
-	}
-	if outcome.DailyCap && err == nil {
-		p.reachDailyCap(time.UnixMilli(outcome.NowMS))
 	}
 	if pause := p.breaker.note(&outcome.Row, u.snapshot().began, time.Now()); pause > 0 {
 		p.Note("every job is failing, so the pool pauses for %s and then tries one; a delivery ends the pause", text.Duration(pause.Milliseconds()))
 	}
 }
 
-// reachDailyCap keeps the pool from using an attempt of each directive to learn the same thing.
-func (p *Pool) reachDailyCap(storeTime time.Time) {
+// noteDailyCap keeps the pool from using an attempt of each directive to learn the same thing. One large call
+// that does not fit says little of the other jobs, so while much of the cap is left the pool tries a few more.
+func (p *Pool) noteDailyCap(ctx context.Context, storeTime time.Time) {
+	backlog, err := client.CheckBacklog.Do(ctx, p.Service, client.ClaimRequest{Scope: p.Claim.Scope})
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.putOff++; err == nil && !backlog.DaySpent && p.putOff < outageAfter {
+		return
+	}
 	const day = 24 * time.Hour
 	left := storeTime.Truncate(day).Add(day).Sub(storeTime)
 	// Without its monotonic reading, the time also passes while the machine sleeps.

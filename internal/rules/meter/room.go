@@ -2,6 +2,7 @@ package meter
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
@@ -48,6 +49,10 @@ func limits(t table.Tables, run *outbox.Run, now int64) (all []limit) {
 		const cent = int64(record.Cent)
 		all = append(all, limit{money: true, size: min(run.Accepted, canon.MaxInt/cent) * cent, used: int64(run.Usage.Cost)})
 	}
+	return append(all, dailyCaps(t, now)...)
+}
+
+func dailyCaps(t table.Tables, now int64) (all []limit) {
 	today := LoadDay(t, guard.Day(now))
 	if most, set := settings.DailyTokens(t); set {
 		all = append(all, limit{daily: true, size: most, used: today.Tokens})
@@ -56,6 +61,11 @@ func limits(t table.Tables, run *outbox.Run, now int64) (all []limit) {
 		all = append(all, limit{daily: true, money: true, size: int64(most), used: int64(today.Cost)})
 	}
 	return all
+}
+
+// DaySpent reports whether a tenth or less is left of a daily cap. Calls seldom fill one exactly.
+func DaySpent(t table.Tables, now int64) bool {
+	return slices.ContainsFunc(dailyCaps(t, now), func(l limit) bool { return l.size-l.used <= l.size/10 })
 }
 
 // RoomFor returns the room for the next call of an item's open run, given its model and its estimated input.
@@ -96,6 +106,9 @@ func (r Room) Fit(output int64) error {
 	}
 	return refusal
 }
+
+// GrowsTomorrow reports whether the tightest limit is a daily cap, some of which is used.
+func (r Room) GrowsTomorrow() bool { return r.limit.daily && r.Output < r.fresh }
 
 // MayGrow reports whether calls are under way that can give back some of the room when they are settled.
 func (r Room) MayGrow(t table.Tables, it *outbox.Item, now int64) bool {
