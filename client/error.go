@@ -68,6 +68,7 @@ const (
 	NotActionable = fault.NotActionable
 	InvalidHandle = fault.InvalidHandle
 	Conflict      = fault.Conflict
+	Dropped       = fault.Dropped
 
 	BadSignature   = fault.BadSignature
 	UnknownKey     = fault.UnknownKey

@@ -29,7 +29,8 @@ type Options struct {
 	// someone without a log key, but no breach of the rules by someone with one.
 	Quick bool
 	// CheckFile, if set, is called from several goroutines for each evidence file that a record names.
-	// An [*Error] with the code [BadEvidence] fails the audit. Any other error ends it with no report.
+	// An [*Error] with the code [BadEvidence] fails the audit, unless the chain has dropped the file.
+	// Any other error ends it with no report.
 	CheckFile func(File) error
 	// Progress, if set, is told now and then how many bytes have been checked.
 	Progress func(done int64)
@@ -67,7 +68,7 @@ type audit struct {
 }
 
 func (a *audit) run(r io.Reader) (err error) {
-	fold := chain.Fold[record.Body]{Quick: a.Quick, Decode: a.decode, Exact: true, Apply: a.apply}
+	fold := chain.Fold[decoded]{Quick: a.Quick, Decode: a.decode, Exact: true, Apply: a.apply}
 	if a.report.Tip, err = fold.Verify(r, a.key); err != nil {
 		return err
 	}
@@ -79,33 +80,35 @@ func (a *audit) run(r io.Reader) (err error) {
 	if a.Head != nil && a.report.Tip.Records < a.Head.Records {
 		return a.Head.Check(a.report.Tip)
 	}
-	return nil
+	return a.firstBadFile()
 }
 
-// An unreadableFile stops the fold at a record that is not to blame.
-type unreadableFile struct{ error }
+// A decoded is a record's body, and those of its files that are missing or changed.
+type decoded struct {
+	body record.Body
+	bad  []badFile
+}
 
 // decode makes the checks that need no earlier record, on many records at once.
-func (a *audit) decode(r *chain.Record) (record.Body, error) {
-	// Even a quick audit reports the log's identity and its losses.
-	if a.Quick && r.Kind != (chain.Genesis{}).Kind() && r.Kind != (record.Loss{}).Kind() {
-		return nil, nil
-	}
-	body, err := rules.Check(r)
-	if named, ok := body.(record.Evidenced); ok && err == nil && a.CheckFile != nil {
-		for _, file := range named.Files() {
-			if err := a.CheckFile(file); fault.Is(err, BadEvidence) {
-				return nil, err
-			} else if err != nil {
-				return nil, unreadableFile{err}
-			}
+func (a *audit) decode(r *chain.Record) (d decoded, err error) {
+	switch r.Kind {
+	case chain.Genesis{}.Kind(), record.Loss{}.Kind(), record.Drop{}.Kind(), record.Restore{}.Kind():
+		// Even a quick audit reports the log's identity, its losses and its dropped files.
+	default:
+		if a.Quick {
+			return d, nil
 		}
 	}
-	return body, err
+	if d.body, err = rules.Check(r); err == nil {
+		d.bad, err = a.checkFiles(d.body)
+	}
+	return d, err
 }
 
 // apply checks a record against all those before it.
-func (a *audit) apply(e *chain.Entry, body record.Body) error {
+func (a *audit) apply(e *chain.Entry, d decoded) error {
+	body := d.body
+	a.noteBadFiles(e, d.bad)
 	if !a.Quick {
 		if err := rules.Replay(a.tables, e, body); err != nil {
 			return err
@@ -170,6 +173,7 @@ type Report struct {
 	Directives int64      `json:"directives"`
 	Torn       int64      `json:"torn,omitzero"` // unacknowledged writes that a crash left, and were set aside
 	Losses     []Loss     `json:"losses,omitempty"`
+	Drops      Drops      `json:"drops,omitzero"`
 	StepsBack  StepsBack  `json:"clock_steps_back,omitzero"`
 	Checked    []string   `json:"checked,omitempty"`
 	NotChecked []string   `json:"not_checked,omitempty"`
@@ -205,6 +209,7 @@ func (a *audit) note(e *chain.Entry, body record.Body) {
 		back.Count, back.LargestMS, back.FirstLine = back.Count+1, max(back.LargestMS, step), cmp.Or(back.FirstLine, e.Seq+1)
 	}
 	a.lastAt = e.At
+	r.Drops.note(e, body)
 	if e.Sig != nil {
 		r.Sealed, r.Sealer = r.Sealed || a.key.Equal(e.Sealer), e.Sealer
 	}
@@ -236,6 +241,9 @@ func (a *audit) noteScope() {
 	add(!a.Quick, "each directive's signature and fence")
 	add(!a.Quick, "that the rules allowed each record")
 	add(!a.Quick && a.CheckFile != nil, "the evidence files")
+	if drops := &a.report.Drops; drops.Count > drops.Restored {
+		add(false, "what the dropped files held")
+	}
 	if a.Head != nil {
 		add(true, "that the chain reaches the store's head")
 	}

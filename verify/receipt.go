@@ -59,7 +59,8 @@ type Finding struct {
 	Run           *Run               `json:"run,omitzero"` // the latest
 	EarlierRuns   []Run              `json:"earlier_runs,omitempty"`
 	Provenance    Provenance         `json:"worker_provenance"`
-	Account       *Account           `json:"account"` // nil unless it is acked
+	Account       *Account           `json:"account"`           // nil unless it is acked
+	Dropped       []Drop             `json:"dropped,omitempty"` // the files that its records name, and the operator has given up
 	Proven        []string           `json:"proven"`
 	NotProven     []string           `json:"not_proven"`
 }
@@ -188,6 +189,9 @@ func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error 
 	case *record.Revoke:
 		f.Revoked = append(f.Revoked, body.KeyID)
 		return nil
+	case *record.Drop: // Its rule refuses a file that the receipt does not name.
+		f.Dropped = append(f.Dropped, Drop{Drop: *body, Seq: r.Seq, AtMS: r.At})
+		return nil
 	case *record.Directive:
 		f.Envelope, f.SignerID = body.Order, body.Signature.KeyID
 	case *record.Granted:
@@ -241,6 +245,9 @@ func (v *replay) conclude(it outbox.Item) {
 		"that any time is right: each is the word of the log's clock, or of the signer's",
 		"that nothing came later: a receipt ends at its checkpoint",
 		"that the rest of the log keeps the rules, or that others were shown the same log",
+	}
+	if len(f.Dropped) > 0 {
+		f.NotProven = append(f.NotProven, "what the dropped files held: only their hashes are left")
 	}
 	if v.calls {
 		f.Proven[1] += " and model calls"

@@ -65,6 +65,7 @@ const (
 	NotActionable Code = "not_actionable"
 	InvalidHandle Code = "invalid_handle"
 	Conflict      Code = "conflict"
+	Dropped       Code = "dropped"
 
 	BadSignature   Code = "bad_signature"
 	UnknownKey     Code = "unknown_key"
@@ -88,7 +89,7 @@ func (c Code) Exit() int {
 		return 2
 	case NothingToClaim, Timeout:
 		return 4
-	case NotFound, NotActionable, InvalidHandle, Conflict:
+	case NotFound, NotActionable, InvalidHandle, Conflict, Dropped:
 		return 5
 	case BadSignature, UnknownKey, BadChain, BadEvidence, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten:
 		return 6

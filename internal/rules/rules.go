@@ -16,6 +16,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -114,7 +115,11 @@ func Apply(t table.Tables, step record.Step, body record.Body) error {
 		return err
 	}
 	chaintime.Note(t, step)
-	return rule.Apply(t, step, body)
+	if err := rule.Apply(t, step, body); err != nil {
+		return err
+	}
+	evidence.Note(t, step, body)
+	return nil
 }
 
 // Replay applies a record that is on a chain. One that the state forbids makes the chain bad.

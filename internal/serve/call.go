@@ -214,6 +214,8 @@ func statusOf(code fault.Code) int {
 		return http.StatusMethodNotAllowed
 	case fault.NotActionable, fault.Conflict:
 		return http.StatusConflict
+	case fault.Dropped:
+		return http.StatusGone
 	case fault.TooLarge:
 		return http.StatusRequestEntityTooLarge
 	case fault.Unavailable, fault.LockTimeout:

@@ -70,6 +70,7 @@ func defaultHint(code fault.Code) string {
 		fault.NotActionable:       "`irin outbox show ID` says where it stands.",
 		fault.InvalidHandle:       "Stop working on it. Only the handle of the latest claim counts, and only until its lease lapses.",
 		fault.Conflict:            "Look at the present state, then decide again.",
+		fault.Dropped:             "The operator gave it up for good. Go on without it, or have it made again.",
 		fault.BadSignature:        "Do not act on it. Get it again from its signer, and check that the key is the right one.",
 		fault.UnknownKey:          "`irin key list` shows the keys, and the operator adds one with `irin key enroll`.",
 		fault.BadChain: "Do not edit the chain. " +

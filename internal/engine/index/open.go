@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 15
+	Version = 16
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "15:f642dc40f5b64513"
+	Layout = "16:de0a0a0863e3eccb"
 )
 
 // The index's names in a store.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -136,6 +137,11 @@ func neededRecords(tx *store.Tx, it *outbox.Item) (seqs []int64, err error) {
 		// Each heartbeat restates the lease, so only the last before the next record is needed. If there
 		// is none, RecordBefore gives seq again, and Compact drops it.
 		seqs, next = append(seqs, seq, outbox.RecordBefore(tx, it.Seq, next)), seq
+		if named, ok := body.(record.Evidenced); ok {
+			for _, drop := range evidence.Drops(tx, named.Files()) {
+				seqs = append(seqs, drop.Seq)
+			}
+		}
 		switch body := body.(type) {
 		case *record.Ack:
 			addWorker(body.Statement)
