@@ -17,13 +17,13 @@ import (
 // granted is written out here, and not taken from the server. All other routes are the operator's alone.
 var granted = map[string][]string{
 	"producer": strings.Fields(`identity keys/list prices/list outbox/append outbox/show outbox/list runs/show runs/list runs/read-log
-		evidence/get queues/show queues/list`),
+		evidence/get spend/list queues/show queues/list`),
 	"worker": strings.Fields(`identity keys/list outbox/show outbox/claim outbox/backlog outbox/heartbeat outbox/ack outbox/nack outbox/release
 		runs/show runs/read-log runs/write-log runs/speak runs/stop evidence/put evidence/get docs/show
 		runs/grant runs/inputs runs/reserve runs/settle prices/list`),
 	"auditor": strings.Fields(`identity keys/list status outbox/show outbox/list runs/show runs/list runs/read-log evidence/get
 		queues/show queues/list docs/show docs/log librarian/list chain/events chain/checkpoint chain/prove config/list
-		tokens/list producer/show escalations/list prices/list`),
+		tokens/list spend/list producer/show escalations/list prices/list`),
 }
 
 func (s *site) byRole() map[string]string {

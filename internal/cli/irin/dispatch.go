@@ -20,7 +20,6 @@ var (
 	onceFlag           = &cmdline.Switch{Name: "once", Usage: "run each sentinel once, answer one round of escalations, and exit"}
 	councilStdinFlag   = &cmdline.String{Name: "stdin", Default: "prompt", OneOf: []string{"prompt", "json"}, Usage: "give the council the escalation in this `FORM`: prompt, or json alone"}
 	councilTimeoutFlag = &cmdline.Duration{Name: "timeout", Default: 5 * time.Minute, Usage: "kill the council after `D`, 30m at most"}
-	acknowledgeFlag    = &cmdline.Switch{Name: "acknowledge", Usage: "let the producer go on after a call that cost more than its reserve"}
 )
 
 const gatewayKeyVariable = "WATCH_DISPATCHER_GATEWAY_KEY"
@@ -118,39 +117,6 @@ func withoutSecrets(env []string, c *producer.Council) []string {
 	return slices.DeleteFunc(env, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(c.Secrets, entry) || slices.Contains(withheld, name)
-	})
-}
-
-var spendCommand = &command{
-	Use:     "spend",
-	Summary: "show what the producer has spent today, and how much more it could",
-	About: `The loss bound is the most that can be spent after a disarm:
-min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no call costs more than
-its reserve. With --api or --agent irin sees to that, and otherwise it can only see it afterwards.`,
-	Flags: []flag{acknowledgeFlag},
-	Hints: hints{fault.NotActionable: "`irin spend` shows the state."},
-	Run:   connected(runSpend),
-}
-
-func runSpend(s *session) error {
-	look := client.ShowProducer.Do
-	if acknowledgeFlag.Value() {
-		look = client.Acknowledge.Do
-	}
-	state, err := look(s.Ctx, s.conn, client.Empty{})
-	if err != nil {
-		return err
-	}
-	return s.show(state, func(f *text.Fields) {
-		f.Add("today", "%v of %v, on %s UTC", state.Today, state.DailyCeiling, state.Day)
-		f.Add("in flight", "%v", state.InFlight)
-		f.Add("charge unit", "%v, for up to %s a round", state.ChargeUnit, text.Count(state.ClaimsPerTick, "call"))
-		f.Add("loss bound", "%v", state.LossBound)
-		describeProducer(f, state)
-		for _, k := range state.ArmKeys {
-			kind, _, _ := strings.Cut(k.Key, " ")
-			f.Add("arming key", "%s (%s)", k.Name, kind)
-		}
 	})
 }
 

@@ -31,8 +31,9 @@ var reportCommand = &command{
 	Use:     "report",
 	Summary: "audit the chain, and summarise it as one HTML page",
 	About: `The page shows only what the audit checked. It counts everything in the time range, and details the
-newest. It covers every tenant unless one is named. A TIME is RFC 3339, a date (its start, in UTC), or
-a duration ago. If the chain does not verify, the page says only that and the exit status is 6.`,
+newest. It covers every tenant unless one is named. If the chain does not verify, the page says only
+that and the exit status is 6.
+` + aboutTimes,
 	Example: `irin report -o report.html --since 24h
 irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
 	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag},
@@ -96,23 +97,6 @@ func (s *session) selection(now time.Time) (report.Selection, error) {
 	since, sinceErr := s.moment(sinceFlag, now)
 	until, untilErr := s.moment(untilFlag, now)
 	return report.Selection{Tenant: backend.TenantFlag.Value(), SinceMS: since, UntilMS: until}, cmp.Or(sinceErr, untilErr)
-}
-
-// moment returns the Unix millisecond that a flag names, or nil if it is not given.
-func (s *session) moment(flag *cmdline.String, now time.Time) (*int64, error) {
-	if !flag.IsSet() {
-		return nil, nil
-	}
-	value := flag.Value()
-	if ago, err := time.ParseDuration(value); err == nil && ago >= 0 {
-		return new(now.Add(-ago).UnixMilli()), nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, value); err == nil {
-			return new(t.UnixMilli()), nil
-		}
-	}
-	return nil, s.Usage("%s is %+q, but must be like 2027-01-02T09:00:00Z, 2027-01-02 or 48h", flag, value)
 }
 
 // checkOutput refuses to put the page in the place of anything that an audit rests on.

@@ -86,14 +86,14 @@ func CheckSay(s *record.Say) error {
 
 // applySay notes progress. The total spent never goes down. A total over what the run accepted is
 // refused, and the caller must write a stop record instead.
-func applySay(_ table.Tables, _ record.Step, s *record.Say, it *outbox.Item) error {
+func applySay(t table.Tables, step record.Step, s *record.Say, it *outbox.Item) error {
 	if s.Spent > 0 && it.Run.MeteredIn != "" {
 		return outbox.ErrMetered
 	}
 	if it.Run.Overspends(s.Spent) {
 		return fault.Errorf(fault.OverBudget, "spending %d is past the %d accepted", s.Spent, it.Run.Accepted)
 	}
-	it.Run.Spent = max(it.Run.Spent, s.Spent)
+	it.SaySpent(t, step.At, s.Spent)
 	return count(&it.Run.Says, maxSays, "says and accepts")
 }
 

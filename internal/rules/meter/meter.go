@@ -12,6 +12,7 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/kind"
+	"github.com/irin/irin/internal/rules/ledger"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
@@ -32,13 +33,15 @@ const maxCalls = 20_000
 
 // A call is a reserve that is not yet settled.
 type call struct {
-	day, input, output int64
-	priced             bool
-	rates              guard.Rates // zero if it is not priced
+	model             string
+	at, input, output int64
+	priced            bool
+	rates             guard.Rates // zero if it is not priced
 }
 
 func (c *call) Code(codec *table.Codec) {
-	codec.Ints(&c.day, &c.input, &c.output)
+	table.Texts(codec, &c.model)
+	codec.Ints(&c.at, &c.input, &c.output)
 	codec.Bools(&c.priced)
 	(*rates)(&c.rates).Code(codec)
 }
@@ -46,7 +49,7 @@ func (c *call) Code(codec *table.Codec) {
 func callKey(run *outbox.Run, seq int64) table.Key { return calls.Key().Int(run.ClaimSeq).Int(seq) }
 
 func newCall(t table.Tables, r *record.CallReserve, now int64) call {
-	c := call{day: guard.Day(now), input: r.Input, output: r.Output}
+	c := call{model: r.Model, at: now, input: r.Input, output: r.Output}
 	if found := RatesOf(t, r.Model); found != nil {
 		c.priced, c.rates = true, *found
 	}
@@ -113,7 +116,7 @@ func applyReserve(t table.Tables, step record.Step, r *record.CallReserve, it *o
 	}
 	c := newCall(t, r, step.At)
 	table.Save(t, callKey(&it.Run, step.Seq), &c)
-	return book(t, step, it, c.day, c.reserved(it.Run.Usage), r.Total)
+	return book(t, step, it, &c, c.reserved(it.Run.Usage), r.Total)
 }
 
 // Settle returns the record that settles a call of the item's run, or nil if that call is not under way.
@@ -138,17 +141,19 @@ func applySettle(t table.Tables, step record.Step, s *record.CallSettle, it *out
 		return fault.Errorf(fault.NotActionable, "the run has no call at seq %d that is under way", s.Call)
 	}
 	t.Delete(callKey(&it.Run, s.Call))
-	return book(t, step, it, c.day, c.settled(it.Run.Usage, s.Used), s.Total)
+	return book(t, step, it, &c, c.settled(it.Run.Usage, s.Used), s.Total)
 }
 
-// book moves a run's totals, and a day's with them.
-func book(t table.Tables, step record.Step, it *outbox.Item, day int64, total, stated record.Usage) error {
+// book moves a run's totals, and with them those of the call's day.
+func book(t table.Tables, step record.Step, it *outbox.Item, c *call, total, stated record.Usage) error {
 	if total != stated {
 		return fault.Errorf(fault.Conflict, "the record misstates the run's totals")
 	}
+	day, change := guard.Day(c.at), total.Minus(it.Run.Usage)
 	d := LoadDay(t, day)
-	d.Tokens, d.Cost = d.Tokens+total.Tokens()-it.Run.Usage.Tokens(), d.Cost+total.Cost-it.Run.Usage.Cost
+	d.Tokens, d.Cost = d.Tokens+change.Tokens(), d.Cost+change.Cost
 	table.Save(t, days.Key().Int(day), &d)
+	ledger.Book(t, c.at, record.Spending{Tenant: it.Tenant, Source: record.ByHands, Model: c.model, Usage: change})
 	return restate(step, total, it)
 }
 

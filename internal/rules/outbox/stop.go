@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/kind"
+	"github.com/irin/irin/internal/rules/ledger"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -67,7 +68,7 @@ func applyStop(t table.Tables, step record.Step, s *record.Stop, it *Item) error
 	case !run.Overspends(s.Spent):
 		return fault.Errorf(fault.Conflict, "spending %d is within what the run accepted", s.Spent)
 	default:
-		run.Spent = s.Spent
+		it.SaySpent(t, step.At, s.Spent)
 	}
 	if s.Account != nil {
 		if err := it.MayDeliver(t, s.Account, nil); err != nil {
@@ -90,6 +91,14 @@ func applyStop(t table.Tables, step record.Step, s *record.Stop, it *Item) error
 
 // ErrMetered refuses a hand's own word for what a metered run has spent.
 var ErrMetered = fault.Errorf(fault.Conflict, "the run is metered, so only its calls say what it has spent")
+
+// SaySpent takes a hand's word for its run's total, which never goes down.
+func (it *Item) SaySpent(t table.Tables, now, total int64) {
+	if more := total - it.Run.Spent; more > 0 {
+		it.Run.Spent = total
+		ledger.Book(t, now, record.Spending{Tenant: it.Tenant, Source: record.BySaying, Said: more, Unit: string(it.Unit)})
+	}
+}
 
 // Overspends reports whether a total is past what the run accepted.
 func (r *Run) Overspends(spent int64) bool { return r.Accepted > 0 && spent > r.Accepted }

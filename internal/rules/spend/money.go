@@ -7,6 +7,7 @@ import (
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/kind"
+	"github.com/irin/irin/internal/rules/ledger"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -33,9 +34,15 @@ func applyReserve(t table.Tables, step record.Step, r *record.Reserve, s *State)
 	case r.Amount != purse.ChargeUnit || r.Armed != purse.Armed:
 		return fault.Errorf(fault.Conflict, "the reserve misstates the charge unit or the arm")
 	}
-	s.Open = Reserve{Seq: step.Seq, Day: guard.Day(step.At), Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
-	addToDay(t, s.Open.Day, r.Amount)
+	s.Open = Reserve{Seq: step.Seq, At: step.At, Escalation: r.Escalation, Amount: r.Amount, Holder: r.Holder}
+	s.Open.book(t, record.Usage{Calls: 1, AtReserve: 1, Cost: r.Amount})
 	return escalation.BeginTry(t, r.Escalation)
+}
+
+// book changes what the reserve's call counts for, on the day of the reserve.
+func (o Reserve) book(t table.Tables, change record.Usage) {
+	addToDay(t, guard.Day(o.At), change.Cost)
+	ledger.Book(t, o.At, record.Spending{Tenant: escalation.Load(t, o.Escalation).Tenant, Source: record.ByCouncil, Usage: change})
 }
 
 func refusal(err error) error {
@@ -72,7 +79,11 @@ func applySettle(t table.Tables, step record.Step, r *record.Settle, s *State) e
 	if due := open.Settlement(r.Reported, r.EndedWell, r.Metered); r.Cost != due.Cost || r.Overshoot != due.Overshoot {
 		return fault.Errorf(fault.Conflict, "the call counts for %v, not as the record says", due.Cost)
 	}
-	addToDay(t, open.Day, r.Cost-open.Amount)
+	change := record.Usage{Cost: r.Cost - open.Amount}
+	if r.Reported != nil && *r.Reported == r.Cost {
+		change.AtReserve = -1
+	}
+	open.book(t, change)
 	s.Open = Reserve{}
 	if r.Overshoot {
 		// Arming clears an overshoot, so a challenge that was issued before the overshoot is

@@ -48,16 +48,16 @@ type Arm struct {
 
 // A Reserve is money that is set aside for a council call, and not yet settled. At most one is open.
 type Reserve struct {
-	Seq, Day, Escalation int64
-	Amount               guard.Micros
-	Holder               string
+	Seq, At, Escalation int64
+	Amount              guard.Micros
+	Holder              string
 }
 
 // Code implements [table.Value].
 func (s *State) Code(c *table.Codec) {
 	table.Texts(c, &s.Writer.Holder, &s.Challenge.LogID, &s.Challenge.Nonce, &s.Arm.Key, &s.Open.Holder)
 	c.Ints(&s.Writer.RenewedAt, &s.Challenge.WindowMS, &s.Challenge.IssuedAt, &s.Arm.From, &s.Arm.Until,
-		&s.Open.Seq, &s.Open.Day, &s.Open.Escalation, (*int64)(&s.Open.Amount), &s.Overshoot, &s.Arm.Seq, &s.challengeSeq)
+		&s.Open.Seq, &s.Open.At, &s.Open.Escalation, (*int64)(&s.Open.Amount), &s.Overshoot, &s.Arm.Seq, &s.challengeSeq)
 	for _, l := range []*guard.Limits{&s.Challenge.Limits, &s.Arm.Limits} {
 		c.Ints((*int64)(&l.ChargeUnit), (*int64)(&l.DailyCeiling), &l.ClaimsPerTick)
 	}
