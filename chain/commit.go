@@ -16,6 +16,7 @@ import (
 type Body struct {
 	kind string
 	data []byte
+	by   string
 }
 
 // NewBody encodes v, by its json tags, as the body of a record of the given kind.
@@ -28,6 +29,12 @@ func NewBody(kind string, v any) (Body, error) {
 func RawBody(kind string, data []byte) (Body, error) {
 	data, err := canon.Normalize(data)
 	return Body{kind: kind, data: data}, err
+}
+
+// By returns the body with the author that its record is to name; see [Record].
+func (b Body) By(author string) Body {
+	b.by = author
+	return b
 }
 
 // Bytes returns the body's JSON, which the caller must not change.
@@ -67,7 +74,10 @@ func (c *Commit) Add(at int64, body Body) error {
 		return errors.New("the commit can take no more records")
 	}
 	tip := c.Tip()
-	e := Entry{Record: Record{At: at, Body: body.data, Kind: body.kind, Prev: tip.Hash, Seq: tip.Records}, Offset: tip.Size}
+	e := Entry{Record: Record{At: at, Body: body.data, By: body.by, Kind: body.kind, Prev: tip.Hash, Seq: tip.Records}, Offset: tip.Size}
+	if !isAuthor(e.By) {
+		return fmt.Errorf("a record cannot name %+.80q as its author", e.By)
+	}
 	if !e.wellFormed() {
 		return fmt.Errorf("a record needs a time after 1970, a kind of a-z . _ and an object; got %d, %q", at, body.kind)
 	}

@@ -5,7 +5,7 @@
 //
 // Each line is the RFC 8785 form of one record, then LF:
 //
-//	{"at":1798873200000,"body":{...},"kind":"note","prev":"<hex>","seq":7,"sig":"<base64>"}
+//	{"at":1798873200000,"body":{...},"by":"<author>","kind":"note","prev":"<hex>","seq":7,"sig":"<base64>"}
 //
 // seq counts from 0. prev is the SHA-256 of the line before, without its LF, and 64 zeros in
 // record 0. at is the writer's clock in Unix milliseconds, and may step back.

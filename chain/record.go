@@ -20,16 +20,18 @@ const MaxLine = 1 << 20
 type Record struct {
 	At   int64  // the writer's clock, in Unix milliseconds
 	Body []byte // a JSON object in RFC 8785 form
+	By   string // who made it, if it says: up to 255 visible ASCII characters, with no quote or backslash
 	Kind string // 1 to 64 of a-z . _
 	Prev Hash
 	Seq  int64
 	Sig  []byte // the seal, on the last record of a commit
 }
 
-// RFC 8785 sorts members and no kind needs escaping, so these are all that varies in a line.
+// RFC 8785 sorts members and no author or kind needs escaping, so these are all that varies in a line.
 const (
 	openAt   = `{"at":`
 	openBody = `,"body":`
+	openBy   = `,"by":"`
 	openKind = `,"kind":"`
 	openPrev = `","prev":"`
 	openSeq  = `","seq":`
@@ -37,13 +39,16 @@ const (
 	sigText  = 88
 	sigTail  = len(openSig) + sigText + len(`"}`)
 
-	usualFrame = 160 // a little more than an unsealed line usually has around its body
+	usualFrame = 192 // a little more than an unsealed line usually has around its body
 )
 
 // appendUnsealed appends the line without its seal, which is also the message that a seal signs.
 func (r *Record) appendUnsealed(line []byte) []byte {
 	line = strconv.AppendInt(append(line, openAt...), r.At, 10)
 	line = append(append(line, openBody...), r.Body...)
+	if r.By != "" {
+		line = append(append(append(line, openBy...), r.By...), '"')
+	}
 	line = append(append(line, openKind...), r.Kind...)
 	line = hex.AppendEncode(append(line, openPrev...), r.Prev[:])
 	line = strconv.AppendInt(append(line, openSeq...), r.Seq, 10)
@@ -72,6 +77,11 @@ func ParseFrame(line []byte) (Record, error) {
 	rest, seq, hasSeq := cutLast(rest, ':', openSeq)
 	rest, prev, hasPrev := cutLast(rest, '"', openPrev)
 	rest, kind, hasKind := cutLast(rest, '"', openKind)
+	if quoted, hasBy := bytes.CutSuffix(rest, []byte(`"`)); hasBy { // a body ends in a brace
+		var by []byte
+		rest, by, hasBy = cutLast(quoted, '"', openBy)
+		r.By, ok = string(by), ok && hasBy && len(by) > 0
+	}
 	rest, hasAt := bytes.CutPrefix(rest, []byte(openAt))
 	at, body, hasBody := bytes.Cut(rest, []byte(openBody))
 	r.At, r.Seq, r.Kind, r.Body = parseCount(at), parseCount(seq), string(kind), body
@@ -104,8 +114,17 @@ func (r *Record) wellFormed() bool {
 			return false
 		}
 	}
-	return r.Kind != "" && len(r.Kind) <= 64 && r.Seq >= 0 && r.At >= 0 && r.At <= canon.MaxInt &&
+	return isAuthor(r.By) && r.Kind != "" && len(r.Kind) <= 64 && r.Seq >= 0 && r.At >= 0 && r.At <= canon.MaxInt &&
 		bytes.HasPrefix(r.Body, []byte("{"))
+}
+
+func isAuthor(by string) bool {
+	for _, c := range []byte(by) {
+		if c <= ' ' || c > '~' || c == '"' || c == '\\' {
+			return false
+		}
+	}
+	return len(by) <= 255
 }
 
 var errLongLine = errors.New("the line is longer than 1 MiB")
@@ -128,7 +147,7 @@ func explain(line []byte) error {
 	case !canon.Is(line):
 		return errors.New("the line is not in RFC 8785 canonical form: it was reformatted or edited")
 	}
-	return errors.New("the line is not a record with a well-formed at, body, kind, prev, seq and sig")
+	return errors.New("the line is not a record with a well-formed at, body, by, kind, prev, seq and sig")
 }
 
 // SealedBy reports whether the record has a seal, and key made it.

@@ -8,6 +8,9 @@ type (
 	Account = record.Account
 	// An Artifact is a File with a Name.
 	Artifact = record.Artifact
+	// An Author is who made a record. By its Kind it has a local User and perhaps a Login, or a Token's ID with
+	// its Name, Role and Tenant. Its String method describes it for a person.
+	Author = record.Author
 	// A File names bytes in evidence, by their SHA256 and Size.
 	File = record.File
 	// An Extension is how much to add to each of a directive's limits: Attempts, Budget, CeilingMS,

@@ -53,14 +53,18 @@ read_lines='
     else tojson end;
   def only(pattern): (strings | select(test("\\A(" + pattern + ")\\z"))) // "";
   def name: only("[A-Za-z0-9._-]+");
+  def user: "(0|[1-9][0-9]{0,9})(:[A-Za-z0-9._@$-]{1,64})?";
+  def author: only("irin|test|token:[0-9a-f]{16}|user:\(user)(,login:\(user))?");
   def signature: only("[A-Za-z0-9+/]{85}[AQgw]==");
 
   [try (fromjson
-    | select(keys - ["sig"] == ["at", "body", "kind", "prev", "seq"] and ([.at, .body, .seq | type] == ["number", "object", "number"]))
+    | select(keys - ["by", "sig"] == ["at", "body", "kind", "prev", "seq"] and ([.at, .body, .seq | type] == ["number", "object", "number"]))
+    | select((has("by") | not) or (.by | author) != "")
     | (.body.signature | objects // {}) as $signed # that of an arm is a string
     | [canon, (del(.sig) | canon), (.seq | tojson), (.prev | name), (.kind | name), (.sig | signature),
         (.body.key | only("[A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=")), (.body.format | tojson), (.body.role | name),
-        (.body.kid // $signed.kid | name), ($signed.alg | name), ($signed.value | signature)]
+        (.body.kid // $signed.kid | name), ($signed.alg | name), ($signed.value | signature),
+        (.by | author), (.body.sha256 | name), (.body.first | tojson)]
       + (.body.envelope | [canon, (.audience | name), (.id | name), (["irin.directive.id.v1", .tenant, .in_response_to] | canon)])
     | join("\u001f"))][0] // ""'
 jq -Rr "$read_lines" <"$chain" >"$tmp/fields"
@@ -86,11 +90,22 @@ check_directive() {
   directives=$((directives + 1))
 }
 
-number=0 sealed=0 directives=0 vouched=no signers=' ' revoked=' ' log_key='' log_id='' line=''
+# A request may have revoked its own token, so its record is judged as its first record was.
+check_token() {
+  local asked=$seq
+  [[ $kind != request || ! $first =~ ^[0-9]{1,16}$ ]] || asked=$first
+  [[ $tokens == *" $1 "* || $ended =~ \ $1=([0-9]+) && ${BASH_REMATCH[1]} -ge $asked ]] || refuse "it is by the token $1, which is not live"
+}
+
+end_tokens() {
+  for token; do tokens=${tokens/ $token / } ended+="$token=$seq "; done
+}
+
+number=0 sealed=0 directives=0 vouched=no signers=' ' revoked=' ' tokens=' ' ended=' ' log_key='' log_id='' line=''
 hash=$(printf '%064d' 0)
 while IFS= read -r line; do
   number=$((number + 1))
-  IFS=$'\x1f' read -r canonical unsealed seq prev kind seal key format role kid alg value envelope audience id id_input <&3
+  IFS=$'\x1f' read -r canonical unsealed seq prev kind seal key format role kid alg value by sha256 first envelope audience id id_input <&3
   [[ -n $line && $line == "$canonical" ]] || refuse "not a record in RFC 8785 form (CRLF, a BOM or an edit)"
   [[ $seq == "$((number - 1))" ]] || refuse "seq is out of order"
   [[ $prev == "$hash" ]] || refuse "prev is not the hash of the line before"
@@ -100,13 +115,20 @@ while IFS= read -r line; do
     log_key=$key log_id=$hash
   fi
   check_seal
+  [[ $by != token:* ]] || check_token "${by#token:}"
   case $kind in
     genesis) ((number == 1)) || refuse "a second genesis record" ;;
     rotate) log_key=$key ;;
     key.enroll) [[ $role != signer ]] || signers+="$(key_id "$key")=$key " ;;
     key.revoke) revoked+="$kid " ;;
     directive) check_directive ;;
-    loss) echo "warning: line $number records that acknowledged records may be lost" ;;
+    token) tokens+="${sha256:0:16} " ;;
+    token.revoke) end_tokens "${sha256:0:16}" ;;
+    loss)
+      echo "warning: line $number records that acknowledged records may be lost"
+      # shellcheck disable=SC2086 # It is a list of words, of hex digits.
+      end_tokens $tokens
+      ;;
   esac
 done <"$chain" 3<"$tmp/fields"
 
@@ -121,7 +143,7 @@ cat <<END
 ok: $number records, $directives directives
 head: $hash
 log: $log_id
-checked: canonical bytes, links, seals and log key rotation; each directive's signature, signer, id and audience
+checked: canonical bytes, links, seals, log key rotation and authors; each directive's signature, signer, id and audience
 not checked: the fence, terms, a signer's tenants, weak keys, the rule of each record kind, worker signatures and evidence
 not checked: whether the end was cut off, the key's holder rewrote the chain, the clock was right, or any work was done
 END

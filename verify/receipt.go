@@ -167,7 +167,7 @@ func (v *replay) apply(included receipt.Included, c Checkpoint) error {
 	if err := v.note(&r, body, chain.Sum(line)); err != nil {
 		return err
 	}
-	if err := rules.Apply(v.tables, record.Step{Seq: r.Seq, At: r.At, Excerpt: true}, body); err != nil {
+	if err := rules.Apply(v.tables, record.Step{Seq: r.Seq, At: r.At, By: r.By, Excerpt: true}, body); err != nil {
 		return err
 	}
 	lineindex.Note(v.tables, &chain.Entry{Record: r, Hash: chain.Sum(line)})

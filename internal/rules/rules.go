@@ -15,6 +15,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/canon"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/kind"
@@ -24,7 +25,6 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 
 	// These register their kinds, and import the remaining features.
-	_ "github.com/irin/irin/internal/rules/access"
 	_ "github.com/irin/irin/internal/rules/docs"
 	_ "github.com/irin/irin/internal/rules/meter"
 	_ "github.com/irin/irin/internal/rules/spend"
@@ -53,6 +53,9 @@ func check(body record.Body) error {
 // Check decodes an untrusted record, and runs its stateless check. It refuses a body
 // that is not in canonical form.
 func Check(r *chain.Record) (record.Body, error) {
+	if _, err := record.ParseAuthor(r.By); err != nil {
+		return nil, err
+	}
 	body, err := decode(r, unmarshalExact)
 	if err != nil {
 		return nil, err
@@ -114,6 +117,9 @@ func Apply(t table.Tables, step record.Step, body record.Body) error {
 	if err != nil {
 		return err
 	}
+	if err := access.CheckAuthor(t, step, body); err != nil {
+		return err
+	}
 	chaintime.Note(t, step)
 	if err := rule.Apply(t, step, body); err != nil {
 		return err
@@ -124,7 +130,7 @@ func Apply(t table.Tables, step record.Step, body record.Body) error {
 
 // Replay applies a record that is on a chain. One that the state forbids makes the chain bad.
 func Replay(t table.Tables, e *chain.Entry, body record.Body) error {
-	if err := Apply(t, record.Step{Seq: e.Seq, At: e.At, Prev: e.Prev}, body); err != nil {
+	if err := Apply(t, record.Step{Seq: e.Seq, At: e.At, Prev: e.Prev, By: e.By}, body); err != nil {
 		return &chain.Error{Line: e.Seq + 1, Err: fmt.Errorf("the %s record breaks a rule: %w", e.Kind, err)}
 	}
 	lineindex.Note(t, e)

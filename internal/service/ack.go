@@ -184,7 +184,7 @@ func (l *Local) checkFiles(d *delivery) error {
 func (l *Local) recordVerdict(d *delivery) error {
 	return l.store.Store.Update(func(tx *store.Tx) error {
 		it := outbox.Load(tx, outbox.Find(tx, d.entry.Row.ID), tx.Now)
-		return tx.Add(&record.Judged{Ref: it.Ref(), Account: d.Account, Attempt: d.entry.Row.Attempts, Gate: *d.verdict})
+		return tx.AddOwn(&record.Judged{Ref: it.Ref(), Account: d.Account, Attempt: d.entry.Row.Attempts, Gate: *d.verdict})
 	})
 }
 

@@ -86,7 +86,7 @@ func endLapsedArm(tx *store.Tx) error {
 	if s := spend.Load(tx); !s.Lapsed(tx, tx.Now) {
 		return nil
 	}
-	return tx.Add(&record.Disarm{Reason: spend.WindowOver})
+	return tx.AddOwn(&record.Disarm{Reason: spend.WindowOver})
 }
 
 // newChallenge replaces any challenge that there is.

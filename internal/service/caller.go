@@ -15,6 +15,7 @@ import (
 type callerStore struct {
 	*store.Store
 	token    *access.Token // nil for the operator at the machine
+	by       string        // the token, as its records name it
 	admitted *atomic.Bool
 	hold     *shownHold // nil if the request shows no handle
 	memory   Memory     // nil if it is not counted
@@ -44,7 +45,7 @@ func (g callerStore) admit(f func(*store.Tx) error) func(*store.Tx) error {
 			}
 			g.hold.checked.Store(true)
 		}
-		return f(tx)
+		return tx.As(g.by, f)
 	}
 }
 

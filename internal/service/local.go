@@ -18,6 +18,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
 )
 
@@ -80,8 +81,10 @@ func (l *Local) As(secret string) (*Local, client.Token, error) {
 	}
 	caller := *l
 	caller.bearer = secret
-	caller.store = callerStore{Store: l.store.Store, token: k, admitted: new(atomic.Bool)}
-	return &caller, describeToken(*k), nil
+	token := describeToken(*k)
+	by := record.Author{Kind: record.ByToken, Token: token.ID}.Encode()
+	caller.store = callerStore{Store: l.store.Store, token: k, by: by, admitted: new(atomic.Bool)}
+	return &caller, token, nil
 }
 
 // Knows reports whether [Local.As] can tell whose a token is without the store.

@@ -37,7 +37,7 @@ func (l *Local) asWriter(ctx context.Context, holder string, f func(*store.Tx) e
 		}
 		s := spend.Load(tx)
 		if refused = s.HeldBy(holder, tx.Now); refused != nil {
-			return tx.Add(&record.Disarm{Reason: "the producer " + text.Clip(holder, 64) + " found its writer claim gone"})
+			return tx.AddOwn(&record.Disarm{Reason: "the producer " + text.Clip(holder, 64) + " found its writer claim gone"})
 		}
 		if err := endLapsedArm(tx); err != nil {
 			return err
@@ -146,7 +146,7 @@ func nextEscalation(tx *store.Tx, req client.ReserveRequest) (next escalation.Es
 		answered = append(answered, e.Seq)
 	}
 	for _, seq := range answered {
-		if err := tx.Add(&record.Answered{Escalation: seq}); err != nil {
+		if err := tx.AddOwn(&record.Answered{Escalation: seq}); err != nil {
 			return next, err
 		}
 	}
@@ -191,7 +191,7 @@ func (l *Local) settle(ctx context.Context, req client.SettleRequest) (out clien
 		settle.Refusal = text.Clip(settle.Refusal, record.MaxReason/4)
 		err := tx.Add(settle)
 		if err == nil && outbox.Find(tx, e.Directive) != 0 {
-			err = tx.Add(&record.Answered{Escalation: e.Seq})
+			err = tx.AddOwn(&record.Answered{Escalation: e.Seq})
 		}
 		if err == nil {
 			out, err = escalationAt(tx, e.Seq)

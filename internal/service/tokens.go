@@ -21,7 +21,7 @@ func init() {
 
 func describeToken(k access.Token) client.Token {
 	return client.Token{
-		ID: k.SHA256.String()[:16], Name: k.Name, Role: k.Role, Tenant: k.Tenant, CreatedAtMS: k.At, Revoked: k.Revoked,
+		ID: record.TokenID(k.SHA256), Name: k.Name, Role: k.Role, Tenant: k.Tenant, CreatedAtMS: k.At, Revoked: k.Revoked,
 	}
 }
 

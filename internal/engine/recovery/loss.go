@@ -59,7 +59,7 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 	if r.head != nil && r.head.Records > tip.Records {
 		loss.HeadRecords, result.Lost = r.head.Records, r.head.Records-tip.Records
 	}
-	if err := r.appendLoss(tip, key, s.Now().UnixMilli(), loss); err != nil {
+	if err := r.appendLoss(tip, key, s, loss); err != nil {
 		return err
 	}
 	err = s.Update(func(tx *store.Tx) (err error) {
@@ -83,13 +83,13 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 
 // appendLoss writes the record right after the kept chain, since audits count the lost records from its
 // line. It bypasses the store, which would first record the leases that have lapsed.
-func (r *recovery) appendLoss(tip chain.Tip, key ed25519.PrivateKey, at int64, loss *record.Loss) error {
+func (r *recovery) appendLoss(tip chain.Tip, key ed25519.PrivateKey, s *store.Store, loss *record.Loss) error {
 	checked, err := rules.Prepare(loss)
 	if err != nil {
 		return err
 	}
 	commit := chain.NewCommit(tip)
-	if err := commit.Add(at, checked.Encoded); err != nil {
+	if err := commit.Add(s.Now().UnixMilli(), checked.Encoded.By(store.LocalAuthor(s.Genesis))); err != nil {
 		return err
 	}
 	log, err := chain.Open(r.staging)
@@ -119,7 +119,7 @@ func (r *recovery) openStaging(key ed25519.PrivateKey) (*store.Store, error) {
 // endRuns closes every open run: the record of how it ended may be among those lost.
 func endRuns(tx *store.Tx) (ended int, err error) {
 	for it := range outbox.Claimed(tx, tx.Now) {
-		if err := tx.Add(&record.Stop{Ref: it.Ref(), Cause: record.Interrupted, Reason: "records were lost"}); err != nil {
+		if err := tx.AddOwn(&record.Stop{Ref: it.Ref(), Cause: record.Interrupted, Reason: "records were lost"}); err != nil {
 			return ended, err
 		}
 		ended++

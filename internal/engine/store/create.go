@@ -50,7 +50,7 @@ func Create(dir string, plan Plan, options Options) (*Store, error) {
 		if err != nil {
 			return nil, err
 		}
-		bodies = append(bodies, checked.Encoded)
+		bodies = append(bodies, checked.Encoded.By(LocalAuthor(genesis)))
 	}
 	err = chain.Create(dir, logKey, source.Now().UnixMilli(), genesis, bodies, func() error {
 		if err := PrepareDir(dir); err != nil {

@@ -50,7 +50,7 @@ func (s *Store) Rotate(next ed25519.PrivateKey) error {
 			if pending = tx.Tip().Key; pending.Equal(finished) {
 				return errors.New("the last rotation could not be finished")
 			}
-			return tx.Add(&record.Assume{})
+			return tx.AddOwn(&record.Assume{})
 		})
 		if err != nil {
 			return err
@@ -65,7 +65,7 @@ func (s *Store) Rotate(next ed25519.PrivateKey) error {
 func (s *Store) assume() error {
 	return s.Update(func(tx *Tx) error {
 		if s.logKey.Rotating {
-			return tx.Add(&record.Assume{})
+			return tx.AddOwn(&record.Assume{})
 		}
 		return nil
 	})

@@ -201,6 +201,7 @@ func (r *round) write(tx *Tx, jobs []*job) (err error) {
 	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
 		return err
 	}
+	tx.by = LocalAuthor(r.Genesis)
 	all, err := tx.AddDue()
 	if err != nil {
 		return err

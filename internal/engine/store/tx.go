@@ -21,6 +21,7 @@ type Tx struct {
 	tip    chain.Tip
 	chain  io.ReaderAt
 	commit *chain.Commit // nil in a view
+	by     string        // the author of the records that are added
 
 	keepDerived bool
 	moreDue     bool  // AddDue has left records for a later round
@@ -61,10 +62,10 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 		return errors.New("a view cannot add records")
 	}
 	tip := tx.commit.Tip()
-	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash, New: true}, c.Body); err != nil {
+	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash, By: tx.by, New: true}, c.Body); err != nil {
 		return err
 	}
-	return tx.commit.Add(tx.Now, c.Encoded)
+	return tx.commit.Add(tx.Now, c.Encoded.By(tx.by))
 }
 
 // Grow reserves memory for the given number of records, whose bodies have size bytes in all.
@@ -160,7 +161,7 @@ func (tx *Tx) AddDue() (all bool, err error) {
 	for _, due := range []func(table.Tables, int64, int) []record.Body{outbox.Lapses, outbox.Cancellations} {
 		records := due(tx, tx.Now, maxRoundRecords)
 		for _, body := range records {
-			if err := tx.Add(body); err != nil {
+			if err := tx.AddOwn(body); err != nil {
 				return false, err
 			}
 		}

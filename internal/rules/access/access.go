@@ -1,5 +1,5 @@
-// Package access holds the rules for the server's bearer tokens, and for the request records that map an
-// idempotency key to the records that its first use made.
+// Package access holds the rules for the server's bearer tokens, for the authors of records, and for the request
+// records that map an idempotency key to the records that its first use made.
 package access
 
 import (
@@ -127,26 +127,36 @@ func applyToken(t table.Tables, step record.Step, k *record.Token) error {
 	if _, ok := Find(t, k.SHA256); ok {
 		return fault.Errorf(fault.Conflict, "that token is on the chain already")
 	}
+	if _, taken := lifeOf(t, record.TokenID(k.SHA256)); taken && step.New {
+		return fault.Errorf(fault.Conflict, "another token has that ID")
+	}
+	(&life{hash: k.SHA256}).save(t)
 	(&Token{Token: *k, Seq: step.Seq, At: step.At}).save(t)
 	return nil
 }
 
 // applyRevoke ends a token that is live.
-func applyRevoke(t table.Tables, _ record.Step, r *record.TokenRevoke) error {
+func applyRevoke(t table.Tables, step record.Step, r *record.TokenRevoke) error {
 	k, ok := Find(t, r.SHA256)
 	if !ok || k.Revoked {
 		return fault.Errorf(fault.NotFound, "there is no such live token")
 	}
-	k.Revoked = true
-	k.save(t)
+	k.revoke(t, step)
 	return nil
 }
 
+func (k *Token) revoke(t table.Tables, step record.Step) {
+	k.Revoked = true
+	k.save(t)
+	(&life{hash: k.SHA256, ended: step.Seq}).save(t)
+}
+
 // afterLoss voids every token, since a revocation may be among the records that were lost.
-func afterLoss(t table.Tables, _ record.Step, _ *record.Loss) error {
+func afterLoss(t table.Tables, step record.Step, _ *record.Loss) error {
 	for _, k := range All(t) {
-		k.Revoked = true
-		k.save(t)
+		if !k.Revoked {
+			k.revoke(t, step)
+		}
 	}
 	return nil
 }

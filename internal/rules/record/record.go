@@ -18,6 +18,7 @@ type Step struct {
 	Seq  int64
 	At   int64
 	Prev chain.Hash
+	By   string // its [Author], as the chain holds it; empty if the record does not say
 	// Excerpt is set when a receipt is replayed, which holds one directive's records and no others.
 	Excerpt bool
 	// New is set when the record is being written, not replayed. Refusals that were added after the
