@@ -105,6 +105,7 @@ type ObserveRequest struct {
 	Holder   string  `json:"holder"`
 	Sentinel string  `json:"sentinel"`
 	Alarms   []Alarm `json:"alarms"`
+	Failure  string  `json:"failure,omitzero"` // why the run gave none; its earlier alarms then stand
 }
 
 // Observed says which alarms were new.

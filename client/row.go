@@ -33,6 +33,10 @@ type Row struct {
 	WorkerProvenance      Provenance          `json:"worker_provenance"`
 	Account               *Account            `json:"account"`
 	Run                   *Run                `json:"run"`
+	// Attention counts the directive's open items in the inbox, and is absent if it has none.
+	Attention *InboxCounts `json:"attention,omitzero"`
+	// Inbox has the newest of its items, such as its hands' messages, open or not. Only [Show] gives it.
+	Inbox []InboxItem `json:"inbox,omitempty"`
 }
 
 // Quoted is bytes that JSON shows as a string, so that a row need not hold its envelope twice.

@@ -106,6 +106,7 @@ func (r *Download) traits() Traits           { return Traits{Hold: Hold{r.Target
 func (r *DocRequest) traits() Traits         { return Traits{Hold: Hold{Target{r.Scope, r.ID}, r.Handle}} }
 func (r *ClaimRequest) traits() Traits       { return Traits{WaitMS: &r.WaitMS, Items: r.Limit} }
 func (r *ReserveCallRequest) traits() Traits { return Traits{Hold: r.Hold, WaitMS: &r.WaitMS} }
+func (r *InboxNewsRequest) traits() Traits   { return Traits{WaitMS: &r.WaitMS, Items: r.Limit} }
 func (r *EventsRequest) traits() Traits      { return Traits{WaitMS: &r.WaitMS} }
 func (r *AppendRequest) traits() Traits      { return Traits{Items: len(r.Items)} }
 

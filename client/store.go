@@ -30,12 +30,13 @@ type Identity struct {
 // Summary is the state of a store at a glance, for one tenant.
 type Summary struct {
 	Identity
-	Records      int64      `json:"records"`
-	Head         chain.Hash `json:"head"`
-	LogKeyID     string     `json:"log_kid"`
-	CanaryTenant string     `json:"canary_tenant,omitzero"`
-	Directives   Counts     `json:"directives"`
-	Lanes        []Lane     `json:"lanes"` // of the whole store
+	Records      int64       `json:"records"`
+	Head         chain.Hash  `json:"head"`
+	LogKeyID     string      `json:"log_kid"`
+	CanaryTenant string      `json:"canary_tenant,omitzero"`
+	Directives   Counts      `json:"directives"`
+	Inbox        InboxCounts `json:"inbox"` // of all tenants, unless the request names one
+	Lanes        []Lane      `json:"lanes"` // of the whole store
 	// Today is absent if no daily cap is set and no hand has called a model today.
 	Today *DailyUsage `json:"today,omitzero"`
 }

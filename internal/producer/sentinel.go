@@ -24,7 +24,8 @@ import (
 
 const maxSentinelOutput = 1 << 20
 
-// runSentinels runs the sentinels that are due. One that fails raises nothing and clears nothing.
+// runSentinels runs the sentinels that are due. One that fails raises nothing and clears nothing, and is
+// in the inbox until it works again.
 func (p *Producer) runSentinels(ctx context.Context, sentinels []record.Sentinel) error {
 	for _, s := range sentinels {
 		if p.Scope.Admits(s.Tenant) != nil || time.Now().Before(p.due[s.Name]) {
@@ -39,11 +40,12 @@ func (p *Producer) runSentinels(ctx context.Context, sentinels []record.Sentinel
 		if err == nil {
 			observed, err = client.Observe.Do(ctx, p.Service, client.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
 		}
+		if err != nil && !fault.Is(err, fault.WriterLost) {
+			p.Warn("the sentinel %s is ignored this time: %v", s.Name, err)
+			_, err = client.Observe.Do(ctx, p.Service, client.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Failure: failureOf(err)})
+		}
 		if fault.Is(err, fault.WriterLost) {
 			return err
-		}
-		if err != nil {
-			p.Warn("the sentinel %s is ignored this time: %v", s.Name, err)
 		}
 		for _, id := range observed.Used {
 			p.Warn("the sentinel %s fires again under the id %q, which was escalated before; a new alarm needs a new id",
@@ -64,9 +66,26 @@ func (p *Producer) runSentinel(ctx context.Context, s record.Sentinel) (_ []reco
 	// That is how grep and test say that they found nothing.
 	quiet := result.Exit.Code == 1 && len(result.Stdout) == 0 && len(result.Stderr) == 0
 	if !result.OK && !quiet {
-		return nil, fmt.Errorf("%s; its stderr ends: %s", result.Ending, stderrTail(result.Stderr))
+		return nil, sentinelError{result.Ending, "; its stderr ends: " + stderrTail(result.Stderr)}
 	}
-	return ParseAlarms(result.Stdout)
+	alarms, err := ParseAlarms(result.Stdout)
+	if err != nil {
+		return nil, sentinelError{"its output cannot be read", ": " + err.Error()}
+	}
+	return alarms, nil
+}
+
+// A sentinelError keeps what a sentinel printed apart, since that may hold a secret and the chain forgets nothing.
+type sentinelError struct{ cause, printed string }
+
+func (e sentinelError) Error() string { return e.cause + e.printed }
+
+// failureOf returns what the chain may say of a failed run.
+func failureOf(err error) string {
+	if failed, ok := errors.AsType[sentinelError](err); ok {
+		return text.Clip(failed.cause, record.MaxReason/4)
+	}
+	return "the producer could not run it, or record its alarms (" + string(fault.Classify(err).Code) + ")"
 }
 
 // ParseAlarms reads a sentinel's output: nothing, JSON objects, or plain text that is one reason.

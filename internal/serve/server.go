@@ -200,11 +200,13 @@ type storeCollector struct{ service *service.Local }
 var (
 	recordsDesc    = prometheus.NewDesc("irin_chain_records", "Records on the chain.", nil, nil)
 	directivesDesc = prometheus.NewDesc("irin_directives", "Directives of all tenants.", []string{"status"}, nil)
+	inboxDesc      = prometheus.NewDesc("irin_inbox_items", "Items that wait for a person in the inbox.", []string{"kind"}, nil)
 )
 
 func (storeCollector) Describe(out chan<- *prometheus.Desc) {
 	out <- recordsDesc
 	out <- directivesDesc
+	out <- inboxDesc
 }
 
 func (c storeCollector) Collect(out chan<- prometheus.Metric) {
@@ -216,5 +218,13 @@ func (c storeCollector) Collect(out chan<- prometheus.Metric) {
 	out <- prometheus.MustNewConstMetric(recordsDesc, prometheus.GaugeValue, float64(records))
 	for _, status := range record.Statuses() {
 		out <- prometheus.MustNewConstMetric(directivesDesc, prometheus.GaugeValue, float64(*counts.Of(status)), string(status))
+	}
+	open, err := c.service.InboxTotals()
+	if err != nil {
+		out <- prometheus.NewInvalidMetric(inboxDesc, err)
+		return
+	}
+	for _, kind := range record.Concerns() {
+		out <- prometheus.MustNewConstMetric(inboxDesc, prometheus.GaugeValue, float64(*open.Of(kind)), string(kind))
 	}
 }

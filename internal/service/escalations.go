@@ -138,7 +138,10 @@ func (l *Local) observe(ctx context.Context, req client.ObserveRequest) (out cli
 	err = l.asWriter(ctx, req.Holder, func(tx *store.Tx) error {
 		out = client.Observed{}
 		s, err := escalation.FindSentinel(tx, req.Sentinel)
-		if err != nil {
+		if fails := req.Failure != ""; err == nil && fails != escalation.Failing(tx, s.Name) {
+			err = tx.Add(&record.Health{Failure: req.Failure, Sentinel: s.Name})
+		}
+		if err != nil || req.Failure != "" {
 			return err
 		}
 		var firing []chain.Hash

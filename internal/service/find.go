@@ -111,7 +111,7 @@ func (l *Local) visibleEntry(tx *store.Tx, seq int64) (client.Entry, error) {
 		return entry, nil
 	}
 	row := &entry.Row
-	row.LastError, row.AckedAtMS = orNull(own.Reason), nil
+	row.LastError, row.AckedAtMS, row.Attention = orNull(own.Reason), nil, nil
 	row.WorkerProvenance.Status = (&outbox.Item{Run: own}).Provenance()
 	entry.LastSeq = max(own.ClaimSeq, own.EndSeq, own.OutputSeq)
 	entry.Limits.UsedMS, entry.Limits.Spent, entry.Limits.NotBeforeMS = own.Used(tx.Now), 0, 0

@@ -16,7 +16,7 @@ import (
 )
 
 func init() {
-	handle(client.Show, oneRow, (*Local).show)
+	handle(client.Show, rowWithItems, (*Local).show)
 	handle(client.ListDirectives, rowPage, (*Local).listDirectives)
 	handle(client.ShowRun, oneRow, (*Local).showRun)
 	handle(client.ListRuns, rowPage, (*Local).listRuns)
@@ -33,6 +33,9 @@ func (l *Local) show(ctx context.Context, req client.ShowRequest) (out client.En
 		done = req.WaitMS <= 0 || !it.Status.Active() || it.Last != req.AfterSeq || own.Attempt < it.Run.Attempt
 		if err == nil && done {
 			out, err = l.visibleEntry(tx, it.Seq)
+		}
+		if err == nil && done {
+			out.Row.Inbox, err = l.itemsAbout(tx, &it, own.Attempt)
 		}
 		return done, err
 	}

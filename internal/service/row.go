@@ -48,6 +48,7 @@ func entryOf(tx *store.Tx, seq int64, d *record.Directive) (client.Entry, error)
 	row := &entry.Row
 	row.ExpiresAtMS, row.Attempts, row.LastError = it.ExpiresAt, it.Run.Attempt, orNull(it.LastError)
 	row.AckedAtMS, row.WorkerProvenance.Status = orNull(it.AckedAt), it.Provenance()
+	row.Attention = attentionOf(tx, &it)
 	var err error
 	if it.Run.Attempt > 0 {
 		row.Run = new(client.Run)

@@ -43,7 +43,7 @@ func (l *Local) summarize(ctx context.Context, req client.Scope) (out client.Sum
 		if out.Tenant, err = l.tenant(tx, req); err != nil {
 			return err
 		}
-		out.Directives = client.Counts{}
+		out.Directives, out.Inbox = client.Counts{}, countInbox(tx, req.Tenant)
 		outbox.Count(tx, out.Tenant, tx.Now, &out.Directives)
 		return nil
 	})

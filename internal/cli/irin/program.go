@@ -37,7 +37,7 @@ irin outbox ack --report "disk is at 61%"
 irin chain verify`,
 	},
 	Sections: []cmdline.Section{
-		{Title: "Get started", Commands: []*command{initCommand, submitCommand, runCommand, outboxCommand, statusCommand, doctorCommand}},
+		{Title: "Get started", Commands: []*command{initCommand, submitCommand, runCommand, outboxCommand, inboxCommand, statusCommand, doctorCommand}},
 		{Title: "Order work step by step", Commands: []*command{proposeCommand, signCommand, fenceCommand}},
 		{Title: "Run and follow work", Commands: []*command{poolCommand, handCommand, runsCommand, queueCommand, docCommand, librarianCommand}},
 		{Title: "Audit", Commands: []*command{chainCommand, verifyCommand, reportCommand}},

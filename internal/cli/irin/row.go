@@ -30,6 +30,7 @@ func describeEntry(f *text.Fields, entry client.Entry) {
 	order, _ := row.Order()
 	f.Add("id", "%s", row.ID)
 	f.Add("status", "%s", row.Status)
+	describeAttention(f, row)
 	f.Add("handle", "%s", row.WorkerProvenance.OpaqueHandle)
 	f.Add("tenant", "%s", row.Tenant)
 	f.Add("answers", "%s", row.InResponseTo)
@@ -68,6 +69,7 @@ func describeEntry(f *text.Fields, entry client.Entry) {
 	if row.LastError != nil {
 		f.Add("last error", "%s", *row.LastError)
 	}
+	describeMessages(f, row)
 	f.Add("provenance", "%s", explainProvenance(row.WorkerProvenance.Status))
 	describeAccount(f, row.Account, row.Run, row.Status == client.Acked)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/producer"
+	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -99,6 +100,7 @@ func runStatus(s *session) error {
 			counts = append(counts, fmt.Sprintf("%d %s", *summary.Directives.Of(status), status))
 		}
 		f.Add("directives", "%s", strings.Join(counts, ", "))
+		f.Add("inbox", "%s", cmp.Or(report.CountItems(summary.Inbox), "empty"))
 		var lanes []string
 		for _, lane := range summary.Lanes {
 			lanes = append(lanes, fmt.Sprintf("%s %d of %d", lane.Name, lane.Taken, lane.Slots))

@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/hands"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -178,6 +179,7 @@ func applyRemember(t table.Tables, step record.Step, r *record.Remember, it *out
 		Shelf: r.Shelf, SHA256: r.SHA256, Status: record.StatusPending,
 	}
 	request.save(t)
+	inbox.OpenAt(t, step, inbox.Item{Concern: record.ConcernRemember, Tenant: it.Tenant, Directive: it.Seq, Attempt: it.Run.Attempt})
 	return nil
 }
 
@@ -190,6 +192,7 @@ func applyRuling(t table.Tables, _ record.Step, ruling *record.Ruling) error {
 	case r.Status == record.StatusRejected || r.Status == record.StatusApproved && ruling.Approved:
 		return fault.Errorf(fault.NotActionable, "request %d is %s", r.Request, r.Status)
 	}
+	inbox.Close(t, r.Request)
 	t.Delete(r.statusKey())
 	r.Status = record.StatusRejected
 	if ruling.Approved {

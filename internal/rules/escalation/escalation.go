@@ -13,6 +13,7 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -52,12 +53,13 @@ type Escalation struct {
 	Tries     int64
 	Cost      guard.Micros
 	Refusal   string
+	Reserve   int64 // of the last try that ended, which is its ID in the inbox while it waits
 }
 
 // Code implements [table.Value].
 func (e *Escalation) Code(c *table.Codec) {
 	table.Texts(c, &e.Tenant, &e.Status, &e.Refusal)
-	c.Ints(&e.Seq, &e.At, &e.Urgency, &e.Tries, (*int64)(&e.Cost))
+	c.Ints(&e.Seq, &e.At, &e.Urgency, &e.Tries, (*int64)(&e.Cost), &e.Reserve)
 	c.Fixed(e.Directive[:])
 }
 
@@ -95,6 +97,9 @@ func List(t table.Tables, tenant string, statuses []string, before int64, limit 
 }
 
 func (e *Escalation) moveTo(t table.Tables, status string) {
+	if e.Status == record.StatusWaiting {
+		inbox.Close(t, e.Reserve)
+	}
 	if t.HasViews() {
 		t.Delete(listed.Key().Text(e.Tenant).Text(e.Status).Desc(e.Seq))
 		t.Put(listed.Key().Text(e.Tenant).Text(status).Desc(e.Seq), nil)
@@ -173,13 +178,14 @@ func BeginTry(t table.Tables, seq int64) error {
 }
 
 // EndTry books what a call cost. The escalation is pending again, or after its last try waits for the operator.
-func EndTry(t table.Tables, seq int64, s *record.Settle) error {
+func EndTry(t table.Tables, step record.Step, seq int64, s *record.Settle) error {
 	e, err := loadInStatus(t, seq, record.StatusInCouncil)
-	e.Cost, e.Refusal = e.Cost+s.Cost, s.Refusal
+	e.Cost, e.Refusal, e.Reserve = e.Cost+s.Cost, s.Refusal, s.Reserve
 	if e.Tries < maxTries {
 		e.moveTo(t, record.StatusPending)
 	} else {
 		e.moveTo(t, record.StatusWaiting)
+		inbox.Open(t, inbox.Item{ID: e.Reserve, Seq: step.Seq, At: step.At, Concern: record.ConcernWaiting, Tenant: e.Tenant, Escalation: seq})
 	}
 	return err
 }

@@ -82,6 +82,7 @@ func applyUnload(t table.Tables, _ record.Step, u *record.Unload) error {
 	if err == nil && t.HasViews() {
 		table.Save(t, unloaded.Key().Text(u.Name), &s)
 	}
+	endFailure(t, u.Name)
 	t.Delete(sentinels.Key().Text(u.Name))
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -136,7 +137,8 @@ func checkMessage[M message](m *M) error {
 	return fault.CheckWords("the text", record.Message(*m).Text, record.MaxReason)
 }
 
-// applyMessage lets a message through if the directive grants its verb.
-func applyMessage[M message](_ table.Tables, _ record.Step, m *M, it *outbox.Item) error {
+// applyMessage lets a message through if the directive grants its verb, and puts it in the inbox.
+func applyMessage[M message](t table.Tables, step record.Step, m *M, it *outbox.Item) error {
+	inbox.OpenAt(t, step, inbox.Item{Concern: record.Concern((*m).Kind()), Tenant: it.Tenant, Directive: it.Seq, Attempt: it.Run.Attempt})
 	return it.RequireVerb(fence.Action((*m).Kind()))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -54,6 +55,9 @@ func applyOutput(t table.Tables, step record.Step, o *record.Output, it *outbox.
 			return err
 		}
 		run.OutputSeq, run.Recovered = step.Seq, o.Recovered
+		if o.Net != nil && o.Net.Refused > 0 {
+			inbox.OpenAt(t, step, inbox.Item{Concern: record.ConcernRefused, Tenant: it.Tenant, Directive: it.Seq, Attempt: o.Attempt})
+		}
 		if o.Work != nil && it.Status != record.StatusAcked && run.Attempt == it.Run.Attempt {
 			it.AccountSeq = step.Seq
 		}

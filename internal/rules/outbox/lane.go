@@ -126,7 +126,7 @@ func afterChange(t table.Tables, it *Item, before record.Status, now int64) {
 		return
 	}
 	if it.Queue != "" && it.Status.Final() {
-		advanceQueue(t, it.Tenant, it.Queue, now)
+		advanceQueue(t, it.Tenant, it.Queue, it.Last, now)
 	}
 	// A queue whose head had expired has lost its slot, even if this record revives the head.
 	if !it.slot().heldByClock(t, now) || before == record.StatusExpired {
@@ -197,12 +197,12 @@ func joinQueue(t table.Tables, it *Item) error {
 }
 
 // advanceQueue moves a queue past the steps that are final, and lets its new head be claimed.
-func advanceQueue(t table.Tables, tenant, name string, now int64) {
+func advanceQueue(t table.Tables, tenant, name string, cause, now int64) {
 	q := LoadQueue(t, tenant, name)
 	for ; q.Done < q.Steps; q.Done++ {
 		if head := stored(t, q.Step(t, tenant, q.Done)); !head.Status.Final() {
 			head.Behind = false
-			save(t, head, now)
+			saveAfter(t, head, cause, now)
 			break
 		}
 	}

@@ -40,12 +40,15 @@ type placement struct {
 	claimable table.Span    // when it can be claimed, if it is staged
 	unblocked bool          // no earlier step of its queue holds it back
 	lapsed    bool
+	overdue   bool       // it is the expired head of a queue
+	stuck     int64      // the ID of its item in the inbox, or 0
 	valid     table.Span // when this placement is correct; 0 for no bound
 }
 
 func (f *placement) code(c *table.Codec) {
 	table.Texts(c, &f.status)
-	c.Bools(&f.unblocked, &f.lapsed)
+	c.Bools(&f.unblocked, &f.lapsed, &f.overdue)
+	c.Ints(&f.stuck)
 	f.claimable.Code(c)
 	f.valid.Code(c)
 }
@@ -74,9 +77,15 @@ func (it *Item) placementAt(t table.Tables, now int64) placement {
 }
 
 // save stores an item, and lists it in the views as it stands at now.
-func save(t table.Tables, it *Item, now int64) {
+func save(t table.Tables, it *Item, now int64) { saveAfter(t, it, it.Last, now) }
+
+// saveAfter is save for a change that the record at cause has made, which may be about another directive.
+func saveAfter(t table.Tables, it *Item, cause, now int64) {
 	if t.HasViews() {
-		it.moveTo(t, it.placementAt(t, now))
+		from, to := it.placed, it.placementAt(t, now)
+		it.watchExpiry(t, &to, now)
+		it.moveTo(t, to)
+		it.noteStuck(t, from, cause, now)
 	}
 	table.Save(t, items.Key().Int(it.Seq), it)
 }

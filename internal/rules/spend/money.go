@@ -6,6 +6,7 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/escalation"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/ledger"
 	"github.com/irin/irin/internal/rules/record"
@@ -89,8 +90,10 @@ func applySettle(t table.Tables, step record.Step, r *record.Settle, s *State) e
 		// Arming clears an overshoot, so a challenge that was issued before the overshoot is
 		// dropped.
 		s.Overshoot, s.Arm, s.Challenge = step.Seq, Arm{}, guard.Challenge{}
+		tenant := escalation.Load(t, open.Escalation).Tenant
+		inbox.OpenAt(t, step, inbox.Item{Concern: record.ConcernOvershoot, Tenant: tenant, Escalation: open.Escalation})
 	}
-	return escalation.EndTry(t, open.Escalation, r)
+	return escalation.EndTry(t, step, open.Escalation, r)
 }
 
 // applyAcknowledge clears an overshoot. It arms nothing.

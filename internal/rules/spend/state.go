@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -73,8 +74,12 @@ func Load(t table.Tables) (s State) {
 func onState[B any](rule func(table.Tables, record.Step, B, *State) error) kind.Apply[B] {
 	return func(t table.Tables, step record.Step, body B) error {
 		s := Load(t)
+		overshoot := s.Overshoot
 		if err := rule(t, step, body, &s); err != nil {
 			return err
+		}
+		if s.Overshoot != overshoot {
+			inbox.Close(t, overshoot)
 		}
 		table.Save(t, producer.Key(), &s)
 		return nil

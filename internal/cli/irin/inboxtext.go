@@ -1,0 +1,93 @@
+package irin
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
+	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/report"
+)
+
+// printBrief prints a brief list, and says what it leaves out.
+func (s *session) printBrief(list client.Inbox) error {
+	if err := s.printItems(list.Items); err != nil || len(list.Items) == 0 {
+		return err
+	}
+	if rest := report.LeftOut(list); rest != "" {
+		s.Printf("Not shown: %s. `%s` lists every item.", rest, forThisStore("irin inbox --all"))
+	}
+	if !inboxFollowFlag.Value() {
+		s.Printf("`%s` clears an item.", forThisStore("irin inbox done NUMBER"))
+	}
+	return nil
+}
+
+func (s *session) printItems(items []client.InboxItem) error {
+	for _, item := range items {
+		for i, command := range item.Next {
+			item.Next[i] = forThisStore(command)
+		}
+		if !s.WantsJSON() {
+			s.printItem(&item)
+		} else if err := s.JSON(&item); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// printItem keeps each of users' texts on one line, after a label, so that none can pass for a command or an item.
+func (s *session) printItem(item *client.InboxItem) {
+	const maxJob, maxText = 52, 300
+	s.Printf("%d  %s  %s  %s", item.ID, item.Kind, item.Tenant, text.Time(item.AtMS))
+	if item.Job != "" {
+		s.Printf("  job   %.12s  %s", item.Directive, text.Clip(text.Line(item.Job), maxJob))
+	}
+	said := text.Line(item.Text)
+	if s.briefInbox() {
+		said = text.Clip(said, maxText)
+	}
+	s.Printf("  what  %s", said)
+	label := "next"
+	for _, command := range item.Next {
+		s.Printf("  %-4s  %s", label, command)
+		label = "or"
+	}
+	s.Printf("")
+}
+
+// forThisStore gives a suggested command the flags by which this one found its store, so that it works when pasted.
+func forThisStore(command string) string {
+	var flags string
+	for _, f := range []*cmdline.String{backend.DirFlag, backend.ServerFlag, backend.CAFlag, backend.TenantFlag} {
+		value := f.Value()
+		if !f.IsSet() || value == "" || f == backend.TenantFlag && strings.Contains(command, " --tenant "+value) {
+			continue
+		}
+		if path, err := filepath.Abs(value); err == nil && (f == backend.DirFlag || f == backend.CAFlag) {
+			value = path
+		}
+		flags += fmt.Sprintf(" %s %s", f, text.ShellWord(value))
+	}
+	return strings.Replace(command, "irin", "irin"+flags, 1)
+}
+
+// describeAttention says that a directive needs a person, whatever its status.
+func describeAttention(f *text.Fields, row *client.Row) {
+	if row.Attention != nil {
+		f.Add("NEEDS YOU", "%s; see `%s`", report.CountItems(*row.Attention), forThisStore(fmt.Sprintf("irin inbox --id %.12s", row.ID)))
+	}
+}
+
+// describeMessages shows what a directive's hands have told the operator.
+func describeMessages(f *text.Fields, row *client.Row) {
+	for _, item := range row.Inbox {
+		if item.Kind.IsMessage() {
+			f.Add(string(item.Kind), "%s\n%s", report.Standing(item), item.Text)
+		}
+	}
+}
