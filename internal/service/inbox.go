@@ -159,8 +159,6 @@ func (l *Local) clearInbox(ctx context.Context, req client.ClearRequest) (out cl
 		out = client.Cleared{}
 		for _, id := range ids {
 			switch item := inbox.Find(tx, id); {
-			case item.ID == 0 && inbox.ClearedBy(tx, id) != 0: // a deadline opened it, which a replay does not always see
-				out.Already = append(out.Already, id)
 			case !f.Covers(item):
 				return fault.Errorf(fault.NotFound, "the inbox has no item %d", id).WithHint("Nothing was cleared. `irin inbox` shows the items.")
 			case item.Open:

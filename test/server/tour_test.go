@@ -162,6 +162,9 @@ func (u tour) dispatch() {
 	for status := client.Pending; status != client.Waiting; {
 		status = call(0).Status
 	}
+	item := must(client.ListInbox.Do(ctx, u.auditor, client.InboxRequest{Scope: acme, Page: onePage, Kinds: []client.InboxKind{record.ConcernWaiting}}))(t).Items[0]
+	must(client.InboxNews.Do(ctx, u.auditor, client.InboxNewsRequest{Scope: acme, Limit: 10}))(t)
+	assert.Len(t, must(client.ClearInbox.Do(ctx, op, client.ClearRequest{Scope: acme, Items: []int64{item.ID}}))(t).Cleared, 1)
 	must(client.RetryEscalation.Do(ctx, op, client.EscalationRequest{Scope: acme, ID: observed.Raised[0]}))(t)
 	call(1)
 	must(client.Acknowledge.Do(ctx, op, client.Empty{}))(t)

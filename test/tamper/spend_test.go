@@ -51,6 +51,8 @@ var spendBreaches = []breach{
 
 	{"sentinel twice", "already", func(s *scene) body { s.escalated(); return probe }},
 	{"removal of no sentinel", "no sentinel", only(record.Unload{Name: "other"})},
+	{"well sentinel well again", "has not changed", func(s *scene) body { s.escalated(); return record.Health{Sentinel: "probe"} }},
+	{"item cleared before it comes", "no item", only(record.Done{Items: []int64{1 << 20}})},
 	{"firing of no sentinel", "no sentinel", only(record.Firing{Sentinel: "other"})},
 	{"escalation twice", "already", func(s *scene) body { s.escalated(); return alarm }},
 	{"retry with tries left", "is pending", func(s *scene) body { return record.Retry{Escalation: s.escalated()} }},

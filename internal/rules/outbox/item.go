@@ -189,6 +189,9 @@ func OnItem[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 			return err
 		}
 		before, wasOpen, claim := it.at(t, step.At).Status, it.Status == record.StatusClaimed, it.Run.ClaimSeq
+		if before == record.StatusExpired && it.Queue != "" {
+			save(t, it, step.At) // so that the inbox knows of its item, whether or not a reader has looked since
+		}
 		it.Last = step.Seq
 		if err := rule(t, step, body, it); err != nil {
 			return err
