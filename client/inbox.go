@@ -77,6 +77,7 @@ type InboxItem struct {
 type Clearing struct {
 	Seq  int64  `json:"seq"`
 	AtMS int64  `json:"at_ms"`
+	By   Author `json:"by"`
 	Note string `json:"note,omitzero"`
 }
 

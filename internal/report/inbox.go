@@ -34,7 +34,7 @@ func Standing(item client.InboxItem) string {
 	if item.Done == nil {
 		return came + ", open"
 	}
-	came += ", cleared at " + text.Time(item.Done.AtMS)
+	came += ", cleared at " + text.Time(item.Done.AtMS) + " by " + item.Done.By.String()
 	if item.Done.Note != "" {
 		came += ": " + text.Line(item.Done.Note)
 	}

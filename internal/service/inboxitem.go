@@ -72,7 +72,7 @@ func (l *Local) describeClearing(tx *store.Tx, seq int64) (*client.Clearing, err
 	if err != nil {
 		return nil, err
 	}
-	clearing := &client.Clearing{Seq: seq, AtMS: line.At}
+	clearing := &client.Clearing{Seq: seq, AtMS: line.At, By: l.author(tx, seq)}
 	// One note may be about the items of several tenants.
 	if l.ownTenant() != "" {
 		return clearing, nil

@@ -136,6 +136,7 @@ func TestTheStoresOfTheReleaseHaveAnInbox(t *testing.T) {
 	for folder, kinds := range map[string][]string{
 		"format-1":       {"escalate", "returned", "returned", "review", "notify"},
 		"format-1-hands": {"refused", "returned", "returned"},
+		"format-1-inbox": {"failing_sentinel", "notify"},
 	} {
 		s := thaw(t, folder)
 		assert.Equal(t, kinds, s.kinds(), folder)

@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 18
+	Version = 19
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "18:d465cd75f275a53b"
+	Layout = "19:431f3e40f432bdf5"
 )
 
 // The index's names in a store.
