@@ -19,6 +19,20 @@ type (
 	InboxCounts = record.InboxCounts
 )
 
+// The kinds of item.
+const (
+	InboxOvershoot = record.ConcernOvershoot
+	InboxEscalate  = record.ConcernEscalate
+	InboxRefused   = record.ConcernRefused
+	InboxQueue     = record.ConcernQueue
+	InboxReturned  = record.ConcernReturned
+	InboxSentinel  = record.ConcernSentinel
+	InboxWaiting   = record.ConcernWaiting
+	InboxReview    = record.ConcernReview
+	InboxRemember  = record.ConcernRemember
+	InboxNotify    = record.ConcernNotify
+)
+
 // A brief list has at most so many items of each kind, and among them of each directive.
 const (
 	BriefPerKind      = 10
