@@ -11,6 +11,10 @@ type (
 	// An Author is who made a record. By its Kind it has a local User and perhaps a Login, or a Token's ID with
 	// its Name, Role and Tenant. Its String method describes it for a person.
 	Author = record.Author
+	// An AuthorKind is one of the sorts of Author.
+	AuthorKind = record.AuthorKind
+	// A User is an account on the store's machine, with its UID and Name.
+	User = record.User
 	// A File names bytes in evidence, by their SHA256 and Size.
 	File = record.File
 	// An Extension is how much to add to each of a directive's limits: Attempts, Budget, CeilingMS,
@@ -130,6 +134,16 @@ const (
 const (
 	ByClaimer   = record.ByClaimer
 	ByWorkerKey = record.ByWorkerKey
+)
+
+// The kinds of author.
+const (
+	ByUser     = record.ByUser
+	ByToken    = record.ByToken
+	ByIrin     = record.ByIrin
+	ByTester   = record.ByTester
+	ByOperator = record.ByOperator
+	ByUnknown  = record.ByUnknown
 )
 
 // The statuses of a directive.
