@@ -19,7 +19,7 @@ func CopyChain(ctx context.Context, conn Conn, w io.Writer, progress func(done, 
 			return size, err
 		}
 		if req.From == 0 {
-			end = events.Records
+			end, req.LogID = events.Records, events.LogID
 		}
 		for _, line := range events.Lines[:max(0, min(int64(len(events.Lines)), end-req.From))] {
 			n, err := w.Write(append(line, '\n'))

@@ -74,6 +74,7 @@ const (
 	UnknownKey     = fault.UnknownKey
 	BadChain       = fault.BadChain
 	BadEvidence    = fault.BadEvidence
+	BadLink        = fault.BadLink
 	BadReceipt     = fault.BadReceipt
 	BadCheckpoint  = fault.BadCheckpoint
 	OtherLog       = fault.OtherLog

@@ -39,6 +39,16 @@ type Summary struct {
 	Lanes        []Lane      `json:"lanes"` // of the whole store
 	// Today is absent if no daily cap is set and no hand has called a model today.
 	Today *DailyUsage `json:"today,omitzero"`
+	// Predecessor is absent for a store's first log. Closed says that no record can be added.
+	Predecessor *Predecessor `json:"predecessor,omitzero"`
+	Closed      bool         `json:"closed,omitzero"`
+}
+
+// A Predecessor is the closed log that this one follows.
+type Predecessor struct {
+	LogID   chain.Hash `json:"log_id"`
+	Origin  string     `json:"origin"`
+	Records int64      `json:"records"`
 }
 
 // DailyUsage is what the model calls of all tenants' hands come to in this UTC day, and the caps that are set.
@@ -56,6 +66,9 @@ type EventsRequest struct {
 	From   int64  `json:"from"`
 	Limit  int    `json:"limit,omitzero"`
 	WaitMS int64  `json:"wait_ms,omitzero"`
+	// LogID, if set, is the log in which From counts. If that has been succeeded and only its closing
+	// record is unread, the answer starts at the next log's first line. Any other log is refused.
+	LogID chain.Hash `json:"log_id,omitzero"`
 }
 
 // Events is a run of the chain's lines, byte for byte. It may be shorter than was asked for, and is
@@ -64,6 +77,7 @@ type Events struct {
 	Lines   []jsontext.Value `json:"lines"`
 	Next    int64            `json:"next"`
 	Records int64            `json:"records"` // in the whole chain
+	LogID   chain.Hash       `json:"log_id"`
 }
 
 // A Setting is a setting and its value.

@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 
+	"golang.org/x/mod/sumdb/tlog"
+
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/lineage"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -32,6 +35,11 @@ type Options struct {
 	// An [*Error] with the code [BadEvidence] fails the audit, unless the chain has dropped the file.
 	// Any other error ends it with no report.
 	CheckFile func(File) error
+	// Predecessors are the chains of the logs that came before this one, oldest first and with no gap, from
+	// any one on. Each is audited, and so is each link: that the later log is the one that the earlier named,
+	// that it has that log's key and final checkpoint, and that it carries the state that a replay gives.
+	// The key may have sealed any of the logs, and a checkpoint may be of any. Quick must not be set.
+	Predecessors []io.Reader
 	// Progress, if set, is told now and then how many bytes have been checked.
 	Progress func(done int64)
 }
@@ -46,7 +54,15 @@ func Chain(r io.Reader, key ed25519.PublicKey, options Options) (*Report, error)
 	if len(key) != ed25519.PublicKeySize {
 		return nil, errorf(BadKey, "the key has %d bytes, and an Ed25519 public key has %d", len(key), ed25519.PublicKeySize)
 	}
-	a := &audit{Options: options, key: key, history: newHistory(options.Checkpoints)}
+	if options.Quick && len(options.Predecessors) > 0 {
+		return nil, errorf(fault.Usage, "a quick audit replays nothing, and so cannot check a link to a predecessor")
+	}
+	before, checkpoints, err := auditPredecessors(key, options)
+	if err != nil {
+		return new(audit).conclude(err)
+	}
+	options.Checkpoints = checkpoints
+	a := newAudit(key, options, before)
 	// This is how internal/engine/audit keeps the replayed tables. No other module can name their type.
 	if keeper, ok := r.(interface{ Tables() *index.Index }); ok {
 		a.tables = keeper.Tables()
@@ -65,14 +81,33 @@ type audit struct {
 	history *history
 	report  Report
 	lastAt  int64 // the time of the record before
+
+	before      *ending // of the log that it must follow, if that was audited
+	earlier     bool    // it is itself among the predecessors
+	tenant      string
+	follows     lineage.Predecessor // as the log itself says
+	followsRoot tlog.Hash
+}
+
+func newAudit(key ed25519.PublicKey, options Options, before *ending) *audit {
+	return &audit{Options: options, key: key, history: newHistory(options.Checkpoints), before: before}
 }
 
 func (a *audit) run(r io.Reader) (err error) {
 	fold := chain.Fold[decoded]{Quick: a.Quick, Decode: a.decode, Exact: true, Apply: a.apply}
-	if a.report.Tip, err = fold.Verify(r, a.key); err != nil {
+	if a.report.Tip, err = fold.Read(r); err != nil {
+		return err
+	}
+	if err := a.checkStart(); err != nil {
 		return err
 	}
 	for _, c := range a.Checkpoints {
+		if a.earlier && c.Origin != a.report.Origin {
+			continue
+		}
+		if a.follows.Had(c.Origin) {
+			return errorf(OtherLog, "the checkpoint is of %s, a log that came before this one: audit that log, alone or as a predecessor", c.Origin)
+		}
 		if err := a.history.check(c, &a.report); err != nil {
 			return err
 		}
@@ -92,8 +127,8 @@ type decoded struct {
 // decode makes the checks that need no earlier record, on many records at once.
 func (a *audit) decode(r *chain.Record) (d decoded, err error) {
 	switch r.Kind {
-	case chain.Genesis{}.Kind(), record.Loss{}.Kind(), record.Drop{}.Kind(), record.Restore{}.Kind():
-		// Even a quick audit reports the log's identity, its losses and its dropped files.
+	case chain.Genesis{}.Kind(), record.Loss{}.Kind(), record.Drop{}.Kind(), record.Restore{}.Kind(), record.Follow{}.Kind(), record.Close{}.Kind():
+		// Even a quick audit reports the log's identity, its losses, its dropped files, and the logs before and after it.
 	default:
 		if a.Quick {
 			return d, nil
@@ -125,6 +160,9 @@ func (a *audit) apply(e *chain.Entry, d decoded) error {
 		}
 	}
 	a.note(e, body)
+	if err := a.noteLineage(e, body); err != nil {
+		return err
+	}
 	if a.Progress != nil && e.Seq%1024 == 0 {
 		a.Progress(e.Offset)
 	}
@@ -178,9 +216,14 @@ type Report struct {
 	Checked    []string   `json:"checked,omitempty"`
 	NotChecked []string   `json:"not_checked,omitempty"`
 
+	Closed      *Closed      `json:"closed,omitzero"`
+	Predecessor *Predecessor `json:"predecessor,omitzero"`
+
 	Tip    chain.Tip         `json:"-"` // the last sound commit
 	Sealed bool              `json:"-"` // the trusted key sealed that commit or an earlier one
 	Sealer ed25519.PublicKey `json:"-"` // sealed that commit; it is not Tip.Key if the commit names a new key
+
+	vouched bool // the trusted key sealed this log, or one that is linked before it
 }
 
 // StepsBack sums up the records whose time is over a minute before that of the record before them.
@@ -247,7 +290,8 @@ func (a *audit) noteScope() {
 	if a.Head != nil {
 		add(true, "that the chain reaches the store's head")
 	}
-	if covered := a.history.largest; covered > 0 {
+	a.report.noteLinks(add)
+	if covered := a.history.covered; covered > 0 {
 		add(true, fmt.Sprintf("that the first %d records are as a checkpoint signed them", covered))
 		add(false, "whether records after that checkpoint were cut off or rewritten")
 	} else if a.Head != nil {

@@ -161,6 +161,8 @@ type history struct {
 	logKeys  []ed25519.PublicKey
 	roots    map[int64]tlog.Hash // of the Merkle tree, at each checkpoint's size
 	largest  int64               // of those sizes
+	covered  int64               // the largest that has been checked
+	whole    bool                // the root of the whole chain is wanted too
 	subtrees [64]tlog.Hash       // the latest complete subtree at each level, which is all that a root needs
 }
 
@@ -176,7 +178,7 @@ func (h *history) add(e *chain.Entry) (err error) {
 	if key := e.Tip().Key; len(h.logKeys) == 0 || !key.Equal(e.Sealer) {
 		h.logKeys = append(h.logKeys, key)
 	}
-	if e.Seq >= h.largest {
+	if e.Seq >= h.largest && !h.whole {
 		return nil
 	}
 	hash, level := tlog.RecordHash(e.Line), 0
@@ -220,6 +222,7 @@ func (h *history) check(c Checkpoint, r *Report) error {
 	case c.Root != h.roots[c.Size]:
 		failure = errorf(ChainRewritten, "the chain was rewritten: its first %d records are not those that the checkpoint signed", c.Size)
 	default:
+		h.covered = max(h.covered, c.Size)
 		return nil
 	}
 	for _, loss := range r.Losses {

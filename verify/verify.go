@@ -5,6 +5,7 @@
 //   - [Chain] audits a whole chain: its links, its seals, and that the rules allowed each record.
 //   - [ParseCheckpoint] reads a signed summary of the chain. [Checkpoint.Verify] checks its signature,
 //     and [Options] has an audit check that the chain still begins as the checkpoint says.
+//   - [Options] also has it audit the closed logs that came before, and the links between them.
 //   - [Receipt] checks what became of one directive, without the rest of the chain.
 //
 // Input that does not verify gives an [*Error]. Any other error, such as a failed read, says nothing
@@ -27,6 +28,7 @@ const (
 	BadKey         = fault.BadKey         // it is not a usable Ed25519 public key
 	BadChain       = fault.BadChain       // a line is damaged, is not sealed by the log key, or breaks a rule
 	BadEvidence    = fault.BadEvidence    // a file that a record names is missing or changed
+	BadLink        = fault.BadLink        // a log does not follow the predecessor that it is audited with
 	BadReceipt     = fault.BadReceipt     // the receipt does not prove what it says
 	BadCheckpoint  = fault.BadCheckpoint  // it is not a checkpoint
 	TooLarge       = fault.TooLarge       // a file of checkpoints is over 16 MiB

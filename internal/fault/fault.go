@@ -71,6 +71,7 @@ const (
 	UnknownKey     Code = "unknown_key"
 	BadChain       Code = "bad_chain"
 	BadEvidence    Code = "bad_evidence"
+	BadLink        Code = "bad_link"
 	BadReceipt     Code = "bad_receipt"
 	BadCheckpoint  Code = "bad_checkpoint"
 	OtherLog       Code = "another_log"
@@ -91,7 +92,7 @@ func (c Code) Exit() int {
 		return 4
 	case NotFound, NotActionable, InvalidHandle, Conflict, Dropped:
 		return 5
-	case BadSignature, UnknownKey, BadChain, BadEvidence, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten:
+	case BadSignature, UnknownKey, BadChain, BadEvidence, BadLink, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten:
 		return 6
 	case Undelivered:
 		return 7

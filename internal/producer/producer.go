@@ -179,6 +179,10 @@ func (p *Producer) ceilingReached(err error) {
 
 // try makes one council call, and settles it even if the producer is being stopped.
 func (p *Producer) try(ctx context.Context, reserved client.Reserved, prices client.Prices) error {
+	// The log may have been succeeded since the last call, but cannot be while this reserve is open.
+	if log, err := client.Identify.Do(ctx, p.Service, client.Empty{}); err == nil {
+		p.Order.Audience = log.LogID
+	}
 	call := p.Council.ask(ctx, reserved, prices)
 	req := client.SettleRequest{
 		Holder: p.Holder, Reserve: reserved.Seq, Reported: call.cost, EndedWell: call.OK, Metered: call.metered, Reply: call.Stdout,

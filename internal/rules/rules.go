@@ -28,6 +28,7 @@ import (
 	_ "github.com/irin/irin/internal/rules/docs"
 	_ "github.com/irin/irin/internal/rules/meter"
 	_ "github.com/irin/irin/internal/rules/spend"
+	_ "github.com/irin/irin/internal/rules/succession"
 )
 
 func decode(r *chain.Record, unmarshal func([]byte, any) error) (record.Body, error) {
@@ -120,7 +121,9 @@ func Apply(t table.Tables, step record.Step, body record.Body) error {
 	if err := access.CheckAuthor(t, step, body); err != nil {
 		return err
 	}
-	chaintime.Note(t, step)
+	if err := chaintime.Note(t, step); err != nil {
+		return err
+	}
 	if err := rule.Apply(t, step, body); err != nil {
 		return err
 	}

@@ -107,8 +107,8 @@ func (l *Local) countHistory(left *int, row *client.Row) error {
 func (l *Local) CheckItems(items []client.Input, scope client.Scope) error {
 	batch, err := l.verifyAll(items, scope)
 	for _, a := range batch {
-		if a.body.Order.Audience != l.store.LogID {
-			return withPlace(a.place, l.store.View(func(tx *store.Tx) error { return outbox.Admit(tx, a.body) }))
+		if a.body.Order.Audience != l.store.Identity().LogID {
+			return cmp.Or(withPlace(a.place, l.store.View(func(tx *store.Tx) error { return outbox.Admit(tx, a.body) })), err)
 		}
 	}
 	return err

@@ -110,8 +110,9 @@ func (l *Local) replayClaim(tx *store.Tx, _ client.ClaimRequest, made access.Spa
 }
 
 func (l *Local) handle(id directive.ID, attempt int64) string {
-	if l.handles != nil {
-		return hex.EncodeToString(sig.Derive(l.handles, id, attempt))
+	if l.keyed {
+		key := sig.Derive([]byte(l.bearer), "handles", l.store.Identity().LogID)
+		return hex.EncodeToString(sig.Derive(key, id, attempt))
 	}
 	return hex.EncodeToString(l.newSecret("handle", id, attempt))
 }

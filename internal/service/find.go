@@ -25,7 +25,7 @@ func find(tx *store.Tx, target client.Target) (outbox.Item, error) {
 	}
 	found := outbox.Matching(tx, target.Tenant, strings.ToLower(target.ID), tx.Tip().Records, tx.Now)
 	if len(found) == 0 {
-		return outbox.Item{}, fault.Errorf(fault.NotFound, "there is no directive %+.80q", target.ID)
+		return outbox.Item{}, orInPredecessor(tx, fault.Errorf(fault.NotFound, "there is no directive %+.80q", target.ID))
 	}
 	it := found[0]
 	if len(found) > 1 {

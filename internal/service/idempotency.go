@@ -94,6 +94,9 @@ func (l *Local) madeBefore(tx *store.Tx) (access.Span, error) {
 	if made.End == 0 {
 		return made, nil
 	}
+	if made.Earlier() {
+		return made, errMadeEarlier
+	}
 	first, err := read[*record.Request](tx, made.End)
 	if err == nil && first.Digest != l.once.digest {
 		err = errNotARepeat

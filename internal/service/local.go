@@ -14,7 +14,6 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
-	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
@@ -32,7 +31,7 @@ type Local struct {
 	uploads *uploadCounter
 
 	bearer         string // the caller's token
-	handles        []byte // the key of a caller who keeps no handles
+	keyed          bool   // the caller keeps no handles
 	idempotencyKey string
 	once           *once // nil unless the request is a write that may be repeated
 }
@@ -125,6 +124,6 @@ func (l *Local) Revoked(callers []*Local) (revoked []*Local, err error) {
 // derived from the token, so any server of the log finds them again with handle, and for no other token.
 func (l *Local) Keyed() (_ *Local, handle func(id directive.ID, attempt int64) string) {
 	caller := *l
-	caller.handles = sig.Derive([]byte(l.bearer), "handles", l.store.LogID)
+	caller.keyed = true
 	return &caller, caller.handle
 }

@@ -63,7 +63,7 @@ func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, verify.C
 				l.store.Progress(covered, tx.Tip().Records)
 				return nil
 			}
-			c, err := proof.NewCheckpoint(tx, l.store.Origin, key)
+			c, err := proof.NewCheckpoint(tx, l.store.Identity().Origin, key)
 			if err != nil {
 				return err
 			}

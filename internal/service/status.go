@@ -12,6 +12,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -28,14 +29,18 @@ func init() {
 
 // identify says which log this is.
 func (l *Local) identify(context.Context, client.Empty) (client.Identity, error) {
-	s := l.store
-	return client.Identity{LogID: s.LogID, Origin: s.Origin, Tenant: cmp.Or(l.ownTenant(), s.Tenant), Test: s.Test}, nil
+	log, err := l.store.Current()
+	return l.describeLog(log), err
+}
+
+func (l *Local) describeLog(log store.Identity) client.Identity {
+	return client.Identity{LogID: log.LogID, Origin: log.Origin, Tenant: cmp.Or(l.ownTenant(), log.Tenant), Test: log.Test}
 }
 
 // summarize returns the state of the store at a glance.
-func (l *Local) summarize(ctx context.Context, req client.Scope) (out client.Summary, err error) {
-	out.Identity, _ = l.identify(ctx, client.Empty{})
+func (l *Local) summarize(_ context.Context, req client.Scope) (out client.Summary, err error) {
 	err = l.store.View(func(tx *store.Tx) error {
+		out.Identity, out.Predecessor, out.Closed = l.describeLog(l.store.Identity()), describePredecessor(tx), chaintime.Load(tx).Stopped
 		tip := tx.Tip()
 		out.Records, out.Head, out.LogKeyID = tip.Records, tip.Hash, sig.KeyID(tip.Key)
 		out.CanaryTenant, out.Lanes = settings.Get(tx, settings.CanaryTenant), describeLanes(tx)
@@ -90,7 +95,12 @@ func (l *Local) readEvents(ctx context.Context, req client.EventsRequest) (out c
 	}
 	limit := min(cmp.Or(req.Limit, maxEvents), maxEvents)
 	err = l.store.Await(ctx, clock.Millis(req.WaitMS), l.store.View, func(tx *store.Tx) (bool, error) {
-		out = client.Events{Next: req.From, Records: tx.Tip().Records}
+		req.LogID = cmp.Or(req.LogID, settings.LogID(tx)) // It may be succeeded during the wait.
+		req, err := resume(tx, req)
+		if err != nil {
+			return true, err
+		}
+		out = client.Events{LogID: settings.LogID(tx), Next: req.From, Records: tx.Tip().Records}
 		seqs := countFrom(req.From, tx.Tip().Records)
 		if req.ID != "" {
 			it, err := find(tx, client.Target{Scope: req.Scope, ID: req.ID})

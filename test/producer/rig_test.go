@@ -86,7 +86,7 @@ func (r *rig) answer(id string) []byte {
 	r.t.Helper()
 	checked, err := fence.Check([]byte(proposal(id)), "acme")
 	require.NoError(r.t, err)
-	order := directive.Order{Tenant: "acme", Audience: r.store.LogID, Created: r.store.Now(), TTL: time.Hour, Terms: directive.DefaultTerms()}
+	order := directive.Order{Tenant: "acme", Audience: r.store.Identity().LogID, Created: r.store.Now(), TTL: time.Hour, Terms: directive.DefaultTerms()}
 	signed, err := order.Sign(checked, r.signer)
 	require.NoError(r.t, err)
 	data, err := json.Marshal(signed)

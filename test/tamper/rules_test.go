@@ -32,7 +32,7 @@ func TestSealedBreachesAreRefusedAtTheirLine(t *testing.T) {
 	t.Parallel()
 	// The chain itself refuses a second genesis, and key.assume has nothing to refuse.
 	kinds := map[string]bool{chain.Genesis{}.Kind(): true, record.Assume{}.Kind(): true}
-	for _, b := range slices.Concat(shapeBreaches, ruleBreaches, spendBreaches, handBreaches) {
+	for _, b := range slices.Concat(shapeBreaches, ruleBreaches, spendBreaches, handBreaches, successionBreaches) {
 		t.Run(b.name, func(t *testing.T) {
 			s := newScene(t)
 			entry := s.Seal(b.make(s))

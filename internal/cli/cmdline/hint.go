@@ -76,6 +76,7 @@ func defaultHint(code fault.Code) string {
 		fault.BadChain: "Do not edit the chain. " +
 			"`irin chain verify` finds the first fault, and `irin chain recover` mends a store.",
 		fault.BadEvidence:    "Restore that file in evidence/ from a backup.",
+		fault.BadLink:        "Give whole chains, oldest first and with no gap. If they are, keep both as evidence: the link is false.",
 		fault.BadReceipt:     "Rely on nothing in it. Check that --key is the log's, and ask for the receipt again.",
 		fault.BadCheckpoint:  "Give what `irin chain checkpoint` printed, in UTF-8 or with a byte order mark.",
 		fault.OtherLog:       "Check that the chain and the checkpoint belong together.",

@@ -39,8 +39,9 @@ var auditCommand = &command{
 It reads no index and changes nothing. A FILE or a server needs --key; a store is checked against its
 own key and its note of the last commit. The exit status is 6 if it does not verify.`,
 	Example: `irin chain verify
-irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
-	Flags: []flag{checkpointFlag, quickFlag},
+irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt
+irin chain verify --predecessor ~/.local/state/irin/archive`,
+	Flags: []flag{checkpointFlag, predecessorFlag, quickFlag},
 	Run: standalone(func(s *session) error {
 		report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: quickFlag.Value()}})
 		if report == nil {
@@ -61,6 +62,9 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 	defer func() { err = withCheckpointHint(err) }()
 	check.Progress = progress("verifying")
 	if check.Options.Checkpoints, err = s.checkpoints(); err != nil {
+		return nil, err
+	}
+	if check.Options.Predecessors, err = predecessors(); err != nil {
 		return nil, err
 	}
 	path := cmp.Or(s.Arg(0), chainFlag.Value())
@@ -149,6 +153,7 @@ func describeAudit(f *text.Fields, r *verify.Report) {
 	}
 	f.Add("head", "%s", r.Head)
 	f.Add("log", "%s", r.LogID)
+	describeLinks(f, r)
 	f.Add("sealed by", "%s", r.KeyID)
 	if r.Torn > 0 {
 		f.Add("set aside", "%s, never acknowledged", text.Count(r.Torn, "torn write"))
@@ -162,6 +167,7 @@ func warnings(r *verify.Report) (all []string) {
 	if r.Test {
 		all = append(all, testWarning)
 	}
+	all = append(all, earlierWarnings(r)...)
 	for _, loss := range r.Losses {
 		lost := "an unknown number of records"
 		if loss.HeadRecords > 0 {

@@ -17,8 +17,8 @@ import (
 
 var chainCommand = &command{
 	Use:     "chain",
-	Summary: "audit, read, append to and repair the log",
-	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, proveCommand, appendCommand, recoverCommand},
+	Summary: "audit, read, append to, repair and close the log",
+	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, proveCommand, appendCommand, recoverCommand, succeedCommand},
 }
 
 var (
@@ -52,12 +52,15 @@ func runEvents(s *session) error {
 		if err != nil || len(events.Lines) == 0 && !followEventsFlag.Value() {
 			return err
 		}
+		if req.LogID != (chain.Hash{}) && req.LogID != events.LogID {
+			s.Notef("the log was closed, and the next one, %s, starts again at seq 0", events.LogID)
+		}
 		for _, line := range events.Lines {
 			if err := s.printEvent(line); err != nil {
 				return err
 			}
 		}
-		req.From = events.Next
+		req.From, req.LogID = events.Next, events.LogID
 		if eventsLimitFlag.IsSet() {
 			req.Limit -= len(events.Lines)
 			if req.Limit <= 0 {

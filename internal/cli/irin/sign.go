@@ -191,15 +191,29 @@ irin submit --job "Check the disk" --subject host-3 --in-response-to "disk-$(dat
 		if err != nil {
 			return err
 		}
+		return s.submit(signer, proposals, batch.Items)
+	}),
+}
+
+// submit signs proposals and appends them. If the log is succeeded in between, it signs them for the next.
+func (s *session) submit(signer signer, proposals []fence.Proposal, items []fence.Item) error {
+	for {
 		signed, err := signer.signAll(proposals)
 		if err != nil {
 			return err
 		}
-		for i := range batch.Items {
-			batch.Items[i].Data = signed[i]
+		for i := range items {
+			items[i].Data = signed[i]
 		}
-		return s.append(batch.Items)
-	}),
+		if err = s.append(items); !fault.Is(err, fault.WrongAudience) {
+			return err
+		}
+		now, unknown := s.identity()
+		if unknown != nil || now.LogID == signer.order.Audience {
+			return err
+		}
+		signer.order.Audience = now.LogID
+	}
 }
 
 func (s *session) append(items []fence.Item) error {

@@ -44,8 +44,9 @@ func runInit(s *session) error {
 	if err != nil {
 		return err
 	}
-	identity := client.Identity{LogID: made.LogID, Origin: made.Origin, Tenant: made.Tenant, Test: made.Test}
-	logKey := base64.StdEncoding.EncodeToString(made.Key)
+	log := made.Identity()
+	identity := client.Identity{LogID: log.LogID, Origin: log.Origin, Tenant: made.Tenant, Test: made.Test}
+	logKey := base64.StdEncoding.EncodeToString(log.Key)
 	return s.show(struct {
 		Dir string `json:"dir"`
 		client.Identity
@@ -91,6 +92,7 @@ func runStatus(s *session) error {
 		Producer client.Producer `json:"producer"`
 	}{summary, gates.Each(), gates.Boot(), state}, func(f *text.Fields) {
 		describeIdentity(f, summary.Identity)
+		describeLineage(f, summary)
 		f.Add("canary tenant", "%s", summary.CanaryTenant)
 		f.Add("log key", "%s", summary.LogKeyID)
 		f.Add("records", "%d", summary.Records)

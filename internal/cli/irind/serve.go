@@ -84,7 +84,7 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	ctx, stop := signal.NotifyContext(ctx, endings...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // so that a second signal ends it at once
-	log.Info("listening", "url", listener.url, "log_id", st.LogID, "test_store", st.Test)
+	log.Info("listening", "url", listener.url, "log_id", st.Identity().LogID, "test_store", st.Test)
 	c.Printf("%s", listener.url)
 	if err := c.Out.Flush(); err != nil {
 		return err

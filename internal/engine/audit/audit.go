@@ -26,6 +26,9 @@ type Audit struct {
 
 // Store audits the store in dir, also against its head and its evidence.
 func (a *Audit) Store(dir string) (*verify.Report, error) {
+	if err := store.FinishSuccession(dir); err != nil {
+		return nil, err
+	}
 	var headErr error
 	snapshot, err := chain.OpenSnapshot(filepath.Join(dir, chain.ChainFile), func() (err error) {
 		var head chain.Head

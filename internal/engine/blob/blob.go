@@ -57,6 +57,8 @@ func (r *Refs) Note(body record.Body, memory func(request int64) chain.Hash) {
 		r.Evidence = append(r.Evidence, body.Files()...)
 	case *record.Remember:
 		r.Memories[body.SHA256] = true
+	case *record.CarriedMemory:
+		r.Memories[body.SHA256] = true
 	case *record.Ruling:
 		if !body.Approved {
 			r.Memories[memory(body.Request)] = false
@@ -69,8 +71,11 @@ func (r *Refs) Note(body record.Body, memory func(request int64) chain.Hash) {
 func Survey(r io.Reader, records int64) (end chain.Tip, rest Refs, err error) {
 	memories := map[int64]chain.Hash{}
 	fold := chain.Fold[record.Body]{Quick: true, Decode: rules.Decode, Apply: func(e *chain.Entry, body record.Body) error {
-		if remember, ok := body.(*record.Remember); ok {
-			memories[e.Seq] = remember.SHA256
+		switch body := body.(type) {
+		case *record.Remember:
+			memories[e.Seq] = body.SHA256
+		case *record.CarriedMemory:
+			memories[e.Seq] = body.SHA256
 		}
 		if e.Seq < records {
 			end = e.Tip()

@@ -59,7 +59,7 @@ func (m *Mirror) open(ctx context.Context, dir string, options store.Options) (e
 	if m.Store, err = store.Open(dir, options); err != nil {
 		return mirror.Blame(err)
 	}
-	m.db.log = m.LogID
+	m.db.log = m.Identity().LogID
 	// A server that lacks the log key is to say so now, and not at its first write.
 	return m.Attest(func(*store.Tx, ed25519.PrivateKey) error { return nil })
 }

@@ -89,7 +89,7 @@ func (r *recovery) appendLoss(tip chain.Tip, key ed25519.PrivateKey, s *store.St
 		return err
 	}
 	commit := chain.NewCommit(tip)
-	if err := commit.Add(s.Now().UnixMilli(), checked.Encoded.By(store.LocalAuthor(s.Genesis))); err != nil {
+	if err := commit.Add(s.Now().UnixMilli(), checked.Encoded.By(store.LocalAuthor(s.Identity().Genesis))); err != nil {
 		return err
 	}
 	log, err := chain.Open(r.staging)
@@ -110,8 +110,8 @@ func (r *recovery) openStaging(key ed25519.PrivateKey) (*store.Store, error) {
 	}
 	// The kept chain may end before the store's present key sealed any of it. Then trust its first key.
 	trusted := r.ownKey
-	if _, err := keyring.HeldLogKey(r.dir, s.Key); err == nil {
-		trusted = s.Key
+	if _, err := keyring.HeldLogKey(r.dir, s.Identity().Key); err == nil {
+		trusted = s.Identity().Key
 	}
 	return s, errors.Join(keyfile.WritePrivate(s.KeyPath("log.pem"), key), keyfile.WritePublic(s.KeyPath("log.pub"), trusted))
 }

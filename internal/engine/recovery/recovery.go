@@ -73,6 +73,9 @@ func Run(dir string, request Request) (_ Result, err error) {
 		}
 		return Result{}, fault.Errorf(fault.BadKey, "the store's own key cannot be read: %v", err).WithHint("Restore keys/ from a backup first.")
 	}
+	if err := store.FinishSuccession(dir); err != nil {
+		return Result{}, err
+	}
 	lock, err := chain.Acquire(dir)
 	if err != nil {
 		return Result{}, err

@@ -23,12 +23,10 @@ type audited struct {
 
 // OpenAudited returns a read-only store over a chain that has been audited up to tip.
 func OpenAudited(r io.ReaderAt, tables *index.Index, tip chain.Tip, options Options) (*Store, error) {
-	id, err := ReadIdentity(io.NewSectionReader(r, 0, tip.Size))
-	if err != nil {
-		return nil, err
-	}
-	source, err := options.Source(id.Test)
-	return &Store{Identity: id, Source: source, run: audited{r, tables, tip, source}.run}, err
+	s := new(Store)
+	err := s.identify(io.NewSectionReader(r, 0, tip.Size), options)
+	s.run = audited{r, tables, tip, s.Source}.run
+	return s, err
 }
 
 // ChainOnly reports whether the store is from [OpenAudited], and so has no keys and no blobs.

@@ -62,6 +62,9 @@ func (f folder) CheckWritable() error {
 	if IsMirror(string(f)) {
 		return ErrMirror(string(f))
 	}
+	if IsClosed(string(f)) {
+		return errClosed(string(f))
+	}
 	return nil
 }
 

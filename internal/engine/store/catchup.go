@@ -82,8 +82,8 @@ func (r *round) catchUp() error {
 	if r.Progress(tip.Size, tip.Size); tip.Records > from.Records {
 		r.advance(tip)
 	}
-	if lineindex.Find(r.index, 1).Hash != r.initHash {
-		index.Damaged("it is of another log")
+	if err := r.checkIdentity(); err != nil {
+		return err
 	}
 	r.caughtUp = true
 	return nil

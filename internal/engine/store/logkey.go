@@ -22,9 +22,10 @@ func (r *round) checkOwner() error {
 	if err != nil {
 		return err
 	}
-	// A log key has sealed something once any record follows the one that names it.
+	// A log key has sealed something once any record follows the one that names it. One that counts as
+	// revoked was an earlier log's.
 	k, ok := keys.Find(r.index, sig.KeyID(own))
-	if ok && k.Role == keys.Log && k.Records[0] != r.at.Records-1 {
+	if ok && k.Role == keys.Log && !k.Revoked && k.Records[0] != r.at.Records-1 {
 		return nil
 	}
 	cause := fmt.Errorf("the store's log key %s never sealed this chain", sig.KeyID(own))

@@ -12,6 +12,7 @@ import (
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 )
@@ -75,6 +76,11 @@ func (s *Store) runRound(jobs []*job, rebuild, rebuilt bool) (err error) {
 	}
 	// Closing the descriptors releases the lock whatever Close says, and a commit stays made.
 	defer func() { _ = r.log.Close() }()
+	if handover(s.Dir).pending() {
+		if err := r.finishSuccession(); err != nil {
+			return err
+		}
+	}
 	if jobs = r.refuseWrites(jobs); len(jobs) == 0 {
 		return nil
 	}
@@ -135,6 +141,9 @@ func (r *round) runJobs(jobs []*job) (err error) {
 	if err := r.checkOwner(); err != nil {
 		return err
 	}
+	if writes && chaintime.Load(r.index).Stopped {
+		return errClosed(r.Dir)
+	}
 	tx := &Tx{Index: r.index, Now: r.FixedOr(r.session.Now()).UnixMilli(), tip: r.at.Tip, chain: r.log}
 	if !outbox.RefreshViews(tx, tx.Now, maxRoundRecords) {
 		if r.flush() {
@@ -144,7 +153,7 @@ func (r *round) runJobs(jobs []*job) (err error) {
 		outbox.RefreshViews(tx, tx.Now, math.MaxInt)
 	}
 	if slices.ContainsFunc(jobs, func(j *job) bool { return j.writes || j.signs }) {
-		if err := r.logKey.Load(r.at.Key); err != nil {
+		if err := r.loadLogKey(); err != nil {
 			return err
 		}
 	}
@@ -201,13 +210,13 @@ func (r *round) write(tx *Tx, jobs []*job) (err error) {
 	if tx.commit, err = r.log.Begin(tx.Now); err != nil {
 		return err
 	}
-	tx.by = LocalAuthor(r.Genesis)
+	tx.by = LocalAuthor(r.Identity().Genesis)
 	all, err := tx.AddDue()
 	if err != nil {
 		return err
 	}
 	if !all {
-		if err := r.commit(tx.commit); err != nil {
+		if err := r.commit(tx); err != nil {
 			return err
 		}
 		return errAgain
@@ -221,11 +230,12 @@ func (r *round) write(tx *Tx, jobs []*job) (err error) {
 			j.err = tx.Try(j.run)
 		}
 	}
-	return r.commit(tx.commit)
+	return r.commit(tx)
 }
 
 // commit makes the records durable. Nothing after that may fail the round, or its jobs would run twice.
-func (r *round) commit(c *chain.Commit) error {
+func (r *round) commit(tx *Tx) error {
+	c := tx.commit
 	if len(c.Entries()) == 0 {
 		return nil
 	}
@@ -235,6 +245,11 @@ func (r *round) commit(c *chain.Commit) error {
 	}
 	// If the commit is not made, the round fails, and its tables are dropped.
 	r.note(c)
+	if tx.beforeCommit != nil {
+		if err := tx.beforeCommit(sealed); err != nil {
+			return err
+		}
+	}
 	if _, local := r.backend.(folder); local && len(c.Entries()) >= maxRoundRecords {
 		err = r.appendAndIndex(c, sealed)
 	} else {

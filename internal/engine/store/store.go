@@ -19,6 +19,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/irin/irin/chain"
@@ -53,15 +54,18 @@ func (o Options) Source(test bool) (clockrand.Source, error) {
 // A Store is a log with its index and keys. It holds no lock between operations, and is safe for
 // use by many goroutines.
 type Store struct {
-	Identity
 	clockrand.Source
 	Dir string
+	// These stay as they are when the log is succeeded. The rest of [Store.Identity] does not.
+	Tenant string
+	Test   bool
 
-	options Options
-	backend Backend
-	run     func([]*job) error // runs a group of jobs
-	group   groupCommit
-	watcher watcher
+	identity atomic.Pointer[Identity]
+	options  Options
+	backend  Backend
+	run      func([]*job) error // runs a group of jobs
+	group    groupCommit
+	watcher  watcher
 
 	// The rest is used only by the goroutine that leads the current round.
 	index    *index.Index // as the last round closed it
@@ -72,7 +76,7 @@ type Store struct {
 	halted   error // why the store has stopped for good; see [Backend.Fatal]
 }
 
-// Identity is what a log's first two records say, which never changes.
+// Identity is what a log's first two records say.
 type Identity struct {
 	chain.Genesis
 	LogID  chain.Hash
@@ -93,11 +97,19 @@ func Open(dir string, options Options) (*Store, error) {
 	if s.backend == nil {
 		s.backend = folder(dir)
 	}
-	if s.Identity, err = ReadIdentity(file); err != nil {
-		return nil, err
+	return s, s.identify(file, options)
+}
+
+// identify reads which log the store has, and chooses its clock by that.
+func (s *Store) identify(r io.Reader, options Options) error {
+	id, err := ReadIdentity(r)
+	if err != nil {
+		return err
 	}
-	s.Source, err = options.Source(s.Test)
-	return s, err
+	s.identity.Store(&id)
+	s.Tenant, s.Test = id.Tenant, id.Test
+	s.Source, err = options.Source(id.Test)
+	return err
 }
 
 // Missing explains a failure to open the chain of the store in dir.

@@ -23,6 +23,8 @@ type Tx struct {
 	commit *chain.Commit // nil in a view
 	by     string        // the author of the records that are added
 
+	beforeCommit func(lines []byte) error // if set, it is given the sealed commit, and may refuse it
+
 	keepDerived bool
 	moreDue     bool  // AddDue has left records for a later round
 	wake        int64 // when Await must look again at the latest

@@ -6,6 +6,7 @@
 package chaintime
 
 import (
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -22,10 +23,15 @@ type Clock struct {
 	Began, Last, Highest int64
 	// Unswept is the latest time of a record since [Swept] was called.
 	Unswept int64
+	// Stopped says that the log is closed. It is kept here, since every record loads the clock anyway.
+	Stopped bool
 }
 
 // Code implements [table.Value].
-func (c *Clock) Code(codec *table.Codec) { codec.Ints(&c.Began, &c.Last, &c.Highest, &c.Unswept) }
+func (c *Clock) Code(codec *table.Codec) {
+	codec.Ints(&c.Began, &c.Last, &c.Highest, &c.Unswept)
+	codec.Bools(&c.Stopped)
+}
 
 // Load returns the chain's clock.
 func Load(t table.Tables) (c Clock) {
@@ -33,11 +39,14 @@ func Load(t table.Tables) (c Clock) {
 	return c
 }
 
-// Note takes in the time of a record.
-func Note(t table.Tables, step record.Step) {
+// Note takes in the time of a record, or refuses one that comes after [Stop].
+func Note(t table.Tables, step record.Step) error {
 	c := Load(t)
+	if c.Stopped {
+		return fault.Errorf(fault.NotActionable, "the log is closed, and no record can follow")
+	}
 	if step.At == c.Last && step.At <= c.Unswept {
-		return
+		return nil
 	}
 	if step.Seq == 0 {
 		c.Began = step.At
@@ -46,6 +55,14 @@ func Note(t table.Tables, step record.Step) {
 		addPeak(t, step.Seq-1, c.Last)
 	}
 	c.Last, c.Highest, c.Unswept = step.At, max(c.Highest, step.At), max(c.Unswept, step.At)
+	table.Save(t, clocks.Key(), &c)
+	return nil
+}
+
+// Stop makes the present record the last.
+func Stop(t table.Tables) {
+	c := Load(t)
+	c.Stopped = true
 	table.Save(t, clocks.Key(), &c)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/lineage"
 
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/canon"
@@ -90,6 +91,10 @@ func Admit(t table.Tables, d *record.Directive) error {
 		return err
 	}
 	if id := settings.LogID(t); d.Order.Audience != id {
+		if before := lineage.Load(t); before.Number > 0 && before.ID == d.Order.Audience {
+			return fault.Errorf(fault.WrongAudience, "the directive was signed for the log %s, which is closed; its successor is %s", before.ID, id).
+				WithHint("Unless it was carried out there, sign it again. `irin status` shows the ID to give as --audience.")
+		}
 		return fault.Errorf(fault.WrongAudience, "the directive was signed for the log %s, and this is %s", d.Order.Audience, id)
 	}
 	return settings.Admit(t, d.Order.Tenant)

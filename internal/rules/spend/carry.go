@@ -1,0 +1,43 @@
+package spend
+
+import (
+	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/rules/kind"
+	"github.com/irin/irin/internal/rules/lineage"
+	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/rules/table"
+)
+
+func init() {
+	kind.Define(func(c *record.CarriedSpend) error { return lineage.CheckTotals(int64(c.Cost)) }, lineage.AtStart(applyCarriedSpend))
+	kind.Define(nil, lineage.AtStart(applyCarriedOvershoot))
+}
+
+// Carry returns the records that give the next log the arming keys, the totals of each day from the one
+// given, an overshoot and a writer claim that holds at now. An arm was signed for this log, and ends with it.
+func Carry(t table.Tables, from, now int64) (carried []record.Body) {
+	for _, k := range ArmKeys(t) {
+		carried = append(carried, &k)
+	}
+	for key, total := range t.Scan(days.Key(), days.Key().Int(from)) {
+		carried = append(carried, &record.CarriedSpend{Cost: guard.Micros(table.DecodeInt(total)), Day: key.IntAt(0)})
+	}
+	s := Load(t)
+	if s.Overshoot != 0 {
+		carried = append(carried, &record.CarriedOvershoot{})
+	}
+	if s.Writer.Live(now) {
+		carried = append(carried, &record.WriterClaim{Holder: s.Writer.Holder})
+	}
+	return carried
+}
+
+func applyCarriedSpend(t table.Tables, _ record.Step, c *record.CarriedSpend) {
+	table.SaveInt(t, days.Key().Int(c.Day), int64(c.Cost))
+}
+
+func applyCarriedOvershoot(t table.Tables, step record.Step, _ *record.CarriedOvershoot) {
+	s := Load(t)
+	s.Overshoot = step.Seq
+	table.Save(t, producer.Key(), &s)
+}
