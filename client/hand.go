@@ -204,6 +204,7 @@ type Doc struct {
 	By      *directive.ID `json:"by,omitzero"` // the directive whose hand wrote it, if not the operator
 	File    *File         `json:"file,omitzero"`
 	Text    *string       `json:"text,omitzero"`
+	Dropped *Drop         `json:"dropped,omitzero"`
 }
 
 // MemoriesRequest lists a tenant's requests that have a status, oldest first.

@@ -35,6 +35,7 @@ type Result struct {
 	Account   *Account     `json:"account,omitzero"` // or the work so far, with all of the run's artifacts
 	Check     *GateVerdict `json:"check,omitzero"`
 	Gate      *GateVerdict `json:"gate,omitzero"`
+	Dropped   []Drop       `json:"dropped,omitempty"` // among its files
 }
 
 // Files returns the evidence that the result names.

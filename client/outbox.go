@@ -221,6 +221,8 @@ type Upload struct {
 }
 
 // A Download names a file in a directive's evidence.
+//
+// With only a File, it reads any that the chain names. That is for the operator and auditors.
 type Download struct {
 	Target
 	Handle string `json:"handle,omitzero"` // as in a [ShowRequest]

@@ -36,7 +36,8 @@ type Row struct {
 	// Attention counts the directive's open items in the inbox, and is absent if it has none.
 	Attention *InboxCounts `json:"attention,omitzero"`
 	// Inbox has the newest of its items, such as its hands' messages, open or not. Only [Show] gives it.
-	Inbox []InboxItem `json:"inbox,omitempty"`
+	Inbox   []InboxItem `json:"inbox,omitempty"`
+	Dropped []Drop      `json:"dropped,omitempty"` // among the files of Account and Run
 }
 
 // Quoted is bytes that JSON shows as a string, so that a row need not hold its envelope twice.
@@ -120,6 +121,7 @@ type RunRow struct {
 	Tenant string       `json:"tenant"`
 	Run
 	Account *Account `json:"account"`
+	Dropped []Drop   `json:"dropped,omitempty"` // among its files
 }
 
 // An Entry is a row and how much of its limits is used, as of NowMS.

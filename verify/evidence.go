@@ -33,7 +33,7 @@ func (d *Drops) note(e *chain.Entry, body record.Body) {
 		if body.Lost {
 			d.Lost++
 		}
-		d.Latest = append(d.Latest[max(0, len(d.Latest)+1-MaxDrops):], Drop{Drop: *body, Seq: e.Seq, AtMS: e.At})
+		d.Latest = append(d.Latest[max(0, len(d.Latest)+1-MaxDrops):], body.At(e.Seq, e.At))
 	case *record.Restore:
 		d.Restored++
 	}

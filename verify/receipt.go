@@ -190,7 +190,7 @@ func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error 
 		f.Revoked = append(f.Revoked, body.KeyID)
 		return nil
 	case *record.Drop: // Its rule refuses a file that the receipt does not name.
-		f.Dropped = append(f.Dropped, Drop{Drop: *body, Seq: r.Seq, AtMS: r.At})
+		f.Dropped = append(f.Dropped, body.At(r.Seq, r.At))
 		return nil
 	case *record.Directive:
 		f.Envelope, f.SignerID = body.Order, body.Signature.KeyID

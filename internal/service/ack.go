@@ -167,8 +167,13 @@ func (l *Local) checkFiles(d *delivery) error {
 				return err
 			}
 		}
-		err := l.evidence().Check(file)
-		if declared && fault.Is(err, fault.BadEvidence) {
+		err := l.orDropped(file, l.evidence().Check(file))
+		// A run is delivered without what the operator has dropped, unless a gate would have to judge that.
+		dropped := fault.Is(err, fault.Dropped)
+		if declared && dropped && d.command == "" {
+			continue
+		}
+		if declared && (dropped || fault.Is(err, fault.BadEvidence)) {
 			d.refusal = fmt.Sprintf("the gate refused the account: %v", err)
 			return nil
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -58,7 +59,8 @@ func (l *Local) putDoc(ctx context.Context, req client.PutDocRequest) (out clien
 	if l.store.ChainOnly() {
 		return out, store.ErrChainOnly
 	}
-	if err := l.Admitted(); err != nil {
+	// This round also finishes any deletion of the same bytes, which must not take the new file.
+	if err := l.store.View(func(*store.Tx) error { return nil }); err != nil {
 		return out, err
 	}
 	file, err := l.evidence().Put(strings.NewReader(req.Text))
@@ -70,7 +72,7 @@ func (l *Local) putDoc(ctx context.Context, req client.PutDocRequest) (out clien
 		if err != nil {
 			return err
 		}
-		if last, _ := docs.Find(tx, tenant, req.Name, docs.Latest(tx, tenant, req.Name)); last.File != file {
+		if last, _ := docs.Find(tx, tenant, req.Name, docs.Latest(tx, tenant, req.Name)); last.File != file || evidence.DropOf(tx, file.SHA256) != nil {
 			err = tx.Add(&record.Doc{File: file, Name: req.Name, Tenant: tenant})
 		}
 		out = describeVersion(tx, tenant, req.Name, docs.Latest(tx, tenant, req.Name))
@@ -89,7 +91,7 @@ func describeVersion(tx *store.Tx, tenant, name string, number int64) client.Doc
 	if !ok {
 		return client.Doc{Name: name}
 	}
-	return client.Doc{Name: name, Version: v.Number, AtMS: v.At, By: orNull(v.By), File: &v.File}
+	return client.Doc{Name: name, Version: v.Number, AtMS: v.At, By: orNull(v.By), File: &v.File, Dropped: evidence.DropOf(tx, v.File.SHA256)}
 }
 
 // showDoc returns a document with its text, which is empty until it has a version, or all that is
@@ -110,6 +112,10 @@ func (l *Local) showDoc(_ context.Context, req client.DocRequest) (out client.Do
 		if out.Version == 0 && req.Version != 0 {
 			return fault.Errorf(fault.NotFound, "%s has no version %d", req.Name, req.Version).
 				WithHint("`irin doc log %s` lists them.", req.Name)
+		}
+		if out.Dropped != nil {
+			return fault.Errorf(fault.Dropped, "version %d of %s %s", out.Version, req.Name, evidence.Explain(out.Dropped)).
+				WithHint("`irin doc log %s` lists the other versions, and `irin doc put` adds one.", req.Name)
 		}
 		return nil
 	})

@@ -2,6 +2,7 @@ package service
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/hands"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -101,14 +103,7 @@ func (l *Local) checkUploaded(file record.File) error {
 // getEvidence opens a file that one of a directive's records names, checked against its hash.
 func (l *Local) getEvidence(_ context.Context, req client.Download) (io.ReadCloser, error) {
 	err := l.store.View(func(tx *store.Tx) error {
-		if req.Step != 0 {
-			return checkInput(tx, req)
-		}
-		it, own, err := findOwn(tx, client.Hold{Target: req.Target, Handle: req.Handle})
-		if err != nil {
-			return err
-		}
-		return checkNamed(tx, &it, &own, req.File)
+		return cmp.Or(l.checkReadable(tx, req), evidence.CheckKept(tx, req.File.SHA256))
 	})
 	if err != nil {
 		return nil, err
@@ -118,6 +113,24 @@ func (l *Local) getEvidence(_ context.Context, req client.Download) (io.ReadClos
 		return nil, err
 	}
 	return file, nil
+}
+
+// checkReadable refuses a file that the caller may not read.
+func (l *Local) checkReadable(tx *store.Tx, req client.Download) error {
+	if req.Step != 0 {
+		return checkInput(tx, req)
+	}
+	if req == (client.Download{File: req.File}) && l.ownTenant() == "" {
+		if f, ok := evidence.Find(tx, req.File.SHA256); !ok || f.File != req.File {
+			return fault.Errorf(fault.NotFound, "no record names the file %s", req.File.SHA256)
+		}
+		return nil
+	}
+	it, own, err := findOwn(tx, client.Hold{Target: req.Target, Handle: req.Handle})
+	if err != nil {
+		return err
+	}
+	return checkNamed(tx, &it, &own, req.File)
 }
 
 // checkNamed refuses a file that none of a directive's records names, up to the caller's own run.
@@ -140,7 +153,16 @@ func (l *Local) openEvidence(file record.File) (*os.File, error) {
 		return nil, fault.Errorf(fault.NotFound, "the chain holds only the hash of this file, %s", file.SHA256).
 			WithHint("The file is in the store's evidence folder, under that name.")
 	}
-	return l.evidence().Open(file)
+	content, err := l.evidence().Open(file)
+	return content, l.orDropped(file, err)
+}
+
+// orDropped explains a missing file by its drop, if it has one. The caller must be allowed to know of the file.
+func (l *Local) orDropped(file record.File, err error) error {
+	if !fault.Is(err, fault.BadEvidence) {
+		return err
+	}
+	return cmp.Or(l.store.View(func(tx *store.Tx) error { return evidence.CheckKept(tx, file.SHA256) }), err)
 }
 
 // checkEvidence refuses files that the caller may not name, or that are not there with their hash.
@@ -150,7 +172,7 @@ func (l *Local) checkEvidence(files ...record.File) error {
 			return err
 		}
 		if err := l.evidence().Check(file); err != nil {
-			return err
+			return l.orDropped(file, err)
 		}
 	}
 	return nil

@@ -123,6 +123,7 @@ func (l *Local) visibleEntry(tx *store.Tx, seq int64) (client.Entry, error) {
 		row.Run = new(client.Run)
 		*row.Run, row.Account, err = describeRun(tx, &own)
 	}
+	row.Dropped = dropsOf(tx, row.Run, row.Account)
 	return entry, err
 }
 

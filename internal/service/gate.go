@@ -130,7 +130,7 @@ func (l *Local) copyAccount(account *record.Account, report, artifacts string) e
 }
 
 func (l *Local) copyEvidence(file record.File, path string) error {
-	from, err := l.evidence().Open(file)
+	from, err := l.openEvidence(file)
 	if err != nil {
 		return err
 	}

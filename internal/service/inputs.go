@@ -8,6 +8,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -60,6 +61,7 @@ func stepResult(tx *store.Tx, it *outbox.Item, n int64) (client.Result, error) {
 	result, err := resultOf(tx, &step, new(outbox.Run), n)
 	if err == nil && step.ByOperator {
 		result.Account, _, err = readOutcome(tx, step.AccountSeq)
+		result.Dropped = evidence.Drops(tx, result.Files())
 	}
 	return result, err
 }
@@ -80,6 +82,7 @@ func resultOf(tx *store.Tx, it *outbox.Item, run *outbox.Run, n int64) (client.R
 	if g := described.Grant; g != nil {
 		result.Dir, result.Workspace = g.Dir, g.Workspace
 	}
+	result.Dropped = evidence.Drops(tx, result.Files())
 	return result, err
 }
 

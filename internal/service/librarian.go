@@ -110,8 +110,7 @@ func (l *Local) showMemory(_ context.Context, req client.MemoryRequest) (client.
 	return client.Memory(r), err
 }
 
-// decideMemory approves a request, or rejects it and deletes its text. Rejecting again finishes a deletion
-// that a crash cut short.
+// decideMemory approves a request, or rejects it, upon which the store deletes its text.
 func (l *Local) decideMemory(ctx context.Context, req client.DecideRequest) (client.Memory, error) {
 	var r docs.Request
 	err := l.update(ctx, func(tx *store.Tx) (err error) {
@@ -124,15 +123,12 @@ func (l *Local) decideMemory(ctx context.Context, req client.DecideRequest) (cli
 		return err
 	})
 	if err == nil && !req.Approve {
-		err = l.memories().Remove(r.SHA256)
+		err = l.checkDeleted()
 	}
 	return client.Memory(r), err
 }
 
-func (l *Local) replayDecision(tx *store.Tx, req client.DecideRequest, _ access.Span) (client.Memory, error) {
+func (*Local) replayDecision(tx *store.Tx, req client.DecideRequest, _ access.Span) (client.Memory, error) {
 	r, err := findMemory(tx, req.MemoryRequest)
-	if err == nil && !req.Approve {
-		err = l.memories().Remove(r.SHA256)
-	}
 	return client.Memory(r), err
 }

@@ -4,13 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/irin/irin/client"
@@ -26,24 +23,19 @@ func init() {
 	handle(client.ReadLog, megabytes, (*Local).readLog)
 }
 
-// While a pool hand runs, its output is in live/, where others can follow it and where it outlasts
-// a supervisor that is killed. When the run ends it becomes evidence.
 const (
-	liveDir = "live"
 	// orphanAfter is how long a supervisor has, once its run has ended, to record the output itself.
 	orphanAfter = 10 * time.Second
 	logPage     = 1 << 20
 )
 
-func (l *Local) liveLog(id directive.ID, attempt int64) string {
-	return filepath.Join(l.store.Dir, liveDir, fmt.Sprintf("%s.%d", id, attempt))
+func (l *Local) dropLiveLog(id directive.ID, attempt int64) {
+	_ = os.Remove(l.store.LiveLog(id, attempt))
 }
-
-func (l *Local) dropLiveLog(id directive.ID, attempt int64) { _ = os.Remove(l.liveLog(id, attempt)) }
 
 // checkNoLog refuses to take back a claim whose hand has printed something.
 func (l *Local) checkNoLog(it *outbox.Item) error {
-	if _, err := os.Stat(l.liveLog(it.ID, it.Run.Attempt)); err == nil {
+	if _, err := os.Stat(l.store.LiveLog(it.ID, it.Run.Attempt)); err == nil {
 		return fault.Errorf(fault.NotActionable, "the hand of directive %s has printed, so its claim cannot be taken back", it.ID)
 	}
 	return nil
@@ -64,7 +56,7 @@ func (l *Local) writeLog(_ context.Context, req client.LogRequest) (client.Empty
 		if it.Run.Hand == record.Free {
 			return fault.Errorf(fault.NotActionable, "irin does not see what a free hand prints")
 		}
-		path = l.liveLog(it.ID, it.Run.Attempt)
+		path = l.store.LiveLog(it.ID, it.Run.Attempt)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
@@ -94,7 +86,7 @@ func (l *Local) readLog(ctx context.Context, req client.ReadLogRequest) (out cli
 	if err != nil || out.Run.Output != nil || l.store.ChainOnly() {
 		return out, err
 	}
-	file, err := os.Open(l.liveLog(out.Run.ID, out.Run.Attempt))
+	file, err := os.Open(l.store.LiveLog(out.Run.ID, out.Run.Attempt))
 	if errors.Is(err, fs.ErrNotExist) {
 		// It may have become evidence just now.
 		out.Run, err = l.showRun(ctx, client.RunRequest{Target: req.Target, Handle: req.Handle, Attempt: out.Run.Attempt})
@@ -111,12 +103,13 @@ func (l *Local) readLog(ctx context.Context, req client.ReadLogRequest) (out cli
 type orphan struct {
 	ID           directive.ID
 	Seq, Attempt int64
+	Recorded     bool
 }
 
 // recordOrphanedOutput makes evidence of the output that killed supervisors left. A failure leaves a file
 // where it can still be read, for the next try.
 func (l *Local) recordOrphanedOutput() {
-	files, _ := os.ReadDir(filepath.Join(l.store.Dir, liveDir))
+	files, _ := os.ReadDir(filepath.Join(l.store.Dir, store.LiveDir))
 	if len(files) == 0 {
 		return
 	}
@@ -124,24 +117,21 @@ func (l *Local) recordOrphanedOutput() {
 	_ = l.store.View(func(tx *store.Tx) error {
 		orphans = nil
 		for _, file := range files {
-			id, number, _ := strings.Cut(file.Name(), ".")
-			attempt, _ := strconv.ParseInt(number, 10, 64)
-			it, _ := find(tx, client.Target{ID: id})
-			if run, _ := it.Attempt(tx, attempt); run.Cause != "" && run.ClosedAt+orphanAfter.Milliseconds() <= tx.Now {
-				orphans = append(orphans, orphan{it.ID, it.Seq, attempt})
+			if it, run := tx.LiveRun(file.Name()); run.Cause != "" && run.ClosedAt+orphanAfter.Milliseconds() <= tx.Now {
+				orphans = append(orphans, orphan{it.ID, it.Seq, run.Attempt, run.OutputSeq != 0})
 			}
 		}
 		return nil
 	})
 	for _, orphan := range orphans {
-		if l.recordOrphan(orphan) == nil {
+		if orphan.Recorded || l.recordOrphan(orphan) == nil {
 			l.dropLiveLog(orphan.ID, orphan.Attempt)
 		}
 	}
 }
 
 func (l *Local) recordOrphan(orphan orphan) error {
-	output, err := os.ReadFile(l.liveLog(orphan.ID, orphan.Attempt))
+	output, err := os.ReadFile(l.store.LiveLog(orphan.ID, orphan.Attempt))
 	if err != nil {
 		return err
 	}

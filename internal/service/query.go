@@ -136,6 +136,7 @@ func runRow(tx *store.Tx, it outbox.Item, attempt int64) (row client.RunRow, err
 	}
 	row = client.RunRow{ID: it.ID, Tenant: it.Tenant}
 	row.Run, row.Account, err = describeRun(tx, &run)
+	row.Dropped = dropsOf(tx, &row.Run, row.Account)
 	return row, err
 }
 

@@ -60,6 +60,7 @@ func entryOf(tx *store.Tx, seq int64, d *record.Directive) (client.Entry, error)
 	if it.AccountSeq != 0 && (row.Account == nil || it.ByOperator) {
 		row.Account, _, err = readOutcome(tx, it.AccountSeq)
 	}
+	row.Dropped = dropsOf(tx, row.Run, row.Account)
 	return entry, err
 }
 

@@ -81,7 +81,13 @@ func (l *Local) checkTranscript(t client.Transcript) error {
 	if err := hands.CheckOutput(&output); err != nil {
 		return err
 	}
-	return l.checkEvidence(output.Files()...)
+	for _, file := range output.Files() {
+		// The run may have attached it before it was dropped. If not, the store refuses the record.
+		if err := l.checkEvidence(file); err != nil && !fault.Is(err, fault.Dropped) {
+			return err
+		}
+	}
+	return nil
 }
 
 // wouldTake reports whether the rules would let a run have the output.

@@ -18,7 +18,7 @@ import (
 func (l *Local) Succeed(ctx context.Context) (successor.Result, error) {
 	l.recordOrphanedOutput()
 	return successor.Run(ctx, l.store.Store, func(*store.Tx) error {
-		live := filepath.Join(l.store.Dir, liveDir)
+		live := filepath.Join(l.store.Dir, store.LiveDir)
 		if files, _ := os.ReadDir(live); len(files) > 0 {
 			return fault.Errorf(fault.NotActionable, "the log has unfinished work: %s in %s with output that no record has",
 				text.Count(len(files), "file"), live).

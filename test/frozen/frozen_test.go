@@ -102,6 +102,15 @@ func TestVerdictsAndReleasesMeanWhatTheyMeant(t *testing.T) {
 	assert.Equal(t, []any{false, "too short"}, []any{first.Gate.Passed, first.Account.Report})
 }
 
+func TestDropsMeanWhatTheyMeant(t *testing.T) {
+	t.Parallel()
+	sh := thaw(t, "format-1-drops")
+	assert.Regexp(t, `dropped +3 evidence files .*, 1 as lost, 1 since handed in again`, sh.OK("chain", "verify"))
+	assert.Regexp(t, `dropped +\w+ was dropped at \S+: it holds a key`, sh.OK("verify", "receipt.json", "--key", "store/keys/log.pub"))
+	assert.Equal(t, "Keep the disks below 80%.\n", sh.OK("doc", "show", "plan"))
+	assert.Contains(t, sh.Run("doc", "show", "roadmap").Stderr, "was declared lost")
+}
+
 func TestGrantsAndCallsMeanWhatTheyMeant(t *testing.T) {
 	t.Parallel()
 	sh := thaw(t, "format-1-hands")

@@ -208,6 +208,9 @@ func TestSharedChain(t *testing.T) {
 		"evidence is shared":               evidenceIsShared,
 		"changed evidence is not taken in": changedEvidenceIsNotTakenIn,
 		"a rejection deletes everywhere":   rejectionDeletesEverywhere,
+		"a drop deletes everywhere":        dropDeletesEverywhere,
+		"an import brings no drop back":    importBringsNoDropBack,
+		"the database is collected":        databaseIsCollected,
 
 		"a mirror refuses local writes":     mirrorRefusesLocalWrites,
 		"a bad line is not taken in":        badLineIsNotTakenIn,

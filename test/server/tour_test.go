@@ -120,6 +120,10 @@ func (u tour) operate() {
 	asked := must(client.ListMemories.Do(ctx, u.auditor, client.MemoriesRequest{Scope: acme, Page: onePage, Status: client.Pending}))(t)
 	memory := client.MemoryRequest{Scope: acme, Request: asked.Items[0].Request}
 	must(client.ShowMemory.Do(ctx, u.operator, memory))(t)
+	must(client.CopyMemory.Do(ctx, u.operator, client.CopyMemoryRequest{SHA256: asked.Items[0].SHA256}))(t)
+	plan := must(client.ListEvidence.Do(ctx, u.auditor, client.EvidenceRequest{Page: onePage, Prefix: chain.Sum([]byte("look first")).String()}))(t)
+	must(client.DropEvidence.Do(ctx, u.operator, client.DropRequest{Hashes: []string{plan.Items[0].SHA256.String()}, Reason: "outdated"}))(t)
+	must(client.CollectEvidence.Do(ctx, u.operator, client.CollectRequest{}))(t)
 	must(client.DecideMemory.Do(ctx, u.operator, client.DecideRequest{MemoryRequest: memory, Approve: true}))(t)
 
 	public, private, err := ed25519.GenerateKey(nil)

@@ -48,10 +48,12 @@ func (c *counter) Write(p []byte) (int, error) {
 }
 
 func write(dir string, r io.Reader, mode fs.FileMode, path func() string) error {
-	file, err := os.CreateTemp(dir, ".tmp-")
+	file, err := os.CreateTemp(dir, tempPrefix)
 	if err != nil {
 		return err
 	}
+	defer file.Close()               // Sync has said all there is to say, and the lock must outlast the rename.
+	_ = flock(file, syscall.LOCK_EX) // where this fails, so does [Abandoned]
 	_, err = io.Copy(file, r)
 	if err == nil {
 		err = file.Chmod(mode)
@@ -59,8 +61,8 @@ func write(dir string, r io.Reader, mode fs.FileMode, path func() string) error 
 	if err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = Rename(file.Name(), path())
+	if err == nil {
+		err = renameShared(file.Name(), path())
 	}
 	if err != nil {
 		_ = os.Remove(file.Name())

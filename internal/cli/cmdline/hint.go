@@ -75,8 +75,8 @@ func defaultHint(code fault.Code) string {
 		fault.UnknownKey:          "`irin key list` shows the keys, and the operator adds one with `irin key enroll`.",
 		fault.BadChain: "Do not edit the chain. " +
 			"`irin chain verify` finds the first fault, and `irin chain recover` mends a store.",
-		fault.BadEvidence:    "Restore that file in evidence/ from a backup.",
 		fault.BadLink:        "Give whole chains, oldest first and with no gap. If they are, keep both as evidence: the link is false.",
+		fault.BadEvidence:    "Restore that file in evidence/ from a backup, or admit the loss with `irin evidence drop HASH --reason TEXT`.",
 		fault.BadReceipt:     "Rely on nothing in it. Check that --key is the log's, and ask for the receipt again.",
 		fault.BadCheckpoint:  "Give what `irin chain checkpoint` printed, in UTF-8 or with a byte order mark.",
 		fault.OtherLog:       "Check that the chain and the checkpoint belong together.",

@@ -158,6 +158,7 @@ func describeAudit(f *text.Fields, r *verify.Report) {
 	if r.Torn > 0 {
 		f.Add("set aside", "%s, never acknowledged", text.Count(r.Torn, "torn write"))
 	}
+	describeDrops(f, &r.Drops)
 	f.Add("checked", "%s", strings.Join(r.Checked, "\n"))
 	f.Add("not checked", "%s", strings.Join(r.NotChecked, "\n"))
 }

@@ -114,10 +114,14 @@ func gistOf(r chain.Record) (id, gist string) {
 		Cause  string `json:"cause"`
 		Reason string `json:"reason"`
 		Text   string `json:"text"`
+		SHA256 string `json:"sha256"`
 	}
 	_ = json.Unmarshal(r.Body, &b) // a member of another type is merely not shown
 	if r.Kind == "config" {
 		return "", b.Key + " = " + b.Value
+	}
+	if strings.HasPrefix(r.Kind, "evidence.") {
+		b.Name = b.SHA256[:min(len(b.SHA256), 12)]
 	}
 	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Grant.Program, b.Model, b.Cause, b.Reason, b.Text, b.Account.Report}
 	id = cmp.Or(b.ID, b.Envelope.ID)
@@ -204,7 +208,7 @@ func describeRecovery(f *text.Fields, result *recovery.Result) {
 		f.Add("not taken", "the rest of the copy: %s", result.CopyFault)
 	}
 	if missing := result.MissingEvidence; len(missing) > 0 {
-		f.Add("missing", "%s, the first %s; the store's audit fails until they are back",
+		f.Add("missing", "%s, the first %s; the store's audit fails until they are back, or dropped as lost",
 			text.Count(len(missing), "evidence file"), missing[0])
 	}
 	if result.TornBytes > 0 {

@@ -58,12 +58,15 @@ var docCommand = &command{
 	}},
 }
 
-var versionColumns = columns[client.Doc]{"VERSION,WRITTEN,BY,BYTES", func(d client.Doc) []string {
-	by := "the operator"
+var versionColumns = columns[client.Doc]{"VERSION,WRITTEN,BY,BYTES,HASH", func(d client.Doc) []string {
+	by, hash := "the operator", d.File.SHA256.String()[:12]
+	if d.Dropped != nil {
+		hash = "(dropped)"
+	}
 	if d.By != nil {
 		by = "the hand of " + d.By.String()
 	}
-	return []string{strconv.FormatInt(d.Version, 10), text.Time(d.AtMS), by, strconv.FormatInt(d.File.Size, 10)}
+	return []string{strconv.FormatInt(d.Version, 10), text.Time(d.AtMS), by, strconv.FormatInt(d.File.Size, 10), hash}
 }}
 
 func (s *session) showDoc(doc client.Doc) error {

@@ -72,6 +72,7 @@ func describeEntry(f *text.Fields, entry client.Entry) {
 	describeMessages(f, row)
 	f.Add("provenance", "%s", explainProvenance(row.WorkerProvenance.Status))
 	describeAccount(f, row.Account, row.Run, row.Status == client.Acked)
+	describeDropped(f, row.Dropped)
 }
 
 func describeSigning(f *text.Fields, appendedAt, signedAt int64, keyID string) {
@@ -104,7 +105,7 @@ func describeOutput(f *text.Fields, output *client.Output) {
 	if output.Cut > 0 {
 		cut = fmt.Sprintf(", and %d more were cut", output.Cut)
 	}
-	f.Add("output", "%s%s; `irin runs log` prints it", text.Count(output.Log.Size, "byte"), cut)
+	f.Add("output", "%s%s, sha256 %.12s; `irin runs log` prints it", text.Count(output.Log.Size, "byte"), cut, output.Log.SHA256)
 }
 
 // describeVerdicts shows the worker's own check, and then the operator's gate.

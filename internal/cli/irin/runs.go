@@ -79,6 +79,7 @@ func runRunsShow(s *session) error {
 		describeOutput(f, r.Output)
 		describeVerdicts(f, &r.Run)
 		describeAccount(f, r.Account, &r.Run, r.EndCause != nil && *r.EndCause == record.Delivered)
+		describeDropped(f, r.Dropped)
 	})
 }
 

@@ -238,6 +238,7 @@ func describeFinding(f *text.Fields, r *verify.Finding) {
 	}
 	f.Add("provenance", "%s", explainProvenance(r.Provenance.Status))
 	describeAccount(f, r.Account, nil, true)
+	describeDropped(f, r.Dropped)
 	f.Add("proven", "%s", strings.Join(r.Proven, "\n"))
 	f.Add("not proven", "%s", strings.Join(r.NotProven, "\n"))
 }

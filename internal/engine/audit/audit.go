@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
@@ -47,7 +46,7 @@ func (a *Audit) Store(dir string) (*verify.Report, error) {
 		return fail(&verify.Report{Quick: a.Options.Quick}, store.Missing(dir, err))
 	}
 	defer snapshot.Close()
-	a.Options.CheckFile = blob.Evidence.In(dir).Check
+	a.Options.CheckFile = (&files{dir: dir, read: snapshot.Size()}).check
 	report, err := a.Chain(snapshot, snapshot.Size())
 	if err == nil && headErr != nil {
 		return fail(report, headErr)

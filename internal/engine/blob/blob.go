@@ -20,8 +20,9 @@ type Kind string
 // The kinds.
 const (
 	Evidence Kind = "evidence"
-	Memory   Kind = "memory"  // the Librarian's texts, which auditors are not given
-	Uploads  Kind = "uploads" // a note for each tenant and file that came through a server
+	Memory   Kind = "memory"      // the Librarian's texts, which auditors are not given
+	Uploads  Kind = "uploads"     // a note for each tenant and file that came through a server
+	Torn     Kind = chain.TornDir // what a crash or a recovery set aside, which only this machine has
 )
 
 // In returns the folder of this kind in the store in dir.
@@ -37,22 +38,26 @@ type Store interface {
 	Open(record.File) (*os.File, error)
 	// OpenHash is Open for a blob whose size no record gives. It looks only on this machine.
 	OpenHash(chain.Hash) (*os.File, error)
-	// Remove deletes a blob for good, if it is there.
-	Remove(chain.Hash) error
 }
 
 // Refs lists the blobs that a part of the chain refers to.
 type Refs struct {
 	Evidence []record.File
 	Memories map[chain.Hash]bool // false if the text was rejected, and so must be deleted
+	Dropped  map[chain.Hash]bool // the evidence that is dropped at the end of that part
 }
 
 // Note adds the blobs of one record. memory returns the hash of the text that a request was about.
 func (r *Refs) Note(body record.Body, memory func(request int64) chain.Hash) {
 	if r.Memories == nil {
-		r.Memories = map[chain.Hash]bool{}
+		r.Memories, r.Dropped = map[chain.Hash]bool{}, map[chain.Hash]bool{}
 	}
 	switch body := body.(type) {
+	case *record.Drop:
+		r.Dropped[body.SHA256] = true
+	case *record.Restore:
+		delete(r.Dropped, body.SHA256)
+		r.Evidence = append(r.Evidence, body.File)
 	case record.Evidenced:
 		r.Evidence = append(r.Evidence, body.Files()...)
 	case *record.Remember:
@@ -67,7 +72,7 @@ func (r *Refs) Note(body record.Body, memory func(request int64) chain.Hash) {
 }
 
 // Survey reads a valid chain. It returns the tip after the given number of records, and the blobs
-// that the later records refer to.
+// that the later records refer to, with the drops of the whole chain.
 func Survey(r io.Reader, records int64) (end chain.Tip, rest Refs, err error) {
 	memories := map[int64]chain.Hash{}
 	fold := chain.Fold[record.Body]{Quick: true, Decode: rules.Decode, Apply: func(e *chain.Entry, body record.Body) error {
@@ -77,15 +82,40 @@ func Survey(r io.Reader, records int64) (end chain.Tip, rest Refs, err error) {
 		case *record.CarriedMemory:
 			memories[e.Seq] = body.SHA256
 		}
+		rest.Note(body, func(request int64) chain.Hash { return memories[request] })
 		if e.Seq < records {
-			end = e.Tip()
-		} else {
-			rest.Note(body, func(request int64) chain.Hash { return memories[request] })
+			end, rest.Evidence = e.Tip(), rest.Evidence[:0]
+			clear(rest.Memories)
 		}
 		return nil
 	}}
 	_, err = fold.Read(r)
 	return end, rest, err
+}
+
+// Kept returns the evidence that is not dropped, each file once.
+func (r *Refs) Kept() (files []record.File) {
+	seen := map[chain.Hash]bool{}
+	for _, file := range r.Evidence {
+		if !seen[file.SHA256] && !r.Dropped[file.SHA256] {
+			files, seen[file.SHA256] = append(files, file), true
+		}
+	}
+	return files
+}
+
+// GivenUp returns the evidence that is dropped, and the memories that are rejected.
+func (r *Refs) GivenUp() map[Kind][]chain.Hash {
+	all := map[Kind][]chain.Hash{}
+	for hash := range r.Dropped {
+		all[Evidence] = append(all[Evidence], hash)
+	}
+	for hash, kept := range r.Memories {
+		if !kept {
+			all[Memory] = append(all[Memory], hash)
+		}
+	}
+	return all
 }
 
 // Size returns the bytes of evidence.

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"hash"
@@ -100,15 +101,21 @@ func (d Dir) OpenHash(hash chain.Hash) (*os.File, error) {
 	return d.Open(f)
 }
 
-// Remove deletes a file, if it is there, for good.
-func (d Dir) Remove(hash chain.Hash) error {
-	if err := os.Remove(d.Path(record.File{SHA256: hash})); err != nil {
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return err
+// Has reports whether there is a file under a hash, without reading it.
+func (d Dir) Has(hash chain.Hash) bool {
+	_, err := os.Lstat(d.Path(record.File{SHA256: hash}))
+	return err == nil
+}
+
+// Purge deletes files for good, with any part of them that a killed writer left.
+func (d Dir) Purge(hashes []chain.Hash) (err error) {
+	if len(hashes) == 0 {
+		return nil
 	}
-	return durable.SyncDir(string(d))
+	for _, hash := range hashes {
+		err = cmp.Or(err, durable.UnlessMissing(os.Remove(d.Path(record.File{SHA256: hash}))))
+	}
+	return cmp.Or(err, durable.RemoveAbandoned(string(d)), durable.UnlessMissing(durable.SyncDir(string(d))))
 }
 
 // Check refuses a file that is not there with its hash.

@@ -27,6 +27,9 @@ const (
 // Dir returns the folder of a store's keys.
 func Dir(dir string) string { return filepath.Join(dir, "keys") }
 
+// RetiredDir returns the folder of a store's earlier log keys.
+func RetiredDir(dir string) string { return filepath.Join(Dir(dir), retiredDir) }
+
 // OwnKey returns the public key that the store in dir checks its chain against.
 func OwnKey(dir string) (ed25519.PublicKey, error) {
 	return keyfile.ReadPublic(filepath.Join(Dir(dir), logPubFile))

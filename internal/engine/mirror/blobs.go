@@ -53,13 +53,6 @@ func (b blobs) Open(file record.File) (*os.File, error) {
 // was rejected and deleted a moment before.
 func (b blobs) OpenHash(hash chain.Hash) (*os.File, error) { return b.local.OpenHash(hash) }
 
-func (b blobs) Remove(hash chain.Hash) error {
-	if err := b.shared.DeleteBlob(b.kind, hash); err != nil {
-		return err
-	}
-	return b.local.Remove(hash)
-}
-
 // fetch copies a blob from the shared log. One that is missing or changed there is no reason to stop
 // the log. It stays missing here, and whoever opens it or audits the mirror is told.
 func (b blobs) fetch(hash chain.Hash) error {
@@ -70,10 +63,10 @@ func (b blobs) fetch(hash chain.Hash) error {
 	return err
 }
 
-// syncBlobs fetches the blobs that some records name, and deletes the memories that they reject.
+// syncBlobs fetches the blobs that some records name. The store deletes those that they give up.
 func (b *backend) syncBlobs(refs blob.Refs) error {
 	evidence, memories := b.blobs(blob.Evidence), b.blobs(blob.Memory)
-	for _, file := range refs.Evidence {
+	for _, file := range refs.Kept() {
 		if evidence.local.Check(file) == nil {
 			continue
 		}
@@ -82,11 +75,10 @@ func (b *backend) syncBlobs(refs blob.Refs) error {
 		}
 	}
 	for hash, kept := range refs.Memories {
-		apply := memories.Remove
-		if kept {
-			apply = memories.fetch
+		if !kept {
+			continue
 		}
-		if err := apply(hash); err != nil {
+		if err := memories.fetch(hash); err != nil {
 			return err
 		}
 	}

@@ -32,8 +32,7 @@ type Shared interface {
 	PutBlob(kind blob.Kind, hash chain.Hash, content io.Reader) error
 	// GetBlob passes a blob to use, or fails with [io/fs.ErrNotExist].
 	GetBlob(kind blob.Kind, hash chain.Hash, use func(io.Reader) error) error
-	// DeleteBlob deletes a blob, if it is there.
-	DeleteBlob(kind blob.Kind, hash chain.Hash) error
+	store.Collector
 	// TryLock takes a named lock over all the log's servers, or fails with [store.ErrTaken].
 	TryLock(name string) (unlock func(), err error)
 }
@@ -43,8 +42,8 @@ type Transaction interface {
 	// State returns what the log held when the transaction began.
 	State() *State
 	// Commit adds sealed records, durably, and ends a transaction that has the lock. After an error
-	// they are either all there or all absent.
-	Commit([]chain.Entry) error
+	// they are either all there or all absent. The blobs that they give up are deleted in the same step.
+	Commit(entries []chain.Entry, givenUp map[blob.Kind][]chain.Hash) error
 	// End gives up the lock, if the transaction still has it.
 	End()
 }
@@ -71,9 +70,10 @@ func (s *State) CheckMirror(tip chain.Tip) error {
 }
 
 // New returns the backend for the store in dir, which must be a mirror of shared.
-func New(dir string, shared Shared) store.Backend { return &backend{shared, dir} }
+func New(dir string, shared Shared) store.Backend { return &backend{shared, shared, dir} }
 
 type backend struct {
+	store.Collector
 	shared Shared
 	dir    string
 }
@@ -189,32 +189,32 @@ func blameShared(err error) error {
 
 // Commit writes to the shared log first, so that the mirror is never ahead of it. After a failure, the
 // next round learns whether the commit was made, as it learns of any other server's.
-func (s *session) Commit(c *chain.Commit, lines []byte) (err error) {
-	if err := s.Transaction.Commit(c.Entries()); err != nil {
+func (s *session) Commit(c *chain.Commit, lines []byte) error {
+	givenUp, err := s.givenUp(c)
+	if err != nil {
 		return err
 	}
-	if err = s.deleteRejected(c); err == nil {
-		err = s.local.Log.Copy(lines, c.Tip())
+	if err := s.Transaction.Commit(c.Entries(), givenUp); err != nil {
+		return err
 	}
-	if err != nil {
+	if err := s.local.Log.Copy(lines, c.Tip()); err != nil {
 		return fault.Errorf(fault.Unavailable, "the commit was made, but this server could not mirror it: %v", err)
 	}
 	return nil
 }
 
-// deleteRejected deletes the memories that a commit rejects, before the mirror has that commit. In the
-// other order, a server that died between the two steps would keep the text for ever.
-func (s *session) deleteRejected(c *chain.Commit) error {
+// givenUp returns the evidence that a commit drops, and the memories that it rejects.
+func (s *session) givenUp(c *chain.Commit) (map[blob.Kind][]chain.Hash, error) {
 	var refs blob.Refs
 	for _, e := range c.Entries() {
-		if e.Kind != (record.Ruling{}).Kind() {
+		if e.Kind != (record.Ruling{}).Kind() && e.Kind != (record.Drop{}).Kind() {
 			continue
 		}
 		body, err := rules.Decode(&e.Record)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		refs.Note(body, s.memory)
 	}
-	return s.syncBlobs(refs)
+	return refs.GivenUp(), nil
 }

@@ -26,10 +26,13 @@ func (db *database) PutBlob(kind blob.Kind, hash chain.Hash, content io.Reader) 
 	defer cancel()
 	// Where there are standbys, a file that is there may not have reached them. It then needs only the commit.
 	var settled bool
-	if err := db.files.QueryRow(ctx, hasFile+` AND NOT `+hasStandbys, db.log[:], kind, hash[:]).Scan(&settled); err != nil || settled {
+	if err := db.files.QueryRow(ctx, hasFile+` AND NOT EXISTS (SELECT`+oneMark+`) AND NOT `+hasStandbys, db.log[:], kind, hash[:]).Scan(&settled); err != nil || settled {
 		return db.unavailable(noAnswer, err)
 	}
 	return db.unavailable("the file could not be stored in the database", transact(ctx, db.files, func(tx *pgx.Conn) error {
+		if _, err := tx.Exec(ctx, `DELETE`+oneMark, db.log[:], kind, hash[:]); err != nil {
+			return err
+		}
 		var present bool
 		if err := tx.QueryRow(ctx, hasFile, db.log[:], kind, hash[:]).Scan(&present); err != nil || present {
 			return err
@@ -90,12 +93,12 @@ func (p *parts) Read(buffer []byte) (int, error) {
 	return n, nil
 }
 
-// DeleteBlob implements [mirror.Shared].
-func (db *database) DeleteBlob(kind blob.Kind, hash chain.Hash) error {
-	ctx, cancel := context.WithTimeout(context.Background(), statementTimeout)
-	defer cancel()
-	return db.unavailable(noAnswer, transact(ctx, db.files, func(tx *pgx.Conn) error {
-		_, err := tx.Exec(ctx, `DELETE`+oneFile, db.log[:], kind, hash[:])
-		return err
-	}))
+// queueDeletes adds the statements that delete blobs, with any marks that a collection gave them.
+func (db *database) queueDeletes(batch *pgx.Batch, blobs map[blob.Kind][]chain.Hash) {
+	for kind, hashes := range blobs {
+		for _, hash := range hashes {
+			batch.Queue(`DELETE`+oneMark, db.log[:], kind, hash[:])
+			batch.Queue(`DELETE`+oneFile, db.log[:], kind, hash[:])
+		}
+	}
 }

@@ -159,20 +159,18 @@ func createTables(ctx context.Context, tx *pgx.Conn) error {
 	return err
 }
 
-func (im *importer) copyBlobs() (err error) {
-	for _, file := range im.refs.Evidence {
+func (im *importer) copyBlobs() error {
+	for _, file := range im.refs.Kept() {
 		if err := im.copyBlob(blob.Evidence, file.SHA256); err != nil {
 			return err
 		}
 	}
 	for hash, kept := range im.refs.Memories {
-		if kept {
-			err = im.copyBlob(blob.Memory, hash)
-		} else {
-			err = im.DeleteBlob(blob.Memory, hash)
+		if !kept {
+			continue
 		}
 		// No audit vouches for these texts, and a store restored from its chain and evidence has none.
-		if err != nil && !fault.Is(err, fault.BadEvidence) {
+		if err := im.copyBlob(blob.Memory, hash); err != nil && !fault.Is(err, fault.BadEvidence) {
 			return err
 		}
 	}
@@ -220,5 +218,8 @@ func (im *importer) copyLines(ctx context.Context, tx *pgx.Conn) (moved bool, er
 			return false, err
 		}
 	}
-	return false, nil
+	// A database that was restored from a backup has the files that were given up since.
+	var deletes pgx.Batch
+	im.queueDeletes(&deletes, im.refs.GivenUp())
+	return false, tx.SendBatch(ctx, &deletes).Close()
 }

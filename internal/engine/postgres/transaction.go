@@ -7,6 +7,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/mirror"
 )
 
@@ -129,7 +130,7 @@ func (t *transaction) readPage(rows pgx.Rows) error {
 
 func (t *transaction) State() *mirror.State { return &t.state }
 
-func (t *transaction) Commit(entries []chain.Entry) error {
+func (t *transaction) Commit(entries []chain.Entry, givenUp map[blob.Kind][]chain.Hash) error {
 	defer t.End()
 	lines := make([][]byte, len(entries))
 	for i := range entries {
@@ -137,6 +138,7 @@ func (t *transaction) Commit(entries []chain.Entry) error {
 	}
 	var batch pgx.Batch
 	batch.Queue(insertLines, t.db.log[:], entries[0].Seq, lines)
+	t.db.queueDeletes(&batch, givenUp)
 	if !t.standbys {
 		batch.Queue(notify, t.db.channel(), t.db.name)
 	}

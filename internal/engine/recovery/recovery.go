@@ -152,7 +152,7 @@ func (r *recovery) leaveChain(result Result, found candidate) (Result, error) {
 	case len(missing) > 0:
 		return result, fault.Errorf(fault.BadEvidence, "the chain is sound, but evidence/ lacks %s that it names, the first %s",
 			text.Count(len(missing), "file"), missing[0]).
-			WithHint("Give --from FILE a copy of the chain that has its evidence/ beside it.")
+			WithHint("Give --from FILE a copy of the chain that has its evidence/ beside it, or admit the loss with `irin evidence drop`.")
 	default:
 		result.Outcome = Sound
 	}
@@ -203,21 +203,32 @@ func (r *recovery) checkConsent(kept candidate, cause string) error {
 		WithHint("Give a copy that has the rest with --from FILE, or give them up with --accept-loss, which every audit will show.")
 }
 
-// mendFiles restores the blobs that the kept chain names from beside the copy, and deletes rejected memories.
+// mendFiles restores the blobs that the kept chain names from beside the copy, and deletes those that it gives up.
 func (r *recovery) mendFiles(kept candidate, result *Result) error {
 	_, refs, err := blob.Survey(kept.reader(), 0)
 	if err != nil {
 		return err
 	}
-	seen := map[chain.Hash]bool{}
-	for _, file := range refs.Evidence {
-		if seen[file.SHA256] {
-			continue
+	// A drop holds even if its record is among those that are lost.
+	dropped := map[chain.Hash]bool{}
+	if err := blob.EachDrop(section(r.original, kept.intact), func(hash chain.Hash, is bool) { dropped[hash] = is }); err != nil {
+		return err
+	}
+	for _, file := range refs.Kept() {
+		if dropped[file.SHA256] && !kept.reachesHead {
+			err = blob.Evidence.In(r.dir).Check(file)
+		} else {
+			err = r.mendFile(blob.Evidence, file.SHA256, result)
 		}
-		seen[file.SHA256] = true
-		if err := r.mendFile(blob.Evidence, file.SHA256, result); fault.Is(err, fault.BadEvidence) {
+		if fault.Is(err, fault.BadEvidence) {
 			result.MissingEvidence = append(result.MissingEvidence, file.SHA256)
 		} else if err != nil {
+			return err
+		}
+	}
+	// The store may be a backup from before these were given up.
+	for kind, hashes := range refs.GivenUp() {
+		if err := kind.In(r.dir).Purge(hashes); err != nil {
 			return err
 		}
 	}
@@ -225,13 +236,11 @@ func (r *recovery) mendFiles(kept candidate, result *Result) error {
 		return nil
 	}
 	for hash, wanted := range refs.Memories {
-		if wanted {
-			err = r.mendFile(blob.Memory, hash, result)
-		} else {
-			err = blob.Memory.In(r.dir).Remove(hash) // a backup may be from before its rejection
+		if !wanted {
+			continue
 		}
 		// No audit vouches for these texts, and a backup need not have them.
-		if err != nil && !fault.Is(err, fault.BadEvidence) {
+		if err := r.mendFile(blob.Memory, hash, result); err != nil && !fault.Is(err, fault.BadEvidence) {
 			return err
 		}
 	}

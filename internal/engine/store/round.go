@@ -144,7 +144,8 @@ func (r *round) runJobs(jobs []*job) (err error) {
 	if writes && chaintime.Load(r.index).Stopped {
 		return errClosed(r.Dir)
 	}
-	tx := &Tx{Index: r.index, Now: r.FixedOr(r.session.Now()).UnixMilli(), tip: r.at.Tip, chain: r.log}
+	tx := &Tx{Index: r.index, Now: r.FixedOr(r.session.Now()).UnixMilli(), store: r.Store, tip: r.at.Tip, chain: r.log}
+	r.sweep(tx)
 	if !outbox.RefreshViews(tx, tx.Now, maxRoundRecords) {
 		if r.flush() {
 			return errAgain
@@ -166,6 +167,9 @@ func (r *round) runJobs(jobs []*job) (err error) {
 	if writes {
 		err = r.write(tx, jobs)
 		r.session.End()
+		if err == nil {
+			r.sweep(tx)
+		}
 	}
 	if err == nil || errors.Is(err, errAgain) {
 		r.flushIfDue(tx.keepDerived)

@@ -18,6 +18,7 @@ type Tx struct {
 	*index.Index
 	Now int64 // Unix milliseconds
 
+	store  *Store
 	tip    chain.Tip
 	chain  io.ReaderAt
 	commit *chain.Commit // nil in a view
@@ -62,6 +63,9 @@ func (tx *Tx) Add(body record.Body) error {
 func (tx *Tx) AddChecked(c rules.Checked) error {
 	if tx.commit == nil {
 		return errors.New("a view cannot add records")
+	}
+	if err := tx.admitFiles(c.Body); err != nil {
+		return err
 	}
 	tip := tx.commit.Tip()
 	if err := rules.Apply(tx, record.Step{Seq: tip.Records, At: tx.Now, Prev: tip.Hash, By: tx.by, New: true}, c.Body); err != nil {

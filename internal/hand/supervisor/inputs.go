@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/workspace"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -22,13 +24,15 @@ import (
 //	previous      a link to the last of those
 //	attempts/N    an earlier attempt at its own directive
 //
-// Each has the file ending, and any of report, check, gate and artifacts/NAME.
+// Each has the file ending, and any of report, check, gate and artifacts/NAME. The file dropped says
+// which of those the operator has dropped, when and why.
 type inputs struct {
 	client.Inputs
 	dir     string
 	verdict string // the end of what refused the last attempt
 	room    int64
 	leftOut []string
+	dropped int // files
 }
 
 func stepFolder(step client.Result) string { return fmt.Sprintf("steps/%03d", step.Number) }
@@ -63,6 +67,9 @@ func (u *run) fetchInputs(ctx context.Context) (err error) {
 	}
 	if len(in.leftOut) > 0 {
 		u.tell("$IRIN_INPUTS has no room for %s, such as %+q", text.Count(len(in.leftOut), "file"), in.leftOut[0])
+	}
+	if in.dropped > 0 {
+		u.tell("$IRIN_INPUTS lacks %s that the operator dropped", text.Count(in.dropped, "file"))
 	}
 	if len(in.Steps) == 0 {
 		return nil
@@ -99,6 +106,7 @@ func (u *run) fetchResult(ctx context.Context, folder string, r client.Result, s
 			list = append(list, input{name: "artifacts/" + artifact.Name, file: &artifact.File})
 		}
 	}
+	var dropped []byte
 	for _, in := range list {
 		name, content := filepath.Join(folder, in.name), []byte(in.text)
 		if in.file != nil && in.file.Size > u.inputs.room {
@@ -110,6 +118,11 @@ func (u *run) fetchResult(ctx context.Context, folder string, r client.Result, s
 		if err == nil && in.file != nil {
 			content, err = u.download(ctx, *in.file, step)
 		}
+		if fault.Is(err, fault.Dropped) {
+			dropped = fmt.Appendf(dropped, "%s\n", text.Line(in.name+": "+err.Error()))
+			u.inputs.dropped++
+			continue
+		}
 		if err == nil {
 			err = os.WriteFile(path, content, 0o600)
 		}
@@ -118,7 +131,10 @@ func (u *run) fetchResult(ctx context.Context, folder string, r client.Result, s
 		}
 		u.inputs.room -= int64(len(content))
 	}
-	return nil
+	if dropped == nil {
+		return nil
+	}
+	return os.WriteFile(filepath.Join(u.inputs.dir, folder, "dropped"), dropped, 0o600)
 }
 
 // download returns a file of an earlier step, or with step 0 of an earlier attempt, checked against its hash.
@@ -142,6 +158,9 @@ func endOfFile(path string) string {
 	return string(content[max(0, len(content)-toldOfVerdict):])
 }
 
+// errPatchDropped returns a step to the operator. Without the changes before it, it would do other work than was ordered.
+var errPatchDropped = errors.New("its patch is gone")
+
 // applySteps starts the workspace from the changes of its queue. A step's patch holds those of the steps
 // before it in its folder, so each file comes from the last step whose folder has it.
 func (u *run) applySteps(ctx context.Context) error {
@@ -157,7 +176,9 @@ func (u *run) applySteps(ctx context.Context) error {
 			continue
 		}
 		patch, err := u.download(ctx, step.Account.Artifacts[i].File, step.Number)
-		if err == nil {
+		if fault.Is(err, fault.Dropped) {
+			err = fmt.Errorf("%w: %w", errPatchDropped, err)
+		} else if err == nil {
 			err = u.workspace.Continue(ctx, bytes.NewReader(patch), workspace.Step{Dir: dir, Except: done})
 		}
 		if err != nil {

@@ -37,6 +37,10 @@ func (u *run) task(order directive.Envelope) string {
 	if len(u.inputs.Attempts) > 0 {
 		f.Add("Earlier attempts:", "their reports and artifacts are in $IRIN_INPUTS/attempts")
 	}
+	if u.inputs.dropped > 0 {
+		f.Add("Missing:", "the operator dropped %s of those; a file named dropped in the same folder says which, when and why",
+			text.Count(u.inputs.dropped, "file"))
+	}
 	return Describe(order, u.claimed) + f.String()
 }
 

@@ -102,7 +102,7 @@ func (u *run) supervise(ctx context.Context) (Outcome, error) {
 func (u *run) abandon(ctx context.Context, cause error) (Outcome, error) {
 	lease := u.snapshot().lease
 	switch {
-	case errors.Is(cause, workspace.ErrDoesNotApply), errors.Is(cause, syscall.E2BIG):
+	case errors.Is(cause, workspace.ErrDoesNotApply), errors.Is(cause, syscall.E2BIG), errors.Is(cause, errPatchDropped):
 		return u.close(ctx, ending{cause: record.Exited, reason: u.reason("it was not started: " + cause.Error()), returned: true})
 	case errors.Is(cause, sandbox.ErrStopped), closedByOthers(cause), lease.Ended != nil, !time.Now().Before(lease.Deadline):
 		return u.close(ctx, u.tooLate())

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/hands"
@@ -106,6 +107,7 @@ const (
 	requests table.Name = "dr" // seq → Request
 	byStatus table.Name = "ds" // tenant, status, seq
 	shelves  table.Name = "da" // tenant, shelf, seq, while it is approved; a view
+	texts    table.Name = "dt" // hash → the seq of the last request for it; a view
 )
 
 // MaxMemory is the most bytes that one remembered text may have.
@@ -134,7 +136,14 @@ func (r *Request) save(t table.Tables) {
 	t.Put(r.statusKey(), nil)
 	if t.HasViews() {
 		table.Mark(t, shelves.Key().Text(r.Tenant).Text(r.Shelf).Int(r.Request), r.Status == record.StatusApproved)
+		table.SaveInt(t, texts.Key().Bytes(r.SHA256[:]), r.Request)
 	}
+}
+
+// KeepsText reports whether the text with a hash is pending or approved, and whether any request names it.
+func KeepsText(t table.Tables, hash chain.Hash) (kept, named bool) {
+	r, named := FindRequest(t, table.LoadInt(t, texts.Key().Bytes(hash[:])))
+	return named && r.Status != record.StatusRejected, named
 }
 
 // FindRequest returns the request that the record at seq made.

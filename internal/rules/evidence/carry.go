@@ -14,7 +14,7 @@ func Carry(t table.Tables, others []record.Body) (carried []record.Body) {
 		}
 	}
 	for _, d := range Drops(t, named) {
-		carried = append(carried, &d.Drop)
+		carried = append(carried, &record.Drop{File: d.File, Lost: d.Lost, Reason: d.Reason})
 	}
 	return carried
 }

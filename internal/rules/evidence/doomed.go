@@ -8,7 +8,10 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-func init() { kind.After("evidence", afterRuling) }
+func init() {
+	kind.After("evidence", afterRuling)
+	kind.After("evidence", afterRemember)
+}
 
 // doomed is a view that a store empties as it deletes the files. A replay fills it again, so whoever
 // follows a killed writer, or copies its chain, finishes the deletion.
@@ -43,12 +46,18 @@ func (d Doomed) Pending(t table.Tables) bool {
 // Deleted notes that the file is gone from this machine.
 func (d Doomed) Deleted(t table.Tables) { d.mark(t, false) }
 
-// ToDelete returns up to limit of the files that have yet to be deleted.
-func ToDelete(t table.Tables, limit int) (all []Doomed) {
-	for _, key := range table.First(t, doomed.Key(), nil, limit) {
+// ToDelete returns the files that have yet to be deleted.
+func ToDelete(t table.Tables) (all []Doomed) {
+	for key := range t.Scan(doomed.Key(), nil) {
 		all = append(all, Doomed{Hash: chain.Hash(key[len(doomed):]), Memory: key.IntAt(0) == 1})
 	}
 	return all
+}
+
+// afterRemember keeps a replay from deleting a text that was asked for again after its rejection.
+func afterRemember(t table.Tables, _ record.Step, r *record.Remember) error {
+	Doomed{Hash: r.SHA256, Memory: true}.mark(t, false)
+	return nil
 }
 
 func afterRuling(t table.Tables, _ record.Step, ruling *record.Ruling) error {

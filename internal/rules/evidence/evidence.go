@@ -168,7 +168,7 @@ func applyDrop(t table.Tables, step record.Step, d *record.Drop) error {
 	case f.Dropped() != nil:
 		return fault.Errorf(fault.NotActionable, "the file %s is dropped already", d.SHA256)
 	}
-	f.drop = record.Dropped{Drop: *d, Seq: step.Seq, AtMS: step.At}
+	f.drop = d.At(step.Seq, step.At)
 	f.save(t)
 	Doomed{Hash: d.SHA256}.mark(t, true)
 	return nil

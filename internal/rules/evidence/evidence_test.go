@@ -33,7 +33,7 @@ func after(bodies ...body) ruletest.Setup {
 func isDropped(want bool) func(*scene) {
 	return func(s *scene) {
 		s.Equal(want, fault.Is(evidence.CheckKept(s, file.SHA256), fault.Dropped))
-		s.Equal(want && s.HasViews(), slices.Contains(evidence.ToDelete(s, 10), evidence.Doomed{Hash: file.SHA256}))
+		s.Equal(want && s.HasViews(), slices.Contains(evidence.ToDelete(s), evidence.Doomed{Hash: file.SHA256}))
 	}
 }
 
@@ -41,7 +41,7 @@ func TestDrop(t *testing.T) {
 	restore, longer := record.Restore{File: file}, record.File{SHA256: file.SHA256, Size: 7}
 	ruletest.Run(t,
 		ruletest.Accepted("a document", after(plan, drop), isDropped(true), func(s *scene) {
-			s.Equal(&record.Dropped{Drop: drop, Seq: s.Seq, AtMS: s.Now}, evidence.DropOf(s, file.SHA256))
+			s.Equal(&record.Dropped{File: file, Reason: "leaked", Seq: s.Seq, AtMS: s.Now}, evidence.DropOf(s, file.SHA256))
 		}),
 		ruletest.Accepted("an artifact", func(s *scene) body {
 			s.Then(s.Stage().Hold().Ack(record.Artifact{Name: "a", File: file}))

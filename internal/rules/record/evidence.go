@@ -22,7 +22,12 @@ func (r *Restore) Files() []File { return []File{r.File} }
 
 // Dropped is a drop as readers are told of it.
 type Dropped struct {
-	Drop
-	Seq  int64 `json:"seq"` // of its record
-	AtMS int64 `json:"at_ms"`
+	File
+	Lost   bool   `json:"lost,omitzero"`
+	Reason string `json:"reason"`
+	Seq    int64  `json:"seq"` // of its record
+	AtMS   int64  `json:"at_ms"`
 }
+
+// At returns the drop with the place and the time of its record.
+func (d *Drop) At(seq, atMS int64) Dropped { return Dropped{d.File, d.Lost, d.Reason, seq, atMS} }

@@ -1,0 +1,284 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/docs"
+	"github.com/irin/irin/internal/rules/evidence"
+	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
+)
+
+func init() {
+	handle(client.ListEvidence, megabytes, (*Local).listEvidence)
+	handle(client.CopyMemory, megabytes, (*Local).copyMemory)
+	handleWrite(client.DropEvidence, megabytes, (*Local).dropEvidence, (*Local).replayDrop)
+	handleWrite(client.CollectEvidence, megabytes, (*Local).collectEvidence, replayCollection)
+}
+
+const (
+	maxScanned = 20_000 // files, for one page
+	maxNamers  = 5      // directives, for one file
+)
+
+// listEvidence returns a page of the files that records name.
+func (l *Local) listEvidence(_ context.Context, req client.EvidenceRequest) (out client.List[client.Evidence], err error) {
+	prefix, err := hashPrefix(req.Prefix, 0)
+	if req.Cursor != "" && new(chain.Hash).UnmarshalText([]byte(req.Cursor)) != nil {
+		err = errCursor
+	}
+	if err = cmp.Or(err, checkLimit(req.Limit)); err != nil {
+		return out, err
+	}
+	err = l.store.View(func(tx *store.Tx) (err error) {
+		from := max(prefix, req.Cursor)
+		files := evidence.From(tx, from)
+		if req.ID != "" {
+			named, err := filesOf(tx, client.Target{Scope: req.Scope, ID: req.ID}, from)
+			if files = slices.Values(named); err != nil {
+				return err
+			}
+		}
+		out = client.List[client.Evidence]{Items: []client.Evidence{}}
+		scanned := 0
+		for f := range files {
+			if !strings.HasPrefix(f.SHA256.String(), prefix) {
+				break
+			}
+			if scanned++; scanned > maxScanned || len(out.Items) == req.Limit {
+				out.Next = f.SHA256.String()
+				break
+			}
+			if (!req.Dropped || f.Dropped() != nil) && (req.Tenant == "" || f.NamedBy(tx, req.Tenant)) &&
+				(req.BeforeMS == 0 || f.Outlived(tx, req.BeforeMS, tx.Now) && (req.Tenant == "" || f.OnlyOf(tx, req.Tenant))) {
+				out.Items = append(out.Items, describeEvidence(tx, &f))
+			}
+		}
+		return nil
+	})
+	return out, err
+}
+
+// filesOf returns the files of all a directive's records, in the order of their hashes and from some digits on.
+func filesOf(tx *store.Tx, target client.Target, from string) (files []evidence.File, err error) {
+	it, err := find(tx, target)
+	if err != nil {
+		return nil, err
+	}
+	err = tx.WalkBack(it.Last, func(_ int64, body record.Body) bool {
+		if named, ok := body.(record.Evidenced); ok {
+			for _, file := range named.Files() {
+				if f, _ := evidence.Find(tx, file.SHA256); file.SHA256.String() >= from {
+					files = append(files, f)
+				}
+			}
+		}
+		return true
+	})
+	slices.SortFunc(files, func(a, b evidence.File) int { return bytes.Compare(a.SHA256[:], b.SHA256[:]) })
+	return slices.Compact(files), err
+}
+
+func describeEvidence(tx *store.Tx, f *evidence.File) client.Evidence {
+	out := client.Evidence{File: f.File, NamedAtMS: f.NamedAt, Dropped: f.Dropped()}
+	for seq := range evidence.Directives(tx, f.SHA256) {
+		if out.Directives = append(out.Directives, outbox.Load(tx, seq, tx.Now).ID); len(out.Directives) == maxNamers {
+			break
+		}
+	}
+	return out
+}
+
+func hashPrefix(typed string, least int) (string, error) {
+	prefix := strings.ToLower(typed)
+	if len(prefix) < least || len(prefix) > 2*len(chain.Hash{}) || strings.Trim(prefix, "0123456789abcdef") != "" {
+		return "", fault.Errorf(fault.OutOfRange, "the hash is %+.80q, but must be %d to 64 hex digits", typed, max(1, least)).
+			WithHint("`irin evidence list --id ID` shows the hashes of a directive's files.")
+	}
+	return prefix, nil
+}
+
+// findFile returns the one file that a record names, and whose hash begins as typed.
+func findFile(tx *store.Tx, typed string) (evidence.File, error) {
+	prefix, err := hashPrefix(typed, client.MinHashPrefix)
+	if err != nil {
+		return evidence.File{}, err
+	}
+	var found []evidence.File
+	for f := range evidence.From(tx, prefix) {
+		if !strings.HasPrefix(f.SHA256.String(), prefix) {
+			break
+		}
+		if found = append(found, f); len(found) > 1 {
+			return f, fault.Errorf(fault.AmbiguousID, "%q begins both %s and %s", typed, found[0].SHA256, f.SHA256).WithHint("Give more of the hash.")
+		}
+	}
+	if len(found) == 0 {
+		return evidence.File{}, fault.Errorf(fault.NotFound, "no record names an evidence file whose hash begins with %s", prefix).
+			WithHint("`irin evidence collect` deletes the files that no record names, and `irin librarian reject` a remembered text.")
+	}
+	return found[0], nil
+}
+
+// chooseFiles returns the files that a drop is about, each once.
+func chooseFiles(tx *store.Tx, req client.DropRequest) (chosen []evidence.File, _ error) {
+	for _, typed := range req.Hashes {
+		f, err := findFile(tx, typed)
+		switch foreign := req.Tenant != "" && !f.OnlyOf(tx, req.Tenant); {
+		case err != nil:
+			return nil, err
+		case slices.Contains(chosen, f):
+		case req.BeforeMS != 0 && (foreign || f.Dropped() == nil && !f.Outlived(tx, req.BeforeMS, tx.Now)):
+		case foreign:
+			return nil, fault.Errorf(fault.TenantMismatch, "the file %s is named by a directive of another tenant than %+.80q", f.SHA256, req.Tenant).
+				WithHint("To drop it for all, leave out --tenant and IRIN_TENANT.")
+		default:
+			chosen = append(chosen, f)
+		}
+	}
+	return chosen, nil
+}
+
+// dropEvidence records that files are given up. The store then deletes them.
+func (l *Local) dropEvidence(ctx context.Context, req client.DropRequest) (out client.List[client.Evidence], err error) {
+	if len(req.Hashes) == 0 || len(req.Hashes) > client.MaxPage {
+		return out, fault.Errorf(fault.OutOfRange, "a drop names 1 to %d files", client.MaxPage)
+	}
+	if err := evidence.CheckReason(req.Reason); err != nil && !req.DryRun {
+		return out, err
+	}
+	var files []evidence.File
+	err = l.store.View(func(tx *store.Tx) (err error) {
+		files, err = chooseFiles(tx, req)
+		out = describeFiles(tx, files)
+		return err
+	})
+	if err != nil || req.DryRun {
+		return out, err
+	}
+	lost, err := l.findLost(files)
+	if err != nil {
+		return out, err
+	}
+	err = l.update(ctx, func(tx *store.Tx) (err error) {
+		files, err := chooseFiles(tx, req)
+		for _, f := range files {
+			if err == nil && f.Dropped() == nil {
+				err = tx.Add(&record.Drop{File: f.File, Lost: lost[f.SHA256], Reason: req.Reason})
+			}
+		}
+		out = describeFiles(tx, files)
+		return err
+	})
+	if err != nil {
+		return out, err
+	}
+	return out, l.checkDeleted()
+}
+
+// findLost returns the files that are missing or changed. It reads them, and so runs outside the lock.
+func (l *Local) findLost(files []evidence.File) (map[chain.Hash]bool, error) {
+	if l.store.ChainOnly() {
+		return nil, store.ErrChainOnly
+	}
+	lost := map[chain.Hash]bool{}
+	for _, f := range files {
+		if f.Dropped() != nil {
+			continue
+		}
+		// A file that cannot be read, as on a failing disk, can still be deleted.
+		content, err := l.evidence().Open(f.File)
+		if lost[f.SHA256] = fault.Is(err, fault.BadEvidence); err == nil {
+			_ = content.Close()
+		}
+	}
+	return lost, nil
+}
+
+func (l *Local) checkDeleted() error {
+	if err := l.store.CheckDeleted(); err != nil {
+		return fault.Errorf(fault.IO, "the chain has the record, but a file could not be deleted: %v", err).
+			WithHint("Mend the cause. Every later command tries again, and repeating this one says when it is done.")
+	}
+	return nil
+}
+
+func describeFiles(tx *store.Tx, files []evidence.File) client.List[client.Evidence] {
+	list := client.List[client.Evidence]{Items: make([]client.Evidence, len(files))}
+	for i, f := range files {
+		f, _ = evidence.Find(tx, f.SHA256)
+		list.Items[i] = describeEvidence(tx, &f)
+	}
+	return list
+}
+
+func (*Local) replayDrop(tx *store.Tx, req client.DropRequest, _ access.Span) (client.List[client.Evidence], error) {
+	files, err := chooseFiles(tx, req)
+	return describeFiles(tx, files), err
+}
+
+// collectEvidence deletes what no record names. The output that killed supervisors left is named first.
+func (l *Local) collectEvidence(_ context.Context, req client.CollectRequest) (client.Collected, error) {
+	if l.store.ChainOnly() {
+		return client.Collected{}, store.ErrChainOnly
+	}
+	if err := l.Admitted(); err != nil {
+		return client.Collected{}, err
+	}
+	if !req.DryRun {
+		l.recordOrphanedOutput()
+	}
+	collected, err := l.store.Collect(req.DryRun)
+	return client.Collected(collected), err
+}
+
+// replayCollection is never reached: a collection notes no request, since a repeat does no harm.
+func replayCollection(*Local, *store.Tx, client.CollectRequest, access.Span) (client.Collected, error) {
+	return client.Collected{}, nil
+}
+
+// copyMemory returns the file of a text that has not been rejected.
+func (l *Local) copyMemory(_ context.Context, req client.CopyMemoryRequest) (out client.MemoryFile, err error) {
+	if l.store.ChainOnly() {
+		return out, store.ErrChainOnly
+	}
+	err = l.store.View(func(tx *store.Tx) error {
+		if kept, _ := docs.KeepsText(tx, req.SHA256); !kept {
+			return fault.Errorf(fault.NotFound, "no text with the hash %s is pending or approved", req.SHA256)
+		}
+		return nil
+	})
+	if err != nil {
+		return out, err
+	}
+	file, err := l.memories().OpenHash(req.SHA256)
+	if err != nil {
+		return out, err
+	}
+	defer file.Close()
+	out.Data, err = io.ReadAll(file)
+	return out, err
+}
+
+// dropsOf returns the drops among the files of a run, if there is one, and of an account.
+func dropsOf(tx *store.Tx, run *client.Run, account *record.Account) []client.Drop {
+	files := account.Files()
+	if run != nil {
+		files = slices.Concat(files, (&record.Account{Artifacts: run.Artifacts}).Files(), run.Gate.Files(),
+			(&record.Output{Log: cmp.Or(run.Output, new(client.Output)).Log, Check: run.Check, Net: run.Net}).Files())
+		if run.Grant != nil {
+			files = append(files, (&record.Granted{Grant: *run.Grant}).Files()...)
+		}
+	}
+	return evidence.Drops(tx, files)
+}
