@@ -186,10 +186,22 @@ type Page struct {
 	Cursor string `json:"cursor,omitzero"`
 }
 
+// A Match narrows a list of directives or runs. One request does a bounded amount of work, so a page of a list that is
+// narrowed by a Match or by causes may be short, or even empty. The list ends at the first page that has no cursor.
+type Match struct {
+	// Period is that in which the directive was appended, or the run was claimed.
+	Period
+	// Subject is the directive's subject, or a folder that has it.
+	Subject string `json:"subject,omitzero"`
+	// Search is text to find, in any case, in the job, subject or rationale, or in a report, reason or message.
+	Search string `json:"search,omitzero"`
+}
+
 // ListRequest lists directives, newest first.
 type ListRequest struct {
 	Scope
 	Page
+	Match
 	Statuses []Status `json:"statuses,omitempty"`
 	Topic    string   `json:"topic,omitzero"`
 }
@@ -204,6 +216,8 @@ type List[T any] struct {
 type RunsRequest struct {
 	Scope
 	Page
+	Match
+	Causes []Cause `json:"causes,omitempty"`
 }
 
 // RunRequest names a directive's run: the last, unless Attempt says which.

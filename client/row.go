@@ -117,8 +117,10 @@ type Output struct {
 
 // A RunRow is a run with the directive that it belongs to.
 type RunRow struct {
-	ID     directive.ID `json:"id"`
-	Tenant string       `json:"tenant"`
+	ID         directive.ID `json:"id"`
+	Tenant     string       `json:"tenant"`
+	Subject    string       `json:"subject"`
+	BudgetUnit string       `json:"budget_unit,omitzero"` // of Accepted and Spent
 	Run
 	Account *Account `json:"account"`
 	Dropped []Drop   `json:"dropped,omitempty"` // among its files

@@ -26,9 +26,10 @@ type Local struct {
 	store callerStore
 
 	// These are shared by all callers.
-	tokens  *sync.Map // hash → token; whether it is revoked is judged under the lock
-	signers *keyring
-	uploads *uploadCounter
+	tokens   *sync.Map // hash → token; whether it is revoked is judged under the lock
+	signers  *keyring
+	uploads  *uploadCounter
+	siftTurn chan struct{} // full while a query sifts
 
 	bearer         string // the caller's token
 	keyed          bool   // the caller keeps no handles
@@ -38,7 +39,10 @@ type Local struct {
 
 // New returns the operations on a store.
 func New(s *store.Store) *Local {
-	return &Local{store: callerStore{Store: s}, tokens: new(sync.Map), signers: new(keyring), uploads: &uploadCounter{sent: map[uploader]quota{}}}
+	return &Local{
+		store: callerStore{Store: s}, tokens: new(sync.Map), signers: new(keyring),
+		uploads: &uploadCounter{sent: map[uploader]quota{}}, siftTurn: make(chan struct{}, 1),
+	}
 }
 
 // ownTenant returns the tenant to which the caller's token is limited, if any.

@@ -3,8 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"math"
-	"slices"
 	"strconv"
 
 	"github.com/irin/irin/client"
@@ -12,14 +10,11 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/outbox"
-	"github.com/irin/irin/internal/rules/record"
 )
 
 func init() {
 	handle(client.Show, rowWithItems, (*Local).show)
-	handle(client.ListDirectives, rowPage, (*Local).listDirectives)
 	handle(client.ShowRun, oneRow, (*Local).showRun)
-	handle(client.ListRuns, rowPage, (*Local).listRuns)
 	handle(client.ShowQueue, rowPage, (*Local).showQueue)
 	handle(client.ListQueues, namePage, (*Local).listQueues)
 }
@@ -44,68 +39,6 @@ func (l *Local) show(ctx context.Context, req client.ShowRequest) (out client.En
 	}
 	req.WaitMS = 0
 	return l.show(ctx, req)
-}
-
-// listDirectives returns a page of a tenant's directives, the last to be appended first.
-func (l *Local) listDirectives(_ context.Context, req client.ListRequest) (out client.List[client.Row], err error) {
-	statuses, err := checkList(req)
-	if err != nil {
-		return out, err
-	}
-	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
-		before := int64(math.MaxInt64)
-		if req.Cursor != "" {
-			_, it, err := readCursor(tx, tenant, req.Cursor)
-			if err != nil {
-				return err
-			}
-			before = it.Seq
-		}
-		filter := outbox.Filter{Tenant: tenant, Topic: req.Topic, Statuses: statuses}
-		out, err = page(outbox.List(tx, filter, before, req.Limit+1, tx.Now), req.Limit,
-			func(seq int64) (client.Row, error) { return rowAt(tx, seq) },
-			func(last client.Row) string { return cursor(last.CreatedAtMS, last.ID) })
-		return err
-	})
-	return out, err
-}
-
-func checkList(req client.ListRequest) ([]client.Status, error) {
-	for _, status := range req.Statuses {
-		if err := fault.CheckOneOf("status", status, record.Statuses()); err != nil {
-			return nil, err
-		}
-	}
-	if req.Topic != "" {
-		if err := fault.CheckName("topic", req.Topic); err != nil {
-			return nil, err
-		}
-	}
-	return slices.DeleteFunc(record.Statuses(), func(status client.Status) bool {
-		return len(req.Statuses) > 0 && !slices.Contains(req.Statuses, status)
-	}), nil
-}
-
-// listRuns returns a page of a tenant's runs, the last to be claimed first.
-func (l *Local) listRuns(_ context.Context, req client.RunsRequest) (out client.List[client.RunRow], err error) {
-	err = l.listing(req.Scope, req.Page, func(tx *store.Tx, tenant string) error {
-		before := int64(math.MaxInt64)
-		if req.Cursor != "" {
-			attempt, it, err := readCursor(tx, tenant, req.Cursor)
-			run, ok := it.Attempt(tx, attempt)
-			if err != nil || !ok {
-				return errCursor
-			}
-			before = run.ClaimSeq
-		}
-		out, err = page(outbox.Runs(tx, tenant, before, req.Limit+1), req.Limit,
-			func(ref outbox.RunRef) (client.RunRow, error) {
-				return runRow(tx, outbox.Load(tx, ref.Seq, tx.Now), ref.Attempt)
-			},
-			func(last client.RunRow) string { return cursor(last.Attempt, last.ID) })
-		return err
-	})
-	return out, err
 }
 
 // showRun returns one run of a directive.
@@ -134,7 +67,7 @@ func runRow(tx *store.Tx, it outbox.Item, attempt int64) (row client.RunRow, err
 		return row, fault.Errorf(fault.NotFound, "directive %s has no attempt %d", it.ID, attempt).
 			WithHint("Its attempts are 1 to %d.", it.Run.Attempt)
 	}
-	row = client.RunRow{ID: it.ID, Tenant: it.Tenant}
+	row = client.RunRow{ID: it.ID, Tenant: it.Tenant, Subject: it.Subject(), BudgetUnit: string(it.Unit)}
 	row.Run, row.Account, err = describeRun(tx, &run)
 	row.Dropped = dropsOf(tx, &row.Run, row.Account)
 	return row, err

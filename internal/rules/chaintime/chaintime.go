@@ -53,6 +53,7 @@ func Note(t table.Tables, step record.Step) error {
 	}
 	if step.At < c.Last {
 		addPeak(t, step.Seq-1, c.Last)
+		noteStepBack(t, step)
 	}
 	c.Last, c.Highest, c.Unswept = step.At, max(c.Highest, step.At), max(c.Unswept, step.At)
 	table.Save(t, clocks.Key(), &c)

@@ -1,6 +1,6 @@
 // Package outbox holds the rules for directives and their runs. Start with [Item] and [OnItem]. Then
 // follow a directive: it is staged (stage.go), claimed (lease.go), and delivered (ack.go) or stopped
-// (stop.go). The views (views.go) serve the queries in query.go and next.go.
+// (stop.go). The views (views.go) serve the queries in query.go, sift.go and next.go.
 //
 // Time takes effect without a record: [Load] returns an item as it stands at a given moment, with a
 // lapsed lease ended and a passed TTL shown as expired.
@@ -63,7 +63,8 @@ type Item struct {
 	ByOperator bool  // acked by the operator
 	Run        Run   // the latest
 
-	placed placement
+	spelled string // its subject, if that is not Path
+	placed  placement
 }
 
 // verbs has a bit for each of [fence.AllowedActions].
@@ -75,7 +76,7 @@ func verbBit(verb fence.Action) verbs { return 1 << slices.Index(fence.AllowedAc
 func (it *Item) Code(c *table.Codec) {
 	c.Fixed(it.ID[:])
 	table.Texts(c, &it.Tenant, &it.Signer, (*string)(&it.Status), &it.Topic, (*string)(&it.Lane), &it.Queue, &it.LastError,
-		&it.Path, (*string)(&it.Unit))
+		&it.Path, &it.spelled, (*string)(&it.Unit))
 	c.Ints((*int64)(&it.Verbs), &it.Seq, &it.Last, &it.Priority, &it.ExpiresAt, &it.NotBefore, &it.MaxAttempts, &it.Ceiling,
 		&it.Silence, &it.Budget, &it.SpentBefore, &it.AckedAt, &it.AccountSeq, &it.AppendedAt, &it.ExpirySeq, &it.Releases, &it.Step)
 	c.Bools(&it.Behind, &it.ByOperator)
@@ -201,6 +202,7 @@ func OnItem[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 		}
 		save(t, it, step.At)
 		addToHistory(t, it.Seq, step.Seq)
+		it.listWords(t, step.Seq, body)
 		afterChange(t, it, before, step.At)
 		return nil
 	}

@@ -56,6 +56,7 @@ func applyDirective(t table.Tables, step record.Step, d *record.Directive) error
 		}
 	}
 	table.SaveInt(t, ids.Key().Bytes(it.ID[:]), it.Seq)
+	it.listNew(t, d)
 	save(t, &it, step.At)
 	return nil
 }

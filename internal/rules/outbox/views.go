@@ -25,6 +25,7 @@ const (
 	spanFrom table.Name = "vf" // ↓from, seq
 	history  table.Name = "vt" // seq, the seq of each later record about it
 	runOrder table.Name = "vo" // tenant, ↓claim's seq, seq, attempt
+	byCause  table.Name = "vy" // tenant, end cause, ↓claim's seq
 )
 
 // otherTopics names a list of every directive outside the default topic. It and the default topic's list
@@ -40,21 +41,27 @@ type placement struct {
 	claimable table.Span    // when it can be claimed, if it is staged
 	unblocked bool          // no earlier step of its queue holds it back
 	lapsed    bool
-	overdue   bool       // it is the expired head of a queue
-	stuck     int64      // the ID of its item in the inbox, or 0
-	valid     table.Span // when this placement is correct; 0 for no bound
+	cause     record.Cause // of its latest run, if that has ended
+	claim     int64        // of that run
+	overdue   bool         // it is the expired head of a queue
+	stuck     int64        // the ID of its item in the inbox, or 0
+	valid     table.Span   // when this placement is correct; 0 for no bound
 }
 
 func (f *placement) code(c *table.Codec) {
-	table.Texts(c, &f.status)
+	table.Texts(c, (*string)(&f.status), (*string)(&f.cause))
 	c.Bools(&f.unblocked, &f.lapsed, &f.overdue)
-	c.Ints(&f.stuck)
+	c.Ints(&f.stuck, &f.claim)
 	f.claimable.Code(c)
 	f.valid.Code(c)
 }
 
 func (it *Item) placementAt(t table.Tables, now int64) placement {
-	f := placement{status: it.at(t, now).Status}
+	present := it.at(t, now)
+	f := placement{status: present.Status, cause: present.Run.Cause}
+	if f.cause != "" {
+		f.claim = it.Run.ClaimSeq
+	}
 	if f.status == record.StatusStaged || f.status == record.StatusExpired {
 		f.status, f.unblocked, f.claimable = record.StatusStaged, !it.Behind, table.Span{From: it.NotBefore, Until: it.ExpiresAt}
 		if it.everExpired(t) {
@@ -99,6 +106,14 @@ func (it *Item) moveTo(t table.Tables, to placement) {
 	}
 	if from.lapsed != to.lapsed {
 		table.Mark(t, lapsed.Key().Int(it.Seq), to.lapsed)
+	}
+	if from.cause != to.cause || from.claim != to.claim {
+		if from.lapsed { // Any other end of a run is final.
+			t.Delete(causeList(it.Tenant, from.cause).Desc(from.claim))
+		}
+		if to.cause != "" {
+			t.Put(causeList(it.Tenant, to.cause).Desc(to.claim), nil)
+		}
 	}
 	move := func(from, to int64, key func(moment int64) table.Key) {
 		if from != to && from != 0 {
@@ -151,6 +166,10 @@ func listPrefix(tenant, topic string, status record.Status) table.Key {
 	return listed.Key().Text(tenant).Text(topic).Text(string(status))
 }
 
+func causeList(tenant string, cause record.Cause) table.Key {
+	return byCause.Key().Text(tenant).Text(string(cause))
+}
+
 func waitingList(tenant, topic string) table.Timetable {
 	return table.Timetable{Prefix: waiting.Key().Text(tenant).Text(topic)}
 }
@@ -161,10 +180,23 @@ func addToHistory(t table.Tables, seq, recordSeq int64) {
 	}
 }
 
-// listRun enters the item's latest run in its tenant's list of runs, or takes it out.
+// listNew enters a new item in the views that it never leaves.
+func (it *Item) listNew(t table.Tables, d *record.Directive) {
+	if !t.HasViews() {
+		return
+	}
+	if scope := d.Order.Scope; scope != nil && scope.Subject != it.Path {
+		it.spelled = scope.Subject
+	}
+	it.listBySubject(t, bySubject, it.Seq, true)
+	it.listWords(t, it.Seq, d)
+}
+
+// listRun enters the item's latest run in the lists of runs, or takes it out.
 func listRun(t table.Tables, it *Item, present bool) {
 	if t.HasViews() {
 		table.Mark(t, runOrder.Key().Text(it.Tenant).Desc(it.Run.ClaimSeq).Int(it.Seq).Int(it.Run.Attempt), present)
+		it.listBySubject(t, runsBySubject, it.Run.ClaimSeq, present)
 	}
 }
 

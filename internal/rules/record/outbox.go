@@ -188,6 +188,11 @@ const (
 	OperatorAcked Cause = "operator_ack"
 )
 
+// Causes returns every end cause.
+func Causes() []Cause {
+	return []Cause{Delivered, GateRefused, Nacked, Exited, Silence, Budget, Ceiling, Limit, Cancelled, Interrupted, OperatorAcked}
+}
+
 // Outcome returns how a run went that ended for this cause.
 func (c Cause) Outcome() string {
 	switch c {
