@@ -40,7 +40,7 @@ func (l *Local) listDirectives(ctx context.Context, req client.ListRequest) (out
 		}
 	}
 	err = l.sifting(ctx, req.Scope, req.Page, &q, func(tx *store.Tx) (rest int64, err error) {
-		before, err := resume(tx, &q, req.Cursor, func(_ int64, it *outbox.Item) int64 { return it.Seq })
+		before, err := pageStart(tx, &q, req.Cursor, func(_ int64, it *outbox.Item) int64 { return it.Seq })
 		if err != nil {
 			return 0, err
 		}
@@ -67,7 +67,7 @@ func (l *Local) listRuns(ctx context.Context, req client.RunsRequest) (out clien
 		return out, err
 	}
 	err = l.sifting(ctx, req.Scope, req.Page, &q, func(tx *store.Tx) (rest int64, err error) {
-		before, err := resume(tx, &q, req.Cursor, func(attempt int64, it *outbox.Item) int64 {
+		before, err := pageStart(tx, &q, req.Cursor, func(attempt int64, it *outbox.Item) int64 {
 			run, _ := it.Attempt(tx, attempt)
 			return run.ClaimSeq
 		})
@@ -141,8 +141,8 @@ func restCursor(rest int64) string {
 	return restMark + strconv.FormatInt(rest, 10)
 }
 
-// resume returns the seq before which a list goes on. seqOf finds that of the row that a cursor names, or returns 0.
-func resume(tx *store.Tx, q *outbox.Query, cursor string, seqOf func(number int64, it *outbox.Item) int64) (before int64, err error) {
+// pageStart returns the seq before which a list goes on. seqOf finds that of the row that a cursor names, or returns 0.
+func pageStart(tx *store.Tx, q *outbox.Query, cursor string, seqOf func(number int64, it *outbox.Item) int64) (before int64, err error) {
 	if cursor == "" {
 		return math.MaxInt64, nil
 	}

@@ -25,6 +25,8 @@ var commandProbes = probes(
 	"outbox cancel $ID", "outbox extend $ID --attempts +1", showLine, "outbox result $OLD", "outbox wait $OLD",
 	listLine, listLine+" --status acked", listLine+" --status returned", listLine+" --topic rare",
 	runLine, drainLine,
+	listLine+" --subject host-3", listLine+" --subject /rare", listLine+" --since 24h", listLine+" --until 2020-01-01",
+	"runs list --subject host-3 --since 24h", "runs list --cause exited",
 	"runs list --limit 50", "runs show $OLD", "queue list",
 	asHand+"hand say working", asHand+"hand attach $PROPOSAL", asHand+"hand remember recall $NEW",
 	"doc put plan $PROPOSAL", "doc show plan", "doc log plan --limit 10", "librarian list --limit 10",

@@ -111,7 +111,7 @@ func TestEachAgentMendsAFailingTest(t *testing.T) {
 				require.Equal(t, client.Acked, row.Status, printed)
 				assert.Equal(t, "Fixed the sign.\n", s.OK("outbox", "result", s.id))
 				assert.Regexp(t, `(?s)ERR_ASSERTION.*\nsum.js\n$`, s.OK("runs", "artifact", s.id, "before.txt"), printed)
-				assert.Regexp(t, `(?s)notify.*The sign was wrong.*escalate.*Nothing else is tested`, s.OK("chain", "events"))
+				assert.Regexp(t, `(?s)The sign was wrong[^\n]*"notify".*Nothing else is tested[^\n]*"escalate"`, s.OK("chain", "events", "--json"))
 				assert.Equal(t, " M sum.js\n", s.sh(`git diff --exit-code; irin runs artifact $1 changes.patch | git apply; node sum.test.js; git status --short`))
 
 				bill := s.model.Bill()

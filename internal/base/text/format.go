@@ -9,6 +9,16 @@ import (
 // Time shows a Unix millisecond, to the second, in UTC.
 func Time(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.RFC3339) }
 
+// MinuteLayout is how a table spells a time, in UTC.
+const MinuteLayout = "2006-01-02 15:04"
+
+// Minute is [Time] for a table, which has little room.
+func Minute(ms int64) string { return time.UnixMilli(ms).UTC().Format(MinuteLayout) }
+
+// ShortID returns as much of a directive's ID as tables show. Among a million directives, one such prefix in
+// 280 million is not unique.
+func ShortID(id string) string { return id[:min(len(id), 12)] }
+
 // Duration shows milliseconds as the command line takes them: 5m, not 5m0s.
 func Duration(ms int64) string {
 	d := time.Duration(ms) * time.Millisecond

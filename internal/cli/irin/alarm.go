@@ -82,12 +82,12 @@ is escalated only once, and no id is escalated twice. CMD is recorded on the cha
 	}},
 }
 
-var sentinelColumns = columns[record.Sentinel]{"NAME,TENANT,EVERY,COMMAND", func(s record.Sentinel) []string {
+var sentinelColumns = columns[record.Sentinel]{"NAME,TENANT,EVERY,COMMAND>", func(s record.Sentinel) []string {
 	words := make([]string, len(s.Command))
 	for i, word := range s.Command {
 		words[i] = text.ShellWord(word)
 	}
-	return []string{s.Name, s.Tenant, text.Duration(s.EveryMS), text.Clip(strings.Join(words, " "), 80)}
+	return []string{s.Name, s.Tenant, text.Duration(s.EveryMS), strings.Join(words, " ")}
 }}
 
 var escalationCommand = &command{
@@ -127,10 +127,10 @@ var escalationCommand = &command{
 	}},
 }
 
-var escalationColumns = columns[client.Escalation]{"ID,STATUS,URGENCY,TRIES,COST,REASON,LAST REFUSAL", func(e client.Escalation) []string {
+var escalationColumns = columns[client.Escalation]{"ID,STATUS,URGENCY,TRIES?,COST?,REASON>,LAST REFUSAL>?", func(e client.Escalation) []string {
 	return []string{
 		e.ID, e.Status, e.Urgency, strconv.FormatInt(e.Tries, 10), e.Cost.String(),
-		text.Clip(e.Reason, 50), text.Clip(cmp.Or(e.Refusal, "-"), 80),
+		e.Reason, cmp.Or(e.Refusal, "-"),
 	}
 }}
 

@@ -83,8 +83,8 @@ func (s *session) printEvent(line []byte) error {
 		return err
 	}
 	id, gist := gistOf(r)
-	event := fmt.Sprintf("%-6d  %s  %-12s  %-12s  %s", r.Seq, text.Time(r.At), r.Kind, cmp.Or(id, "-"), text.Clip(gist, 100))
-	s.Printf("%s", strings.TrimRight(event, " "))
+	event := fmt.Sprintf("%-6d  %s  %-12s  %-12s  %s", r.Seq, text.Time(r.At), r.Kind, cmp.Or(id, "-"), gist)
+	s.Printf("%s", cmdline.ClipEnd(text.Line(strings.TrimRight(event, " ")), cmdline.Width()))
 	return nil
 }
 
@@ -125,7 +125,7 @@ func gistOf(r chain.Record) (id, gist string) {
 	}
 	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Grant.Program, b.Model, b.Cause, b.Reason, b.Text, b.Account.Report}
 	id = cmp.Or(b.ID, b.Envelope.ID)
-	return id[:min(len(id), 12)], strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ": ")
+	return text.ShortID(id), strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ": ")
 }
 
 var checkpointCommand = &command{

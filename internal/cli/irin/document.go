@@ -64,7 +64,7 @@ var versionColumns = columns[client.Doc]{"VERSION,WRITTEN,BY,BYTES,HASH", func(d
 		hash = "(dropped)"
 	}
 	if d.By != nil {
-		by = "the hand of " + d.By.String()
+		by = "the hand of " + shortID(*d.By)
 	}
 	return []string{strconv.FormatInt(d.Version, 10), text.Time(d.AtMS), by, strconv.FormatInt(d.File.Size, 10), hash}
 }}
@@ -121,7 +121,7 @@ var librarianCommand = &command{
 }
 
 var memoryColumns = columns[client.Memory]{"REQUEST,SHELF,STATUS,ASKED,BY THE HAND OF", func(m client.Memory) []string {
-	return []string{strconv.FormatInt(m.Request, 10), m.Shelf, m.Status, text.Time(m.AtMS), m.Directive.String()}
+	return []string{strconv.FormatInt(m.Request, 10), m.Shelf, m.Status, text.Time(m.AtMS), shortID(m.Directive)}
 }}
 
 func (s *session) memoryRequest() (client.MemoryRequest, error) {

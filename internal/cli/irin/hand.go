@@ -147,7 +147,7 @@ func (s *session) call(call supervisor.Call, content io.Reader) (supervisor.Answ
 	hold := client.Hold{Target: client.Target{Scope: s.scope(), ID: os.Getenv("IRIN_ID")}, Handle: os.Getenv("IRIN_HANDLE")}
 	if hold.ID == "" || hold.Handle == "" {
 		return supervisor.Answer{}, fault.Errorf(fault.Usage, "this is no run: IRIN_ID and IRIN_HANDLE are not both set").
-			WithHint("Use it under `irin run`, or after `eval \"$(irin claim --export)\"`.")
+			WithHint("%s", cmp.Or(hintInPool(), "Use it under `irin run`, or after `eval \"$(irin claim --export)\"`."))
 	}
 	if err := s.connect(); err != nil {
 		return supervisor.Answer{}, err

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -24,7 +25,7 @@ run ends. Tokens marked with * are the call's reserve, because the provider's fi
 	Run:     connected(runRunNet),
 }
 
-var netColumns = columns[client.NetEntry]{"TIME,KIND,HOST,MODEL,TOKENS IN,TOKENS OUT,SENT,RECEIVED,RESULT", func(e client.NetEntry) []string {
+var netColumns = columns[client.NetEntry]{"TIME,HOST,MODEL,IN,OUT,RESULT+,SENT?,RECEIVED?,KIND?", func(e client.NetEntry) []string {
 	tokens := func(n int64) string {
 		switch {
 		case e.AtReserve:
@@ -35,8 +36,8 @@ var netColumns = columns[client.NetEntry]{"TIME,KIND,HOST,MODEL,TOKENS IN,TOKENS
 		return strconv.FormatInt(n, 10)
 	}
 	return []string{
-		text.Time(e.AtMS), e.Kind, cmp.Or(e.Host, "-"), cmp.Or(e.Model, "-"), tokens(e.InputTokens), tokens(e.OutputTokens),
-		text.Size(e.BytesSent), text.Size(e.BytesReceived), netResult(e),
+		time.UnixMilli(e.AtMS).UTC().Format(time.TimeOnly), cmp.Or(e.Host, "-"), cmp.Or(e.Model, "-"), tokens(e.InputTokens), tokens(e.OutputTokens),
+		netResult(e), text.Size(e.BytesSent), text.Size(e.BytesReceived), e.Kind,
 	}
 }}
 

@@ -21,8 +21,6 @@ var outboxCommand = &command{
 }
 
 var (
-	statusFlag      = &cmdline.Strings{Name: "status", Usage: "only this `STATUS`: staged, claimed, acked, returned, dismissed, expired or cancelled"}
-	listTopicFlag   = &cmdline.String{Name: "topic", Usage: "only this `TOPIC`"}
 	waitTimeoutFlag = &cmdline.Duration{Name: "timeout", Usage: "give up after `D`; else wait for ever"}
 	reasonFlag      = &cmdline.String{Name: "reason", Usage: "`WHY`, for the record"}
 	addAttemptsFlag = &cmdline.Number{Name: "attempts", Usage: "allow `+N` more claims"}
@@ -31,20 +29,6 @@ var (
 	addSilenceFlag  = &cmdline.Duration{Name: "silence", Usage: "add `+D` to the silence allowed"}
 	addTTLFlag      = &cmdline.Duration{Name: "ttl", Usage: "postpone the expiry by `+D`, from now if it has passed"}
 )
-
-var listCommand = &command{
-	Use:     "list",
-	Summary: "list a tenant's directives, newest first",
-	Example: "irin outbox list --status returned",
-	Flags:   append([]flag{statusFlag, listTopicFlag}, pageFlags...),
-	Run: rowColumns.paged(func(s *session, page client.Page) (client.List[client.Row], error) {
-		req := client.ListRequest{Scope: s.scope(), Page: page, Topic: listTopicFlag.Value()}
-		for _, status := range cmdline.List(statusFlag) {
-			req.Statuses = append(req.Statuses, client.Status(status))
-		}
-		return client.ListDirectives.Do(s.Ctx, s.conn, req)
-	}),
-}
 
 var showCommand = &command{
 	Use:     "show [ID]",
@@ -201,7 +185,7 @@ var queueCommand = &command{
 var queueColumns = columns[client.Queue]{"QUEUE,LANE,STATE,STEPS,AT", func(q client.Queue) []string {
 	head := "-"
 	if q.Head != nil {
-		head = q.Head.String()
+		head = shortID(*q.Head)
 	}
 	return []string{q.Name, string(q.Lane), q.State, fmt.Sprintf("%d of %d", q.Done, q.Steps), head}
 }}

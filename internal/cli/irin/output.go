@@ -69,7 +69,7 @@ func (s *session) printSecret(show func() error) error {
 
 // columns says how a table shows a T.
 type columns[T any] struct {
-	header string // separated by commas
+	header string // separated by commas, each with its marks for [cmdline.Table]
 	cells  func(T) []string
 }
 
@@ -130,6 +130,30 @@ func (c columns[T]) printPages(s *session, fetch func(*session, client.Page) (cl
 	} else if all {
 		page.Limit = client.MaxPage
 	}
+	if all {
+		return c.printAll(s, page, fetch)
+	}
+	// A page of a narrowed list may be short, and the next ones make it up.
+	var items []T
+	for more := true; more; more = page.Cursor != "" && page.Limit > 0 {
+		list, err := fetch(s, page)
+		if err != nil {
+			return err
+		}
+		items, page = append(items, list.Items...), client.Page{Limit: page.Limit - len(list.Items), Cursor: list.Next}
+	}
+	err := c.print(s, items)
+	switch {
+	case page.Cursor == "":
+	case narrowed():
+		s.Notef("showing %d; there may be more: --cursor %s", len(items), page.Cursor)
+	default:
+		s.Notef("showing %d; there are more: --cursor %s", len(items), page.Cursor)
+	}
+	return err
+}
+
+func (c columns[T]) printAll(s *session, page client.Page, fetch func(*session, client.Page) (client.List[T], error)) error {
 	for {
 		list, err := fetch(s, page)
 		if err == nil {
@@ -137,10 +161,6 @@ func (c columns[T]) printPages(s *session, fetch func(*session, client.Page) (cl
 		}
 		if err != nil || list.Next == "" {
 			return err
-		}
-		if !all {
-			s.Notef("showing %d; there are more: --cursor %s", len(list.Items), list.Next)
-			return nil
 		}
 		page.Cursor = list.Next
 	}

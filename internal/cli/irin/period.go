@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 )
 
@@ -18,6 +19,9 @@ const (
 
 // period returns the period that a command's flags name, by the store's clock.
 func (s *session) period(since, until *cmdline.String) (p client.Period, err error) {
+	if !since.IsSet() && !until.IsSet() {
+		return p, nil
+	}
 	source, err := s.source()
 	if err != nil {
 		return p, err
@@ -57,7 +61,7 @@ func parseMoment(value string, now time.Time) (time.Time, bool) {
 		days, err := strconv.ParseUint(digits, 10, 16)
 		return now.Add(-time.Duration(days) * day), err == nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+	for _, layout := range []string{time.RFC3339, time.DateOnly, text.MinuteLayout} {
 		if t, err := time.Parse(layout, value); err == nil {
 			return t, true
 		}

@@ -61,6 +61,9 @@ func failed(call *cmdline.Call, failure *fault.Error) (report bool) {
 	if call.Mentions(exportFlag) {
 		call.Printf("unset IRIN_ID IRIN_HANDLE; (exit %d)", failure.Code.Exit())
 	}
+	if hint := hintInRun(); failure.Code == fault.NoStore && hint != "" {
+		failure.Hint = hint
+	}
 	// Someone who brings a key to trust has come to read another's log, not to make one.
 	if failure.Code == fault.NoStore && failure.Hint == "" && backend.KeyFlag.IsSet() {
 		failure.Hint = "Name a store with --dir, a server with --server, or a chain file with --chain."

@@ -222,8 +222,8 @@ type passed struct {
 	InResponseTo string        `json:"in_response_to"`
 }
 
-var passedColumns = columns[passed]{"FENCE,VERDICT,IN RESPONSE TO", func(p passed) []string {
-	return []string{"passes", string(p.Verdict), text.Clip(p.InResponseTo, 60)}
+var passedColumns = columns[passed]{"FENCE,VERDICT,IN RESPONSE TO>", func(p passed) []string {
+	return []string{"passes", string(p.Verdict), p.InResponseTo}
 }}
 
 type caseResult struct {

@@ -1,9 +1,7 @@
 package irin
 
 import (
-	"cmp"
 	"fmt"
-	"strconv"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
@@ -11,14 +9,6 @@ import (
 	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/internal/rules/record"
 )
-
-var rowColumns = columns[client.Row]{"ID,STATUS,TOPIC,ATTEMPTS,APPENDED,JOB", func(row client.Row) []string {
-	order, _ := row.Order()
-	return []string{
-		row.ID.String(), string(row.Status), order.Terms.Topic, strconv.FormatInt(row.Attempts, 10),
-		text.Time(row.AppendedAtMS), text.Clip(cmp.Or(order.Job, "(none) "+order.Rationale), 60),
-	}
-}}
 
 // showEntry prints all about one directive.
 func (s *session) showEntry(entry client.Entry) error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -25,14 +24,7 @@ var (
 var runsCommand = &command{
 	Use:     "runs",
 	Summary: "see who worked on what, for how long, and how it ended",
-	Sub: []*command{{
-		Use:     "list",
-		Summary: "list a tenant's runs, newest first",
-		Flags:   pageFlags,
-		Run: runColumns.paged(func(s *session, page client.Page) (client.List[client.RunRow], error) {
-			return client.ListRuns.Do(s.Ctx, s.conn, client.RunsRequest{Scope: s.scope(), Page: page})
-		}),
-	}, {
+	Sub: []*command{runsListCommand, {
 		Use:     "show ID",
 		Summary: "show one run of a directive",
 		Example: "irin runs show 3f9c --attempt 1",
@@ -40,13 +32,6 @@ var runsCommand = &command{
 		Run:     connected(runRunsShow),
 	}, runLogCommand, runNetCommand, artifactCommand},
 }
-
-var runColumns = columns[client.RunRow]{"ID,ATTEMPT,WORKER,OPENED,DURATION,OUTCOME,END CAUSE", func(r client.RunRow) []string {
-	return []string{
-		r.ID.String(), strconv.FormatInt(r.Attempt, 10), text.Clip(r.Worker, 30), text.Time(r.OpenedAtMS),
-		text.Duration(r.DurationMS), orDash(r.Outcome), orDash(r.EndCause),
-	}
-}}
 
 func (s *session) runRequest() client.RunRequest {
 	return client.RunRequest{Target: s.target(), Handle: s.shownHandle(s.Arg(0)), Attempt: attemptFlag.Value()}

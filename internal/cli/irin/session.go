@@ -63,6 +63,9 @@ func (s *session) connect() (err error) {
 		s.store, err = s.openChain(chainFlag.Value())
 	default:
 		s.store, err = backend.Open(s.options())
+		if hint := hintInPool(); hint != "" {
+			err = hintFor(err, fault.IO, hint) // The sandbox forbids the store, where it cannot hide it.
+		}
 	}
 	if err == nil {
 		s.conn = service.New(s.store)

@@ -2,7 +2,6 @@ package irin
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -112,11 +111,11 @@ func (s *session) printSpending(lines []client.Spending, g client.Grouping) erro
 		switch line.Source {
 		case client.SpentByHands:
 			counted = append(counted, append(cells, cmp.Or(line.Model, "(hands)"),
-				number(line.Calls), number(line.InputTokens), number(line.OutputTokens), costCell(line.Usage)))
+				number(line.Calls), number(line.InputTokens), number(line.OutputTokens), line.CostText()+reserveMark(line.Usage)))
 		case client.SpentByCouncil:
-			counted = append(counted, append(cells, "(council)", number(line.Calls), "-", "-", costCell(line.Usage)))
+			counted = append(counted, append(cells, "(council)", number(line.Calls), "-", "-", line.CostText()+reserveMark(line.Usage)))
 		case client.SpentBySaying:
-			said = append(said, append(cells, saidText(line)))
+			said = append(said, append(cells, saidText(line.Said, line.Unit)))
 		}
 	}
 	printTable := func(rows [][]string, header ...string) error {
@@ -141,9 +140,7 @@ func groupCells(g client.Grouping, day, tenant string) (cells []string) {
 
 func number(n int64) string { return strconv.FormatInt(n, 10) }
 
-// costCell marks a cost in which some calls count at their reserve.
-func costCell(u client.ModelUsage) string { return u.CostText() + reserveMark(u) }
-
+// reserveMark marks a figure in which some calls count at their reserve.
 func reserveMark(u client.ModelUsage) string {
 	if u.AtReserve > 0 {
 		return "*"
@@ -151,8 +148,8 @@ func reserveMark(u client.ModelUsage) string {
 	return ""
 }
 
-func saidText(line client.Spending) string {
-	return fmt.Sprintf("%d %s", line.Said, cmp.Or(line.Unit, "(no unit)"))
+func saidText(amount int64, unit string) string {
+	return strings.TrimSpace(number(amount) + " " + unit)
 }
 
 func describeSpend(f *text.Fields, spend *client.Spend) {
@@ -178,7 +175,7 @@ func describeSpend(f *text.Fields, spend *client.Spend) {
 	}
 	f.Add("total", "%s", strings.Join(total, "\n"))
 	for _, line := range spend.Said {
-		f.Add("hands' word", "%s, not in the total", saidText(line))
+		f.Add("hands' word", "%s, not in the total", saidText(line.Said, line.Unit))
 	}
 }
 

@@ -46,12 +46,12 @@ each for one tenant. An auditor reads everything, and an operator may do everyth
 	}},
 }
 
-var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED", func(t client.Token) []string {
+var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED (UTC)?", func(t client.Token) []string {
 	status := "active"
 	if t.Revoked {
 		status = "revoked"
 	}
-	return []string{t.ID, cmp.Or(t.Name, "-"), string(t.Role), cmp.Or(t.Tenant, "all"), status, text.Time(t.CreatedAtMS)}
+	return []string{t.ID, cmp.Or(t.Name, "-"), string(t.Role), cmp.Or(t.Tenant, "all"), status, text.Minute(t.CreatedAtMS)}
 }}
 
 func runTokenCreate(s *session) error {

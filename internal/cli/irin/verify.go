@@ -63,8 +63,8 @@ type verified struct {
 	ExpiresAtMS int64        `json:"expires_at_ms"`
 }
 
-var verifiedColumns = columns[verified]{"ID,SIGNATURE,SIGNER,TENANT,EXPIRES", func(v verified) []string {
-	return []string{v.ID.String(), "valid", v.KeyID, v.Tenant, text.Time(v.ExpiresAtMS)}
+var verifiedColumns = columns[verified]{"ID,SIGNATURE,SIGNER,TENANT,EXPIRES (UTC)", func(v verified) []string {
+	return []string{shortID(v.ID), "valid", v.KeyID, v.Tenant, text.Minute(v.ExpiresAtMS)}
 }}
 
 // maxRow is far more than a row or a directive has, however it is spelled.

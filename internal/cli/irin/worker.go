@@ -76,7 +76,11 @@ func runClaim(s *session) error {
 			return fault.Classify(err).WithHint("The claim was taken back, and no attempt is used.")
 		}
 	}
-	if row := &claimed.Entries[0].Row; exportFlag.Value() && !quietFlag.Value() {
+	switch row := &claimed.Entries[0].Row; {
+	case quietFlag.Value() || s.WantsJSON():
+	case !exportFlag.Value():
+		s.noteNextSteps(claimed.Entries)
+	default:
 		order, err := row.Order()
 		s.Notef("claimed %s until %s: %s", row.ID, text.Time(row.Run.LeaseUntilMS), order.Job)
 		return err
@@ -285,13 +289,16 @@ func (s *session) hold() (client.Hold, error) {
 	target, err := s.workTarget()
 	if err == nil && handleFlag.Value() == "" {
 		err = s.Usage("no handle is given: pass --handle, or set IRIN_HANDLE")
+		if hint := hintInPool(); hint != "" {
+			err = hintFor(err, fault.Usage, hint)
+		}
 	}
 	return client.Hold{Target: target, Handle: handleFlag.Value()}, err
 }
 
 // shownHandle returns IRIN_HANDLE if it goes with the ID. A worker's token reads no run without it.
 func (s *session) shownHandle(id string) string {
-	if s.remote() && id != "" && strings.HasPrefix(os.Getenv("IRIN_ID"), id) {
+	if own := os.Getenv("IRIN_ID"); s.remote() && id != "" && own != "" && (strings.HasPrefix(own, id) || strings.HasPrefix(id, own)) {
 		return os.Getenv("IRIN_HANDLE")
 	}
 	return ""
