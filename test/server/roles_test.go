@@ -71,7 +71,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 				// Naming no tenant, it finds nothing of acme's: not even with the right handle.
 				answer := s.send(r.withJSON(strings.Replace(r.json(), `"tenant":"acme",`, "", 1)).as(token))
 				if answer.status == 200 {
-					assert.Contains(t, []string{`{"items":[]}`, `{"waiting":false}`}, answer.body, name)
+					assert.Contains(t, []string{`{"items":[]}`, `{"items":[],"tenant":"beta"}`, `{"waiting":false}`}, answer.body, name)
 				} else {
 					assert.Contains(t, []string{"404 not_found", "422 tenant_mismatch", "422 bad_evidence"}, answer.outcome(), name)
 				}

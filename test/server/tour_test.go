@@ -175,7 +175,7 @@ func (u tour) dispatch() {
 	must(client.AddEscalation.Do(ctx, op, client.EscalateRequest{Scope: acme, Alarm: alarms[0]}))(t)
 	must(client.ListEscalations.Do(ctx, u.auditor, client.EscalationsRequest{Scope: acme, Page: onePage}))(t)
 	must(client.ShowProducer.Do(ctx, u.auditor, client.Empty{}))(t)
-	must(client.ReadSpend(ctx, u.auditor, client.Scope{}, client.Period{}))(t)
+	must(client.ReadSpend(ctx, u.auditor, acme, client.Period{}))(t)
 	must(client.ReleaseWriter.Do(ctx, op, record.WriterRelease{Holder: holder}))(t)
 	must(client.Disarm.Do(ctx, op, record.Disarm{Reason: "done"}))(t)
 	must(client.RemoveSentinel.Do(ctx, op, record.Unload{Name: "df"}))(t)
