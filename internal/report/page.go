@@ -1,13 +1,13 @@
 // Package report shows an audit as one HTML page, which runs no script and fetches nothing.
 //
-// [Take] gathers counts and the newest rows from the tables that an audit replayed, and [Page.Write]
+// [Take] gathers the inbox, counts and the newest rows from the tables that an audit replayed, and [Page.Write]
 // prints them under the audit's result.
 package report
 
 import (
 	"cmp"
 	"crypto/sha256"
-	_ "embed"
+	"embed"
 	"encoding/base64"
 	"fmt"
 	"html/template"
@@ -15,14 +15,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/verify"
 )
 
 var (
-	//go:embed page.html
-	layout string
+	//go:embed *.html
+	templates embed.FS
 	//go:embed page.css
 	style string
 )
@@ -30,6 +32,7 @@ var (
 // How much of users' text and files a page shows.
 const (
 	maxTitle     = 140
+	maxRemark    = 400 // of a message, or of a change
 	maxText      = 2000
 	maxArtifacts = 20
 )
@@ -44,23 +47,37 @@ type Page struct {
 // Write prints the page. It parses the template itself, so that no other command pays for that.
 func (p *Page) Write(w io.Writer) error {
 	t, err := template.New("page").Funcs(template.FuncMap{
-		// html/template escapes markup. These two also escape characters that would hide or reorder text.
-		"line":  func(s string) string { return text.Clip(text.Line(s), maxTitle) },
-		"prose": func(s string) string { return text.Clip(text.Block(s), maxText) },
+		// html/template escapes markup. These three also escape characters that would hide or reorder text.
+		"line":   func(s string) string { return text.Clip(text.Line(s), maxTitle) },
+		"remark": func(s string) string { return text.Clip(text.Line(s), maxRemark) },
+		"prose":  func(s string) string { return text.Clip(text.Block(s), maxText) },
 
 		"time":     func(ms int64) string { return time.UnixMilli(ms).UTC().Format(time.DateTime) },
 		"duration": text.Duration,
 		"count":    text.Count[int64],
 		"facts":    runFacts,
+		"pointer":  func(run client.Run) *client.Run { return &run },
+		"tone":     toneOf,
+		"items":    CountItems,
+		"leftOut":  LeftOut,
+		"standing": Standing,
+		"linked":   func(id directive.ID, words string) link { return link{id, words, p.Survey.Details(id)} },
 		"some":     func(all []record.Artifact) []record.Artifact { return all[:min(len(all), maxArtifacts)] },
 
 		"style":     func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is the embedded file.
 		"styleHash": func() string { sum := sha256.Sum256([]byte(style)); return base64.StdEncoding.EncodeToString(sum[:]) },
-	}).Parse(layout)
+	}).ParseFS(templates, "*.html")
 	if err != nil {
 		return err
 	}
-	return t.Execute(w, p)
+	return t.ExecuteTemplate(w, "page.html", p)
+}
+
+// A link is words about a directive, which lead to it if the page shows it.
+type link struct {
+	ID    directive.ID
+	Words string
+	Shown bool
 }
 
 // A tally counts by name.

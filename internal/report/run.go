@@ -127,9 +127,13 @@ func resources(r client.Resources) string {
 // A fact is one line of what [DescribeRun] says.
 type fact struct{ Label, Value string }
 
-func runFacts(run *client.Run) (facts []fact) {
+func runFacts(run *client.Run) []fact {
 	var f text.Fields
 	DescribeRun(&f, run, nil)
+	return factsOf(&f)
+}
+
+func factsOf(f *text.Fields) (facts []fact) {
 	for label, value := range f.All() {
 		facts = append(facts, fact{strings.ToUpper(label[:1]) + label[1:], value})
 	}

@@ -19,6 +19,7 @@ import (
 const (
 	maxDirectives = 200
 	maxRuns       = 100
+	maxFlagged    = 50 // runs that are not ordinary, besides the newest
 	maxTenants    = 50
 )
 
@@ -52,6 +53,13 @@ type Survey struct {
 	Withheld    int      // how many tenants the canary_tenant setting hides
 	Newest      []Directive
 	NewestRuns  []Run
+	FlaggedRuns []Run // the newest of those that are not ordinary, and not among NewestRuns
+
+	Inbox    client.Inbox
+	Unusual  Unusual
+	Spending *Spending // nil if nothing was spent
+
+	Actions, Keys, Settings, Drops History
 }
 
 // A Tenant is one tenant's share of a survey.
@@ -63,7 +71,8 @@ type Tenant struct {
 // A Directive is a row with its envelope decoded.
 type Directive struct {
 	client.Row
-	Order directive.Envelope
+	Order   directive.Envelope
+	Actions History // the operator's
 }
 
 // A Run is a run with the job that it was for.
@@ -98,7 +107,14 @@ func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, er
 	slices.SortStableFunc(v.Tenants, func(a, b Tenant) int { return cmp.Compare(b.Directives, a.Directives) })
 	v.MoreTenants = max(0, len(v.Tenants)-maxTenants)
 	v.Tenants = v.Tenants[:len(v.Tenants)-v.MoreTenants]
-	return v, v.readOrders(ctx, local)
+	v.FlaggedRuns = slices.DeleteFunc(v.FlaggedRuns, func(r Run) bool {
+		return slices.ContainsFunc(v.NewestRuns, func(drawn Run) bool { return drawn.ClaimHash == r.ClaimHash })
+	})
+	v.FlaggedRuns = v.FlaggedRuns[:min(len(v.FlaggedRuns), maxFlagged)]
+	if err := s.View(func(tx *store.Tx) error { return v.readChanges(ctx, tx) }); err != nil {
+		return nil, err
+	}
+	return v, cmp.Or(v.readOrders(ctx, local), v.readInbox(ctx, local), v.readSpending(ctx, local))
 }
 
 func (v *Survey) addTenant(ctx context.Context, local *service.Local, name string) error {
@@ -133,6 +149,9 @@ func (v *Survey) addDirective(tenant *Tenant, d Directive) {
 		tenant.Acked++
 		v.Provenances[d.WorkerProvenance.Status]++
 	}
+	if d.byOperator() {
+		v.Unusual.OperatorAcks++
+	}
 	v.Newest = keepNewest(v.Newest, d, maxDirectives, func(d Directive) int64 { return d.AppendedAtMS })
 }
 
@@ -143,30 +162,50 @@ func (v *Survey) addRun(tenant *Tenant, r Run) {
 	v.Runs++
 	v.Causes[r.Cause()]++
 	tenant.Runs++
-	v.NewestRuns = keepNewest(v.NewestRuns, r, maxRuns, func(r Run) int64 { return r.OpenedAtMS })
+	opened, flags := func(r Run) int64 { return r.OpenedAtMS }, r.Flags()
+	v.NewestRuns = keepNewest(v.NewestRuns, r, maxRuns, opened)
+	if len(flags) == 0 {
+		return
+	}
+	v.FlaggedRuns = keepNewest(v.FlaggedRuns, r, maxRuns+maxFlagged, opened)
+	switch flags[0] {
+	case unconfined:
+		v.Unusual.Unconfined++
+	case openNetwork:
+		v.Unusual.OpenNetwork++
+	}
 }
 
-// readOrders decodes the envelopes of the directives and runs that the page shows.
-func (v *Survey) readOrders(ctx context.Context, local *service.Local) (err error) {
+// readOrders reads the envelopes and the messages of the directives that the page names.
+func (v *Survey) readOrders(ctx context.Context, conn client.Conn) (err error) {
+	show := func(id directive.ID) (row client.Row, order directive.Envelope) {
+		if err == nil {
+			var entry client.Entry
+			entry, err = client.Show.Do(ctx, conn, client.ShowRequest{Target: client.Target{ID: id.String()}})
+			row = entry.Row
+		}
+		if err == nil {
+			order, err = row.Order()
+		}
+		return row, order
+	}
 	for i := range v.Newest {
 		d := &v.Newest[i]
-		if d.Order, err = d.Row.Order(); err != nil {
-			return err
+		d.Row, d.Order = show(d.ID)
+	}
+	for _, runs := range [][]Run{v.NewestRuns, v.FlaggedRuns} {
+		for i := range runs {
+			_, order := show(runs[i].ID)
+			runs[i].Job = order.Job
 		}
 	}
-	for i := range v.NewestRuns {
-		r := &v.NewestRuns[i]
-		entry, err := client.Show.Do(ctx, local, client.ShowRequest{Target: client.Target{ID: r.ID.String()}})
-		if err != nil {
-			return err
+	for i := range v.Actions.Changes {
+		if c := &v.Actions.Changes[i]; c.Directive != (directive.ID{}) {
+			_, order := show(c.Directive)
+			c.Job = order.Job
 		}
-		order, err := entry.Row.Order()
-		if err != nil {
-			return err
-		}
-		r.Job = order.Job
 	}
-	return nil
+	return err
 }
 
 // Acked returns how many directives are acked.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/irin/irin/chain"
@@ -125,23 +124,10 @@ func describeStuck(tx *store.Tx, it outbox.Item, terms directive.Terms, id strin
 		fate = "was returned after " + text.Count(it.Run.Attempt, "attempt") + ": " + cmp.Or(it.LastError, "its time is used up")
 	}
 	out.Text = what + " " + fate
-	if flags := extensionFlags(it.Revival(tx, terms, tx.Now)); flags != "" {
-		out.Next = append(out.Next, "irin outbox extend "+id+flags)
+	if flags := it.Revival(tx, terms, tx.Now).Flags(); flags != "" {
+		out.Next = append(out.Next, "irin outbox extend "+id+" "+flags)
 	}
 	out.Next = append(out.Next, "irin outbox cancel "+id)
-}
-
-func extensionFlags(e record.Extension) (flags string) {
-	add := func(name string, amount int64, spelled string) {
-		if amount > 0 {
-			flags += " --" + name + " +" + spelled
-		}
-	}
-	add("attempts", e.Attempts, strconv.FormatInt(e.Attempts, 10))
-	add("ceiling", e.CeilingMS, text.Duration(e.CeilingMS))
-	add("budget", e.Budget, strconv.FormatInt(e.Budget, 10))
-	add("ttl", e.TTLMS, text.Duration(e.TTLMS))
-	return flags
 }
 
 func describeRefusals(net *record.Traffic) string {

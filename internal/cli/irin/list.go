@@ -9,6 +9,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/internal/rules/record"
 )
 
@@ -118,7 +119,7 @@ func spentCell(r *client.RunRow) string {
 		parts = append(parts, u.CostText()+reserveMark(u))
 	}
 	if r.Spent > 0 && !r.Metered {
-		parts = append(parts, "said "+saidText(r.Spent, r.BudgetUnit))
+		parts = append(parts, "said "+report.SaidText(r.Spent, r.BudgetUnit))
 	}
 	return cmp.Or(strings.Join(parts, ", "), "-")
 }

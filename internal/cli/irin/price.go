@@ -6,6 +6,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/report"
 )
 
 var (
@@ -74,6 +75,5 @@ func runPriceSet(s *session) (err error) {
 	if _, err := client.SetPrice.Do(s.Ctx, s.conn, price); err != nil {
 		return err
 	}
-	return s.say(price, "a million tokens of %s cost %v in, %v out, %v read from a cache and %v written to one",
-		price.Model, r.Input, r.Output, r.CacheRead, r.CacheWrite)
+	return s.say(price, "a million tokens of %s cost %s", price.Model, report.DescribeRates(&r))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/report"
 )
 
 var (
@@ -66,7 +67,7 @@ func runSpend(s *session) error {
 		}
 	}
 	return s.show(&state, func(f *text.Fields) {
-		describeSpend(f, &state.Spending)
+		report.DescribeSpend(f, &state.Spending)
 		describeCaps(f, state.Spending.Caps)
 		describePurse(f, state.Producer)
 	})
@@ -115,7 +116,7 @@ func (s *session) printSpending(lines []client.Spending, g client.Grouping) erro
 		case client.SpentByCouncil:
 			counted = append(counted, append(cells, "(council)", number(line.Calls), "-", "-", line.CostText()+reserveMark(line.Usage)))
 		case client.SpentBySaying:
-			said = append(said, append(cells, saidText(line.Said, line.Unit)))
+			said = append(said, append(cells, report.SaidText(line.Said, line.Unit)))
 		}
 	}
 	printTable := func(rows [][]string, header ...string) error {
@@ -146,37 +147,6 @@ func reserveMark(u client.ModelUsage) string {
 		return "*"
 	}
 	return ""
-}
-
-func saidText(amount int64, unit string) string {
-	return strings.TrimSpace(number(amount) + " " + unit)
-}
-
-func describeSpend(f *text.Fields, spend *client.Spend) {
-	if spend.SinceMS != nil {
-		f.Add("since", "%s", text.Time(*spend.SinceMS))
-	}
-	if spend.UntilMS != nil {
-		f.Add("until", "%s", text.Time(*spend.UntilMS))
-	}
-	f.Add("tenant", "%s", spend.Tenant)
-	if u := spend.Hands; u.Calls > 0 {
-		f.Add("hands", "%s\n%s, %d tokens in and %d out", u.CostText(), text.Count(u.Calls, "call"), u.InputTokens, u.OutputTokens)
-	}
-	if u := spend.Council; u.Calls > 0 {
-		f.Add("council", "%s for %s", u.CostText(), text.Count(u.Calls, "call"))
-	}
-	total := []string{spend.Total.CostText()}
-	if n := spend.Total.Unpriced; n > 0 {
-		total = append(total, text.Count(n, "call")+" had no price; `irin price set` prices later ones")
-	}
-	if n := spend.Total.AtReserve; n > 0 {
-		total = append(total, "* "+text.Count(n, "call")+" counted at the reserve, for want of real figures")
-	}
-	f.Add("total", "%s", strings.Join(total, "\n"))
-	for _, line := range spend.Said {
-		f.Add("hands' word", "%s, not in the total", saidText(line.Said, line.Unit))
-	}
 }
 
 func describeCaps(f *text.Fields, caps *client.DailyCaps) {
