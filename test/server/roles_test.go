@@ -23,7 +23,7 @@ var granted = map[string][]string{
 		runs/grant runs/inputs runs/reserve runs/settle prices/list`),
 	"auditor": strings.Fields(`identity keys/list status outbox/show outbox/list runs/show runs/list runs/read-log evidence/get
 		queues/show queues/list docs/show docs/log librarian/list chain/events chain/checkpoint chain/prove config/list
-		tokens/list spend/list producer/show escalations/list prices/list`),
+		tokens/list spend/list producer/show escalations/list prices/list inbox/list inbox/news`),
 }
 
 func (s *site) byRole() map[string]string {

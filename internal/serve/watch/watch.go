@@ -81,7 +81,7 @@ func watchStatus(status client.Status) client.Status {
 }
 
 func watchRow(row client.Row) client.Row {
-	row.Status = watchStatus(row.Status)
+	row.Status, row.Inbox = watchStatus(row.Status), nil
 	return row
 }
 
