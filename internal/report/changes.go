@@ -18,6 +18,7 @@ import (
 	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/keys"
+	"github.com/irin/irin/internal/rules/lineage"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -32,7 +33,7 @@ const (
 // A Change is a record by which somebody administered the store.
 type Change struct {
 	AtMS int64
-	By   client.Author
+	By   string
 	Verb string // irin's word for it
 	What string
 	Why  string // in its author's words
@@ -84,7 +85,7 @@ func (v *Survey) sorts() map[string]sort {
 func (v *Survey) readChanges(ctx context.Context, tx *store.Tx) error {
 	h := &historian{Tx: tx, settings: map[string]string{}, prices: map[string]string{}}
 	sorts, tenant := v.sorts(), cmp.Or(v.Tenant, settings.Get(tx, settings.CanaryTenant))
-	shown := map[directive.ID]*History{}
+	shown, predecessor := map[directive.ID]*History{}, lineage.Load(tx)
 	for i := range v.Newest {
 		shown[v.Newest[i].ID] = &v.Newest[i].Actions
 	}
@@ -102,12 +103,15 @@ func (v *Survey) readChanges(ctx context.Context, tx *store.Tx) error {
 			return err
 		}
 		c := s.describe(h, body)
-		c.AtMS, c.By = r.At, access.Resolve(tx, r.By)
+		author := access.Resolve(tx, r.By)
+		if c.AtMS, c.By = r.At, "by "+author.String(); predecessor.Carries(seq) {
+			c.By = "carried over from the previous log"
+		}
 		if own := shown[c.Directive]; own != nil {
 			own.add(c, maxOwnChanges)
 		}
 		// One revocation can make irin cancel a million directives, which would bury what people did.
-		unasked := c.By.Kind == client.ByIrin && s.history == &v.Actions
+		unasked := author.Kind == client.ByIrin && s.history == &v.Actions
 		if !unasked && v.covers(r.At) && (tenant == "" || len(c.tenants) == 0 || slices.Contains(c.tenants, tenant)) {
 			s.history.add(c, maxChanges)
 		}

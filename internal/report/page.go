@@ -41,7 +41,8 @@ const (
 type Page struct {
 	Verdict  *verify.Report
 	Warnings []string
-	Survey   *Survey // nil if the chain does not verify
+	Links    text.Fields // to the logs before and after it
+	Survey   *Survey     // nil if the chain does not verify
 }
 
 // Write prints the page. It parses the template itself, so that no other command pays for that.
@@ -57,6 +58,7 @@ func (p *Page) Write(w io.Writer) error {
 		"count":    text.Count[int64],
 		"facts":    runFacts,
 		"pointer":  func(run client.Run) *client.Run { return &run },
+		"fields":   func(f text.Fields) []fact { return factsOf(&f) },
 		"tone":     toneOf,
 		"items":    CountItems,
 		"leftOut":  LeftOut,

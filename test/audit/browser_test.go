@@ -41,7 +41,7 @@ func TestReportInABrowser(t *testing.T) {
 	if err != nil {
 		t.Skip("chromium is not on PATH")
 	}
-	pages := map[string]string{"/": measure, "/report.html": variedSite(t).OK("report"), "/favicon.ico": ""}
+	pages := map[string]string{"/": measure, "/report.html": busySite(t).OK("report"), "/favicon.ico": ""}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		assert.Contains(t, pages, r.URL.Path, "the page must fetch nothing")
 		fmt.Fprint(w, pages[r.URL.Path])

@@ -88,7 +88,7 @@ func TestReportShowsWhatTheChainHolds(t *testing.T) {
 		"12 runs by end cause delivered 2 budget 1 cancelled 1 ceiling 1 exited 1 gate_refused 1 interrupted 1 nacked 1 open 1 operator_ack 1 silence 1",
 		"3 acked by provenance opaque_handle_only 1 unavailable 1 verified_exact 1",
 		"acme 8 3 3 11 globex 1 0 0 1",
-		"Check the disk 2027-01-02 10:00:00, attempt 1, tester delivered 2m",
+		"Check the disk 2027-01-02 10:00:00, attempt 1 delivered 2m", "by a worker that calls itself tester",
 		"verified_exact : an enrolled worker key signed this account, for this run Report 61% of it",
 		"Report 1 byte in evidence, SHA-256 "+chain.Sum([]byte("\xff")).String(),
 		"Gate refused </pre>", "Work so far </pre>", "Still owed </pre>", `Artifacts (1) <i>\u202efdp.exe`,
@@ -141,7 +141,7 @@ func TestReportCountsAllAndDetailsTheNewest(t *testing.T) {
 		"Only the newest 100 of 400 are drawn", "Only the newest 200 of 502 are shown", "Job Check 302 ", "staged Look at the disk. t51,",
 	)
 	assert.NotContains(t, words(page), "Job Check 301 ")
-	assert.Equal(t, 200, strings.Count(page, "<details"))
+	assert.Equal(t, 200, strings.Count(page, `<details class="card directive">`))
 	assert.Equal(t, 98, strings.Count(page, `<a href="#d-`), "runs link only to directives that are shown")
 }
 

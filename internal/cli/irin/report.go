@@ -56,6 +56,7 @@ func runReport(s *session) error {
 	}
 	page := &report.Page{Verdict: verdict, Warnings: warnings(verdict)}
 	if verdict.OK {
+		describeLinks(&page.Links, verdict)
 		var err error
 		if page.Survey, err = s.survey(tables, verdict.Tip); err != nil {
 			return err
