@@ -41,6 +41,14 @@ func NewStore(t testing.TB, flags ...string) *Shell {
 	return sh
 }
 
+// NewStoreAt is [NewStore] for a test store whose clock stands at a time in RFC 3339, from its first record on.
+func NewStoreAt(t testing.TB, now string) *Shell {
+	t.Helper()
+	sh := NewShell(t).With("IRIN_NOW=" + now)
+	sh.OK("init", "--tenant", "acme", "--test")
+	return sh
+}
+
 // With returns a copy of the shell with more variables.
 func (sh *Shell) With(env ...string) *Shell {
 	other := *sh

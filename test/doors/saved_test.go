@@ -64,7 +64,7 @@ const awkwardJob = `Check the café's 💾 <now>\r\nand say so.`
 
 func TestSavedInputGivesTheSameSignedBytes(t *testing.T) {
 	t.Parallel()
-	store := testkit.NewStore(t, "--test").With("IRIN_NOW=2027-01-02T09:00:00Z")
+	store := testkit.NewStoreAt(t, "2027-01-02T09:00:00Z")
 	run := func(t *testing.T, input, command string) string {
 		t.Helper()
 		path := filepath.Join(t.TempDir(), "input")

@@ -78,7 +78,7 @@ func everyWay(t *testing.T, test func(*testing.T, *testkit.Shell, agent)) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			sh := testkit.NewStore(t, "--test").With("IRIN_NOW=2027-01-02T12:00:00Z")
+			sh := testkit.NewStoreAt(t, "2027-01-02T12:00:00Z")
 			test(t, sh, reach(t, sh))
 			sh.OK("chain", "verify")
 		})

@@ -107,7 +107,7 @@ func TestATokenReachesOnlyItsOwnRuns(t *testing.T) {
 
 func TestAnyServerGoesOnWithARunWhileItsLeaseLasts(t *testing.T) {
 	t.Parallel()
-	sh := testkit.NewStore(t, "--test").With("IRIN_NOW=2027-01-02T12:00:00Z")
+	sh := testkit.NewStoreAt(t, "2027-01-02T12:00:00Z")
 	token := sh.Token("worker")
 	at := func(clock string) agent {
 		return overHTTP(t, sh.With("IRIN_NOW=2027-01-02T"+clock+"Z").Serve().URL+"/mcp", token)
