@@ -2,9 +2,14 @@ package report
 
 import (
 	"context"
+	"math"
+	"slices"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/rules/inbox"
+	"github.com/irin/irin/internal/rules/outbox"
 )
 
 // A Flag says how a directive or a run differs from an ordinary one. It is words, so that it needs no colour.
@@ -31,7 +36,12 @@ func flagsOf(run *client.Run) (flags []Flag) {
 }
 
 // Flags returns what sets the run apart.
-func (r Run) Flags() []Flag { return flagsOf(&r.Run) }
+func (r Run) Flags() []Flag {
+	if r.Unread {
+		return append(flagsOf(&r.Run), Flag{"left a message", "attention"})
+	}
+	return flagsOf(&r.Run)
+}
 
 // Flags returns what sets the directive or its last run apart.
 func (d Directive) Flags() (flags []Flag) {
@@ -51,25 +61,31 @@ func (d Directive) byOperator() bool {
 	return d.Status == client.Acked && d.WorkerProvenance.Status == guard.Unavailable
 }
 
-// Tone returns the class that marks the directive's status. Only an ordinary delivery has that of acked.
-func (d Directive) Tone() string {
-	if flags := d.Flags(); d.Status == client.Acked && len(flags) > 0 {
+// toneOf returns the class that marks a status or a cause. Only an ordinary delivery has a delivery's.
+func toneOf[S ~string](state S, flags []Flag) string {
+	if len(flags) > 0 && (state == S(client.Acked) || state == S(client.CauseDelivered)) {
 		return flags[0].Tone
 	}
-	return string(d.Status)
+	return string(state)
 }
 
-// Tone is [Directive.Tone] for the run's cause.
-func (r Run) Tone() string { return toneOf(&r.Run) }
+// Tone returns the class that marks the directive's status.
+func (d Directive) Tone() string { return toneOf(d.Status, d.Flags()) }
 
-func toneOf(run *client.Run) string {
-	if run.EndCause == nil {
-		return string(stillOpen)
+// Tone returns the class that marks the run's cause.
+func (r Run) Tone() string { return toneOf(r.Cause(), r.Flags()) }
+
+// LastRun returns the directive's last run. It must have had one.
+func (d Directive) LastRun() Run { return Run{RunRow: client.RunRow{Run: *d.Run}} }
+
+const flaggedSuffix = " but flagged"
+
+// flagged returns the name under which a state counts, so that no green bar has what is not ordinary.
+func flagged[S ~string](state S, tone string) S {
+	if tone != string(state) {
+		return state + flaggedSuffix
 	}
-	if flags := flagsOf(run); *run.EndCause == client.CauseDelivered && len(flags) > 0 {
-		return flags[0].Tone
-	}
-	return string(*run.EndCause)
+	return state
 }
 
 // Unusual counts what the page must not let pass for ordinary deliveries.
@@ -83,4 +99,13 @@ func (v *Survey) readInbox(ctx context.Context, conn client.Conn) (err error) {
 	req := client.InboxRequest{Scope: client.Scope{Tenant: v.Tenant}, Page: client.Page{Limit: client.MaxPage}, Brief: true}
 	v.Inbox, err = client.ListInbox.Do(ctx, conn, req)
 	return err
+}
+
+// hasUnread reports whether a message from a run is still in the inbox.
+func (v *Survey) hasUnread(tx *store.Tx, run *client.RunRow) bool {
+	if open := v.Inbox.Counts; open.Escalate+open.Review+open.Notify == 0 {
+		return false
+	}
+	f := inbox.Filter{Directive: outbox.Find(tx, run.ID), Concerns: []client.InboxKind{client.InboxEscalate, client.InboxReview, client.InboxNotify}}
+	return slices.ContainsFunc(inbox.List(tx, f, inbox.Item{}, math.MaxInt), func(id int64) bool { return inbox.Find(tx, id).Attempt == run.Attempt })
 }

@@ -221,3 +221,20 @@ func (h *historian) drop(body record.Body) (c Change) {
 	}
 	return c
 }
+
+// readDrops finds which of the files that the page names are gone.
+func (v *Survey) readDrops(tx *store.Tx) {
+	var files []record.File
+	for _, d := range v.Newest {
+		if files = append(files, d.Account.Files()...); d.Run != nil {
+			files = slices.Concat(files, d.Run.Gate.Files(), d.Run.Check.Files())
+		}
+	}
+	for _, r := range slices.Concat(v.NewestRuns, v.FlaggedRuns) {
+		files = slices.Concat(files, r.Gate.Files(), r.Check.Files())
+	}
+	v.dropped = map[chain.Hash]string{}
+	for _, drop := range evidence.Drops(tx, files) {
+		v.dropped[drop.SHA256] = evidence.Explain(&drop)
+	}
+}

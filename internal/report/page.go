@@ -15,7 +15,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/rules/record"
@@ -57,13 +56,12 @@ func (p *Page) Write(w io.Writer) error {
 		"duration": text.Duration,
 		"count":    text.Count[int64],
 		"facts":    runFacts,
-		"pointer":  func(run client.Run) *client.Run { return &run },
 		"fields":   func(f text.Fields) []fact { return factsOf(&f) },
-		"tone":     toneOf,
 		"items":    CountItems,
 		"leftOut":  LeftOut,
 		"standing": Standing,
 		"linked":   func(id directive.ID, words string) link { return link{id, words, p.Survey.Details(id)} },
+		"gone":     func(file record.File) string { return p.Survey.dropped[file.SHA256] },
 		"some":     func(all []record.Artifact) []record.Artifact { return all[:min(len(all), maxArtifacts)] },
 
 		"style":     func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is the embedded file.

@@ -127,9 +127,9 @@ func resources(r client.Resources) string {
 // A fact is one line of what [DescribeRun] says.
 type fact struct{ Label, Value string }
 
-func runFacts(run *client.Run) []fact {
+func runFacts(run client.Run) []fact {
 	var f text.Fields
-	DescribeRun(&f, run, nil)
+	DescribeRun(&f, &run, nil)
 	return factsOf(&f)
 }
 

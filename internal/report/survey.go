@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
@@ -60,6 +61,7 @@ type Survey struct {
 	Spending *Spending // nil if nothing was spent
 
 	Actions, Keys, Settings, Drops History
+	dropped                        map[chain.Hash]string // what became of the files that the page names, if they are gone
 }
 
 // A Tenant is one tenant's share of a survey.
@@ -78,7 +80,8 @@ type Directive struct {
 // A Run is a run with the job that it was for.
 type Run struct {
 	client.RunRow
-	Job string
+	Job    string
+	Unread bool // a message from it is still in the inbox
 }
 
 // Cause returns why the run ended, or that it is open.
@@ -97,8 +100,11 @@ func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, er
 		}
 	}
 	local := service.New(s)
+	if err := v.readInbox(ctx, local); err != nil {
+		return nil, err
+	}
 	for _, name := range tenants {
-		if err := v.addTenant(ctx, local, name); fault.Is(err, fault.SingleTenant) && selection.Tenant == "" {
+		if err := v.addTenant(ctx, s, local, name); fault.Is(err, fault.SingleTenant) && selection.Tenant == "" {
 			v.Withheld++
 		} else if err != nil {
 			return nil, err
@@ -111,13 +117,16 @@ func Take(ctx context.Context, s *store.Store, selection Selection) (*Survey, er
 		return slices.ContainsFunc(v.NewestRuns, func(drawn Run) bool { return drawn.ClaimHash == r.ClaimHash })
 	})
 	v.FlaggedRuns = v.FlaggedRuns[:min(len(v.FlaggedRuns), maxFlagged)]
-	if err := s.View(func(tx *store.Tx) error { return v.readChanges(ctx, tx) }); err != nil {
+	if err := s.View(func(tx *store.Tx) error {
+		v.readDrops(tx)
+		return v.readChanges(ctx, tx)
+	}); err != nil {
 		return nil, err
 	}
-	return v, cmp.Or(v.readOrders(ctx, local), v.readInbox(ctx, local), v.readSpending(ctx, local))
+	return v, cmp.Or(v.readOrders(ctx, local), v.readSpending(ctx, local))
 }
 
-func (v *Survey) addTenant(ctx context.Context, local *service.Local, name string) error {
+func (v *Survey) addTenant(ctx context.Context, s *store.Store, local *service.Local, name string) error {
 	tenant, scope := Tenant{Name: name}, client.Scope{Tenant: name}
 	// Every row is read: the clock may have stepped back, so rows are not in order of time.
 	err := each(ctx, func(page client.Page) (client.List[client.Row], error) {
@@ -126,9 +135,17 @@ func (v *Survey) addTenant(ctx context.Context, local *service.Local, name strin
 	if err != nil {
 		return err
 	}
-	err = each(ctx, func(page client.Page) (client.List[client.RunRow], error) {
-		return client.ListRuns.Do(ctx, local, client.RunsRequest{Scope: scope, Page: page})
-	}, func(row client.RunRow) { v.addRun(&tenant, Run{RunRow: row}) })
+	err = each(ctx, func(page client.Page) (client.List[Run], error) {
+		rows, err := client.ListRuns.Do(ctx, local, client.RunsRequest{Scope: scope, Page: page})
+		runs := client.List[Run]{Next: rows.Next}
+		err = cmp.Or(err, s.View(func(tx *store.Tx) error {
+			for _, row := range rows.Items {
+				runs.Items = append(runs.Items, Run{RunRow: row, Unread: v.hasUnread(tx, &row)})
+			}
+			return nil
+		}))
+		return runs, err
+	}, func(r Run) { v.addRun(&tenant, r) })
 	if tenant.Directives+tenant.Runs > 0 {
 		v.Tenants = append(v.Tenants, tenant)
 	}
@@ -140,7 +157,7 @@ func (v *Survey) addDirective(tenant *Tenant, d Directive) {
 		return
 	}
 	v.Directives++
-	v.Statuses[d.Status]++
+	v.Statuses[flagged(d.Status, d.Tone())]++
 	tenant.Directives++
 	if d.Status == client.Returned {
 		tenant.Returned++
@@ -160,9 +177,9 @@ func (v *Survey) addRun(tenant *Tenant, r Run) {
 		return
 	}
 	v.Runs++
-	v.Causes[r.Cause()]++
+	v.Causes[flagged(r.Cause(), r.Tone())]++
 	tenant.Runs++
-	opened, flags := func(r Run) int64 { return r.OpenedAtMS }, r.Flags()
+	opened, flags := func(r Run) int64 { return r.OpenedAtMS }, flagsOf(&r.Run)
 	v.NewestRuns = keepNewest(v.NewestRuns, r, maxRuns, opened)
 	if len(flags) == 0 {
 		return
@@ -209,7 +226,9 @@ func (v *Survey) readOrders(ctx context.Context, conn client.Conn) (err error) {
 }
 
 // Acked returns how many directives are acked.
-func (v *Survey) Acked() int64 { return v.Statuses[client.Acked] }
+func (v *Survey) Acked() int64 {
+	return v.Statuses[client.Acked] + v.Statuses[client.Acked+flaggedSuffix]
+}
 
 // Details reports whether the page shows a directive, so that a run can link to it.
 func (v *Survey) Details(id directive.ID) bool {

@@ -87,7 +87,8 @@ func TestReportOpensWithWhatNeedsAttention(t *testing.T) {
 	}
 	assertReads(t, section(page, "spending"), "Total $0.33 + unpriced", "2027-01-02 hands 2 102010 $0.33 + unpriced*", "<script> hands 1 10 unpriced*")
 	assertReads(t, section(page, "timeline"), "Program /usr/bin/agent", "Folder /srv/app, as a private copy", "evil.example:443: </pre>")
-	assertReads(t, section(page, "directives"), "Hand's notify it is 71 degrees", "cleared at 2027-01-02T11:03:00Z by the test user: </pre>")
+	assertReads(t, section(page, "directives"), "Hand's notify it is 71 degrees", "Report 1 byte, SHA-256 "+binary.SHA256.String()+" The file was dropped at",
+		"cleared at 2027-01-02T11:03:00Z by the test user: </pre>")
 	assertReads(t, section(page, "actions"), "extended 2027-01-02 11:03:00 Check later --attempts +2 by the test user",
 		"from the inbox: 1 notify </pre>", "operator's ack 2027-01-02 11:00:00 Check by hand by the test user", "cancelled 2027-01-02 11:00:00 Check in vain")
 	assertReads(t, section(page, "keys"), "the log key, to irin-v1-", `revoked 2027-01-02 11:03:00 the signer key "ci"`, "(builder, worker), for globex")
@@ -102,7 +103,8 @@ func TestReportOpensWithWhatNeedsAttention(t *testing.T) {
 		assert.NotRegexp(t, `"mark acked">acked</span> <span class="title"><bdi>Check `+job, page)
 	}
 	assert.Contains(t, page, `"mark acked">acked</span> <span class="title"><bdi>Check the disk`)
-	assertReads(t, section(page, "timeline"), "delivered 0s unconfined", "delivered 0s open network")
+	assertReads(t, section(page, "timeline"), "delivered 0s unconfined", "delivered 0s open network", "delivered 0s left a message")
+	assertReads(t, section(page, "counts"), "acked but flagged 5", "acked 2", "delivered but flagged 4", "7 acked by provenance")
 
 	assert.NotRegexp(t, "builder|globex", words(s.OK("report", "--tenant", "acme")))
 	theirs := s.OK("report", "--tenant", "globex")

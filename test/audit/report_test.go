@@ -84,7 +84,7 @@ func TestReportShowsWhatTheChainHolds(t *testing.T) {
 	page := s.OK("report")
 	assertReads(t, page,
 		"irin audit of <b>log</b> The chain verifies", "Signed is not done", "Warning: this is a test store",
-		"9 directives by status acked 3 returned 3 cancelled 1 claimed 1 dismissed 1",
+		"9 directives by status returned 3 acked 2 acked but flagged 1 cancelled 1 claimed 1 dismissed 1",
 		"12 runs by end cause delivered 2 budget 1 cancelled 1 ceiling 1 exited 1 gate_refused 1 interrupted 1 nacked 1 open 1 operator_ack 1 silence 1",
 		"3 acked by provenance opaque_handle_only 1 unavailable 1 verified_exact 1",
 		"acme 8 3 3 11 globex 1 0 0 1",

@@ -30,9 +30,9 @@ var (
 var reportCommand = &command{
 	Use:     "report",
 	Summary: "audit the chain, and summarise it as one HTML page",
-	About: `The page shows only what the audit checked. It counts everything in the time range, and details the
-newest. It covers every tenant unless one is named. If the chain does not verify, the page says only
-that and the exit status is 6.
+	About: `The page shows only what the audit checked. It opens with the inbox, counts everything in the time
+range, and details the newest. It covers every tenant unless one is named. If the chain does not verify,
+the page says only that and the exit status is 6.
 ` + aboutTimes,
 	Example: `irin report -o report.html --since 24h
 irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
