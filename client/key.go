@@ -22,6 +22,9 @@ type Key struct {
 	Status  string            `json:"status"` // active, revoked, or for a log key retired
 	Tenants []string          `json:"tenants"`
 	Public  ed25519.PublicKey `json:"pubkey_b64"`
+	// These say who last enrolled it, or rotated to it, and who revoked it. Only [ListKeys] gives them, and not to a tenant.
+	EnrolledBy *Author `json:"enrolled_by,omitzero"`
+	RevokedBy  *Author `json:"revoked_by,omitzero"`
 }
 
 // Covers reports whether the key was enrolled for a tenant.
@@ -64,9 +67,12 @@ type Token struct {
 	CreatedAtMS int64     `json:"created_at_ms"`
 	Revoked     bool      `json:"revoked"`
 	Secret      string    `json:"token,omitzero"` // only in the answer that makes it
+	// Only [ListTokens] gives these.
+	CreatedBy *Author `json:"created_by,omitzero"`
+	RevokedBy *Author `json:"revoked_by,omitzero"`
 }
 
-// TokenRequest makes a token. A producer's or a worker's is for the default tenant unless one is named.
+// TokenRequest makes a token. If its role has a tenant, that is the default one unless one is named.
 type TokenRequest struct {
 	Name   string    `json:"name,omitzero"`
 	Role   TokenRole `json:"role"`

@@ -178,6 +178,8 @@ type ShowRequest struct {
 	Handle   string `json:"handle,omitzero"`
 	WaitMS   int64  `json:"wait_ms,omitzero"`
 	AfterSeq int64  `json:"after_seq,omitzero"`
+	// History asks who did what. A worker's token is not told.
+	History bool `json:"history,omitzero"`
 }
 
 // A Page asks for part of a list: at most Limit, from where Cursor says.

@@ -12,23 +12,26 @@ import (
 
 // The operations of the producer, and of the operator who controls it.
 var (
-	ShowProducer    = read[Empty, Producer]("producer/show", Auditors, "Read the producer's state and spend")
-	AddSentinel     = write[Sentinel, Sentinel]("sentinels/add", OperatorOnly, "Load a sentinel")
-	RemoveSentinel  = write[RemoveSentinelRequest, Sentinel]("sentinels/remove", OperatorOnly, "Unload a sentinel")
-	ListEscalations = read[EscalationsRequest, List[Escalation]]("escalations/list", Auditors, "List escalations")
-	AddEscalation   = write[EscalateRequest, Escalation]("escalations/add", OperatorOnly, "Add an escalation")
-	RetryEscalation = write[EscalationRequest, Escalation]("escalations/retry", OperatorOnly, "Put an escalation back in line")
-	SetArmKey       = write[ArmKey, Producer]("arm/key", OperatorOnly, "Enrol or revoke an arming key")
-	StageArm        = write[StageArmRequest, Challenge]("arm/stage", OperatorOnly, "Store a challenge")
-	ConfirmArm      = write[ConfirmArmRequest, Producer]("arm/confirm", OperatorOnly, "Arm, given the challenge's signature")
-	Disarm          = write[DisarmRequest, Producer]("arm/disarm", OperatorOnly, "Disarm")
-	Acknowledge     = write[Empty, Producer]("producer/acknowledge", OperatorOnly, "Clear an overshoot")
-	ClaimWriter     = write[ClaimWriterRequest, Empty]("producer/claim", OperatorOnly, "Take the writer claim")
-	RenewWriter     = write[RenewWriterRequest, Empty]("producer/renew", OperatorOnly, "Renew the writer claim")
-	ReleaseWriter   = write[ReleaseWriterRequest, Empty]("producer/release", OperatorOnly, "Give up the writer claim")
-	Observe         = write[ObserveRequest, Observed]("producer/observe", OperatorOnly, "Report a sentinel's alarms")
-	Reserve         = write[ReserveRequest, Reserved]("producer/reserve", OperatorOnly, "Reserve spend for the next escalation")
-	Settle          = write[SettleRequest, Escalation]("producer/settle", OperatorOnly, "Settle a council call")
+	ShowProducer     = read[Empty, Producer]("producer/show", Auditors, "Read the producer's state and spend")
+	AddSentinel      = write[Sentinel, Sentinel]("sentinels/add", OperatorOnly, "Load a sentinel")
+	RemoveSentinel   = write[RemoveSentinelRequest, Sentinel]("sentinels/remove", OperatorOnly, "Unload a sentinel")
+	ListEscalations  = read[EscalationsRequest, List[Escalation]]("escalations/list", Auditors, "List escalations")
+	AddEscalation    = write[EscalateRequest, Escalation]("escalations/add", Sentinels, "Add an escalation")
+	RaiseAlarms      = write[RaiseRequest, Raised]("escalations/raise", Sentinels, "Escalate the alarms whose IDs are new")
+	ShowEscalation   = read[EscalationRequest, Escalation]("escalations/show", Auditors, "Read an escalation")
+	CancelEscalation = write[CancelEscalationRequest, Escalation]("escalations/cancel", OperatorOnly, "Withdraw an escalation")
+	RetryEscalation  = write[EscalationRequest, Escalation]("escalations/retry", OperatorOnly, "Put an escalation back in line")
+	SetArmKey        = write[ArmKey, Producer]("arm/key", OperatorOnly, "Enrol or revoke an arming key")
+	StageArm         = write[StageArmRequest, Challenge]("arm/stage", OperatorOnly, "Store a challenge")
+	ConfirmArm       = write[ConfirmArmRequest, Producer]("arm/confirm", OperatorOnly, "Arm, given the challenge's signature")
+	Disarm           = write[DisarmRequest, Producer]("arm/disarm", OperatorOnly, "Disarm")
+	Acknowledge      = write[Empty, Producer]("producer/acknowledge", OperatorOnly, "Clear an overshoot")
+	ClaimWriter      = write[ClaimWriterRequest, Empty]("producer/claim", OperatorOnly, "Take the writer claim")
+	RenewWriter      = write[RenewWriterRequest, Empty]("producer/renew", OperatorOnly, "Renew the writer claim")
+	ReleaseWriter    = write[ReleaseWriterRequest, Empty]("producer/release", OperatorOnly, "Give up the writer claim")
+	Observe          = write[ObserveRequest, Observed]("producer/observe", OperatorOnly, "Report a sentinel's alarms")
+	Reserve          = write[ReserveRequest, Reserved]("producer/reserve", OperatorOnly, "Reserve spend for the next escalation")
+	Settle           = write[SettleRequest, Escalation]("producer/settle", OperatorOnly, "Settle a council call")
 )
 
 // Producer is the state of a store's producer and its money.
@@ -44,6 +47,8 @@ type Producer struct {
 	Writer    *guard.Writer `json:"writer"`              // if its claim is live
 	Sentinels []Sentinel    `json:"sentinels"`
 	ArmKeys   []ArmKey      `json:"arm_keys"`
+	// SentinelTokens are the live tokens that have the role sentinel. Each counts as a loaded sentinel.
+	SentinelTokens []Token `json:"sentinel_tokens,omitempty"`
 }
 
 // An ActiveArm is the permission to spend, and who gave it.
@@ -61,6 +66,8 @@ type Escalation struct {
 	Cost      guard.Micros  `json:"cost_micros"`
 	Refusal   string        `json:"last_refusal,omitzero"`
 	Directive *directive.ID `json:"directive"`
+	By        Author        `json:"by"` // who raised it
+	Cancelled *Deed         `json:"cancelled,omitzero"`
 }
 
 // EscalationsRequest lists a tenant's escalations, newest first.
@@ -70,7 +77,7 @@ type EscalationsRequest struct {
 	Status string `json:"status,omitzero"`
 }
 
-// EscalateRequest adds the operator's own escalation. An empty ID gets a new one.
+// EscalateRequest adds an escalation. An empty ID gets a new one.
 type EscalateRequest struct {
 	Scope
 	Alarm
@@ -80,6 +87,27 @@ type EscalateRequest struct {
 type EscalationRequest struct {
 	Scope
 	ID string `json:"id"`
+}
+
+// CancelEscalationRequest withdraws an escalation.
+type CancelEscalationRequest struct {
+	EscalationRequest
+	Reason string `json:"reason,omitzero"`
+}
+
+// RaiseRequest gives up to [MaxAlarms] alarms, each with an ID.
+type RaiseRequest struct {
+	Scope
+	Alarms []Alarm `json:"alarms"`
+}
+
+// MaxAlarms is the most that one [RaiseRequest] may give.
+const MaxAlarms = 1000
+
+// Raised says how many alarms were escalated, and how many had been before.
+type Raised struct {
+	New   int `json:"new"`
+	Known int `json:"known"`
 }
 
 // StageArmRequest asks for a challenge.

@@ -15,6 +15,9 @@ type (
 	AuthorKind = record.AuthorKind
 	// A User is an account on the store's machine, with its UID and Name.
 	User = record.User
+	// A Deed is a record's Seq, AtMS and Kind, and the Author that it is By. It may have a Reason, or the name that
+	// a claimer gave itself as its Worker.
+	Deed = record.Deed
 	// A File names bytes in evidence, by their SHA256 and Size.
 	File = record.File
 	// An Extension is how much to add to each of a directive's limits: Attempts, Budget, CeilingMS,
@@ -123,6 +126,7 @@ const (
 const (
 	AsProducer = record.AsProducer
 	AsWorker   = record.AsWorker
+	AsSentinel = record.AsSentinel
 	AsAuditor  = record.AsAuditor
 	AsOperator = record.AsOperator
 
@@ -165,4 +169,6 @@ const (
 	InCouncil = record.StatusInCouncil
 	Waiting   = record.StatusWaiting
 	Answered  = record.StatusAnswered
+
+	EscalationCancelled = record.EscalationCancelled
 )

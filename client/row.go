@@ -38,7 +38,12 @@ type Row struct {
 	// Inbox has the newest of its items, such as its hands' messages, open or not. Only [Show] gives it.
 	Inbox   []InboxItem `json:"inbox,omitempty"`
 	Dropped []Drop      `json:"dropped,omitempty"` // among the files of Account and Run
+	// History says who did what, oldest first. It is there only if [ShowRequest] asked for it.
+	History []Deed `json:"history,omitempty"`
 }
+
+// MaxHistory is the most deeds that a row has: its submission, and the latest of the others.
+const MaxHistory = 200
 
 // Quoted is bytes that JSON shows as a string, so that a row need not hold its envelope twice.
 type Quoted []byte
@@ -83,7 +88,8 @@ type Provenance struct {
 // A Run is one attempt at a directive.
 type Run struct {
 	Attempt       int64        `json:"attempt"`
-	Worker        string       `json:"worker"`
+	Worker        string       `json:"worker"` // the claimer's own word
+	ClaimedBy     Author       `json:"claimed_by"`
 	Hand          HandKind     `json:"hand"`
 	HandVouchedBy Voucher      `json:"hand_vouched_by"`
 	OpenedAtMS    int64        `json:"opened_at_ms"`

@@ -25,6 +25,7 @@ const (
 	Holders          // workers who also show the handle of a run
 	// AnyTenant marks an operation that is about no tenant, and that every tenant's token may use.
 	AnyTenant
+	Sentinels // of the tenant that the request is about
 
 	OperatorOnly Access = 0
 )
@@ -38,6 +39,8 @@ func (a Access) Allows(role TokenRole) bool {
 		return a&Producers != 0
 	case AsWorker:
 		return a&(Workers|Holders) != 0
+	case AsSentinel:
+		return a&Sentinels != 0
 	default:
 		return role == AsOperator
 	}
@@ -99,7 +102,11 @@ func (s *Scope) scope() *Scope { return s }
 func (h *Hold) traits() Traits { return Traits{Hold: *h} }
 func (p *Page) traits() Traits { return Traits{Items: p.Limit} }
 func (r *ShowRequest) traits() Traits {
-	return Traits{Hold: Hold{r.Target, r.Handle}, WaitMS: &r.WaitMS}
+	traits := Traits{Hold: Hold{r.Target, r.Handle}, WaitMS: &r.WaitMS}
+	if r.History {
+		traits.Items = MaxHistory
+	}
+	return traits
 }
 func (r *RunRequest) traits() Traits         { return Traits{Hold: Hold{r.Target, r.Handle}} }
 func (r *Download) traits() Traits           { return Traits{Hold: Hold{r.Target, r.Handle}} }

@@ -77,7 +77,9 @@ type Events struct {
 	Lines   []jsontext.Value `json:"lines"`
 	Next    int64            `json:"next"`
 	Records int64            `json:"records"` // in the whole chain
-	LogID   chain.Hash       `json:"log_id"`
+	// Tokens are those that made any of the lines, with their names and roles.
+	Tokens []Author   `json:"tokens,omitempty"`
+	LogID  chain.Hash `json:"log_id"`
 }
 
 // A Setting is a setting and its value.
@@ -86,6 +88,8 @@ type Setting struct {
 	Value   string `json:"value"`
 	Default string `json:"default"`
 	About   string `json:"about"`
+	// SetBy is who last changed it, if anybody has.
+	SetBy *Author `json:"set_by,omitzero"`
 	// Disarmed says that setting it has ended an arm.
 	Disarmed bool `json:"disarmed,omitzero"`
 }

@@ -29,7 +29,7 @@ type Gate struct {
 // Each returns the three gates.
 func (g Gates) Each() []Gate {
 	gates := []Gate{
-		{"sentinel", g.SentinelLoaded, "add one with `irin sentinel add NAME -- CMD`"},
+		{"sentinel", g.SentinelLoaded, "add one with `irin sentinel add NAME -- CMD`, or let one push alarms with `irin token create --role sentinel`"},
 		{"dispatcher", Enabled(g.DispatcherEnabled), "set WATCH_DISPATCHER_ENABLED=1"},
 		{"arm", g.Armed || g.Boot(), "run `irin arm`; or, to run unarmed and spend nothing, set all of " +
 			"WATCH_PRODUCER_ENABLED=1, EXECUTION_MODE=LIVE and WATCH_DISPATCHER_GATEWAY_KEY"},

@@ -61,9 +61,14 @@ type Finding struct {
 	Provenance    Provenance         `json:"worker_provenance"`
 	Account       *Account           `json:"account"`           // nil unless it is acked
 	Dropped       []Drop             `json:"dropped,omitempty"` // the files that its records name, and the operator has given up
+	History       []Deed             `json:"history"`           // a token has only its ID, since a receipt holds no record of tokens
 	Proven        []string           `json:"proven"`
 	NotProven     []string           `json:"not_proven"`
 }
+
+// A Deed is a record's Seq, AtMS and Kind, and the author that it is By. It may have a Reason, or the name that a
+// claimer gave itself as its Worker.
+type Deed = record.Deed
 
 // Provenance says how much is known about who did the work.
 type Provenance struct {
@@ -209,7 +214,11 @@ func (v *replay) note(r *chain.Record, body record.Body, hash chain.Hash) error 
 	if !ok || id != f.ID {
 		return fmt.Errorf("a %s record is not about directive %s", r.Kind, f.ID)
 	}
-	return nil
+	by, err := record.ParseAuthor(r.By)
+	if deed := (Deed{Seq: r.Seq, AtMS: r.At, Kind: r.Kind, By: by}); deed.Explain(body) {
+		f.History = append(f.History, deed)
+	}
+	return err
 }
 
 func (v *replay) followKey(r *chain.Record) error {
@@ -243,6 +252,7 @@ func (v *replay) conclude(it outbox.Item) {
 	f.NotProven = []string{
 		"that any work was done or the account is true: signed is not done",
 		"that any time is right: each is the word of the log's clock, or of the signer's",
+		"who made each record: that is the word of the log key's holder, and a worker's name is its own",
 		"that nothing came later: a receipt ends at its checkpoint",
 		"that the rest of the log keeps the rules, or that others were shown the same log",
 	}

@@ -77,7 +77,7 @@ func (p *Producer) Check(ctx context.Context) (client.Producer, error) {
 
 // Gates adds what the store says to what the environment does.
 func Gates(gates guard.Gates, state client.Producer) guard.Gates {
-	gates.SentinelLoaded, gates.Armed = len(state.Sentinels) > 0, state.Arm != nil
+	gates.SentinelLoaded, gates.Armed = len(state.Sentinels)+len(state.SentinelTokens) > 0, state.Arm != nil
 	return gates
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/serve/admission"
+	"github.com/irin/irin/internal/serve/alertmanager"
 	"github.com/irin/irin/internal/serve/mcp"
 	"github.com/irin/irin/internal/serve/watch"
 	"github.com/irin/irin/internal/service"
@@ -27,6 +28,7 @@ func (s *server) addRoutes() {
 	for _, route := range watch.Routes {
 		s.handle(route.Pattern, route.Access, service.CostOf(route.Op).Budget, func(c *call) error { return c.serveWatch(route) })
 	}
+	s.handle("POST "+alertmanager.Path, client.RaiseAlarms.Access, service.Ordinary, (*call).serveAlertmanager)
 	tools := mcp.NewHTTP(s.Version)
 	s.handle("/mcp", client.Workers, service.Renewals, func(c *call) error { return c.serveMCP(tools) })
 	s.handle("GET /metrics", client.Auditors, service.Ordinary, s.metrics.serve)

@@ -49,6 +49,9 @@ func describeProducer(tx *store.Tx) client.Producer {
 	for _, sentinel := range escalation.Sentinels(tx) {
 		out.Sentinels = append(out.Sentinels, sentinel.Sentinel)
 	}
+	for _, k := range access.Sentinels(tx) {
+		out.SentinelTokens = append(out.SentinelTokens, describeToken(k))
+	}
 	return out
 }
 

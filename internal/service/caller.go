@@ -45,7 +45,7 @@ func (g callerStore) admit(f func(*store.Tx) error) func(*store.Tx) error {
 			}
 			g.hold.checked.Store(true)
 		}
-		return tx.As(g.by, f)
+		return tx.As(g.by, g.token.Tenant, f)
 	}
 }
 

@@ -32,16 +32,24 @@ func escalationAt(tx *store.Tx, seq int64) (client.Escalation, error) {
 		return client.Escalation{}, err
 	}
 	e := escalation.Load(tx, seq)
-	out := client.Escalation{Escalation: *body, Status: e.Status, AtMS: e.At, Tries: e.Tries, Cost: e.Cost, Refusal: e.Refusal}
+	out := client.Escalation{Escalation: *body, Status: e.Status, AtMS: e.At, Tries: e.Tries, Cost: e.Cost, Refusal: e.Refusal, By: tx.Author(seq)}
 	if e.Status == client.Answered {
 		out.Directive = &e.Directive
+	}
+	if e.CancelSeq != 0 {
+		cancel, err := read[*record.CancelEscalation](tx, e.CancelSeq)
+		if err != nil {
+			return out, err
+		}
+		out.Cancelled = new(tx.Deed(e.CancelSeq))
+		out.Cancelled.Reason = cancel.Reason
 	}
 	return out, nil
 }
 
 // listEscalations returns a page of a tenant's escalations.
 func (l *Local) listEscalations(_ context.Context, req client.EscalationsRequest) (out client.List[client.Escalation], err error) {
-	statuses := []string{client.Pending, client.InCouncil, client.Waiting, client.Answered}
+	statuses := []string{client.Pending, client.InCouncil, client.Waiting, client.Answered, client.EscalationCancelled}
 	if req.Status != "" {
 		if err := fault.CheckOneOf("status", req.Status, statuses); err != nil {
 			return out, err
@@ -63,19 +71,23 @@ func (l *Local) listEscalations(_ context.Context, req client.EscalationsRequest
 	return out, err
 }
 
-// addAlarm adds an escalation, and gives it an ID if it has none.
-func addAlarm(tx *store.Tx, e record.Escalation) (seq int64, id string, err error) {
+// addAlarm adds an escalation. If it has no ID, it gets one that begins with the name of its source.
+func addAlarm(tx *store.Tx, source string, e record.Escalation) (seq int64, id string, err error) {
 	seq = tx.Next()
 	if e.ID == "" {
-		e.ID = fmt.Sprintf("%s-%d-%.8s", cmp.Or(e.Sentinel, "operator"), seq, tx.Tip().Hash)
+		e.ID = fmt.Sprintf("%s-%d-%.8s", source, seq, tx.Tip().Hash)
 	}
 	return seq, e.ID, tx.Add(&e)
 }
 
-// addEscalation adds the operator's own escalation.
+// addEscalation adds an escalation from the operator, or from a sentinel that pushes.
 func (l *Local) addEscalation(ctx context.Context, req client.EscalateRequest) (out client.Escalation, err error) {
+	source := "operator"
+	if l.isSentinel() {
+		source = cmp.Or(l.store.token.Name, string(record.AsSentinel))
+	}
 	err = l.update(ctx, func(tx *store.Tx) error {
-		seq, _, err := addAlarm(tx, record.Escalation{Alarm: req.Alarm, Tenant: cmp.Or(req.Tenant, l.store.Tenant)})
+		seq, _, err := addAlarm(tx, source, record.Escalation{Alarm: req.Alarm, Tenant: cmp.Or(req.Tenant, l.store.Tenant)})
 		if err == nil {
 			out, err = escalationAt(tx, seq)
 		}
@@ -87,14 +99,9 @@ func (l *Local) addEscalation(ctx context.Context, req client.EscalateRequest) (
 // retryEscalation puts an escalation that waits for the operator back in line.
 func (l *Local) retryEscalation(ctx context.Context, req client.EscalationRequest) (out client.Escalation, err error) {
 	err = l.update(ctx, func(tx *store.Tx) error {
-		tenant, err := l.tenant(tx, req.Scope)
+		seq, err := l.findEscalation(tx, req)
 		if err != nil {
 			return err
-		}
-		seq := escalation.Find(tx, tenant, req.ID)
-		if seq == 0 {
-			return fault.Errorf(fault.NotFound, "there is no escalation %+.80q", req.ID).
-				WithHint("`irin escalation list` shows them.")
 		}
 		if err = tx.Add(&record.Retry{Escalation: seq}); err == nil {
 			out, err = escalationAt(tx, seq)
@@ -104,8 +111,17 @@ func (l *Local) retryEscalation(ctx context.Context, req client.EscalationReques
 	return out, err
 }
 
-func replayEscalation(_ *Local, tx *store.Tx, _ client.EscalateRequest, made access.Span) (client.Escalation, error) {
-	return escalationAt(tx, made.First)
+func (l *Local) isSentinel() bool {
+	return l.store.token != nil && l.store.token.Role == record.AsSentinel
+}
+
+// replayEscalation tells a sentinel nothing of what has come of its alarm, since its token may read nothing.
+func replayEscalation(l *Local, tx *store.Tx, _ client.EscalateRequest, made access.Span) (client.Escalation, error) {
+	e, err := escalationAt(tx, made.First)
+	if l.isSentinel() {
+		e = client.Escalation{Escalation: e.Escalation, Status: client.Pending, AtMS: e.AtMS, By: e.By}
+	}
+	return e, err
 }
 
 func replayRetry(_ *Local, tx *store.Tx, _ client.EscalationRequest, made access.Span) (client.Escalation, error) {
@@ -159,7 +175,7 @@ func (l *Local) observe(ctx context.Context, req client.ObserveRequest) (out cli
 			case alarm.ID != "" && escalation.Find(tx, s.Tenant, alarm.ID) != 0:
 				out.Used = append(out.Used, alarm.ID)
 			default:
-				_, id, err := addAlarm(tx, record.Escalation{Alarm: alarm, Sentinel: s.Name, Tenant: s.Tenant})
+				_, id, err := addAlarm(tx, s.Name, record.Escalation{Alarm: alarm, Sentinel: s.Name, Tenant: s.Tenant})
 				if err != nil {
 					return err
 				}

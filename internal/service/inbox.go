@@ -28,7 +28,7 @@ const maxItem = 16 << 10 // with the longest text and note
 
 var (
 	itemPage     = Cost{Base: maxRow, Each: maxItem, MaxItems: client.MaxPage}
-	rowWithItems = Cost{Base: 2 * maxRow}
+	rowWithItems = Cost{Base: 2 * maxRow, Each: 2 << 10, MaxItems: client.MaxHistory} // and its history, if that is asked for
 )
 
 // inboxOf returns the filter for a tenant's inbox. No tenant means all that the store serves, since the

@@ -71,7 +71,7 @@ func (l *Local) describeClearing(tx *store.Tx, seq int64) (*client.Clearing, err
 	if err != nil {
 		return nil, err
 	}
-	clearing := &client.Clearing{Seq: seq, AtMS: line.At, By: l.author(tx, seq)}
+	clearing := &client.Clearing{Seq: seq, AtMS: line.At, By: tx.Author(seq)}
 	// One note may be about the items of several tenants.
 	if l.ownTenant() != "" {
 		return clearing, nil

@@ -28,7 +28,14 @@ func (l *Local) listKeys(context.Context, client.Empty) (out client.List[client.
 		for _, k := range keys.All(tx) {
 			// One tenant's token learns of no other tenant.
 			switch key, tenant := describeKey(tx, k), l.ownTenant(); {
-			case tenant == "" || len(key.Tenants) == 0:
+			case tenant == "":
+				last := len(k.Records) - 1
+				if k.Revoked {
+					key.RevokedBy, last = authorAt(tx, k.Records[last]), max(last-1, 0)
+				}
+				key.EnrolledBy = authorAt(tx, k.Records[last])
+				out.Items = append(out.Items, key)
+			case len(key.Tenants) == 0:
 				out.Items = append(out.Items, key)
 			case key.Covers(tenant):
 				key.Tenants = []string{tenant}

@@ -32,6 +32,9 @@ func (l *Local) show(ctx context.Context, req client.ShowRequest) (out client.En
 		if err == nil && done {
 			out.Row.Inbox, err = l.itemsAbout(tx, &it, own.Attempt)
 		}
+		if err == nil && done && req.History {
+			out.Row.History, err = l.history(tx, &it)
+		}
 		return done, err
 	}
 	if err = l.store.Await(ctx, clock.Millis(req.WaitMS), l.store.View, look); err != nil || done {

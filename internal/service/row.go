@@ -81,7 +81,7 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 		Attempt: run.Attempt, Worker: run.Worker, Hand: run.Hand, HandVouchedBy: run.Voucher(), OpenedAtMS: run.OpenedAt,
 		LeaseUntilMS: run.Lease.Until, DurationMS: run.Used(tx.Now) - run.UsedBefore, Reason: run.Reason,
 		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
-		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash, Metered: run.MeteredIn != "",
+		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash, ClaimedBy: tx.Author(run.ClaimSeq), Metered: run.MeteredIn != "",
 	}
 	if run.Cause != "" {
 		out.ClosedAtMS, out.Outcome, out.EndCause = new(run.ClosedAt), new(run.Cause.Outcome()), new(run.Cause)

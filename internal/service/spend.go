@@ -183,14 +183,17 @@ func (l *Local) settle(ctx context.Context, req client.SettleRequest) (out clien
 		e := escalation.Load(tx, open.Escalation)
 		settle := open.Settlement(req.Reported, req.EndedWell, req.Metered)
 		settle.Reserve, settle.Reply, settle.Refusal = req.Reserve, reply, req.Refusal
-		if req.Refusal == "" {
+		cancelled := e.Status == client.EscalationCancelled
+		if cancelled {
+			settle.Refusal = "it was cancelled during the call"
+		} else if req.Refusal == "" {
 			if err := tx.Try(func(tx *store.Tx) error { return stageAnswer(tx, e, answer) }); err != nil {
 				settle.Refusal = err.Error()
 			}
 		}
 		settle.Refusal = text.Clip(settle.Refusal, record.MaxReason/4)
 		err := tx.Add(settle)
-		if err == nil && outbox.Find(tx, e.Directive) != 0 {
+		if err == nil && !cancelled && outbox.Find(tx, e.Directive) != 0 {
 			err = tx.AddOwn(&record.Answered{Escalation: e.Seq})
 		}
 		if err == nil {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"iter"
+	"slices"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/clock"
@@ -113,6 +115,7 @@ func (l *Local) readEvents(ctx context.Context, req client.EventsRequest) (out c
 		for seq := range seqs {
 			line := tx.Line(seq)
 			out.Lines, out.Next, size = append(out.Lines, line), seq+1, size+len(line)
+			out.Tokens = noteToken(tx, out.Tokens, line)
 			if len(out.Lines) == limit || size >= maxEventBytes {
 				break
 			}
@@ -120,6 +123,15 @@ func (l *Local) readEvents(ctx context.Context, req client.EventsRequest) (out c
 		return len(out.Lines) > 0, nil
 	})
 	return out, err
+}
+
+// noteToken adds the token that made a line to those that made the others.
+func noteToken(tx *store.Tx, tokens []client.Author, line []byte) []client.Author {
+	r, _ := chain.ParseFrame(line) // it was parsed when it was indexed
+	if id, ok := record.TokenIn(r.By); ok && !slices.ContainsFunc(tokens, func(t client.Author) bool { return t.Token == id }) {
+		return append(tokens, access.Resolve(tx, r.By))
+	}
+	return tokens
 }
 
 func countFrom(from, to int64) iter.Seq[int64] {
@@ -145,7 +157,7 @@ func (l *Local) listSettings(context.Context, client.Empty) (out client.List[cli
 }
 
 func describeSetting(tx *store.Tx, s settings.Setting) client.Setting {
-	return client.Setting{Key: s.Key, Value: settings.Get(tx, s.Key), Default: s.Default, About: s.About}
+	return client.Setting{Key: s.Key, Value: settings.Get(tx, s.Key), Default: s.Default, About: s.About, SetBy: authorAt(tx, settings.ChangedAt(tx, s.Key))}
 }
 
 // setConfig changes a setting, and writes nothing if it has that value.

@@ -30,7 +30,9 @@ func (l *Local) listTokens(context.Context, client.Empty) (out client.List[clien
 	err = l.store.View(func(tx *store.Tx) error {
 		out.Items = nil
 		for _, k := range access.All(tx) {
-			out.Items = append(out.Items, describeToken(k))
+			token := describeToken(k)
+			token.CreatedBy, token.RevokedBy = authorAt(tx, k.Seq), authorAt(tx, k.Ended(tx))
+			out.Items = append(out.Items, token)
 		}
 		return nil
 	})
@@ -39,7 +41,7 @@ func (l *Local) listTokens(context.Context, client.Empty) (out client.List[clien
 
 // createToken makes a token.
 func (l *Local) createToken(ctx context.Context, req client.TokenRequest) (out client.Token, err error) {
-	if req.Role == record.AsProducer || req.Role == record.AsWorker {
+	if req.Role.HasTenant() {
 		req.Tenant = cmp.Or(req.Tenant, l.store.Tenant)
 	}
 	err = l.update(ctx, func(tx *store.Tx) error {

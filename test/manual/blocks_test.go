@@ -14,6 +14,7 @@ var runElsewhere = map[string]string{"docs/hands.md": "test/hands", "docs/format
 
 // given has what a page takes its reader to have done already.
 var given = map[string]string{
+	"docs/alerts.md":   "irin init --tenant acme\n",
 	"docs/audit.md":    "irin init --tenant acme\n",
 	"docs/producer.md": "irin init --tenant acme; printf '#!/bin/sh\\n' >check-disk.sh; chmod +x check-disk.sh\n",
 }

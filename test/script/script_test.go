@@ -63,9 +63,19 @@ var places = regexp.MustCompile(strings.Join([]string{
 	`^\| \d+ +(20\S+Z  |recall |identity )`,       // a seq that begins a row
 	`\b(seq|request) +\d+`,
 	`"claim_sha256":"\w+"`,
+	`"seq":\d+`,
 }, "|"))
 
-func withoutPlaces(transcript string) string { return places.ReplaceAllString(transcript, "$1$2") }
+// What the test user does locally, a token does through the server. In a table that also moves the columns.
+var (
+	authors = regexp.MustCompile(`the test user|token \w{16}( \(operator\))?|\{"kind":"(test|token)"[^}]*\}|  (test|token:\w{8})\b`)
+	gaps    = regexp.MustCompile(`  +`)
+)
+
+func withoutPlaces(transcript string) string {
+	transcript = authors.ReplaceAllString(places.ReplaceAllString(transcript, "$1$2"), "  AUTHOR")
+	return gaps.ReplaceAllString(transcript, "  ")
+}
 
 // run plays each script of a folder. The shell first reads the prelude, then any further files,
 // which may set variables and replace the prelude's functions.

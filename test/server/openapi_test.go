@@ -20,6 +20,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/serve/alertmanager"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -107,6 +108,10 @@ func describeAPI() *document {
 		d.addRoute(route)
 	}
 	d.addWatchRoutes()
+	hook := d.add("post", alertmanager.Path, "alertmanager", "Escalate the alerts in a webhook of Alertmanager", client.RaiseAlarms.Access)
+	hook.Parameters = []parameter{{Name: "tenant", In: "query", Schema: &schema{Type: "string"}}}
+	hook.Body = &payload{"The webhook as Alertmanager sends it; see alerts.md.", map[string]media{jsonType: {&schema{Type: "object"}}}}
+	hook.Responses["200"] = payload{"Success.", d.content(client.RaiseAlarms.Answer)}
 	return d
 }
 
@@ -122,7 +127,7 @@ func (d *document) add(method, path, id, summary string, access client.Access) *
 	op := &operation{ID: id, Summary: summary, Responses: map[string]payload{
 		"default": {"A refusal or a failure.", map[string]media{problemType: {d.Components.Schemas.of(reflect.TypeFor[client.Problem]())}}},
 	}}
-	for _, role := range []record.TokenRole{record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator} {
+	for _, role := range []record.TokenRole{record.AsProducer, record.AsWorker, record.AsSentinel, record.AsAuditor, record.AsOperator} {
 		if access.Allows(role) {
 			op.Security = append(op.Security, map[string][]string{"token": {string(role)}})
 		}

@@ -21,13 +21,23 @@ var granted = map[string][]string{
 	"worker": strings.Fields(`identity keys/list outbox/show outbox/claim outbox/backlog outbox/heartbeat outbox/ack outbox/nack outbox/release
 		runs/show runs/read-log runs/write-log runs/speak runs/stop evidence/put evidence/get docs/show
 		runs/grant runs/inputs runs/reserve runs/settle prices/list`),
+	"sentinel": strings.Fields(`escalations/add escalations/raise`),
 	"auditor": strings.Fields(`identity keys/list status outbox/show outbox/list runs/show runs/list runs/read-log evidence/get
 		queues/show queues/list docs/show docs/log librarian/list chain/events chain/checkpoint chain/prove config/list
-		tokens/list spend/list producer/show escalations/list prices/list inbox/list inbox/news`),
+		tokens/list spend/list producer/show escalations/list escalations/show prices/list inbox/list inbox/news`),
 }
 
 func (s *site) byRole() map[string]string {
-	return map[string]string{"producer": s.producer, "worker": s.worker, "auditor": s.auditor}
+	return map[string]string{"producer": s.producer, "worker": s.worker, "sentinel": s.sentinel, "auditor": s.auditor}
+}
+
+// foreigners returns a token of another tenant for each role that has one.
+func (s *site) foreigners() map[string]string {
+	tokens := map[string]string{}
+	for _, role := range []string{"producer", "worker", "sentinel"} {
+		tokens[role] = s.Token(role, "--tenant", "beta")
+	}
+	return tokens
 }
 
 // strangers returns a check that a request fails alike for all who have no live token.
@@ -54,7 +64,7 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	refuseStrangers, all := s.strangers(), routes()
-	foreign := map[string]string{"producer": s.Token("producer", "--tenant", "beta"), "worker": s.Token("worker", "--tenant", "beta")}
+	foreign := s.foreigners()
 	s.tour(func(r request) reply {
 		before, name := s.chain(), strings.TrimPrefix(r.path, "/v1/")
 		refuseStrangers(r)
@@ -68,6 +78,9 @@ func TestEveryRouteAgainstEveryRole(t *testing.T) {
 			}
 			if token, ok := foreign[role]; ok && r.json() != "{}" {
 				assert.Equal(t, "403 tenant_scope_mismatch", s.send(r.as(token)).outcome(), "%s as a foreign %s", name, role)
+				if role == "sentinel" {
+					continue // naming no tenant, it would raise an alarm of its own tenant's
+				}
 				// Naming no tenant, it finds nothing of acme's: not even with the right handle.
 				answer := s.send(r.withJSON(strings.Replace(r.json(), `"tenant":"acme",`, "", 1)).as(token))
 				if answer.status == 200 {
@@ -98,7 +111,7 @@ func TestOtherRoutesAgainstEveryRole(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	refuseStrangers, id := s.strangers(), s.order("disk")
-	foreign := map[string]string{"producer": s.Token("producer", "--tenant", "beta"), "worker": s.Token("worker", "--tenant", "beta")}
+	foreign := s.foreigners()
 	for _, c := range []struct {
 		request
 		roles, want string
@@ -106,6 +119,7 @@ func TestOtherRoutesAgainstEveryRole(t *testing.T) {
 		{get("/metrics"), "auditor", "200"},
 		{get("/watch/outbox/acme"), "producer auditor", "200"},
 		{get("/watch/outbox/acme/" + id), "producer auditor", "200"},
+		{post("/v1/alertmanager?tenant=acme", `{"alerts":[]}`), "sentinel", "200"},
 		{watch("claim", `{"topic":"idle"}`), "worker", "200"},
 		{watch(id+"/heartbeat", holding("x")), "worker", "400 invalid_handle"},
 		{watch(id+"/worker_ack", holding("x")), "worker", "400 invalid_handle"},
@@ -127,6 +141,7 @@ func TestOtherRoutesAgainstEveryRole(t *testing.T) {
 		assert.Equal(t, before, s.chain())
 		assert.Equal(t, c.want, s.send(c.as(s.operator)).outcome(), c.path)
 	}
+	assert.Equal(t, "403 forbidden", s.send(post("/mcp", "{}").as(s.sentinel)).outcome())
 	refuseStrangers(get("/no/such/route"))
 	assert.Equal(t, "404 not_found", s.send(get("/no/such/route").as(s.worker)).outcome())
 }

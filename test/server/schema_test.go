@@ -60,7 +60,7 @@ func (c components) of(t reflect.Type) *schema {
 	case reflect.TypeFor[directive.Lane]():
 		return enum(directive.Lanes()...)
 	case reflect.TypeFor[record.TokenRole]():
-		return enum(record.AsProducer, record.AsWorker, record.AsAuditor, record.AsOperator)
+		return enum(record.AsProducer, record.AsWorker, record.AsSentinel, record.AsAuditor, record.AsOperator)
 	case reflect.TypeFor[record.Hand]():
 		return enum(record.Free, record.Confined, record.Networked, record.Unconfined)
 	case reflect.TypeFor[record.Level]():

@@ -29,8 +29,8 @@ import (
 type site struct {
 	*testkit.Shell
 	*testkit.Server
-	t                                   *testing.T
-	producer, worker, auditor, operator string
+	t                                             *testing.T
+	producer, worker, sentinel, auditor, operator string
 }
 
 // frozen is a test store whose clock stands still, so that no lease lapses however slow the machine.
@@ -51,6 +51,7 @@ func siteOf(t *testing.T, sh *testkit.Shell, server *testkit.Server) *site {
 	t.Helper()
 	s := &site{Shell: sh, Server: server, t: t}
 	s.producer, s.worker, s.auditor, s.operator = s.Token("producer"), s.Token("worker"), s.Token("auditor"), s.Token("operator")
+	s.sentinel = s.Token("sentinel")
 	return s
 }
 

@@ -23,7 +23,7 @@ import (
 // A tour uses every /v1 route with success, through the real client, and has relay carry each request.
 type tour struct {
 	*site
-	producer, worker, auditor, operator client.Conn
+	producer, worker, sentinel, auditor, operator client.Conn
 }
 
 var (
@@ -39,6 +39,7 @@ func (s *site) tour(relay func(request) reply) {
 		return relay(r)
 	})
 	u := tour{site: s, producer: dial(s.t, url, s.producer), worker: dial(s.t, url, s.worker), auditor: dial(s.t, url, s.auditor), operator: dial(s.t, url, s.operator)}
+	u.sentinel = dial(s.t, url, s.sentinel)
 	u.work()
 	u.operate()
 	u.dispatch()
@@ -172,7 +173,10 @@ func (u tour) dispatch() {
 	must(client.RetryEscalation.Do(ctx, op, client.EscalationRequest{Scope: acme, ID: observed.Raised[0]}))(t)
 	call(1)
 	must(client.Acknowledge.Do(ctx, op, client.Empty{}))(t)
-	must(client.AddEscalation.Do(ctx, op, client.EscalateRequest{Scope: acme, Alarm: alarms[0]}))(t)
+	added := client.EscalationRequest{Scope: acme, ID: must(client.AddEscalation.Do(ctx, u.sentinel, client.EscalateRequest{Scope: acme, Alarm: alarms[0]}))(t).ID}
+	must(client.RaiseAlarms.Do(ctx, u.sentinel, client.RaiseRequest{Scope: acme, Alarms: []client.Alarm{{ID: "pushed", Reason: "r", Urgency: "low"}}}))(t)
+	must(client.CancelEscalation.Do(ctx, op, client.CancelEscalationRequest{EscalationRequest: added, Reason: "known"}))(t)
+	must(client.ShowEscalation.Do(ctx, u.auditor, added))(t)
 	must(client.ListEscalations.Do(ctx, u.auditor, client.EscalationsRequest{Scope: acme, Page: onePage}))(t)
 	must(client.ShowProducer.Do(ctx, u.auditor, client.Empty{}))(t)
 	must(client.ReadSpend(ctx, u.auditor, acme, client.Period{}))(t)

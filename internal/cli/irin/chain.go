@@ -13,6 +13,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/recovery"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 var chainCommand = &command{
@@ -56,7 +57,7 @@ func runEvents(s *session) error {
 			s.Notef("the log was closed, and the next one, %s, starts again at seq 0", events.LogID)
 		}
 		for _, line := range events.Lines {
-			if err := s.printEvent(line); err != nil {
+			if err := s.printEvent(line, events.Tokens); err != nil {
 				return err
 			}
 		}
@@ -73,7 +74,7 @@ func runEvents(s *session) error {
 	}
 }
 
-func (s *session) printEvent(line []byte) error {
+func (s *session) printEvent(line []byte, tokens []client.Author) error {
 	if s.WantsJSON() {
 		s.JSONLine(line)
 		return nil
@@ -83,9 +84,28 @@ func (s *session) printEvent(line []byte) error {
 		return err
 	}
 	id, gist := gistOf(r)
-	event := fmt.Sprintf("%-6d  %s  %-12s  %-12s  %s", r.Seq, text.Time(r.At), r.Kind, cmp.Or(id, "-"), gist)
-	s.Printf("%s", cmdline.ClipEnd(text.Line(strings.TrimRight(event, " ")), cmdline.Width()))
+	event := fmt.Sprintf("%-6d  %s  %-12s  %-12s  %-12s  ", r.Seq, text.Time(r.At), r.Kind, cmp.Or(id, "-"), authorOf(r, tokens))
+	// A narrow terminal has no room for the gist, which then gets a line of its own. For grep, a record stays one line.
+	const leastRoom, inPipe = 24, 100
+	switch width := cmdline.Width(); {
+	case !cmdline.ToTerminal():
+		s.Printf("%s", strings.TrimRight(event+cmdline.ClipEnd(text.Line(gist), inPipe), " "))
+		return nil
+	case gist != "" && width-len(event) < leastRoom:
+		s.Printf("%s", cmdline.ClipEnd(strings.TrimRight(event, " "), width))
+		event = "        "
+	}
+	s.Printf("%s", cmdline.ClipEnd(text.Line(strings.TrimRight(event+gist, " ")), cmdline.Width()))
 	return nil
+}
+
+// authorOf says in a word who made a record.
+func authorOf(r chain.Record, tokens []client.Author) string {
+	by, _ := record.ParseAuthor(r.By)
+	if i := slices.IndexFunc(tokens, func(t client.Author) bool { return t.Token == by.Token }); i >= 0 {
+		by = tokens[i]
+	}
+	return briefly(&by)
 }
 
 // gistOf picks the most telling members of a record, whatever its kind.
@@ -122,6 +142,9 @@ func gistOf(r chain.Record) (id, gist string) {
 	}
 	if strings.HasPrefix(r.Kind, "evidence.") {
 		b.Name = b.SHA256[:min(len(b.SHA256), 12)]
+	}
+	if b.Worker != "" {
+		b.Worker = fmt.Sprintf("calling itself %q", b.Worker)
 	}
 	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Grant.Program, b.Model, b.Cause, b.Reason, b.Text, b.Account.Report}
 	id = cmp.Or(b.ID, b.Envelope.ID)

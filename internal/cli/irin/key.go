@@ -87,8 +87,8 @@ still verify. The old private key moves to keys/retired/.`,
 	}},
 }
 
-var keyColumns = columns[client.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS+", func(k client.Key) []string {
-	return []string{k.Name, string(k.Role), k.Status, k.KeyID, cmp.Or(text.Join(k.Tenants), "all")}
+var keyColumns = columns[client.Key]{"NAME,ROLE,STATUS,KEY ID,TENANTS+,BY?", func(k client.Key) []string {
+	return []string{k.Name, string(k.Role), k.Status, k.KeyID, cmp.Or(text.Join(k.Tenants), "all"), briefly(cmp.Or(k.RevokedBy, k.EnrolledBy))}
 }}
 
 // findKey returns the key with an ID, or else the newest with a name, an active one first.

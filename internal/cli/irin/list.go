@@ -101,10 +101,10 @@ var rowColumns = columns[client.Row]{"ID,STATUS,APPENDED (UTC),TRIES?,TOPIC?,SUB
 	}
 }}
 
-var runColumns = columns[client.RunRow]{"ID,TRY,END CAUSE,OPENED (UTC),SPENT+,SUBJECT<,TOOK?,WORKER>?", func(r client.RunRow) []string {
+var runColumns = columns[client.RunRow]{"ID,TRY,END CAUSE,OPENED (UTC),SPENT+,SUBJECT<,TOOK?,CLAIMED BY?,CALLS ITSELF>?", func(r client.RunRow) []string {
 	return []string{
 		shortID(r.ID), number(r.Attempt), string(*cmp.Or(r.EndCause, new(record.Cause("(open)")))), text.Minute(r.OpenedAtMS),
-		spentCell(&r), r.Subject, text.Duration(r.DurationMS), r.Worker,
+		spentCell(&r), r.Subject, text.Duration(r.DurationMS), briefly(&r.ClaimedBy), r.Worker,
 	}
 }}
 

@@ -36,7 +36,7 @@ var showCommand = &command{
 	About:   "ID may be cut to a unique prefix, or come from IRIN_ID.",
 	Example: "irin outbox show 3f9c",
 	Run: connected(func(s *session) error {
-		entry, err := s.entry()
+		entry, err := s.entry(client.ShowRequest{History: true})
 		if err != nil {
 			return err
 		}
@@ -44,12 +44,13 @@ var showCommand = &command{
 	}),
 }
 
-func (s *session) entry() (client.Entry, error) {
-	target, err := s.workTarget()
-	if err != nil {
+// entry reads the directive that the command names, with whatever more req asks for.
+func (s *session) entry(req client.ShowRequest) (_ client.Entry, err error) {
+	if req.Target, err = s.workTarget(); err != nil {
 		return client.Entry{}, err
 	}
-	return client.Show.Do(s.Ctx, s.conn, client.ShowRequest{Target: target, Handle: s.shownHandle(target.ID)})
+	req.Handle = s.shownHandle(req.ID)
+	return client.Show.Do(s.Ctx, s.conn, req)
 }
 
 var resultCommand = &command{
@@ -58,7 +59,7 @@ var resultCommand = &command{
 	About:   "On a terminal, control characters are escaped. With --json it prints the account.",
 	Example: "irin outbox wait 3f9c && irin outbox result 3f9c > report.txt",
 	Run: connected(func(s *session) error {
-		entry, err := s.entry()
+		entry, err := s.entry(client.ShowRequest{})
 		switch row := &entry.Row; {
 		case err != nil:
 			return err

@@ -26,6 +26,7 @@ func describeEntry(f *text.Fields, entry client.Entry) {
 	f.Add("answers", "%s", row.InResponseTo)
 	f.Add("rationale", "%s", order.Rationale)
 	describeSigning(f, row.AppendedAtMS, row.CreatedAtMS, row.Signature.KeyID)
+	describeHistory(f, row.History)
 	if order.Scope == nil {
 		return
 	}
@@ -78,9 +79,9 @@ func describeHand(f *text.Fields, hand record.Hand, voucher client.Voucher) {
 
 func summarizeRun(run *client.Run) string {
 	if run.EndCause == nil {
-		return fmt.Sprintf("open, held by %s until %s", run.Worker, text.Time(run.LeaseUntilMS))
+		return fmt.Sprintf("open until %s, held by %s", text.Time(run.LeaseUntilMS), run.ClaimedBy.Calling(run.Worker))
 	}
-	return fmt.Sprintf("%s (%s) after %s, by %s", *run.Outcome, *run.EndCause, text.Duration(run.DurationMS), run.Worker)
+	return fmt.Sprintf("%s (%s) after %s, by %s", *run.Outcome, *run.EndCause, text.Duration(run.DurationMS), run.ClaimedBy.Calling(run.Worker))
 }
 
 func explainProvenance(p guard.Provenance) string {

@@ -162,6 +162,6 @@ var configCommand = &command{
 	}},
 }
 
-var settingColumns = columns[client.Setting]{"KEY,VALUE+,MEANING+", func(s client.Setting) []string {
-	return []string{s.Key, cmp.Or(s.Value, "-"), s.About}
+var settingColumns = columns[client.Setting]{"KEY,VALUE+,SET BY,MEANING+", func(s client.Setting) []string {
+	return []string{s.Key, cmp.Or(s.Value, "-"), briefly(s.SetBy), s.About}
 }}

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	tokenRoleFlag = &cmdline.String{Name: "role", Usage: "its `ROLE`: producer, worker, auditor or operator; required"}
+	tokenRoleFlag = &cmdline.String{Name: "role", Usage: "its `ROLE`: producer, worker, sentinel, auditor or operator; required"}
 	tokenNameFlag = &cmdline.String{Name: "name", Usage: "a `NAME` to know it by"}
 )
 
@@ -22,11 +22,12 @@ var tokenCommand = &command{
 	Sub: []*command{{
 		Use:     "create",
 		Summary: "print a new token, once; the chain keeps only its hash",
-		About: `A producer appends signed directives and reads them, and a worker claims work and acts on its own runs,
-each for one tenant. An auditor reads everything, and an operator may do everything.`,
+		About: `A producer appends signed directives and reads them, a worker claims work and acts on its own runs, and a
+sentinel only adds escalations, each for one tenant.
+An auditor reads everything, and an operator may do everything.`,
 		Example: "IRIN_TOKEN=$(irin token create --role worker --tenant acme)",
 		Flags:   []flag{tokenRoleFlag, tokenNameFlag},
-		Hints:   hints{fault.Usage: "Leave out --tenant, or use the role producer or worker."},
+		Hints:   hints{fault.Usage: "Leave out --tenant, or use the role producer, worker or sentinel."},
 		Run:     connected(runTokenCreate),
 	}, {
 		Use:     "list",
@@ -46,12 +47,12 @@ each for one tenant. An auditor reads everything, and an operator may do everyth
 	}},
 }
 
-var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,CREATED (UTC)?", func(t client.Token) []string {
+var tokenColumns = columns[client.Token]{"ID,NAME,ROLE,TENANT,STATUS,BY?,CREATED (UTC)?", func(t client.Token) []string {
 	status := "active"
 	if t.Revoked {
 		status = "revoked"
 	}
-	return []string{t.ID, cmp.Or(t.Name, "-"), string(t.Role), cmp.Or(t.Tenant, "all"), status, text.Minute(t.CreatedAtMS)}
+	return []string{t.ID, cmp.Or(t.Name, "-"), string(t.Role), cmp.Or(t.Tenant, "all"), status, briefly(cmp.Or(t.RevokedBy, t.CreatedBy)), text.Minute(t.CreatedAtMS)}
 }}
 
 func runTokenCreate(s *session) error {

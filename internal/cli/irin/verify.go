@@ -228,6 +228,7 @@ func describeFinding(f *text.Fields, r *verify.Finding) {
 	f.Add("tenant", "%s", r.Envelope.Tenant)
 	f.Add("job", "%s", r.Envelope.Job)
 	describeSigning(f, r.AppendedAtMS, r.Envelope.CreatedAtMS, r.SignerID)
+	describeHistory(f, r.History)
 	f.Add("status", "%s as of %s, after %s", r.Status, text.Time(r.AsOfMS), text.Count(r.Attempts, "attempt"))
 	for _, run := range r.EarlierRuns {
 		f.Add("attempt "+strconv.FormatInt(run.Attempt, 10), "%s", describeEarlierRun(&run))

@@ -15,24 +15,33 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// As runs part of an update whose records are by the given author. Any other record is by the local user.
-func (tx *Tx) As(by string, f func(*Tx) error) error {
-	before := tx.by
-	defer func() { tx.by = before }()
-	tx.by = by
+// As runs part of a transaction for a token: its records are by that, and it learns only of the authors that the
+// token's tenant may. Any other record is by the local user.
+func (tx *Tx) As(by, tenant string, f func(*Tx) error) error {
+	byBefore, tenantBefore := tx.by, tx.tenant
+	defer func() { tx.by, tx.tenant = byBefore, tenantBefore }()
+	tx.by, tx.tenant = by, tenant
 	return f(tx)
 }
 
 // AddOwn is [Tx.Add] for a record that irin adds by itself, and that the caller did not ask for.
 func (tx *Tx) AddOwn(body record.Body) error {
-	return tx.As(string(record.ByIrin), func(tx *Tx) error { return tx.Add(body) })
+	return tx.As(string(record.ByIrin), tx.tenant, func(tx *Tx) error { return tx.Add(body) })
 }
 
-// Author returns who made a record, with all that the chain says of a token. It is not for a tenant's eyes.
-func (tx *Tx) Author(seq int64) record.Author {
+// Deed returns who made a record, and when. A tenant learns of its own tokens, and nothing of the machine's users
+// or of the operators' tokens.
+func (tx *Tx) Deed(seq int64) record.Deed {
 	r, _ := chain.ParseFrame(tx.Line(seq)) // it was parsed when it was indexed
-	return access.Resolve(tx, r.By)
+	by := access.Resolve(tx, r.By)
+	if tx.tenant != "" && by.Tenant != tx.tenant && by.Kind != record.ByIrin && by.Kind != record.ByUnknown {
+		by = record.Author{Kind: record.ByOperator}
+	}
+	return record.Deed{Seq: seq, AtMS: r.At, Kind: r.Kind, By: by}
 }
+
+// Author returns who made a record, as [Tx.Deed] does.
+func (tx *Tx) Author(seq int64) record.Author { return tx.Deed(seq).By }
 
 // LocalAuthor returns the "by" of what this process writes to a log on its own account.
 func LocalAuthor(log chain.Genesis) string {

@@ -23,6 +23,7 @@ type Tx struct {
 	chain  io.ReaderAt
 	commit *chain.Commit // nil in a view
 	by     string        // the author of the records that are added
+	tenant string        // to which the caller is limited, if any
 
 	beforeCommit func(lines []byte) error // if set, it is given the sealed commit, and may refuse it
 

@@ -25,6 +25,7 @@ func init() {
 const (
 	tokens   table.Name = "at" // hash → Token
 	named    table.Name = "an" // name, revoked, ↓seq → hash; a view
+	pushing  table.Name = "ap" // seq → hash, of each live token that has the role sentinel
 	requests table.Name = "ar" // hash → Span; a view
 )
 
@@ -45,6 +46,11 @@ func (k *Token) Code(c *table.Codec) {
 
 func (k *Token) save(t table.Tables) {
 	table.Save(t, tokens.Key().Bytes(k.SHA256[:]), k)
+	if key := pushing.Key().Int(k.Seq); k.Role == record.AsSentinel && k.Revoked {
+		t.Delete(key)
+	} else if k.Role == record.AsSentinel {
+		t.Put(key, slices.Clone(k.SHA256[:]))
+	}
 	if !t.HasViews() || k.Name == "" {
 		return
 	}
@@ -99,6 +105,15 @@ func Find(t table.Tables, hash chain.Hash) (k Token, ok bool) {
 // All returns every token, oldest first.
 func All(t table.Tables) []Token { return oldestFirst(table.All[Token](t, tokens.Key())) }
 
+// Sentinels returns the live tokens that have that role, oldest first. Each counts as a loaded sentinel.
+func Sentinels(t table.Tables) (live []Token) {
+	for _, hash := range t.Scan(pushing.Key(), nil) {
+		k, _ := Find(t, chain.Hash(hash))
+		live = append(live, k)
+	}
+	return live
+}
+
 func oldestFirst(all []Token) []Token {
 	slices.SortFunc(all, func(a, b Token) int { return int(a.Seq - b.Seq) })
 	return all
@@ -110,16 +125,16 @@ func checkToken(k *record.Token) error {
 			return err
 		}
 	}
-	switch k.Role {
-	case record.AsProducer, record.AsWorker:
+	switch {
+	case k.Role.HasTenant():
 		return fault.CheckName("tenant", k.Tenant)
-	case record.AsAuditor, record.AsOperator:
+	case k.Role == record.AsAuditor, k.Role == record.AsOperator:
 		if k.Tenant != "" {
 			return fault.Errorf(fault.Usage, "an %s's token reaches every tenant, and cannot be limited to one", k.Role)
 		}
 		return nil
 	}
-	return fault.Errorf(fault.OutOfRange, "the role is %+.40q, but must be producer, worker, auditor or operator", k.Role)
+	return fault.Errorf(fault.OutOfRange, "the role is %+.40q, but must be producer, worker, sentinel, auditor or operator", k.Role)
 }
 
 // applyToken adds a token that is new.

@@ -27,10 +27,10 @@ func lifeOf(t table.Tables, id string) (l life, ok bool) {
 	return l, ok
 }
 
-// Live reports whether a token has that ID, and is not revoked.
-func Live(t table.Tables, id string) bool {
-	l, ok := lifeOf(t, id)
-	return ok && l.ended == 0
+// Ended returns the seq of the record that revoked the token, or 0.
+func (k *Token) Ended(t table.Tables) int64 {
+	l, _ := lifeOf(t, record.TokenID(k.SHA256))
+	return l.ended
 }
 
 // CheckAuthor refuses a record that names a token which was not live. A receipt holds no tokens, and so cannot tell.

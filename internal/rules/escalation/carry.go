@@ -9,17 +9,18 @@ import (
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// Carry returns the records that give the next log the sentinels, and what each has firing.
+// Carry returns the records that give the next log the sentinels, what each has firing, and the latest alarms
+// that were pushed.
 func Carry(t table.Tables) (carried []record.Body) {
 	for _, s := range Sentinels(t) {
 		if carried = append(carried, &s.Sentinel); len(s.Firing) > 0 {
 			carried = append(carried, &record.Firing{Alarms: s.Firing, Sentinel: s.Name})
 		}
 	}
-	return carried
+	return append(carried, carryPushed(t)...)
 }
 
-// Blockers returns the escalations that have no answer. One that is in council stands for the open reserve too.
+// Blockers returns the escalations that have no answer.
 func Blockers(t table.Tables) (found []lineage.Blocker) {
 	counts, tenants := map[string]int{}, map[string]string{}
 	for _, data := range t.Scan(escalations.Key(), nil) {

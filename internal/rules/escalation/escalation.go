@@ -36,8 +36,9 @@ const (
 
 // Limits on escalations.
 const (
-	maxTries   = 3
-	maxPayload = 16 << 10
+	maxTries = 3
+	// MaxPayload is in bytes of JSON.
+	MaxPayload = 16 << 10
 )
 
 var urgencies = []string{"low", "medium", "high"}
@@ -53,13 +54,14 @@ type Escalation struct {
 	Tries     int64
 	Cost      guard.Micros
 	Refusal   string
+	CancelSeq int64 // of the record that cancelled it, if one did
 	Reserve   int64 // of the last try that ended, which is its ID in the inbox while it waits
 }
 
 // Code implements [table.Value].
 func (e *Escalation) Code(c *table.Codec) {
 	table.Texts(c, &e.Tenant, &e.Status, &e.Refusal)
-	c.Ints(&e.Seq, &e.At, &e.Urgency, &e.Tries, (*int64)(&e.Cost), &e.Reserve)
+	c.Ints(&e.Seq, &e.At, &e.Urgency, &e.Tries, (*int64)(&e.Cost), &e.Reserve, &e.CancelSeq)
 	c.Fixed(e.Directive[:])
 }
 
@@ -118,7 +120,7 @@ func CheckAlarm(a *record.Alarm) error {
 		return fault.Errorf(fault.OutOfRange, "an escalation needs a reason")
 	case !slices.Contains(urgencies, a.Urgency):
 		return fault.Errorf(fault.OutOfRange, "the urgency is %+.40q, but must be low, medium or high", a.Urgency)
-	case len(a.Payload) > maxPayload:
+	case len(a.Payload) > MaxPayload:
 		return fault.Errorf(fault.TooLarge, "the payload is over the limit of 16 KiB")
 	}
 	if len(a.Payload) > 0 {
@@ -151,6 +153,7 @@ func applyEscalation(t table.Tables, step record.Step, r *record.Escalation) err
 		Urgency: int64(slices.Index(urgencies, r.Urgency)),
 	}
 	table.SaveInt(t, byDirective.Key().Bytes(e.Directive[:]), e.Seq)
+	notePushed(t, step, r, e.Directive)
 	e.moveTo(t, record.StatusPending)
 	return settings.Admit(t, r.Tenant)
 }
@@ -178,12 +181,16 @@ func BeginTry(t table.Tables, seq int64) error {
 }
 
 // EndTry books what a call cost. The escalation is pending again, or after its last try waits for the operator.
+// One that was cancelled during the call stays so.
 func EndTry(t table.Tables, step record.Step, seq int64, s *record.Settle) error {
-	e, err := loadInStatus(t, seq, record.StatusInCouncil)
+	e, err := loadInStatus(t, seq, record.StatusInCouncil, record.EscalationCancelled)
 	e.Cost, e.Refusal, e.Reserve = e.Cost+s.Cost, s.Refusal, s.Reserve
-	if e.Tries < maxTries {
+	switch {
+	case e.Status == record.EscalationCancelled:
+		e.moveTo(t, e.Status)
+	case e.Tries < maxTries:
 		e.moveTo(t, record.StatusPending)
-	} else {
+	default:
 		e.moveTo(t, record.StatusWaiting)
 		inbox.Open(t, inbox.Item{ID: e.Reserve, Seq: step.Seq, At: step.At, Concern: record.ConcernWaiting, Tenant: e.Tenant, Escalation: seq})
 	}

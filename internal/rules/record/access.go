@@ -9,16 +9,20 @@ type TokenRole string
 const (
 	AsProducer TokenRole = "producer" // append, read and wait, for its tenant
 	AsWorker   TokenRole = "worker"   // claim, and act on the runs whose handle it holds, for its tenant
+	AsSentinel TokenRole = "sentinel" // add escalations for its tenant, and read nothing
 	AsAuditor  TokenRole = "auditor"  // read everything
 	AsOperator TokenRole = "operator" // all of it
 )
+
+// HasTenant reports whether a token of the role is for one tenant.
+func (r TokenRole) HasTenant() bool { return r == AsProducer || r == AsWorker || r == AsSentinel }
 
 // Token lets whoever knows a secret use the server.
 type Token struct {
 	Name   string     `json:"name,omitzero"`
 	Role   TokenRole  `json:"role"`
 	SHA256 chain.Hash `json:"sha256"`
-	Tenant string     `json:"tenant,omitzero"` // of a producer or a worker
+	Tenant string     `json:"tenant,omitzero"` // if its role has one
 }
 
 // TokenRevoke ends a token.

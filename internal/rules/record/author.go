@@ -1,6 +1,7 @@
 package record
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"slices"
@@ -138,6 +139,24 @@ func (a Author) String() string {
 	}
 	return "an unknown author"
 }
+
+// Calling describes a as the maker of a claim, in which it gave itself a name. That is only its own word.
+func (a Author) Calling(worker string) string { return fmt.Sprintf("%s, calling itself %q", a, worker) }
+
+// Brief describes a in one word, for a table. A token's ID is cut as Git cuts a commit's.
+func (a Author) Brief() string {
+	switch {
+	case a.Kind == ByToken:
+		return tokenMark + cmp.Or(a.Name, a.Token[:min(len(a.Token), 8)])
+	case a.User != nil && a.Login != nil:
+		return userMark + a.Login.brief() + ">" + a.User.brief()
+	case a.User != nil:
+		return userMark + a.User.brief()
+	}
+	return string(a.Kind)
+}
+
+func (u *User) brief() string { return cmp.Or(u.Name, strconv.FormatInt(u.UID, 10)) }
 
 func (u User) String() string {
 	if u.Name == "" {

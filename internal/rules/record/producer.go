@@ -4,6 +4,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
 )
 
@@ -38,7 +39,7 @@ type Alarm struct {
 // Escalation puts an alarm in line for the council.
 type Escalation struct {
 	Alarm
-	Sentinel string `json:"sentinel,omitzero"` // absent if the operator added it
+	Sentinel string `json:"sentinel,omitzero"` // the command that gave it, if one did
 	Tenant   string `json:"tenant"`
 }
 
@@ -49,6 +50,17 @@ type Retry struct {
 
 // Answered closes an escalation whose directive is on the chain.
 type Answered Retry
+
+// CancelEscalation withdraws an escalation that is not answered.
+type CancelEscalation struct {
+	Escalation int64  `json:"escalation"` // its seq
+	Reason     string `json:"reason,omitzero"`
+}
+
+// CarriedAlarms tells a log of the alarms that were pushed to earlier ones, the latest first.
+type CarriedAlarms struct {
+	Alarms []directive.ID `json:"alarms"` // the IDs that their directives have, or would
+}
 
 // WriterClaim makes a producer the store's only one.
 type WriterClaim struct {
@@ -109,22 +121,24 @@ type Disarm struct {
 	Reason string `json:"reason"`
 }
 
-func (Sentinel) Kind() string      { return "sentinel.add" }
-func (Unload) Kind() string        { return "sentinel.remove" }
-func (Firing) Kind() string        { return "sentinel.firing" }
-func (Escalation) Kind() string    { return "escalation" }
-func (Retry) Kind() string         { return "escalation.retry" }
-func (Answered) Kind() string      { return "escalation.answered" }
-func (WriterClaim) Kind() string   { return "writer.claim" }
-func (WriterRenew) Kind() string   { return "writer.renew" }
-func (WriterRelease) Kind() string { return "writer.release" }
-func (Reserve) Kind() string       { return "reserve" }
-func (Settle) Kind() string        { return "settle" }
-func (Acknowledge) Kind() string   { return "acknowledge" }
-func (ArmKey) Kind() string        { return "arm.key" }
-func (Challenge) Kind() string     { return "arm.challenge" }
-func (Arm) Kind() string           { return "active_arm" }
-func (Disarm) Kind() string        { return "disarm" }
+func (Sentinel) Kind() string         { return "sentinel.add" }
+func (Unload) Kind() string           { return "sentinel.remove" }
+func (Firing) Kind() string           { return "sentinel.firing" }
+func (Escalation) Kind() string       { return "escalation" }
+func (Retry) Kind() string            { return "escalation.retry" }
+func (Answered) Kind() string         { return "escalation.answered" }
+func (CancelEscalation) Kind() string { return "escalation.cancel" }
+func (CarriedAlarms) Kind() string    { return "carry.alarms" }
+func (WriterClaim) Kind() string      { return "writer.claim" }
+func (WriterRenew) Kind() string      { return "writer.renew" }
+func (WriterRelease) Kind() string    { return "writer.release" }
+func (Reserve) Kind() string          { return "reserve" }
+func (Settle) Kind() string           { return "settle" }
+func (Acknowledge) Kind() string      { return "acknowledge" }
+func (ArmKey) Kind() string           { return "arm.key" }
+func (Challenge) Kind() string        { return "arm.challenge" }
+func (Arm) Kind() string              { return "active_arm" }
+func (Disarm) Kind() string           { return "disarm" }
 
 func (s *Settle) Files() []File {
 	if s.Reply == nil {

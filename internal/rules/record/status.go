@@ -91,4 +91,6 @@ const (
 	StatusInCouncil = "in_council"
 	StatusWaiting   = "waiting" // for the operator
 	StatusAnswered  = "answered"
+	// EscalationCancelled is spelled as a directive's [StatusCancelled] is.
+	EscalationCancelled = string(StatusCancelled)
 )

@@ -30,8 +30,9 @@ func init() {
 }
 
 const (
-	logID  table.Name = "ci"
-	values table.Name = "cv" // key → value
+	logID   table.Name = "ci"
+	values  table.Name = "cv" // key → value
+	changed table.Name = "cc" // key → the seq of its last change; a view
 )
 
 // The keys of the settings, but for the lanes'.
@@ -146,6 +147,9 @@ func Get(t table.Tables, key string) string {
 	return setting.Default
 }
 
+// ChangedAt returns the seq of the record that last changed a setting, or 0.
+func ChangedAt(t table.Tables, key string) int64 { return table.LoadInt(t, changed.Key().Text(key)) }
+
 // Slots returns how many pool hands a lane has room for.
 func Slots(t table.Tables, lane directive.Lane) int {
 	n, _ := strconv.Atoi(Get(t, laneKey(lane))) // checked when it was set
@@ -205,7 +209,10 @@ func CheckConfig(c *record.Config) error {
 }
 
 // applyConfig changes a setting.
-func applyConfig(t table.Tables, _ record.Step, c *record.Config) error {
+func applyConfig(t table.Tables, step record.Step, c *record.Config) error {
+	if t.HasViews() {
+		table.SaveInt(t, changed.Key().Text(c.Key), step.Seq)
+	}
 	if key := values.Key().Text(c.Key); c.Value == "" {
 		t.Delete(key)
 	} else {

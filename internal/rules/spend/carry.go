@@ -2,6 +2,7 @@ package spend
 
 import (
 	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineage"
 	"github.com/irin/irin/internal/rules/record"
@@ -30,6 +31,14 @@ func Carry(t table.Tables, from, now int64) (carried []record.Body) {
 		carried = append(carried, &record.WriterClaim{Holder: s.Writer.Holder})
 	}
 	return carried
+}
+
+// Blockers returns a reserve that is open although its escalation was cancelled. Any other has its escalation in council.
+func Blockers(t table.Tables) []lineage.Blocker {
+	if open := Load(t).Open; open.Seq == 0 || escalation.Load(t, open.Escalation).Status != record.EscalationCancelled {
+		return nil
+	}
+	return []lineage.Blocker{{What: "a call to the council that is not settled", Remedy: "Wait for the council, or start `irin dispatch` if it has died."}}
 }
 
 func applyCarriedSpend(t table.Tables, _ record.Step, c *record.CarriedSpend) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
@@ -28,7 +29,7 @@ func applyReserve(t table.Tables, step record.Step, r *record.Reserve, s *State)
 	switch err := purse.Reserve(); {
 	case err != nil:
 		return refusal(err)
-	case len(escalation.Sentinels(t)) == 0:
+	case len(escalation.Sentinels(t)) == 0 && len(access.Sentinels(t)) == 0:
 		return fault.Errorf(fault.GateClosed, "no sentinel is loaded")
 	case s.Open.Seq != 0:
 		return fault.Errorf(fault.Conflict, "the reserve at seq %d is not yet settled", s.Open.Seq)

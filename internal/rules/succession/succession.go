@@ -31,7 +31,7 @@ func init() { kind.Define(nil, applyClose) }
 
 // Blockers returns all that is unfinished at now. It needs no views.
 func Blockers(t table.Tables, now int64) []lineage.Blocker {
-	return slices.Concat(outbox.Blockers(t, now), escalation.Blockers(t), docs.Blockers(t))
+	return slices.Concat(outbox.Blockers(t, now), escalation.Blockers(t), spend.Blockers(t), docs.Blockers(t))
 }
 
 // Carried returns the records that follow log.follow in the next log, given the tables of a closed log
