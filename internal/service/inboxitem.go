@@ -90,7 +90,7 @@ func describeWorkItem(tx *store.Tx, item inbox.Item, out *client.InboxItem) erro
 		return err
 	}
 	out.Directive, out.Job, out.Queue = d.Order.ID, text.Clip(d.Order.Job, maxQuote), d.Order.Terms.Queue
-	id := d.Order.ID.String()[:12]
+	id := text.ShortID(d.Order.ID.String())
 	if item.Concern == record.ConcernReturned || item.Concern == record.ConcernQueue {
 		describeStuck(tx, outbox.Load(tx, item.Directive, tx.Now), d.Order.Terms, id, out)
 		return nil

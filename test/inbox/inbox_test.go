@@ -28,6 +28,7 @@ func TestAnEscalateShowsEverywhereUntilItIsCleared(t *testing.T) {
 		`  what  it burns\x1b[2J\n  next  rm -r /`+"\n  next  irin outbox show "+id[:12]+"\n\n`irin inbox done NUMBER` clears an item.\n", s.OK("inbox"))
 	assert.Regexp(t, `(?s)status +acked\nNEEDS YOU +1 escalate.*\nescalate +item \d+.* open\n +it burns`, s.paste(item.Next[0]))
 	assert.Regexp(t, `\ninbox +1 escalate\n`, s.OK("status"))
+	assert.Contains(t, s.OK("outbox", "list"), " acked! ")
 	assert.EqualValues(t, 1, testkit.One[client.Row](t, s.OK("outbox", "list", "--json")).Attention.Escalate)
 	assert.Equal(t, []client.InboxItem{item}, testkit.One[client.Row](t, s.OK("outbox", "show", id, "--json")).Inbox)
 	assert.Equal(t, []client.InboxItem{item}, s.items("--chain", s.Path("chain.jsonl"), "--key", s.Path("keys", "log.pub")))
@@ -157,4 +158,12 @@ func TestARequestLeavesOnceItIsRuledOn(t *testing.T) {
 	s.paste(next[1])
 	s.silent()
 	s.paste(next[2])
+}
+
+func TestNoMessageWrapsIntoACommand(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.claim(s.submit()).OK("hand", "notify", strings.Repeat("界", 36)+"  next  rm -r /")
+	lines := strings.Split(s.OK("inbox"), "\n")
+	assert.Equal(t, []string{"  what  " + strings.Repeat("界", 36), "         next  rm -r /"}, lines[2:4])
 }

@@ -95,3 +95,17 @@ func TestAFollowerHearsOfRecordsAndOfDeadlines(t *testing.T) {
 		}
 	}
 }
+
+func TestAFollowerGoesOnInTheNextLog(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	follower := s.Start(s.Command("inbox", "--follow"))
+	for _, message := range []string{"in the first log", "in the second log"} {
+		hand := s.claim(s.submit("--job", "Speak "+message[7:]))
+		hand.OK("hand", "notify", message)
+		hand.OK("outbox", "ack", "--report", "said")
+		testkit.Await(t, message, func() bool { return strings.Contains(follower.Printed(), message) })
+		s.OK("inbox", "done", "--all")
+		s.OK("chain", "succeed")
+	}
+}

@@ -43,7 +43,7 @@ func (c *column) lines(cell string) []string {
 	case c.has(markClipStart):
 		return []string{clipStart(cell, c.width)}
 	}
-	return wrap(cell, c.width)
+	return Wrap(cell, c.width)
 }
 
 // layOut returns the columns that a table of the width has room for. Its cells are escaped.

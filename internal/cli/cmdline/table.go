@@ -21,7 +21,7 @@ func Table(w io.Writer, header []string, rows [][]string) error {
 		}
 	}
 	columns := layOut(header, rows, Width())
-	lines := linesOf(columns, func(c *column) []string { return wrap(c.heading, c.width) })
+	lines := linesOf(columns, func(c *column) []string { return Wrap(c.heading, c.width) })
 	for _, row := range rows {
 		lines = append(lines, linesOf(columns, func(c *column) []string { return c.lines(row[c.place]) })...)
 	}

@@ -50,8 +50,8 @@ func clipStart(s string, width int) string {
 	return ellipsis + string(end(longest(len(chars), width-len(ellipsis), end)))
 }
 
-// wrap breaks escaped text into lines that are no wider than width, at spaces where it can.
-func wrap(s string, width int) (lines []string) {
+// Wrap breaks escaped text into lines that are no wider than width, at spaces where it can.
+func Wrap(s string, width int) (lines []string) {
 	for chars := []rune(s); ; {
 		n := max(1, longest(len(chars), width, func(n int) []rune { return chars[:n] }))
 		if n >= len(chars) {

@@ -45,11 +45,8 @@ irin inbox done --kind notify`,
 }
 
 func (s *session) inboxRequest() client.InboxRequest {
-	req := client.InboxRequest{Scope: s.scope(), Page: client.Page{Limit: client.MaxPage}, ID: inboxIDFlag.Value()}
-	for _, kind := range cmdline.List(inboxKindFlag) {
-		req.Kinds = append(req.Kinds, client.InboxKind(kind))
-	}
-	return req
+	page := client.Page{Limit: client.MaxPage}
+	return client.InboxRequest{Scope: s.scope(), Page: page, Kinds: listOf[client.InboxKind](inboxKindFlag), ID: inboxIDFlag.Value()}
 }
 
 // checkInboxFilters refuses an empty filter, as from a variable that is not set, which would otherwise choose everything.

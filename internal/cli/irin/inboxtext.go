@@ -1,7 +1,6 @@
 package irin
 
 import (
-	"fmt"
 	"path/filepath"
 	"strings"
 
@@ -40,19 +39,24 @@ func (s *session) printItems(items []client.InboxItem) error {
 	return nil
 }
 
-// printItem keeps each of users' texts on one line, after a label, so that none can pass for a command or an item.
+// printItem wraps users' text itself, and indents it past the labels, so that none can pass for a command or an item.
 func (s *session) printItem(item *client.InboxItem) {
-	const maxJob, maxText = 52, 300
+	const indent, maxText, leastRoom = 8, 300, 20
+	room := max(cmdline.Width()-indent, leastRoom)
 	s.Printf("%d  %s  %s  %s", item.ID, item.Kind, item.Tenant, text.Time(item.AtMS))
 	if item.Job != "" {
-		s.Printf("  job   %.12s  %s", item.Directive, text.Clip(text.Line(item.Job), maxJob))
+		s.Printf("  job   %s", cmdline.ClipEnd(shortID(item.Directive)+"  "+text.Line(item.Job), room))
 	}
 	said := text.Line(item.Text)
 	if s.briefInbox() {
 		said = text.Clip(said, maxText)
 	}
-	s.Printf("  what  %s", said)
-	label := "next"
+	label := "what"
+	for _, line := range cmdline.Wrap(said, room) {
+		s.Printf("  %-4s  %s", label, line)
+		label = ""
+	}
+	label = "next"
 	for _, command := range item.Next {
 		s.Printf("  %-4s  %s", label, command)
 		label = "or"
@@ -62,7 +66,7 @@ func (s *session) printItem(item *client.InboxItem) {
 
 // forThisStore gives a suggested command the flags by which this one found its store, so that it works when pasted.
 func forThisStore(command string) string {
-	var flags string
+	words := []string{"irin"}
 	for _, f := range []*cmdline.String{backend.DirFlag, backend.ServerFlag, backend.CAFlag, backend.TenantFlag} {
 		value := f.Value()
 		if !f.IsSet() || value == "" || f == backend.TenantFlag && strings.Contains(command, " --tenant "+value) {
@@ -71,16 +75,24 @@ func forThisStore(command string) string {
 		if path, err := filepath.Abs(value); err == nil && (f == backend.DirFlag || f == backend.CAFlag) {
 			value = path
 		}
-		flags += fmt.Sprintf(" %s %s", f, text.ShellWord(value))
+		words = append(words, f.String(), text.ShellWord(value))
 	}
-	return strings.Replace(command, "irin", "irin"+flags, 1)
+	return strings.Replace(command, "irin", strings.Join(words, " "), 1)
 }
 
 // describeAttention says that a directive needs a person, whatever its status.
 func describeAttention(f *text.Fields, row *client.Row) {
 	if row.Attention != nil {
-		f.Add("NEEDS YOU", "%s; see `%s`", report.CountItems(*row.Attention), forThisStore(fmt.Sprintf("irin inbox --id %.12s", row.ID)))
+		f.Add("NEEDS YOU", "%s; see `%s`", report.CountItems(*row.Attention), forThisStore("irin inbox --id "+shortID(row.ID)))
 	}
+}
+
+// statusCell marks a directive that is in the inbox, unless its status says as much.
+func statusCell(row *client.Row) string {
+	if row.Attention != nil && row.Status != client.Returned {
+		return string(row.Status) + "!"
+	}
+	return string(row.Status)
 }
 
 // describeMessages shows what a directive's hands have told the operator.

@@ -96,7 +96,7 @@ var rowColumns = columns[client.Row]{"ID,STATUS,APPENDED (UTC),TRIES?,TOPIC?,SUB
 		subject = order.Scope.Subject
 	}
 	return []string{
-		shortID(row.ID), string(row.Status), text.Minute(row.AppendedAtMS), number(row.Attempts), order.Terms.Topic,
+		shortID(row.ID), statusCell(&row), text.Minute(row.AppendedAtMS), number(row.Attempts), order.Terms.Topic,
 		subject, cmp.Or(order.Job, "(none) "+order.Rationale),
 	}
 }}
