@@ -38,7 +38,7 @@ func (l *Local) raiseAlarms(ctx context.Context, req client.RaiseRequest) (out c
 			return err
 		}
 		for i, alarm := range req.Alarms {
-			if escalation.Known(tx, tenant, alarm.ID) {
+			if escalation.Used(tx, tenant, alarm.ID) {
 				out.Known++
 				continue
 			}

@@ -22,7 +22,7 @@ import (
 func init() {
 	handle(client.ShowDoc, largest, (*Local).showDoc)
 	handle(client.ListDocVersions, namePage, (*Local).listDocVersions)
-	handleWrite(client.PutDoc, oneRow, (*Local).putDoc, (*Local).replayDoc)
+	handleWrite(client.PutDoc, oneRow, againIfSucceeded((*Local).putDoc), (*Local).replayDoc)
 }
 
 // putProgress puts a hand's document in evidence.

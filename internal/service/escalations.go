@@ -172,7 +172,7 @@ func (l *Local) observe(ctx context.Context, req client.ObserveRequest) (out cli
 			firing = append(firing, mark)
 			switch {
 			case slices.Contains(s.Firing, mark):
-			case alarm.ID != "" && escalation.Find(tx, s.Tenant, alarm.ID) != 0:
+			case alarm.ID != "" && escalation.Used(tx, s.Tenant, alarm.ID):
 				out.Used = append(out.Used, alarm.ID)
 			default:
 				_, id, err := addAlarm(tx, s.Name, record.Escalation{Alarm: alarm, Sentinel: s.Name, Tenant: s.Tenant})

@@ -151,6 +151,11 @@ func (l *Local) describeProducerItem(tx *store.Tx, item inbox.Item, out *client.
 		}
 		return err
 	}
+	if item.Escalation == 0 {
+		out.Text = "in an earlier log, a council call cost more than its reserve, so the producer is stopped"
+		out.Next = []string{"irin spend", "irin spend --acknowledge"}
+		return nil
+	}
 	e, err := escalationAt(tx, item.Escalation)
 	if err != nil {
 		return err

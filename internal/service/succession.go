@@ -28,6 +28,23 @@ func (l *Local) Succeed(ctx context.Context) (successor.Result, error) {
 	})
 }
 
+// againIfSucceeded is for a write that stores a file before it takes the lock, with no open run to keep the log
+// from being closed in between. The file may then have gone to the archive.
+func againIfSucceeded[Request, Answer any](do perform[Request, Answer]) perform[Request, Answer] {
+	return func(l *Local, ctx context.Context, req Request) (Answer, error) {
+		for {
+			before := l.store.Identity().LogID
+			answer, err := do(l, ctx, req)
+			if err == nil {
+				return answer, nil
+			}
+			if now, _ := l.store.Current(); now.LogID == before {
+				return answer, err
+			}
+		}
+	}
+}
+
 var errMadeEarlier = fault.Errorf(fault.Conflict, "the request was carried out in an earlier log, which has been closed since").
 	WithHint("It is not carried out again. Its records are in that log, in the store's archive.")
 

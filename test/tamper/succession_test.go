@@ -8,13 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules"
@@ -39,8 +39,10 @@ var successionBreaches = []breach{
 	{"hands' day reset", notCarried, only(record.CarriedCalls{})},
 	{"producer's day reset", notCarried, only(record.CarriedSpend{})},
 	{"late hour", notCarried, only(record.CarriedHour{Spending: record.Spending{Tenant: "acme", Source: record.ByHands}})},
-	{"late overshoot", notCarried, only(record.CarriedOvershoot{})},
-	{"late requests", notCarried, only(record.CarriedRequests{Requests: []string{strings.Repeat("0", 32)}})},
+	{"late overshoot", notCarried, only(record.CarriedOvershoot{Tenant: "acme"})},
+	{"late requests", notCarried, only(record.CarriedRequests{IDs: []directive.ID{{1}}})},
+	{"late directives", notCarried, only(record.CarriedDirectives{IDs: []directive.ID{{1}}})},
+	{"late escalations", notCarried, only(record.CarriedEscalations{IDs: []directive.ID{{1}}})},
 }
 
 // A pair is a closed log and the records of its successor, which its owner can seal anew.

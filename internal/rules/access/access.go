@@ -176,9 +176,6 @@ func afterLoss(t table.Tables, step record.Step, _ *record.Loss) error {
 	return nil
 }
 
-// requestID is how many bytes of its hash tell a request from all others.
-const requestID = 16
-
 // A Span is the records that one request made: from First, and before End.
 type Span struct{ First, End int64 }
 
@@ -191,13 +188,13 @@ func applyRequest(t table.Tables, step record.Step, r *record.Request) error {
 		return fault.Errorf(fault.OutOfRange, "a request's records come before it")
 	}
 	if t.HasViews() {
-		table.Save(t, requests.Key().Bytes(r.SHA256[:requestID]), &Span{First: r.First, End: step.Seq})
+		table.Save(t, requests.Key().Bytes(r.SHA256[:16]), &Span{First: r.First, End: step.Seq})
 	}
 	return nil
 }
 
 // RecordsOf returns the records that a request made, if it has made any.
 func RecordsOf(t table.Tables, hash chain.Hash) (s Span) {
-	table.Load(t, requests.Key().Bytes(hash[:requestID]), &s)
+	table.Load(t, requests.Key().Bytes(hash[:16]), &s)
 	return s
 }

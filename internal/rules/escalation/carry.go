@@ -3,21 +3,41 @@ package escalation
 import (
 	"fmt"
 
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineage"
+	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// Carry returns the records that give the next log the sentinels, what each has firing, and the latest alarms
-// that were pushed.
+func init() {
+	kind.Define(lineage.CheckRecent[record.CarriedEscalations], lineage.AtStart(applyCarried))
+}
+
+// Carry returns the records that give the next log the sentinels, what each has firing, and the latest IDs.
 func Carry(t table.Tables) (carried []record.Body) {
 	for _, s := range Sentinels(t) {
 		if carried = append(carried, &s.Sentinel); len(s.Firing) > 0 {
 			carried = append(carried, &record.Firing{Alarms: s.Firing, Sentinel: s.Name})
 		}
 	}
-	return append(carried, carryPushed(t)...)
+	if recent := lineage.Recent(t, byDirective); len(recent.IDs) > 0 {
+		carried = append(carried, (*record.CarriedEscalations)(&recent))
+	}
+	return carried
+}
+
+func applyCarried(t table.Tables, _ record.Step, c *record.CarriedEscalations) {
+	lineage.NoteRecent(t, byDirective, record.Recent(*c))
+}
+
+// Used reports whether a tenant has an escalation with an ID, or an earlier log is known to have had or
+// answered one.
+func Used(t table.Tables, tenant, id string) bool {
+	answer := directive.NewID(tenant, id)
+	return table.LoadInt(t, byDirective.Key().Bytes(answer[:])) != 0 || outbox.Earlier(t, answer)
 }
 
 // Blockers returns the escalations that have no answer.

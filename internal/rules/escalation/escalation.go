@@ -29,7 +29,7 @@ func init() {
 
 const (
 	escalations table.Name = "pe" // seq → Escalation
-	byDirective table.Name = "pi" // the ID that its directive would have → seq
+	byDirective table.Name = "pi" // the ID that its directive would have → seq, below 0 for an earlier log's
 	pending     table.Name = "pq" // tenant or "" for all, ↓urgency, seq
 	listed      table.Name = "pl" // tenant, status, ↓seq
 )
@@ -74,7 +74,7 @@ func Load(t table.Tables, seq int64) (e Escalation) {
 // Find returns the seq of a tenant's escalation, or 0.
 func Find(t table.Tables, tenant, id string) int64 {
 	answer := directive.NewID(tenant, id)
-	return table.LoadInt(t, byDirective.Key().Bytes(answer[:]))
+	return max(0, table.LoadInt(t, byDirective.Key().Bytes(answer[:])))
 }
 
 // Pending yields the escalations that are in line, the most urgent and then the oldest first.
@@ -140,7 +140,7 @@ func checkEscalation(e *record.Escalation) error {
 
 // applyEscalation puts an escalation in line. Its ID is used once for each tenant, like a directive's.
 func applyEscalation(t table.Tables, step record.Step, r *record.Escalation) error {
-	if Find(t, r.Tenant, r.ID) != 0 {
+	if Used(t, r.Tenant, r.ID) {
 		return fault.Errorf(fault.Conflict, "there is an escalation %+.80q already", r.ID)
 	}
 	if r.Sentinel != "" {
@@ -153,7 +153,6 @@ func applyEscalation(t table.Tables, step record.Step, r *record.Escalation) err
 		Urgency: int64(slices.Index(urgencies, r.Urgency)),
 	}
 	table.SaveInt(t, byDirective.Key().Bytes(e.Directive[:]), e.Seq)
-	notePushed(t, step, r, e.Directive)
 	e.moveTo(t, record.StatusPending)
 	return settings.Admit(t, r.Tenant)
 }

@@ -24,7 +24,7 @@ import (
 const (
 	// Items are keyed by seq, not by ID, so that a batch of new ones touches few pages.
 	items table.Name = "oi" // seq → Item
-	ids   table.Name = "od" // ID → seq
+	ids   table.Name = "od" // ID → seq, below 0 for an earlier log's
 )
 
 // An Item is what the rules know of a directive.
@@ -117,7 +117,9 @@ func (it *Item) exhausted() string {
 }
 
 // Find returns the seq of the directive with an ID, or 0.
-func Find(t table.Tables, id directive.ID) int64 { return table.LoadInt(t, ids.Key().Bytes(id[:])) }
+func Find(t table.Tables, id directive.ID) int64 {
+	return max(0, table.LoadInt(t, ids.Key().Bytes(id[:])))
+}
 
 // Load returns the directive at seq as it stands at now.
 func Load(t table.Tables, seq, now int64) Item {

@@ -150,7 +150,7 @@ func withPrefix(t table.Tables, digits string) iter.Seq[int64] {
 			return
 		}
 		for key, value := range t.Scan(ids.Key(), ids.Key().Bytes(lowest)) {
-			if !strings.HasPrefix(hex.EncodeToString(key[len(ids):]), digits) || !yield(table.DecodeInt(value)) {
+			if seq := table.DecodeInt(value); !strings.HasPrefix(hex.EncodeToString(key[len(ids):]), digits) || seq > 0 && !yield(seq) {
 				return
 			}
 		}

@@ -41,8 +41,8 @@ func applyDirective(t table.Tables, step record.Step, d *record.Directive) error
 	if err := Admit(t, d); err != nil {
 		return err
 	}
-	if Find(t, order.ID) != 0 {
-		return fault.Errorf(fault.Conflict, "directive %s is on the chain already", order.ID)
+	if err := checkNew(t, order.ID); err != nil {
+		return err
 	}
 	if step.New {
 		if err := checkDate(t, d, step.At); err != nil {

@@ -4,7 +4,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/chain"
-	"github.com/irin/irin/directive"
 	"github.com/irin/irin/guard"
 )
 
@@ -55,11 +54,6 @@ type Answered Retry
 type CancelEscalation struct {
 	Escalation int64  `json:"escalation"` // its seq
 	Reason     string `json:"reason,omitzero"`
-}
-
-// CarriedAlarms tells a log of the alarms that were pushed to earlier ones, the latest first.
-type CarriedAlarms struct {
-	Alarms []directive.ID `json:"alarms"` // the IDs that their directives have, or would
 }
 
 // WriterClaim makes a producer the store's only one.
@@ -128,7 +122,6 @@ func (Escalation) Kind() string       { return "escalation" }
 func (Retry) Kind() string            { return "escalation.retry" }
 func (Answered) Kind() string         { return "escalation.answered" }
 func (CancelEscalation) Kind() string { return "escalation.cancel" }
-func (CarriedAlarms) Kind() string    { return "carry.alarms" }
 func (WriterClaim) Kind() string      { return "writer.claim" }
 func (WriterRenew) Kind() string      { return "writer.renew" }
 func (WriterRelease) Kind() string    { return "writer.release" }

@@ -64,21 +64,32 @@ type (
 	}
 
 	// CarriedOvershoot is an overshoot that the operator has yet to acknowledge.
-	CarriedOvershoot struct{}
-
-	// CarriedRequests is the latest remote writes, so that a repeat of one is not carried out again.
-	CarriedRequests struct {
-		Requests []string `json:"requests"` // the first 32 hex digits of each one's sha256, oldest first
+	CarriedOvershoot struct {
+		Tenant string `json:"tenant"` // of the escalation that it was for
 	}
+
+	// CarriedRequests is the latest remote writes, each by the first half of its hash.
+	CarriedRequests Recent
+	// CarriedDirectives is the latest directives.
+	CarriedDirectives Recent
+	// CarriedEscalations is the latest escalations, each by the ID that its directive would have.
+	CarriedEscalations Recent
 )
 
-func (Close) Kind() string            { return "log.close" }
-func (Follow) Kind() string           { return "log.follow" }
-func (CarriedKey) Kind() string       { return "carry.key" }
-func (CarriedDoc) Kind() string       { return "carry.doc" }
-func (CarriedMemory) Kind() string    { return "carry.memory" }
-func (CarriedCalls) Kind() string     { return "carry.calls" }
-func (CarriedSpend) Kind() string     { return "carry.spend" }
-func (CarriedHour) Kind() string      { return "carry.hour" }
-func (CarriedOvershoot) Kind() string { return "carry.overshoot" }
-func (CarriedRequests) Kind() string  { return "carry.requests" }
+// Recent is IDs that earlier logs have used, oldest first, so that a repeat is not carried out again.
+type Recent struct {
+	IDs []directive.ID `json:"ids"`
+}
+
+func (Close) Kind() string              { return "log.close" }
+func (Follow) Kind() string             { return "log.follow" }
+func (CarriedKey) Kind() string         { return "carry.key" }
+func (CarriedDoc) Kind() string         { return "carry.doc" }
+func (CarriedMemory) Kind() string      { return "carry.memory" }
+func (CarriedCalls) Kind() string       { return "carry.calls" }
+func (CarriedSpend) Kind() string       { return "carry.spend" }
+func (CarriedHour) Kind() string        { return "carry.hour" }
+func (CarriedOvershoot) Kind() string   { return "carry.overshoot" }
+func (CarriedRequests) Kind() string    { return "carry.requests" }
+func (CarriedDirectives) Kind() string  { return "carry.directives" }
+func (CarriedEscalations) Kind() string { return "carry.escalations" }

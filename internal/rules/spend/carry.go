@@ -3,6 +3,8 @@ package spend
 import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/rules/escalation"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineage"
 	"github.com/irin/irin/internal/rules/record"
@@ -11,7 +13,7 @@ import (
 
 func init() {
 	kind.Define(func(c *record.CarriedSpend) error { return lineage.CheckTotals(int64(c.Cost)) }, lineage.AtStart(applyCarriedSpend))
-	kind.Define(nil, lineage.AtStart(applyCarriedOvershoot))
+	kind.Define(func(c *record.CarriedOvershoot) error { return fault.CheckName("tenant", c.Tenant) }, lineage.AtStart(applyCarriedOvershoot))
 }
 
 // Carry returns the records that give the next log the arming keys, the totals of each day from the one
@@ -25,7 +27,7 @@ func Carry(t table.Tables, from, now int64) (carried []record.Body) {
 	}
 	s := Load(t)
 	if s.Overshoot != 0 {
-		carried = append(carried, &record.CarriedOvershoot{})
+		carried = append(carried, &record.CarriedOvershoot{Tenant: inbox.Find(t, s.Overshoot).Tenant})
 	}
 	if s.Writer.Live(now) {
 		carried = append(carried, &record.WriterClaim{Holder: s.Writer.Holder})
@@ -45,8 +47,10 @@ func applyCarriedSpend(t table.Tables, _ record.Step, c *record.CarriedSpend) {
 	table.SaveInt(t, days.Key().Int(c.Day), int64(c.Cost))
 }
 
-func applyCarriedOvershoot(t table.Tables, step record.Step, _ *record.CarriedOvershoot) {
+func applyCarriedOvershoot(t table.Tables, step record.Step, c *record.CarriedOvershoot) {
 	s := Load(t)
+	inbox.Close(t, s.Overshoot)
 	s.Overshoot = step.Seq
+	inbox.OpenAt(t, step, inbox.Item{Concern: record.ConcernOvershoot, Tenant: c.Tenant})
 	table.Save(t, producer.Key(), &s)
 }

@@ -1,4 +1,4 @@
-// Package succession holds the rules for closing a log: what must be finished first ([Blockers]), and what
+// Package succession holds the rules for closing a log: what must be finished first, and what
 // the next log carries on ([Carried]). Everything else stays behind in the closed log.
 //
 // The writer of the next log and the auditor of the link both call [Carried], so they cannot disagree.
@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/rules/docs"
 	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/evidence"
+	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/ledger"
@@ -29,9 +30,13 @@ import (
 
 func init() { kind.Define(nil, applyClose) }
 
-// Blockers returns all that is unfinished at now. It needs no views.
-func Blockers(t table.Tables, now int64) []lineage.Blocker {
-	return slices.Concat(outbox.Blockers(t, now), escalation.Blockers(t), spend.Blockers(t), docs.Blockers(t))
+// blockers returns all that is unfinished. Only a writer has the inbox, which is a view.
+func blockers(t table.Tables, step record.Step) []lineage.Blocker {
+	all := slices.Concat(outbox.Blockers(t, step.At), escalation.Blockers(t), spend.Blockers(t), docs.Blockers(t))
+	if step.New {
+		all = append(all, inbox.Blockers(t)...)
+	}
+	return all
 }
 
 // Carried returns the records that follow log.follow in the next log, given the tables of a closed log
@@ -42,7 +47,7 @@ func Carried(t table.Tables) []record.Body {
 	yesterday := guard.Day(now) - 1
 	documents := docs.Carry(t)
 	return slices.Concat(
-		keys.Carry(t), access.Carry(t), documents, evidence.Carry(t, documents),
+		keys.Carry(t), access.Carry(t), outbox.Carry(t), documents, evidence.Carry(t, documents),
 		meter.Carry(t, yesterday), escalation.Carry(t), spend.Carry(t, yesterday, now),
 		ledger.Carry(t, yesterday),
 		settings.Carry(t), // last, since canary_tenant would refuse another tenant's sentinel
@@ -52,7 +57,7 @@ func Carried(t table.Tables) []record.Body {
 // applyClose ends the log, unless work would be lost with it.
 func applyClose(t table.Tables, step record.Step, _ *record.Close) error {
 	var what, remedies []string
-	for _, b := range Blockers(t, step.At) {
+	for _, b := range blockers(t, step) {
 		what, remedies = append(what, b.What), append(remedies, b.Remedy)
 	}
 	if len(what) > 0 {
