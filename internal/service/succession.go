@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/engine/successor"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/lineage"
 	"github.com/irin/irin/internal/rules/settings"
 )
@@ -17,7 +18,11 @@ import (
 // Succeed closes the log and starts the next. It is no operation, since it moves the store's own files.
 func (l *Local) Succeed(ctx context.Context) (successor.Result, error) {
 	l.recordOrphanedOutput()
-	return successor.Run(ctx, l.store.Store, func(*store.Tx) error {
+	return successor.Run(ctx, l.store.Store, func(tx *store.Tx) error {
+		if len(evidence.ToDelete(tx)) > 0 {
+			return fault.Errorf(fault.IO, "a file that was dropped or rejected is not yet deleted, and would be kept in the archive").
+				WithHint("Drop or reject it again, which says why.")
+		}
 		live := filepath.Join(l.store.Dir, store.LiveDir)
 		if files, _ := os.ReadDir(live); len(files) > 0 {
 			return fault.Errorf(fault.NotActionable, "the log has unfinished work: %s in %s with output that no record has",

@@ -219,6 +219,7 @@ func TestSharedChain(t *testing.T) {
 		"a torn mirror mends itself":        tornMirrorMendsItself,
 		"a damaged mirror is fetched again": damagedMirrorIsFetchedAgain,
 
+		"a succession":                  succeedThroughAStore,
 		"an import refuses":             importRefuses,
 		"an import can be repeated":     importCanBeRepeated,
 		"a long chain is joined":        longChainIsJoined,

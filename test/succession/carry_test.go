@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,7 +24,8 @@ func (s site) state() (seen []string) {
 	for _, command := range []string{
 		"config list", "price list", "sentinel list", "token list", "spend", "doc show plan", "doc show progress", "doc show recall",
 	} {
-		seen = append(seen, s.OK(strings.Fields(command)...))
+		// An overshoot is named by its record, which is another in each log.
+		seen = append(seen, regexp.MustCompile(`seq \d+`).ReplaceAllString(s.OK(strings.Fields(command)...), "seq N"))
 	}
 	return seen
 }
@@ -45,7 +47,7 @@ func TestTheNextLogCarriesOn(t *testing.T) {
 	s.refuses(fault.Conflict, "in an earlier log", order("first")...)
 	s.refuses(fault.Conflict, "already", "escalation", "add", "--id", "disk", "again")
 	s.refuses(fault.Conflict, "enrolled already", "arm", "enroll", "desk.pub")
-	assert.NotZero(t, s.Run("doc", "show", "roadmap").Status)
+	s.refuses(fault.Dropped, "it leaked", "doc", "show", "roadmap")
 	assert.NotNil(t, testkit.One[client.Doc](t, s.OK("doc", "log", "progress", "--json")).By, "a hand's words are not made the operator's")
 	assert.Contains(t, s.OK("inbox"), "in an earlier log, a council call cost more")
 	s.OK("spend", "--acknowledge")
@@ -95,7 +97,7 @@ func TestTheArchiveCanBeReadAnywhereAndNeverWritten(t *testing.T) {
 	moved := s.at(filepath.Join(s.Work, "elsewhere"))
 	require.NoError(t, os.Rename(old.Dir, moved.Dir))
 	assert.Equal(t, "/var,61%\n", moved.OK("runs", "artifact", id, "usage.csv"))
-	moved.OK("report", "--out", "report.html")
+	moved.OK("report", "--output", "report.html")
 	moved.refuses(fault.BadKey, "no private key", "chain", "prove", id)
 	require.NoError(t, os.Symlink(moved.Dir, old.Dir))
 	old.OK("chain", "prove", id)

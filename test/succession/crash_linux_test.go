@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -41,14 +42,19 @@ func TestAFaultAtAnyStepLeavesOneWorkingLog(t *testing.T) {
 			continue
 		}
 		faults := map[string]testkit.Fault{"kill": testkit.FailAt(at, testkit.ErrKill), "ENOSPC": testkit.FullFrom(at)}
-		if call.Op == testkit.Flush { // A kill here leaves what one at the next call does.
+		switch {
+		case call.Op == testkit.Flush: // A kill here leaves what one at the next call does.
 			faults = map[string]testkit.Fault{"EIO": testkit.FailAt(at, syscall.EIO)}
+		case call.Op == testkit.Remove: // A full disk lets that through.
+			delete(faults, "ENOSPC")
+		case strings.HasPrefix(filepath.Base(call.Path), ".tmp-"): // A kill at its rename leaves as much.
+			delete(faults, "kill")
 		}
-		for kind, fault := range faults {
+		for kind, inject := range faults {
 			t.Run(fmt.Sprint(kind, " at ", at, " ", call.Op, " ", filepath.Base(call.Path)), func(t *testing.T) {
 				t.Parallel()
 				s := s.clone(t)
-				result, _ := s.Intercept(s.Command("chain", "succeed"), fault)
+				result, _ := s.Intercept(s.Command("chain", "succeed"), inject)
 				require.Contains(t, []int{0, 1, -1}, result.Status, result.Stderr)
 				// Either of these must mend the store by itself.
 				if at%2 == 0 {
@@ -131,6 +137,17 @@ func TestAClosingRecordThatIsTornClosesNothing(t *testing.T) {
 	assert.Equal(t, "example.com/ops/2", result.Next.Origin)
 	assert.FileExists(t, filepath.Join(result.Archive, chain.TornDir, chain.Sum([]byte(commit[:len(commit)-1])).String()))
 	s.checkLinks()
+}
+
+func TestACopyWithAClosedLogAndNothingStagedGetsTheSameSuccessor(t *testing.T) {
+	s := smallSite(t)
+	copied := site{s.killedAt(t, "/evidence").With("IRIN_NOW=2027-01-09T09:00:00Z")}
+	require.NoError(t, os.RemoveAll(copied.Path(".next")))
+	copied.refuses(fault.NotActionable, "`irin chain succeed` starts the next log", "claim")
+	copied.succeed()
+	s.succeed()
+	assert.Equal(t, s.chain(), copied.chain())
+	copied.checkLinks()
 }
 
 func TestARotationThatWasCutShortIsFinishedFirst(t *testing.T) {

@@ -29,7 +29,7 @@ func TestAServerAndItsClientsGoOn(t *testing.T) {
 	server := s.Serve()
 	remote := site{server.Client(token)}
 	createToken := func() (int, string) {
-		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/v1/"+client.CreateToken.Path, strings.NewReader(`{"role":"auditor"}`))
+		req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+client.CreateToken.Path, strings.NewReader(`{"role":"auditor"}`))
 		require.NoError(t, err)
 		req.Header = http.Header{"Authorization": {"Bearer " + token}, "Irin-Secret": {strings.Repeat("k", 32)}, "Content-Type": {"application/json"}}
 		resp, err := http.DefaultClient.Do(req)

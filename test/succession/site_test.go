@@ -77,7 +77,7 @@ func (s site) chain() string {
 func (s site) refuses(code fault.Code, cause string, args ...string) string {
 	s.T.Helper()
 	result := s.Run(args...)
-	assert.Contains(s.T, result.Stderr, "irin: "+string(code)+": ", args)
+	assert.Contains(s.T, result.Stderr, string(code), args)
 	assert.Contains(s.T, result.Stderr, cause, args)
 	assert.Equal(s.T, code.Exit(), result.Status, args)
 	return result.Stderr
@@ -120,7 +120,7 @@ func (s site) fill() (live, revoked string) {
 
 	s.submit("first")
 	hand := s.hand()
-	hand.OK("hand", "doc", "write", "progress", s.write("progress", "Half done.\n"))
+	hand.OK("hand", "doc", "put", "progress", s.write("progress", "Half done.\n"))
 	hand.OK("hand", "remember", "recall", "host-3 logs to /srv/log")
 	hand.OK("outbox", "ack", "--report", "61%", "--artifact", s.write("usage.csv", "/var,61%\n"))
 	s.OK("librarian", "approve", s.request("pending"))

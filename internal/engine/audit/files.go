@@ -8,13 +8,16 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/blob"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// files checks the evidence of a store whose writers go on, and so may drop a file after the audit's snapshot.
+// files checks the evidence of a store whose writers go on, and so may drop a file after the audit's snapshot,
+// or close the log and move all its files.
 type files struct {
 	dir string
+	log chain.Hash
 
 	mu    sync.Mutex
 	read  int64               // how much of the chain is in the snapshot, or in later
@@ -23,16 +26,23 @@ type files struct {
 
 func (f *files) check(file record.File) error {
 	err := blob.Evidence.In(f.dir).Check(file)
-	if fault.Is(err, fault.BadEvidence) && f.droppedSince(file.SHA256) {
+	if !fault.Is(err, fault.BadEvidence) {
+		return err
+	}
+	dir := store.Locate(f.dir, f.log)
+	if dir != f.dir {
+		err = blob.Evidence.In(dir).Check(file)
+	}
+	if fault.Is(err, fault.BadEvidence) && f.droppedSince(dir, file.SHA256) {
 		return nil
 	}
 	return err
 }
 
-func (f *files) droppedSince(hash chain.Hash) bool {
+func (f *files) droppedSince(dir string, hash chain.Hash) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	path := filepath.Join(f.dir, chain.ChainFile)
+	path := filepath.Join(dir, chain.ChainFile)
 	if info, err := os.Stat(path); err != nil || info.Size() <= f.read {
 		return f.later[hash]
 	}

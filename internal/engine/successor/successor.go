@@ -22,6 +22,7 @@ import (
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules"
+	"github.com/irin/irin/internal/rules/chaintime"
 	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/lineage"
 	"github.com/irin/irin/internal/rules/outbox"
@@ -81,13 +82,20 @@ type run struct {
 func (r *run) Close(tx *store.Tx, key ed25519.PrivateKey) (name string, err error) {
 	r.this = lineage.Predecessor{ID: settings.LogID(tx), Origin: r.store.Identity().Origin, Number: lineage.Load(tx).Number + 1}
 	r.next = &builder{tables: index.Scratch(false), key: key, at: tx.Now}
+	clock := chaintime.Load(tx)
+	if clock.Stopped {
+		r.next.at = clock.Last
+	}
 	genesis := &chain.Genesis{Format: chain.Format, Key: sig.Public(key), Origin: r.this.NextOrigin(), Test: r.store.Test}
 	r.next.user = store.LocalAuthor(*genesis)
 	if err := r.next.commit(genesis); err != nil {
 		return "", err
 	}
 	r.Next = Log{ID: r.next.tip.Hash, Origin: genesis.Origin}
-	if err := tx.Add(&record.Close{Next: r.Next.ID}); err != nil {
+	if !clock.Stopped {
+		err = tx.Add(&record.Close{Next: r.Next.ID})
+	}
+	if err != nil {
 		return "", err
 	}
 	var counts record.Counts

@@ -76,8 +76,10 @@ func (p Predecessor) stem() string {
 // Had reports whether the predecessor, or any log before it, had an origin.
 func (p Predecessor) Had(origin string) bool {
 	digits, numbered := strings.CutPrefix(origin, p.stem()+"/")
-	n, _ := strconv.ParseInt(digits, 10, 64)
-	return p.Number > 0 && (origin[:min(len(origin), maxStem)] == p.stem() && !numbered || numbered && n > 1 && n <= p.Number)
+	if n, err := strconv.ParseInt(digits, 10, 64); numbered && err == nil {
+		return 1 < n && n <= p.Number
+	}
+	return p.Number > 0 && origin[:min(len(origin), maxStem)] == p.stem()
 }
 
 func checkFollow(f *record.Follow) error {

@@ -49,12 +49,18 @@ var logKey, signer, worker = Key("log"), Key("signer"), Key("worker")
 // New returns a scene as a writer has it, with views.
 func New(t *testing.T) *Scene { return newScene(t, true) }
 
-func newScene(t *testing.T, writer bool) *Scene {
-	s := &Scene{
+// Empty returns a writer's scene that has no record yet.
+func Empty(t *testing.T, now int64) *Scene { return emptyScene(t, true).Wait(now - Start) }
+
+func emptyScene(t *testing.T, writer bool) *Scene {
+	return &Scene{
 		Tables: tables{entries: map[string][]byte{}, views: writer}, Assertions: assert.New(t), T: t,
 		Now: Start, Seq: -1, LogID: LineHash(0), LogKey: logKey, Signer: signer, Worker: worker,
 	}
-	return s.Then(chain.Genesis{Key: sig.Public(logKey)}, record.Init{Tenant: "acme"},
+}
+
+func newScene(t *testing.T, writer bool) *Scene {
+	return emptyScene(t, writer).Then(chain.Genesis{Key: sig.Public(logKey)}, record.Init{Tenant: "acme"},
 		record.Enroll{Key: sig.Public(signer), Name: "signer", Role: record.Signer},
 		record.Enroll{Key: sig.Public(worker), Name: "worker", Role: record.Worker})
 }
