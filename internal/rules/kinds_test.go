@@ -44,8 +44,9 @@ func TestEveryKindAndMemberIsInTheFormat(t *testing.T) {
 func TestEveryKindIsInAFrozenStore(t *testing.T) {
 	paths, err := filepath.Glob("../../testdata/format-*/store/" + chain.ChainFile)
 	require.NoError(t, err)
+	closed, _ := filepath.Glob("../../testdata/format-*/store/archive/*/" + chain.ChainFile)
 	frozen := map[string]bool{}
-	for _, path := range paths {
+	for _, path := range append(paths, closed...) {
 		data, err := os.ReadFile(path)
 		require.NoError(t, err)
 		for line := range strings.Lines(string(data)) {

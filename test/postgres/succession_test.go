@@ -29,12 +29,13 @@ func succeedThroughAStore(s *site) {
 	closed.Dir = testkit.One[successor.Result](s, s.home.OK("chain", "succeed", "--json")).Archive
 	result := s.importFrom(&closed)
 	require.Zero(s, result.Status, result.Stderr)
-	assert.Contains(s, s.serve(b.local, s.url()).remote.Run("config", "set", "lane.external", "1").Stderr, "is closed")
+	s.wontServe(b.local, s.url(), 5, "is closed")
 
 	s.useNewDatabase()
 	_, joined := s.pair()
 	assert.Equal(s, "A plan.\n", joined.remote.OK("doc", "show", "plan"))
 	assert.Contains(s, joined.remote.OK("doc", "show", "recall"), "/srv/log")
 	joined.submit()
+	joined.local.OK("chain", "verify")
 	joined.remote.OK("chain", "verify", "--key", s.home.Path("keys", "log.pub"), "--predecessor", closed.Dir)
 }

@@ -24,8 +24,8 @@ func (s site) state() (seen []string) {
 	for _, command := range []string{
 		"config list", "price list", "sentinel list", "token list", "spend", "doc show plan", "doc show progress", "doc show recall",
 	} {
-		// An overshoot is named by its record, which is another in each log.
-		seen = append(seen, regexp.MustCompile(`seq \d+`).ReplaceAllString(s.OK(strings.Fields(command)...), "seq N"))
+		// Each log has its own records, and irin is the author of those that it carries.
+		seen = append(seen, regexp.MustCompile(`seq \d+| (test|irin) `).ReplaceAllString(s.OK(strings.Fields(command)...), "-"))
 	}
 	return seen
 }

@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 23
+	Version = 24
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "23:9ab21a0793c0945a"
+	Layout = "24:1219bf7a17184630"
 )
 
 // The index's names in a store.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules"
@@ -38,7 +39,11 @@ func Join(dir string, shared Shared) (err error) {
 	defer transaction.End()
 	lines := transaction.State().Lines
 	var start chain.Tip
-	fold := chain.Fold[record.Body]{Decode: rules.Check, Apply: func(e *chain.Entry, _ record.Body) error {
+	var carried blob.Refs // A log that follows another has files from its start.
+	fold := chain.Fold[record.Body]{Decode: rules.Check, Apply: func(e *chain.Entry, body record.Body) error {
+		if start.Records < 2 {
+			carried.Note(body, func(int64) chain.Hash { return chain.Hash{} })
+		}
 		if e.Sig != nil && start.Records < 2 {
 			start = e.Tip()
 		}
@@ -51,6 +56,10 @@ func Join(dir string, shared Shared) (err error) {
 		return err
 	}
 	if err := store.PrepareDir(dir); err != nil {
+		return err
+	}
+	transaction.End()
+	if err := (&backend{shared, shared, dir}).syncBlobs(carried); err != nil {
 		return err
 	}
 	if err := durable.WriteFile(filepath.Join(dir, chain.HeadFile), start.Head().Bytes(), 0o600); err != nil {

@@ -2,8 +2,8 @@ package spend
 
 import (
 	"github.com/irin/irin/guard"
-	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/kind"
 	"github.com/irin/irin/internal/rules/lineage"

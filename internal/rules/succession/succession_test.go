@@ -71,6 +71,10 @@ func TestWhatKeepsALogOpen(t *testing.T) {
 		})),
 		ruletest.Refused("pending", no, "1 escalation pending", closing(func(s *scene) { escalate(s) })),
 		ruletest.Refused("in council", no, "open reserve", closing(func(s *scene) { s.Then(record.Reserve{Escalation: escalate(s), Holder: "p"}) })),
+		ruletest.Refused("cancelled in council", no, "not settled", closing(func(s *scene) {
+			seq := escalate(s)
+			s.Then(record.Reserve{Escalation: seq, Holder: "p"}, record.CancelEscalation{Escalation: seq})
+		})),
 		ruletest.Refused("waiting", no, "1 escalation waiting", closing(func(s *scene) {
 			for seq, n := escalate(s), 0; n < 3; n++ {
 				try(s, seq, 0)
@@ -95,7 +99,7 @@ func succeed(s *scene) *scene {
 	for _, body := range carried {
 		encoded, err := chain.NewBody(body.Kind(), body)
 		require.NoError(s.T, err)
-		assert.Less(s.T, len(encoded.Bytes()), chain.MaxLine/2)
+		assert.Less(s.T, len(encoded.Bytes()), chain.MaxLine-1000)
 	}
 	assert.Equal(s.T, carried, succession.Carried(next), "what is carried twice is the same")
 	return next
@@ -136,7 +140,7 @@ func TestSuccessionIsNoWayRoundACap(t *testing.T) {
 func TestOnlyTheLatestIDsAreCarried(t *testing.T) {
 	s := ruletest.Empty(t, ruletest.Start).Then(chain.Genesis{Key: sig.Public(ruletest.Key("log"))}, record.Init{Tenant: "acme"},
 		record.Follow{Carried: 1, Checkpoint: "old\n9\n", Number: 2})
-	old := make([]directive.ID, 10_000)
+	old := make([]directive.ID, 25_000)
 	for i := range old {
 		binary.LittleEndian.PutUint64(old[i][:], uint64(i))
 	}

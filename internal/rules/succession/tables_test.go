@@ -13,14 +13,14 @@ import (
 
 // fates says what a succession does about each table.
 var fates = map[string]string{
-	"carried":                            "at ai an cv da dn dr ds dt dv kk kn ks kt mp pk pp ps",
+	"carried":                            "ai an ap at cv da dn dr ds dt dv kk kn ks kt mp pk pp ps",
 	"carried for the latest days or IDs": "ar ga md od pd pi",
 	"carried for the documents":          "ef",
 	"must be settled first":              "ex oi op pe pl pq",
 	"must be read first":                 "ia ic id if ii il ir it",
-	"left with the directives":           "en mc ol oq os vc vd ve vf vl vn vo vr vs vt vu vw vx",
+	"left with the directives":           "en mc ol oq os vc vd ve vf vj vk vl vn vo vq vr vs vt vu vw vx vy",
 	"noted again by the producer":        "pf",
-	"of no use to the next log":          "ci lp ne pu sa tc tg tn tp",
+	"of no use to the next log":          "cc ci lp ne pu sa tc tg tn tp ts",
 }
 
 func TestEveryTableHasItsFate(t *testing.T) {
