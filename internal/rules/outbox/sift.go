@@ -98,17 +98,22 @@ func (s *sifter) inSpan() sieve {
 	}
 }
 
-// inLists passes what is in any of the lists, whose keys go on with a seq from [table.Key.Desc].
-func (s *sifter) inLists(lists ...table.Key) sieve {
-	return func(top int64) (highest int64) {
-		for _, list := range lists {
-			s.effort -= seekEffort
-			for _, key := range table.First(s.t, list, slices.Clip(list).Desc(top), 1) {
-				highest = max(highest, key[:len(list)+8].DescAt(0))
-			}
-		}
-		return highest
+// ofCauses passes the runs that ended for one of the query's causes.
+func (s *sifter) ofCauses(top int64) (highest int64) {
+	for _, cause := range s.Causes {
+		s.effort -= seekEffort
+		highest = max(highest, causeList(s.Tenant, cause).Floor(s.t, top))
 	}
+	return highest
+}
+
+// anyRun passes the tenant's runs.
+func (s *sifter) anyRun(top int64) int64 {
+	list := runOrder.Key().Text(s.Tenant)
+	for key := range s.t.Scan(list, list.Desc(top)) {
+		return key.DescAt(2)
+	}
+	return 0
 }
 
 // Sift returns up to limit directives that are older than before, newest first. If it stops short of both the
@@ -146,16 +151,12 @@ func SiftRuns(t table.Tables, chain Chain, q Query, before int64, limit int) (ru
 		sieves = append(sieves, s.ofSubject(runsBySubject, func(claim int64) int64 { return runAt(claim).Seq }))
 	}
 	if len(q.Causes) > 0 {
-		var lists []table.Key
-		for _, cause := range q.Causes {
-			lists = append(lists, causeList(q.Tenant, cause))
-		}
-		sieves = append(sieves, s.inLists(lists...))
+		sieves = append(sieves, s.ofCauses)
 	}
 	if q.Text != "" {
 		sieves = append(sieves, s.runsWithText)
 	} else {
-		sieves = append(sieves, s.inLists(runOrder.Key().Text(q.Tenant)))
+		sieves = append(sieves, s.anyRun)
 	}
 	claims, rest := s.sift(sieves, before, limit)
 	for _, claim := range claims {

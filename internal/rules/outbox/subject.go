@@ -13,8 +13,8 @@ import (
 
 // Directives and runs are listed under their subject and under each folder that it is in.
 const (
-	bySubject     table.Name = "vj" // tenant, subject or folder, ↓seq
-	runsBySubject table.Name = "vk" // tenant, subject or folder, ↓claim's seq
+	bySubject     table.Name = "vj" // tenant, subject or folder: a set of seqs
+	runsBySubject table.Name = "vk" // tenant, subject or folder: a set of claims' seqs
 )
 
 // maxSubjectDepth bounds what a directive costs to list. A query for a deeper subject reads its neighbours too.
@@ -52,18 +52,18 @@ func (it *Item) isUnder(subject string) bool {
 }
 
 // subjectList keeps a short subject as it is, so that a batch with similar subjects touches few pages.
-func subjectList(view table.Name, tenant, subject string) table.Key {
+func subjectList(view table.Name, tenant, subject string) table.SeqSet {
 	key := view.Key().Text(tenant)
 	if len(subject) > sha256.Size {
 		sum := sha256.Sum256([]byte(subject))
-		return append(key, math.MaxUint8).Bytes(sum[:16])
+		return table.SeqSet{Prefix: append(key, math.MaxUint8).Bytes(sum[:16])}
 	}
-	return append(append(key, byte(len(subject))), subject...)
+	return table.SeqSet{Prefix: append(append(key, byte(len(subject))), subject...)}
 }
 
 func (it *Item) listBySubject(t table.Tables, view table.Name, seq int64, present bool) {
 	for _, subject := range subjectsOver(it.Subject(), maxSubjectDepth) {
-		table.Mark(t, subjectList(view, it.Tenant, subject).Desc(seq), present)
+		subjectList(view, it.Tenant, subject).Mark(t, seq, present)
 	}
 }
 
@@ -71,9 +71,9 @@ func (it *Item) listBySubject(t table.Tables, view table.Name, seq int64, presen
 func (s *sifter) ofSubject(view table.Name, directiveOf func(seq int64) int64) sieve {
 	over := subjectsOver(s.Subject, maxSubjectDepth)
 	nearest := over[len(over)-1]
-	inList, exact := s.inLists(subjectList(view, s.Tenant, nearest)), nearest == cleanSubject(s.Subject)
+	list, exact := subjectList(view, s.Tenant, nearest), nearest == cleanSubject(s.Subject)
 	return func(top int64) int64 {
-		seq := inList(top)
+		seq := list.Floor(s.t, top)
 		if seq == top && !exact && !stored(s.t, directiveOf(seq)).isUnder(s.Subject) {
 			return seq - 1
 		}

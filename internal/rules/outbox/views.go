@@ -25,7 +25,7 @@ const (
 	spanFrom table.Name = "vf" // ↓from, seq
 	history  table.Name = "vt" // seq, the seq of each later record about it
 	runOrder table.Name = "vo" // tenant, ↓claim's seq, seq, attempt
-	byCause  table.Name = "vy" // tenant, end cause, ↓claim's seq
+	byCause  table.Name = "vy" // tenant, end cause: a set of claims' seqs
 )
 
 // otherTopics names a list of every directive outside the default topic. It and the default topic's list
@@ -109,10 +109,10 @@ func (it *Item) moveTo(t table.Tables, to placement) {
 	}
 	if from.cause != to.cause || from.claim != to.claim {
 		if from.lapsed { // Any other end of a run is final.
-			t.Delete(causeList(it.Tenant, from.cause).Desc(from.claim))
+			causeList(it.Tenant, from.cause).Mark(t, from.claim, false)
 		}
 		if to.cause != "" {
-			t.Put(causeList(it.Tenant, to.cause).Desc(to.claim), nil)
+			causeList(it.Tenant, to.cause).Mark(t, to.claim, true)
 		}
 	}
 	move := func(from, to int64, key func(moment int64) table.Key) {
@@ -166,8 +166,8 @@ func listPrefix(tenant, topic string, status record.Status) table.Key {
 	return listed.Key().Text(tenant).Text(topic).Text(string(status))
 }
 
-func causeList(tenant string, cause record.Cause) table.Key {
-	return byCause.Key().Text(tenant).Text(string(cause))
+func causeList(tenant string, cause record.Cause) table.SeqSet {
+	return table.SeqSet{Prefix: byCause.Key().Text(tenant).Text(string(cause))}
 }
 
 func waitingList(tenant, topic string) table.Timetable {
