@@ -2,11 +2,9 @@ package irin
 
 import (
 	"os"
-	"strings"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
-	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/hand/supervisor"
 )
@@ -40,13 +38,7 @@ func hintInRun() string {
 
 // noteNextSteps says what to type after a claim. The handle is secret, so it is not repeated where stderr may be logged.
 func (s *session) noteNextSteps(claimed []client.Entry) {
-	var where strings.Builder
-	for _, f := range []*cmdline.String{backend.DirFlag, backend.ServerFlag, backend.CAFlag} {
-		if f.IsSet() {
-			where.WriteString(" " + f.String() + " " + text.ShellWord(f.Value()))
-		}
-	}
-	row := &claimed[0].Row
+	row, irin := &claimed[0].Row, forThisStore("irin")
 	id, handle, from := shortID(row.ID), "HANDLE", "  # the handle above"
 	switch {
 	case len(claimed) > 1:
@@ -56,8 +48,8 @@ func (s *session) noteNextSteps(claimed []client.Entry) {
 	}
 	s.Notef("Next, before the lease ends at %s:", text.Time(row.Run.LeaseUntilMS))
 	s.Notef("  export IRIN_ID=%s IRIN_HANDLE=%s%s", id, handle, from)
-	s.Notef("  irin outbox ack%s --report TEXT   # to deliver", &where)
-	s.Notef("  irin outbox nack%s --reason TEXT  # to give it back", &where)
-	s.Notef("  irin outbox heartbeat%s           # for more time", &where)
+	s.Notef("  %s outbox ack --report TEXT   # to deliver", irin)
+	s.Notef("  %s outbox nack --reason TEXT  # to give it back", irin)
+	s.Notef("  %s outbox heartbeat           # for more time", irin)
 	s.Notef("`eval \"$(irin claim --export)\"` claims and exports in one step.")
 }

@@ -51,10 +51,10 @@ irin evidence drop --before 90d --reason 'kept for 90 days' --dry-run`,
 	}},
 }
 
-var evidenceColumns = columns[client.Evidence]{header: "HASH,SIZE,NAMED,DIRECTIVE,STATE", cells: func(e client.Evidence) []string {
+var evidenceColumns = columns[client.Evidence]{header: "HASH,SIZE,NAMED,DIRECTIVE,STATE>", cells: func(e client.Evidence) []string {
 	named, state := "-", "kept"
 	if len(e.Directives) > 0 {
-		named = e.Directives[0].String()[:8]
+		named = shortID(e.Directives[0])
 	}
 	if len(e.Directives) > 1 {
 		named += " and more"
