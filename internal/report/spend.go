@@ -94,6 +94,9 @@ func DescribeSpend(f *text.Fields, spend *client.Spend) {
 		f.Add("council", "%s for %s", u.CostText(), text.Count(u.Calls, "call"))
 	}
 	total := []string{spend.Total.CostText()}
+	if spend.Total.Calls == 0 {
+		total[0] += ", as no call was counted"
+	}
 	if n := spend.Total.Unpriced; n > 0 {
 		total = append(total, text.Count(n, "call")+" had no price; `irin price set` prices later ones")
 	}

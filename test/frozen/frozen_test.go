@@ -123,6 +123,8 @@ func TestGrantsAndCallsMeanWhatTheyMeant(t *testing.T) {
 		"mended": "acked delivered 1 worker_key", "hog": "returned limit 0 claimer", "runaway": "returned budget 500 claimer",
 		"capped": "staged budget 0 claimer", "cancelled": "cancelled cancelled 0 claimer",
 	}, rows)
+	assert.Regexp(t, `(?s)large-1 +2 +2300 +2150 +\$0.037695\*\n.* 400 +100 +unpriced\*\n.*4950 of 100000 used today, and 95050 left`, sh.OK("spend"))
+	assert.Regexp(t, `(?s)budget .* 500 tokens\* .*delivered .* \$0.003945 .*gate_refused .* \$0.03375\* `, sh.OK("runs", "list"))
 	assert.Contains(t, sh.OK("status"), "4950 of 100000 tokens, and $0.037695")
 	assert.Equal(t, "late patch\n", sh.OK("runs", "artifact", "996a591c", "changes.patch"))
 	assert.Regexp(t, `(?s)/usr/bin/claude .*arguments +-p\n.*1300 tokens in and 150 out, \$0.003945\n +250 tokens more`, sh.OK("runs", "show", "8ddb5cf7"))

@@ -182,7 +182,7 @@ func TestAnAnswerThatTheBudgetCutShortIsNotDelivered(t *testing.T) {
 	id := s.submit(tokens("1000")...)
 	s.run(`ask 5000`).Exits(7)
 	assert.Contains(t, s.ended(id, record.Budget).Reason, "cut short")
-	assert.Contains(t, s.OK("runs", "net", id), "cut short")
+	assert.Contains(t, s.OK("runs", "net", id, "--json"), "cut short")
 	assert.NotEmpty(t, s.row(id).Account.Report, "the work so far")
 }
 

@@ -62,7 +62,7 @@ func TestCallsComeToWhatTheirRunsAndTheDailyCapCount(t *testing.T) {
 		for _, line := range read(s, "", table.Span{From: start, Until: start + ruletest.Day}) {
 			day = day.Plus(line.Usage)
 		}
-		s.Equal(meter.LoadDay(s, guard.Day(start)), meter.Day{Tokens: day.Tokens(), Cost: day.Cost})
+		s.Equal(meter.Day{Tokens: day.Tokens(), Cost: day.Cost}, meter.LoadDay(s, guard.Day(start)))
 		all = all.Plus(day)
 	}
 	s.Equal(runs, all)
