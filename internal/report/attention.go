@@ -76,7 +76,11 @@ func (d Directive) Tone() string { return toneOf(d.Status, d.Flags()) }
 func (r Run) Tone() string { return toneOf(r.Cause(), r.Flags()) }
 
 // LastRun returns the directive's last run. It must have had one.
-func (d Directive) LastRun() Run { return Run{RunRow: client.RunRow{Run: *d.Run}} }
+func (d Directive) LastRun() Run {
+	return Run{RunRow: client.RunRow{Run: *d.Run}, Unread: slices.ContainsFunc(d.Inbox, func(item client.InboxItem) bool {
+		return item.Open && item.Kind.IsMessage() && item.Attempt == d.Run.Attempt
+	})}
+}
 
 const flaggedSuffix = " but flagged"
 

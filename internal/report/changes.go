@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/access"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/evidence"
 	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/keys"
@@ -24,11 +25,8 @@ import (
 	"github.com/irin/irin/internal/rules/settings"
 )
 
-// How many changes a page shows: in each history, and with each directive.
-const (
-	maxChanges    = 50
-	maxOwnChanges = 5
-)
+// maxChanges is how many changes each history shows.
+const maxChanges = 50
 
 // A Change is a record by which somebody administered the store.
 type Change struct {
@@ -50,9 +48,9 @@ type History struct {
 	Changes []Change
 }
 
-func (h *History) add(c Change, limit int) {
+func (h *History) add(c Change) {
 	h.Count++
-	h.Changes = slices.Insert(h.Changes[:min(len(h.Changes), limit-1)], 0, c)
+	h.Changes = slices.Insert(h.Changes[:min(len(h.Changes), maxChanges-1)], 0, c)
 }
 
 // A historian reads the chain in order, and so knows what each change replaced.
@@ -74,7 +72,7 @@ func (v *Survey) sorts() map[string]sort {
 			byKind[body.Kind()] = s
 		}
 	}
-	add(sort{&v.Actions, (*historian).action}, record.OperatorAck{}, record.Cancel{}, record.Extend{}, record.Done{})
+	add(sort{&v.Actions, (*historian).action}, record.OperatorAck{}, record.Cancel{}, record.Extend{}, record.Done{}, record.CancelEscalation{})
 	add(sort{&v.Keys, (*historian).key}, chain.Rotate{}, record.Enroll{}, record.Revoke{}, record.Token{}, record.TokenRevoke{}, record.ArmKey{})
 	add(sort{&v.Settings, (*historian).setting}, record.Config{}, record.Price{})
 	add(sort{&v.Drops, (*historian).drop}, record.Drop{}, record.Restore{})
@@ -85,10 +83,7 @@ func (v *Survey) sorts() map[string]sort {
 func (v *Survey) readChanges(ctx context.Context, tx *store.Tx) error {
 	h := &historian{Tx: tx, settings: map[string]string{}, prices: map[string]string{}}
 	sorts, tenant := v.sorts(), cmp.Or(v.Tenant, settings.Get(tx, settings.CanaryTenant))
-	shown, predecessor := map[directive.ID]*History{}, lineage.Load(tx)
-	for i := range v.Newest {
-		shown[v.Newest[i].ID] = &v.Newest[i].Actions
-	}
+	predecessor := lineage.Load(tx)
 	for seq := int64(0); seq < tx.Next() && ctx.Err() == nil; seq++ {
 		r, err := chain.ParseFrame(tx.Line(seq))
 		if err != nil {
@@ -107,13 +102,10 @@ func (v *Survey) readChanges(ctx context.Context, tx *store.Tx) error {
 		if c.AtMS, c.By = r.At, "by "+author.String(); predecessor.Carries(seq) {
 			c.By = "carried over from the previous log"
 		}
-		if own := shown[c.Directive]; own != nil {
-			own.add(c, maxOwnChanges)
-		}
 		// One revocation can make irin cancel a million directives, which would bury what people did.
 		unasked := author.Kind == client.ByIrin && s.history == &v.Actions
 		if !unasked && v.covers(r.At) && (tenant == "" || len(c.tenants) == 0 || slices.Contains(c.tenants, tenant)) {
-			s.history.add(c, maxChanges)
+			s.history.add(c)
 		}
 	}
 	return context.Cause(ctx)
@@ -132,9 +124,20 @@ func (h *historian) action(body record.Body) (c Change) {
 		c = Change{Verb: "extended", Tone: "added", What: body.Flags()}
 	case *record.Done:
 		return h.clearing(body)
+	case *record.CancelEscalation:
+		return h.withdrawal(body)
 	}
 	c.Directive, _ = record.About(body)
 	c.tenants = []string{outbox.Load(h, outbox.Find(h, c.Directive), h.Now).Tenant}
+	return c
+}
+
+func (h *historian) withdrawal(w *record.CancelEscalation) Change {
+	c := Change{Verb: "cancelled", Tone: "cancelled", What: "an escalation", Why: w.Reason, tenants: []string{escalation.Load(h, w.Escalation).Tenant}}
+	body, _ := h.Body(w.Escalation) // the audit has decoded it
+	if e, ok := body.(*record.Escalation); ok {
+		c.What = fmt.Sprintf("the escalation %q", e.ID)
+	}
 	return c
 }
 

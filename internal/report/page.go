@@ -13,6 +13,7 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/irin/irin/directive"
@@ -62,6 +63,8 @@ func (p *Page) Write(w io.Writer) error {
 		"standing": Standing,
 		"linked":   func(id directive.ID, words string) link { return link{id, words, p.Survey.Details(id)} },
 		"gone":     func(file record.File) string { return p.Survey.dropped[file.SHA256] },
+		"deed":     DescribeDeed,
+		"split":    strings.Split,
 		"some":     func(all []record.Artifact) []record.Artifact { return all[:min(len(all), maxArtifacts)] },
 
 		"style":     func() template.CSS { return template.CSS(style) }, //nolint:gosec // It is the embedded file.

@@ -21,6 +21,7 @@ const (
 	maxDirectives = 200
 	maxRuns       = 100
 	maxFlagged    = 50 // runs that are not ordinary, besides the newest
+	maxDeeds      = 10 // of each directive
 	maxTenants    = 50
 )
 
@@ -73,8 +74,8 @@ type Tenant struct {
 // A Directive is a row with its envelope decoded.
 type Directive struct {
 	client.Row
-	Order   directive.Envelope
-	Actions History // the operator's
+	Order      directive.Envelope
+	HistoryCut bool
 }
 
 // A Run is a run with the job that it was for.
@@ -198,7 +199,7 @@ func (v *Survey) readOrders(ctx context.Context, conn client.Conn) (err error) {
 	show := func(id directive.ID) (row client.Row, order directive.Envelope) {
 		if err == nil {
 			var entry client.Entry
-			entry, err = client.Show.Do(ctx, conn, client.ShowRequest{Target: client.Target{ID: id.String()}})
+			entry, err = client.Show.Do(ctx, conn, client.ShowRequest{Target: client.Target{ID: id.String()}, History: true})
 			row = entry.Row
 		}
 		if err == nil {
@@ -209,6 +210,9 @@ func (v *Survey) readOrders(ctx context.Context, conn client.Conn) (err error) {
 	for i := range v.Newest {
 		d := &v.Newest[i]
 		d.Row, d.Order = show(d.ID)
+		if d.HistoryCut = len(d.History) > maxDeeds; d.HistoryCut {
+			d.History = slices.Clone(d.History[len(d.History)-maxDeeds:])
+		}
 	}
 	for _, runs := range [][]Run{v.NewestRuns, v.FlaggedRuns} {
 		for i := range runs {

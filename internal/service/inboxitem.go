@@ -176,7 +176,10 @@ func (l *Local) describeProducerItem(tx *store.Tx, item inbox.Item, out *client.
 	}
 	out.Next = []string{"irin escalation list --status waiting" + tenant}
 	if word, ok := pastable(e.ID); ok {
-		out.Next = []string{"irin escalation retry" + tenant + " " + word}
+		out.Next = nil
+		for _, verb := range []string{"show", "retry", "cancel"} {
+			out.Next = append(out.Next, "irin escalation "+verb+tenant+" "+word)
+		}
 	}
 	return nil
 }

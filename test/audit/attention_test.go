@@ -62,6 +62,8 @@ func busySite(t *testing.T) site {
 	hand.OK("outbox", "ack", "--report", "stopped")
 	s.OK("inbox", "done", "--kind", "notify", "--note", hostile)
 	s.OK("outbox", "extend", s.submit("later"), "--attempts", "+2")
+	s.OK("escalation", "add", "it is hot", "--id", "heat")
+	s.OK("escalation", "cancel", "heat", "--reason", "it is summer")
 	s.OK("key", "rotate")
 	return s
 }
@@ -90,7 +92,7 @@ func TestReportOpensWithWhatNeedsAttention(t *testing.T) {
 	assertReads(t, section(page, "directives"), "Hand's notify it is 71 degrees", "Report 1 byte, SHA-256 "+binary.SHA256.String()+" The file was dropped at",
 		"cleared at 2027-01-02T11:03:00Z by the test user: </pre>")
 	assertReads(t, section(page, "actions"), "extended 2027-01-02 11:03:00 Check later --attempts +2 by the test user",
-		"from the inbox: 1 notify </pre>", "operator's ack 2027-01-02 11:00:00 Check by hand by the test user", "cancelled 2027-01-02 11:00:00 Check in vain")
+		`the escalation "heat" it is summer`, "from the inbox: 1 notify </pre>", "operator's ack 2027-01-02 11:00:00 Check by hand by the test user", "cancelled 2027-01-02 11:00:00 Check in vain")
 	assertReads(t, section(page, "keys"), "the log key, to irin-v1-", `revoked 2027-01-02 11:03:00 the signer key "ci"`, "(builder, worker), for globex")
 	assertReads(t, section(page, "settings"), "gate.command to nothing Before: </pre>", "large-1 at $3.00 in, $15.00 out", "Before: $1.00 in")
 	assertReads(t, section(page, "drops"), "dropped 2027-01-02 11:03:00 1 B with the SHA-256 "+binary.SHA256.String()+" </pre>")

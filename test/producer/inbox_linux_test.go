@@ -59,9 +59,9 @@ func TestAWaitingEscalationsCommandIsSafeToPaste(t *testing.T) {
 	require.Len(t, items, 2)
 	for _, item := range items {
 		assert.NotContains(t, item.Next[0], "lines")
-		s.paste(item.Next[0])
+		s.paste(item.Next...)
 	}
-	assert.Len(t, s.inbox(), 1, "the one that was retried has left")
+	assert.Len(t, s.inbox(), 1, "the one that could be named has left")
 }
 
 func TestAnOvershootIsInEveryTenantsInbox(t *testing.T) {
