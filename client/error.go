@@ -30,6 +30,7 @@ const (
 	Usage               = fault.Usage
 	OutOfRange          = fault.OutOfRange
 	BadKey              = fault.BadKey
+	BadPolicy           = fault.BadPolicy
 	TenantScopeRequired = fault.TenantScopeRequired
 	InvalidCursor       = fault.InvalidCursor
 	AmbiguousID         = fault.AmbiguousID
@@ -80,6 +81,7 @@ const (
 	OtherLog       = fault.OtherLog
 	ChainShorter   = fault.ChainShorter
 	ChainRewritten = fault.ChainRewritten
+	NoQuorum       = fault.NoQuorum
 
 	Undelivered = fault.Undelivered
 )

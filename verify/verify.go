@@ -6,6 +6,7 @@
 //   - [ParseCheckpoint] reads a signed summary of the chain. [Checkpoint.Verify] checks its signature,
 //     and [Options] has an audit check that the chain still begins as the checkpoint says.
 //   - [Options] also has it audit the closed logs that came before, and the links between them.
+//   - [ReadPolicy] reads which witnesses must have cosigned a checkpoint, and [Policy.Check] checks one.
 //   - [Receipt] checks what became of one directive, without the rest of the chain.
 //
 // Input that does not verify gives an [*Error]. Any other error, such as a failed read, says nothing
@@ -36,6 +37,8 @@ const (
 	OtherLog       = fault.OtherLog       // the checkpoint is of another log
 	ChainShorter   = fault.ChainShorter   // the chain has fewer records than its checkpoint
 	ChainRewritten = fault.ChainRewritten // the chain has other records than its checkpoint
+	BadPolicy      = fault.BadPolicy      // it is not a policy
+	NoQuorum       = fault.NoQuorum       // too few of the policy's witnesses have cosigned
 )
 
 // An Error says why something does not verify.

@@ -27,6 +27,7 @@ const (
 	Usage               Code = "usage"
 	OutOfRange          Code = "out_of_range"
 	BadKey              Code = "bad_key"
+	BadPolicy           Code = "bad_policy"
 	TenantScopeRequired Code = "tenant_scope_required"
 	InvalidCursor       Code = "invalid_cursor"
 	AmbiguousID         Code = "ambiguous_id"
@@ -77,6 +78,7 @@ const (
 	OtherLog       Code = "another_log"
 	ChainShorter   Code = "chain_shorter"
 	ChainRewritten Code = "chain_rewritten"
+	NoQuorum       Code = "no_quorum"
 
 	Undelivered Code = "undelivered"
 )
@@ -86,13 +88,13 @@ func (c Code) Exit() int {
 	switch c {
 	case IO, NoStore, LockTimeout, Unavailable, UnsafeKey:
 		return 1
-	case Usage, OutOfRange, BadKey, TenantScopeRequired, InvalidCursor, AmbiguousID:
+	case Usage, OutOfRange, BadKey, BadPolicy, TenantScopeRequired, InvalidCursor, AmbiguousID:
 		return 2
 	case NothingToClaim, Timeout:
 		return 4
 	case NotFound, NotActionable, InvalidHandle, Conflict, Dropped:
 		return 5
-	case BadSignature, UnknownKey, BadChain, BadEvidence, BadLink, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten:
+	case BadSignature, UnknownKey, BadChain, BadEvidence, BadLink, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten, NoQuorum:
 		return 6
 	case Undelivered:
 		return 7

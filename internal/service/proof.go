@@ -22,7 +22,7 @@ func init() {
 // signCheckpoint signs the chain as it stands.
 func (l *Local) signCheckpoint(ctx context.Context, _ client.Empty) (out client.Checkpoint, err error) {
 	err = l.withCheckpoint(ctx, func(_ *store.Tx, c verify.Checkpoint, _ ed25519.PrivateKey) error {
-		out = client.Checkpoint{Origin: c.Origin, Records: c.Size, Root: c.Root.String(), Note: string(c.Note)}
+		out = describeCheckpoint(c)
 		return nil
 	})
 	return out, err

@@ -140,7 +140,10 @@ func (u tour) operate() {
 	must(client.ListSettings.Do(ctx, u.auditor, client.Empty{}))(t)
 	must(client.Summarize.Do(ctx, u.auditor, acme))(t)
 	must(client.ReadEvents.Do(ctx, u.auditor, client.EventsRequest{Scope: acme, Limit: 5}))(t)
-	must(client.SignCheckpoint.Do(ctx, u.auditor, client.Empty{}))(t)
+	signed := must(client.SignCheckpoint.Do(ctx, u.auditor, client.Empty{}))(t)
+	must(client.ProveConsistency.Do(ctx, u.auditor, client.ConsistencyRequest{From: 1, To: signed.Records}))(t)
+	must(client.KeepCosigned.Do(ctx, u.operator, client.KeepRequest{Note: signed.Note}))(t)
+	must(client.ListCosigned.Do(ctx, u.auditor, client.Empty{}))(t)
 }
 
 func (u tour) dispatch() {

@@ -196,7 +196,7 @@ func (h handover) archive(name string) error {
 	if err := h.keepChain(filepath.Join(folder, chain.ChainFile)); err != nil {
 		return err
 	}
-	for _, files := range []string{string(blob.Evidence), chain.TornDir} {
+	for _, files := range []string{string(blob.Evidence), chain.TornDir, CosignedFile} {
 		// A writer that has yet to take the lock may have made the folder again.
 		if to := filepath.Join(folder, files); !exists(to) {
 			if err := moveIfThere(h.live(files), to); err != nil {
