@@ -43,7 +43,8 @@ func TestAServerAndItsClientsGoOn(t *testing.T) {
 	require.Equal(t, http.StatusOK, status, body)
 	follower := s.Start(remote.Command("chain", "events", "--follow"))
 	awaitPrinted(t, follower, "request")
-	worker := s.Start(remote.Command("claim", "--wait", "5m"))
+	inbox := s.Start(remote.Command("inbox", "--follow"))
+	worker := s.Start(remote.Command("claim", "--json", "--wait", "5m"))
 
 	remote.refuses(fault.Usage, "not through a server", "chain", "succeed")
 	first := s.succeed()
@@ -52,8 +53,10 @@ func TestAServerAndItsClientsGoOn(t *testing.T) {
 	assert.Equal(t, http.StatusConflict, status)
 	assert.Contains(t, body, "carried out in an earlier log")
 
-	row := remote.submit("next", "--sign-key", s.Path("keys", "signer.pem"))
-	assert.Contains(t, worker.Exits(0), row.ID.String())
+	row := remote.submit("next", "--sign-key", s.Path("keys", "signer.pem"), "--action", "read,notify")
+	claimed := testkit.One[client.Row](t, worker.Exits(0))
+	remote.With("IRIN_ID="+row.ID.String(), "IRIN_HANDLE="+claimed.WorkerProvenance.OpaqueHandle).OK("hand", "notify", "in the next log")
+	awaitPrinted(t, inbox, "in the next log")
 	awaitPrinted(t, follower, "claim")
 	assert.Regexp(t, `(?s)request.*the log was closed.*genesis.*log.follow.*directive`, follower.Printed())
 	assert.Contains(t, remote.OK("chain", "checkpoint"), first.Next.Origin+"\n")
@@ -63,9 +66,11 @@ func TestAServerAndItsClientsGoOn(t *testing.T) {
 
 	// It follows even when it has slept through more than one.
 	follower.Signal(syscall.SIGKILL).Wait()
+	inbox.Signal(syscall.SIGKILL).Wait()
 	s.OK("outbox", "cancel", row.ID.String())
+	s.OK("inbox", "done", "--all")
 	s.succeed()
-	assert.Contains(t, s.succeed().Next.ID.String(), testkit.One[client.Summary](t, remote.OK("status", "--json")).LogID.String())
+	assert.Equal(t, s.succeed().Next.ID, testkit.One[client.Summary](t, remote.OK("status", "--json")).LogID)
 }
 
 func TestWritersThatRaceLoseNothing(t *testing.T) {

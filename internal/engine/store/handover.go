@@ -55,34 +55,30 @@ func IsClosed(dir string) bool { return exists(filepath.Join(dir, FinalCheckpoin
 // FinishSuccession finishes or undoes a succession that is under way in dir. It is for code that reads a
 // store's files by itself. One who may only read them finds the store as it is.
 func FinishSuccession(dir string) error {
-	if !handover(dir).pending() {
+	h := handover(dir)
+	if !h.pending() {
 		return nil
 	}
-	lock, err := chain.Acquire(dir)
-	if durable.Denied(err) {
-		return handover(dir).checkReadable()
+	file, err := os.OpenFile(h.live(chain.ChainFile), os.O_RDWR, 0)
+	if _ = file.Close(); durable.Denied(err) {
+		snapshot, err := chain.OpenSnapshot(h.live(chain.ChainFile), h.checkReadable)
+		if err != nil {
+			return err
+		}
+		return snapshot.Close()
 	}
+	lock, err := chain.Acquire(dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(handover(dir).finish(), lock.Release())
+	return errors.Join(h.finish(), lock.Release())
 }
 
 // checkReadable keeps a reader from taking files that are half moved for damage.
 func (h handover) checkReadable() error {
-	snapshot, err := chain.OpenSnapshot(h.live(chain.ChainFile), func() error {
-		if closed, _ := h.closed(); closed && exists(h.staged(chain.ChainFile)) {
-			return h.errUnfinished()
-		}
+	if closed, _ := h.closed(); !closed {
 		return nil
-	})
-	if err != nil {
-		return err
 	}
-	return snapshot.Close()
-}
-
-func (h handover) errUnfinished() error {
 	return fault.Errorf(fault.IO, "the log in %s is closed, and the next one is not yet in its place", string(h)).
 		WithHint("Any command by a user who can write to the store finishes that, such as `irin status`.")
 }

@@ -101,14 +101,8 @@ func (s *Store) stage(tx *Tx, with Succession, name string, lines []byte) error 
 // finishSuccession runs at the start of a round that has found the staging folder.
 func (r *round) finishSuccession() error {
 	h := handover(r.Dir)
-	if r.readOnly == nil {
-		if err := h.finish(); err != nil {
-			return err
-		}
-		return errAgain
+	if r.readOnly != nil {
+		return h.checkReadable()
 	}
-	if closed, _ := h.closed(); closed {
-		return h.errUnfinished()
-	}
-	return nil
+	return cmp.Or(h.finish(), errAgain)
 }
