@@ -1,7 +1,6 @@
 package client
 
 import (
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -11,7 +10,6 @@ var (
 	ListEvidence    = read[EvidenceRequest, List[Evidence]]("evidence/list", Auditors, "List the files that records name")
 	DropEvidence    = write[DropRequest, List[Evidence]]("evidence/drop", OperatorOnly, "Delete files for good, or admit that they are lost")
 	CollectEvidence = write[CollectRequest, Collected]("evidence/collect", OperatorOnly, "Delete the files that no record names")
-	CopyMemory      = read[CopyMemoryRequest, MemoryFile]("librarian/copy", OperatorOnly, "Read the file of a remembered text, for a backup")
 )
 
 // A Drop says that the operator gave up the evidence file with a SHA256 and a Size, at AtMS and for a Reason.
@@ -39,6 +37,8 @@ type Evidence struct {
 	NamedAtMS  int64          `json:"named_at_ms"`          // by the last of them
 	Directives []directive.ID `json:"directives,omitempty"` // the newest few that name it
 	Dropped    *Drop          `json:"dropped,omitzero"`
+	// Archived names the closed logs' folders that have the same bytes, which no drop reaches. Only a drop gives it.
+	Archived []string `json:"archived,omitempty"`
 }
 
 // DropRequest drops up to [MaxPage] files, all or none. One that is dropped already stays as it is.
@@ -61,14 +61,4 @@ type Collected struct {
 	Files   int64 `json:"files"`
 	Bytes   int64 `json:"bytes"`
 	Waiting int64 `json:"waiting"` // files that no record names, but that are too new to delete
-}
-
-// CopyMemoryRequest names a text by the hash that its record has.
-type CopyMemoryRequest struct {
-	SHA256 chain.Hash `json:"sha256"`
-}
-
-// A MemoryFile is a remembered text as the store keeps it, after a random line.
-type MemoryFile struct {
-	Data []byte `json:"data"`
 }

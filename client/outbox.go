@@ -5,6 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
@@ -245,6 +246,8 @@ type Download struct {
 	File   File   `json:"file"`
 	// Step, with the handle of a live run, reads a file of that earlier step of its queue instead. See [ListInputs].
 	Step int64 `json:"step,omitzero"`
+	// LogID, with only a File, reads it from that closed log in the store's archive.
+	LogID chain.Hash `json:"log_id,omitzero"`
 }
 
 // The operations on queues.

@@ -102,6 +102,9 @@ func (l *Local) checkUploaded(file record.File) error {
 
 // getEvidence opens a file that one of a directive's records names, checked against its hash.
 func (l *Local) getEvidence(_ context.Context, req client.Download) (io.ReadCloser, error) {
+	if req.LogID != (chain.Hash{}) {
+		return l.getArchived(req)
+	}
 	err := l.store.View(func(tx *store.Tx) error {
 		return cmp.Or(l.checkReadable(tx, req), evidence.CheckKept(tx, req.File.SHA256))
 	})

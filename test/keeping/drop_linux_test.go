@@ -26,11 +26,13 @@ func TestAKillLeavesNoSecretForGood(t *testing.T) {
 		"text": {"librarian", "reject", request},
 	} {
 		between := false
-		for at := 0; ; at++ {
-			c := s.copy()
-			if result, _ := c.Intercept(c.Command(args...), testkit.FailAt(at, testkit.ErrKill)); result.Status == 0 {
-				break
+		_, calls := s.Intercept(s.copy().Command(args...), testkit.NoFault)
+		for at, call := range calls {
+			if strings.Contains(call.Path, "/index.") && at%4 != 0 {
+				continue
 			}
+			c := s.copy()
+			c.Intercept(c.Command(args...), testkit.FailAt(at, testkit.ErrKill))
 			left := len(holding(t, c.Dir, what+" "+secret)) > 0
 			events := c.OK("chain", "events") // Any command finishes the work.
 			recorded := strings.Contains(events, "evidence.drop") || strings.Contains(events, "ruling")

@@ -198,6 +198,13 @@ func TestRetentionGoesOnPastOnePage(t *testing.T) {
 	assert.Equal(t, []int{210, verify.MaxDrops}, []int{int(drops.Count), len(drops.Latest)})
 }
 
+func TestADropSaysThatAClosedLogHasTheBytesToo(t *testing.T) {
+	s := newSite(t)
+	s.pipe(secret, "doc", "put", "plan")
+	s.OK("chain", "succeed")
+	s.fails(0, `archive/0001-\w+ has the same bytes`, "evidence", "drop", hashOf(secret), "--reason", "it leaked")
+}
+
 func TestARecoveryBringsNoDroppedFileBack(t *testing.T) {
 	s := newSite(t)
 	s.deliver(secret)

@@ -82,3 +82,23 @@ func databaseIsCollected(s *site) {
 	assert.Equal(s, 1, query[int](s, `SELECT count(*) FROM irin.files WHERE shelf = 'uploads'`), "only the new note is left")
 	s.agree(a, b)
 }
+
+func mirrorIsBackedUp(s *site) {
+	a, b := s.pair()
+	id := a.submit()
+	deliver(a.remote, "kept")
+	s.agree(b)
+	for _, from := range []*testkit.Shell{b.local, b.remote} {
+		dir := s.TempDir()
+		from.OK("backup", dir)
+		assert.Equal(s, "kept", from.OK("runs", "artifact", id, "out", "--dir", dir))
+		if from == b.local {
+			restored := testkit.NewShell(s)
+			restored.OK("restore", dir)
+			restored.Token("operator")
+			s.useNewDatabase()
+			require.Zero(s, s.importFrom(restored).Status)
+			assert.True(s, s.inDatabase("kept"))
+		}
+	}
+}

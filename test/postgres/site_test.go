@@ -211,6 +211,7 @@ func TestSharedChain(t *testing.T) {
 		"a drop deletes everywhere":        dropDeletesEverywhere,
 		"an import brings no drop back":    importBringsNoDropBack,
 		"the database is collected":        databaseIsCollected,
+		"a mirror is backed up":            mirrorIsBackedUp,
 
 		"a mirror refuses local writes":     mirrorRefusesLocalWrites,
 		"a bad line is not taken in":        badLineIsNotTakenIn,

@@ -144,6 +144,8 @@ func (u tour) operate() {
 	must(client.ProveConsistency.Do(ctx, u.auditor, client.ConsistencyRequest{From: 1, To: signed.Records}))(t)
 	must(client.KeepCosigned.Do(ctx, u.operator, client.KeepRequest{Note: signed.Note}))(t)
 	must(client.ListCosigned.Do(ctx, u.auditor, client.Empty{}))(t)
+	must(client.ReadChain.Do(ctx, u.auditor, client.ChainRequest{Limit: 100}))(t)
+	must(client.SignCheckpoint.Do(ctx, u.auditor, client.Empty{}))(t)
 }
 
 func (u tour) dispatch() {

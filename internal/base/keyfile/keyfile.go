@@ -182,7 +182,12 @@ func onlyBlock(path string, r io.Reader, blockType string) (der []byte, err erro
 
 // WritePrivate saves a private key, readable by its owner alone.
 func WritePrivate(path string, key ed25519.PrivateKey) error {
-	return durable.WriteFile(path, encode(privateType, privateKey{Algorithm: algorithm{ed25519ID}, Key: der(key.Seed())}), 0o600)
+	return durable.WriteFile(path, EncodePrivate(key), 0o600)
+}
+
+// EncodePrivate returns a private key as PEM.
+func EncodePrivate(key ed25519.PrivateKey) []byte {
+	return encode(privateType, privateKey{Algorithm: algorithm{ed25519ID}, Key: der(key.Seed())})
 }
 
 // WritePublic saves a public key.

@@ -27,7 +27,7 @@ var (
 	followEventsFlag = &cmdline.Switch{Name: "follow", Usage: "keep printing new records as they are written"}
 	eventsIDFlag     = &cmdline.String{Name: "id", Usage: "only the records of the directive with this `ID`"}
 	eventsLimitFlag  = &cmdline.Number{Name: "limit", Positive: true, Usage: "stop after `N` records"}
-	fromFlag         = &cmdline.String{Name: "from", Usage: "take what is missing from this `COPY` of the chain"}
+	fromFlag         = &cmdline.String{Name: "from", Usage: "take what is missing from this `COPY` of the chain, or backup"}
 	acceptLossFlag   = &cmdline.Switch{Name: "accept-loss", Usage: "record a loss for every audit to show, even if the chain is sound; end open runs, and void all tokens"}
 )
 
@@ -186,8 +186,8 @@ var recoverCommand = &command{
 	About: `With no flag it only says what is wrong. The copy may be older than the chain, or damaged in another
 place: the hashes show which parts of each are sound. If the copy is longer its further records are
 taken, and so are the evidence files beside it. Whatever is dropped is kept in torn/.
-After restoring a backup, run it with --accept-loss.`,
-	Example: "irin chain recover --from /backup/chain.jsonl",
+After putting a plain copy of a store back, run it with --accept-loss.`,
+	Example: "irin chain recover --from /mnt/backup/irin",
 	Flags:   []flag{fromFlag, acceptLossFlag},
 	Run: standalone(func(s *session) error {
 		dir, err := s.ownDir()
@@ -204,6 +204,9 @@ After restoring a backup, run it with --accept-loss.`,
 	}),
 }
 
+const afterLoss = "work whose ack was lost may run again\n" +
+	"repeat any lost cancel, drop, revocation of a key, rotation, rejection or change of a setting"
+
 func describeRecovery(f *text.Fields, result *recovery.Result) {
 	kept := text.Count(result.Records, "record")
 	switch {
@@ -211,8 +214,7 @@ func describeRecovery(f *text.Fields, result *recovery.Result) {
 		f.Add("sound", "%s; there is nothing to recover", kept)
 	case result.Outcome == recovery.Lost:
 		f.Add("loss recorded", "%s kept, %s ended, every token voided", kept, text.Count(result.EndedRuns, "open run"))
-		f.Add("take care", "work whose ack was lost may run again\n"+
-			"repeat any lost cancel, revocation of a key, rotation, rejection or change of a setting")
+		f.Add("take care", afterLoss)
 	case result.Taken > 0 || result.CopyFault != "" || len(result.MissingEvidence) > 0:
 		f.Add("mended", "%s", kept)
 	default:

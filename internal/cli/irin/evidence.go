@@ -99,6 +99,9 @@ func runDrop(s *session) error {
 			what = evidence.Explain(e.Dropped)
 		}
 		s.Printf("%s %s", e.SHA256, what)
+		for _, closed := range e.Archived {
+			s.Notef("the closed log in the store's %s has the same bytes in its evidence/, and they are STILL THERE", closed)
+		}
 		if len(e.Directives) > 1 {
 			s.Notef("several directives name %.12s, among them %s", e.SHA256, text.Join(idsAsText(e)))
 		}

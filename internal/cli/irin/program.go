@@ -45,7 +45,7 @@ irin chain verify`,
 			sentinelCommand, escalationCommand, dispatchCommand, armCommand, disarmCommand, spendCommand,
 		}},
 		{Title: "Administer", Commands: []*command{
-			keyCommand, tokenCommand, configCommand, priceCommand, evidenceCommand,
+			keyCommand, tokenCommand, configCommand, priceCommand, evidenceCommand, backupCommand, restoreCommand,
 			cmdline.CompletionCommand, cmdline.ManCommand, cmdline.VersionCommand,
 		}},
 		{Title: "Shortcuts", Commands: []*command{claimCommand.Alias("claim", "outbox claim"), appendCommand.Alias("chain-append", "chain append")}},

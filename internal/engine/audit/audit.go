@@ -5,7 +5,6 @@ package audit
 import (
 	"crypto/ed25519"
 	"io"
-	"path/filepath"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/index"
@@ -29,7 +28,7 @@ func (a *Audit) Store(dir string) (*verify.Report, error) {
 		return nil, err
 	}
 	var headErr error
-	snapshot, err := chain.OpenSnapshot(filepath.Join(dir, chain.ChainFile), func() (err error) {
+	snapshot, err := store.OpenSnapshot(dir, func(dir string) (err error) {
 		var head chain.Head
 		if head, headErr = chain.ReadHead(dir); headErr == nil {
 			a.Options.Head = &head

@@ -107,15 +107,23 @@ func (d Dir) Has(hash chain.Hash) bool {
 	return err == nil
 }
 
-// Purge deletes files for good, with any part of them that a killed writer left.
-func (d Dir) Purge(hashes []chain.Hash) (err error) {
+// Purge is [Dir.Remove], and also deletes any part of the files that a killed writer left.
+func (d Dir) Purge(hashes []chain.Hash) error {
+	if len(hashes) == 0 {
+		return nil
+	}
+	return errors.Join(d.Remove(hashes), durable.RemoveAbandoned(string(d)))
+}
+
+// Remove deletes files for good, if they are there.
+func (d Dir) Remove(hashes []chain.Hash) (err error) {
 	if len(hashes) == 0 {
 		return nil
 	}
 	for _, hash := range hashes {
 		err = cmp.Or(err, durable.UnlessMissing(os.Remove(d.Path(record.File{SHA256: hash}))))
 	}
-	return cmp.Or(err, durable.RemoveAbandoned(string(d)), durable.UnlessMissing(durable.SyncDir(string(d))))
+	return cmp.Or(err, durable.UnlessMissing(durable.SyncDir(string(d))))
 }
 
 // Check refuses a file that is not there with its hash.

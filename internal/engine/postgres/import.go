@@ -49,6 +49,9 @@ type importer struct {
 // Import audits the store in dir, adds to the database what it lacks of it, and makes the store a
 // mirror. It can be repeated, and so also refills a database that was restored from an old backup.
 func Import(ctx context.Context, url, dir string) (_ Imported, err error) {
+	if store.IsBackup(dir) {
+		return Imported{}, store.ErrBackup(dir)
+	}
 	db, err := connect(ctx, url)
 	if err != nil {
 		return Imported{}, err

@@ -27,7 +27,7 @@ import (
 
 // A Request says what a recovery may use, and what it may give up.
 type Request struct {
-	From       string // a copy of the chain, or ""
+	From       string // a copy of the chain or its folder, or ""
 	AcceptLoss bool   // record a loss even if the chain is sound, as a restored backup is
 	Options    store.Options
 }
@@ -72,6 +72,12 @@ func Run(dir string, request Request) (_ Result, err error) {
 			return Result{}, fault.Errorf(fault.NoStore, "there is no store in %s", dir)
 		}
 		return Result{}, fault.Errorf(fault.BadKey, "the store's own key cannot be read: %v", err).WithHint("Restore keys/ from a backup first.")
+	}
+	if store.IsBackup(dir) {
+		return Result{}, store.ErrBackup(dir)
+	}
+	if info, err := os.Stat(r.From); err == nil && info.IsDir() {
+		r.From = filepath.Join(r.From, chain.ChainFile)
 	}
 	if err := store.FinishSuccession(dir); err != nil {
 		return Result{}, err

@@ -91,6 +91,9 @@ func (b folderBlobs) Put(r io.Reader) (record.File, error) {
 	if err := b.folder.CheckWritable(); err != nil {
 		return record.File{}, err
 	}
+	if IsBackup(string(b.folder)) {
+		return record.File{}, ErrBackup(string(b.folder))
+	}
 	return b.Dir.Put(r)
 }
 

@@ -53,7 +53,7 @@ type collection struct {
 // It runs beside writers. With dryRun it only counts.
 func (s *Store) Collect(dryRun bool) (Collected, error) {
 	c := &collection{Store: s, dryRun: dryRun, setAside: map[chain.Hash]bool{}}
-	if err := s.backend.CheckWritable(); err != nil && !dryRun {
+	if err := cmp.Or(s.backup, s.backend.CheckWritable()); err != nil && !dryRun {
 		return c.Collected, err
 	}
 	err := s.View(func(tx *Tx) error {

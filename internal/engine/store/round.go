@@ -182,7 +182,10 @@ var ErrReadOnly = errors.New("this command writes, and the store can only be rea
 
 // openLog takes the lock. If the store cannot be written, it takes a shared lock, for reading.
 func (r *round) openLog() (err error) {
-	if r.log, err = chain.Open(r.Dir); durable.Denied(err) {
+	if err = r.backup; err == nil {
+		r.log, err = chain.Open(r.Dir)
+	}
+	if r.backup != nil || durable.Denied(err) {
 		r.readOnly = err
 		r.log, err = chain.OpenReadOnly(r.Dir)
 	}
@@ -195,7 +198,9 @@ func (r *round) refuseWrites(jobs []*job) []*job {
 		return jobs
 	}
 	return slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool {
-		if j.writes {
+		if j.writes && r.backup != nil {
+			j.err = readOnlyError{ErrBackup(r.Dir)}
+		} else if j.writes {
 			j.err = readOnlyError{fault.Errorf(fault.IO, "%v: %v", ErrReadOnly, r.readOnly).
 				WithHint("Run it as the store's owner, on a file system that can be written.")}
 		}

@@ -63,6 +63,7 @@ type Store struct {
 	identity atomic.Pointer[Identity]
 	options  Options
 	backend  Backend
+	backup   error              // set if the folder is one, in which not even the index is written
 	run      func([]*job) error // runs a group of jobs
 	group    groupCommit
 	watcher  watcher
@@ -96,6 +97,9 @@ func Open(dir string, options Options) (*Store, error) {
 	s.run, s.logKey.StoreDir = s.runRounds, dir
 	if s.backend == nil {
 		s.backend = folder(dir)
+	}
+	if IsBackup(dir) {
+		s.backup = ErrBackup(dir)
 	}
 	return s, s.identify(file, options)
 }
