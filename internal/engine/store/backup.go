@@ -31,6 +31,9 @@ func ErrBackup(dir string) *fault.Error {
 // the folder that has the head and the keys which go with it.
 func OpenSnapshot(dir string, still func(dir string) error) (*chain.Snapshot, error) {
 	refresh, path := filepath.Join(dir, RefreshDir), filepath.Join(dir, chain.ChainFile)
+	if !IsBackup(dir) {
+		return chain.OpenSnapshot(path, func() error { return still(dir) })
+	}
 	if staged := filepath.Join(refresh, chain.ChainFile); exists(staged) {
 		path = staged
 	}
@@ -40,9 +43,7 @@ func OpenSnapshot(dir string, still func(dir string) error) (*chain.Snapshot, er
 		if exists(refresh) {
 			current = refresh
 		}
-		if IsBackup(dir) {
-			head, _ = chain.ReadHead(current) // It is for still to miss.
-		}
+		head, _ = chain.ReadHead(current) // If it is damaged, still finds that too.
 		return still(current)
 	})
 	// Past a backup's head there is only what a refresh that was killed had begun to add.
