@@ -1,7 +1,7 @@
 package chain
 
 import (
-	"crypto/ed25519"
+	"crypto"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -110,8 +110,9 @@ func (c *Commit) Undo(n int) {
 
 func (c *Commit) sealed() bool { return len(c.entries) > 0 && c.entries[len(c.entries)-1].Sig != nil }
 
-// Seal signs the last record and returns the commit's lines.
-func (c *Commit) Seal(key ed25519.PrivateKey) ([]byte, error) {
+// Seal signs the last record and returns the commit's lines. The key is an [ed25519.PrivateKey], or any
+// other signer with an Ed25519 key. If that fails to sign, the commit is as it was.
+func (c *Commit) Seal(key crypto.Signer) ([]byte, error) {
 	if len(c.entries) == 0 || c.sealed() {
 		return nil, errors.New("the commit is empty, or sealed already")
 	}
@@ -120,7 +121,11 @@ func (c *Commit) Seal(key ed25519.PrivateKey) ([]byte, error) {
 		return nil, faultf(0, "the chain's log key is %s, but the key at hand is %s",
 			sig.KeyID(last.Sealer), sig.KeyID(sig.Public(key)))
 	}
-	last.Sig = sig.Sign(key, last.Line)
+	signature, err := sig.SignWith(key, last.Line)
+	if err != nil {
+		return nil, err
+	}
+	last.Sig = signature
 	c.lines = append(c.lines[:len(c.lines)-len("}\n")], openSig...)
 	c.lines = append(base64.StdEncoding.AppendEncode(c.lines, last.Sig), `"}`...)
 	c.endLine()

@@ -1,7 +1,7 @@
 package chain
 
 import (
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,7 +22,7 @@ var ErrNotEmpty = errors.New("the folder is not empty")
 // Create makes a log in dir, which must be empty or absent, with the genesis record and then any
 // other bodies. It fails with [fs.ErrExist] if there is a log already. It calls prepare, if that is
 // not nil, to write the files that must be in the folder before the log is.
-func Create(dir string, key ed25519.PrivateKey, at int64, g Genesis, bodies []Body, prepare func() error) (err error) {
+func Create(dir string, key crypto.Signer, at int64, g Genesis, bodies []Body, prepare func() error) (err error) {
 	lines, tip, err := firstCommits(key, at, g, bodies)
 	if err != nil {
 		return err
@@ -63,7 +63,7 @@ func Create(dir string, key ed25519.PrivateKey, at int64, g Genesis, bodies []Bo
 	return durable.Rename(pending, filepath.Join(dir, ChainFile))
 }
 
-func firstCommits(key ed25519.PrivateKey, at int64, g Genesis, bodies []Body) (lines []byte, tip Tip, err error) {
+func firstCommits(key crypto.Signer, at int64, g Genesis, bodies []Body) (lines []byte, tip Tip, err error) {
 	genesis, err := NewBody(g.Kind(), g)
 	if err != nil {
 		return nil, tip, err

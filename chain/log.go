@@ -1,7 +1,7 @@
 package chain
 
 import (
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"fmt"
 	"io"
@@ -175,7 +175,7 @@ func (l *Log) Begin(at int64) (*Commit, error) {
 
 // Append seals a commit from [Log.Begin], unless the caller has, and returns once it is flushed.
 // After an error the log must be opened again; the commit is then either absent or whole.
-func (l *Log) Append(c *Commit, key ed25519.PrivateKey) error {
+func (l *Log) Append(c *Commit, key crypto.Signer) error {
 	if l.tip.Records == 0 || c.from.Head() != l.tip.Head() || l.size > l.tip.Size && !l.setAside {
 		return errors.New("the commit did not begin at this log's tip")
 	}

@@ -3,7 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"strings"
 
@@ -57,27 +57,31 @@ func (h Hand) Grant(ctx context.Context, grant *Grant, args []string) (Entry, er
 // Sign has a worker key vouch for the account, as that of the row's latest run, and for that run's grant and the
 // transcript's check and traffic. The artifacts that the run declared become part of the account first, since
 // nothing can be added to a signed one.
-func (r *AckRequest) Sign(row *Row, key ed25519.PrivateKey) (err error) {
+func (r *AckRequest) Sign(row *Row, key crypto.Signer) (err error) {
 	if r.Statement, err = newStatement(row, &r.Transcript, key); err != nil {
 		return err
 	}
 	r.Account = r.Account.With(row.Run.Artifacts)
 	message, err := r.Statement.Message(r.Account)
-	r.Statement.Signature = sig.Sign(key, message)
+	if err == nil {
+		r.Statement.Signature, err = sig.SignWith(key, message)
+	}
 	return err
 }
 
 // Sign is [AckRequest.Sign] for a run that is not delivered. It vouches for the work so far in place of an account.
-func (r *StopRequest) Sign(row *Row, key ed25519.PrivateKey) (err error) {
+func (r *StopRequest) Sign(row *Row, key crypto.Signer) (err error) {
 	if r.Statement, err = newStatement(row, &r.Transcript, key); err != nil {
 		return err
 	}
 	message, err := r.Statement.OutputMessage(r.Transcript.Work)
-	r.Statement.Signature = sig.Sign(key, message)
+	if err == nil {
+		r.Statement.Signature, err = sig.SignWith(key, message)
+	}
 	return err
 }
 
-func newStatement(row *Row, t *Transcript, key ed25519.PrivateKey) (*Statement, error) {
+func newStatement(row *Row, t *Transcript, key crypto.Signer) (*Statement, error) {
 	order, err := row.Order()
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package directive
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"encoding/base64"
 	"errors"
@@ -44,8 +45,9 @@ type Order struct {
 }
 
 // Sign makes a directive of p. It signs nothing that [Signed.Verify] would refuse, so p goes
-// through the fence here whether or not it has before.
-func (o Order) Sign(p fence.Proposal, key ed25519.PrivateKey) (Signed, error) {
+// through the fence here whether or not it has before. The key is an [ed25519.PrivateKey], or any
+// other signer with an Ed25519 key.
+func (o Order) Sign(p fence.Proposal, key crypto.Signer) (Signed, error) {
 	if p.Schema != fence.Schema {
 		return Signed{}, &fence.Error{Code: fence.BadSchema, Message: "the proposal's schema must be " + fence.Schema}
 	}
@@ -72,10 +74,14 @@ func (o Order) Sign(p fence.Proposal, key ed25519.PrivateKey) (Signed, error) {
 	if _, err := checkEnvelope(envelope); err != nil {
 		return Signed{}, err
 	}
+	signature, err := sig.SignWith(key, envelope)
+	if err != nil {
+		return Signed{}, err
+	}
 	return Signed{Envelope: envelope, Signature: Signature{
 		Alg:   Alg,
 		KeyID: KeyID(sig.Public(key)),
-		Value: base64.StdEncoding.EncodeToString(sig.Sign(key, envelope)),
+		Value: base64.StdEncoding.EncodeToString(signature),
 	}}, nil
 }
 

@@ -2,6 +2,7 @@ package verify
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ type Checkpoint struct {
 func (c *Checkpoint) text() string { return fmt.Sprintf("%s\n%d\n%s\n", c.Origin, c.Size, c.Root) }
 
 // Sign sets Note from the other fields. It is for the holder of the log key.
-func (c *Checkpoint) Sign(key ed25519.PrivateKey) error {
+func (c *Checkpoint) Sign(key crypto.Signer) error {
 	signer, err := newNoteKey(c.Origin, sig.Public(key))
 	if err != nil {
 		return err
@@ -138,7 +139,7 @@ func noteEnd(data []byte) (end int) {
 type noteKey struct {
 	note.Verifier
 	public  ed25519.PublicKey
-	private ed25519.PrivateKey
+	private crypto.Signer
 }
 
 func newNoteKey(origin string, key ed25519.PublicKey) (*noteKey, error) {
@@ -150,7 +151,7 @@ func newNoteKey(origin string, key ed25519.PublicKey) (*noteKey, error) {
 	return &noteKey{Verifier: verifier, public: key}, err
 }
 
-func (k *noteKey) Sign(message []byte) ([]byte, error) { return sig.Sign(k.private, message), nil }
+func (k *noteKey) Sign(message []byte) ([]byte, error) { return sig.SignWith(k.private, message) }
 
 func (k *noteKey) Verify(message, signature []byte) bool {
 	return sig.Verify(k.public, message, signature)

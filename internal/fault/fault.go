@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/keyfile"
+	"github.com/irin/irin/internal/base/sshagent"
 )
 
 // A Code names a kind of failure, the same in the CLI and over HTTP. The fence's codes are codes too.
@@ -134,6 +135,8 @@ func Classify(err error) *Error {
 		out.Code, out.Hint = known.Code, known.Hint
 	} else if refusal, ok := errors.AsType[*fence.Error](err); ok {
 		out.Code = Code(refusal.Code)
+	} else if agent, ok := errors.AsType[*sshagent.Error](err); ok {
+		out.Code, out.Hint = Unavailable, agent.Hint
 	}
 	switch {
 	case out.Code != IO:
@@ -145,6 +148,8 @@ func Classify(err error) *Error {
 		out.Code = BadKey
 	case errors.Is(err, keyfile.ErrUnsafe):
 		out.Code = UnsafeKey
+	case errors.Is(err, sshagent.ErrTooLong):
+		out.Code = TooLarge
 	case errors.Is(err, chain.ErrLockTimeout):
 		out.Code = LockTimeout
 	}

@@ -6,7 +6,7 @@ package producer
 import (
 	"cmp"
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"time"
 
@@ -40,7 +40,7 @@ type Producer struct {
 	SentinelDir string
 
 	Order directive.Order // a template: each directive gets its own tenant and time
-	Key   ed25519.PrivateKey
+	Key   crypto.Signer
 	Now   func() time.Time
 
 	// Tried is called after each council call. Warn is called for a failure that does not stop the producer.

@@ -1,7 +1,7 @@
 package service
 
 import (
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"sync/atomic"
 
@@ -70,8 +70,8 @@ func (g callerStore) updateWithoutKey(f func(*store.Tx) error) error {
 	}))
 }
 
-func (g callerStore) Attest(f func(*store.Tx, ed25519.PrivateKey) error) error {
-	return g.Store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
+func (g callerStore) Attest(f func(*store.Tx, crypto.Signer) error) error {
+	return g.Store.Attest(func(tx *store.Tx, key crypto.Signer) error {
 		return g.admit(func(tx *store.Tx) error { return f(tx, key) })(tx)
 	})
 }

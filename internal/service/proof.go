@@ -2,7 +2,7 @@ package service
 
 import (
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"time"
 
@@ -21,7 +21,7 @@ func init() {
 
 // signCheckpoint signs the chain as it stands.
 func (l *Local) signCheckpoint(ctx context.Context, _ client.Empty) (out client.Checkpoint, err error) {
-	err = l.withCheckpoint(ctx, func(_ *store.Tx, c verify.Checkpoint, _ ed25519.PrivateKey) error {
+	err = l.withCheckpoint(ctx, func(_ *store.Tx, c verify.Checkpoint, _ crypto.Signer) error {
 		out = describeCheckpoint(c)
 		return nil
 	})
@@ -34,7 +34,7 @@ func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receip
 	if err := l.store.Update(func(tx *store.Tx) error { _, err := find(tx, req); return err }); err != nil && !errors.Is(err, store.ErrReadOnly) {
 		return out, err
 	}
-	err = l.withCheckpoint(ctx, func(tx *store.Tx, c verify.Checkpoint, key ed25519.PrivateKey) error {
+	err = l.withCheckpoint(ctx, func(tx *store.Tx, c verify.Checkpoint, key crypto.Signer) error {
 		it, err := find(tx, req)
 		if err != nil {
 			return err
@@ -52,11 +52,11 @@ func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receip
 }
 
 // withCheckpoint grows the tree a step at a time, letting others have the lock between steps.
-func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, verify.Checkpoint, ed25519.PrivateKey) error) error {
+func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, verify.Checkpoint, crypto.Signer) error) error {
 	defer l.store.Progress(1, 1)
 	for ; ctx.Err() == nil; time.Sleep(store.RoundPause) {
 		var done bool
-		err := l.store.Attest(func(tx *store.Tx, key ed25519.PrivateKey) error {
+		err := l.store.Attest(func(tx *store.Tx, key crypto.Signer) error {
 			var covered int64
 			covered, done = proof.Grow(tx)
 			if !done {

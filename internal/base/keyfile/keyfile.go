@@ -1,4 +1,5 @@
-// Package keyfile reads and writes Ed25519 keys as openssl does: PKCS#8 and PKIX, in PEM.
+// Package keyfile reads and writes Ed25519 keys as openssl does: PKCS#8 and PKIX, in PEM. It also reads
+// OpenSSH's public keys. Where a key must sign, [ReadSigner] takes a public one to mean that of ssh-agent.
 //
 // It uses encoding/asn1, because crypto/x509 links the network packages and computes the standard
 // library's curve tables, which would add milliseconds to every command.
@@ -6,19 +7,18 @@ package keyfile
 
 import (
 	"bytes"
+	"crypto"
 	"crypto/ed25519"
 	"encoding/asn1"
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/sig"
-	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/base/sshagent"
 )
 
 // A file that was read and refused gives an error that is one of these.
@@ -63,37 +63,59 @@ const (
 
 // ReadPrivate reads a private key, from a file that only its owner can read.
 func ReadPrivate(path string) (ed25519.PrivateKey, error) {
-	der, mode, err := readBlock(path, privateType)
+	f, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if mode.IsRegular() && mode.Perm()&0o077 != 0 {
-		return nil, refuse(ErrUnsafe, "the private key %s has mode %04o, so others can reach it", path, mode.Perm())
-	}
-	var key privateKey
-	var seed []byte
-	if _, err = asn1.Unmarshal(der, &key); err == nil {
-		_, err = asn1.Unmarshal(key.Key, &seed)
-	}
-	if err != nil || !key.Algorithm.ID.Equal(ed25519ID) || len(seed) != ed25519.SeedSize {
-		return nil, refuse(ErrBadKey, "%s is not an Ed25519 private key", path)
-	}
-	return sig.NewKey(seed), nil
+	return f.private()
 }
 
-// ReadPublic reads a public key from a PEM file.
+// ReadSigner returns the private key in a file, or for a file with a public key, that key in ssh-agent.
+// It does not yet ask the agent: see [sshagent.Check].
+func ReadSigner(path string) (crypto.Signer, error) {
+	f, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	if bytes.Contains(f.text, []byte(privateType+"-----")) {
+		private, err := f.private()
+		if err != nil {
+			return nil, err
+		}
+		return private, nil
+	}
+	public, err := f.public()
+	if err != nil {
+		return nil, err
+	}
+	return sshagent.New(public, sshagent.Attended), nil
+}
+
+// ParseSigner is [ReadSigner] for a key that a user named, perhaps by the text of its public half.
+func ParseSigner(arg string) (crypto.Signer, error) {
+	if !isInline(arg) {
+		return ReadSigner(arg)
+	}
+	public, err := DecodePublic([]byte(arg))
+	if err != nil {
+		return nil, err
+	}
+	return sshagent.New(public, sshagent.Attended), nil
+}
+
+// ReadPublic reads a public key from a file, in PEM or as OpenSSH writes it.
 func ReadPublic(path string) (ed25519.PublicKey, error) {
-	der, _, err := readBlock(path, publicType)
+	f, err := readFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return publicFromDER(path, der)
+	return f.public()
 }
 
-// ParsePublic returns the key that a user named: in base64, as a verifier key, or by the path of a PEM file.
+// ParsePublic returns the key that a user named: in base64, as a verifier key, as OpenSSH's line, or by the path of a file.
 func ParsePublic(arg string) (ed25519.PublicKey, error) {
-	if key, ok := decodeInline(arg); ok {
-		return checked("the key", key)
+	if isInline(arg) {
+		return DecodePublic([]byte(arg))
 	}
 	key, err := ReadPublic(arg)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -107,11 +129,18 @@ func DecodePublic(data []byte) (ed25519.PublicKey, error) {
 	if key, ok := decodeInline(string(data)); ok {
 		return checked("the key", key)
 	}
-	der, err := onlyBlock("the key", bytes.NewReader(data), publicType)
+	f, err := decode("the key", bytes.NewReader(data))
 	if err != nil {
 		return nil, err
 	}
-	return publicFromDER("the key", der)
+	return f.public()
+}
+
+// isInline tells the text of a public key from a path. The base64 of every OpenSSH key begins with AAAA.
+func isInline(arg string) bool {
+	_, ok := decodeInline(arg)
+	words := strings.Fields(arg)
+	return ok || len(words) > 1 && strings.HasPrefix(words[1], "AAAA")
 }
 
 // decodeInline reads a key in base64, or a verifier key: NAME+HASH+ and then, in base64, an algorithm byte and the key.
@@ -125,59 +154,11 @@ func decodeInline(word string) ([]byte, bool) {
 	return sig.DecodeBase64(word, ed25519.PublicKeySize)
 }
 
-func publicFromDER(name string, der []byte) (ed25519.PublicKey, error) {
-	var key publicKey
-	if _, err := asn1.Unmarshal(der, &key); err != nil || !key.Algorithm.ID.Equal(ed25519ID) {
-		return nil, refuse(ErrBadKey, "%s is not an Ed25519 public key", name)
-	}
-	return checked(name, key.Key.Bytes)
-}
-
 func checked(name string, key []byte) (ed25519.PublicKey, error) {
 	if err := sig.CheckKey(key); err != nil {
 		return nil, refuse(ErrBadKey, "%s: %v", name, err)
 	}
 	return key, nil
-}
-
-func readBlock(path, blockType string) ([]byte, fs.FileMode, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return nil, 0, err
-	}
-	der, err := onlyBlock(path, file, blockType)
-	return der, info.Mode(), err
-}
-
-// onlyBlock returns the one key of a type in a file, which may hold the other half of the pair too.
-func onlyBlock(path string, r io.Reader, blockType string) (der []byte, err error) {
-	data, err := io.ReadAll(io.LimitReader(text.Decode(r), maxFile+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(data) > maxFile {
-		return nil, refuse(ErrBadKey, "%s is not a key's PEM file: it is over 64 KiB", path)
-	}
-	err = refuse(ErrBadKey, "%s is not a PEM file", path)
-	for block, rest := pem.Decode(text.TrimLines(data)); block != nil; block, rest = pem.Decode(rest) {
-		switch {
-		case block.Type != blockType:
-			err = refuse(ErrBadKey, "%s holds a %+.40q where a %q is needed", path, block.Type, blockType)
-		case der != nil && !bytes.Equal(der, block.Bytes):
-			return nil, refuse(ErrBadKey, "%s holds more than one key, and each needs a file of its own", path)
-		default:
-			der = block.Bytes
-		}
-	}
-	if der == nil {
-		return nil, err
-	}
-	return der, nil
 }
 
 // WritePrivate saves a private key, readable by its owner alone.

@@ -6,7 +6,9 @@
 package sig
 
 import (
+	"crypto"
 	"crypto/ed25519"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
@@ -30,14 +32,40 @@ func NewKey(seed []byte) ed25519.PrivateKey {
 	return ed25519.PrivateKey(voi.NewKeyFromSeed(seed))
 }
 
-// Public returns the public half of key.
-func Public(key ed25519.PrivateKey) ed25519.PublicKey {
-	return ed25519.PublicKey(key[ed25519.SeedSize:])
+// Public returns the public half of key, or nil if it is not an Ed25519 key.
+func Public(key crypto.Signer) ed25519.PublicKey {
+	switch key := key.(type) {
+	case nil:
+		return nil
+	case ed25519.PrivateKey:
+		return ed25519.PublicKey(key[ed25519.SeedSize:])
+	}
+	public, _ := key.Public().(ed25519.PublicKey)
+	return public
 }
 
 // Sign signs message.
 func Sign(key ed25519.PrivateKey, message []byte) []byte {
 	return voi.Sign(voi.PrivateKey(key), message)
+}
+
+// SignWith is [Sign] for a key that may be kept elsewhere. What comes back from there is verified.
+func SignWith(key crypto.Signer, message []byte) ([]byte, error) {
+	if private, ok := key.(ed25519.PrivateKey); ok {
+		return Sign(private, message), nil
+	}
+	public := Public(key)
+	if public == nil {
+		return nil, errors.New("the signer is not an Ed25519 key")
+	}
+	signature, err := key.Sign(rand.Reader, message, crypto.Hash(0))
+	if err != nil {
+		return nil, err
+	}
+	if !Verify(public, message, signature) {
+		return nil, fmt.Errorf("the holder of %s gave a signature that does not verify", KeyID(public))
+	}
+	return signature, nil
 }
 
 // Verify reports whether signature is key's signature of message.

@@ -2,7 +2,7 @@ package irin
 
 import (
 	"cmp"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"io/fs"
 	"os"
@@ -100,12 +100,12 @@ func plainEnvWithIrin() []string {
 }
 
 // workerKey returns the key that signs accounts, or nil on a machine that has none.
-func (s *session) workerKey(id string) (ed25519.PrivateKey, error) {
+func (s *session) workerKey(id string) (crypto.Signer, error) {
 	path, err := s.keyPath(handKeyFlag, "worker.pem")
 	if err != nil {
 		return nil, err
 	}
-	key, err := keyfile.ReadPrivate(path)
+	key, err := keyfile.ParseSigner(path)
 	if errors.Is(err, fs.ErrNotExist) && !handKeyFlag.IsSet() {
 		s.Notef("this machine has no worker key, so accounts will be opaque_handle_only; --worker-key names one")
 		return nil, nil

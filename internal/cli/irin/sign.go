@@ -1,7 +1,7 @@
 package irin
 
 import (
-	"crypto/ed25519"
+	"crypto"
 	"slices"
 	"time"
 
@@ -60,7 +60,7 @@ var signCommand = &command{
 // A signer is a key, and the order that it will give each proposal.
 type signer struct {
 	order  directive.Order
-	key    ed25519.PrivateKey
+	key    crypto.Signer
 	source clockrand.Source
 }
 
@@ -92,7 +92,7 @@ func (s *session) signer(audience string) (sg signer, err error) {
 	if err != nil {
 		return sg, err
 	}
-	if sg.key, err = keyfile.ReadPrivate(path); !signKeyFlag.IsSet() {
+	if sg.key, err = keyfile.ParseSigner(path); !signKeyFlag.IsSet() {
 		err = hintFor(err, fault.IO, "Name a private key with --sign-key.")
 	}
 	return sg, err

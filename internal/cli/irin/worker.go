@@ -214,7 +214,7 @@ func runAck(s *session) error {
 }
 
 func (s *session) signAccount(req *client.AckRequest) error {
-	key, err := keyfile.ReadPrivate(workerKeyFlag.Value())
+	key, err := keyfile.ParseSigner(workerKeyFlag.Value())
 	if err != nil {
 		return err
 	}

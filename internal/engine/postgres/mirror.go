@@ -2,7 +2,7 @@ package postgres
 
 import (
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -61,7 +61,7 @@ func (m *Mirror) open(ctx context.Context, dir string, options store.Options) (e
 	}
 	m.db.log = m.Identity().LogID
 	// A server that lacks the log key is to say so now, and not at its first write.
-	return m.Attest(func(*store.Tx, ed25519.PrivateKey) error { return nil })
+	return m.Attest(func(*store.Tx, crypto.Signer) error { return nil })
 }
 
 func (db *database) join(ctx context.Context, dir string) error {

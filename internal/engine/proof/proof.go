@@ -5,7 +5,7 @@
 package proof
 
 import (
-	"crypto/ed25519"
+	"crypto"
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
@@ -87,7 +87,7 @@ func Grow(tx *store.Tx) (covered int64, done bool) {
 }
 
 // NewCheckpoint signs the chain as it stands in tx.
-func NewCheckpoint(tx *store.Tx, origin string, key ed25519.PrivateKey) (c verify.Checkpoint, err error) {
+func NewCheckpoint(tx *store.Tx, origin string, key crypto.Signer) (c verify.Checkpoint, err error) {
 	c = verify.Checkpoint{Origin: origin, Size: tx.Tip().Records}
 	if c.Root, err = tlog.TreeHash(c.Size, tree{tx}); err == nil {
 		err = c.Sign(key)
@@ -96,7 +96,7 @@ func NewCheckpoint(tx *store.Tx, origin string, key ed25519.PrivateKey) (c verif
 }
 
 // NewReceipt proves a directive under a checkpoint of the chain as it stands in tx.
-func NewReceipt(tx *store.Tx, it *outbox.Item, c verify.Checkpoint, key ed25519.PrivateKey) (*receipt.Receipt, error) {
+func NewReceipt(tx *store.Tx, it *outbox.Item, c verify.Checkpoint, key crypto.Signer) (*receipt.Receipt, error) {
 	seqs, err := neededRecords(tx, it)
 	if err != nil {
 		return nil, err
@@ -110,7 +110,9 @@ func NewReceipt(tx *store.Tx, it *outbox.Item, c verify.Checkpoint, key ed25519.
 		r.Records = append(r.Records, receipt.Included{Record: tx.Line(seq), Proof: proof})
 	}
 	message, err := receipt.Message(it.ID, c.Root, seqs)
-	r.Signature = sig.Sign(key, message)
+	if err == nil {
+		r.Signature, err = sig.SignWith(key, message)
+	}
 	return r, err
 }
 

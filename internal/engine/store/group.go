@@ -2,7 +2,7 @@ package store
 
 import (
 	"cmp"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"runtime"
 	"sync"
@@ -17,7 +17,7 @@ func (s *Store) View(f func(*Tx) error) error { return s.do(&job{run: f}) }
 func (s *Store) Update(f func(*Tx) error) error { return s.do(&job{run: f, writes: true}) }
 
 // Attest is [Store.View] with the log key in force, for signing statements about the chain.
-func (s *Store) Attest(f func(*Tx, ed25519.PrivateKey) error) error {
+func (s *Store) Attest(f func(*Tx, crypto.Signer) error) error {
 	return s.do(&job{run: func(tx *Tx) error { return f(tx, s.logKey.Private) }, signs: true})
 }
 

@@ -2,7 +2,7 @@ package store
 
 import (
 	"cmp"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"path/filepath"
 
@@ -16,10 +16,10 @@ import (
 // A Succession is what package successor does within [Store.Succeed].
 type Succession interface {
 	// Close adds the log's last record unless it has it, and returns the name of its folder in the archive.
-	Close(tx *Tx, key ed25519.PrivateKey) (name string, err error)
+	Close(tx *Tx, key crypto.Signer) (name string, err error)
 	// Stage is called once that record is sealed. It writes the next log's chain, head and evidence to
 	// next, and all of the closed log's folder but its chain and its files to closed.
-	Stage(tx *Tx, key ed25519.PrivateKey, next, closed string) error
+	Stage(tx *Tx, key crypto.Signer, next, closed string) error
 }
 
 // Succeed closes the log, and puts the next in its place. handover.go says how that survives a crash.
@@ -44,7 +44,7 @@ func (s *Store) Succeed(with Succession) error {
 func (s *Store) closeAndStage(with Succession) (name string, err error) {
 	// A copy of the folder that was made at the wrong instant has a closed log and nothing staged. The next
 	// log follows from the closed one, so it can be made again.
-	err = s.Attest(func(tx *Tx, _ ed25519.PrivateKey) (err error) {
+	err = s.Attest(func(tx *Tx, _ crypto.Signer) (err error) {
 		if !chaintime.Load(tx).Stopped || IsClosed(s.Dir) {
 			return nil
 		}

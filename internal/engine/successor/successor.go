@@ -6,7 +6,7 @@ package successor
 
 import (
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"os"
 	"path/filepath"
@@ -79,7 +79,7 @@ type run struct {
 	next  *builder
 }
 
-func (r *run) Close(tx *store.Tx, key ed25519.PrivateKey) (name string, err error) {
+func (r *run) Close(tx *store.Tx, key crypto.Signer) (name string, err error) {
 	r.this = lineage.Predecessor{ID: settings.LogID(tx), Origin: r.store.Identity().Origin, Number: lineage.Load(tx).Number + 1}
 	r.next = &builder{tables: index.Scratch(false), key: key, at: tx.Now}
 	clock := chaintime.Load(tx)
@@ -108,7 +108,7 @@ func (r *run) Close(tx *store.Tx, key ed25519.PrivateKey) (name string, err erro
 	return r.this.Name(), r.ready(tx)
 }
 
-func (r *run) Stage(tx *store.Tx, key ed25519.PrivateKey, next, closed string) error {
+func (r *run) Stage(tx *store.Tx, key crypto.Signer, next, closed string) error {
 	checkpoint, err := proof.NewCheckpoint(tx, r.this.Origin, key)
 	if err != nil {
 		return err
@@ -172,7 +172,7 @@ func (r *run) stageClosed(dir string, tip chain.Tip) error {
 // A builder writes the start of a log in memory, through the rules, so that it is known to open.
 type builder struct {
 	tables *index.Index
-	key    ed25519.PrivateKey
+	key    crypto.Signer
 	at     int64
 	user   string
 	tip    chain.Tip

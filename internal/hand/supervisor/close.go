@@ -3,7 +3,7 @@ package supervisor
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
+	"crypto"
 	"errors"
 	"time"
 
@@ -135,7 +135,7 @@ func (u *run) stop(window context.Context, end ending, transcript client.Transcr
 
 // sign has the worker key, if there is one, sign a closing request. Only the artifacts come from the
 // store's latest answer. The envelope is the one that was checked, and the grant the one that was made here.
-func (u *run) sign(request func(*client.Row, ed25519.PrivateKey) error) error {
+func (u *run) sign(request func(*client.Row, crypto.Signer) error) error {
 	if u.WorkerKey == nil {
 		return nil
 	}

@@ -5,6 +5,7 @@ package supervisor
 
 import (
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"io"
@@ -49,7 +50,7 @@ type Runner struct {
 	// Signers, if there are any, are the only keys whose directives are run.
 	Signers []ed25519.PublicKey
 	// WorkerKey, if set, signs each account.
-	WorkerKey ed25519.PrivateKey
+	WorkerKey crypto.Signer
 	// Echo, if set, is shown the hand's output as it comes. It may block without harm.
 	Echo io.Writer
 	// Note is given what the user should know and no row shows. Runs call it at the same time.
