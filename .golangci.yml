@@ -66,6 +66,11 @@ linters:
           deny: *irin
           allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules,
             &client github.com/irin/irin/client, &hand github.com/irin/irin/internal/hand/]
+        witness: # It reaches the log only through operations.
+          list-mode: lax
+          files: ["${base-path}/internal/witness/**", "!$test"]
+          deny: *irin
+          allow: [*base, *fault, *client, *verify]
         service:
           list-mode: lax
           files: ["${base-path}/internal/service/**", "!$test"]
@@ -82,8 +87,8 @@ linters:
           list-mode: lax
           files: ["${base-path}/internal/serve/**", "!$test"]
           deny: *irin
-          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules, *client, *hand, *service,
-            github.com/irin/irin/internal/serve/]
+          allow: [*base, *chain, *directive, *fence, *guard, *fault, *rules, *client, *hand, *service, *verify,
+            github.com/irin/irin/internal/serve/, github.com/irin/irin/internal/witness]
         irin-starts-fast:
           files: ["${base-path}/{chain,client,cmd/irin,directive,fence,guard,internal,verify}/**", "!$test",
             "!${base-path}/internal/{cli/irind,engine/postgres,serve,testkit}/**"]

@@ -26,6 +26,9 @@ type Options struct {
 	// Checkpoints say what the chain once was, and must still begin with. Without one, a chain passes
 	// even if its end was cut off or the log key's holder rewrote it.
 	Checkpoints []Checkpoint
+	// Policy, if set, demands that a quorum of its witnesses has cosigned some of the checkpoints, and that
+	// the chain is one of its logs, if it names any. The audit then needs no key of its own.
+	Policy *Policy
 	// Head, if set, is a commit that the chain must reach. [chain.ReadHead] reads a store's.
 	Head *chain.Head
 	// Quick checks only the links and the last seal of each log key. That catches any edit by
@@ -51,7 +54,7 @@ type Options struct {
 // The records that it counts agree with each other, but key may have sealed none of them. With a key
 // of the wrong size, or an error of another type, the report is nil.
 func Chain(r io.Reader, key ed25519.PublicKey, options Options) (*Report, error) {
-	if len(key) != ed25519.PublicKeySize {
+	if inPolicy := len(key) == 0 && options.Policy.NamesLogs(); len(key) != ed25519.PublicKeySize && !inPolicy {
 		return nil, errorf(BadKey, "the key has %d bytes, and an Ed25519 public key has %d", len(key), ed25519.PublicKeySize)
 	}
 	if options.Quick && len(options.Predecessors) > 0 {
@@ -76,11 +79,12 @@ func Chain(r io.Reader, key ed25519.PublicKey, options Options) (*Report, error)
 // An audit is one call of [Chain].
 type audit struct {
 	Options
-	key     ed25519.PublicKey
-	tables  *index.Index
-	history *history
-	report  Report
-	lastAt  int64 // the time of the record before
+	key      ed25519.PublicKey
+	tables   *index.Index
+	history  *history
+	timeline *timeline // nil without a policy
+	report   Report
+	lastAt   int64 // the time of the record before
 
 	before      *ending // of the log that it must follow, if that was audited
 	earlier     bool    // it is itself among the predecessors
@@ -90,12 +94,15 @@ type audit struct {
 }
 
 func newAudit(key ed25519.PublicKey, options Options, before *ending) *audit {
-	return &audit{Options: options, key: key, history: newHistory(options.Checkpoints), before: before}
+	return &audit{Options: options, key: key, history: newHistory(options.Checkpoints), timeline: newTimeline(options.Policy, options.Checkpoints), before: before}
 }
 
 func (a *audit) run(r io.Reader) (err error) {
 	fold := chain.Fold[decoded]{Quick: a.Quick, Decode: a.decode, Exact: true, Apply: a.apply}
 	if a.report.Tip, err = fold.Read(r); err != nil {
+		return err
+	}
+	if err := a.checkLog(); err != nil {
 		return err
 	}
 	if err := a.checkStart(); err != nil {
@@ -115,7 +122,7 @@ func (a *audit) run(r io.Reader) (err error) {
 	if a.Head != nil && a.report.Tip.Records < a.Head.Records {
 		return a.Head.Check(a.report.Tip)
 	}
-	return a.firstBadFile()
+	return cmp.Or(a.firstBadFile(), a.checkQuorum())
 }
 
 // A decoded is a record's body, and those of its files that are missing or changed.
@@ -165,6 +172,9 @@ func (a *audit) apply(e *chain.Entry, d decoded) error {
 	}
 	if a.Progress != nil && e.Seq%1024 == 0 {
 		a.Progress(e.Offset)
+	}
+	if a.timeline != nil {
+		a.timeline.add(e)
 	}
 	return a.history.add(e)
 }
@@ -218,6 +228,7 @@ type Report struct {
 
 	Closed      *Closed      `json:"closed,omitzero"`
 	Predecessor *Predecessor `json:"predecessor,omitzero"`
+	Witnessed   *Witnessed   `json:"witnessed,omitzero"` // with a policy
 
 	Tip    chain.Tip         `json:"-"` // the last sound commit
 	Sealed bool              `json:"-"` // the trusted key sealed that commit or an earlier one
@@ -291,6 +302,7 @@ func (a *audit) noteScope() {
 		add(true, "that the chain reaches the store's head")
 	}
 	a.report.noteLinks(add)
+	a.report.Witnessed.noteScope(add)
 	if covered := a.history.covered; covered > 0 {
 		add(true, fmt.Sprintf("that the first %d records are as a checkpoint signed them", covered))
 		add(false, "whether records after that checkpoint were cut off or rewritten")

@@ -32,7 +32,7 @@ type Cosignature struct {
 func (w *Witness) Cosignature(c Checkpoint) (Cosignature, error) {
 	signed, err := note.Open(c.Note, note.VerifierList(w.verifier))
 	if _, absent := errors.AsType[*note.UnverifiedNoteError](err); absent {
-		return Cosignature{}, errNotCosigned
+		return Cosignature{}, ErrNotCosigned
 	}
 	if err != nil || !strings.HasPrefix(signed.Text, c.text()) {
 		return Cosignature{}, errorf(BadSignature, "the cosignature of the witness %s does not verify", text.Line(w.Name))
@@ -47,7 +47,8 @@ func (w *Witness) Cosignature(c Checkpoint) (Cosignature, error) {
 	}
 }
 
-var errNotCosigned = &Error{Code: NoQuorum, Message: "the witness has not cosigned the checkpoint"}
+// ErrNotCosigned says that a checkpoint has no line with the witness's name and key.
+var ErrNotCosigned = &Error{Code: NoQuorum, Message: "the witness has not cosigned the checkpoint"}
 
 func signatureLine(s note.Signature) string { return "— " + s.Name + " " + s.Base64 + "\n" }
 
@@ -93,7 +94,7 @@ func (p *Policy) cosignatures(c Checkpoint) (valid []Cosignature, ignored []stri
 		switch failure, _ := errors.AsType[*Error](err); {
 		case err == nil:
 			valid = append(valid, s)
-		case failure == errNotCosigned:
+		case errors.Is(err, ErrNotCosigned):
 		case failure.Code == NoQuorum:
 			ignored = append(ignored, failure.Message)
 		default:

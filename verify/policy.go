@@ -227,6 +227,9 @@ func (p *policyParser) find(name string) (*group, error) {
 	return nil, fmt.Errorf("no earlier line defines a witness or a group named %+.40q", name)
 }
 
+// NamesLogs reports whether there is a policy, and it has a log line.
+func (p *Policy) NamesLogs() bool { return p != nil && len(p.Logs) > 0 }
+
 // Keys returns the keys of the policy's logs.
 func (p *Policy) Keys() (keys []ed25519.PublicKey) {
 	for _, log := range p.Logs {

@@ -39,10 +39,11 @@ const (
 
 // A Page is an audit's verdict, and what the chain holds.
 type Page struct {
-	Verdict  *verify.Report
-	Warnings []string
-	Links    text.Fields // to the logs before and after it
-	Survey   *Survey     // nil if the chain does not verify
+	Verdict   *verify.Report
+	Warnings  []string
+	Links     text.Fields // to the logs before and after it
+	Witnessed text.Fields // who saw which records, by when
+	Survey    *Survey     // nil if the chain does not verify
 }
 
 // Write prints the page. It parses the template itself, so that no other command pays for that.

@@ -15,6 +15,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -39,6 +40,8 @@ type Config struct {
 	MaxRequests int
 	// BehindProxy says that plain HTTP comes from a proxy, and so may be addressed to any name.
 	BehindProxy bool
+	// Witnessing, if set, has checkpoints cosigned for as long as the server runs.
+	Witnessing *Witnessing
 }
 
 type server struct {
@@ -51,7 +54,7 @@ type server struct {
 
 // Serve answers requests until ctx ends, and then lets those under way finish. secure is nil for plain HTTP.
 func Serve(ctx context.Context, local *service.Local, config Config, tcp *net.TCPListener, secure *tls.Config) error {
-	s := &server{config, local, http.NewServeMux(), newMetrics(local), admission.New(ctx, int64(config.MaxRequests))}
+	s := &server{config, local, http.NewServeMux(), newMetrics(local, config.Witnessing), admission.New(ctx, int64(config.MaxRequests))}
 	s.addRoutes()
 	// The live heap is a few megabytes, so the collector would run every few dozen requests. These
 	// bytes are never touched. Unlike a higher GOGC, they do not multiply what a large batch takes.
@@ -74,6 +77,13 @@ func Serve(ctx context.Context, local *service.Local, config Config, tcp *net.TC
 	serving, served := context.WithCancel(context.WithoutCancel(ctx))
 	defer served()
 	go s.admission.EndRevoked(serving, s.service)
+	if s.Witnessing != nil {
+		collecting, stop := context.WithCancel(ctx)
+		var running sync.WaitGroup
+		running.Go(func() { s.Witnessing.run(collecting, s.Log) })
+		defer running.Wait()
+		defer stop()
+	}
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.Serve(listener) }()
 	select {
@@ -170,7 +180,7 @@ type metrics struct {
 	inFlight prometheus.Gauge
 }
 
-func newMetrics(local *service.Local) *metrics {
+func newMetrics(local *service.Local, witnessing *Witnessing) *metrics {
 	m := &metrics{
 		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "irin_requests_total", Help: "Requests that were answered.",
@@ -183,6 +193,9 @@ func newMetrics(local *service.Local) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(m.requests, m.seconds, m.inFlight, storeCollector{local},
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	if witnessing != nil {
+		registry.MustRegister(witnessing)
+	}
 	m.handler = promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
 	return m
 }

@@ -41,7 +41,7 @@ own key and its note of the last commit. The exit status is 6 if it does not ver
 	Example: `irin chain verify
 irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt
 irin chain verify --predecessor ~/.local/state/irin/archive`,
-	Flags: []flag{checkpointFlag, predecessorFlag, quickFlag},
+	Flags: []flag{checkpointFlag, backend.PolicyFlag, predecessorFlag, quickFlag},
 	Run: standalone(func(s *session) error {
 		report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: quickFlag.Value()}})
 		if report == nil {
@@ -67,17 +67,27 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 	if check.Options.Predecessors, err = predecessors(); err != nil {
 		return nil, err
 	}
+	if check.Options.Policy, err = backend.Policy(); err != nil {
+		return nil, err
+	}
 	path := cmp.Or(s.Arg(0), chainFlag.Value())
 	switch {
 	case len(s.Args) > 0 && (chainFlag.IsSet() || s.Arg(0) == ""):
 		return nil, s.Usage("name one chain file")
-	case path != "" || s.remote() || len(backend.KeyFlag.Value()) > 0:
+	case (path != "" || s.remote()) && !check.Options.Policy.NamesLogs() || len(backend.KeyFlag.Value()) > 0:
 		if check.Key, err = s.logKey(); err != nil {
 			return nil, err
 		}
 	}
 	if path != "" {
 		return s.auditFile(check, path)
+	}
+	if check.Options.Policy != nil {
+		kept, err := s.keptCheckpoints()
+		if err != nil {
+			return nil, err
+		}
+		check.Options.Checkpoints = append(check.Options.Checkpoints, kept...)
 	}
 	if s.remote() {
 		if err := s.fetchChain(); err != nil {
@@ -159,6 +169,7 @@ func describeAudit(f *text.Fields, r *verify.Report) {
 		f.Add("set aside", "%s, never acknowledged", text.Count(r.Torn, "torn write"))
 	}
 	describeDrops(f, &r.Drops)
+	describeWitnessed(f, r.Witnessed)
 	f.Add("checked", "%s", strings.Join(r.Checked, "\n"))
 	f.Add("not checked", "%s", strings.Join(r.NotChecked, "\n"))
 }
@@ -181,7 +192,7 @@ func warnings(r *verify.Report) (all []string) {
 		all = append(all, fmt.Sprintf("the records' clock steps back %s, by %s at most, first at line %d",
 			text.Count(back.Count, "time"), text.Duration(back.LargestMS), back.FirstLine))
 	}
-	return all
+	return append(all, witnessWarnings(r.Witnessed)...)
 }
 
 // checkpoints reads the files that --checkpoint names.

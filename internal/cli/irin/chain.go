@@ -151,21 +151,6 @@ func gistOf(r chain.Record) (id, gist string) {
 	return text.ShortID(id), strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ": ")
 }
 
-var checkpointCommand = &command{
-	Use:     "checkpoint",
-	Summary: "print a signed fingerprint of the chain, to keep elsewhere",
-	About: "`irin chain verify --checkpoint FILE` then shows if the chain was cut short or rewritten, even with its\n" +
-		"own key. The form is C2SP's, which `irin key show log --vkey` lets other tools check.",
-	Example: "irin chain checkpoint > checkpoint.txt",
-	Run: connected(func(s *session) error {
-		checkpoint, err := client.SignCheckpoint.Do(s.Ctx, s.conn, client.Empty{})
-		if err != nil {
-			return err
-		}
-		return s.showText(checkpoint, checkpoint.Note)
-	}),
-}
-
 var proveCommand = &command{
 	Use:     "prove ID",
 	Summary: "print a receipt that proves one directive's history, and reveals no other",

@@ -36,7 +36,7 @@ the page says only that and the exit status is 6.
 ` + aboutTimes,
 	Example: `irin report -o report.html --since 24h
 irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
-	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag},
+	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag, backend.PolicyFlag},
 	Run:   standalone(runReport),
 }
 
@@ -57,6 +57,7 @@ func runReport(s *session) error {
 	page := &report.Page{Verdict: verdict, Warnings: warnings(verdict)}
 	if verdict.OK {
 		describeLinks(&page.Links, verdict)
+		describeWitnessed(&page.Witnessed, verdict.Witnessed)
 		var err error
 		if page.Survey, err = s.survey(tables, verdict.Tip); err != nil {
 			return err
@@ -115,7 +116,7 @@ func (s *session) checkOutput() error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return refuse("it is not a regular file")
 	}
-	inputs := slices.Concat([]string{chainFlag.Value()}, backend.KeyFlag.Value(), checkpointFlag.Value())
+	inputs := slices.Concat([]string{chainFlag.Value(), backend.PolicyFlag.Value()}, backend.KeyFlag.Value(), checkpointFlag.Value())
 	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) }) {
 		return refuse("the audit reads that file")
 	}

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/cli/backend"
@@ -22,13 +23,14 @@ import (
 )
 
 var (
-	listenFlag      = &cmdline.String{Name: "listen", Default: "127.0.0.1:7420", Usage: "listen on `ADDRESS`"}
-	tlsCertFlag     = &cmdline.String{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"}
-	tlsKeyFlag      = &cmdline.String{Name: "tls-key", Usage: "the certificate's private key is in `PEM`"}
-	behindProxyFlag = &cmdline.Switch{Name: "behind-proxy", Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"}
-	maxRequestsFlag = &cmdline.Number{Name: "max-requests", Default: admission.DefaultMaxRequests, Usage: "answer 503 past `N` requests at once, long polls included"}
-	verboseFlag     = &cmdline.Switch{Name: "verbose", Usage: "log the requests that succeed too"}
-	postgresFlag    = &cmdline.String{Name: "postgres", Env: "IRIN_POSTGRES", Usage: "the `URL` of the database that holds the log; one with a password belongs in the variable"}
+	listenFlag       = &cmdline.String{Name: "listen", Default: "127.0.0.1:7420", Usage: "listen on `ADDRESS`"}
+	tlsCertFlag      = &cmdline.String{Name: "tls-cert", Usage: "serve TLS with the certificate chain in `PEM`"}
+	tlsKeyFlag       = &cmdline.String{Name: "tls-key", Usage: "the certificate's private key is in `PEM`"}
+	behindProxyFlag  = &cmdline.Switch{Name: "behind-proxy", Usage: "a proxy ends TLS, so allow plain HTTP beyond loopback"}
+	maxRequestsFlag  = &cmdline.Number{Name: "max-requests", Default: admission.DefaultMaxRequests, Usage: "answer 503 past `N` requests at once, long polls included"}
+	witnessEveryFlag = &cmdline.Duration{Name: "witness-interval", Default: time.Minute, Positive: true, Usage: "with --policy, have a checkpoint cosigned every `D`"}
+	verboseFlag      = &cmdline.Switch{Name: "verbose", Usage: "log the requests that succeed too"}
+	postgresFlag     = &cmdline.String{Name: "postgres", Env: "IRIN_POSTGRES", Usage: "the `URL` of the database that holds the log; one with a password belongs in the variable"}
 )
 
 var serveCommand = &cmdline.Command{
@@ -38,9 +40,13 @@ var serveCommand = &cmdline.Command{
 --behind-proxy. Once it listens it prints its URL; SIGTERM or Ctrl-C lets requests finish.
 SIGHUP reads the certificate again.`,
 	Example: `irind serve
+irind serve --policy witnesses.policy
 irind serve --listen :7420 --tls-cert cert.pem --tls-key key.pem`,
-	Flags: []cmdline.Flag{listenFlag, tlsCertFlag, tlsKeyFlag, behindProxyFlag, maxRequestsFlag, postgresFlag, verboseFlag},
-	Run:   runServe,
+	Flags: []cmdline.Flag{
+		listenFlag, tlsCertFlag, tlsKeyFlag, behindProxyFlag, maxRequestsFlag, postgresFlag, verboseFlag,
+		backend.PolicyFlag, witnessEveryFlag, backend.WitnessTimeoutFlag,
+	},
+	Run: runServe,
 }
 
 func runServe(c *cmdline.Call) error {
@@ -77,6 +83,11 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	config := serve.Config{
 		Log: log, Version: cmdline.Version(), MaxRequests: int(maxRequestsFlag.Value()), BehindProxy: behindProxyFlag.Value(),
 	}
+	local := service.New(st)
+	var err error
+	if config.Witnessing, err = witnessing(c, local); err != nil {
+		return err
+	}
 	endings := []os.Signal{syscall.SIGTERM}
 	if !signal.Ignored(os.Interrupt) { // as it is in a script's background job
 		endings = append(endings, os.Interrupt)
@@ -89,7 +100,20 @@ func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener 
 	if err := c.Out.Flush(); err != nil {
 		return err
 	}
-	return serve.Serve(ctx, service.New(st), config, listener.TCPListener, listener.certificate.config())
+	return serve.Serve(ctx, local, config, listener.TCPListener, listener.certificate.config())
+}
+
+// witnessing returns nil unless there is a policy.
+func witnessing(c *cmdline.Call, local *service.Local) (*serve.Witnessing, error) {
+	switch policy, err := backend.Policy(); {
+	case err != nil:
+		return nil, err
+	case policy != nil:
+		return serve.NewWitnessing(local, policy, witnessEveryFlag.Value(), backend.WitnessTimeoutFlag.Value())
+	case witnessEveryFlag.IsSet() || backend.WitnessTimeoutFlag.IsSet():
+		return nil, c.Usage("--witness-interval and --witness-timeout go with --policy")
+	}
+	return nil, nil
 }
 
 func logger() *slog.Logger {

@@ -33,7 +33,7 @@ func (a *Audit) Store(dir string) (*verify.Report, error) {
 		if head, headErr = chain.ReadHead(dir); headErr == nil {
 			a.Options.Head = &head
 		}
-		if a.Key == nil {
+		if a.Key == nil && !a.Options.Policy.NamesLogs() {
 			a.Key, err = keyring.OwnKey(dir)
 		}
 		if err != nil {

@@ -1,0 +1,89 @@
+package irin
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/cosigned"
+	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/verify"
+)
+
+// keptCheckpoints returns the cosigned checkpoints of the store or the server. They must be read before
+// the chain is, or the newest could be longer than that.
+func (s *session) keptCheckpoints() (all []verify.Checkpoint, _ error) {
+	if s.remote() {
+		if err := s.connect(); err != nil {
+			return nil, err
+		}
+		kept, err := client.ListCosigned.Do(s.Ctx, s.conn, client.Empty{})
+		for _, item := range kept.Items {
+			c, err := verify.ParseCheckpoint([]byte(item.Note))
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, c)
+		}
+		return all, err
+	}
+	dir, err := s.dir()
+	if err == nil {
+		err = store.FinishSuccession(dir)
+	}
+	if err != nil {
+		return nil, err
+	}
+	st, err := store.Open(dir, s.options())
+	if err != nil {
+		return nil, nil //nolint:nilerr // The audit says what is wrong with the store.
+	}
+	return cosigned.Read(dir, st.Identity().Origin)
+}
+
+// describeWitnessed says who saw which lines by when. Of many sightings it shows the first and the newest.
+func describeWitnessed(f *text.Fields, w *verify.Witnessed) {
+	const mostShown = 8
+	if w == nil {
+		return
+	}
+	var sightings []string
+	from := int64(1)
+	for i, s := range w.Sightings {
+		// A sighting covers all before it, so one that is left out only makes some lines' time later.
+		if i == 0 || i > len(w.Sightings)-mostShown {
+			sightings, from = append(sightings, lineRange(from, s.Records)+" "+describeSighting(&s)), s.Records+1
+		}
+	}
+	f.Add("quorum", "%s", w.Quorum)
+	f.Add("witnessed", "%s", strings.Join(sightings, "\n"))
+	end := w.Records + w.Unwitnessed
+	if w.Unwitnessed > w.Unseen {
+		f.Add("no quorum", "%s, which too few witnesses have seen", lineRange(w.Records+1, end-w.Unseen))
+	}
+	if w.Unseen > 0 {
+		f.Add("unwitnessed", "%s, which no witness has seen", lineRange(end-w.Unseen+1, end))
+	}
+}
+
+func describeSighting(s *verify.Sighting) string {
+	return fmt.Sprintf("by %s (%s)", text.Time(s.ByMS), text.Line(text.Join(s.Witnesses)))
+}
+
+func lineRange(first, last int64) string {
+	if first == last {
+		return fmt.Sprintf("line %d", first)
+	}
+	return fmt.Sprintf("lines %d to %d", first, last)
+}
+
+func witnessWarnings(w *verify.Witnessed) (all []string) {
+	if w == nil {
+		return nil
+	}
+	for _, c := range w.Contradictions {
+		all = append(all, c.String())
+	}
+	return append(all, w.Ignored...)
+}
