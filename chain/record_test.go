@@ -24,13 +24,14 @@ func requireReadAsJCSWould(t *testing.T, line []byte, r chain.Record) {
 	var plain struct {
 		At   int64          `json:"at"`
 		Body jsontext.Value `json:"body"`
+		By   string         `json:"by"`
 		Kind string         `json:"kind"`
 		Prev chain.Hash     `json:"prev"`
 		Seq  int64          `json:"seq"`
 		Sig  []byte         `json:"sig"`
 	}
 	require.NoError(t, canon.Unmarshal(line, &plain))
-	require.Equal(t, chain.Record{At: plain.At, Body: plain.Body, Kind: plain.Kind, Prev: plain.Prev, Seq: plain.Seq, Sig: plain.Sig}, r)
+	require.Equal(t, chain.Record{At: plain.At, Body: plain.Body, By: plain.By, Kind: plain.Kind, Prev: plain.Prev, Seq: plain.Seq, Sig: plain.Sig}, r)
 }
 
 func awkwardBook(t testing.TB) *book {
@@ -64,7 +65,34 @@ func TestParseTakesOneSpelling(t *testing.T) {
 	}
 }
 
+func TestARecordMayNameItsAuthor(t *testing.T) {
+	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
+	body, err := chain.NewBody("note", map[string]string{"by": `","by":"`})
+	require.NoError(t, err)
+	commit := chain.NewCommit(chain.Tip{Records: 1, Key: key.Public().(ed25519.PublicKey)}) //nolint:forcetypeassert // It always is.
+	for _, by := range []string{`a"b`, `a\b`, "a b", "é", strings.Repeat("a", 256)} {
+		require.Error(t, commit.Add(1, body.By(by)), by)
+	}
+	require.NoError(t, commit.Add(1, body.By("user:0:<&>")))
+	line, err := commit.Seal(key)
+	require.NoError(t, err)
+	line = bytes.TrimSpace(line)
+	r, err := chain.Parse(line)
+	require.NoError(t, err)
+	requireReadAsJCSWould(t, line, r)
+	assert.Equal(t, "user:0:<&>", r.By)
+	assert.True(t, r.SealedBy(commit.Tip().Key))
+	r.By = "user:1"
+	assert.False(t, r.SealedBy(commit.Tip().Key), "the seal covers the author")
+
+	for _, other := range []string{`""`, `null`, `{}`, `1`, `"a b"`, `"\u0061"`, `"a","by":"b"`, `"a","c":"b"`} {
+		_, err := chain.Parse(bytes.Replace(line, []byte(`"user:0:<&>"`), []byte(other), 1))
+		assert.Error(t, err, other)
+	}
+}
+
 func FuzzParse(f *testing.F) {
+	f.Add([]byte(`{"at":1,"body":{},"by":"irin","kind":"note","prev":"` + strings.Repeat("ab", 32) + `","seq":7}`))
 	for line := range bytes.Lines(awkwardBook(f).data) {
 		f.Add(bytes.TrimSpace(line))
 	}

@@ -54,7 +54,9 @@ read_lines='
   def only(pattern): (strings | select(test("\\A(" + pattern + ")\\z"))) // "";
   def name: only("[A-Za-z0-9._-]+");
   def user: "(0|[1-9][0-9]{0,9})(:[A-Za-z0-9._@$-]{1,64})?";
-  def author: only("irin|test|token:[0-9a-f]{16}|user:\(user)(,login:\(user))?");
+  def uids: [select(startswith("user:")) | split(",")[] | split(":")[1] | tonumber];
+  def author: only("irin|test|token:[0-9a-f]{16}|user:\(user)(,login:\(user))?")
+    | if uids | all(. < 4294967296) and length == (unique | length) then . else "" end;
   def signature: only("[A-Za-z0-9+/]{85}[AQgw]==");
 
   [try (fromjson

@@ -22,7 +22,8 @@ import (
 type Forge struct {
 	T                      testing.TB
 	Dir                    string
-	Now                    int64 // the time of the next record; at first, that of the chain's last
+	Now                    int64  // the time of the next record; at first, that of the chain's last
+	By                     string // the author that the next records name, if any
 	LogID                  chain.Hash
 	LogKey, Signer, Worker ed25519.PrivateKey
 
@@ -62,7 +63,7 @@ func (f *Forge) Seal(bodies ...record.Body) chain.Entry {
 			encoded, err = chain.RawBody(raw.Name, []byte(raw.JSON))
 		}
 		require.NoError(f.T, err)
-		require.NoError(f.T, commit.Add(f.Now, encoded))
+		require.NoError(f.T, commit.Add(f.Now, encoded.By(f.By)))
 	}
 	require.NoError(f.T, log.Append(commit, f.LogKey))
 	return commit.Entries()[len(commit.Entries())-1]

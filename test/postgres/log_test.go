@@ -32,6 +32,11 @@ func serversShareOneLog(s *site) {
 	a.remote.With(hand...).OK("outbox", "ack", "--report", "81% full")
 	assert.Equal(s, "81% full", strings.TrimSpace(b.remote.OK("outbox", "result", id)))
 
+	assert.Regexp(s, `(?s)submitted by token \w{16} \(operator\).*acked by token`, b.remote.OK("outbox", "show", id))
+	monitor := b.remote.With("IRIN_TOKEN=" + a.remote.Token("sentinel", "--name", "monitor"))
+	monitor.OK("escalation", "add", "the disk is full", "--id", "disk")
+	assert.Contains(s, a.remote.OK("escalation", "show", "disk"), "(monitor, sentinel)")
+
 	auditor := b.remote.With("IRIN_TOKEN=" + a.remote.Token("auditor", "--name", "visitor"))
 	auditor.OK("status")
 	a.remote.OK("token", "revoke", "visitor")

@@ -56,5 +56,11 @@ var spendBreaches = []breach{
 	{"firing of no sentinel", "no sentinel", only(record.Firing{Sentinel: "other"})},
 	{"escalation twice", "already", func(s *scene) body { s.escalated(); return alarm }},
 	{"retry with tries left", "is pending", func(s *scene) body { return record.Retry{Escalation: s.escalated()} }},
+	{"escalation cancelled twice", "is cancelled", func(s *scene) body {
+		cancel := record.CancelEscalation{Escalation: s.escalated()}
+		s.Seal(cancel)
+		return cancel
+	}},
+	{"alarms carried in mid-log", "state is carried only", only(record.CarriedAlarms{})},
 	{"answered by nothing", "no directive", func(s *scene) body { return record.Answered{Escalation: s.escalated()} }},
 }

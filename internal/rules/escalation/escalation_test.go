@@ -1,6 +1,7 @@
 package escalation_test
 
 import (
+	"slices"
 	"strconv"
 	"testing"
 
@@ -112,6 +113,63 @@ func TestEscalations(t *testing.T) {
 		refused("retry with tries left", fault.NotActionable, "is pending", func(s *scene) body { return record.Retry{Escalation: tried(s, 2)} }),
 		accepted("answered", func(s *scene) body { return record.Answered{Escalation: tried(s.Then(s.Directive("disk")), 0)} }, is(record.StatusAnswered, 0)),
 		refused("answered by nothing", fault.NotFound, "no directive", func(s *scene) body { return record.Answered{Escalation: tried(s, 0)} }),
+	)
+}
+
+func TestCancelling(t *testing.T) {
+	cancel := func(seq int64) body { return record.CancelEscalation{Escalation: seq} }
+	// cancelled adds an escalation that was tried so often and then cancelled, and returns its seq.
+	cancelled := func(s *scene, tries int) int64 {
+		seq := tried(s, tries)
+		s.Then(cancel(seq))
+		return seq
+	}
+	inCouncil := func(s *scene) (seq, reserve int64) {
+		seq = tried(s, 2)
+		return seq, s.Then(record.Reserve{Escalation: seq, Holder: "p"}).Seq
+	}
+	notInLine := func(s *scene) { s.Empty(slices.Collect(escalation.Pending(s, ""))) }
+	ruletest.Run(t,
+		accepted("pending", func(s *scene) body { return cancel(tried(s, 0)) }, is(record.EscalationCancelled, 0), notInLine),
+		accepted("waiting", func(s *scene) body { return cancel(tried(s, 3)) }, is(record.EscalationCancelled, 3)),
+		accepted("the last try ends after it", func(s *scene) body {
+			seq, reserve := inCouncil(s)
+			s.Then(cancel(seq))
+			return record.Settle{Reserve: reserve, Refusal: "cancelled"}
+		}, is(record.EscalationCancelled, 3), notInLine),
+		refused("the log closes before that", fault.NotActionable, "not settled", func(s *scene) body {
+			seq, _ := inCouncil(s)
+			s.Then(cancel(seq))
+			return record.Close{}
+		}),
+		refused("twice", fault.NotActionable, "is cancelled", func(s *scene) body { return cancel(cancelled(s, 0)) }),
+		refused("what is not there", fault.NotActionable, "is unknown", only(cancel(2))),
+		refused("answered", fault.NotActionable, "is answered", func(s *scene) body {
+			seq := tried(s.Then(s.Directive("disk")), 0)
+			s.Then(record.Answered{Escalation: seq})
+			return cancel(seq)
+		}),
+		refused("with a long reason", fault.TooLarge, "the reason", only(record.CancelEscalation{Reason: ruletest.Text(record.MaxReason + 1)})),
+		refused("a reserve after it", fault.NotActionable, "is cancelled", func(s *scene) body { return record.Reserve{Escalation: cancelled(s, 0), Holder: "p"} }),
+		refused("a retry after it", fault.NotActionable, "is cancelled", func(s *scene) body { return record.Retry{Escalation: cancelled(s, 3)} }),
+	)
+}
+
+func TestASentinelsTokenCountsAsLoaded(t *testing.T) {
+	token := record.Token{Role: record.AsSentinel, Tenant: "acme"}
+	reserveAfter := func(bodies ...body) ruletest.Setup {
+		return func(s *scene) body {
+			seq := tried(s, 0)
+			s.Then(record.Unload{Name: "probe"}).Then(bodies...)
+			return record.Reserve{Escalation: seq, Holder: "p"}
+		}
+	}
+	ruletest.Run(t,
+		accepted("live", reserveAfter(token), is(record.StatusInCouncil, 1)),
+		refused("revoked", fault.GateClosed, "no sentinel", reserveAfter(token, record.TokenRevoke{})),
+		refused("void after a loss", fault.GateClosed, "no sentinel", reserveAfter(token, record.Loss{Cause: "c"}, record.WriterClaim{Holder: "p"})),
+		refused("of another role", fault.GateClosed, "no sentinel", reserveAfter(record.Token{Role: record.AsWorker, Tenant: "acme"})),
+		refused("for no tenant", fault.OutOfRange, "tenant", only(record.Token{Role: record.AsSentinel})),
 	)
 }
 

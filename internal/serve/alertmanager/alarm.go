@@ -20,7 +20,7 @@ import (
 type payload struct {
 	Labels       map[string]string `json:"labels"`
 	Annotations  map[string]string `json:"annotations"`
-	StartsAt     time.Time         `json:"starts_at"`
+	StartsAt     string            `json:"starts_at"`
 	GeneratorURL string            `json:"generator_url,omitzero"`
 	Shortened    bool              `json:"shortened,omitzero"` // some of it was cut, or left out
 }
@@ -86,7 +86,7 @@ func urgency(severity string) string {
 func (a *alert) payload() ([]byte, error) {
 	longest, count := longestValue, max(len(a.Labels.kept), len(a.Annotations.kept))
 	for {
-		p := payload{StartsAt: a.StartsAt, Shortened: a.Labels.dropped+a.Annotations.dropped > 0}
+		p := payload{StartsAt: a.StartsAt.Format(time.RFC3339Nano), Shortened: a.Labels.dropped+a.Annotations.dropped > 0}
 		p.GeneratorURL = p.clip(a.GeneratorURL, longest)
 		p.Labels, p.Annotations = p.take(a.Labels.kept, count, longest), p.take(a.Annotations.kept, count, longest)
 		data, err := json.Marshal(p)
