@@ -58,7 +58,7 @@ func (c *call) receiveWebhook(body *admission.Spool) error {
 	if c.r.ContentLength > maxWebhookBody {
 		return bodyError(&http.MaxBytesError{Limit: maxWebhookBody})
 	}
-	if _, err := io.CopyBuffer(alertmanager.Clip(body), c.body(maxWebhookBody), make([]byte, 16<<10)); err != nil {
+	if _, err := io.CopyBuffer(alertmanager.Clip(body), c.body(maxWebhookBody), make([]byte, 8<<10)); err != nil {
 		return err
 	}
 	return c.ticket.ReserveBody(c.r.Context(), min(body.Size(), stepBytes))

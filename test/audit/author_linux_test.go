@@ -49,6 +49,21 @@ func TestALocalWriteNamesTheUserThatTheKernelDoes(t *testing.T) {
 	sh.OK("chain", "verify")
 }
 
+// The shell starts a login session as pam_loginuid does, which only a process that is in none may.
+func TestALoginThatAnotherUserBeganIsNamedToo(t *testing.T) {
+	t.Parallel()
+	sh := testkit.NewStore(t)
+	const notSet = 77
+	result := sh.Finish(sh.Program("sh", "-c",
+		fmt.Sprintf("printf 54321 >/proc/self/loginuid || exit %d; irin config set lane.external 1 >/dev/null; irin config list", notSet)))
+	if result.Status == notSet {
+		t.Skip("the login cannot be set here:", result.Stderr)
+	}
+	assert.Regexp(t, `lane.external +1 +user:54321>`, result.Stdout)
+	assert.Contains(t, sh.OK("chain", "events", "--json"), `,login:54321"`)
+	sh.OK("chain", "verify")
+}
+
 // A user namespace gives the commands a uid that the machine has no name for.
 func TestAUserWithNoNameAndATestStore(t *testing.T) {
 	t.Parallel()

@@ -135,3 +135,22 @@ func TestGrantsAndCallsMeanWhatTheyMeant(t *testing.T) {
 	assert.Regexp(t, `(?s)attempt 1 +ended as gate_refused.*\$0.03375.*check +refused.*`+
 		`\nprogram +/usr/bin/claude .*\ngrant +level namespaces, as an enrolled worker key vouches.*\nrefused +2 .*evil.example.*\ncheck +passed`, receipt)
 }
+
+func TestAlertsAndAuthorsMeanWhatTheyMeant(t *testing.T) {
+	t.Parallel()
+	sh := thaw(t, "format-1-alerts")
+	sh.OK("chain", "verify")
+	var found []string
+	for _, e := range testkit.Lines[client.Escalation](t, sh.OK("escalation", "list", "--json")) {
+		if found = append(found, fmt.Sprint(e.Reason, ", ", e.Status, ", ", e.By.Brief())); e.Cancelled != nil {
+			found = append(found, e.Cancelled.By.Brief()+": "+e.Cancelled.Reason)
+		}
+	}
+	assert.Equal(t, []string{
+		"DiskFull on host-2 is firing, cancelled, token:monitor", "token:ops: a scratch disk", "DiskFull on host-1 is firing, pending, token:monitor",
+	}, found)
+	assert.Contains(t, sh.OK("status"), "sentinel gate    open")
+
+	// What was written before records had authors has none.
+	assert.Contains(t, thaw(t, "format-1").OK("outbox", "show", "961859db"), "submitted by an unknown author")
+}

@@ -21,6 +21,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
+	"github.com/irin/irin/internal/serve/alertmanager"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -145,6 +146,7 @@ func TestAbusiveTokensLeaveRoomAndBoundedMemory(t *testing.T) {
 		{5, whole("/watch/outbox/claim", s.worker, `{"limit":200}`, "X-Tenant-Scope: acme\r\n")},
 		{10, strings.Replace(whole("/mcp", s.worker, say, mcpHeaders), "Host: irin", "Host: localhost", 1)},
 		{20, announce("/v1/outbox/append", s.producer, 280<<20) + `{"items":[{"directive":"` + strings.Repeat("x", 1<<20)},
+		{100, announce(alertmanager.Path, s.sentinel, 400<<20) + `{"alerts":[{"labels":{"a":"` + strings.Repeat("x", 200<<10)},
 		{600, whole("/v1/outbox/claim", s.worker, strings.Replace(awaitOne, "{", `{"topic":"none",`, 1))},
 		{300, announce("/v1/evidence/put", s.worker, 100, uploadHeader(abused)) + "x"},
 		{200, announce("/v1/outbox/heartbeat", s.worker, 100) + "{"},

@@ -40,7 +40,8 @@ func TestALargeGroupFitsInBoundedMemory(t *testing.T) {
 
 	req := must(http.NewRequest(http.MethodPost, s.URL+"/v1/alertmanager", io.MultiReader(parts...)))(t)
 	req.Header.Set("Authorization", "Bearer "+s.sentinel)
-	response := must(http.DefaultClient.Do(req))(t)
+	response, err := http.DefaultClient.Do(req)
+	require.NoError(t, err)
 	defer response.Body.Close()
 	assert.JSONEq(t, fmt.Sprintf(`{"new":%d,"known":0}`, alerts), string(must(io.ReadAll(response.Body))(t)))
 	t.Logf("peak memory: %d MB", s.peakMemory()/1e6)

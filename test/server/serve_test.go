@@ -209,7 +209,7 @@ func TestHealthAndMetrics(t *testing.T) {
 	metrics := s.send(get("/metrics").as(s.auditor)).body
 	for _, line := range []string{
 		`irin_requests_total{route="/watch/outbox/claim",status="200"} 1`, `irin_requests_total{route="/watch/outbox/{tenant}",status="401"} 1`,
-		`irin_request_seconds_count{route="/healthz"} 1`, `irin_requests_in_flight 1`, `irin_chain_records 11`,
+		`irin_request_seconds_count{route="/healthz"} 1`, `irin_requests_in_flight 1`, `irin_chain_records 12`,
 		`irin_directives{status="staged"} 1`, `irin_directives{status="claimed"} 1`,
 	} {
 		assert.Contains(t, metrics, "\n"+line+"\n")

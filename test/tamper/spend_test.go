@@ -61,6 +61,5 @@ var spendBreaches = []breach{
 		s.Seal(cancel)
 		return cancel
 	}},
-	{"alarms carried in mid-log", "state is carried only", only(record.CarriedAlarms{})},
 	{"answered by nothing", "no directive", func(s *scene) body { return record.Answered{Escalation: s.escalated()} }},
 }

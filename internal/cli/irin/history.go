@@ -1,6 +1,8 @@
 package irin
 
 import (
+	"strings"
+
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/report"
@@ -9,15 +11,15 @@ import (
 
 // describeHistory says who did what to a directive, one deed to a line.
 func describeHistory(f *text.Fields, history []client.Deed) {
-	var lines string
+	var lines []string
 	for i, deed := range history {
 		if i == 1 && len(history) == client.MaxHistory { // a row has no more
-			lines += "... (`irin chain events --id ID` has any that came between)\n"
+			lines = append(lines, "... (`irin chain events --id ID` has any that came between)")
 		}
 		// A reason with a line break in it could pass for another deed.
-		lines += text.Line(report.DescribeDeed(deed)) + "\n"
+		lines = append(lines, text.Line(report.DescribeDeed(deed)))
 	}
-	f.Add("history", "%s", lines)
+	f.Add("history", "%s", strings.Join(lines, "\n"))
 }
 
 func describeDeed(deed client.Deed) string {
