@@ -1,6 +1,7 @@
 package keeping_test
 
 import (
+	"errors"
 	"os"
 	"strconv"
 	"strings"
@@ -164,8 +165,7 @@ func TestAWriterWaitsOutTheDeletionOfAnOldCopy(t *testing.T) {
 func waitsOn(t testing.TB, path string) bool {
 	var stat syscall.Stat_t
 	locks, err := os.ReadFile("/proc/locks")
-	assert.NoError(t, err)
-	assert.NoError(t, syscall.Stat(path, &stat))
+	assert.NoError(t, errors.Join(err, syscall.Stat(path, &stat)))
 	for line := range strings.Lines(string(locks)) {
 		if strings.Contains(line, "->") && strings.Contains(line, ":"+strconv.FormatUint(stat.Ino, 10)+" ") {
 			return true

@@ -19,16 +19,16 @@ import (
 
 func TestMain(m *testing.M) { testkit.SlowSuite(m) }
 
-const secret = "hunter2-Zq7XwVb9Kp"
+const secret = "hunter2-Zq7XwVb9Kp" //nolint:gosec // It is made up.
 
 // A site is a shell with a store.
 type site struct{ *testkit.Shell }
 
 // newSite also marks the test as parallel.
-func newSite(t *testing.T, flags ...string) site {
+func newSite(t *testing.T) site {
 	t.Helper()
 	t.Parallel()
-	return site{testkit.NewStore(t, flags...)}
+	return site{testkit.NewStore(t)}
 }
 
 func (s site) with(env ...string) site { return site{s.With(env...)} }

@@ -24,7 +24,7 @@ var granted = map[string][]string{
 	"sentinel": strings.Fields(`escalations/add escalations/raise`),
 	"auditor": strings.Fields(`identity keys/list status outbox/show outbox/list runs/show runs/list runs/read-log evidence/get
 		queues/show queues/list docs/show docs/log librarian/list chain/events chain/checkpoint chain/prove config/list
-		chain/consistency chain/cosigned/list
+		chain/consistency chain/cosigned/list chain/read evidence/list
 		tokens/list spend/list producer/show escalations/list escalations/show prices/list inbox/list inbox/news`),
 }
 

@@ -124,7 +124,7 @@ func (f *folder) finish() error {
 		case name == chain.ChainFile:
 			return durable.Rename(from, f.path(name))
 		default:
-			data, err := os.ReadFile(from) //nolint:gosec // The folder is irin's own.
+			data, err := os.ReadFile(from)
 			if err != nil {
 				return err
 			}

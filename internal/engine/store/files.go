@@ -67,8 +67,11 @@ func (r *round) sweep(tx *Tx) {
 	}
 	_ = index.Catch(func() error {
 		doomed := evidence.ToDelete(tx)
-		if len(doomed) == 0 || r.deleteCopies(tx, doomed) != nil {
+		if len(doomed) == 0 {
 			return nil
+		}
+		if err := r.deleteCopies(tx, doomed); err != nil {
+			return err
 		}
 		for _, d := range doomed {
 			d.Deleted(tx)
