@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
@@ -93,6 +94,24 @@ var threats = map[string]func(s site, id string) result{
 		kept := s.checkpoint("kept")
 		s.fails(fork.auditCopy("--quick", "--checkpoint", kept), 6, "chain_rewritten")
 		return fork.auditCopy("--checkpoint", fork.checkpoint("own"), "--checkpoint", kept)
+	},
+	"change keys or spending on the way to the next log": func(s site, id string) result {
+		s.OK("outbox", "cancel", id)
+		s.OK("key", "revoke", "signer")
+		s.OK("chain", "succeed")
+		var follow struct {
+			Body record.Follow `json:"body"`
+		}
+		require.NoError(s.T, json.Unmarshal([]byte(strings.Split(s.read(s.chainFile()), "\n")[2]), &follow))
+		s.cutTo(1)
+		genesis := s.read(s.chainFile())
+		head := chain.Head{Records: 1, Size: int64(len(genesis)), Hash: chain.Sum([]byte(strings.TrimSpace(genesis)))}
+		s.write(s.Path(chain.HeadFile), string(head.Bytes()))
+		f := s.forge()
+		follow.Body.Carried = 1
+		f.Seal(&record.Init{Tenant: "acme"}, &follow.Body, &record.Enroll{Key: sig.Public(f.Signer), Name: "signer", Role: record.Signer})
+		s.passes(s.auditCopy())
+		return s.auditCopy("--predecessor", s.Path("archive"))
 	},
 	"show another log in its place": func(s site, _ string) result {
 		other, kept := newSite(s.T, "threats", "--origin", "example.org/other"), s.checkpoint("kept")
