@@ -60,12 +60,17 @@ func Chain(r io.Reader, key ed25519.PublicKey, options Options) (*Report, error)
 	if options.Quick && len(options.Predecessors) > 0 {
 		return nil, errorf(fault.Usage, "a quick audit replays nothing, and so cannot check a link to a predecessor")
 	}
+	kept, _ := r.(keptChain)
+	if a := resume(kept, key, options); a != nil {
+		return a.conclude(index.Catch(func() error { return a.run(r) }))
+	}
 	before, checkpoints, err := auditPredecessors(key, options)
 	if err != nil {
 		return new(audit).conclude(err)
 	}
 	options.Checkpoints = checkpoints
 	a := newAudit(key, options, before)
+	a.keepIn(kept)
 	// This is how internal/engine/audit keeps the replayed tables. No other module can name their type.
 	if keeper, ok := r.(interface{ Tables() *index.Index }); ok {
 		a.tables = keeper.Tables()
@@ -84,23 +89,42 @@ type audit struct {
 	history  *history
 	timeline *timeline // nil without a policy
 	report   Report
-	lastAt   int64 // the time of the record before
+	lastAt   int64     // the time of the record before
+	tip      chain.Tip // after the record before
+
+	kept    keptChain // nil unless the tables outlast the audit
+	from    int64     // how many records earlier audits have checked
+	sealers []ed25519.PublicKey
+	// filesInDoubt says that a bad file may not be excused by a drop.
+	filesInDoubt bool
 
 	before      *ending // of the log that it must follow, if that was audited
 	earlier     bool    // it is itself among the predecessors
 	tenant      string
 	follows     lineage.Predecessor // as the log itself says
 	followsRoot tlog.Hash
+
+	earlierSealers []ed25519.PublicKey // of the logs that are linked before it
 }
 
 func newAudit(key ed25519.PublicKey, options Options, before *ending) *audit {
-	return &audit{Options: options, key: key, history: newHistory(options.Checkpoints), timeline: newTimeline(options.Policy, options.Checkpoints), before: before}
+	a := &audit{Options: options, key: key, history: newHistory(options.Checkpoints), timeline: newTimeline(options.Policy, options.Checkpoints), before: before}
+	if before != nil {
+		a.earlierSealers = before.sealers
+	}
+	return a
 }
 
 func (a *audit) run(r io.Reader) (err error) {
-	fold := chain.Fold[decoded]{Quick: a.Quick, Decode: a.decode, Exact: true, Apply: a.apply}
-	if a.report.Tip, err = fold.Read(r); err != nil {
+	fold := chain.Fold[decoded]{From: a.tip, Quick: a.Quick, Decode: a.decode, Exact: true, Apply: a.apply}
+	if _, err = fold.Read(r); err != nil {
 		return err
+	}
+	badFile := a.firstBadFile()
+	if a.kept != nil {
+		if err := a.flush(); err != nil {
+			return err
+		}
 	}
 	if err := a.checkLog(); err != nil {
 		return err
@@ -122,7 +146,7 @@ func (a *audit) run(r io.Reader) (err error) {
 	if a.Head != nil && a.report.Tip.Records < a.Head.Records {
 		return a.Head.Check(a.report.Tip)
 	}
-	return cmp.Or(a.firstBadFile(), a.checkQuorum())
+	return cmp.Or(badFile, a.checkQuorum())
 }
 
 // A decoded is a record's body, and those of its files that are missing or changed.
@@ -150,15 +174,10 @@ func (a *audit) decode(r *chain.Record) (d decoded, err error) {
 // apply checks a record against all those before it.
 func (a *audit) apply(e *chain.Entry, d decoded) error {
 	body := d.body
-	a.noteBadFiles(e, d.bad)
+	a.noteBadFiles(e, d)
 	if !a.Quick {
 		if err := rules.Replay(a.tables, e, body); err != nil {
 			return err
-		}
-		if a.tables.Pending() >= maxPending {
-			if err := a.tables.Flush(); err != nil {
-				return err
-			}
 		}
 	}
 	if a.Head != nil && e.Seq+1 == a.Head.Records {
@@ -176,13 +195,22 @@ func (a *audit) apply(e *chain.Entry, d decoded) error {
 	if a.timeline != nil {
 		a.timeline.add(e)
 	}
-	return a.history.add(e)
+	if err := a.history.add(e); err != nil {
+		return err
+	}
+	if a.tip = e.Tip(); e.Sig != nil {
+		a.report.Tip = a.tip
+	}
+	if a.tables.Pending() >= maxPending {
+		return a.flush()
+	}
+	return nil
 }
 
 // conclude finishes the report. A failure of the machine says nothing about the chain, and gets none.
 func (a *audit) conclude(err error) (*Report, error) {
 	r := &a.report
-	r.Records, r.Head, r.Quick = r.Tip.Records, r.Tip.Hash, a.Quick
+	r.Records, r.Head, r.Quick, r.AuditedBefore = r.Tip.Records, r.Tip.Hash, a.Quick, a.from
 	if err == nil {
 		r.OK, r.KeyID = true, sig.KeyID(a.key)
 		a.noteScope()
@@ -226,6 +254,9 @@ type Report struct {
 	Checked    []string   `json:"checked,omitempty"`
 	NotChecked []string   `json:"not_checked,omitempty"`
 
+	// AuditedBefore is how many of the records a standing auditor had checked in earlier runs.
+	AuditedBefore int64 `json:"audited_before,omitzero"`
+
 	Closed      *Closed      `json:"closed,omitzero"`
 	Predecessor *Predecessor `json:"predecessor,omitzero"`
 	Witnessed   *Witnessed   `json:"witnessed,omitzero"` // with a policy
@@ -233,8 +264,6 @@ type Report struct {
 	Tip    chain.Tip         `json:"-"` // the last sound commit
 	Sealed bool              `json:"-"` // the trusted key sealed that commit or an earlier one
 	Sealer ed25519.PublicKey `json:"-"` // sealed that commit; it is not Tip.Key if the commit names a new key
-
-	vouched bool // the trusted key sealed this log, or one that is linked before it
 }
 
 // StepsBack sums up the records whose time is over a minute before that of the record before them.
@@ -265,6 +294,9 @@ func (a *audit) note(e *chain.Entry, body record.Body) {
 	a.lastAt = e.At
 	r.Drops.note(e, body)
 	if e.Sig != nil {
+		if !e.Sealer.Equal(r.Sealer) {
+			a.sealers = append(a.sealers, e.Sealer)
+		}
 		r.Sealed, r.Sealer = r.Sealed || a.key.Equal(e.Sealer), e.Sealer
 	}
 	switch body := body.(type) {
@@ -294,7 +326,12 @@ func (a *audit) noteScope() {
 	add(!a.Quick, "canonical bytes and every seal")
 	add(!a.Quick, "each directive's signature and fence")
 	add(!a.Quick, "that the rules allowed each record")
-	add(!a.Quick && a.CheckFile != nil, "the evidence files")
+	if a.from == 0 || a.CheckFile == nil {
+		add(!a.Quick && a.CheckFile != nil, "the evidence files")
+	} else {
+		add(true, "the evidence files of the new records")
+		add(false, "the evidence files of the records that were audited before")
+	}
 	if drops := &a.report.Drops; drops.Count > drops.Restored {
 		add(false, "what the dropped files held")
 	}
@@ -306,6 +343,8 @@ func (a *audit) noteScope() {
 	if covered := a.history.covered; covered > 0 {
 		add(true, fmt.Sprintf("that the first %d records are as a checkpoint signed them", covered))
 		add(false, "whether records after that checkpoint were cut off or rewritten")
+	} else if a.kept != nil {
+		add(false, "whether it was rewritten before this auditor saw it, or others are shown another chain (that takes their checkpoints)")
 	} else if a.Head != nil {
 		add(false, "whether the whole store was rolled back, or rewritten with its own key (that takes a checkpoint kept elsewhere)")
 	} else {

@@ -165,6 +165,7 @@ type history struct {
 	covered  int64               // the largest that has been checked
 	whole    bool                // the root of the whole chain is wanted too
 	subtrees [64]tlog.Hash       // the latest complete subtree at each level, which is all that a root needs
+	leaves   *leaves             // nil unless they are kept for later audits
 }
 
 func newHistory(checkpoints []Checkpoint) *history {
@@ -175,20 +176,28 @@ func newHistory(checkpoints []Checkpoint) *history {
 	return h
 }
 
-func (h *history) add(e *chain.Entry) (err error) {
+func (h *history) add(e *chain.Entry) error {
 	if key := e.Tip().Key; len(h.logKeys) == 0 || !key.Equal(e.Sealer) {
 		h.logKeys = append(h.logKeys, key)
 	}
 	if e.Seq >= h.largest && !h.whole {
 		return nil
 	}
-	hash, level := tlog.RecordHash(e.Line), 0
-	for ; e.Seq>>level&1 == 1; level++ {
+	leaf := tlog.RecordHash(e.Line)
+	if h.leaves != nil {
+		h.leaves.add(e, leaf, h)
+	}
+	return h.addLeaf(e.Seq, leaf)
+}
+
+func (h *history) addLeaf(seq int64, hash tlog.Hash) (err error) {
+	level := 0
+	for ; seq>>level&1 == 1; level++ {
 		hash = tlog.NodeHash(h.subtrees[level], hash)
 	}
 	h.subtrees[level] = hash
-	if _, wanted := h.roots[e.Seq+1]; wanted {
-		h.roots[e.Seq+1], err = tlog.TreeHash(e.Seq+1, h)
+	if _, wanted := h.roots[seq+1]; wanted {
+		h.roots[seq+1], err = tlog.TreeHash(seq+1, h)
 	}
 	return err
 }
@@ -222,6 +231,7 @@ func (h *history) check(c Checkpoint, r *Report) error {
 		failure = errorf(ChainShorter, "the chain is shorter than its checkpoint: it has %d records, and once had %d", r.Tip.Records, c.Size)
 	case c.Root != h.roots[c.Size]:
 		failure = errorf(ChainRewritten, "the chain was rewritten: its first %d records are not those that the checkpoint signed", c.Size)
+		failure.Checkpoint = &c
 	default:
 		h.covered = max(h.covered, c.Size)
 		return nil

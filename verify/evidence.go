@@ -42,12 +42,12 @@ func (d *Drops) note(e *chain.Entry, body record.Body) {
 // A badFile is an evidence file that is missing or changed. That is a fault only if the chain ends
 // without having dropped it.
 type badFile struct {
-	hash chain.Hash
-	err  error
+	File
+	err error
 }
 
 // badFiles is the audit's own table, since a long chain may have dropped millions of files.
-const badFiles table.Name = "eb" // hash → the first line that names it, and what is wrong
+const badFiles table.Name = "eb" // hash → the first line that names it, its size, and what is wrong
 
 // An unreadableFile stops the fold at a record that is not to blame.
 type unreadableFile struct{ error }
@@ -60,7 +60,7 @@ func (a *audit) checkFiles(body record.Body) (bad []badFile, _ error) {
 	}
 	for _, file := range named.Files() {
 		if err := a.CheckFile(file); fault.Is(err, BadEvidence) {
-			bad = append(bad, badFile{file.SHA256, err})
+			bad = append(bad, badFile{file, err})
 		} else if err != nil {
 			return nil, unreadableFile{err}
 		}
@@ -68,25 +68,37 @@ func (a *audit) checkFiles(body record.Body) (bad []badFile, _ error) {
 	return bad, nil
 }
 
-func (a *audit) noteBadFiles(e *chain.Entry, bad []badFile) {
-	for _, file := range bad {
-		key := badFiles.Key().Bytes(file.hash[:])
+func (a *audit) noteBadFiles(e *chain.Entry, d decoded) {
+	if _, restores := d.body.(*record.Restore); restores || len(d.bad) > 0 {
+		a.filesInDoubt = true
+	}
+	for _, file := range d.bad {
+		key := badFiles.Key().Bytes(file.SHA256[:])
 		if _, ok := a.tables.Get(key); !ok {
-			a.tables.Put(key, append(binary.AppendVarint(nil, e.Seq+1), file.err.Error()...))
+			a.tables.Put(key, append(binary.AppendVarint(binary.AppendVarint(nil, e.Seq+1), file.Size), file.err.Error()...))
 		}
 	}
 }
 
 // firstBadFile returns the fault of the first line that names a bad file which is not dropped.
 func (a *audit) firstBadFile() error {
+	if !a.filesInDoubt {
+		return nil
+	}
 	var first *chain.Error
 	for key, value := range a.tables.Scan(badFiles.Key(), nil) {
-		line, size := binary.Varint(value)
-		if (first == nil || line < first.Line) && evidence.DropOf(a.tables, chain.Hash(key[len(badFiles):])) == nil {
-			first = &chain.Error{Line: line, Err: fault.Errorf(BadEvidence, "%s", value[size:])}
+		line, n := binary.Varint(value)
+		size, m := binary.Varint(value[n:])
+		file := File{SHA256: chain.Hash(key[len(badFiles):]), Size: size}
+		if first != nil && line >= first.Line || evidence.DropOf(a.tables, file.SHA256) != nil {
+			continue
+		}
+		// A file that an earlier audit found bad may have been put back since.
+		if line > a.from || a.CheckFile == nil || a.CheckFile(file) != nil {
+			first = &chain.Error{Line: line, Err: fault.Errorf(BadEvidence, "%s", value[n+m:])}
 		}
 	}
-	if first == nil {
+	if a.filesInDoubt = first != nil; first == nil {
 		return nil
 	}
 	return first

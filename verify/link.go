@@ -40,6 +40,7 @@ type ending struct {
 	report  *Report
 	root    tlog.Hash
 	tenant  string
+	sealers []ed25519.PublicKey // of it, and of the logs that are linked before it
 	carried []carried
 }
 
@@ -87,7 +88,7 @@ func (a *audit) ending() (e *ending, err error) {
 	if r.Closed == nil {
 		return nil, errorf(BadLink, "the log %s is not closed: its end was cut off, or it was copied too early, or it is no predecessor", r.Origin)
 	}
-	e = &ending{report: r, tenant: a.tenant}
+	e = &ending{report: r, tenant: a.tenant, sealers: slices.Concat(a.earlierSealers, a.sealers)}
 	for _, body := range succession.Carried(a.tables) {
 		encoded, err := chain.NewBody(body.Kind(), body)
 		if err != nil {
@@ -166,13 +167,17 @@ func (a *audit) flawInFollow() string {
 	return ""
 }
 
+func (a *audit) isAmong(keys []ed25519.PublicKey) bool {
+	return slices.ContainsFunc(keys, func(key ed25519.PublicKey) bool { return a.key.Equal(key) })
+}
+
 // checkStart refuses a log that ends before all that it must carry, and one that nothing trusted vouches for.
 func (a *audit) checkStart() error {
 	r := &a.report
 	if a.before != nil && r.Tip.Records <= lineage.FollowSeq+a.before.Carried {
 		return a.before.broken(r.Tip.Records+1, "is missing, which should carry its state")
 	}
-	if r.vouched = r.Sealed || a.before != nil && a.before.report.vouched; r.vouched || a.earlier {
+	if r.Sealed || a.isAmong(a.earlierSealers) || a.earlier {
 		return nil
 	}
 	cause := "it is another log, or was sealed anew"

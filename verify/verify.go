@@ -49,6 +49,8 @@ type Error struct {
 	// Losses are the recorded losses that could account for a failed checkpoint. They excuse
 	// nothing, since whoever rewrites a chain can add one.
 	Losses []Loss
+	// Checkpoint is the one that the chain contradicts, with [ChainRewritten].
+	Checkpoint *Checkpoint
 }
 
 func (e *Error) Error() string { return e.Message }

@@ -84,14 +84,18 @@ func (t *timeline) add(e *chain.Entry) {
 	if n := len(t.sealers); e.Sig != nil && (n == 0 || !t.sealers[n-1].Equal(e.Sealer)) {
 		t.sealers = append(t.sealers, e.Sealer)
 	}
-	for e.Seq >= t.periods[t.current].end {
+	t.addTime(e.Seq, e.At)
+}
+
+func (t *timeline) addTime(seq, at int64) {
+	for seq >= t.periods[t.current].end {
 		t.current++
 	}
-	p, now := &t.periods[t.current], moment{e.Seq + 1, e.At}
-	if p.earliest.line == 0 || e.At < p.earliest.atMS {
+	p, now := &t.periods[t.current], moment{seq + 1, at}
+	if p.earliest.line == 0 || at < p.earliest.atMS {
 		p.earliest = now
 	}
-	if p.latest.line == 0 || e.At > p.latest.atMS {
+	if p.latest.line == 0 || at > p.latest.atMS {
 		p.latest = now
 	}
 }

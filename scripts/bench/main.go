@@ -32,6 +32,7 @@ var targetRows = []row{
 	{"loops", "the same from 8 loops at once", loopsRow},
 	{"append", "chain append, against Tessera", appendRow},
 	{"verify", "chain verify, against a plain loop; its memory", verifyRow},
+	{"standing", "chain verify --state, against a full audit", standingRow},
 	{"quick", "chain verify --quick, against Tessera's fsck", quickRow},
 	{"server", "irind, against beanstalkd", serverRow},
 	{"flat", "claim, heartbeat, ack and show, on a large store and a small", flatRow},

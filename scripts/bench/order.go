@@ -57,7 +57,7 @@ func (s *site) sign(o order) ([]byte, error) {
 	proposal, terms := o.proposal(), directive.DefaultTerms()
 	terms.Topic, terms.Queue = cmp.Or(o.topic, terms.Topic), o.queue
 	signed, err := directive.Order{
-		Tenant: proposal.Scope.Tenant, Audience: s.store.LogID, Created: s.store.Now(), TTL: cmp.Or(o.ttl, directive.DefaultTTL), Terms: terms,
+		Tenant: proposal.Scope.Tenant, Audience: s.store.Identity().LogID, Created: s.store.Now(), TTL: cmp.Or(o.ttl, directive.DefaultTTL), Terms: terms,
 	}.Sign(proposal, s.signer)
 	if err != nil {
 		return nil, err

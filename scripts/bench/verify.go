@@ -44,7 +44,7 @@ func verifyRow(b *bench) error {
 		return took, err
 	}
 	plain := func() (time.Duration, error) {
-		return timed(func() error { return plainVerify(b.ctx, s.chainFile(), s.store.Key) })
+		return timed(func() error { return plainVerify(b.ctx, s.chainFile(), s.store.Identity().Key) })
 	}
 	// At full size one round is over a minute, which evens out noise by itself.
 	took, err := interleave(1, irin, plain, signatures(b.scaled(largeSize)+c.commits, make([]byte, c.bytes/c.records)))

@@ -37,12 +37,17 @@ var auditCommand = &command{
 	Summary: "audit the store, or a chain file",
 	About: `It checks every byte, hash link and signature, and that the fence and the rules allowed each record.
 It reads no index and changes nothing. A FILE or a server needs --key; a store is checked against its
-own key and its note of the last commit. The exit status is 6 if it does not verify.`,
+own key and its note of the last commit. The exit status is 6 if it does not verify.
+With --state it remembers the chain, checks only what is new, and keeps the proof of any rewrite.`,
 	Example: `irin chain verify
+irin chain verify --server https://irin.example.com:7420 --key log.pub --state audit --follow
 irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt
 irin chain verify --predecessor ~/.local/state/irin/archive`,
-	Flags: []flag{checkpointFlag, backend.PolicyFlag, predecessorFlag, quickFlag},
+	Flags: []flag{checkpointFlag, backend.PolicyFlag, predecessorFlag, quickFlag, stateFlag, followAuditFlag, cosignFlag},
 	Run: standalone(func(s *session) error {
+		if stateFlag.IsSet() || followAuditFlag.Value() || cosignFlag.IsSet() {
+			return runStanding(s)
+		}
 		report, err := s.audit(&audit.Audit{Options: verify.Options{Quick: quickFlag.Value()}})
 		if report == nil {
 			return err
@@ -155,6 +160,9 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *verify.Rep
 
 func describeAudit(f *text.Fields, r *verify.Report) {
 	f.Add("ok", "%s, %s", text.Count(r.Records, "record"), text.Count(r.Directives, "directive"))
+	if r.AuditedBefore > 0 {
+		f.Add("new", "%s; earlier runs checked the other %d", text.Count(r.Records-r.AuditedBefore, "record"), r.AuditedBefore)
+	}
 	if r.Quick {
 		f.Add("quick", "only the links and the last seal of each log key were checked")
 	}

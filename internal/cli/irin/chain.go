@@ -19,7 +19,7 @@ import (
 var chainCommand = &command{
 	Use:     "chain",
 	Summary: "audit, read, append to, repair and close the log",
-	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, proveCommand, appendCommand, recoverCommand, succeedCommand},
+	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, cosignerCommand, proveCommand, appendCommand, recoverCommand, succeedCommand},
 }
 
 var (

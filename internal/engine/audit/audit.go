@@ -45,8 +45,7 @@ func (a *Audit) Store(dir string) (*verify.Report, error) {
 		return fail(&verify.Report{Quick: a.Options.Quick}, store.Missing(dir, err))
 	}
 	defer snapshot.Close()
-	log, _ := store.ReadIdentity(io.NewSectionReader(snapshot, 0, snapshot.Size())) // If that fails, the audit says why.
-	a.Options.CheckFile = (&files{dir: dir, log: log.LogID, read: snapshot.Size()}).check
+	a.Options.CheckFile = CheckFiles(dir, snapshot)
 	report, err := a.Chain(snapshot, snapshot.Size())
 	if err == nil && headErr != nil {
 		return fail(report, headErr)

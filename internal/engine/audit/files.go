@@ -24,6 +24,12 @@ type files struct {
 	later map[chain.Hash]bool // the drops past the snapshot
 }
 
+// CheckFiles returns the check of the evidence of a snapshot of the chain in dir.
+func CheckFiles(dir string, snapshot *chain.Snapshot) func(record.File) error {
+	log, _ := store.ReadIdentity(io.NewSectionReader(snapshot, 0, snapshot.Size())) // If that fails, the audit says why.
+	return (&files{dir: dir, log: log.LogID, read: snapshot.Size()}).check
+}
+
 func (f *files) check(file record.File) error {
 	err := blob.Evidence.In(f.dir).Check(file)
 	if !fault.Is(err, fault.BadEvidence) {

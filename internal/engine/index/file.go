@@ -29,6 +29,7 @@ type file struct {
 	scratch    *os.File // that of a temporary one
 	stamp      *stamp
 	private    bool   // this is a read-only store's index, and no longer reads the store's file
+	stepwise   bool   // a large write takes several transactions
 	generation uint64 // identifies the last write of the file, even after it is closed; 0 if there is no file
 
 	tree   *tree

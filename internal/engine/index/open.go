@@ -59,6 +59,20 @@ func Open(dir string, found chain.Mark, readOnly error, earlier *Index) (*Index,
 	return x, nil
 }
 
+// OpenStepwise opens the tables that an auditor keeps in dir, whose lock the caller holds. They have no views.
+// To bound its memory, a flush is not atomic: a crash may leave only the changes to the lowest keys.
+func OpenStepwise(dir string) (*Index, error) {
+	x, err := Open(dir, chain.Mark{}, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	if x.views, x.file.stepwise = false, true; x.ReadOnly() {
+		x.Close()
+		return nil, x.file.stamp.readOnly
+	}
+	return x, nil
+}
+
 // connect opens a store's file, if there is one.
 func (f *file) connect(earlier *Index, storeReadOnly bool) {
 	s := f.stamp

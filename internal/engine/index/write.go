@@ -22,6 +22,8 @@ const (
 	// scratchStep is how many changes go into one transaction of a file that need not recoverDamage a
 	// crash. bbolt holds each page that a transaction touches in memory, at several times its size.
 	scratchStep = 1000
+	// flushedStep is the same for a stepwise file, where each transaction also waits for the disk.
+	flushedStep = 4000
 )
 
 // write commits the changes, unless certain fails, and opens the file again for reading.
@@ -120,6 +122,8 @@ func (f *file) commit(c *overlay, mapSize int, certain func() error) (err error)
 	most := c.Len()
 	if f.scratch != nil {
 		most = scratchStep
+	} else if f.stepwise {
+		most = flushedStep
 	}
 	next := c.Iter()
 	more := next.First()

@@ -1,0 +1,290 @@
+// Package standing is an auditor that remembers. Each [Auditor.Round] has two steps:
+//
+//  1. It adds the source's new lines to its own copy of the chain, as far as their links and seals hold
+//     (take.go). A source that does not go on from what was seen is a breach (breach.go).
+//  2. It has [verify.Chain] audit that copy, going on from the tables that the last round left.
+//
+// So a sealed record is remembered even if it breaks a rule, and damaged tables cost only a replay of the copy.
+package standing
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/index"
+	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/rules/lineage"
+	"github.com/irin/irin/verify"
+)
+
+// An Auditor keeps its state in Dir.
+type Auditor struct {
+	Dir      string
+	Key      ed25519.PublicKey // must have sealed one of the logs; for a store, the default is its own
+	Source   Source
+	Progress func(done, total int64) // if set
+
+	memory memory
+}
+
+// A Result is a report of the whole chain.
+type Result struct {
+	verify.Report
+	// Unsealed is how many bytes follow the last seal. They are left for the next round.
+	Unsealed int64 `json:"unsealed_bytes,omitzero"`
+	// Proof is the folder that shows a breach.
+	Proof string `json:"proof,omitzero"`
+	// Cosigned is the checkpoint with the auditor's cosignature.
+	Cosigned string `json:"cosigned,omitzero"`
+}
+
+// A round is one call of [Auditor.Round].
+type round struct {
+	*Auditor
+	key     ed25519.PublicKey
+	options verify.Options
+	shown   map[chain.Hash]*Log // the logs that it has read
+	result  Result
+}
+
+// Round audits what is new. It uses the options as [verify.Chain] does, except for Quick, Head, CheckFile and
+// Predecessors, and returns a result when that returns a report. If all is well and there is a cosigner, it
+// cosigns the largest checkpoint of the latest log that has one.
+func (a *Auditor) Round(options verify.Options, cosigner *Cosigner) (_ *Result, err error) {
+	lock, err := a.open()
+	if err != nil {
+		return nil, err
+	}
+	r := &round{Auditor: a, key: a.Key, options: options, shown: map[chain.Hash]*Log{}}
+	defer func() {
+		for _, log := range r.shown {
+			log.close()
+		}
+		err = cmp.Or(err, lock.Release())
+	}()
+	// The source is opened under the lock, or another auditor might since have seen more of it.
+	if err = r.recallBreach(); err == nil {
+		err = r.catchUp()
+	}
+	if err == nil && cosigner != nil {
+		err = r.cosign(cosigner)
+	}
+	if err == nil {
+		return &r.result, nil
+	}
+	failure := fault.Classify(err)
+	if failure.Code.Exit() != fault.BadChain.Exit() {
+		return nil, err
+	}
+	report := &r.result.Report
+	report.OK, report.Error, report.Message, report.KeyID, report.Checked, report.NotChecked = false, failure.Code, failure.Message, "", nil, nil
+	if bad, ok := errors.AsType[*chain.Error](err); ok {
+		report.Line = bad.Line
+	}
+	return &r.result, err
+}
+
+// catchUp takes and audits each log from the last that was seen to the source's current one.
+func (r *round) catchUp() error {
+	current, err := r.Source.Current()
+	if err != nil {
+		return err
+	}
+	id := current.id()
+	if r.shown[id] = current; r.key == nil {
+		r.key = current.ownKey
+	}
+	if r.key == nil {
+		return fault.Errorf(fault.BadKey, "the store's own key cannot be read").WithHint("Name the log key to trust with --key.")
+	}
+	i := len(r.memory.Logs) - 1
+	want, err := r.startingLog(current)
+	for i = max(i, 0); err == nil; i++ {
+		if want != id {
+			if r.shown[want], err = r.Source.Closed(want); err != nil {
+				break
+			}
+		}
+		if err = r.takeAndAudit(i, want, want == id); err != nil {
+			break
+		}
+		if want == id {
+			return r.auditEarlierCheckpoints()
+		}
+		if i >= len(r.memory.Logs) || !r.memory.Logs[i].closed() {
+			return r.stranger(current)
+		}
+		want = r.memory.Logs[i].Next
+	}
+	return err
+}
+
+// startingLog returns the last log that was seen, or else the oldest that the source offers.
+func (r *round) startingLog(current *Log) (chain.Hash, error) {
+	logs := r.memory.Logs
+	if len(logs) == 0 {
+		return cmp.Or(current.first, current.id()), nil
+	}
+	seen := func(id chain.Hash) int { return slices.IndexFunc(logs, func(l seenLog) bool { return l.ID == id }) }
+	if i := seen(current.id()); i >= 0 && i < len(logs)-1 {
+		return chain.Hash{}, r.rolledBackTo(current, i)
+	}
+	if last := &logs[len(logs)-1]; current.first != (chain.Hash{}) && seen(current.first) < 0 && current.first != last.Next {
+		return chain.Hash{}, fault.Errorf(fault.Usage, "the first predecessor is not a log that this auditor has seen, or the one after those").
+			WithHint("To begin with an earlier log, use a new --state.")
+	}
+	return logs[len(logs)-1].ID, nil
+}
+
+// takeAndAudit brings the i-th log up to date, if the source has it.
+func (r *round) takeAndAudit(i int, id chain.Hash, isCurrent bool) error {
+	shown := r.shown[id]
+	if shown == nil {
+		return nil
+	}
+	own, err := r.openCopy(i)
+	if err != nil {
+		return err
+	}
+	defer own.close()
+	for mended := false; ; mended = true {
+		flaw, err := r.take(own, shown)
+		if err != nil {
+			return err
+		}
+		options := r.options
+		if !isCurrent {
+			options = verify.Options{}
+		}
+		options.Checkpoints = r.checkpointsFor(i, isCurrent)
+		options.Head, options.CheckFile = shown.head, shown.checkFile
+		report, err := r.audit(own, r.key, options)
+		if !fault.Is(err, fault.BadChain) || flaw != nil || own.intact() {
+			return r.conclude(own, shown, report, cmp.Or(err, flaw, shown.headErr))
+		}
+		// The auditor's own disk is at fault, and not the log.
+		if mended {
+			return own.damaged()
+		}
+		if err := r.compare(own, shown); err != nil {
+			return err
+		}
+	}
+}
+
+// checkpointsFor returns the checkpoints that the audit of the i-th log is to check. That of the current log
+// also gets those that are of no log, and refuses them.
+func (r *round) checkpointsFor(i int, isCurrent bool) []verify.Checkpoint {
+	if !isCurrent {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(r.options.Checkpoints), func(c verify.Checkpoint) bool {
+		return slices.ContainsFunc(r.memory.Logs[:i], func(l seenLog) bool { return l.Genesis.Origin == c.Origin })
+	})
+}
+
+// auditEarlierCheckpoints holds each closed log to its checkpoints.
+func (r *round) auditEarlierCheckpoints() error {
+	for i, log := range r.memory.Logs[:len(r.memory.Logs)-1] {
+		of := slices.DeleteFunc(slices.Clone(r.options.Checkpoints), func(c verify.Checkpoint) bool { return c.Origin != log.Genesis.Origin })
+		if len(of) == 0 {
+			continue
+		}
+		own, err := r.openCopy(i)
+		if err != nil {
+			return err
+		}
+		if _, err = r.audit(own, log.Key, verify.Options{Checkpoints: of}); fault.Is(err, fault.BadChain) && !own.intact() {
+			err = own.damaged()
+		}
+		err = r.keepIfContradicted(own, err)
+		if own.close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// audit goes on with the audit of a copy. The logs before it are read only if that starts from record 0.
+func (r *round) audit(own *ownCopy, key ed25519.PublicKey, options verify.Options) (report *verify.Report, err error) {
+	tables, err := index.OpenStepwise(r.logDir(own.index))
+	if err != nil {
+		return nil, err
+	}
+	defer tables.Close()
+	if r.Progress != nil {
+		options.Progress = func(done int64) { r.Progress(done, own.end) }
+		defer r.Progress(1, 1)
+	}
+	var earlier []*ownCopy
+	for i := range own.index {
+		file, err := os.Open(filepath.Join(r.logDir(i), chain.ChainFile))
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		earlier = append(earlier, &ownCopy{file: file, index: i, seen: r.memory.Logs[i]})
+	}
+	run := func() (*verify.Report, error) {
+		options.Predecessors = nil
+		for _, c := range earlier {
+			options.Predecessors = append(options.Predecessors, io.NewSectionReader(c.file, 0, c.seen.Size))
+		}
+		return verify.Chain(keptChain{io.NewSectionReader(own.file, 0, own.end), own, tables}, key, options)
+	}
+	if report, err = run(); errors.Is(err, index.ErrDamaged) {
+		tables.Reset()
+		report, err = run()
+	}
+	if report != nil && err != nil && report.Tip.Records <= lineage.FollowSeq {
+		for _, c := range earlier {
+			if !c.intact() {
+				return nil, c.damaged()
+			}
+		}
+	}
+	return report, err
+}
+
+// A keptChain makes [verify.Chain] go on from the tables, and leave its progress in them.
+type keptChain struct {
+	*io.SectionReader
+	own    *ownCopy
+	tables *index.Index
+}
+
+func (k keptChain) Tables() *index.Index { return k.tables }
+
+func (k keptChain) Holds(head chain.Head) bool {
+	return head == k.own.seen.tip().Head() || head.Size <= k.own.seen.Size && holds(k.own.file, head)
+}
+
+// conclude notes the audit of a log, and says in its report what the round has not read again.
+func (r *round) conclude(own *ownCopy, shown *Log, report *verify.Report, err error) error {
+	if report == nil {
+		return err
+	}
+	r.result.Report, r.result.Unsealed = *report, own.unsealed
+	if err != nil {
+		return r.keepIfContradicted(own, err)
+	}
+	result := &r.result
+	if before := own.before; before > 0 {
+		result.Checked = append(result.Checked, "that it goes on from the "+text.Count(before, "record")+" that this auditor had seen")
+		if !own.compared {
+			result.NotChecked = slices.Insert(result.NotChecked, 0, "whether "+shown.name+" still has those records intact: "+
+				"only the first and the last were read again (an audit without --state reads all)")
+		}
+	}
+	if own.unsealed > 0 {
+		result.NotChecked = slices.Insert(result.NotChecked, 0, "the "+text.Count(own.unsealed, "byte")+" after the last seal")
+	}
+	return nil
+}
