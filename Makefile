@@ -2,7 +2,7 @@
 BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
 TESTFLAGS ?=
 
-.PHONY: build test test-agents test-sdks lint demo verify runtime-status bench dist clean
+.PHONY: build test test-agents test-sdks test-witnesses lint demo verify runtime-status bench dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -18,6 +18,11 @@ test-agents:
 # The providers' own SDKs, through the gateway. Two are so large that optimising them takes a minute.
 test-sdks:
 	go -C test/sdks test -count=1 -vet=off -gcflags='github.com/openai/...=-N -l' -gcflags='github.com/anthropics/...=-N -l' ./...
+
+# The real litewitness and omniwitness. Most of their build is SQLite, which need not be optimised.
+test-witnesses:
+	CGO_ENABLED=0 go -C test/witnesses build -ldflags='-s -w' -gcflags='modernc.org/...=-N -l -dwarf=false' -o '$(CURDIR)/bin/witnesses/' tool
+	CGO_ENABLED=0 IRIN_TEST_WITNESSES='$(CURDIR)/bin/witnesses' go -C test/witnesses test -count=1 -vet=off ./...
 
 lint:
 	go vet ./...

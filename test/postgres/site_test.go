@@ -226,6 +226,7 @@ func TestSharedChain(t *testing.T) {
 		"a long chain is joined":        longChainIsJoined,
 		"a join needs the log's keys":   joinNeedsTheKeys,
 		"the log key can be rotated":    logKeyCanBeRotated,
+		"servers share their witnesses": serversShareTheirWitnesses,
 		"a loss can be recorded":        lossCanBeRecorded,
 		"no failure shows the password": noFailureShowsThePassword,
 	} {

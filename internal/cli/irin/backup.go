@@ -14,7 +14,9 @@ import (
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/backup"
 	"github.com/irin/irin/internal/engine/blob"
+	"github.com/irin/irin/internal/engine/cosigned"
 	"github.com/irin/irin/internal/engine/keyring"
+	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -144,6 +146,7 @@ type servedStore struct {
 
 func (s *servedStore) Chain(want backup.Want) (*backup.Part, error) {
 	r := &servedChain{session: s.session, req: client.ChainRequest{LogID: want.Log, Offset: want.From, Limit: 16 << 10}}
+	kept, _ := s.keptCheckpoints() // A damaged file does not stop a backup.
 	first, err := r.fetch()
 	if err != nil {
 		return nil, err
@@ -153,7 +156,11 @@ func (s *servedStore) Chain(want backup.Want) (*backup.Part, error) {
 	}
 	s.archived[first.LogID] = first.Archived
 	content := io.NopCloser(io.LimitReader(r, first.Size-want.From))
-	return &backup.Part{ReadCloser: content, Log: first.LogID, End: first.Size, Archived: first.Archived, Files: map[string][]byte{}}, nil
+	files := map[string][]byte{}
+	if len(kept) > 0 && !first.Archived {
+		files[store.CosignedFile] = cosigned.Join(kept)
+	}
+	return &backup.Part{ReadCloser: content, Log: first.LogID, End: first.Size, Archived: first.Archived, Files: files}, nil
 }
 
 func (s *servedStore) Open(log chain.Hash, kind blob.Kind, file record.File) (io.ReadCloser, error) {

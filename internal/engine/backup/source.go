@@ -18,6 +18,7 @@ import (
 	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/engine/blob"
+	"github.com/irin/irin/internal/engine/cosigned"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
@@ -94,6 +95,8 @@ func (f Folder) Archived(log chain.Hash) string {
 
 func openPart(dir string, want Want) (*Part, error) {
 	part := &Part{Files: map[string][]byte{}}
+	// They are read first, so that none is longer than the chain. A damaged file does not replace the backup's.
+	kept, _ := cosigned.ReadAll(dir)
 	snapshot, err := store.OpenSnapshot(dir, func(current string) error {
 		head, err := chain.ReadHead(current)
 		part.End = head.Size
@@ -108,6 +111,9 @@ func openPart(dir string, want Want) (*Part, error) {
 	id, err := store.ReadIdentity(snapshot)
 	if err != nil {
 		return nil, errors.Join(err, snapshot.Close())
+	}
+	if kept = cosigned.Of(kept, id.Origin); len(kept) > 0 {
+		part.Files[store.CosignedFile] = cosigned.Join(kept)
 	}
 	part.Log, part.End = id.LogID, max(part.End, min(want.AtLeast, snapshot.Size()))
 	part.ReadCloser = struct {

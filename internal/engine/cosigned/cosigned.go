@@ -24,6 +24,17 @@ const maxBytes = 256 << 10
 // Read returns the checkpoints that the store in dir keeps of its log, oldest first. After a loss, some
 // may be of records that its chain no longer has.
 func Read(dir, origin string) ([]verify.Checkpoint, error) {
+	kept, err := ReadAll(dir)
+	return Of(kept, origin), err
+}
+
+// Of leaves out the checkpoints of other logs, which a succession can leave behind in a backup or a race.
+func Of(kept []verify.Checkpoint, origin string) []verify.Checkpoint {
+	return slices.DeleteFunc(kept, func(c verify.Checkpoint) bool { return c.Origin != origin })
+}
+
+// ReadAll is [Read] for one who does not yet know which log the store has.
+func ReadAll(dir string) ([]verify.Checkpoint, error) {
 	path := filepath.Join(dir, store.CosignedFile)
 	file, err := os.Open(path)
 	if err != nil {
@@ -35,8 +46,7 @@ func Read(dir, origin string) ([]verify.Checkpoint, error) {
 		return nil, fault.Errorf(fault.BadCheckpoint, "%s is damaged: %v", path, err).
 			WithHint("Restore it from a backup, or move it away and collect cosignatures again.")
 	}
-	// One that was being written during a succession is left over from the log before.
-	return slices.DeleteFunc(kept, func(c verify.Checkpoint) bool { return c.Origin != origin }), err
+	return kept, err
 }
 
 // Keep adds a checkpoint that the caller has found to be of the store's chain.
