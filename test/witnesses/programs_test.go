@@ -45,7 +45,7 @@ func (w *witness) run(name string, args ...string) {
 
 func (w *witness) start(name string, args ...string) *testkit.Process {
 	p := w.Start(w.Program(program(name), append(args, "-listen", w.address)...))
-	w.T.Cleanup(func() { w.T.Log(p.Printed()) })
+	w.T.Cleanup(func() { w.T.Logf("%s printed: %.2000s", name, p.Printed()) })
 	testkit.Await(w.T, name+" to listen", func() bool {
 		conn, err := net.Dial("tcp", w.address)
 		return err == nil && conn.Close() == nil

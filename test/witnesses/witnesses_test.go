@@ -80,7 +80,7 @@ func lifeOfALog(t *testing.T, w *witness) {
 	witnesses := fmt.Sprintf("witness w %s %s\nquorum w\n", w.vkey, wire.serve(t, w.address))
 	policy := filepath.Join(sh.Work, "policy")
 	require.NoError(t, os.WriteFile(policy, []byte("log "+vkey()+"\n"+witnesses), 0o600))
-	grow := func(sh *testkit.Shell, value string) { sh.OK("submit", "--job", value, "--subject", "host-3") }
+	grow := func(sh *testkit.Shell, name string) { sh.Token("auditor", "--name", name) }
 	collect := func(sh *testkit.Shell, status int) collector.Result {
 		t.Helper()
 		got := sh.Run("chain", "checkpoint", "--policy", policy, "--witness-timeout", "1m", "--json")
@@ -115,7 +115,7 @@ func lifeOfALog(t *testing.T, w *witness) {
 
 	grow(fork, "other")
 	refused(fork, collector.Rollback)
-	grow(fork, "as long")
+	grow(fork, "as-long")
 	refused(fork, collector.Fork)
 	grow(fork, "longer")
 	refused(fork, collector.Fork)

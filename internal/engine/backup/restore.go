@@ -119,7 +119,7 @@ func hintIf(err error, code fault.Code, hint string) error {
 
 // moved are the names that a restore puts in its folder, in that order. The keys go first, so that a restore
 // which was killed after that finds them as if the operator had put them there.
-var moved = []string{keyring.Dir(""), "evidence", "memory", chain.TornDir, store.ArchiveDir, ".gitignore", ".gitattributes", chain.HeadFile, chain.ChainFile}
+var moved = []string{keyring.Dir(""), "evidence", "memory", chain.TornDir, store.ArchiveDir, ".gitignore", ".gitattributes", store.CosignedFile, chain.HeadFile, chain.ChainFile}
 
 // clearEarlier deletes what a restore that was killed has left.
 func clearEarlier(dir string) error {
