@@ -11,6 +11,8 @@ var (
 type ConsistencyRequest struct {
 	From int64 `json:"from"`
 	To   int64 `json:"to"`
+	// Origin, if set, is the log in which they count. If that has been succeeded, the request fails with [Conflict].
+	Origin string `json:"origin,omitzero"`
 }
 
 // Consistency is an RFC 6962 consistency proof.

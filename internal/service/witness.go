@@ -9,6 +9,7 @@ import (
 	"github.com/irin/irin/internal/engine/cosigned"
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
+	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/verify"
 )
@@ -21,6 +22,9 @@ func init() {
 
 func (l *Local) proveConsistency(ctx context.Context, req client.ConsistencyRequest) (out client.Consistency, err error) {
 	err = l.withTree(ctx, func(tx *store.Tx) error {
+		if origin := l.store.Identity().Origin; req.Origin != "" && req.Origin != origin {
+			return fault.Errorf(fault.Conflict, "the log is now %s, and not %+.80q", origin, req.Origin).WithHint("Take a new checkpoint.")
+		}
 		hashes, err := proof.Consistency(tx, req.From, req.To)
 		out.Proof = make([]string, len(hashes))
 		for i, hash := range hashes {

@@ -63,7 +63,7 @@ func (r *remote) submit(ctx context.Context, log client.Conn, c verify.Checkpoin
 		r.size = 0
 	}
 	for range maxRequests {
-		proof, err := client.ProveConsistency.Do(ctx, log, client.ConsistencyRequest{From: r.size, To: c.Size})
+		proof, err := client.ProveConsistency.Do(ctx, log, client.ConsistencyRequest{From: r.size, To: c.Size, Origin: c.Origin})
 		if ctx.Err() != nil {
 			return none, r.fail(Unreachable, "%v", context.Cause(ctx)), nil
 		} else if err != nil {
@@ -90,7 +90,7 @@ func (r *remote) submit(ctx context.Context, log client.Conn, c verify.Checkpoin
 			case err != nil:
 				return none, r.refusal(status, answer), nil
 			case int64(size) > c.Size:
-				failure, err = r.ahead(ctx, log, int64(size))
+				failure, err = r.ahead(ctx, log, c.Origin, int64(size))
 				return none, failure, err
 			case int64(size) == r.size && r.size == c.Size: // It has as many records, with another root.
 				return none, r.refusal(http.StatusUnprocessableEntity, nil), nil
@@ -140,8 +140,8 @@ func (r *remote) accept(c verify.Checkpoint, answer []byte) (verify.Cosignature,
 }
 
 // ahead tells a race between collectors from a chain that has lost its end.
-func (r *remote) ahead(ctx context.Context, log client.Conn, size int64) (*Failure, error) {
-	_, err := client.ProveConsistency.Do(context.WithoutCancel(ctx), log, client.ConsistencyRequest{From: size, To: size})
+func (r *remote) ahead(ctx context.Context, log client.Conn, origin string, size int64) (*Failure, error) {
+	_, err := client.ProveConsistency.Do(context.WithoutCancel(ctx), log, client.ConsistencyRequest{From: size, To: size, Origin: origin})
 	if fault.Is(err, fault.OutOfRange) {
 		return r.fail(Rollback, "has cosigned %d records, which is more than the chain has", size), nil
 	}

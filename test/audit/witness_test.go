@@ -131,6 +131,20 @@ func TestAnOvertakenCollectorTriesALaterCheckpoint(t *testing.T) {
 	assert.EqualValues(t, 5, testkit.One[witness.Result](t, got.Stdout).Records)
 }
 
+func TestASuccessionDuringACollectionIsNoFork(t *testing.T) {
+	t.Parallel()
+	s, _, b := witnessed(t)
+	s.save("policy", testkit.Policy("all", b))
+	s.passes(s.collect())
+	s.OK("config", "set", "lane.external", "3")
+	b.Misbehave(func(out http.ResponseWriter, r *http.Request) {
+		b.Misbehave(nil)
+		assert.Zero(t, s.Run("chain", "succeed").Status)
+		b.ServeHTTP(out, r)
+	})
+	s.fails(s.collect(), 5, "the log is now example.org/log/2")
+}
+
 func TestALostAnswerIsAskedForAgain(t *testing.T) {
 	t.Parallel()
 	s, _, b := witnessed(t)

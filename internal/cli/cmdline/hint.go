@@ -82,7 +82,7 @@ func defaultHint(code fault.Code) string {
 		fault.OtherLog:       "Check that the chain and the checkpoint belong together.",
 		fault.ChainShorter:   "Keep both as evidence, and ask the owner for the whole chain.",
 		fault.ChainRewritten: "Keep both as evidence: the log key has signed two different histories.",
-		fault.NoQuorum:       "Ask the owner for what `irin chain checkpoint --cosigned` prints, and give it as --checkpoint.",
+		fault.NoQuorum:       "The owner collects cosignatures with `irin chain checkpoint --policy FILE`. Give what that prints as --checkpoint.",
 		fault.BadPolicy:      "Its lines are `log VKEY`, `witness NAME VKEY URL`, `group NAME all|any|NUMBER MEMBER...` and `quorum NAME`.",
 		fault.Undelivered:    "`irin outbox show ID` gives the cause and the work so far.",
 	}[code]
