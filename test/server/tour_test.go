@@ -4,7 +4,6 @@ import (
 	"crypto/ed25519"
 	"io"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -146,10 +145,6 @@ func (u tour) operate() {
 	must(client.KeepCosigned.Do(ctx, u.operator, client.KeepRequest{Note: signed.Note}))(t)
 	must(client.ListCosigned.Do(ctx, u.auditor, client.Empty{}))(t)
 	must(client.ReadChain.Do(ctx, u.auditor, client.ChainRequest{Limit: 100}))(t)
-	archived := testkit.NewStore(t)
-	require.NoError(t, os.CopyFS(u.Path("archive", "0001"), os.DirFS(archived.Dir)))
-	closed := client.ClosedRequest{LogID: testkit.NewForge(t, archived.Dir).LogID, Offset: 1}
-	assert.NotEmpty(t, must(client.ReadClosed.Do(ctx, u.auditor, closed))(t).Data)
 	must(client.SignCheckpoint.Do(ctx, u.auditor, client.Empty{}))(t)
 }
 

@@ -1,6 +1,7 @@
 package irin
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"time"
@@ -17,63 +18,51 @@ type served struct {
 	ctx   context.Context
 	conn  client.Conn
 	files standing.Files // has the predecessors that were named
-
-	log     chain.Hash // as Current found it
-	records int64
 }
 
-var errSucceeded = fault.Errorf(fault.Unavailable, "the log was closed while it was being read").WithHint("Try again.")
+// firstPart is enough for any genesis record.
+const firstPart = 4 << 10
 
-// Current implements [standing.Source].
-func (v *served) Current() (*standing.Log, error) {
-	first, err := client.ReadEvents.Do(v.ctx, v.conn, client.EventsRequest{Limit: 1})
+// open returns a log as far as the server now has it. The zero ID means the current one.
+func (v *served) open(id chain.Hash) (*standing.Log, error) {
+	first, err := client.ReadChain.Do(v.ctx, v.conn, client.ChainRequest{LogID: id, Limit: firstPart})
 	if err != nil {
 		return nil, err
 	}
-	if len(first.Lines) == 0 {
-		return nil, fault.Errorf(fault.BadChain, "the server's chain is empty")
+	genesis, _, _ := bytes.Cut(first.Data, []byte("\n"))
+	return standing.NewLog(genesis, func(offset int64) io.Reader {
+		return io.LimitReader(&pages{next: func() ([]byte, error) {
+			part, err := client.ReadChain.Do(v.ctx, v.conn, client.ChainRequest{LogID: first.LogID, Offset: offset, Limit: client.MaxChainPart})
+			offset += int64(len(part.Data))
+			return part.Data, err
+		}}, first.Size-offset)
+	}), nil
+}
+
+// Current implements [standing.Source].
+func (v *served) Current() (*standing.Log, error) {
+	log, err := v.open(chain.Hash{})
+	if err != nil {
+		return nil, err
 	}
-	v.log, v.records = first.LogID, first.Records
-	log := standing.NewLog(first.Lines[0], func(seq, _ int64) io.Reader {
-		return &pages{next: func() (page []byte, err error) {
-			if seq >= first.Records {
-				return nil, nil
-			}
-			events, err := client.ReadEvents.Do(v.ctx, v.conn, client.EventsRequest{From: seq, LogID: first.LogID, Limit: int(first.Records - seq)})
-			if fault.Is(err, fault.Conflict) || err == nil && events.LogID != first.LogID {
-				return nil, errSucceeded
-			}
-			for _, line := range events.Lines {
-				page, seq = append(append(page, line...), '\n'), seq+1
-			}
-			return page, err
-		}}
-	})
 	return log, v.files.BeginWithPredecessors(log)
 }
 
 // Closed implements [standing.Source].
 func (v *served) Closed(id chain.Hash) (*standing.Log, error) {
-	if log, err := v.files.Closed(id); log != nil || err != nil {
-		return log, err
+	log, err := v.files.Closed(id)
+	if log == nil && err == nil {
+		log, err = v.open(id)
 	}
-	if _, err := client.ReadClosed.Do(v.ctx, v.conn, client.ClosedRequest{LogID: id}); fault.Is(err, fault.NotFound) {
+	if fault.Is(err, fault.NotFound) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
-	return standing.NewLog(nil, func(_, offset int64) io.Reader {
-		return &pages{next: func() ([]byte, error) {
-			part, err := client.ReadClosed.Do(v.ctx, v.conn, client.ClosedRequest{LogID: id, Offset: offset})
-			offset += int64(len(part.Data))
-			return part.Data, err
-		}}
-	}), nil
+	return log, err
 }
 
 // Wait implements [standing.Source]. What is wrong with the server is for the next round to find.
-func (v *served) Wait(ctx context.Context) {
-	req := client.EventsRequest{From: v.records, LogID: v.log, Limit: 1, WaitMS: longPoll.Milliseconds()}
+func (v *served) Wait(ctx context.Context, last *standing.Result) {
+	req := client.EventsRequest{From: last.Records, LogID: last.LogID, Limit: 1, WaitMS: longPoll.Milliseconds()}
 	if events, _ := client.ReadEvents.Do(ctx, v.conn, req); len(events.Lines) == 0 {
 		clock.Pause(ctx, time.Second)
 	}

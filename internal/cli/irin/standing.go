@@ -224,7 +224,7 @@ func (a *standingAudit) follow() error {
 		}
 		last, away, retry = result, "", firstRetry
 		clock.Pause(a.Ctx, roundPause)
-		a.auditor.Source.Wait(a.Ctx)
+		a.auditor.Source.Wait(a.Ctx, result)
 	}
 }
 

@@ -98,7 +98,7 @@ func (r *round) fetch(shown *Log) (file *os.File, part sealedPart, err error) {
 	if file, err = os.OpenFile(filepath.Join(r.Dir, draftDir, shownFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 		return nil, part, err
 	}
-	if part, err = copySealed(file, seenLog{}, shown.From(0, 0), nil); err == nil {
+	if part, err = copySealed(file, seenLog{}, shown.From(0), nil); err == nil {
 		err = cmp.Or(file.Truncate(part.Size), file.Sync())
 	}
 	return file, part, err
@@ -164,9 +164,12 @@ func firstDifference(seen, shown io.Reader) (line int64, other chain.Record) {
 
 // stranger judges a log that is none of those seen, and does not follow them.
 func (r *round) stranger(shown *Log) error {
+	if len(r.memory.Logs) == 0 {
+		return errChanging // The first predecessor has gone since it was named.
+	}
 	first, err := chain.Parse(shown.Genesis)
-	if err != nil || len(r.memory.Logs) == 0 {
-		return r.unreadable(shown, err)
+	if err != nil {
+		return &chain.Error{Line: 1, Err: err}
 	}
 	genesis, err := chain.ParseGenesis(first.Body)
 	if err != nil || !first.SealedBy(genesis.Key) {
@@ -181,13 +184,6 @@ func (r *round) stranger(shown *Log) error {
 	last := &r.memory.Logs[len(r.memory.Logs)-1]
 	return fault.Errorf(fault.OtherLog, "this is the log %+.80q, and the auditor has seen nothing that leads to it from %q", genesis.Origin, last.Genesis.Origin).
 		WithHint("If it is a successor, give the closed logs with --predecessor. Any other log needs a --state of its own.")
-}
-
-func (r *round) unreadable(shown *Log, cause error) error {
-	if cause == nil {
-		return fault.Errorf(fault.BadLink, "the predecessors do not lead to the log of %s", shown.name)
-	}
-	return &chain.Error{Line: 1, Err: cause}
 }
 
 // rolledBackTo is the breach of a source that shows the i-th log, although its successor has been seen.

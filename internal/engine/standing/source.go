@@ -26,15 +26,15 @@ type Source interface {
 	Current() (*Log, error)
 	// Closed returns an earlier log, or nil if the source does not have it.
 	Closed(id chain.Hash) (*Log, error)
-	// Wait returns when there may be more than Current last showed.
-	Wait(context.Context)
+	// Wait returns when there may be more than the last round found.
+	Wait(ctx context.Context, last *Result)
 }
 
 // A Log is a chain as a source shows it at one moment.
 type Log struct {
 	Genesis []byte // its first line, without the LF
-	// From reads on from the line with a seq, which should be at an offset. It may use either.
-	From func(seq, offset int64) io.Reader
+	// From reads on from an offset.
+	From func(offset int64) io.Reader
 
 	name      string
 	snapshot  *chain.Snapshot
@@ -47,7 +47,7 @@ type Log struct {
 }
 
 // NewLog returns a log that a server shows.
-func NewLog(genesis []byte, from func(seq, offset int64) io.Reader) *Log {
+func NewLog(genesis []byte, from func(offset int64) io.Reader) *Log {
 	return &Log{Genesis: genesis, From: from, name: "the server"}
 }
 
@@ -139,7 +139,7 @@ func (f *Files) Closed(id chain.Hash) (*Log, error) {
 }
 
 // Wait implements [Source].
-func (f *Files) Wait(ctx context.Context) {
+func (f *Files) Wait(ctx context.Context, _ *Result) {
 	for !f.changed() && clock.Pause(ctx, pollInterval) {
 	}
 }
@@ -179,10 +179,10 @@ func openLog(path string, inStore bool) (log *Log, err error) {
 			_, _ = file.Sync(), file.Close()
 		}
 	}
-	log.From = func(_, offset int64) io.Reader {
+	log.From = func(offset int64) io.Reader {
 		return io.NewSectionReader(log.snapshot, offset, max(0, log.snapshot.Size()-offset))
 	}
-	line, err := bufio.NewReader(io.LimitReader(log.From(0, 0), chain.MaxLine+1)).ReadBytes('\n')
+	line, err := bufio.NewReader(io.LimitReader(log.From(0), chain.MaxLine+1)).ReadBytes('\n')
 	if log.Genesis = bytes.TrimSuffix(line, []byte("\n")); err != nil && err != io.EOF { //nolint:errorlint // It is the reader's own.
 		log.close()
 		return nil, err

@@ -1,7 +1,6 @@
 package standing
 
 import (
-	"bufio"
 	"bytes"
 	"cmp"
 	"crypto/ed25519"
@@ -179,9 +178,9 @@ func (l *seenLog) note(e *chain.Entry) {
 // after returns the lines that follow those seen, and whether the last of those is still in its place.
 func (l *Log) after(seen *seenLog) (rest io.Reader, goesOn bool, _ error) {
 	if seen.Records == 0 {
-		return l.From(0, 0), true, nil
+		return l.From(0), true, nil
 	}
-	lines := bufio.NewReader(l.From(seen.Records-1, seen.Last))
+	lines := l.From(seen.Last)
 	last, err := io.ReadAll(io.LimitReader(lines, seen.Size-seen.Last))
 	last, whole := bytes.CutSuffix(last, []byte("\n"))
 	return lines, whole && chain.Sum(last) == seen.Head, err
