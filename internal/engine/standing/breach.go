@@ -118,6 +118,9 @@ func (r *round) compare(own *ownCopy, shown *Log) error {
 		return err
 	}
 	seen := &own.seen
+	if part.Records > 0 && part.ID != seen.ID {
+		return errChanging
+	}
 	if holds(file, seen.tip().Head()) {
 		own.compared = true
 		_, err := io.Copy(io.NewOffsetWriter(own.file, 0), io.NewSectionReader(file, 0, seen.Size))

@@ -94,6 +94,9 @@ func (r *round) take(own *ownCopy, shown *Log) (flaw, err error) {
 		own.end = part.end // Nothing vouches for these lines, so they are not remembered.
 		return cmp.Or(part.flaw, error(fault.Errorf(fault.BadChain, "the key never sealed this chain"))), nil
 	}
+	if own.index > 0 && part.Records > 0 && part.ID != r.memory.Logs[own.index-1].Next {
+		return nil, errChanging // Only its ID vouches for a successor.
+	}
 	if part.Records > own.seen.Records {
 		if err := r.remember(own, part.seenLog); err != nil {
 			return nil, err
