@@ -1,6 +1,7 @@
 package client
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"slices"
 
@@ -45,11 +46,15 @@ type Revoked struct {
 	Cancelled int64 `json:"cancelled"` // directives
 }
 
-// ReadPublicKey reads an Ed25519 public key from a PEM file, such as a store's keys/signer.pub.
+// ReadPublicKey reads an Ed25519 public key from a PEM or OpenSSH file, such as a store's keys/signer.pub.
 func ReadPublicKey(path string) (ed25519.PublicKey, error) { return keyfile.ReadPublic(path) }
 
 // ReadPrivateKey reads an Ed25519 private key from a PEM file, which only its owner may be able to read.
 func ReadPrivateKey(path string) (ed25519.PrivateKey, error) { return keyfile.ReadPrivate(path) }
+
+// ReadSigningKey is [ReadPrivateKey], but also takes a public key's file. That key then signs through
+// the ssh-agent at SSH_AUTH_SOCK, whose failures are [Temporary].
+func ReadSigningKey(path string) (crypto.Signer, error) { return keyfile.ReadSigner(path) }
 
 // The operations on tokens.
 var (

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
@@ -47,6 +49,9 @@ type Worker struct {
 	RetryDelay time.Duration
 	// Key, if set, signs each account. It must be enrolled as a worker key.
 	Key ed25519.PrivateKey
+	// ExternalKey takes the place of Key, for an Ed25519 key that is kept elsewhere, as one from
+	// [ReadSigningKey] may be. While its ssh-agent cannot sign, nothing is claimed.
+	ExternalKey crypto.Signer
 	// Drain makes Run return when nothing can be claimed now, even if some directives are waiting out
 	// a delay. By default it waits for more.
 	Drain bool
@@ -80,9 +85,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		req.WaitMS = claimWait.Milliseconds()
 	}
 	for ctx.Err() == nil {
-		window, done := RetryWindow(ctx, RetryPatience)
-		entry, err := ClaimOne(window, w.Conn, req)
-		done()
+		entry, err := w.claim(ctx, req)
 		switch {
 		case err == nil:
 			if err := w.work(ctx, entry, req); err != nil {
@@ -98,6 +101,23 @@ func (w *Worker) Run(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (w *Worker) claim(ctx context.Context, req ClaimRequest) (Entry, error) {
+	if err := sshagent.Check(w.key()); err != nil {
+		return Entry{}, err
+	}
+	window, done := RetryWindow(ctx, RetryPatience)
+	defer done()
+	return ClaimOne(window, w.Conn, req)
+}
+
+// key returns what signs the accounts, or nil.
+func (w *Worker) key() crypto.Signer {
+	if w.ExternalKey == nil && w.Key != nil {
+		return w.Key
+	}
+	return w.ExternalKey
 }
 
 // work takes one claim to its ack, nack or release.
@@ -157,10 +177,10 @@ func (w *Worker) deliver(ctx context.Context, job *Job, report []byte) error {
 		if req.Account, err = job.Account(ctx, bytes.NewReader(report)); err != nil {
 			return Changed{}, err
 		}
-		if w.Key != nil { // A signed account must itself name the artifacts that were attached.
+		if key := w.key(); key != nil { // A signed account must itself name the artifacts that were attached.
 			run, err := ShowRun.Do(ctx, w.Conn, RunRequest{Target: job.Target, Handle: job.Handle, Attempt: job.Entry.Row.Attempts})
 			req.Account = req.Account.With(run.Artifacts)
-			if err = cmp.Or(err, req.Sign(&job.Entry.Row, w.Key)); err != nil {
+			if err = cmp.Or(err, req.Sign(&job.Entry.Row, key)); err != nil {
 				return Changed{}, err
 			}
 		}

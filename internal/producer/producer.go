@@ -50,6 +50,7 @@ type Producer struct {
 	due       map[string]time.Time // when each sentinel runs next
 	nextSpend time.Time
 	warnedDay int64
+	warnedKey bool
 }
 
 // Check returns the producer's state if all three gates are open. It first records the end of an arm
@@ -152,6 +153,9 @@ func (p *Producer) round(ctx context.Context, once bool) error {
 		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
 			return ctx.Err()
 		}
+		if ready, err := p.canSign(once); !ready {
+			return err
+		}
 		reserved, err := client.Reserve.Do(ctx, p.Service, req)
 		if fault.Is(err, fault.OverCeiling) && !once {
 			p.ceilingReached(err)
@@ -193,7 +197,7 @@ func (p *Producer) try(ctx context.Context, reserved client.Reserved, prices cli
 	if !call.OK {
 		req.Refusal = "the council failed: " + call.Ending
 		p.Warn("%s; its stderr ends: %s", req.Refusal, stderrTail(call.Stderr))
-	} else if signed, err := p.sign(call.Stdout, reserved.Escalation); err != nil {
+	} else if signed, err := p.signPatiently(ctx, call.Stdout, reserved.Escalation); err != nil {
 		failure := fault.Classify(err)
 		req.Refusal = string(failure.Code) + ": " + p.Council.Mask.Mask(failure.Message)
 	} else {
@@ -201,6 +205,9 @@ func (p *Producer) try(ctx context.Context, reserved client.Reserved, prices cli
 	}
 	cost := guard.Charge(reserved.Amount, call.cost, call.OK || call.metered)
 	if err := p.settle(ctx, req); err != nil {
+		if client.Temporary(err) {
+			p.rescue(call.Stdout)
+		}
 		if cost > reserved.Amount {
 			p.Warn("the call cost %v, and the chain may count only its reserve of %v", cost, reserved.Amount)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/serve/admission"
@@ -179,6 +180,8 @@ func (c *call) classify(err error) (failure *fault.Error, status int) {
 	}
 	c.code, status = failure.Code, statusOf(failure.Code)
 	switch {
+	case sshagent.Failed(err): // The hint names the server's socket.
+		failure.Message, failure.Hint = "the server "+failure.Message, "Nothing was written. Try again when its operator has mended its ssh-agent."
 	case c.code == fault.BadKey && c.ownKeyIsBad():
 		status = http.StatusInternalServerError
 		failure.Message, failure.Hint = "the server cannot use its own log key", "Its operator finds the cause in irind's log."
@@ -194,10 +197,11 @@ func (c *call) classify(err error) (failure *fault.Error, status int) {
 
 // ownKeyIsBad tells the store's bad key from one in a request, which has the same code, by trying to sign.
 func (c *call) ownKeyIsBad() bool {
-	return c.lookup(func() error {
+	err := c.lookup(func() error {
 		_, err := client.SignCheckpoint.Do(c.connected, c.server.service, client.Empty{})
 		return err
-	}) != nil
+	})
+	return err != nil && !sshagent.Failed(err)
 }
 
 func statusOf(code fault.Code) int {

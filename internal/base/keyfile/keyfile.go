@@ -171,14 +171,27 @@ func EncodePrivate(key ed25519.PrivateKey) []byte {
 	return encode(privateType, privateKey{Algorithm: algorithm{ed25519ID}, Key: der(key.Seed())})
 }
 
+// WriteSigner saves what [ReadSigner] reads, readable by its owner alone.
+func WriteSigner(path string, key crypto.Signer) error {
+	return durable.WriteFile(path, EncodeSigner(key), 0o600)
+}
+
+// EncodeSigner returns a private key as PEM, or for a key in ssh-agent, its public half.
+func EncodeSigner(key crypto.Signer) []byte {
+	if private, ok := key.(ed25519.PrivateKey); ok {
+		return EncodePrivate(private)
+	}
+	return append([]byte("The other half of this key is in ssh-agent.\n"), EncodePublic(sig.Public(key))...)
+}
+
 // WritePublic saves a public key.
 func WritePublic(path string, key ed25519.PublicKey) error {
 	return durable.WriteFile(path, EncodePublic(key), 0o644)
 }
 
 // WritePair saves a key as base.pem and base.pub.
-func WritePair(base string, key ed25519.PrivateKey) error {
-	if err := WritePrivate(base+".pem", key); err != nil {
+func WritePair(base string, key crypto.Signer) error {
+	if err := WriteSigner(base+".pem", key); err != nil {
 		return err
 	}
 	return WritePublic(base+".pub", sig.Public(key))

@@ -23,6 +23,12 @@ type Error struct {
 
 func (e *Error) Error() string { return "cannot sign with " + e.KeyID + ": " + e.Cause }
 
+// Failed reports whether err is an agent's failure.
+func Failed(err error) bool {
+	_, ok := errors.AsType[*Error](err)
+	return ok
+}
+
 func (k *Key) fail(cause, hint string, args ...any) error {
 	return &Error{KeyID: sig.KeyID(k.public), Cause: cause, Hint: fmt.Sprintf(hint, args...)}
 }

@@ -13,6 +13,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/crypto/ssh"
@@ -40,6 +41,7 @@ type Key struct {
 	public   ed25519.PublicKey
 	socket   string
 	patience time.Duration
+	signedAt atomic.Pointer[time.Time] // nil unless the last request was granted
 }
 
 // New returns the signer for a public key. It does not yet ask whether the agent has the key; [Check] does.
@@ -53,16 +55,28 @@ func Holds(signer crypto.Signer) bool {
 	return ok
 }
 
+// lately is how long one signature is taken to promise the next.
+const lately = 2 * time.Second
+
+// InDoubt reports whether a signer is an agent's key that has not just signed.
+func InDoubt(signer crypto.Signer) bool {
+	k, ok := signer.(*Key)
+	if !ok {
+		return false
+	}
+	at := k.signedAt.Load()
+	return at == nil || time.Since(*at) > lately
+}
+
 // probe is no JSON and no signed note, so its signature means nothing to any verifier.
 const probe = "irin asks whether this key can sign"
 
-// Check finds out whether a key can sign now, ahead of work that would be wasted if it cannot. It asks
-// for a signature, because an agent lists even the keys that it will refuse to use.
-func Check(signer crypto.Signer) error {
-	if _, inMemory := signer.(ed25519.PrivateKey); inMemory || signer == nil {
-		return nil
+// Check finds out whether a key that is [InDoubt] can sign, ahead of work that would be wasted if it
+// cannot. It asks for a signature, because an agent lists even the keys that it will refuse to use.
+func Check(signer crypto.Signer) (err error) {
+	if InDoubt(signer) {
+		_, err = signer.Sign(nil, []byte(probe), crypto.Hash(0))
 	}
-	_, err := sig.SignWith(signer, []byte(probe))
 	return err
 }
 
@@ -77,6 +91,16 @@ func (k *Key) Sign(_ io.Reader, message []byte, opts crypto.SignerOpts) ([]byte,
 	if len(message) > MaxMessage {
 		return nil, ErrTooLong
 	}
+	signature, err := k.ask(message)
+	if err != nil {
+		k.signedAt.Store(nil)
+		return nil, err
+	}
+	k.signedAt.Store(new(time.Now()))
+	return signature, nil
+}
+
+func (k *Key) ask(message []byte) ([]byte, error) {
 	public, err := ssh.NewPublicKey(k.public)
 	if err != nil {
 		return nil, err

@@ -42,7 +42,7 @@ func defaultHint(code fault.Code) string {
 		fault.UnsafeKey:           "Run `chmod 600` on it. If others may have read it, replace the key.",
 		fault.Usage:               "See the command's --help.",
 		fault.OutOfRange:          "Correct the value; the command's --help shows each default.",
-		fault.BadKey:              "A key is Ed25519, in PEM as `irin key generate` and `openssl genpkey -algorithm ed25519` write it.",
+		fault.BadKey:              "A key is Ed25519, in PEM as `irin key generate` and `openssl genpkey -algorithm ed25519` write it, or the .pub file of `ssh-keygen -t ed25519`.",
 		fault.InvalidCursor:       "Use the cursor that the previous page gave, for the same tenant.",
 		fault.AmbiguousID:         "Give more of the ID.",
 		fault.BadEnvelope:         "Make directives with `irin sign`, and leave them unedited.",

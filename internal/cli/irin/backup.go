@@ -92,6 +92,8 @@ func describeBackup(f *text.Fields, r *backup.Result) {
 	switch {
 	case r.Public:
 		f.Add("holds", "the chain and its evidence, but no private key and no remembered text\na restore will need the store's keys/")
+	case r.InAgent:
+		f.Add("holds", "the chain, its evidence, remembered texts and any PRIVATE KEYS that the store has had\na restore will need the log key in ssh-agent")
 	case r.PrivateKeys:
 		f.Add("holds", "the chain, its evidence, remembered texts and PRIVATE KEYS\nguard it as you do the store")
 	default:

@@ -2,6 +2,8 @@ package irin
 
 import (
 	"cmp"
+	"crypto"
+	"crypto/ed25519"
 	"encoding/base64"
 	"os"
 	"path/filepath"
@@ -14,9 +16,11 @@ import (
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/record"
@@ -27,7 +31,9 @@ var (
 	vkeyFlag     = &cmdline.Switch{Name: "vkey", Usage: "print a log key in the form that signed-note verifiers take"}
 	keyRoleFlag  = &cmdline.String{Name: "role", Default: string(record.Signer), Usage: "its `ROLE`: signer or worker"}
 	tenantsFlag  = &cmdline.Strings{Name: "tenants", Usage: "only for these `TENANTS`, separated by commas; else for all"}
-	rotateToFlag = &cmdline.String{Name: "to", Usage: "use the private key in this `PEM` file; else a new one"}
+	rotateToFlag = &cmdline.String{Name: "to", Usage: "use this `KEY`, private or in ssh-agent; else a new one"}
+	sshFlag      = &cmdline.Switch{Name: "ssh", Usage: "print it as OpenSSH does"}
+	ownKeyFlag   = &cmdline.Switch{Name: "own", Usage: "have the store's own commands sign with it, through ssh-agent"}
 )
 
 var keyCommand = &command{
@@ -45,7 +51,7 @@ var keyCommand = &command{
 		Use:     "show NAME",
 		Summary: "show a public key, by its name or ID",
 		Example: "irin key show log --pem > log.pub",
-		Flags:   []flag{pemFlag, vkeyFlag},
+		Flags:   []flag{pemFlag, sshFlag, vkeyFlag},
 		Run:     connected(runKeyShow),
 	}, {
 		Use:     "generate NAME",
@@ -56,9 +62,9 @@ var keyCommand = &command{
 	}, {
 		Use:     "enroll PUBLIC_KEY",
 		Summary: "trust a public key to sign directives, or workers' results",
-		About:   "PUBLIC_KEY is a PEM file, or base64. Enrolling a key again changes its name and tenants.",
+		About:   "PUBLIC_KEY is a PEM or OpenSSH file, or base64. Enrolling a key again changes its name and tenants.",
 		Example: "irin key enroll laptop.pub --role signer --tenants acme",
-		Flags:   []flag{keyRoleFlag, keyNameFlag, tenantsFlag},
+		Flags:   []flag{keyRoleFlag, keyNameFlag, tenantsFlag, ownKeyFlag},
 		Run:     connected(runKeyEnroll),
 	}, {
 		Use:     "revoke NAME",
@@ -119,7 +125,8 @@ func (s *session) showKey(k client.Key) error {
 }
 
 func runKeyShow(s *session) error {
-	if err := cmp.Or(s.Exclusive(pemFlag, vkeyFlag, cmdline.JSONFlag), s.Exclusive(vkeyFlag, cmdline.JSONFlag)); err != nil {
+	if err := cmp.Or(s.Exclusive(sshFlag, pemFlag, vkeyFlag, cmdline.JSONFlag), s.Exclusive(pemFlag, vkeyFlag, cmdline.JSONFlag),
+		s.Exclusive(vkeyFlag, cmdline.JSONFlag)); err != nil {
 		return err
 	}
 	k, err := s.findKey(s.Arg(0))
@@ -128,6 +135,12 @@ func runKeyShow(s *session) error {
 		return err
 	case pemFlag.Value():
 		_, err := s.Out.Write(keyfile.EncodePublic(k.Public))
+		return err
+	case sshFlag.Value():
+		line, err := keyfile.EncodeOpenSSH(k.Public, k.KeyID)
+		if err == nil {
+			s.Printf("%s", line)
+		}
 		return err
 	case !vkeyFlag.Value():
 		return s.showKey(k)
@@ -191,11 +204,37 @@ func runKeyEnroll(s *session) error {
 			req.Name = sig.KeyID(public)
 		}
 	}
-	k, err := client.EnrollKey.Do(s.Ctx, s.conn, req)
+	enroll := func() (client.Key, error) { return client.EnrollKey.Do(s.Ctx, s.conn, req) }
+	var k client.Key
+	if ownKeyFlag.Value() {
+		k, err = s.enrollOwn(public, enroll)
+	} else {
+		k, err = enroll()
+	}
 	if err != nil {
 		return err
 	}
 	return s.showKey(k)
+}
+
+// enrollOwn enrols a key that is in ssh-agent, and puts it in the place of the store's own key of its role.
+func (s *session) enrollOwn(public ed25519.PublicKey, enroll func() (client.Key, error)) (k client.Key, err error) {
+	dir, err := s.ownDir()
+	if err != nil {
+		return k, err
+	}
+	key := sshagent.New(public, sshagent.Attended)
+	if err := sshagent.Check(key); err != nil {
+		return k, err
+	}
+	if k, err = enroll(); err != nil {
+		return k, err
+	}
+	retired, err := keyring.SetOwn(dir, k.Role, key)
+	if retired != "" && err == nil {
+		s.Notef("the old %s key is now in %s, and is trusted until you revoke it", k.Role, retired)
+	}
+	return k, err
 }
 
 func runKeyRotate(s *session) error {
@@ -206,11 +245,13 @@ func runKeyRotate(s *session) error {
 	if err != nil {
 		return err
 	}
-	next := s.store.NewKey("after", current.KeyID)
+	var next crypto.Signer = s.store.NewKey("after", current.KeyID)
 	if rotateToFlag.IsSet() {
-		if next, err = keyfile.ReadPrivate(rotateToFlag.Value()); err != nil {
+		if next, err = keyfile.ParseSigner(rotateToFlag.Value()); err != nil {
 			return err
 		}
+	} else if held, _ := keyring.HeldLogKey(s.store.Dir, current.Public); sshagent.Holds(held) {
+		return s.Usage("the log key is in ssh-agent, and a new one would be a file in the store; name the next with --to")
 	}
 	if err := s.store.Rotate(next); err != nil {
 		return err

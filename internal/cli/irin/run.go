@@ -23,7 +23,7 @@ var (
 	handStdinFlag  = &cmdline.String{Name: "stdin", Default: "row", OneOf: []string{"row", "prompt"}, Usage: "give CMD the directive in this `FORM`: row (JSON) or prompt (plain words)"}
 	netFlag        = &cmdline.Switch{Name: "net", Usage: "let CMD use the whole network, unmetered and unrecorded"}
 	unconfinedFlag = &cmdline.Switch{Name: "unconfined", Usage: "run CMD with all of your rights, and no sandbox; the run records that"}
-	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign the result with the private key in this `PEM` file; else the store's keys/worker.pem"}
+	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign the result with this `KEY`, private or in ssh-agent; else the store's keys/worker.pem"}
 	runLeaseFlag   = &cmdline.Duration{Name: "lease", Default: 30 * time.Second, Usage: "kill CMD if its lease cannot be renewed for `D`"}
 	runIDFlag      = &cmdline.String{Name: "id", Usage: "claim the directive with this `ID`"}
 	drainFlag      = &cmdline.Switch{Name: "drain", Usage: "end when nothing is left to try; exit 7 if any went undelivered"}

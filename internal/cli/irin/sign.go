@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	signKeyFlag     = &cmdline.String{Name: "sign-key", Usage: "sign with the private key in this `PEM` file; else the store's keys/signer.pem"}
+	signKeyFlag     = &cmdline.String{Name: "sign-key", Usage: "sign with this `KEY`, private or in ssh-agent; else the store's keys/signer.pem"}
 	ttlFlag         = &cmdline.Duration{Name: "ttl", Default: 24 * time.Hour, Positive: true, Usage: "the directive expires, and cannot be claimed, after `D`"}
 	ceilingFlag     = &cmdline.Duration{Name: "ceiling", Default: 30 * time.Minute, Usage: "allow `D` of running time over all attempts, 30m at most"}
 	silenceFlag     = &cmdline.Duration{Name: "silence", Default: 5 * time.Minute, Usage: "stop a command under irin run or pool that shows no sign of life for `D`"}

@@ -2,6 +2,7 @@ package irin
 
 import (
 	"cmp"
+	"crypto"
 	"encoding/base64"
 	"fmt"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/guard"
+	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
@@ -20,17 +22,23 @@ import (
 )
 
 var (
-	originFlag = &cmdline.String{Name: "origin", Usage: "the log's `NAME` in checkpoints, such as example.com/ops; else made from its key"}
-	testFlag   = &cmdline.Switch{Name: "test", Usage: "for tests: take the clock from IRIN_NOW, and keys, IDs and handles from IRIN_SEED"}
+	originFlag        = &cmdline.String{Name: "origin", Usage: "the log's `NAME` in checkpoints, such as example.com/ops; else one is made up"}
+	initLogKeyFlag    = &cmdline.String{Name: "log-key", Usage: "seal the log with this `KEY`; else a new one"}
+	initSignKeyFlag   = &cmdline.String{Name: "sign-key", Usage: "enrol this `KEY` as the store's signer; else a new one"}
+	initWorkerKeyFlag = &cmdline.String{Name: "worker-key", Usage: "enrol this `KEY` as the store's worker; else a new one"}
+	testFlag          = &cmdline.Switch{Name: "test", Usage: "for tests: take the clock from IRIN_NOW, and keys, IDs and handles from IRIN_SEED"}
 )
 
 var initCommand = &command{
 	Use:     "init",
 	Summary: "make a store: the folder that holds the log and its keys",
 	About: `The folder must be new or empty. --tenant sets the tenant that later commands use when they name none
-(else "default"). Whoever can read the store's log key is its operator.`,
+(else "default"). Whoever can sign with the store's log key is its operator.
+
+A KEY is a private key, which is copied into the store, or a public key whose private half is in
+ssh-agent. With three public keys, the store holds no private key.`,
 	Example: "irin init --tenant acme",
-	Flags:   []flag{originFlag, testFlag},
+	Flags:   []flag{originFlag, initLogKeyFlag, initSignKeyFlag, initWorkerKeyFlag, testFlag},
 	Run:     standalone(runInit),
 }
 
@@ -40,6 +48,17 @@ func runInit(s *session) error {
 		return err
 	}
 	plan := store.Plan{Tenant: cmp.Or(backend.TenantFlag.Value(), "default"), Origin: originFlag.Value(), Test: testFlag.Value()}
+	for _, given := range []struct {
+		flag *cmdline.String
+		key  *crypto.Signer
+	}{{initLogKeyFlag, &plan.LogKey}, {initSignKeyFlag, &plan.Signer}, {initWorkerKeyFlag, &plan.Worker}} {
+		if !given.flag.IsSet() {
+			continue
+		}
+		if *given.key, err = keyfile.ParseSigner(given.flag.Value()); err != nil {
+			return err
+		}
+	}
 	made, err := store.Create(dir, plan, s.options())
 	if err != nil {
 		return err

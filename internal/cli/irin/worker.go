@@ -161,7 +161,7 @@ var (
 	reportFlag     = &cmdline.String{Name: "report", MayBeEmpty: true, Usage: "the report's `TEXT`"}
 	reportFileFlag = &cmdline.String{Name: "report-file", Usage: "take the report from `FILE`, byte for byte; - is stdin"}
 	artifactFlag   = &cmdline.Strings{Name: "artifact", Usage: "deliver this `FILE` too; needs the verb report"}
-	workerKeyFlag  = &cmdline.String{Name: "worker-key", Usage: "sign the result with the enrolled worker key in this `PEM` file"}
+	workerKeyFlag  = &cmdline.String{Name: "worker-key", Usage: "sign the result with this enrolled `KEY`, private or in ssh-agent"}
 	nackReasonFlag = &cmdline.String{Name: "reason", Usage: "`WHY` it was not delivered; required"}
 	delayFlag      = &cmdline.Duration{Name: "delay", Usage: "allow no claim for `D`"}
 	handleFlag     = &cmdline.String{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/postgres"
@@ -77,7 +78,9 @@ func runServe(c *cmdline.Call) error {
 
 func serveStore(ctx context.Context, c *cmdline.Call, st *store.Store, listener endpoint, log *slog.Logger) error {
 	// A store that cannot be served, or whose key is unsafe, is named now and not at the first request.
-	if err := st.Update(func(*store.Tx) error { return nil }); err != nil {
+	if err := st.Update(func(*store.Tx) error { return nil }); sshagent.Failed(err) {
+		log.Warn("only reading works until ssh-agent signs", "cause", err, "hint", fault.Classify(err).Hint)
+	} else if err != nil {
 		return err
 	}
 	config := serve.Config{

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
@@ -43,6 +44,7 @@ type Result struct {
 	Head        chain.Hash `json:"head"`
 	Public      bool       `json:"public"`       // it has no secret of the store's own
 	PrivateKeys bool       `json:"private_keys"` // it has the log key in force
+	InAgent     bool       `json:"log_key_in_agent,omitzero"`
 	ClosedLogs  int        `json:"closed_logs,omitzero"`
 
 	NewRecords int64 `json:"new_records"`
@@ -189,8 +191,9 @@ func (r *run) warn(format string, args ...any) {
 func (r *run) conclude() *Result {
 	top, result := r.top, &r.Result
 	result.LogID, result.Records, result.Head, result.Public = top.Log, top.Tip.Records, top.Tip.Hash, top.Public
-	_, err := keyring.HeldLogKey(top.dir, top.Tip.Key)
-	result.PrivateKeys = err == nil
+	key, err := keyring.HeldLogKey(top.dir, top.Tip.Key)
+	result.InAgent = sshagent.Holds(key)
+	result.PrivateKeys = err == nil && !result.InAgent
 	archived, _ := os.ReadDir(filepath.Join(top.dir, store.ArchiveDir))
 	result.ClosedLogs = len(archived)
 	return result

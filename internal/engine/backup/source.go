@@ -152,7 +152,7 @@ func (p *Part) readFiles(dir string, private bool) error {
 
 // readPrivate refuses a damaged key, which must not replace the backup's.
 func (p *Part) readPrivate(dir, path string) error {
-	key, err := keyfile.ReadPrivate(filepath.Join(dir, path))
+	key, err := keyfile.ReadSigner(filepath.Join(dir, path))
 	if errors.Is(err, keyfile.ErrBadKey) && !slices.Contains([]string{"log.pem", "signer.pem", "worker.pem"}, filepath.Base(path)) {
 		return nil // It is something else, such as a certificate.
 	}
@@ -163,7 +163,7 @@ func (p *Part) readPrivate(dir, path string) error {
 		}
 		return failure
 	}
-	p.Files[path], p.private = keyfile.EncodePrivate(key), append(p.private, sig.Public(key))
+	p.Files[path], p.private = keyfile.EncodeSigner(key), append(p.private, sig.Public(key))
 	return nil
 }
 

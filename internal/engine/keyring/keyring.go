@@ -3,9 +3,12 @@
 // A rotation must survive a crash at any step. So the new key is written to log.next.pem before the
 // record that names it, and becomes log.pem and log.pub only after it has sealed a commit. The key in
 // force is then always in one of the two files, and log.pub is always a key that has sealed this chain.
+//
+// The .pem file of a key that is in ssh-agent has its public half. So one rename moves a key of either sort.
 package keyring
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"io/fs"
@@ -14,6 +17,7 @@ import (
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/keyfile"
 	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/fault"
 )
 
@@ -49,14 +53,14 @@ func StaleKeys(dir string, inForce ed25519.PublicKey) error {
 }
 
 // HeldLogKey returns the private half of a log key that the store in dir has, or once had.
-func HeldLogKey(dir string, public ed25519.PublicKey) (ed25519.PrivateKey, error) {
+func HeldLogKey(dir string, public ed25519.PublicKey) (crypto.Signer, error) {
 	return findLogKey(Dir(dir), public, logKeyFile, nextKeyFile, retiredFile(public))
 }
 
 // findLogKey returns the private half of a log key from the first of the files that has it.
-func findLogKey(keysDir string, public ed25519.PublicKey, files ...string) (ed25519.PrivateKey, error) {
+func findLogKey(keysDir string, public ed25519.PublicKey, files ...string) (crypto.Signer, error) {
 	for _, name := range files {
-		key, err := keyfile.ReadPrivate(filepath.Join(keysDir, name))
+		key, err := read(filepath.Join(keysDir, name))
 		if err == nil && public.Equal(sig.Public(key)) {
 			return key, nil
 		}
@@ -65,6 +69,15 @@ func findLogKey(keysDir string, public ed25519.PublicKey, files ...string) (ed25
 		}
 	}
 	return nil, ErrKeyNotHeld
+}
+
+// read loads a log key. It signs while the lock is held, so its agent gets little time.
+func read(path string) (crypto.Signer, error) {
+	key, err := keyfile.ReadSigner(path)
+	if sshagent.Holds(key) {
+		key = sshagent.New(sig.Public(key), sshagent.Brief)
+	}
+	return key, err
 }
 
 func retiredFile(public ed25519.PublicKey) string {
@@ -80,8 +93,8 @@ func IsRetired(dir string, public ed25519.PublicKey) bool {
 // A LogKey is the private key that seals a store's commits. Use it only under the store's lock.
 type LogKey struct {
 	StoreDir string
-	Private  ed25519.PrivateKey // set by [LogKey.Load]
-	Rotating bool               // Private is still in log.next.pem
+	Private  crypto.Signer // set by [LogKey.Load]
+	Rotating bool          // Private is still in log.next.pem
 }
 
 func (k *LogKey) path(name string) string { return filepath.Join(Dir(k.StoreDir), name) }
@@ -92,7 +105,7 @@ func (k *LogKey) Load(inForce ed25519.PublicKey) (err error) {
 		return nil
 	}
 	k.Rotating = false
-	if k.Private, err = keyfile.ReadPrivate(k.path(logKeyFile)); err != nil {
+	if k.Private, err = read(k.path(logKeyFile)); err != nil {
 		return err
 	}
 	if !inForce.Equal(sig.Public(k.Private)) {
@@ -106,8 +119,8 @@ func (k *LogKey) Load(inForce ed25519.PublicKey) (err error) {
 }
 
 // BeginRotation saves the next key. Call it before the record that names that key is committed.
-func (k *LogKey) BeginRotation(next ed25519.PrivateKey) error {
-	return keyfile.WritePrivate(k.path(nextKeyFile), next)
+func (k *LogKey) BeginRotation(next crypto.Signer) error {
+	return keyfile.WriteSigner(k.path(nextKeyFile), next)
 }
 
 // FinishRotation makes the loaded key log.pem, if it is not yet. Call it after that key has sealed a commit.
@@ -115,20 +128,20 @@ func (k *LogKey) FinishRotation() error {
 	if !k.Rotating {
 		return nil
 	}
-	old, err := keyfile.ReadPrivate(k.path(logKeyFile))
-	if err == nil && !old.Equal(k.Private) {
+	old, err := read(k.path(logKeyFile))
+	if err == nil && !sig.Public(old).Equal(sig.Public(k.Private)) {
 		err = k.replace(old)
 	}
 	k.Rotating = err != nil
 	return err
 }
 
-func (k *LogKey) replace(old ed25519.PrivateKey) error {
+func (k *LogKey) replace(old crypto.Signer) error {
 	// The old key is kept: recovering from a loss that reaches back past the rotation needs it.
 	if err := durable.Mkdir(k.path(retiredDir)); err != nil {
 		return err
 	}
-	if err := keyfile.WritePrivate(k.path(retiredFile(sig.Public(old))), old); err != nil {
+	if err := keyfile.WriteSigner(k.path(retiredFile(sig.Public(old))), old); err != nil {
 		return err
 	}
 	if err := keyfile.WritePublic(k.path(logPubFile), sig.Public(k.Private)); err != nil {

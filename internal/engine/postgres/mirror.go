@@ -15,6 +15,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/clock"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/mirror"
 	"github.com/irin/irin/internal/engine/store"
@@ -60,8 +61,11 @@ func (m *Mirror) open(ctx context.Context, dir string, options store.Options) (e
 		return mirror.Blame(err)
 	}
 	m.db.log = m.Identity().LogID
-	// A server that lacks the log key is to say so now, and not at its first write.
-	return m.Attest(func(*store.Tx, crypto.Signer) error { return nil })
+	// A server that lacks the log key is to say so now, and not at its first write. An agent may come later.
+	if err := m.Attest(func(*store.Tx, crypto.Signer) error { return nil }); !sshagent.Failed(err) {
+		return err
+	}
+	return nil
 }
 
 func (db *database) join(ctx context.Context, dir string) error {

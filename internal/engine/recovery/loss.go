@@ -2,6 +2,7 @@ package recovery
 
 import (
 	"cmp"
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"os"
@@ -21,7 +22,7 @@ import (
 const restored = "the operator declared that later records may be missing, as after a restore from a backup"
 
 // logKey returns the private half of a log key that the store has, or once had.
-func (r *recovery) logKey(public ed25519.PublicKey) (ed25519.PrivateKey, error) {
+func (r *recovery) logKey(public ed25519.PublicKey) (crypto.Signer, error) {
 	key, err := keyring.HeldLogKey(r.dir, public)
 	if errors.Is(err, keyring.ErrKeyNotHeld) {
 		return nil, keyring.StaleKeys(r.dir, public)
@@ -83,7 +84,7 @@ func (r *recovery) recordLoss(tip chain.Tip, result *Result) error {
 
 // appendLoss writes the record right after the kept chain, since audits count the lost records from its
 // line. It bypasses the store, which would first record the leases that have lapsed.
-func (r *recovery) appendLoss(tip chain.Tip, key ed25519.PrivateKey, s *store.Store, loss *record.Loss) error {
+func (r *recovery) appendLoss(tip chain.Tip, key crypto.Signer, s *store.Store, loss *record.Loss) error {
 	checked, err := rules.Prepare(loss)
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (r *recovery) appendLoss(tip chain.Tip, key ed25519.PrivateKey, s *store.St
 }
 
 // openStaging opens the staging folder as a store whose log key is key.
-func (r *recovery) openStaging(key ed25519.PrivateKey) (*store.Store, error) {
+func (r *recovery) openStaging(key crypto.Signer) (*store.Store, error) {
 	s, err := store.Open(r.staging, r.Options)
 	if err != nil {
 		return nil, err
@@ -113,7 +114,7 @@ func (r *recovery) openStaging(key ed25519.PrivateKey) (*store.Store, error) {
 	if _, err := keyring.HeldLogKey(r.dir, s.Identity().Key); err == nil {
 		trusted = s.Identity().Key
 	}
-	return s, errors.Join(keyfile.WritePrivate(s.KeyPath("log.pem"), key), keyfile.WritePublic(s.KeyPath("log.pub"), trusted))
+	return s, errors.Join(keyfile.WriteSigner(s.KeyPath("log.pem"), key), keyfile.WritePublic(s.KeyPath("log.pub"), trusted))
 }
 
 // endRuns closes every open run: the record of how it ended may be among those lost.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"crypto"
 	"encoding/hex"
 	"errors"
 	"io/fs"
@@ -21,8 +22,10 @@ import (
 // A Plan describes a new store.
 type Plan struct {
 	Tenant string
-	Origin string // by default, a name made from the log key
+	Origin string // by default, a name that no other log has
 	Test   bool
+	// Each of these that is nil is made. Only the log key has to sign now.
+	LogKey, Signer, Worker crypto.Signer
 }
 
 // Create makes a store, with its three keys, in a folder that is empty or absent.
@@ -31,8 +34,20 @@ func Create(dir string, plan Plan, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	logKey, signer, worker := source.NewKey("log"), source.NewKey("signer"), source.NewKey("worker")
+	orNew := func(key crypto.Signer, name string) crypto.Signer {
+		if key == nil {
+			return source.NewKey(name)
+		}
+		return key
+	}
+	logKey, signer, worker := orNew(plan.LogKey, "log"), orNew(plan.Signer, "signer"), orNew(plan.Worker, "worker")
+	if l, s, w := sig.Public(logKey), sig.Public(signer), sig.Public(worker); l.Equal(s) || l.Equal(w) || s.Equal(w) {
+		return nil, fault.Errorf(fault.BadKey, "one key is given for two roles").WithHint("The log, the signer and the worker each need their own.")
+	}
 	fingerprint := chain.Sum(sig.Public(logKey))
+	if plan.LogKey != nil { // It may seal other logs too, and two with one key and one origin look like a fork.
+		fingerprint = chain.Sum(source.Random("origin"))
+	}
 	genesis := chain.Genesis{
 		Format: chain.Format, Key: sig.Public(logKey), Test: plan.Test,
 		Origin: cmp.Or(plan.Origin, "irin/"+hex.EncodeToString(fingerprint[:8])),

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+
+	"github.com/irin/irin/internal/base/sshagent"
 )
 
 // View runs f on the present state. Like [Store.Update], it may run f again after finding the
@@ -28,6 +30,9 @@ type job struct {
 	signs  bool // it needs the log key
 	err    error
 	lead   chan bool // receives true if this job must lead the next round, or false once another has run it
+
+	key       crypto.Signer // to check, with [errKeyInDoubt]
+	keyChecks int
 }
 
 // A groupCommit collects the jobs that arrive during one round, so that they share the lock and the flush of
@@ -40,7 +45,13 @@ type groupCommit struct {
 
 func (s *Store) do(j *job) error {
 	for {
-		if err := s.joinGroup(j); !errors.Is(err, errPostponed) {
+		switch err := s.joinGroup(j); {
+		case errors.Is(err, errKeyInDoubt):
+			j.keyChecks++
+			if err := s.checkKey(j.key); err != nil {
+				return err
+			}
+		case !errors.Is(err, errPostponed):
 			return err
 		}
 	}
@@ -72,16 +83,22 @@ func (s *Store) joinGroup(j *job) error {
 	err := errAbandoned
 	defer func() { g.finish(jobs, err) }()
 	err = s.run(jobs)
-	return cmp.Or(err, j.err)
+	return j.outcome(err)
+}
+
+// outcome returns a job's error, given its round's. Views run before the seal, and do not depend on it.
+func (j *job) outcome(round error) error {
+	if round != nil && !j.writes && sshagent.Failed(round) {
+		return j.err
+	}
+	return cmp.Or(round, j.err)
 }
 
 // finish answers a round's jobs and passes the lead on. It is deferred, so that a panic in one job
 // does not leave the others waiting for ever.
 func (g *groupCommit) finish(jobs []*job, err error) {
 	for _, j := range jobs {
-		if err != nil {
-			j.err = err
-		}
+		j.err = j.outcome(err)
 		j.lead <- false
 	}
 	g.mu.Lock()

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/record"
@@ -36,7 +38,11 @@ func (r *round) checkOwner() error {
 }
 
 // Rotate replaces the log key with next, and has next seal a first commit. See package keyring.
-func (s *Store) Rotate(next ed25519.PrivateKey) error {
+func (s *Store) Rotate(next crypto.Signer) error {
+	// A key that cannot sign would be the end of the log.
+	if err := sshagent.Check(next); err != nil {
+		return err
+	}
 	// An earlier rotation may be unfinished, after a crash or in another process. It uses the same file, so it
 	// is finished first. Meeting the same one twice means that it cannot be finished.
 	for finished := ed25519.PublicKey(nil); ; {

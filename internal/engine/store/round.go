@@ -157,6 +157,8 @@ func (r *round) runJobs(jobs []*job) (err error) {
 		if err := r.loadLogKey(); err != nil {
 			return err
 		}
+		jobs = r.deferUnchecked(jobs)
+		writes = slices.ContainsFunc(jobs, func(j *job) bool { return j.writes })
 	}
 	// Views run first, so that they see no record that is not yet flushed.
 	for _, j := range jobs {
@@ -247,6 +249,9 @@ func (r *round) commit(tx *Tx) error {
 	c := tx.commit
 	if len(c.Entries()) == 0 {
 		return nil
+	}
+	if err := r.endShort(tx); err != nil {
+		return err
 	}
 	sealed, err := c.Seal(r.logKey.Private)
 	if err != nil {

@@ -22,6 +22,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/clockrand"
 	"github.com/irin/irin/internal/engine/index"
@@ -60,13 +62,14 @@ type Store struct {
 	Tenant string
 	Test   bool
 
-	identity atomic.Pointer[Identity]
-	options  Options
-	backend  Backend
-	backup   error              // set if the folder is one, in which not even the index is written
-	run      func([]*job) error // runs a group of jobs
-	group    groupCommit
-	watcher  watcher
+	identity  atomic.Pointer[Identity]
+	options   Options
+	backend   Backend
+	backup    error              // set if the folder is one, in which not even the index is written
+	run       func([]*job) error // runs a group of jobs
+	group     groupCommit
+	watcher   watcher
+	keyChecks singleflight.Group
 
 	// The rest is used only by the goroutine that leads the current round.
 	index    *index.Index // as the last round closed it

@@ -11,6 +11,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/hand/sandbox"
 	"github.com/irin/irin/internal/rules/record"
@@ -60,6 +61,10 @@ func (c *claimer) next(ctx context.Context, wait time.Duration, skip []directive
 		}
 	}
 	for until := time.Now().Add(wait); ; wait = max(0, time.Until(until)) {
+		// A run whose account could not be signed would be wasted.
+		if err := sshagent.Check(c.WorkerKey); err != nil {
+			return nil, err
+		}
 		req := c.request(skip)
 		req.WaitMS = wait.Milliseconds()
 		entry, err := client.ClaimOne(ctx, c.Service, req)

@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
@@ -70,10 +72,14 @@ func (u *run) record(window context.Context, end ending) (client.Entry, error) {
 		if err == nil {
 			return delivered.Entry, nil
 		}
-		end = end.or(u.reason("its account was refused: " + err.Error()))
-		// The gate or the operator may have closed the run, and then the stop only reads how.
-		if !closedByOthers(err) {
-			refusal = err
+		if _, ok := errors.AsType[unsigned](err); ok { // The stop keeps the work.
+			end = end.or(u.reason("its account could not be signed: " + err.Error()))
+		} else {
+			end = end.or(u.reason("its account was refused: " + err.Error()))
+			// The gate or the operator may have closed the run, and then the stop only reads how.
+			if !closedByOthers(err) {
+				refusal = err
+			}
 		}
 	}
 	if !account.Equal(new(record.Account)) {
@@ -86,6 +92,9 @@ func (u *run) record(window context.Context, end ending) (client.Entry, error) {
 	}
 	return stopped, errors.Join(refusal, err)
 }
+
+// unsigned is the failure of the worker key's agent, and not of the log key's.
+type unsigned struct{ error }
 
 func closedByOthers(err error) bool {
 	return fault.Is(err, fault.GateRefused) || fault.Is(err, fault.InvalidHandle) || fault.Is(err, fault.NotActionable)
@@ -112,7 +121,20 @@ func (u *run) transcript(window context.Context) (t client.Transcript, err error
 
 func (u *run) deliver(window context.Context, account record.Account, transcript client.Transcript) (client.Changed, error) {
 	req := client.AckRequest{Hold: u.hand.Hold, Account: account, Transcript: transcript}
-	if err := u.sign(req.Sign); err != nil {
+	var told sync.Once
+	_, err := client.Retry(window, func(context.Context) (client.Empty, error) {
+		err := u.sign(req.Sign)
+		if client.Temporary(err) {
+			told.Do(func() {
+				u.Note("the account of %s is not signed yet, and that is being tried again: %v", u.claimed.Row.ID, err)
+			})
+		}
+		return client.Empty{}, err
+	})
+	if sshagent.Failed(err) {
+		err = unsigned{err}
+	}
+	if err != nil {
 		return client.Changed{}, err
 	}
 	return client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Ack.Do(ctx, u.Service, req) })
@@ -120,7 +142,10 @@ func (u *run) deliver(window context.Context, account record.Account, transcript
 
 func (u *run) stop(window context.Context, end ending, transcript client.Transcript) (client.Entry, error) {
 	req := client.StopRequest{Hold: u.hand.Hold, Cause: end.cause, Reason: end.reason, Return: end.returned, DailyCap: end.dailyCap, Transcript: transcript}
-	if err := u.sign(req.Sign); err != nil {
+	if err := u.sign(req.Sign); sshagent.Failed(err) {
+		u.Note("the end of the run of %s is recorded without the worker's signature: %v", u.claimed.Row.ID, err)
+		req.Statement = nil
+	} else if err != nil {
 		return client.Entry{}, err
 	}
 	stopped, err := client.Retry(window, func(ctx context.Context) (client.Changed, error) { return client.Stop.Do(ctx, u.Service, req) })

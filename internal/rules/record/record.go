@@ -62,7 +62,7 @@ type Revoke struct {
 }
 
 // Assume is the first record that a new log key seals. From it on, a reader who trusts only the new key
-// can verify the chain.
+// can verify the chain. It also bears the seal after a record that is too long for ssh-agent to sign.
 type Assume struct{}
 
 // Loss says that the operator went on with a chain that may lack acknowledged records.
