@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh/agent"
 )
 
 // An SSHAgent is OpenSSH's agent, with a folder of its own for its socket and keys. It ends with its test.
@@ -71,12 +72,19 @@ func (a *SSHAgent) Start(keys ...string) {
 	}
 }
 
-// Add runs ssh-add in the agent's folder. A password is an empty line.
+// Add runs ssh-add in the agent's folder.
 func (a *SSHAgent) Add(args ...string) {
 	a.t.Helper()
-	cmd := a.command("ssh-add", args...)
-	cmd.Env = append(cmd.Env, "SSH_ASKPASS=true")
-	a.run(cmd)
+	a.run(a.command("ssh-add", args...))
+}
+
+// Lock does what `ssh-add -x` does, without a terminal.
+func (a *SSHAgent) Lock() {
+	a.t.Helper()
+	conn, err := net.Dial("unix", a.Socket())
+	require.NoError(a.t, err)
+	defer conn.Close()
+	require.NoError(a.t, agent.NewClient(conn).Lock([]byte("password")))
 }
 
 // Signal sends a signal to the agent.

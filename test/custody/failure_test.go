@@ -2,6 +2,7 @@ package custody_test
 
 import (
 	"crypto/ed25519"
+	"crypto/rand"
 	"encoding/binary"
 	"io"
 	"net"
@@ -62,7 +63,7 @@ func TestAFailingAgentIsNamedAndNothingIsWritten(t *testing.T) {
 		"names no ssh-agent":     func(s site) *testkit.Shell { return s.With("SSH_AUTH_SOCK=") },
 		"no ssh-agent answers":   func(s site) *testkit.Shell { s.agent.Kill(); return s.Shell },
 		"does not have that key": func(s site) *testkit.Shell { s.agent.Add("-d", "log"); return s.Shell },
-		"is locked":              func(s site) *testkit.Shell { s.agent.Add("-x"); return s.Shell },
+		"is locked":              func(s site) *testkit.Shell { s.agent.Lock(); return s.Shell },
 		"refused to sign":        func(s site) *testkit.Shell { s.agent.Add("-c", "log"); return s.Shell },
 		"did not answer":         func(s site) *testkit.Shell { s.agent.Signal(syscall.SIGSTOP); return s.Shell },
 		// These pass the check, and fail at the seal.
@@ -73,7 +74,7 @@ func TestAFailingAgentIsNamedAndNothingIsWritten(t *testing.T) {
 		t.Run(cause, func(t *testing.T) {
 			t.Parallel()
 			s := newSite(t)
-			id := submit(s.Shell, "disk")
+			submit(s.Shell, "disk")
 			before, sh := read(t, s.Path("chain.jsonl")), spoil(s)
 			unavailable(t, sh.Run("claim"), cause)
 			assert.Equal(t, before, read(t, s.Path("chain.jsonl")))
@@ -81,7 +82,7 @@ func TestAFailingAgentIsNamedAndNothingIsWritten(t *testing.T) {
 
 			s.agent.Kill()
 			s.agent.Start(roles...)
-			s.OK("claim", "--id", id)
+			s.OK("claim")
 		})
 	}
 }
@@ -121,7 +122,7 @@ func TestAServerOutlastsItsAgent(t *testing.T) {
 			write := func() (int, string) {
 				req, err := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/v1/tokens/create", strings.NewReader(`{"role":"auditor"}`))
 				require.NoError(t, err)
-				req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+				req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Irin-Secret": {rand.Text() + rand.Text()}}
 				answer, err := http.DefaultClient.Do(req)
 				require.NoError(t, err)
 				defer answer.Body.Close()
