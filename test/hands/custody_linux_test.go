@@ -1,4 +1,4 @@
-package hands_test
+package hands
 
 import (
 	"strings"
