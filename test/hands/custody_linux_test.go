@@ -70,5 +70,5 @@ func TestFinishedWorkIsKeptIfTheAgentStaysAway(t *testing.T) {
 	agent, id := s.workerInAgent(), s.submit("job")
 	s.finishWithoutAgent(agent, id).Signal(syscall.SIGTERM).Wait()
 	assert.Contains(t, s.ended(id, client.Staged, record.Exited).Reason, "could not be signed")
-	assert.Contains(t, string(s.records(record.Stop{}.Kind())[0].Body), "precious")
+	assert.Contains(t, string(s.records(record.Output{}.Kind())[0].Body), "precious")
 }
