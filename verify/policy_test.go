@@ -72,7 +72,7 @@ func TestAPolicyThatCouldMisleadIsRefused(t *testing.T) {
 		"witness a " + vkeyOf(t, "x", append([]byte{1}, make([]byte, 31)...)):     "line 1",
 	} {
 		_, err := verify.ReadPolicy(strings.NewReader(text))
-		assert.ErrorContains(t, err, cause, "%.200s", text)
+		require.ErrorContains(t, err, cause, "%.200s", text)
 		assert.Equal(t, verify.BadPolicy, client.CodeOf(err))
 	}
 }

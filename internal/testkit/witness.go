@@ -91,7 +91,7 @@ func (w *Witness) ServeHTTP(out http.ResponseWriter, r *http.Request) {
 		status, answer = w.add(string(body))
 	}
 	out.WriteHeader(status)
-	fmt.Fprint(out, answer) //nolint:gosec // It is no page.
+	fmt.Fprint(out, answer)
 }
 
 func (w *Witness) add(request string) (status int, answer string) {

@@ -16,8 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
@@ -124,15 +122,13 @@ func (c *Collector) round(ctx context.Context) (*Result, error) {
 	defer stop(nil)
 	defer time.AfterFunc(c.timeout, func() { stop(fmt.Errorf("did not answer within %s", text.Duration(c.timeout.Milliseconds()))) }).Stop()
 
-	cosignatures, failures := make([]verify.Cosignature, len(c.remotes)), make([]*Failure, len(c.remotes))
+	cosignatures, failures := make([]verify.Cosignature, len(c.remotes)), make([]error, len(c.remotes))
 	finished := make(chan int)
-	var group errgroup.Group
 	for i, w := range c.remotes {
-		group.Go(func() (err error) {
-			cosignatures[i], failures[i], err = w.submit(asking, c.log, checkpoint)
+		go func() {
+			cosignatures[i], failures[i] = w.submit(asking, c.log, checkpoint)
 			finished <- i
-			return err
-		})
+		}()
 	}
 	r := &Result{Checkpoint: signed}
 	var names []string
@@ -144,15 +140,18 @@ func (c *Collector) round(ctx context.Context) (*Result, error) {
 			defer time.AfterFunc(grace, func() { stop(errSlower) }).Stop()
 		}
 	}
-	if err := cmp.Or(group.Wait(), ctx.Err()); err != nil {
+	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	c.judge(r, names)
+	c.judge(r, names) // even if there was nobody to ask
 	r.Note = string(checkpoint.Note)
 	for i, s := range cosignatures {
-		if failures[i] != nil {
-			r.Failures = append(r.Failures, *failures[i])
-		} else {
+		switch failure, ofWitness := errors.AsType[*Failure](failures[i]); {
+		case ofWitness:
+			r.Failures = append(r.Failures, *failure)
+		case failures[i] != nil:
+			return nil, failures[i]
+		default:
 			r.Cosignatures, r.Note = append(r.Cosignatures, s), r.Note+s.Line
 		}
 	}

@@ -2,6 +2,7 @@ package witness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -45,6 +46,8 @@ type Failure struct {
 	Message string `json:"message"`
 }
 
+func (f *Failure) Error() string { return f.Message }
+
 // A remote is a witness that has a URL.
 type remote struct {
 	*verify.Witness
@@ -53,54 +56,52 @@ type remote struct {
 	size int64 // of the last checkpoint that it is thought to have cosigned; it corrects a wrong guess
 }
 
-func (r *remote) fail(cause Cause, format string, args ...any) *Failure {
+func (r *remote) fail(cause Cause, format string, args ...any) error {
 	return &Failure{r.Name, cause, text.Line(fmt.Sprintf("the witness %s at %s ", r.Name, r.url.Redacted()) + fmt.Sprintf(format, args...))}
 }
 
-// submit asks for a cosignature, as c2sp.org/tlog-witness says. An error is the log's, and not the witness's.
-func (r *remote) submit(ctx context.Context, log client.Conn, c verify.Checkpoint) (none verify.Cosignature, failure *Failure, _ error) {
+// submit asks for a cosignature, as c2sp.org/tlog-witness says. Any error but a [*Failure] is the log's.
+func (r *remote) submit(ctx context.Context, log client.Conn, c verify.Checkpoint) (none verify.Cosignature, failure error) {
 	if r.size > c.Size {
 		r.size = 0
 	}
 	for range maxRequests {
 		proof, err := client.ProveConsistency.Do(ctx, log, client.ConsistencyRequest{From: r.size, To: c.Size, Origin: c.Origin})
 		if ctx.Err() != nil {
-			return none, r.fail(Unreachable, "%v", context.Cause(ctx)), nil
+			return none, r.fail(Unreachable, "%v", context.Cause(ctx))
 		} else if err != nil {
-			return none, nil, err
+			return none, err
 		}
 		lines := slices.Concat([]string{"old " + strconv.FormatInt(r.size, 10)}, proof.Proof, []string{"", string(c.Note)})
 		status, answer, err := r.post(ctx, strings.Join(lines, "\n"))
 		switch {
 		case ctx.Err() != nil && err != nil:
-			return none, r.fail(Unreachable, "%v", context.Cause(ctx)), nil
+			return none, r.fail(Unreachable, "%v", context.Cause(ctx))
 		case err != nil:
 			// If only the answer was lost, the witness now has this checkpoint, and will say so with a 409.
 			failure = r.fail(Unreachable, "cannot be reached: %s", text.Clip(err.Error(), 200))
 			time.Sleep(retryPause)
 		case len(answer) > maxAnswer:
-			return none, r.fail(BadAnswer, "sent an answer of over %s", text.Size(maxAnswer)), nil
+			return none, r.fail(BadAnswer, "sent an answer of over %s", text.Size(maxAnswer))
 		case status == http.StatusOK:
 			r.size = c.Size
-			cosignature, failure := r.accept(c, answer)
-			return cosignature, failure, nil
+			return r.accept(c, answer)
 		case status == http.StatusConflict:
 			size, err := strconv.ParseUint(strings.TrimSpace(string(answer)), 10, 63)
 			switch {
 			case err != nil:
-				return none, r.refusal(status, answer), nil
+				return none, r.refusal(status, answer)
 			case int64(size) > c.Size:
-				failure, err = r.ahead(ctx, log, c.Origin, int64(size))
-				return none, failure, err
+				return none, r.ahead(ctx, log, c.Origin, int64(size))
 			case int64(size) == r.size && r.size == c.Size: // It has as many records, with another root.
-				return none, r.refusal(http.StatusUnprocessableEntity, nil), nil
+				return none, r.refusal(http.StatusUnprocessableEntity, nil)
 			}
 			r.size, failure = int64(size), r.fail(Overtaken, "keeps changing its mind about how many records it has seen")
 		default:
-			return none, r.refusal(status, answer), nil
+			return none, r.refusal(status, answer)
 		}
 	}
-	return none, failure, nil
+	return none, failure
 }
 
 // post reads at most one byte more of the answer than is allowed.
@@ -122,7 +123,7 @@ func (r *remote) post(ctx context.Context, body string) (status int, answer []by
 
 // accept finds the witness's cosignature in its answer. Each line is tried alone, so that the answer
 // cannot add to the checkpoint's text, and nothing else in it is kept.
-func (r *remote) accept(c verify.Checkpoint, answer []byte) (verify.Cosignature, *Failure) {
+func (r *remote) accept(c verify.Checkpoint, answer []byte) (verify.Cosignature, error) {
 	for line := range bytes.Lines(answer) {
 		cosigned, err := verify.ParseCheckpoint(slices.Concat(c.Note, line))
 		if err != nil {
@@ -140,15 +141,15 @@ func (r *remote) accept(c verify.Checkpoint, answer []byte) (verify.Cosignature,
 }
 
 // ahead tells a race between collectors from a chain that has lost its end.
-func (r *remote) ahead(ctx context.Context, log client.Conn, origin string, size int64) (*Failure, error) {
+func (r *remote) ahead(ctx context.Context, log client.Conn, origin string, size int64) error {
 	_, err := client.ProveConsistency.Do(context.WithoutCancel(ctx), log, client.ConsistencyRequest{From: size, To: size, Origin: origin})
 	if fault.Is(err, fault.OutOfRange) {
-		return r.fail(Rollback, "has cosigned %d records, which is more than the chain has", size), nil
+		return r.fail(Rollback, "has cosigned %d records, which is more than the chain has", size)
 	}
-	return r.fail(Overtaken, "has already cosigned a later checkpoint, of %d records", size), err
+	return cmp.Or(err, r.fail(Overtaken, "has already cosigned a later checkpoint, of %d records", size))
 }
 
-func (r *remote) refusal(status int, answer []byte) *Failure {
+func (r *remote) refusal(status int, answer []byte) error {
 	said := "HTTP " + strconv.Itoa(status)
 	if words := strings.TrimSpace(string(answer)); words != "" {
 		said += fmt.Sprintf(", %+.80q", words)
