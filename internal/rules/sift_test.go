@@ -36,6 +36,7 @@ func newDiary(t *testing.T) *diary {
 func (d *diary) Records() int64                      { return d.records }
 func (d *diary) TimeOf(seq int64) (int64, error)     { d.read++; return d.times[seq], nil }
 func (d *diary) Body(seq int64) (record.Body, error) { d.read++; return d.bodies[seq], nil }
+func (d *diary) HasText(record.File) bool            { return false }
 
 func (d *diary) add(body record.Body) {
 	require.NoError(d.t, rules.Apply(d, record.Step{Seq: d.records, At: d.now}, body))

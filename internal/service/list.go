@@ -7,9 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
@@ -39,12 +37,12 @@ func (l *Local) listDirectives(ctx context.Context, req client.ListRequest) (out
 			return out, err
 		}
 	}
-	err = l.sifting(ctx, req.Scope, req.Page, &q, func(tx *store.Tx) (rest int64, err error) {
+	err = l.sifting(ctx, req.Scope, req.Page, &q, func(tx *store.Tx, read outbox.Chain) (rest int64, err error) {
 		before, err := pageStart(tx, &q, req.Cursor, func(_ int64, it *outbox.Item) int64 { return it.Seq })
 		if err != nil {
 			return 0, err
 		}
-		seqs, rest, err := outbox.Sift(tx, txChain{tx}, q, before, req.Limit+1, tx.Now)
+		seqs, rest, err := outbox.Sift(tx, read, q, before, req.Limit+1, tx.Now)
 		if err != nil {
 			return 0, err
 		}
@@ -66,7 +64,7 @@ func (l *Local) listRuns(ctx context.Context, req client.RunsRequest) (out clien
 	if q.Causes, err = chosen("cause", req.Causes, record.Causes()); err != nil {
 		return out, err
 	}
-	err = l.sifting(ctx, req.Scope, req.Page, &q, func(tx *store.Tx) (rest int64, err error) {
+	err = l.sifting(ctx, req.Scope, req.Page, &q, func(tx *store.Tx, read outbox.Chain) (rest int64, err error) {
 		before, err := pageStart(tx, &q, req.Cursor, func(attempt int64, it *outbox.Item) int64 {
 			run, _ := it.Attempt(tx, attempt)
 			return run.ClaimSeq
@@ -74,7 +72,7 @@ func (l *Local) listRuns(ctx context.Context, req client.RunsRequest) (out clien
 		if err != nil {
 			return 0, err
 		}
-		runs, rest, err := outbox.SiftRuns(tx, txChain{tx}, q, before, req.Limit+1)
+		runs, rest, err := outbox.SiftRuns(tx, read, q, before, req.Limit+1)
 		if err != nil {
 			return 0, err
 		}
@@ -108,29 +106,6 @@ func chosen[S ~string](what string, asked, all []S) ([]S, error) {
 	return slices.DeleteFunc(all, func(value S) bool { return !slices.Contains(asked, value) }), nil
 }
 
-// sifting is [Local.listing] for a query, whose tenant it fills in. The queries that may pass over many entries take
-// turns, so that however many there are, a server's round of requests waits for only one step of one.
-func (l *Local) sifting(ctx context.Context, scope client.Scope, p client.Page, q *outbox.Query, list func(*store.Tx) (rest int64, err error)) error {
-	if q.Sifts() {
-		select {
-		case l.siftTurn <- struct{}{}:
-			defer func() { <-l.siftTurn }()
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	var rest int64
-	err := l.listing(scope, p, func(tx *store.Tx, tenant string) (err error) {
-		q.Tenant = tenant
-		rest, err = list(tx)
-		return err
-	})
-	if rest != 0 && !l.store.ChainOnly() {
-		time.Sleep(store.RoundPause)
-	}
-	return err
-}
-
 // restMark begins the cursor of a query that stopped short. The usual cursor, which names a row, is in base64.
 const restMark = "before-"
 
@@ -155,14 +130,4 @@ func pageStart(tx *store.Tx, q *outbox.Query, cursor string, seqOf func(number i
 		return 0, errCursor
 	}
 	return before, nil
-}
-
-// A txChain implements [outbox.Chain].
-type txChain struct{ *store.Tx }
-
-func (c txChain) Records() int64 { return c.Tip().Records }
-
-func (c txChain) TimeOf(seq int64) (int64, error) {
-	r, err := chain.ParseFrame(c.Line(seq))
-	return r.At, err
 }

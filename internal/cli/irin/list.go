@@ -23,7 +23,7 @@ var (
 	searchFlag      = &cmdline.String{Name: "search", Usage: "only those with this `TEXT`, in any case"}
 )
 
-const aboutSearch = "A search looks in the job, subject and rationale, in reasons and messages, and in reports of up to 16 KiB."
+const aboutSearch = "A search looks in the job, subject and rationale, and in reports, reasons and messages, but not in artifacts or logs."
 
 var listCommand = &command{
 	Use:     "list",

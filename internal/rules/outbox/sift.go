@@ -27,6 +27,8 @@ type Chain interface {
 	Records() int64
 	TimeOf(seq int64) (int64, error)
 	Body(seq int64) (record.Body, error)
+	// HasText reports whether a report that is a file has the query's text.
+	HasText(report record.File) bool
 }
 
 // A query stops once it has made this effort, which takes about 10 ms, so that it never holds a store for long.

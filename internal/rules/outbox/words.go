@@ -1,8 +1,11 @@
 package outbox
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
+	"errors"
+	"io"
 	"unicode"
 	"unicode/utf8"
 
@@ -27,42 +30,39 @@ const (
 	ofOperator  int64 = -1 // said while no run was open
 )
 
-// textsOf returns what a person may remember of a record.
-func textsOf(body any) []string {
-	report := func(a *record.Account) string {
-		if a == nil {
-			return ""
-		}
-		return a.Report
-	}
+// textsOf returns what a person may remember of a record, and its report if that is a file.
+func textsOf(body any) (texts []string, report *record.File) {
+	var account *record.Account
 	switch b := body.(type) {
 	case *record.Directive:
-		if b.Order.Scope == nil {
-			return []string{b.Order.Rationale}
+		if texts = []string{b.Order.Rationale}; b.Order.Scope != nil {
+			texts = []string{b.Order.Job, b.Order.Scope.Subject, b.Order.Rationale}
 		}
-		return []string{b.Order.Job, b.Order.Scope.Subject, b.Order.Rationale}
 	case *record.Ack:
-		return []string{b.Account.Report}
+		account = &b.Account
 	case *record.OperatorAck:
-		return []string{b.Account.Report}
+		account = &b.Account
 	case *record.Judged:
-		return []string{b.Account.Report}
+		account = &b.Account
 	case *record.Output:
-		return []string{report(b.Work)}
+		account = b.Work
 	case *record.Stop:
-		return []string{b.Reason, report(b.Account)}
+		texts, account = []string{b.Reason}, b.Account
 	case *record.Nack:
-		return []string{b.Reason}
+		texts = []string{b.Reason}
 	case *record.Cancel:
-		return []string{b.Reason}
+		texts = []string{b.Reason}
 	case *record.Notify:
-		return []string{b.Text}
+		texts = []string{b.Text}
 	case *record.Review:
-		return []string{b.Text}
+		texts = []string{b.Text}
 	case *record.Escalate:
-		return []string{b.Text}
+		texts = []string{b.Text}
 	}
-	return nil
+	if account == nil {
+		return texts, nil
+	}
+	return append(texts, account.Report), account.ReportFile
 }
 
 // listWords enters the words of a record that has just been applied to the item.
@@ -70,7 +70,8 @@ func (it *Item) listWords(t table.Tables, seq int64, body any) {
 	if !t.HasViews() {
 		return
 	}
-	texts, whose := textsOf(body), it.Run.Attempt
+	texts, report := textsOf(body)
+	whose := it.Run.Attempt
 	switch b := body.(type) {
 	case *record.Lapse:
 		texts = []string{it.Run.Reason}
@@ -87,11 +88,11 @@ func (it *Item) listWords(t table.Tables, seq int64, body any) {
 	for _, text := range texts {
 		size += len(text)
 	}
-	if size == 0 {
+	if size == 0 && report == nil {
 		return
 	}
 	value := binary.AppendVarint(make([]byte, 0, 8+min(size, maxListedWords)), whose)
-	if size <= maxListedWords {
+	if size <= maxListedWords && report == nil {
 		value = fold(value, texts...)
 	}
 	t.Put(words.Key().Text(it.Tenant).Desc(it.Seq).Int(seq), value)
@@ -117,19 +118,46 @@ func fold(to []byte, texts ...string) []byte {
 	return to
 }
 
+// HasText reports whether a file has a text, in any case. It holds little of the file at a time.
+func HasText(file io.Reader, text string) (bool, error) {
+	sought, r := fold(nil, text), bufio.NewReaderSize(file, 32<<10)
+	for window := []byte{}; ; {
+		part, err := r.Peek(r.Size())
+		end := len(part)
+		if err == nil { // The last character may be cut, so it waits for the next part.
+			for end -= utf8.UTFMax; end < len(part) && !utf8.RuneStart(part[end]); {
+				end++
+			}
+		}
+		kept := copy(window, window[max(0, len(window)-len(sought)):])
+		window = fold(window[:kept], string(part[:end]))
+		if found := bytes.Contains(window, sought); found || errors.Is(err, io.EOF) {
+			return found, nil
+		} else if err != nil {
+			return false, err
+		}
+		_, _ = r.Discard(end) // It is in the buffer.
+	}
+}
+
 // matches reports whether an entry of the view has the text that is sought.
 func (s *sifter) matches(key table.Key, value []byte) bool {
 	_, n := binary.Varint(value)
-	listed := value[n:]
-	if s.effort -= entryEffort; len(listed) == 0 {
-		body, err := s.chain.Body(key.IntAt(0))
-		if err != nil {
-			s.err = err
-		}
-		listed = fold(nil, textsOf(body)...)
-		s.effort -= lineEffort + len(listed)/bytesPerEffort
+	if s.effort -= entryEffort; n < len(value) {
+		return bytes.Contains(value[n:], s.sought)
 	}
-	return bytes.Contains(listed, s.sought)
+	body, err := s.chain.Body(key.IntAt(0))
+	if err != nil {
+		s.err = err
+	}
+	texts, report := textsOf(body)
+	folded := fold(nil, texts...)
+	s.effort -= lineEffort + len(folded)/bytesPerEffort
+	if found := bytes.Contains(folded, s.sought); found || report == nil {
+		return found
+	}
+	s.effort -= lineEffort + int(min(report.Size/bytesPerEffort, maxEffort))
+	return s.chain.HasText(*report)
 }
 
 // directivesWithText passes the directives in any of whose words the text is.
