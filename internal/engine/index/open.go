@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 26
+	Version = 27
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "26:4c03af411b23b9e9"
+	Layout = "27:a38043c26c5a175d"
 )
 
 // The index's names in a store.
