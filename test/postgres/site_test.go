@@ -220,6 +220,7 @@ func TestSharedChain(t *testing.T) {
 		"a torn mirror mends itself":        tornMirrorMendsItself,
 		"a damaged mirror is fetched again": damagedMirrorIsFetchedAgain,
 
+		"the morning after":             morningAfter,
 		"a succession":                  succeedThroughAStore,
 		"an import refuses":             importRefuses,
 		"an import can be repeated":     importCanBeRepeated,
