@@ -31,7 +31,11 @@ func TestAnEscalateShowsEverywhereUntilItIsCleared(t *testing.T) {
 	assert.Contains(t, s.OK("outbox", "list"), " acked! ")
 	assert.EqualValues(t, 1, testkit.One[client.Row](t, s.OK("outbox", "list", "--json")).Attention.Escalate)
 	assert.Equal(t, []client.InboxItem{item}, testkit.One[client.Row](t, s.OK("outbox", "show", id, "--json")).Inbox)
-	assert.Equal(t, []client.InboxItem{item}, s.items("--chain", s.Path("chain.jsonl"), "--key", s.Path("keys", "log.pub")))
+	audited := s.items("--chain", s.Path("chain.jsonl"), "--key", s.Path("keys", "log.pub"))
+	require.Len(t, audited, 1)
+	assert.Contains(t, site{s.With("IRIN_DIR=" + t.TempDir())}.paste(audited[0].Next[0]), "it burns", "an auditor has no store")
+	audited[0].Next = item.Next
+	assert.Equal(t, item, audited[0])
 
 	refused := s.Run("inbox", "done", number(item), "2")
 	assert.Equal(t, 5, refused.Status, refused.Stderr)

@@ -1,6 +1,7 @@
 package irin
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -19,7 +20,7 @@ func (s *session) printBrief(list client.Inbox) error {
 	if rest := report.LeftOut(list); rest != "" {
 		s.Printf("Not shown: %s. `%s` lists every item.", rest, forThisStore("irin inbox --all"))
 	}
-	if !inboxFollowFlag.Value() {
+	if !inboxFollowFlag.Value() && !chainFlag.IsSet() {
 		s.Printf("`%s` clears an item.", forThisStore("irin inbox done NUMBER"))
 	}
 	return nil
@@ -64,20 +65,35 @@ func (s *session) printItem(item *client.InboxItem) {
 	s.Printf("")
 }
 
-// forThisStore gives a suggested command the flags by which this one found its store, so that it works when pasted.
+// forThisStore gives a suggested command the flags by which this one found its store, so that it works when pasted,
+// and never acts on another store.
 func forThisStore(command string) string {
 	words := []string{"irin"}
-	for _, f := range []*cmdline.String{backend.DirFlag, backend.ServerFlag, backend.CAFlag, backend.TenantFlag} {
+	for _, f := range []*cmdline.String{backend.DirFlag, backend.ServerFlag, backend.CAFlag, backend.TenantFlag, chainFlag} {
 		value := f.Value()
 		if !f.IsSet() || value == "" || f == backend.TenantFlag && strings.Contains(command, " --tenant "+value) {
 			continue
 		}
-		if path, err := filepath.Abs(value); err == nil && (f == backend.DirFlag || f == backend.CAFlag) {
+		if path, err := filepath.Abs(value); err == nil && f != backend.ServerFlag && f != backend.TenantFlag {
 			value = path
 		}
 		words = append(words, f.String(), text.ShellWord(value))
 	}
+	if chainFlag.IsSet() {
+		for _, key := range backend.KeyFlag.Value() {
+			words = append(words, backend.KeyFlag.String(), text.ShellWord(pathOrKey(key)))
+		}
+	}
 	return strings.Replace(command, "irin", strings.Join(words, " "), 1)
+}
+
+// pathOrKey makes a key's path absolute, and leaves a key in base64 as it is.
+func pathOrKey(key string) string {
+	path, err := filepath.Abs(key)
+	if _, missing := os.Stat(key); err != nil || missing != nil {
+		return key
+	}
+	return path
 }
 
 // describeAttention says that a directive needs a person, whatever its status.
