@@ -78,7 +78,7 @@ func (w *Worker) Run(ctx context.Context) error {
 		return fault.Errorf(Usage, "a worker needs a Conn, a Handler, and the Signers whose directives it may run")
 	}
 	req := ClaimRequest{
-		Topic: w.Topic, Worker: cmp.Or(w.Name, "unnamed"), Hand: FreeHand, Limit: 1,
+		Topic: w.Topic, Worker: cmp.Or(w.Name, record.Unnamed), Hand: FreeHand, Limit: 1,
 		LeaseMS: cmp.Or(w.Lease, 30*time.Second).Milliseconds(),
 	}
 	if !w.Drain {

@@ -19,10 +19,7 @@ func DescribeDeed(deed client.Deed) string {
 
 // DescribeDoer says who did something, and why.
 func DescribeDoer(deed client.Deed) string {
-	doer := "by " + deed.By.String()
-	if deed.Worker != "" {
-		doer = "by " + deed.By.Calling(deed.Worker)
-	}
+	doer := "by " + deed.By.Calling(deed.Worker)
 	if deed.Reason != "" {
 		doer += ": " + deed.Reason
 	}

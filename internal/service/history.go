@@ -16,6 +16,9 @@ func (l *Local) history(tx *store.Tx, it *outbox.Item) (deeds []client.Deed, err
 	}
 	err = tx.WalkBack(it.Last, func(seq int64, body record.Body) bool {
 		if deed := tx.Deed(seq); seq != it.Seq && deed.Explain(body) {
+			if deed.Worker != "" {
+				deed.Worker = tx.WorkerName(seq, deed.Worker)
+			}
 			deeds = append(deeds, deed)
 		}
 		return len(deeds) < client.MaxHistory-1

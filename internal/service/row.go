@@ -78,7 +78,8 @@ func newRow(d *record.Directive, status client.Status, appendedAt int64) client.
 
 func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record.Account, err error) {
 	out = client.Run{
-		Attempt: run.Attempt, Worker: run.Worker, Hand: run.Hand, HandVouchedBy: run.Voucher(), OpenedAtMS: run.OpenedAt,
+		Attempt: run.Attempt, Worker: tx.WorkerName(run.ClaimSeq, run.Worker), Hand: run.Hand,
+		HandVouchedBy: run.Voucher(), OpenedAtMS: run.OpenedAt,
 		LeaseUntilMS: run.Lease.Until, DurationMS: run.Used(tx.Now) - run.UsedBefore, Reason: run.Reason,
 		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
 		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash, ClaimedBy: tx.Author(run.ClaimSeq), Metered: run.MeteredIn != "",

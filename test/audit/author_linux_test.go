@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/testkit"
 )
 
@@ -29,6 +30,23 @@ func authors(t *testing.T, dir string) (all []string) {
 		all = append(all, strings.TrimSpace(r.Kind+" "+by))
 	}
 	return all
+}
+
+func TestATenantIsNotToldTheNameOfTheLocalUserWhoClaimed(t *testing.T) {
+	t.Parallel()
+	me, err := user.Current()
+	require.NoError(t, err)
+	sh := testkit.NewShell(t).With("USER=" + me.Username)
+	sh.OK("init", "--tenant", "acme")
+	id := testkit.One[client.Row](t, sh.OK("submit", "--json", "--job", "Check the disk", "--subject", "host-3")).ID.String()
+	sh.OK("claim")
+	tenant := sh.Serve().Client(sh.Token("producer", "--tenant", "acme"))
+	for reader, want := range map[*testkit.Shell]string{sh: me.Username, tenant: "unnamed"} {
+		row := testkit.One[client.Row](t, reader.OK("outbox", "show", id, "--json"))
+		run := testkit.One[client.RunRow](t, reader.OK("runs", "list", "--json"))
+		assert.Equal(t, []string{want, want, want}, []string{row.Run.Worker, row.History[1].Worker, run.Worker})
+	}
+	assert.Contains(t, tenant.OK("outbox", "show", id), "held by an operator\n")
 }
 
 func TestALocalWriteNamesTheUserThatTheKernelDoes(t *testing.T) {

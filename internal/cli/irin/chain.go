@@ -143,7 +143,9 @@ func gistOf(r chain.Record) (id, gist string) {
 	if strings.HasPrefix(r.Kind, "evidence.") {
 		b.Name = b.SHA256[:min(len(b.SHA256), 12)]
 	}
-	if b.Worker != "" {
+	if b.Worker == record.Unnamed {
+		b.Worker = ""
+	} else if b.Worker != "" {
 		b.Worker = fmt.Sprintf("calling itself %q", b.Worker)
 	}
 	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Grant.Program, b.Model, b.Cause, b.Reason, b.Text, b.Account.Report}

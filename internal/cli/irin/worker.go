@@ -51,7 +51,7 @@ done
 func (s *session) claimRequest(id string, hand record.Hand, lease time.Duration) client.ClaimRequest {
 	return client.ClaimRequest{
 		Scope: s.scope(), ID: id, Topic: claimTopicFlag.Value(), LeaseMS: lease.Milliseconds(), Estimate: estimateFlag.Value(),
-		Worker: cmp.Or(workerFlag.Value(), os.Getenv("USER"), os.Getenv("LOGNAME"), "unnamed"), Hand: hand, Limit: 1,
+		Worker: cmp.Or(workerFlag.Value(), os.Getenv("USER"), os.Getenv("LOGNAME"), record.Unnamed), Hand: hand, Limit: 1,
 	}
 }
 

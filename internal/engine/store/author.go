@@ -43,6 +43,20 @@ func (tx *Tx) Deed(seq int64) record.Deed {
 // Author returns who made a record, as [Tx.Deed] does.
 func (tx *Tx) Author(seq int64) record.Author { return tx.Deed(seq).By }
 
+// WorkerName returns the name that the maker of a claim gave itself. By default that is a local user's, which a
+// tenant does not learn.
+func (tx *Tx) WorkerName(claim int64, name string) string {
+	if tx.tenant == "" {
+		return name
+	}
+	r, _ := chain.ParseFrame(tx.Line(claim))
+	by, _ := record.ParseAuthor(r.By)
+	if by.User != nil && by.User.Name == name || by.Login != nil && by.Login.Name == name {
+		return record.Unnamed
+	}
+	return name
+}
+
 // LocalAuthor returns the "by" of what this process writes to a log on its own account.
 func LocalAuthor(log chain.Genesis) string {
 	if log.Test {

@@ -140,8 +140,16 @@ func (a Author) String() string {
 	return "an unknown author"
 }
 
-// Calling describes a as the maker of a claim, in which it gave itself a name. That is only its own word.
-func (a Author) Calling(worker string) string { return fmt.Sprintf("%s, calling itself %q", a, worker) }
+// Unnamed is the worker of a claim whose maker gave itself no name.
+const Unnamed = "unnamed"
+
+// Calling describes a as the maker of a claim, with any name that it gave itself. That is only its own word.
+func (a Author) Calling(worker string) string {
+	if worker == "" || worker == Unnamed {
+		return a.String()
+	}
+	return fmt.Sprintf("%s, calling itself %q", a, worker)
+}
 
 // Brief describes a in one word, for a table. A token's ID is cut as Git cuts a commit's.
 func (a Author) Brief() string {
