@@ -340,14 +340,15 @@ func (a *audit) noteScope() {
 	}
 	a.report.noteLinks(add)
 	a.report.Witnessed.noteScope(add)
-	if covered := a.history.covered; covered > 0 {
+	switch covered := a.history.covered; {
+	case covered > 0:
 		add(true, fmt.Sprintf("that the first %d records are as a checkpoint signed them", covered))
 		add(false, "whether records after that checkpoint were cut off or rewritten")
-	} else if a.kept != nil {
+	case a.kept != nil:
 		add(false, "whether it was rewritten before this auditor saw it, or others are shown another chain (that takes their checkpoints)")
-	} else if a.Head != nil {
+	case a.Head != nil:
 		add(false, "whether the whole store was rolled back, or rewritten with its own key (that takes a checkpoint kept elsewhere)")
-	} else {
+	default:
 		add(false, "whether the end was cut off, or the key's holder rewrote it (that takes a checkpoint kept elsewhere)")
 	}
 	add(false, "whether the clock was right, or any work was really done")

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/irin/irin/chain"
@@ -47,7 +48,7 @@ func standingRow(b *bench) error {
 		return err
 	}
 	plain := []string{"chain", "verify", shown.Name(), "--key", filepath.Join(s.dir, "keys", "log.pub")}
-	standing := append(plain[:len(plain):len(plain)], "--state", b.scratchName())
+	standing := append(slices.Clip(plain), "--state", b.scratchName())
 	full, err := s.side(plain...)()
 	if err != nil {
 		return err

@@ -71,3 +71,14 @@ func TestWhatIsNeverCosigned(t *testing.T) {
 	s.show(forged.chain())
 	s.fails(6, "bad_chain", "chain", "verify", "shown.jsonl", "--key", "log.pub", "--state", "other", "--cosign", "auditor.pem", "--checkpoint", "early")
 }
+
+func TestTheCosignersKeyMayBeInAnAgent(t *testing.T) {
+	testkit.Need(t, "ssh-agent")
+	s := newSite(t)
+	require.Zero(t, s.Finish(s.Program("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "held")).Status)
+	args := []string{"chain", "verify", "--state", "state", "--cosign", "held.pub"}
+	s.fails(1, "unavailable", args...)
+	got := s.Finish(s.Program("ssh-agent", "sh", "-c", "ssh-add -q held && rm held && irin "+strings.Join(args, " ")))
+	require.Zero(t, got.Status, got.Stderr)
+	require.Contains(t, got.Stdout, "— "+strings.Fields(s.OK("chain", "cosigner", "held.pub"))[1]+" ")
+}

@@ -166,7 +166,11 @@ var endings = []func(*world){
 	},
 	func(w *world) { // a fork, shorter or longer
 		w.earlier.grow(1 + w.IntN(2)*w.IntN(1000))
-		w.breached("chain_rewritten", w.earlier.chain())
+		code := "chain_rewritten"
+		if seen := w.chain(); lines(w.earlier.chain()) < lines(seen) && !bytes.Equal(seen, w.read("state/log-1/chain.jsonl")) {
+			code = "chain_shorter" // With its own copy damaged, the auditor knows only that.
+		}
+		w.breached(code, w.earlier.chain())
 	},
 	func(w *world) { // a file that is being written
 		seen := w.chain()

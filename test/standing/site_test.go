@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 
@@ -82,7 +83,7 @@ var (
 	ofStore = []string{"chain", "verify", "--key", "log.pub", "--state", "state", "--json"}
 )
 
-func with(args []string, more ...string) []string { return append(args[:len(args):len(args)], more...) }
+func with(args []string, more ...string) []string { return slices.Concat(args, more) }
 
 func (s site) passes(args ...string) standing.Result {
 	s.T.Helper()

@@ -140,7 +140,8 @@ func (f *Files) Closed(id chain.Hash) (*Log, error) {
 
 // Wait implements [Source].
 func (f *Files) Wait(ctx context.Context, _ *Result) {
-	for !f.changed() && clock.Pause(ctx, pollInterval) {
+	for ctx.Err() == nil && !f.changed() {
+		clock.Pause(ctx, pollInterval)
 	}
 }
 
