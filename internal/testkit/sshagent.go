@@ -83,7 +83,7 @@ func (a *SSHAgent) Lock() {
 	a.t.Helper()
 	conn, err := net.Dial("unix", a.Socket())
 	require.NoError(a.t, err)
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	require.NoError(a.t, agent.NewClient(conn).Lock([]byte("password")))
 }
 

@@ -113,7 +113,7 @@ func (k *Key) ask(message []byte) ([]byte, error) {
 	if err != nil {
 		return nil, k.unreachable(err)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	if err := conn.SetDeadline(deadline); err != nil {
 		return nil, k.unreachable(err)
 	}
