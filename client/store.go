@@ -104,7 +104,14 @@ type SetRequest struct {
 var (
 	SignCheckpoint = read[Empty, Checkpoint]("chain/checkpoint", Auditors, "Sign a checkpoint")
 	Prove          = idempotent[Target, Receipt]("chain/prove", Auditors, "Make a directive's receipt")
+	ProveAgainst   = idempotent[ProveRequest, Receipt]("chain/prove-against", Auditors, "Make a receipt that can be held to the given checkpoints")
 )
+
+// ProveRequest asks for a receipt whose chain is proven to begin with that of each checkpoint, given as its note.
+type ProveRequest struct {
+	Target
+	Checkpoints []string `json:"checkpoints"`
+}
 
 // A Checkpoint is a signed note, and what it says.
 type Checkpoint struct {

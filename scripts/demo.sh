@@ -55,6 +55,9 @@ show 'eval "$(irin outbox claim --export)"'
 show 'irin outbox heartbeat && irin outbox ack --report "disk is at 61%"'
 show 'irin chain verify'
 
+heading 'An auditor takes the log key and a checkpoint now, and keeps them'
+show 'irin key show log --pem > log.pub; irin chain checkpoint > kept.checkpoint'
+
 heading 'A command does a job as a confined hand'
 show 'irin submit --job "Count the lines of the reply." --subject reply.md'
 id=$(irin outbox list --status staged | awk 'NR == 2 { print $1 }')
@@ -68,6 +71,10 @@ else
   echo 'Skipped: no hand can be confined on this machine, and "irin doctor" says why.'
 fi
 
+heading 'Later the auditor is handed a bundle, and holds it to what they kept'
+show 'irin chain bundle for-audit'
+show 'irin chain verify for-audit --key log.pub --checkpoint kept.checkpoint'
+
 heading 'A copy that was tampered with is caught'
 show "sed 's/61%/16%/' store/chain.jsonl > tampered.jsonl"
-show 'irin chain verify tampered.jsonl --key store/keys/log.pub' 6
+show 'irin chain verify tampered.jsonl --key log.pub' 6

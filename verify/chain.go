@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -26,6 +27,9 @@ type Options struct {
 	// Checkpoints say what the chain once was, and must still begin with. Without one, a chain passes
 	// even if its end was cut off or the log key's holder rewrote it.
 	Checkpoints []Checkpoint
+	// Enclosed are checkpoints that came together with the chain. They must be of it, and their cosignatures
+	// count for the policy. Otherwise they prove nothing, since whoever rewrites a chain can sign them anew.
+	Enclosed []Checkpoint
 	// Policy, if set, demands that a quorum of its witnesses has cosigned some of the checkpoints, and that
 	// the chain is one of its logs, if it names any. The audit then needs no key of its own.
 	Policy *Policy
@@ -43,6 +47,8 @@ type Options struct {
 	// that it has that log's key and final checkpoint, and that it carries the state that a replay gives.
 	// The key may have sealed any of the logs, and a checkpoint may be of any. Quick must not be set.
 	Predecessors []io.Reader
+	// CheckEarlierFile has the CheckFile of each predecessor, in their order. It may be shorter, and have nil for some.
+	CheckEarlierFile []func(File) error
 	// Progress, if set, is told now and then how many bytes have been checked.
 	Progress func(done int64)
 }
@@ -108,6 +114,7 @@ type audit struct {
 }
 
 func newAudit(key ed25519.PublicKey, options Options, before *ending) *audit {
+	options.Checkpoints = slices.Concat(options.Checkpoints, options.Enclosed)
 	a := &audit{Options: options, key: key, history: newHistory(options.Checkpoints), timeline: newTimeline(options.Policy, options.Checkpoints), before: before}
 	if before != nil {
 		a.earlierSealers = before.sealers
@@ -132,7 +139,7 @@ func (a *audit) run(r io.Reader) (err error) {
 	if err := a.checkStart(); err != nil {
 		return err
 	}
-	for _, c := range a.Checkpoints {
+	for i, c := range a.Checkpoints {
 		if a.earlier && c.Origin != a.report.Origin {
 			continue
 		}
@@ -141,6 +148,9 @@ func (a *audit) run(r io.Reader) (err error) {
 		}
 		if err := a.history.check(c, &a.report); err != nil {
 			return err
+		}
+		if own := len(a.Checkpoints) - len(a.Enclosed); i < own {
+			a.report.covered = max(a.report.covered, c.Size)
 		}
 	}
 	if a.Head != nil && a.report.Tip.Records < a.Head.Records {
@@ -264,6 +274,9 @@ type Report struct {
 	Tip    chain.Tip         `json:"-"` // the last sound commit
 	Sealed bool              `json:"-"` // the trusted key sealed that commit or an earlier one
 	Sealer ed25519.PublicKey `json:"-"` // sealed that commit; it is not Tip.Key if the commit names a new key
+
+	covered      int64 // by the longest of the auditor's own checkpoints
+	filesChecked bool
 }
 
 // StepsBack sums up the records whose time is over a minute before that of the record before them.
@@ -326,8 +339,9 @@ func (a *audit) noteScope() {
 	add(!a.Quick, "canonical bytes and every seal")
 	add(!a.Quick, "each directive's signature and fence")
 	add(!a.Quick, "that the rules allowed each record")
+	a.report.filesChecked = !a.Quick && a.CheckFile != nil
 	if a.from == 0 || a.CheckFile == nil {
-		add(!a.Quick && a.CheckFile != nil, "the evidence files")
+		add(a.report.filesChecked, "the evidence files")
 	} else {
 		add(true, "the evidence files of the new records")
 		add(false, "the evidence files of the records that were audited before")
@@ -340,7 +354,7 @@ func (a *audit) noteScope() {
 	}
 	a.report.noteLinks(add)
 	a.report.Witnessed.noteScope(add)
-	switch covered := a.history.covered; {
+	switch covered := a.report.covered; {
 	case covered > 0:
 		add(true, fmt.Sprintf("that the first %d records are as a checkpoint signed them", covered))
 		add(false, "whether records after that checkpoint were cut off or rewritten")

@@ -162,7 +162,6 @@ type history struct {
 	logKeys  []ed25519.PublicKey
 	roots    map[int64]tlog.Hash // of the Merkle tree, at each checkpoint's size
 	largest  int64               // of those sizes
-	covered  int64               // the largest that has been checked
 	whole    bool                // the root of the whole chain is wanted too
 	subtrees [64]tlog.Hash       // the latest complete subtree at each level, which is all that a root needs
 	leaves   *leaves             // nil unless they are kept for later audits
@@ -233,7 +232,6 @@ func (h *history) check(c Checkpoint, r *Report) error {
 		failure = errorf(ChainRewritten, "the chain was rewritten: its first %d records are not those that the checkpoint signed", c.Size)
 		failure.Checkpoint = &c
 	default:
-		h.covered = max(h.covered, c.Size)
 		return nil
 	}
 	for _, loss := range r.Losses {

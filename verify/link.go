@@ -58,6 +58,9 @@ func auditPredecessors(key ed25519.PublicKey, options Options) (last *ending, re
 	for i, r := range options.Predecessors {
 		a := newAudit(key, Options{Checkpoints: rest}, last)
 		a.earlier, a.history.whole = true, true
+		if i < len(options.CheckEarlierFile) {
+			a.CheckFile = options.CheckEarlierFile[i]
+		}
 		if last, err = a.end(r); err != nil {
 			if failure, ok := errors.AsType[*Error](err); ok && failure.Code != BadLink {
 				failure.Message = fmt.Sprintf("predecessor %d: %s", i+1, failure.Message)
@@ -194,10 +197,14 @@ func (r *Report) noteLinks(add func(checked bool, what string)) {
 	case p.Report == nil:
 		add(false, fmt.Sprintf("the predecessor %s, and whether its state was carried truly (that takes its chain)", p.Origin))
 	default:
+		files := true
 		for ; p != nil && p.Report != nil; p = p.Report.Predecessor {
 			add(true, fmt.Sprintf("the chain of the predecessor %s, its link, and the state that was carried from it", p.Origin))
+			if files = files && p.Report.filesChecked; p.Report.covered > 0 {
+				add(true, fmt.Sprintf("that the first %d records of %s are as a checkpoint signed them", p.Report.covered, p.Origin))
+			}
 		}
-		if add(false, "the evidence files of predecessors"); p != nil {
+		if add(files, "the evidence files of predecessors"); p != nil {
 			add(false, fmt.Sprintf("the earlier log %s", p.Origin))
 		}
 	}

@@ -59,9 +59,11 @@ type Finding struct {
 	Run           *Run               `json:"run,omitzero"` // the latest
 	EarlierRuns   []Run              `json:"earlier_runs,omitempty"`
 	Provenance    Provenance         `json:"worker_provenance"`
-	Account       *Account           `json:"account"`           // nil unless it is acked
-	Dropped       []Drop             `json:"dropped,omitempty"` // the files that its records name, and the operator has given up
-	History       []Deed             `json:"history"`           // a token has only its ID, since a receipt holds no record of tokens
+	Account       *Account           `json:"account"`             // nil unless it is acked
+	Dropped       []Drop             `json:"dropped,omitempty"`   // the files that its records name, and the operator has given up
+	History       []Deed             `json:"history"`             // a token has only its ID, since a receipt holds no record of tokens
+	Checkpoint    *Coverage          `json:"checkpoint,omitzero"` // by the longest of [ReceiptOptions.Checkpoints]
+	Witnessed     *WitnessedCoverage `json:"witnessed,omitzero"`  // with a policy that has a quorum
 	Proven        []string           `json:"proven"`
 	NotProven     []string           `json:"not_proven"`
 }
@@ -79,9 +81,36 @@ type Provenance struct {
 // Receipt checks what `irin chain prove` printed. One of the trusted keys must be, or once have been,
 // its log's key. The rules are replayed over the receipt's records, and the finding follows from that.
 func Receipt(data []byte, trusted ...ed25519.PublicKey) (*Finding, error) {
+	return ReceiptWith(data, ReceiptOptions{Keys: trusted})
+}
+
+// ReceiptOptions say what a receipt is held to.
+type ReceiptOptions struct {
+	// Keys are trusted, as by [Receipt]. If there are none, those of the policy's logs are.
+	Keys []ed25519.PublicKey
+	// Checkpoints are the auditor's own. The receipt must prove that its chain begins with that of each, or
+	// it fails with [NoProof], [ChainRewritten] or [OtherLog]. They may be older than some or all of the
+	// directive's records, so look at [Finding.Checkpoint] before relying on those.
+	Checkpoints []Checkpoint
+	// Policy, if set, demands that a quorum of its witnesses has seen the directive's first record at least.
+	// [Finding.Witnessed] says which others they saw.
+	Policy *Policy
+}
+
+// ReceiptWith is [Receipt] for an auditor who does not trust the holder of the log key to keep one history.
+func ReceiptWith(data []byte, options ReceiptOptions) (*Finding, error) {
+	if len(options.Keys) == 0 && options.Policy != nil {
+		options.Keys = options.Policy.Keys()
+	}
 	v := &replay{tables: index.Scratch(false), grants: map[int64]*Grant{}, outputs: map[int64]record.Output{}}
-	if err := v.run(data, trusted); err != nil {
+	if err := v.run(data, options.Keys); err != nil {
 		return nil, errorf(BadReceipt, "the receipt does not verify: %v", err)
+	}
+	if err := v.holdTo(options.Checkpoints); err != nil {
+		return nil, err
+	}
+	if err := v.holdToPolicy(options.Policy, options.Checkpoints); err != nil {
+		return nil, err
 	}
 	return &v.finding, nil
 }
@@ -93,7 +122,9 @@ type replay struct {
 	seqs    []int64             // of the records so far
 	grants  map[int64]*Grant    // by seq
 	outputs map[int64]record.Output
-	calls   bool // it has a grant that lets a run call models
+	calls   bool         // it has a grant that lets a run call models
+	steps   []step       // the directive's own records
+	proven  []Checkpoint // the receipt's own, and then those that its chain begins with
 	finding Finding
 }
 
@@ -123,7 +154,7 @@ func (v *replay) run(data []byte, trusted []ed25519.PublicKey) error {
 		return err
 	}
 	v.conclude(outbox.Load(v.tables, seq, v.finding.AsOfMS))
-	return nil
+	return v.checkEarlier(c, r.Earlier)
 }
 
 // checkKeys follows the log from a trusted key to the one that signed the checkpoint. Each key
@@ -176,6 +207,7 @@ func (v *replay) apply(included receipt.Included, c Checkpoint) error {
 		return err
 	}
 	lineindex.Note(v.tables, &chain.Entry{Record: r, Hash: chain.Sum(line)})
+	v.noteStep(&r, body)
 	return nil
 }
 

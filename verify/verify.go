@@ -39,6 +39,7 @@ const (
 	ChainRewritten = fault.ChainRewritten // the chain has other records than its checkpoint
 	BadPolicy      = fault.BadPolicy      // it is not a policy
 	NoQuorum       = fault.NoQuorum       // too few of the policy's witnesses have cosigned
+	NoProof        = fault.NoProof        // the receipt was not made for the checkpoint
 )
 
 // An Error says why something does not verify.

@@ -115,16 +115,20 @@ func (a *audit) checkLog() error {
 }
 
 // checkQuorum runs once every checkpoint is known to be of the chain.
-func (a *audit) checkQuorum() error {
-	t := a.timeline
-	if t == nil {
-		return nil
+func (a *audit) checkQuorum() (err error) {
+	if a.timeline != nil {
+		a.report.Witnessed, err = a.timeline.conclude("this chain", a.Checkpoints, a.report.Tip.Records)
 	}
+	return err
+}
+
+// conclude says what the witnesses of some checkpoints saw of a chain of so many records.
+func (t *timeline) conclude(what string, checkpoints []Checkpoint, records int64) (*Witnessed, error) {
 	w := &Witnessed{Quorum: t.quorum.String()}
-	for _, c := range a.Checkpoints {
+	for _, c := range checkpoints {
 		valid, ignored, err := t.cosignatures(c)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		i, _ := slices.BinarySearchFunc(t.periods, c.Size, func(p period, size int64) int { return cmp.Compare(p.end, size) })
 		t.periods[i].cosignatures = append(t.periods[i].cosignatures, valid...)
@@ -134,14 +138,14 @@ func (a *audit) checkQuorum() error {
 	w.Ignored = slices.Compact(w.Ignored)
 	seen := t.lookBack(w)
 	t.lookForward(w)
-	w.Unwitnessed, w.Unseen = a.report.Tip.Records-w.Records, a.report.Tip.Records
+	w.Unwitnessed, w.Unseen = records-w.Records, records
 	for _, s := range w.Witnesses {
-		w.Unseen = min(w.Unseen, a.report.Tip.Records-s.Records)
+		w.Unseen = min(w.Unseen, records-s.Records)
 	}
-	if a.report.Witnessed = w; w.Records == 0 && t.quorum != nil {
-		return t.errNoQuorum("this chain", seen, w.Ignored)
+	if w.Records == 0 && t.quorum != nil {
+		return w, t.errNoQuorum(what, seen, w.Ignored)
 	}
-	return nil
+	return w, nil
 }
 
 // lookBack finds by when each period had been seen, and returns when each witness first saw anything.

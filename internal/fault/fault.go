@@ -80,6 +80,7 @@ const (
 	ChainShorter   Code = "chain_shorter"
 	ChainRewritten Code = "chain_rewritten"
 	NoQuorum       Code = "no_quorum"
+	NoProof        Code = "no_proof"
 
 	Undelivered Code = "undelivered"
 )
@@ -95,7 +96,7 @@ func (c Code) Exit() int {
 		return 4
 	case NotFound, NotActionable, InvalidHandle, Conflict, Dropped:
 		return 5
-	case BadSignature, UnknownKey, BadChain, BadEvidence, BadLink, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten, NoQuorum:
+	case BadSignature, UnknownKey, BadChain, BadEvidence, BadLink, BadReceipt, BadCheckpoint, OtherLog, ChainShorter, ChainRewritten, NoQuorum, NoProof:
 		return 6
 	case Undelivered:
 		return 7

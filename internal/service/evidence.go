@@ -153,8 +153,8 @@ func checkNamed(tx *store.Tx, it *outbox.Item, own *outbox.Run, file record.File
 
 func (l *Local) openEvidence(file record.File) (*os.File, error) {
 	if l.store.ChainOnly() {
-		return nil, fault.Errorf(fault.NotFound, "the chain holds only the hash of this file, %s", file.SHA256).
-			WithHint("The file is in the store's evidence folder, under that name.")
+		content, err := l.store.AuditedEvidence(file)
+		return content, l.orDropped(file, err)
 	}
 	content, err := l.evidence().Open(file)
 	return content, l.orDropped(file, err)

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/engine/cosigned"
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/verify"
@@ -17,6 +18,7 @@ import (
 func init() {
 	handle(client.SignCheckpoint, oneRow, (*Local).signCheckpoint)
 	handle(client.Prove, largest, (*Local).prove)
+	handle(client.ProveAgainst, largest, (*Local).proveAgainst)
 }
 
 // signCheckpoint signs the chain as it stands.
@@ -29,13 +31,26 @@ func (l *Local) signCheckpoint(ctx context.Context, _ client.Empty) (out client.
 }
 
 // prove returns a directive's receipt.
-func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receipt, err error) {
+func (l *Local) prove(ctx context.Context, req client.Target) (client.Receipt, error) {
+	return l.proveAgainst(ctx, client.ProveRequest{Target: req})
+}
+
+// proveAgainst returns a receipt that is tied to the caller's checkpoints, and to the store's cosigned ones.
+func (l *Local) proveAgainst(ctx context.Context, req client.ProveRequest) (out client.Receipt, err error) {
+	given, err := proof.ParseGiven(req.Checkpoints)
+	if err != nil {
+		return out, err
+	}
 	// As an update this records any lapse, so that the receipt does not end on a lease that is gone.
-	if err := l.store.Update(func(tx *store.Tx) error { _, err := find(tx, req); return err }); err != nil && !errors.Is(err, store.ErrReadOnly) {
+	if err := l.store.Update(func(tx *store.Tx) error { _, err := find(tx, req.Target); return err }); err != nil && !errors.Is(err, store.ErrReadOnly) {
+		return out, err
+	}
+	kept, err := cosigned.Read(l.store.Dir, l.store.Identity().Origin)
+	if err != nil {
 		return out, err
 	}
 	err = l.withCheckpoint(ctx, func(tx *store.Tx, c verify.Checkpoint, key crypto.Signer) error {
-		it, err := find(tx, req)
+		it, err := find(tx, req.Target)
 		if err != nil {
 			return err
 		}
@@ -43,6 +58,9 @@ func (l *Local) prove(ctx context.Context, req client.Target) (out client.Receip
 			return err
 		}
 		receipt, err := proof.NewReceipt(tx, &it, c, key)
+		if err == nil {
+			err = proof.Tie(tx, receipt, c, given, proof.Dating(tx, &it, c.Origin, kept))
+		}
 		if err == nil {
 			out.Receipt, err = json.Marshal(receipt)
 		}

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"crypto/ed25519"
 	"time"
 
 	"github.com/irin/irin/client"
@@ -10,7 +9,6 @@ import (
 	"github.com/irin/irin/internal/engine/proof"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/verify"
 )
 
@@ -59,13 +57,7 @@ func (l *Local) keepCosigned(ctx context.Context, req client.KeepRequest) (out c
 		return out, err
 	}
 	err = l.withTree(ctx, func(tx *store.Tx) error {
-		var logKeys []ed25519.PublicKey
-		for _, k := range keys.Named(tx, string(keys.Log)) {
-			if k.Role == keys.Log {
-				logKeys = append(logKeys, k.Public)
-			}
-		}
-		return proof.CheckOwn(tx, l.store.Identity().Origin, c, logKeys)
+		return proof.CheckOwn(tx, l.store.Identity().Origin, c, proof.LogKeys(tx))
 	})
 	if err != nil {
 		return out, err

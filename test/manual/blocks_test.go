@@ -16,6 +16,8 @@ var runElsewhere = map[string]string{"docs/hands.md": "test/hands", "docs/format
 var given = map[string]string{
 	"docs/alerts.md":   "irin init --tenant acme\n",
 	"docs/audit.md":    "irin init --tenant acme\n",
+	"docs/receipts.md": "irin init --tenant acme\n",
+	"docs/report.md":   "irin init --tenant acme\n",
 	"docs/producer.md": "irin init --tenant acme; printf '#!/bin/sh\\n' >check-disk.sh; chmod +x check-disk.sh\n",
 }
 

@@ -107,11 +107,12 @@ func TestAnAgentReviewsARepository(t *testing.T) {
 	assert.Regexp(t, "no network without .*--net; it started in its HOME", fromHome.Stderr)
 }
 
-func TestAnAuditorHasThreeFilesAndNoStore(t *testing.T) {
+func TestAnAuditorHasABundleAndNoStore(t *testing.T) {
 	t.Parallel()
 	owner, auditor := testkit.NewStore(t), testkit.NewShell(t).With("IRIN_DIR=")
 	must(owner, `irin submit --job "Check the disk" --subject /; eval "$(irin claim --export)"; irin outbox ack --report 61%
-		cd "$1"; irin chain events --json >chain.jsonl; irin key show log --pem >log.pub; irin chain checkpoint >checkpoint.txt`, auditor.Work)
+		cd "$1"; irin chain events --json >chain.jsonl; irin key show log --pem >log.pub; irin chain checkpoint >checkpoint.txt
+		irin submit --job "Check the fan" --subject /; irin chain bundle for-audit`, auditor.Work)
 	audit := example("audit.sh")
 
 	for code, edit := range map[string]string{"bad_chain": "s/61%/16%/", "chain_shorter": "$d"} {
@@ -121,7 +122,8 @@ func TestAnAuditorHasThreeFilesAndNoStore(t *testing.T) {
 	}
 	assert.NoFileExists(t, filepath.Join(auditor.Work, "report.html"))
 
-	said := must(auditor, `"$1" chain.jsonl log.pub checkpoint.txt`, audit)
+	said := must(auditor, `"$1" for-audit log.pub checkpoint.txt`, audit)
+	assert.Contains(t, try(auditor, `"$1" chain.jsonl log.pub checkpoint.txt`, audit).Stderr, "chain_shorter", "it kept the bundle's checkpoint")
 	assert.Regexp(t, `(?s)not checked .* any work was really done.* acked .* Check the disk`, said)
 	assert.FileExists(t, filepath.Join(auditor.Work, "report.html"))
 

@@ -23,7 +23,7 @@ var granted = map[string][]string{
 		runs/grant runs/inputs runs/reserve runs/settle prices/list`),
 	"sentinel": strings.Fields(`escalations/add escalations/raise`),
 	"auditor": strings.Fields(`identity keys/list status outbox/show outbox/list runs/show runs/list runs/read-log evidence/get
-		queues/show queues/list docs/show docs/log librarian/list chain/events chain/checkpoint chain/prove config/list
+		queues/show queues/list docs/show docs/log librarian/list chain/events chain/checkpoint chain/prove chain/prove-against config/list
 		chain/consistency chain/cosigned/list chain/read evidence/list
 		tokens/list spend/list producer/show escalations/list escalations/show prices/list inbox/list inbox/news`),
 }

@@ -106,6 +106,8 @@ func (u tour) work() {
 	must(client.ListQueues.Do(ctx, u.producer, client.QueueRequest{Scope: acme, Page: onePage}))(t)
 	must(client.ShowQueue.Do(ctx, u.producer, client.QueueRequest{Scope: acme, Page: onePage, Name: "steps"}))(t)
 	must(client.Prove.Do(ctx, u.auditor, done.Target))(t)
+	held := must(client.SignCheckpoint.Do(ctx, u.auditor, client.Empty{}))(t)
+	must(client.ProveAgainst.Do(ctx, u.auditor, client.ProveRequest{Target: done.Target, Checkpoints: []string{held.Note}}))(t)
 	must(client.Release.Do(ctx, u.worker, client.ReleaseRequest{Hold: u.open("usb", record.Free), Reason: "unseen"}))(t)
 }
 

@@ -83,6 +83,7 @@ func defaultHint(code fault.Code) string {
 		fault.ChainShorter:   "Keep both as evidence, and ask the owner for the whole chain.",
 		fault.ChainRewritten: "Keep both as evidence: the log key has signed two different histories.",
 		fault.NoQuorum:       "The owner collects cosignatures with `irin chain checkpoint --policy FILE`. Give what that prints as --checkpoint.",
+		fault.NoProof:        "Ask the owner for `irin chain prove ID --checkpoint FILE`, with your checkpoints. If that fails, the log was forked or rolled back.",
 		fault.BadPolicy:      "Its lines are `log VKEY`, `witness NAME VKEY URL`, `group NAME all|any|NUMBER MEMBER...` and `quorum NAME`.",
 		fault.Undelivered:    "`irin outbox show ID` gives the cause and the work so far.",
 	}[code]

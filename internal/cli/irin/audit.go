@@ -26,22 +26,22 @@ import (
 )
 
 var (
-	checkpointFlag = &cmdline.Strings{Name: "checkpoint", Usage: "also check the chain against the checkpoints in `FILE`"}
+	checkpointFlag = &cmdline.Strings{Name: "checkpoint", Usage: "hold the chain to the checkpoints in `FILE`, which the auditor kept"}
 	quickFlag      = &cmdline.Switch{Name: "quick", Usage: "check only the hash links, and each log key's last signature"}
 )
 
 const testWarning = "this is a test store: its clock and keys may be made up"
 
 var auditCommand = &command{
-	Use:     "verify [FILE]",
-	Summary: "audit the store, or a chain file",
+	Use:     "verify [FILE|BUNDLE]",
+	Summary: "audit the store, a chain file or a bundle",
 	About: `It checks every byte, hash link and signature, and that the fence and the rules allowed each record.
-It reads no index and changes nothing. A FILE or a server needs --key; a store is checked against its
-own key and its note of the last commit. The exit status is 6 if it does not verify.
+It reads no index and changes nothing. A FILE, a BUNDLE or a server needs --key; a store is checked
+against its own key and its note of the last commit. The exit status is 6 if it does not verify.
 With --state it remembers the chain, checks only what is new, and keeps the proof of any rewrite.`,
 	Example: `irin chain verify
 irin chain verify --server https://irin.example.com:7420 --key log.pub --state audit --follow
-irin chain verify chain.jsonl --key log.pub --checkpoint checkpoint.txt
+irin chain verify for-audit --key log.pub --checkpoint kept.checkpoint
 irin chain verify --predecessor ~/.local/state/irin/archive`,
 	Flags: []flag{checkpointFlag, backend.PolicyFlag, predecessorFlag, quickFlag, stateFlag, followAuditFlag, cosignFlag},
 	Run: standalone(func(s *session) error {
@@ -66,6 +66,10 @@ irin chain verify --predecessor ~/.local/state/irin/archive`,
 func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 	defer func() { err = withCheckpointHint(err) }()
 	check.Progress = progress("verifying")
+	path := cmp.Or(s.Arg(0), chainFlag.Value())
+	if err := s.openBundle(path); err != nil {
+		return nil, err
+	}
 	if check.Options.Checkpoints, err = s.checkpoints(); err != nil {
 		return nil, err
 	}
@@ -75,7 +79,6 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 	if check.Options.Policy, err = backend.Policy(); err != nil {
 		return nil, err
 	}
-	path := cmp.Or(s.Arg(0), chainFlag.Value())
 	switch {
 	case len(s.Args) > 0 && (chainFlag.IsSet() || s.Arg(0) == ""):
 		return nil, s.Usage("name one chain file")
@@ -83,6 +86,9 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 		if check.Key, err = s.logKey(); err != nil {
 			return nil, err
 		}
+	}
+	if s.bundle != nil {
+		return s.auditBundle(check)
 	}
 	if path != "" {
 		return s.auditFile(check, path)
@@ -233,25 +239,31 @@ func withCheckpointHint(err error) error {
 	return err
 }
 
-// openChain audits a bare chain file, and returns it as a store to read.
+// openChain audits a chain file or a bundle's chains, and returns a store to read. A bundle's files are checked as they are opened.
 func (s *session) openChain(path string) (*store.Store, error) {
+	if err := s.openBundle(path); err != nil {
+		return nil, err
+	}
 	key, err := s.logKey()
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := openChainFile(path)
+	check := audit.Audit{Key: key, Tables: index.Scratch(true), Progress: progress("verifying")}
+	content, err := s.chainAt(path)
 	if err != nil {
 		return nil, err
 	}
-	check := audit.Audit{Key: key, Tables: index.Scratch(true), Progress: progress("verifying")}
-	report, err := check.Chain(snapshot, snapshot.Size())
+	if s.bundle != nil {
+		check.Options.Predecessors = s.bundle.Predecessors()
+	}
+	report, err := check.Chain(content, content.Size())
 	if err != nil {
 		return nil, hintFor(err, fault.BadChain, foreignChainHint)
 	}
 	for _, warning := range warnings(report) {
 		s.Notef("%s", warning)
 	}
-	return store.OpenAudited(snapshot, check.Tables, report.Tip, s.options())
+	return s.openAudited(content, check.Tables, report.Tip)
 }
 
 // logKey returns the one key that a chain from elsewhere is checked against.
@@ -270,7 +282,7 @@ func (s *session) logKey() (ed25519.PublicKey, error) {
 func openChainFile(path string) (*chain.Snapshot, error) {
 	if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
 		return nil, fault.Errorf(fault.Usage, "%s is not a regular file", path).
-			WithHint("--chain takes a chain file, and --dir a store.")
+			WithHint("--chain takes a chain file or a bundle, and --dir a store.")
 	}
 	return chain.OpenSnapshot(path, nil)
 }

@@ -19,7 +19,9 @@ import (
 var chainCommand = &command{
 	Use:     "chain",
 	Summary: "audit, read, append to, repair and close the log",
-	Sub:     []*command{auditCommand, eventsCommand, checkpointCommand, cosignerCommand, proveCommand, appendCommand, recoverCommand, succeedCommand},
+	Sub: []*command{
+		auditCommand, eventsCommand, checkpointCommand, cosignerCommand, proveCommand, bundleCommand, appendCommand, recoverCommand, succeedCommand,
+	},
 }
 
 var (
@@ -151,20 +153,6 @@ func gistOf(r chain.Record) (id, gist string) {
 	words := []string{b.Envelope.Job, b.Origin, b.Tenant, b.Name, b.KeyID, b.Worker, b.Grant.Program, b.Model, b.Cause, b.Reason, b.Text, b.Account.Report}
 	id = cmp.Or(b.ID, b.Envelope.ID)
 	return text.ShortID(id), strings.Join(slices.DeleteFunc(words, func(w string) bool { return w == "" }), ": ")
-}
-
-var proveCommand = &command{
-	Use:     "prove ID",
-	Summary: "print a receipt that proves one directive's history, and reveals no other",
-	Example: `irin chain prove 3f9c > receipt.json
-irin verify receipt.json --key log.pub`,
-	Run: connected(func(s *session) error {
-		receipt, err := client.Prove.Do(s.Ctx, s.conn, s.target())
-		if err == nil {
-			s.JSONLine(receipt.Receipt)
-		}
-		return err
-	}),
 }
 
 var recoverCommand = &command{

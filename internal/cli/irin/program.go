@@ -11,7 +11,7 @@ import (
 	"github.com/irin/irin/internal/fault"
 )
 
-var chainFlag = &cmdline.String{Name: "chain", Usage: "read this chain `FILE` in place of a store, after verifying it with --key"}
+var chainFlag = &cmdline.String{Name: "chain", Usage: "read this chain `FILE` or bundle in place of a store, after verifying it with --key"}
 
 type (
 	command = cmdline.Command

@@ -15,7 +15,6 @@ import (
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/index"
-	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/verify"
@@ -35,7 +34,7 @@ range, and details the newest. It covers every tenant unless one is named. If th
 the page says only that and the exit status is 6.
 ` + aboutTimes,
 	Example: `irin report -o report.html --since 24h
-irin report -o report.html --chain chain.jsonl --key log.pub --checkpoint checkpoint.txt`,
+irin report -o report.html --chain for-audit --key log.pub --checkpoint kept.checkpoint`,
 	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag, backend.PolicyFlag},
 	Run:   standalone(runReport),
 }
@@ -74,14 +73,12 @@ func (s *session) survey(tables *index.Index, tip chain.Tip) (*report.Survey, er
 		if dir, err := s.dir(); err == nil {
 			path = filepath.Join(dir, chain.ChainFile)
 		}
-		snapshot, err := openChainFile(path)
-		if err != nil {
+		var err error
+		if content, err = s.chainAt(path); err != nil {
 			return nil, err
 		}
-		defer snapshot.Close()
-		content = snapshot
 	}
-	audited, err := store.OpenAudited(content, tables, tip, s.options())
+	audited, err := s.openAudited(content, tables, tip)
 	if err != nil {
 		return nil, err
 	}
@@ -129,6 +126,9 @@ func (s *session) checkOutput() error {
 	for folder += "."; ; folder += "/.." {
 		if sameFile(folder, own) || exists(folder+"/"+chain.ChainFile) && exists(folder+"/keys/log.pem") {
 			return refuse("it is inside a store")
+		}
+		if sameFile(folder, chainFlag.Value()) {
+			return refuse("it is inside the bundle")
 		}
 		if !exists(folder+"/..") || sameFile(folder, folder+"/..") {
 			return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/bundle"
 	"github.com/irin/irin/internal/engine/clockrand"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/engine/store"
@@ -25,6 +26,7 @@ type session struct {
 	client *client.Client // or if it is not
 
 	fetched *io.SectionReader // the server's chain
+	bundle  *bundle.Bundle    // if the chain to read is a folder's
 }
 
 // standalone makes a command that connects only if it turns out to need a store.

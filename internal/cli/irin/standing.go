@@ -120,6 +120,7 @@ func (a *standingAudit) chainSource(path string) (standing.Source, error) {
 		return &served{ctx: a.Ctx, conn: a.conn, files: files}, err
 	}
 	dir, err := a.dir()
+	err = cmp.Or(err, refuseBundle(dir))
 	files.Path, files.IsStore = filepath.Join(dir, chain.ChainFile), true
 	return &files, err
 }

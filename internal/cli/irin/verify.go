@@ -2,10 +2,7 @@ package irin
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,8 +16,6 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/fault"
-	"github.com/irin/irin/internal/report"
-	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/receipt"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/verify"
@@ -33,10 +28,13 @@ var verifyCommand = &command{
 those enrolled in the store. A valid signature shows who ordered the work: not that the order
 was right, and not that any work was done. A row's status and account are not signed.
 
-A receipt is checked against a log key instead, and the answer says what it proves.`,
-	Example: "irin verify order.json --key signer.pub",
+A receipt is checked against a log key instead, and the answer says what it proves. Only
+--checkpoint or --policy shows that it is not from a forked history.`,
+	Example: `irin verify order.json --key signer.pub
+irin verify receipt.json --key log.pub --checkpoint kept.checkpoint`,
+	Flags: []flag{checkpointFlag, backend.PolicyFlag},
 	Run: standalone(func(s *session) error {
-		v := &verifier{session: s, trusted: sync.OnceValues(s.signers)}
+		v := &verifier{session: s, trusted: sync.OnceValues(s.signers), options: sync.OnceValues(s.receiptOptions)}
 		batch := &fence.Batch{MaxObject: receipt.MaxSize, Inspect: v.take}
 		err := s.readBatch(batch)
 		if len(batch.Items) == 0 && fault.Is(err, fault.Code(fence.MalformedJSON)) {
@@ -75,6 +73,7 @@ type verifier struct {
 	*session
 	first   *shape // of the first item, which says how all are checked
 	trusted func() ([]client.Key, error)
+	options func() (verify.ReceiptOptions, error)
 	results []verified
 }
 
@@ -89,6 +88,10 @@ func (v *verifier) take(items []fence.Item) error {
 	case aReceipt:
 		return v.verifyReceipts(items)
 	default:
+		if checkpointFlag.IsSet() || backend.PolicyFlag.IsSet() {
+			return fault.Errorf(fault.Usage, "only a receipt can be held to --checkpoint or --policy, and this is none").
+				WithHint("`irin chain prove ID --checkpoint FILE` makes one.")
+		}
 		return v.takeDirectives(items)
 	}
 }
@@ -178,81 +181,4 @@ func parseSigned(data []byte) (directive.Signed, *client.Row, error) {
 	}
 	err = row.Envelope.Canonicalize()
 	return row.Signed(), row, err
-}
-
-func (s *session) verifyReceipts(items []fence.Item) error {
-	trusted, err := backend.TrustedKeys()
-	if err != nil {
-		return err
-	}
-	if len(trusted) == 0 {
-		own, err := s.ownKeys(keys.Log)
-		if err != nil {
-			return err
-		}
-		for _, k := range own {
-			trusted = append(trusted, k.Public)
-		}
-	}
-	var findings []*verify.Finding
-	for _, item := range items {
-		finding, err := verify.Receipt(item.Data, trusted...)
-		if err == nil {
-			err = s.scope().Admits(finding.Envelope.Tenant)
-		}
-		if err != nil {
-			return item.Place.Wrap(err)
-		}
-		findings = append(findings, finding)
-	}
-	for i, finding := range findings {
-		if i > 0 && !s.WantsJSON() {
-			s.Printf("")
-		}
-		if err := s.show(finding, func(f *text.Fields) { describeFinding(f, finding) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func describeFinding(f *text.Fields, r *verify.Finding) {
-	f.Add("receipt", "valid, for directive %s", r.ID)
-	if r.Test {
-		f.Add("warning", "%s", testWarning)
-	}
-	for _, id := range r.Revoked {
-		f.Add("warning", "the key %s was revoked after it signed", id)
-	}
-	f.Add("log", "%s, at %s", r.Origin, text.Count(r.Records, "record"))
-	f.Add("tenant", "%s", r.Envelope.Tenant)
-	f.Add("job", "%s", r.Envelope.Job)
-	describeSigning(f, r.AppendedAtMS, r.Envelope.CreatedAtMS, r.SignerID)
-	describeHistory(f, r.History)
-	f.Add("status", "%s as of %s, after %s", r.Status, text.Time(r.AsOfMS), text.Count(r.Attempts, "attempt"))
-	for _, run := range r.EarlierRuns {
-		f.Add("attempt "+strconv.FormatInt(run.Attempt, 10), "%s", describeEarlierRun(&run))
-	}
-	describeHand(f, r.Hand, r.HandVouchedBy)
-	if r.Run != nil {
-		describeProvenRun(f, r.Run)
-	}
-	f.Add("provenance", "%s", explainProvenance(r.Provenance.Status))
-	describeAccount(f, r.Account, nil, true)
-	describeDropped(f, r.Dropped)
-	f.Add("proven", "%s", strings.Join(r.Proven, "\n"))
-	f.Add("not proven", "%s", strings.Join(r.NotProven, "\n"))
-}
-
-func describeProvenRun(f *text.Fields, r *verify.Run) {
-	run := &client.Run{Hand: r.Hand, HandVouchedBy: r.HandVouchedBy, Grant: r.Grant, Check: r.Check, Usage: r.Usage, Net: r.Net}
-	report.DescribeRun(f, run, nil)
-	describeVerdicts(f, run)
-}
-
-// describeEarlierRun keeps a later, better confined attempt from hiding what an earlier one was allowed.
-func describeEarlierRun(r *verify.Run) string {
-	var details text.Fields
-	describeProvenRun(&details, r)
-	return fmt.Sprintf("ended as %s; its hand was %s, %s\n%s", r.EndCause, r.Hand, r.HandVouchedBy.Meaning(), details.String())
 }

@@ -27,6 +27,8 @@ import (
 type Options struct {
 	// Public leaves out private keys, remembered texts and torn/. A backup stays as it was first made.
 	Public bool
+	// OnlyLogKey leaves out the other public keys in keys/, which may have some that were never enrolled.
+	OnlyLogKey bool
 	// Trusted, if it has any keys, has one that must have sealed a log which is new to the backup.
 	Trusted []ed25519.PublicKey
 	// Progress, if set, is told how many bytes of the chain are copied, and then how many files.

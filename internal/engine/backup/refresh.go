@@ -177,6 +177,9 @@ func (u *refresh) checkLog(from tip, closed *closedLog) error {
 func (u *refresh) commit() error {
 	// An audit trusts this file, so it must be a key that has sealed the chain.
 	public := filepath.Join(keyring.Dir(""), "log.pub")
+	if u.OnlyLogKey {
+		maps.DeleteFunc(u.part.Files, func(name string, _ []byte) bool { return filepath.Ext(name) == ".pub" })
+	}
 	u.part.Files[public] = keyfile.EncodePublic(u.next.Tip.Sealer)
 	changed := maps.Clone(u.part.Files)
 	maps.DeleteFunc(changed, func(name string, data []byte) bool {

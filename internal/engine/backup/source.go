@@ -215,6 +215,14 @@ func readLineage(source Source) (logs lineage, err error) {
 	}
 }
 
+// ReadPredecessor returns the log that a chain says it follows, if it names one.
+func ReadPredecessor(r io.Reader) (_ rule.Predecessor, ok bool) {
+	if follow := readFollow(r); follow != nil {
+		return rule.Of(follow), true
+	}
+	return rule.Predecessor{}, false
+}
+
 // readFollow returns the record that names a chain's predecessor, if there is a sound one.
 func readFollow(r io.Reader) *record.Follow {
 	lines := bufio.NewScanner(r)

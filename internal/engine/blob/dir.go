@@ -71,6 +71,11 @@ func (c *capped) Read(p []byte) (int, error) {
 // Open returns a file once all of it has been checked against its hash.
 func (d Dir) Open(f record.File) (*os.File, error) {
 	file, err := os.Open(d.Path(f))
+	return Checked(f, file, err)
+}
+
+// Checked takes the result of opening f, and returns the file if it has f's hash. Otherwise it closes it.
+func Checked(f record.File, file *os.File, err error) (*os.File, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, f.Bad("is missing")
 	}

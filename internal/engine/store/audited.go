@@ -4,12 +4,14 @@ import (
 	"errors"
 	"io"
 	"math"
+	"os"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/clockrand"
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/outbox"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // audited is a bare chain file, with the tables that an audit of it built. It has no folder, needs no
@@ -27,6 +29,18 @@ func OpenAudited(r io.ReaderAt, tables *index.Index, tip chain.Tip, options Opti
 	err := s.identify(io.NewSectionReader(r, 0, tip.Size), options)
 	s.run = audited{r, tables, tip, s.Source}.run
 	return s, err
+}
+
+// SetEvidence gives a store from [OpenAudited] a way to open the files that its chain names.
+func (s *Store) SetEvidence(open func(record.File) (*os.File, error)) { s.openEvidence = open }
+
+// AuditedEvidence opens an evidence file of a store from [OpenAudited].
+func (s *Store) AuditedEvidence(file record.File) (*os.File, error) {
+	if s.openEvidence == nil {
+		return nil, fault.Errorf(fault.NotFound, "the chain holds only the hash of this file, %s", file.SHA256).
+			WithHint("The file is in the store's evidence folder, under that name, and in what `irin chain bundle` makes.")
+	}
+	return s.openEvidence(file)
 }
 
 // ChainOnly reports whether the store is from [OpenAudited], and so has no keys and no blobs.

@@ -71,6 +71,8 @@ type Store struct {
 	watcher   watcher
 	keyChecks singleflight.Group
 
+	openEvidence func(record.File) (*os.File, error) // see [Store.SetEvidence]
+
 	// The rest is used only by the goroutine that leads the current round.
 	index    *index.Index // as the last round closed it
 	logKey   keyring.LogKey

@@ -28,7 +28,21 @@ type Receipt struct {
 	// Signature is the log key's, on the choice of records. A directive's records link to each other,
 	// but without this a revocation, a heartbeat or the last record could be dropped unnoticed.
 	Signature []byte `json:"signature"`
+	// Earlier are checkpoints that the chain of Checkpoint begins with. They prove themselves, so Signature leaves them out.
+	Earlier []Earlier `json:"earlier,omitempty"`
 }
+
+// Earlier is a checkpoint with any cosignatures, and its RFC 6962 consistency proof.
+type Earlier struct {
+	Checkpoint string         `json:"checkpoint"`
+	Proof      tlog.TreeProof `json:"proof"`
+}
+
+// MaxGiven is the most checkpoints that a receipt can be made for. A store may add as many of its own.
+const MaxGiven = 1000
+
+// maxEarlier leaves room for the longest checkpoint with every character escaped, and its proof.
+const maxEarlier = 512 << 10
 
 // Included is a record, and its RFC 6962 inclusion proof.
 type Included struct {
@@ -47,11 +61,24 @@ const maxIncluded = 7 * chain.MaxLine
 func Parse(data []byte) (r Receipt, err error) {
 	// The search for repeated names takes ten times their size, so it waits until all is known to be small.
 	err = canon.Explain(json.Unmarshal(data, &r, json.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true),
-		json.WithUnmarshalers(json.UnmarshalFunc(parseIncluded))))
+		json.WithUnmarshalers(json.JoinUnmarshalers(json.UnmarshalFunc(parseIncluded), json.UnmarshalFunc(parseEarlier)))))
 	if err == nil {
 		err = canon.Explain(jsontext.NewDecoder(bytes.NewBuffer(data)).SkipValue())
 	}
 	return r, err
+}
+
+func parseEarlier(data []byte, earlier *Earlier) error {
+	if len(data) > maxEarlier {
+		return errors.New("it is longer than any checkpoint")
+	}
+	if err := canon.Unmarshal(data, earlier); err != nil {
+		return err
+	}
+	if len(earlier.Checkpoint) < len(tlog.Hash{}) || slices.Contains(earlier.Proof, tlog.Hash{}) {
+		return errors.New("it is not a checkpoint with a proof")
+	}
+	return nil
 }
 
 func parseIncluded(data []byte, included *Included) error {
