@@ -82,6 +82,7 @@ const (
 	ChainShorter   = fault.ChainShorter
 	ChainRewritten = fault.ChainRewritten
 	NoQuorum       = fault.NoQuorum
+	NoProof        = fault.NoProof
 
 	Undelivered = fault.Undelivered
 )
