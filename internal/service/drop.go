@@ -49,7 +49,7 @@ func findFile(tx *store.Tx, typed string) (evidence.File, error) {
 	if len(found) == 0 {
 		return evidence.File{}, fault.Errorf(fault.NotFound, "no record names an evidence file whose hash begins with %s", prefix).
 			WithHint("`irin evidence collect` deletes the files that no record names, and `irin librarian reject` a remembered text. " +
-				"A closed log's files cannot be dropped.")
+				"A closed log's files cannot be dropped, but only deleted by hand, which the audit of its folder then reports.")
 	}
 	return found[0], nil
 }
@@ -108,7 +108,14 @@ func (l *Local) dropEvidence(ctx context.Context, req client.DropRequest) (out c
 	if err != nil {
 		return out, err
 	}
-	return out, l.checkDeleted()
+	var again []chain.Hash
+	for _, f := range files {
+		// Retention must not take a file from a run that is handing it in again.
+		if f.Dropped() != nil && req.BeforeMS == 0 {
+			again = append(again, f.SHA256)
+		}
+	}
+	return out, l.checkDeleted(again...)
 }
 
 // noteArchived says where closed logs have the files too. Those logs take no record, and their audits need them.
@@ -146,8 +153,8 @@ func (l *Local) findLost(files []evidence.File) (map[chain.Hash]bool, error) {
 	return lost, nil
 }
 
-func (l *Local) checkDeleted() error {
-	if err := l.store.CheckDeleted(); err != nil {
+func (l *Local) checkDeleted(again ...chain.Hash) error {
+	if err := l.store.CheckDeleted(again...); err != nil {
 		return fault.Errorf(fault.IO, "the chain has the record, but a file could not be deleted: %v", err).
 			WithHint("Mend the cause. Every later command tries again, and repeating this one says when it is done.")
 	}

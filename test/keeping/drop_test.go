@@ -131,6 +131,18 @@ func TestTheSameBytesAreKeptIfHandedInAgain(t *testing.T) {
 	s.audit()
 }
 
+func TestARepeatDeletesWhatARefusedWriteBroughtBack(t *testing.T) {
+	s := newSite(t)
+	s.deliver(secret)
+	s.drop(secret)
+	_, hand := s.open()
+	file := s.write(s.newPath(), secret)
+	hand.fails(2, "two artifacts", "outbox", "ack", "--report", "done", "--artifact", file, "--artifact", file)
+	s.drop(secret)
+	assert.Empty(t, holding(t, s.Dir, secret))
+	assert.EqualValues(t, 1, s.audit().Drops.Count)
+}
+
 func TestAnOpenRunOutlivesTheDropOfItsArtifact(t *testing.T) {
 	s := newSite(t)
 	id, hand := s.open()

@@ -112,6 +112,9 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 		return nil, err
 	}
 	report, err := check.Store(dir)
+	if store.IsClosed(dir) {
+		err = hintFor(err, fault.BadEvidence, "A closed log cannot admit a loss. `irin chain recover` counts the files that it lacks, and takes them --from a copy.")
+	}
 	if !fault.Is(err, fault.BadChain) {
 		return report, err
 	}

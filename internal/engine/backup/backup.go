@@ -62,6 +62,8 @@ type run struct {
 	Result
 	source Source
 	top    *folder
+
+	incomplete error // says that a closed log was copied without some of its files
 }
 
 // errSucceeded says that the log was closed during a run, which must then begin again.
@@ -88,7 +90,7 @@ func Run(source Source, dir string, options Options) (*Result, error) {
 	for {
 		closedErr, err := r.copyLogs(logs)
 		if err == nil {
-			return r.conclude(), closedErr
+			return r.conclude(), cmp.Or(closedErr, r.incomplete)
 		}
 		if !errors.Is(err, errSucceeded) {
 			return nil, err
@@ -173,7 +175,8 @@ func (r *run) copyClosed(closed closedLog) error {
 	case closed.present:
 		err = r.refresh(archived, r.source, closed.ID, &closed)
 	default:
-		r.warn("%s has %d of that closed log's %d records, and the store no longer has the log", dir, archived.Tip.Records, closed.Records)
+		r.warn("%s has %d of that closed log's %d records, and the store no longer has the log; it keeps any file that the rest dropped",
+			dir, archived.Tip.Records, closed.Records)
 	}
 	r.trust(archived.Tip.Key)
 	return err

@@ -106,8 +106,9 @@ func (u *refresh) copyFile(name blobName, most int64) error {
 	return err
 }
 
-// checkMissing refuses to go on without evidence, since the backup would then fail its audit.
-func (u *refresh) checkMissing(from tip) error {
+// checkMissing refuses to go on without evidence, since the backup would then fail its audit. But a closed log
+// cannot admit a loss, so all the rest of one is kept.
+func (u *refresh) checkMissing(from tip, closed *closedLog) error {
 	var failure error
 	var dropped map[chain.Hash]bool
 	texts, lost := 0, 0
@@ -131,9 +132,14 @@ func (u *refresh) checkMissing(from tip) error {
 			failure, lost = cmp.Or(failure, cause), lost+1
 		}
 	}
-	if failure != nil && u.salvage {
+	switch {
+	case failure == nil:
+	case closed != nil:
+		u.incomplete = fault.Errorf(fault.BadEvidence, "the closed log %s was copied without %s: %v", closed.Name(), text.Count(lost, "file"), failure).
+			WithHint("All else was copied, and this is said only once. If you put the file back, delete %s and run this again.", text.ShellWord(u.to.dir))
+	case u.salvage:
 		u.warn("%s lacking: %v; audits fail until each is back, or dropped as lost", text.Count(lost, "file"), failure)
-	} else if failure != nil {
+	default:
 		return fault.Errorf(fault.BadEvidence, "%v, so a copy would not verify, and none of the new records was kept", failure).
 			WithHint("Put the file back, or admit the loss with `irin evidence drop HASH --reason TEXT`. Then run this again.")
 	}

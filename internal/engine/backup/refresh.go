@@ -71,7 +71,7 @@ func (r *run) refresh(to *folder, source Source, log chain.Hash, closed *closedL
 			return err
 		}
 	}
-	if err := cmp.Or(u.checkLog(from, closed), u.checkMissing(from)); err != nil {
+	if err := cmp.Or(u.checkLog(from, closed), u.checkMissing(from, closed)); err != nil {
 		return err
 	}
 	if err := u.commit(); err != nil {

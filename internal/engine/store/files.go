@@ -83,9 +83,16 @@ func (r *round) sweep(tx *Tx) {
 }
 
 // CheckDeleted fails if files that the chain has given up are still in the store's folder, and says why.
-func (s *Store) CheckDeleted() error {
+// It also deletes those of again that are dropped, since a write that was refused may have brought them back.
+func (s *Store) CheckDeleted(again ...chain.Hash) error {
 	return s.View(func(tx *Tx) error {
-		if doomed := evidence.ToDelete(tx); len(doomed) > 0 {
+		doomed := evidence.ToDelete(tx)
+		for _, hash := range again {
+			if evidence.DropOf(tx, hash) != nil {
+				doomed = append(doomed, evidence.Doomed{Hash: hash})
+			}
+		}
+		if len(doomed) > 0 {
 			return s.deleteCopies(tx, doomed)
 		}
 		return nil

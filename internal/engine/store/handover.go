@@ -174,8 +174,8 @@ func (h handover) replaceLog() error {
 			return err
 		}
 	}
-	// The index would be found stale and rebuilt anyway, so only its room matters.
-	_ = os.Remove(h.live(index.File))
+	// The index would be rebuilt anyway. But it has text of the closed log, which must go when that folder does.
+	_, _ = os.Remove(h.live(index.File)), os.Remove(h.live(index.StampFile))
 	// Flushed here, since whoever moved the files may have died before doing so.
 	if err := errors.Join(durable.SyncDir(h.live(string(blob.Evidence))), durable.SyncDir(h.live(ArchiveDir))); err != nil {
 		return err

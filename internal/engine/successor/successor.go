@@ -66,8 +66,35 @@ func Run(ctx context.Context, s *store.Store, ready func(*store.Tx) error) (Resu
 			return Result{}, err
 		}
 	}
+	if err := checkEvidence(ctx, s); err != nil {
+		return Result{}, err
+	}
 	err := s.Succeed(r)
 	return r.Result, err
+}
+
+// checkEvidence refuses to close a log that lacks a file, since a closed one can no longer admit the loss.
+func checkEvidence(ctx context.Context, s *store.Store) (err error) {
+	const step = 2000 // files, for one holding of the lock
+	for from, more := "", true; more && err == nil; time.Sleep(store.RoundPause) {
+		err = s.View(func(tx *store.Tx) error {
+			if more = false; chaintime.Load(tx).Stopped || store.IsMirror(s.Dir) {
+				return nil
+			}
+			checked := 0
+			for f := range evidence.From(tx, from) {
+				if checked++; checked > step {
+					from, more = f.SHA256.String(), true
+					break
+				}
+				if f.Dropped() == nil && !blob.Evidence.In(s.Dir).Has(f.SHA256) {
+					return f.Bad("is missing, and a closed log could never admit that")
+				}
+			}
+			return context.Cause(ctx)
+		})
+	}
+	return err
 }
 
 // A run implements [store.Succession].
