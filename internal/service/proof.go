@@ -69,23 +69,36 @@ func (l *Local) proveAgainst(ctx context.Context, req client.ProveRequest) (out 
 	return out, err
 }
 
-// withCheckpoint grows the tree a step at a time, letting others have the lock between steps.
+// withCheckpoint runs use with a new checkpoint, and the key that signed it.
 func (l *Local) withCheckpoint(ctx context.Context, use func(*store.Tx, verify.Checkpoint, crypto.Signer) error) error {
+	var key crypto.Signer
+	attest := func(step func(*store.Tx) error) error {
+		return l.store.Attest(func(tx *store.Tx, signer crypto.Signer) error {
+			key = signer
+			return step(tx)
+		})
+	}
+	return l.withTree(ctx, attest, func(tx *store.Tx) error {
+		c, err := proof.NewCheckpoint(tx, l.store.Identity().Origin, key)
+		if err != nil {
+			return err
+		}
+		return use(tx, c, key)
+	})
+}
+
+// withTree runs use once the Merkle tree is grown. It grows it a step in each view, letting others have the lock between.
+func (l *Local) withTree(ctx context.Context, view func(func(*store.Tx) error) error, use func(*store.Tx) error) error {
 	defer l.store.Progress(1, 1)
 	for ; ctx.Err() == nil; time.Sleep(store.RoundPause) {
 		var done bool
-		err := l.store.Attest(func(tx *store.Tx, key crypto.Signer) error {
+		err := view(func(tx *store.Tx) error {
 			var covered int64
-			covered, done = proof.Grow(tx)
-			if !done {
+			if covered, done = proof.Grow(tx); !done {
 				l.store.Progress(covered, tx.Tip().Records)
 				return nil
 			}
-			c, err := proof.NewCheckpoint(tx, l.store.Identity().Origin, key)
-			if err != nil {
-				return err
-			}
-			return use(tx, c, key)
+			return use(tx)
 		})
 		if err != nil || done {
 			return err

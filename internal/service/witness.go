@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"time"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/cosigned"
@@ -19,7 +18,7 @@ func init() {
 }
 
 func (l *Local) proveConsistency(ctx context.Context, req client.ConsistencyRequest) (out client.Consistency, err error) {
-	err = l.withTree(ctx, func(tx *store.Tx) error {
+	err = l.withTree(ctx, l.store.View, func(tx *store.Tx) error {
 		if origin := l.store.Identity().Origin; req.Origin != "" && req.Origin != origin {
 			return fault.Errorf(fault.Conflict, "the log is now %s, and not %+.80q", origin, req.Origin).WithHint("Take a new checkpoint.")
 		}
@@ -56,7 +55,7 @@ func (l *Local) keepCosigned(ctx context.Context, req client.KeepRequest) (out c
 	if err != nil {
 		return out, err
 	}
-	err = l.withTree(ctx, func(tx *store.Tx) error {
+	err = l.withTree(ctx, l.store.View, func(tx *store.Tx) error {
 		return proof.CheckOwn(tx, l.store.Identity().Origin, c, proof.LogKeys(tx))
 	})
 	if err != nil {
@@ -67,21 +66,4 @@ func (l *Local) keepCosigned(ctx context.Context, req client.KeepRequest) (out c
 
 func describeCheckpoint(c verify.Checkpoint) client.Checkpoint {
 	return client.Checkpoint{Origin: c.Origin, Records: c.Size, Root: c.Root.String(), Note: string(c.Note)}
-}
-
-// withTree runs use once the Merkle tree is grown. It needs no key.
-func (l *Local) withTree(ctx context.Context, use func(*store.Tx) error) error {
-	for ; ctx.Err() == nil; time.Sleep(store.RoundPause) {
-		var done bool
-		err := l.store.View(func(tx *store.Tx) error {
-			if _, done = proof.Grow(tx); !done {
-				return nil
-			}
-			return use(tx)
-		})
-		if err != nil || done {
-			return err
-		}
-	}
-	return context.Cause(ctx)
 }
