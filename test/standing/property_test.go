@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/engine/standing"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/testkit"
@@ -113,9 +113,11 @@ func (w *world) agrees(data []byte) standing.Result {
 	run := w.Run(args...)
 	require.Equal(w.T, map[bool]int{true: 0, false: 6}[err == nil], run.Status, run.Stderr)
 	got := testkit.One[standing.Result](w.T, run.Stdout)
-	verdict := func(r verify.Report) verify.Report {
-		r.Checked, r.NotChecked, r.AuditedBefore, r.Tip, r.Sealed, r.Sealer = nil, nil, 0, chain.Tip{}, false, nil
-		return r
+	verdict := func(r verify.Report) string {
+		r.Checked, r.NotChecked, r.AuditedBefore = nil, nil, 0
+		data, err := json.Marshal(r)
+		require.NoError(w.T, err)
+		return string(data)
 	}
 	require.Equal(w.T, verdict(*want), verdict(got.Report))
 	return got

@@ -75,8 +75,11 @@ func (s site) grow(n int) {
 	f.Seal(bodies...)
 }
 
-// show puts a chain where the auditor of a file reads it.
-func (s site) show(data []byte) { s.write("shown.jsonl", data) }
+// show puts a chain where the auditor of a file reads it, in one step, since a follower may be reading.
+func (s site) show(data []byte) {
+	s.write("next.jsonl", data)
+	require.NoError(s.T, os.Rename(s.abs("next.jsonl"), s.abs("shown.jsonl")))
+}
 
 var (
 	ofFile  = []string{"chain", "verify", "shown.jsonl", "--key", "log.pub", "--state", "state", "--json"}

@@ -202,8 +202,7 @@ func TestFollowAFile(t *testing.T) {
 	s.show(s.chain())
 	awaits(t, follower, "1 of them new")
 	old.submit("net")
-	s.write("next", old.chain())
-	require.NoError(t, os.Rename(s.abs("next"), s.abs("shown.jsonl")))
+	s.show(old.chain())
 	require.Contains(t, follower.Exits(6), "chain_rewritten")
 }
 

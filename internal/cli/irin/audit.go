@@ -94,11 +94,9 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 		return s.auditFile(check, path)
 	}
 	if check.Options.Policy != nil {
-		kept, err := s.keptCheckpoints()
-		if err != nil {
+		if check.Options.Enclosed, err = s.keptCheckpoints(); err != nil {
 			return nil, err
 		}
-		check.Options.Checkpoints = append(check.Options.Checkpoints, kept...)
 	}
 	if s.remote() {
 		if err := s.fetchChain(); err != nil {

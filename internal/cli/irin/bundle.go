@@ -98,7 +98,7 @@ func (s *session) openBundle(path string) (err error) {
 	if info, err := os.Stat(path); err != nil || !info.IsDir() || path == "-" {
 		return nil //nolint:nilerr // Whoever reads it as a file says what is wrong.
 	}
-	for _, trusted := range slices.Concat(backend.KeyFlag.Value(), checkpointFlag.Value(), []string{backend.PolicyFlag.Value()}) {
+	for _, trusted := range slices.Concat(backend.KeyFlag.Value(), checkpointFlag.Value(), []string{backend.PolicyFlag.Value(), stateFlag.Value()}) {
 		if within(trusted, path) {
 			return fault.Errorf(fault.Usage, "%s is in the bundle, and so proves nothing about it", trusted).
 				WithHint("Whoever forges a chain can forge that too. Use what you kept from an earlier audit, or got from the owner by another way.")

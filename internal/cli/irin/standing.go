@@ -19,6 +19,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
+	"github.com/irin/irin/internal/engine/bundle"
 	"github.com/irin/irin/internal/engine/standing"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/verify"
@@ -56,7 +57,7 @@ type standingAudit struct {
 	*session
 	auditor  standing.Auditor
 	cosigner *standing.Cosigner
-	isFile   bool
+	path     string // of the chain file or the bundle, if it is one
 }
 
 func runStanding(s *session) error {
@@ -72,22 +73,32 @@ func runStanding(s *session) error {
 }
 
 func (a *standingAudit) configure() (err error) {
-	path := cmp.Or(a.Arg(0), chainFlag.Value())
-	switch a.isFile = path != ""; {
+	switch a.path = cmp.Or(a.Arg(0), chainFlag.Value()); {
 	case stateFlag.Value() == "":
 		return a.Usage("--follow and --cosign need a --state, which is a folder for what the auditor has seen")
 	case quickFlag.Value():
 		return a.Exclusive(stateFlag, quickFlag)
 	case len(a.Args) > 0 && (chainFlag.IsSet() || a.Arg(0) == ""):
 		return a.Usage("name one chain file")
-	case a.isFile && cosignFlag.IsSet() && !checkpointFlag.IsSet():
+	}
+	if err := a.openBundle(a.path); err != nil {
+		return err
+	}
+	if a.bundle != nil {
+		_ = a.bundle.Close() // Each round opens it anew.
+	}
+	policy, err := backend.Policy()
+	switch {
+	case err != nil:
+		return err
+	case a.path != "" && a.bundle == nil && cosignFlag.IsSet() && !checkpointFlag.IsSet():
 		return a.Usage("a chain file has no checkpoint, so --cosign needs --checkpoint")
-	case a.isFile || a.remote() || len(backend.KeyFlag.Value()) > 0:
+	case (a.path != "" || a.remote()) && !policy.NamesLogs() || len(backend.KeyFlag.Value()) > 0:
 		if a.auditor.Key, err = a.logKey(); err != nil {
 			return err
 		}
 	}
-	if a.auditor.Source, err = a.chainSource(path); err != nil || !cosignFlag.IsSet() {
+	if a.auditor.Source, err = a.chainSource(); err != nil || !cosignFlag.IsSet() {
 		return err
 	}
 	key, err := keyfile.ParseSigner(cosignFlag.Value())
@@ -100,8 +111,8 @@ func (a *standingAudit) configure() (err error) {
 	return sshagent.Check(key)
 }
 
-func (a *standingAudit) chainSource(path string) (standing.Source, error) {
-	files := standing.Files{Path: path}
+func (a *standingAudit) chainSource() (standing.Source, error) {
+	files := standing.Files{Path: a.path}
 	for _, named := range predecessorFlag.Value() {
 		chains, err := chainsAt(named)
 		if err != nil {
@@ -110,9 +121,12 @@ func (a *standingAudit) chainSource(path string) (standing.Source, error) {
 		files.Predecessors = append(files.Predecessors, chains...)
 	}
 	switch {
-	case a.isFile:
-		if info, err := os.Stat(path); path == "-" || err == nil && !info.Mode().IsRegular() {
-			return nil, a.Usage("--state reads only a part of the chain, so %s must be a regular file", path)
+	case a.bundle != nil:
+		files.Path = filepath.Join(a.path, chain.ChainFile)
+		return &standing.Bundle{Files: files, Dir: a.path}, nil
+	case a.path != "":
+		if info, err := os.Stat(a.path); a.path == "-" || err == nil && !info.Mode().IsRegular() {
+			return nil, a.Usage("--state reads only a part of the chain, so %s must be a regular file", a.path)
 		}
 		return &files, nil
 	case a.remote():
@@ -120,7 +134,6 @@ func (a *standingAudit) chainSource(path string) (standing.Source, error) {
 		return &served{ctx: a.Ctx, conn: a.conn, files: files}, err
 	}
 	dir, err := a.dir()
-	err = cmp.Or(err, refuseBundle(dir))
 	files.Path, files.IsStore = filepath.Join(dir, chain.ChainFile), true
 	return &files, err
 }
@@ -133,23 +146,18 @@ func (a *standingAudit) round() (result *standing.Result, err error) {
 	if options.Policy, err = backend.Policy(); err != nil {
 		return nil, err
 	}
-	var noCheckpoint error
-	if options.Policy != nil && !a.isFile {
-		var kept []verify.Checkpoint
-		kept, noCheckpoint = a.keptCheckpoints()
-		options.Checkpoints = append(options.Checkpoints, kept...)
-	}
-	if a.cosigner != nil && !a.isFile && noCheckpoint == nil {
-		var fresh verify.Checkpoint
-		if fresh, noCheckpoint = a.freshCheckpoint(); noCheckpoint == nil {
-			options.Checkpoints = append(options.Checkpoints, fresh)
+	if noteScope, noCheckpoint := a.enclose(&options); noCheckpoint == nil {
+		if result, err = a.auditor.Round(options, a.cosigner); err == nil && noteScope != nil {
+			noteScope(&result.Report)
 		}
-	}
-	if noCheckpoint == nil {
-		result, err = a.auditor.Round(options, a.cosigner)
-	} else if result, err = a.auditor.Round(verify.Options{Checkpoints: options.Checkpoints}, nil); err == nil {
-		// A log that withholds its checkpoints is audited all the same.
-		return nil, noCheckpoint
+	} else {
+		// A log that withholds its checkpoints is audited all the same, but for the quorum.
+		if options.Policy != nil {
+			options.Policy = &verify.Policy{Logs: options.Policy.Logs}
+		}
+		if result, err = a.auditor.Round(options, nil); err == nil {
+			return nil, noCheckpoint
+		}
 	}
 	if fault.Is(err, fault.BadChain) {
 		err = fault.Classify(err).WithHint("Rely on nothing from that line on, and check the key. What the log key has sealed is kept in %s, even if it is bad.", a.auditor.Dir)
@@ -157,7 +165,28 @@ func (a *standingAudit) round() (result *standing.Result, err error) {
 	return result, withCheckpointHint(err)
 }
 
-// freshCheckpoint is taken before the chain is read, which therefore has all that it signs.
+// enclose adds the source's own checkpoints. They are taken before the chain is read, which therefore has all that they sign.
+func (a *standingAudit) enclose(options *verify.Options) (noteScope func(*verify.Report), err error) {
+	if a.bundle != nil {
+		opened, err := bundle.Open(a.path)
+		if err != nil {
+			return nil, err
+		}
+		noteScope, err = opened.Enclose(options)
+		return noteScope, cmp.Or(err, opened.Close())
+	}
+	if a.path == "" && options.Policy != nil {
+		options.Enclosed, err = a.keptCheckpoints()
+	}
+	if a.path == "" && a.cosigner != nil && err == nil {
+		var fresh verify.Checkpoint
+		if fresh, err = a.freshCheckpoint(); err == nil {
+			options.Enclosed = append(options.Enclosed, fresh)
+		}
+	}
+	return nil, err
+}
+
 func (a *standingAudit) freshCheckpoint() (verify.Checkpoint, error) {
 	if err := a.connect(); err != nil {
 		return verify.Checkpoint{}, err
@@ -231,7 +260,7 @@ func (a *standingAudit) follow() error {
 
 // mayPass reports whether a failure says nothing about the log, and may end by itself.
 func (a *standingAudit) mayPass(err error) bool {
-	return client.Temporary(err) || a.isFile && errors.Is(err, fs.ErrNotExist)
+	return client.Temporary(err) || a.path != "" && errors.Is(err, fs.ErrNotExist)
 }
 
 // printChange prints the first round in full, and of each later one only what is new.

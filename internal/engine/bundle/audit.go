@@ -19,36 +19,55 @@ func (b *Bundle) Predecessors() (chains []io.Reader) {
 	return chains
 }
 
-// Audit audits all of the bundle. Its own checkpoints must be of its chain, but only their cosignatures count for anything.
-func (b *Bundle) Audit(a *audit.Audit) (*verify.Report, error) {
+// A Log is one of a bundle's chains, and the check of the files that it names.
+type Log struct {
+	Chain     *io.SectionReader
+	CheckFile func(verify.File) error
+}
+
+// Logs returns the closed logs, oldest first, and then the bundle's own.
+func (b *Bundle) Logs() (all []Log) {
+	for _, l := range b.logs {
+		all = append(all, Log{l.reader(), func(f verify.File) error { return b.check(l.dir, f) }})
+	}
+	return all
+}
+
+// Enclose gives an audit the bundle's own checkpoints. They must be of its chain, but only their cosignatures
+// count for anything. If the audit passes, noteScope says so in its report.
+func (b *Bundle) Enclose(o *verify.Options) (noteScope func(*verify.Report), _ error) {
 	next, err := b.checkpoints(NextCheckpoint)
+	if err == nil && o.Policy != nil {
+		o.Enclosed, err = b.checkpoints(store.CosignedFile)
+	}
+	o.Enclosed = append(o.Enclosed, next...)
+	return func(r *verify.Report) { noteWorth(r, o.Checkpoints, next) }, err
+}
+
+// Audit audits all of the bundle.
+func (b *Bundle) Audit(a *audit.Audit) (*verify.Report, error) {
+	o, logs := &a.Options, b.Logs()
+	noteScope, err := b.Enclose(o)
 	if err != nil {
 		return nil, err
 	}
-	o := &a.Options
-	if o.Policy != nil {
-		if o.Enclosed, err = b.checkpoints(store.CosignedFile); err != nil {
-			return nil, err
-		}
-	}
-	o.Enclosed = append(o.Enclosed, next...)
-	o.CheckFile = func(f verify.File) error { return b.check(".", f) }
+	o.CheckFile = logs[len(logs)-1].CheckFile
 	o.CheckEarlierFile = make([]func(verify.File) error, len(o.Predecessors)) // those came as bare chains
-	for _, l := range b.logs[:len(b.logs)-1] {
-		o.CheckEarlierFile = append(o.CheckEarlierFile, func(f verify.File) error { return b.check(l.dir, f) })
+	for _, l := range logs[:len(logs)-1] {
+		o.CheckEarlierFile = append(o.CheckEarlierFile, l.CheckFile)
 	}
 	if !o.Quick {
 		o.Predecessors = append(o.Predecessors, b.Predecessors()...)
 	}
 	report, err := a.Chain(b.Chain(), b.Chain().Size())
 	if err == nil {
-		noteScope(report, o.Checkpoints, next)
+		noteScope(report)
 	}
 	return report, err
 }
 
-// noteScope says in the report what the bundle's own key and checkpoint are worth.
-func noteScope(r *verify.Report, own, next []verify.Checkpoint) {
+// noteWorth says in the report what the bundle's own key and checkpoint are worth.
+func noteWorth(r *verify.Report, own, next []verify.Checkpoint) {
 	r.NotChecked = append(r.NotChecked, "the bundle's own key and checkpoints prove nothing, since they came with the chain, and were not relied on")
 	for _, c := range next {
 		r.Checked = append(r.Checked, fmt.Sprintf("that the bundle's %s is of its first %d records, and so can be kept for the next audit", NextCheckpoint, c.Size))

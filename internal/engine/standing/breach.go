@@ -98,7 +98,7 @@ func (r *round) fetch(shown *Log) (file *os.File, part sealedPart, err error) {
 	if file, err = os.OpenFile(filepath.Join(r.Dir, draftDir, shownFile), os.O_RDWR|os.O_CREATE|os.O_TRUNC, 0o600); err != nil {
 		return nil, part, err
 	}
-	if part, err = copySealed(file, seenLog{}, shown.From(0), nil); err == nil {
+	if part, err = r.copySealed(file, seenLog{}, shown.From(0)); err == nil {
 		err = cmp.Or(file.Truncate(part.Size), file.Sync())
 	}
 	return file, part, err
@@ -179,7 +179,7 @@ func (r *round) stranger(shown *Log) error {
 		return &chain.Error{Line: 1, Err: errors.New("it is not a sealed genesis record, and not the line that this auditor saw")}
 	}
 	for i, log := range r.memory.Logs {
-		if genesis.Origin == log.Genesis.Origin && (genesis.Key.Equal(log.Genesis.Key) || genesis.Key.Equal(log.Key)) {
+		if !r.memory.Unvouched && genesis.Origin == log.Genesis.Origin && (genesis.Key.Equal(log.Genesis.Key) || genesis.Key.Equal(log.Key)) {
 			return r.keepWhole(shown, i, breach{Code: fault.ChainRewritten, Line: 1,
 				Message: fmt.Sprintf("the chain was rewritten: the log key has sealed another log with the origin %s", genesis.Origin)})
 		}

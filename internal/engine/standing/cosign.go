@@ -13,6 +13,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 
 	"github.com/irin/irin/internal/base/sig"
+	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/verify"
 )
@@ -44,11 +45,11 @@ func NewCosigner(key crypto.Signer) (*Cosigner, error) {
 }
 
 // Sign implements [note.Signer].
-func (c *Cosigner) Sign(text []byte) ([]byte, error) {
+func (c *Cosigner) Sign(message []byte) ([]byte, error) {
 	now := uint64(time.Now().Unix())
-	signature, err := sig.SignWith(c.key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", now, text))
+	signature, err := sig.SignWith(c.key, fmt.Appendf(nil, "cosignature/v1\ntime %d\n%s", now, message))
 	signature = append(binary.BigEndian.AppendUint64(nil, now), signature...)
-	if err == nil && !c.Verify(text, signature) {
+	if err == nil && !c.Verify(message, signature) {
 		err = errors.New("the cosignature does not verify")
 	}
 	return signature, err
@@ -60,8 +61,8 @@ func (r *round) cosign(cosigner *Cosigner) error {
 	for i := range slices.Backward(r.memory.Logs) {
 		log := &r.memory.Logs[i]
 		var largest verify.Checkpoint
-		for _, c := range r.options.Checkpoints {
-			if c.Origin == log.Genesis.Origin && c.Size >= largest.Size {
+		for _, c := range r.checkpointsOf(log) {
+			if c.Size >= largest.Size {
 				largest = c
 			}
 		}
@@ -72,6 +73,10 @@ func (r *round) cosign(cosigner *Cosigner) error {
 		if largest.Size < log.Cosigned {
 			return fault.Errorf(fault.Conflict, "the checkpoint has %d records, and this auditor has cosigned one of %d", largest.Size, log.Cosigned).
 				WithHint("Get a newer checkpoint.")
+		}
+		if i := log.lastSettled(time.Now()); i >= 0 && largest.Size < log.Growth[i].Records {
+			return fault.Errorf(fault.Conflict, "the checkpoint has %d records, and this auditor had seen %d by %s",
+				largest.Size, log.Growth[i].Records, text.Time(log.Growth[i].AtMS)).WithHint("Get a newer checkpoint.")
 		}
 		if largest.Size > log.Cosigned {
 			log.Cosigned = largest.Size
@@ -89,4 +94,29 @@ func (r *round) cosign(cosigner *Cosigner) error {
 		return err
 	}
 	return fault.Errorf(fault.Usage, "there is no checkpoint to cosign")
+}
+
+// A growth says by when so many records had been seen.
+type growth struct {
+	Records int64 `json:"records"`
+	AtMS    int64 `json:"at_ms"`
+}
+
+// checkpointLag is how long a checkpoint may trail the chain, as on a busy log it does, and still be cosigned.
+const checkpointLag = 5 * time.Minute
+
+// noteGrowth keeps one growth a minute, back to the last that a checkpoint must cover.
+func (l *seenLog) noteGrowth(now time.Time) {
+	l.Growth = slices.DeleteFunc(slices.Clone(l.Growth[max(0, l.lastSettled(now)):]), func(g growth) bool { return g.AtMS/60_000 == now.Unix()/60 })
+	l.Growth = append(l.Growth, growth{l.Records, now.UnixMilli()})
+}
+
+// lastSettled returns the index of the last growth that a checkpoint must cover, or -1.
+func (l *seenLog) lastSettled(now time.Time) int {
+	for i, g := range slices.Backward(l.Growth) {
+		if now.Sub(time.UnixMilli(g.AtMS)) > checkpointLag {
+			return i
+		}
+	}
+	return -1
 }

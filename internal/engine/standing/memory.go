@@ -27,6 +27,9 @@ const memoryFormat = 1
 type memory struct {
 	Format int       `json:"format"`
 	Logs   []seenLog `json:"logs"` // oldest first, each closed in favour of the next
+	// Unvouched says that the trusted key has sealed none of the logs so far, as a first round works its way
+	// from a predecessor to the one that it did seal. The next round forgets them.
+	Unvouched bool `json:"unvouched,omitzero"`
 	// Breach is set for good once the log has contradicted what was seen.
 	Breach *breach `json:"breach,omitzero"`
 }
@@ -42,6 +45,7 @@ type seenLog struct {
 	Last     int64             `json:"last_offset"`          // where the last line begins
 	Next     chain.Hash        `json:"next_log_id,omitzero"` // if it is closed
 	Cosigned int64             `json:"cosigned,omitzero"`    // the size of the largest checkpoint
+	Growth   []growth          `json:"growth,omitempty"`     // the latest, oldest first
 }
 
 func (l *seenLog) tip() chain.Tip {
@@ -119,6 +123,9 @@ func (a *Auditor) load() error {
 	}
 	if err := json.Unmarshal(sound[0], &a.memory); err != nil || a.memory.Format != memoryFormat {
 		return fault.Errorf(fault.IO, "the state in %s is of a later version of irin", a.Dir).WithHint("Upgrade irin.")
+	}
+	if a.memory.Unvouched {
+		a.memory = memory{Format: memoryFormat}
 	}
 	if len(sound) < len(memoryFiles) || !bytes.Equal(sound[0], sound[1]) {
 		return a.save()

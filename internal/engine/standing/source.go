@@ -37,8 +37,10 @@ type Log struct {
 	From func(offset int64) io.Reader
 
 	name      string
-	snapshot  *chain.Snapshot
-	first     chain.Hash  // the log to begin with, if not this one
+	file      io.Closer
+	size      int64
+	first     chain.Hash  // the first predecessor that was named
+	oldest    chain.Hash  // the log to begin with if none was, and it is not this one
 	growing   func() bool // set if it may be half written
 	ownKey    ed25519.PublicKey
 	head      *chain.Head
@@ -54,8 +56,8 @@ func NewLog(genesis []byte, from func(offset int64) io.Reader) *Log {
 func (l *Log) id() chain.Hash { return chain.Sum(l.Genesis) }
 
 func (l *Log) close() {
-	if l != nil && l.snapshot != nil {
-		_ = l.snapshot.Close()
+	if l != nil && l.file != nil {
+		_ = l.file.Close()
 	}
 }
 
@@ -88,7 +90,7 @@ func (f *Files) Current() (*Log, error) {
 	}
 	if !f.IsStore {
 		log.growing = f.growing
-		if size := log.snapshot.Size(); size == int64(len(log.Genesis)) && size <= chain.MaxLine && (size == 0 || log.Genesis[0] == '{') {
+		if size := log.size; size == int64(len(log.Genesis)) && size <= chain.MaxLine && (size == 0 || log.Genesis[0] == '{') {
 			log.close()
 			return nil, fault.Errorf(fault.Unavailable, "%s has no whole line yet", f.Path).WithHint("Try again when it is written.")
 		}
@@ -161,7 +163,7 @@ func (f *Files) growing() bool {
 func openLog(path string, inStore bool) (log *Log, err error) {
 	log = &Log{name: "the file"}
 	dir := filepath.Dir(path)
-	log.snapshot, err = chain.OpenSnapshot(path, func() error {
+	snapshot, err := chain.OpenSnapshot(path, func() error {
 		if inStore {
 			log.readStore(dir)
 		}
@@ -174,21 +176,29 @@ func openLog(path string, inStore bool) (log *Log, err error) {
 		return nil, err
 	}
 	if inStore {
-		log.checkFile = audit.CheckFiles(dir, log.snapshot)
+		log.checkFile = audit.CheckFiles(dir, snapshot)
 		// A writer that was killed may have left a commit unflushed, and its loss in a power cut is no rollback.
 		if file, err := os.Open(path); err == nil {
 			_, _ = file.Sync(), file.Close()
 		}
 	}
-	log.From = func(offset int64) io.Reader {
-		return io.NewSectionReader(log.snapshot, offset, max(0, log.snapshot.Size()-offset))
-	}
-	line, err := bufio.NewReader(io.LimitReader(log.From(0), chain.MaxLine+1)).ReadBytes('\n')
-	if log.Genesis = bytes.TrimSuffix(line, []byte("\n")); err != nil && err != io.EOF { //nolint:errorlint // It is the reader's own.
+	log.file = snapshot
+	if err := log.readFrom(snapshot.SectionReader); err != nil {
 		log.close()
 		return nil, err
 	}
 	return log, nil
+}
+
+// readFrom gives the log its bytes.
+func (l *Log) readFrom(content *io.SectionReader) error {
+	l.size = content.Size()
+	l.From = func(offset int64) io.Reader { return io.NewSectionReader(content, offset, max(0, l.size-offset)) }
+	line, err := bufio.NewReader(io.LimitReader(l.From(0), chain.MaxLine+1)).ReadBytes('\n')
+	if l.Genesis = bytes.TrimSuffix(line, []byte("\n")); err == io.EOF {
+		return nil
+	}
+	return err
 }
 
 // readStore notes what a store has besides its chain.

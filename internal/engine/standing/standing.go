@@ -21,7 +21,7 @@ import (
 // An Auditor keeps its state in Dir.
 type Auditor struct {
 	Dir      string
-	Key      ed25519.PublicKey // must have sealed one of the logs; for a store, the default is its own
+	Key      ed25519.PublicKey // must have sealed one of the logs; the default is a store's own, or else a policy's
 	Source   Source
 	Progress func(done, total int64) // if set
 
@@ -45,6 +45,7 @@ type round struct {
 	key     ed25519.PublicKey
 	options verify.Options
 	shown   map[chain.Hash]*Log // the logs that it has read
+	sealed  bool                // the trusted key sealed some of what it has taken
 	result  Result
 }
 
@@ -95,7 +96,7 @@ func (r *round) catchUp() error {
 	if r.shown[id] = current; r.key == nil {
 		r.key = current.ownKey
 	}
-	if r.key == nil {
+	if r.key == nil && !r.options.Policy.NamesLogs() {
 		return fault.Errorf(fault.BadKey, "the store's own key cannot be read").WithHint("Name the log key to trust with --key.")
 	}
 	want, err := r.startingLog(current)
@@ -123,7 +124,7 @@ func (r *round) catchUp() error {
 func (r *round) startingLog(current *Log) (chain.Hash, error) {
 	logs := r.memory.Logs
 	if len(logs) == 0 {
-		return cmp.Or(current.first, current.id()), nil
+		return cmp.Or(current.first, current.oldest, current.id()), nil
 	}
 	seen := func(id chain.Hash) int { return slices.IndexFunc(logs, func(l seenLog) bool { return l.ID == id }) }
 	if i := seen(current.id()); i >= 0 && i < len(logs)-1 {
@@ -148,17 +149,23 @@ func (r *round) takeAndAudit(i int, id chain.Hash, isCurrent bool) error {
 	}
 	defer own.close()
 	for mended := false; ; mended = true {
-		flaw, err := r.take(own, shown)
+		flaw, err := r.take(own, shown, isCurrent)
 		if err != nil {
 			return err
 		}
-		options := r.options
+		key, options := r.key, r.optionsFor(i)
 		if !isCurrent {
-			options = verify.Options{}
+			if own.seen.Records == 0 {
+				return cmp.Or(flaw, error(errChanging))
+			}
+			// The trusted key may have sealed only a later log. The audit of the current one demands it.
+			key, options = own.seen.Genesis.Key, verify.Options{}
 		}
-		options.Checkpoints = r.checkpointsFor(i, isCurrent)
 		options.Head, options.CheckFile = shown.head, shown.checkFile
-		report, err := r.audit(own, r.key, options)
+		report, err := r.audit(own, key, options)
+		if err := r.vouch(report); err != nil {
+			return err
+		}
 		if !fault.Is(err, fault.BadChain) || flaw != nil || own.intact() {
 			return r.conclude(own, shown, report, cmp.Or(err, flaw, shown.headErr))
 		}
@@ -172,21 +179,26 @@ func (r *round) takeAndAudit(i int, id chain.Hash, isCurrent bool) error {
 	}
 }
 
-// checkpointsFor returns the checkpoints that the audit of the i-th log is to check. That of the current log
-// also gets those that are of no log, and refuses them.
-func (r *round) checkpointsFor(i int, isCurrent bool) []verify.Checkpoint {
-	if !isCurrent {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(r.options.Checkpoints), func(c verify.Checkpoint) bool {
+// optionsFor returns the options for the current log, which is the i-th. They lack the checkpoints of earlier
+// logs, but have those that are of no log, which the audit refuses.
+func (r *round) optionsFor(i int) verify.Options {
+	earlier := func(c verify.Checkpoint) bool {
 		return slices.ContainsFunc(r.memory.Logs[:i], func(l seenLog) bool { return l.Genesis.Origin == c.Origin })
-	})
+	}
+	o := r.options
+	o.Checkpoints, o.Enclosed = slices.DeleteFunc(slices.Clone(o.Checkpoints), earlier), slices.DeleteFunc(slices.Clone(o.Enclosed), earlier)
+	return o
+}
+
+// checkpointsOf returns all the round's checkpoints of a log, wherever they are from.
+func (r *round) checkpointsOf(log *seenLog) []verify.Checkpoint {
+	return slices.DeleteFunc(slices.Concat(r.options.Checkpoints, r.options.Enclosed), func(c verify.Checkpoint) bool { return c.Origin != log.Genesis.Origin })
 }
 
 // auditEarlierCheckpoints holds each closed log to its checkpoints.
 func (r *round) auditEarlierCheckpoints() error {
 	for i, log := range r.memory.Logs[:len(r.memory.Logs)-1] {
-		of := slices.DeleteFunc(slices.Clone(r.options.Checkpoints), func(c verify.Checkpoint) bool { return c.Origin != log.Genesis.Origin })
+		of := r.checkpointsOf(&log)
 		if len(of) == 0 {
 			continue
 		}

@@ -3,11 +3,11 @@ package standing
 import (
 	"bytes"
 	"cmp"
-	"crypto/ed25519"
 	"errors"
 	"io"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -70,7 +70,7 @@ func (c *ownCopy) damaged() error {
 
 // take adds the source's new commits to the copy, and remembers them. If something is wrong with the rest,
 // it returns that as a flaw, and leaves the rest in the copy for the audit to name the first bad line.
-func (r *round) take(own *ownCopy, shown *Log) (flaw, err error) {
+func (r *round) take(own *ownCopy, shown *Log, isCurrent bool) (flaw, err error) {
 	if err := own.trim(); err != nil {
 		return nil, err
 	}
@@ -86,11 +86,12 @@ func (r *round) take(own *ownCopy, shown *Log) (flaw, err error) {
 	if !goesOn {
 		return nil, errChanging
 	}
-	part, err := copySealed(own.file, own.seen, rest, r.key)
+	part, err := r.copySealed(own.file, own.seen, rest)
 	if err != nil {
 		return nil, err
 	}
-	if own.index == 0 && own.seen.Records == 0 && !part.trusted {
+	first := own.index == 0 && own.seen.Records == 0
+	if first && isCurrent && !part.trusted {
 		own.end = part.end // Nothing vouches for these lines, so they are not remembered.
 		return cmp.Or(part.flaw, error(fault.Errorf(fault.BadChain, "the key never sealed this chain"))), nil
 	}
@@ -98,6 +99,9 @@ func (r *round) take(own *ownCopy, shown *Log) (flaw, err error) {
 		return nil, errChanging // Only its ID vouches for a successor.
 	}
 	if part.Records > own.seen.Records {
+		r.memory.Unvouched = r.memory.Unvouched || first && !part.trusted
+		r.sealed = r.sealed || part.trusted
+		part.noteGrowth(time.Now())
 		if err := r.remember(own, part.seenLog); err != nil {
 			return nil, err
 		}
@@ -134,16 +138,16 @@ type sealedPart struct {
 }
 
 // copySealed copies the lines that follow from into file, and finds how far their links and seals hold.
-func copySealed(file *os.File, from seenLog, lines io.Reader, trusted ed25519.PublicKey) (part sealedPart, _ error) {
-	read := func(r io.Reader, quick bool) {
+func (r *round) copySealed(file *os.File, from seenLog, lines io.Reader) (part sealedPart, _ error) {
+	read := func(content io.Reader, quick bool) {
 		part = sealedPart{seenLog: from}
 		_, part.flaw = chain.Fold[struct{}]{From: from.tip(), Quick: quick, Apply: func(e *chain.Entry, _ struct{}) error {
 			if e.Sig != nil {
 				part.note(e)
-				part.trusted = part.trusted || trusted.Equal(e.Sealer)
+				part.trusted = part.trusted || r.trusts(part.Genesis.Origin, e.Sealer)
 			}
 			return nil
-		}}.Read(r)
+		}}.Read(content)
 	}
 	out := io.NewOffsetWriter(file, from.Size)
 	read(io.TeeReader(lines, out), true)
