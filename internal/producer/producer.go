@@ -47,6 +47,7 @@ type Producer struct {
 	Tried func(client.Escalation)
 	Warn  func(format string, args ...any)
 
+	once      bool
 	due       map[string]time.Time // when each sentinel runs next
 	nextSpend time.Time
 	warnedDay int64
@@ -97,10 +98,10 @@ func (p *Producer) Run(ctx context.Context, once bool) (err error) {
 		stop(p.renew(ctx))
 	}()
 
-	p.due = map[string]time.Time{}
-	err = p.round(ctx, once)
+	p.once, p.due = once, map[string]time.Time{}
+	err = p.round(ctx)
 	for err == nil && !once && clock.Pause(ctx, tick) {
-		err = p.round(ctx, once)
+		err = p.round(ctx)
 	}
 	stop(nil)
 	<-renewing
@@ -134,8 +135,8 @@ func (p *Producer) renew(ctx context.Context) error {
 	return nil
 }
 
-func (p *Producer) round(ctx context.Context, once bool) error {
-	state, err := p.Check(ctx)
+func (p *Producer) round(ctx context.Context) error {
+	state, err := outlast(ctx, p, "the gates are not checked", p.Check)
 	if err != nil {
 		return err
 	}
@@ -150,14 +151,16 @@ func (p *Producer) round(ctx context.Context, once bool) error {
 	}
 	req := client.ReserveRequest{Scope: p.Scope, Holder: p.Holder, Boot: p.Gates.Boot(), Signer: sig.Public(p.Key)}
 	for range state.ClaimsPerTick {
-		if ctx.Err() != nil || !once && time.Now().Before(p.nextSpend) {
+		if ctx.Err() != nil || !p.once && time.Now().Before(p.nextSpend) {
 			return ctx.Err()
 		}
-		if ready, err := p.canSign(once); !ready {
+		if ready, err := p.canSign(); !ready {
 			return err
 		}
-		reserved, err := client.Reserve.Do(ctx, p.Service, req)
-		if fault.Is(err, fault.OverCeiling) && !once {
+		reserved, err := outlast(ctx, p, "nothing is reserved", func(ctx context.Context) (client.Reserved, error) {
+			return client.Reserve.Do(ctx, p.Service, req)
+		})
+		if fault.Is(err, fault.OverCeiling) && !p.once {
 			p.ceilingReached(err)
 			return nil
 		}
@@ -225,16 +228,8 @@ func (p *Producer) try(ctx context.Context, reserved client.Reserved, prices cli
 
 // settle retries while the store is busy or unreachable, since the reply is paid for.
 func (p *Producer) settle(ctx context.Context, req client.SettleRequest) error {
-	window, done := client.RetryWindow(ctx, client.RetryPatience)
-	defer done()
-	repeated := false
-	e, err := client.Retry(window, func(ctx context.Context) (client.Escalation, error) {
-		e, err := client.Settle.Do(ctx, p.Service, req)
-		if client.Temporary(err) && !repeated {
-			repeated = true
-			p.Warn("the call is not settled yet, and that is being tried again: %v", err)
-		}
-		return e, err
+	e, err := insist(ctx, p, "the call is not settled", func(ctx context.Context) (client.Escalation, error) {
+		return client.Settle.Do(ctx, p.Service, req)
 	})
 	if err == nil {
 		p.Tried(e)

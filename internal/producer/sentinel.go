@@ -38,7 +38,9 @@ func (p *Producer) runSentinels(ctx context.Context, sentinels []record.Sentinel
 		}
 		var observed client.Observed
 		if err == nil {
-			observed, err = client.Observe.Do(ctx, p.Service, client.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
+			observed, err = outlast(ctx, p, "what a sentinel saw is not recorded", func(ctx context.Context) (client.Observed, error) {
+				return client.Observe.Do(ctx, p.Service, client.ObserveRequest{Holder: p.Holder, Sentinel: s.Name, Alarms: alarms})
+			})
 		}
 		if err != nil && !fault.Is(err, fault.WriterLost) {
 			p.Warn("the sentinel %s is ignored this time: %v", s.Name, err)

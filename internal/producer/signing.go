@@ -11,9 +11,9 @@ import (
 
 // canSign keeps money from being spent on a reply that could not be signed. A producer that is to go
 // on waits for its agent, and its sentinels run meanwhile.
-func (p *Producer) canSign(once bool) (bool, error) {
+func (p *Producer) canSign() (bool, error) {
 	err := sshagent.Check(p.Key)
-	if err != nil && once {
+	if err != nil && p.once {
 		return false, err
 	}
 	if err != nil && !p.warnedKey {
@@ -25,17 +25,7 @@ func (p *Producer) canSign(once bool) (bool, error) {
 
 // signPatiently waits for an agent that has failed since, because the reply is paid for.
 func (p *Producer) signPatiently(ctx context.Context, reply []byte, e client.Escalation) ([]byte, error) {
-	window, done := client.RetryWindow(ctx, client.RetryPatience)
-	defer done()
-	repeated := false
-	return client.Retry(window, func(context.Context) ([]byte, error) {
-		signed, err := p.sign(reply, e)
-		if client.Temporary(err) && !repeated {
-			repeated = true
-			p.Warn("the reply is not signed yet, and that is being tried again: %v", err)
-		}
-		return signed, err
-	})
+	return insist(ctx, p, "the reply is not signed", func(context.Context) ([]byte, error) { return p.sign(reply, e) })
 }
 
 // rescue saves a reply that the store did not get, and says where.
