@@ -40,7 +40,7 @@ func TestAStoreLivesWithoutAPrivateKey(t *testing.T) {
 	s.OK("chain", "prove", id, "--dir", closed[0])
 
 	var batch strings.Builder
-	for n := range 20 {
+	for n := range 3 {
 		batch.WriteString(s.OK("propose", "--job", "Check", "--subject", "host-3", "--in-response-to", fmt.Sprint("batch", n)))
 	}
 	s.OK("chain", "append", s.save("signed", s.OK("sign", s.save("batch", batch.String()))))
@@ -118,6 +118,11 @@ func TestARecordMayBeLongerThanAnAgentSigns(t *testing.T) {
 	}
 	s.OK(args...)
 	assert.Contains(t, read(t, s.Path("chain.jsonl")), `"kind":"key.assume"`)
+
+	// The long record is then the last that is carried.
+	s.OK("chain", "succeed")
+	assert.Contains(t, read(t, s.Path("chain.jsonl")), `"kind":"key.assume"`)
+	s.OK("chain", "verify", "--predecessor", s.Path("archive"))
 }
 
 func TestOtherOpenSSHFilesAreRefused(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/sig"
 	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/rules/record"
@@ -38,10 +39,15 @@ func (s *Store) checkKey(key crypto.Signer) error {
 	return err
 }
 
-// endShort ends a commit with a small record, if its last is more than an agent signs.
+// EndsTooLong reports whether a commit's last record is more than key signs. A [record.Assume] must then bear the seal.
+func EndsTooLong(c *chain.Commit, key crypto.Signer) bool {
+	entries := c.Entries()
+	return len(entries[len(entries)-1].Line) > sshagent.MaxMessage && sshagent.Holds(key)
+}
+
+// endShort ends a commit with a small record, if it needs one.
 func (r *round) endShort(tx *Tx) error {
-	entries := tx.commit.Entries()
-	if len(entries[len(entries)-1].Line) <= sshagent.MaxMessage || !sshagent.Holds(r.logKey.Private) {
+	if !EndsTooLong(tx.commit, r.logKey.Private) {
 		return nil
 	}
 	return tx.AddOwn(&record.Assume{})

@@ -209,21 +209,30 @@ type builder struct {
 func (b *builder) commit(bodies ...record.Body) error {
 	commit := chain.NewCommit(b.tip)
 	for _, body := range bodies {
-		checked, err := rules.Prepare(body)
-		if err != nil {
+		if err := b.add(commit, body); err != nil {
 			return err
 		}
-		tip, by := commit.Tip(), b.author(commit.Tip().Records)
-		if err := rules.Apply(b.tables, record.Step{Seq: tip.Records, At: b.at, Prev: tip.Hash, By: by}, body); err != nil {
-			return err
-		}
-		if err := commit.Add(b.at, checked.Encoded.By(by)); err != nil {
+	}
+	if store.EndsTooLong(commit, b.key) {
+		if err := b.add(commit, &record.Assume{}); err != nil {
 			return err
 		}
 	}
 	lines, err := commit.Seal(b.key)
 	b.tip, b.lines = commit.Tip(), append(b.lines, lines...)
 	return err
+}
+
+func (b *builder) add(commit *chain.Commit, body record.Body) error {
+	checked, err := rules.Prepare(body)
+	if err != nil {
+		return err
+	}
+	tip, by := commit.Tip(), b.author(commit.Tip().Records)
+	if err := rules.Apply(b.tables, record.Step{Seq: tip.Records, At: b.at, Prev: tip.Hash, By: by}, body); err != nil {
+		return err
+	}
+	return commit.Add(b.at, checked.Encoded.By(by))
 }
 
 // author keeps what is carried from looking like the deed of whoever closed the log.
