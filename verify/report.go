@@ -33,6 +33,8 @@ type Report struct {
 
 	// AuditedBefore is how many of the records a standing auditor had checked in earlier runs.
 	AuditedBefore int64 `json:"audited_before,omitzero"`
+	// Unpinned is how many of a bundle's records come after the checkpoint that it offers for the next audit.
+	Unpinned int64 `json:"unpinned,omitzero"`
 
 	Closed      *Closed      `json:"closed,omitzero"`
 	Predecessor *Predecessor `json:"predecessor,omitzero"`

@@ -60,7 +60,24 @@ func init() {
 		s.fails(s.Run("chain", "verify", "--dir", dir), 2, "is a bundle")
 		s.fails(s.Run("chain", "verify", dir, "--key", filepath.Join(dir, "keys", "log.pub")), 2, "proves nothing")
 		s.fails(s.Run("outbox", "list", "--chain", dir, "--key", filepath.Join(dir, "keys", "log.pub")), 2, "proves nothing")
+		chainFile, key := filepath.Join(dir, chain.ChainFile), filepath.Join(dir, "keys", "log.pub")
+		s.fails(s.Run("chain", "verify", chainFile, "--key", key), 2, "proves nothing")
+		s.fails(s.Run("chain", "verify", chainFile, "--key", key, "--state", "state"), 2, "proves nothing")
 		return s.auditBundle(dir)
+	}
+	threats["bundle an old checkpoint, to rewrite later what was audited"] = func(s site, id string) result {
+		old := s.checkpoint("old")
+		s.OK("outbox", "cancel", id)
+		dir := s.bundle()
+		next := filepath.Join(dir, "next.checkpoint")
+		require.NotContains(s.T, s.auditBundle(dir).Stdout, "no checkpoint of its last")
+		require.NoError(s.T, os.Remove(next))
+		report := testkit.One[verify.Report](s.T, s.auditBundle(dir, "--json").Stdout)
+		require.Equal(s.T, report.Records, report.Unpinned)
+		s.write(next, s.read(old))
+		got := s.auditBundle(dir)
+		require.Contains(s.T, got.Stdout, "no checkpoint of its last 1 record,")
+		return got
 	}
 	threats["bundle a rewritten chain with a checkpoint of it"] = func(s site, id string) result {
 		fork := s.clone(s.T)
@@ -138,6 +155,9 @@ func TestABundleHasAllThatAnAuditorNeedsAndNoMore(t *testing.T) {
 	assert.Equal(t, local, contents(t, site{server.Client(operator)}.bundle()))
 	dir := site{server.Client(token)}.bundle()
 	assert.Equal(t, local, contents(t, dir))
+	archived, _ := filepath.Glob(filepath.Join(dir, "archive", "0001-*"))
+	s.fails(s.Run("chain", "verify", archived[0], "--key", filepath.Join(dir, "keys", "log.pub")), 2, "proves nothing")
+	s.fails(s.Run("chain", "verify", "--dir", archived[0]), 2, "is a bundle")
 
 	// What a store would read is not looked at.
 	for _, name := range []string{"index.db", "head", chain.LockFile, "irin-backup.json", "keys/log.pub", "archive/0000-stray"} {

@@ -207,6 +207,10 @@ func warnings(r *verify.Report) (all []string) {
 		all = append(all, fmt.Sprintf("the records' clock steps back %s, by %s at most, first at line %d",
 			text.Count(back.Count, "time"), text.Duration(back.LargestMS), back.FirstLine))
 	}
+	if r.Unpinned > 0 {
+		all = append(all, fmt.Sprintf("the bundle has no checkpoint of its last %s, so nothing in it binds the owner to them",
+			text.Count(r.Unpinned, "record")))
+	}
 	return append(all, witnessWarnings(r.Witnessed)...)
 }
 

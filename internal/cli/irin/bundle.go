@@ -88,29 +88,43 @@ func (s *session) takeCheckpoints() (taken bundle.Checkpoints, _ error) {
 }
 
 // openBundle sets s.bundle if path is a folder. It comes before the reading of any key, checkpoint or
-// policy, since it refuses those that lie in the folder.
+// policy, since it refuses those that came with the chain.
 func (s *session) openBundle(path string) (err error) {
 	if path == "" && !s.remote() {
 		if dir, err := s.dir(); err == nil {
 			return refuseBundle(dir)
 		}
 	}
-	if info, err := os.Stat(path); err != nil || !info.IsDir() || path == "-" {
-		return nil //nolint:nilerr // Whoever reads it as a file says what is wrong.
-	}
-	for _, trusted := range slices.Concat(backend.KeyFlag.Value(), checkpointFlag.Value(), []string{backend.PolicyFlag.Value(), stateFlag.Value()}) {
-		if within(trusted, path) {
-			return fault.Errorf(fault.Usage, "%s is in the bundle, and so proves nothing about it", trusted).
-				WithHint("Whoever forges a chain can forge that too. Use what you kept from an earlier audit, or got from the owner by another way.")
-		}
+	if err := refuseEnclosedTrust(path); err != nil || !isFolder(path) {
+		return err // Whoever reads it as a file says what else is wrong.
 	}
 	s.bundle, err = bundle.Open(path)
 	return err
 }
 
-// refuseBundle keeps a bundle from being audited as a store.
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir() && path != "-"
+}
+
+// refuseEnclosedTrust refuses a key, checkpoint, policy or state from the bundle that path is, or is a part of.
+func refuseEnclosedTrust(path string) error {
+	dir := bundle.Around(path)
+	if dir == "" && isFolder(path) {
+		dir = path
+	}
+	for _, trusted := range slices.Concat(backend.KeyFlag.Value(), checkpointFlag.Value(), []string{backend.PolicyFlag.Value(), stateFlag.Value()}) {
+		if dir != "" && within(trusted, dir) {
+			return fault.Errorf(fault.Usage, "%s is in the bundle, and so proves nothing about it", trusted).
+				WithHint("Whoever forges a chain can forge that too. Use what you kept from an earlier audit, or got from the owner by another way.")
+		}
+	}
+	return nil
+}
+
+// refuseBundle keeps a bundle, or a closed log in one, from being audited as a store.
 func refuseBundle(dir string) error {
-	if !bundle.Is(dir) {
+	if bundle.Around(dir) == "" {
 		return nil
 	}
 	return fault.Errorf(fault.Usage, "%s is a bundle, and as a store it would be checked against its own key", dir).

@@ -69,7 +69,9 @@ func (b *Bundle) Audit(a *audit.Audit) (*verify.Report, error) {
 // noteWorth says in the report what the bundle's own key and checkpoint are worth.
 func noteWorth(r *verify.Report, own, next []verify.Checkpoint) {
 	r.NotChecked = append(r.NotChecked, "the bundle's own key and checkpoints prove nothing, since they came with the chain, and were not relied on")
+	r.Unpinned = r.Records
 	for _, c := range next {
+		r.Unpinned = r.Records - c.Size
 		r.Checked = append(r.Checked, fmt.Sprintf("that the bundle's %s is of its first %d records, and so can be kept for the next audit", NextCheckpoint, c.Size))
 		if slices.ContainsFunc(own, func(o verify.Checkpoint) bool { return o.Root == c.Root }) {
 			r.NotChecked = append(r.NotChecked, "where your checkpoint is from: it equals the bundle's, and counts only if you had it before")

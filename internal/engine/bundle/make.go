@@ -82,8 +82,27 @@ func (c *Checkpoints) write(dir string) (err error) {
 	return cmp.Or(err, durable.WriteFile(filepath.Join(dir, NextCheckpoint), c.Fresh.Note, 0o600))
 }
 
-// Is reports whether [Make] made dir. It keeps honest users from mistakes, and says nothing about what dir holds.
-func Is(dir string) bool {
+// Around returns the bundle that path is, or is a chain or a closed log of, or else "". It keeps users from
+// mistakes, and says nothing about what the bundle holds.
+func Around(path string) string {
+	if path == "" || path == "-" {
+		return ""
+	}
+	dir, _ := filepath.Abs(path)
+	if filepath.Base(dir) == chain.ChainFile && !made(dir) {
+		dir = filepath.Dir(dir)
+	}
+	if archive := filepath.Dir(dir); filepath.Base(archive) == store.ArchiveDir && made(filepath.Dir(archive)) {
+		return filepath.Dir(archive)
+	}
+	if made(dir) {
+		return dir
+	}
+	return ""
+}
+
+// made reports whether [Make] made dir.
+func made(dir string) bool {
 	_, err := os.Lstat(filepath.Join(dir, NextCheckpoint))
 	return err == nil && store.IsBackup(dir)
 }
