@@ -119,5 +119,10 @@ func TestACheckpointThatIsLongOutgrownIsNotCosigned(t *testing.T) {
 	s.submit("net")
 	s.show(s.chain())
 	s.fails(5, "this auditor had seen", early...)
-	s.OK(cosigning...)
+
+	follower := s.Start(s.Command(with(early, "--follow")...))
+	awaits(t, follower, "keeps trying")
+	s.write("fresh", []byte(s.OK("chain", "checkpoint")))
+	require.NoError(t, os.Rename(s.abs("fresh"), s.abs("early")))
+	awaits(t, follower, "the audit goes on")
 }

@@ -260,7 +260,8 @@ func (a *standingAudit) follow() error {
 
 // mayPass reports whether a failure says nothing about the log, and may end by itself.
 func (a *standingAudit) mayPass(err error) bool {
-	return client.Temporary(err) || a.path != "" && errors.Is(err, fs.ErrNotExist)
+	outgrown := a.cosigner != nil && fault.Is(err, fault.Conflict) // The chain was replaced before its checkpoint.
+	return outgrown || client.Temporary(err) || a.path != "" && errors.Is(err, fs.ErrNotExist)
 }
 
 // printChange prints the first round in full, and of each later one only what is new.
