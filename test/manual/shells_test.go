@@ -65,7 +65,7 @@ func TestTabCompletes(t *testing.T) {
 			t.Parallel()
 			testkit.Need(t, name)
 			testkit.Need(t, args[0])
-			sh := testkit.NewShell(t).With("TERM=dumb")
+			sh := testkit.NewShell(t).With("TERM=dumb", "HISTFILE=") // bash saves its history as it dies, which may be after the test
 			must(sh, `touch outline.txt; irin completion "$1" >../irin; irind completion "$1" >../irind`, name)
 			assert.Equal(t, strings.Join(want, "\n")+"\n", must(sh, `"$@"`, append(args, typed...)...))
 		})
