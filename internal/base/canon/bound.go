@@ -2,6 +2,7 @@ package canon
 
 import (
 	"errors"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -10,18 +11,21 @@ import (
 // ErrTooMany is the cause when [UnmarshalBounded] meets more array elements than it may take.
 var ErrTooMany = errors.New("its arrays are too long")
 
+const smallElement = 128 // bytes
+
 // UnmarshalBounded decodes JSON that may have members which v lacks, in memory that is in proportion
 // to data. It takes only so many array elements in all, since the three bytes of "{}," make a whole
-// struct, and does not search for repeated names, which takes ten times their size.
+// struct, and a large struct counts as several. It does not search for repeated names, which takes
+// ten times their size.
 func UnmarshalBounded(data []byte, v any, elements int) error {
 	if len(data) > maxString {
 		if _, err := new(StringGuard).Write(data); err != nil {
 			return err
 		}
 	}
-	count := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, _ any) error {
+	count := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, element any) error {
 		if kind, _ := dec.StackIndex(dec.StackDepth()); kind == '[' {
-			if elements--; elements < 0 {
+			if elements -= 1 + int(reflect.TypeOf(element).Elem().Size())/smallElement; elements < 0 {
 				return ErrTooMany
 			}
 		}

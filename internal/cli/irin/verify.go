@@ -65,8 +65,11 @@ var verifiedColumns = columns[verified]{"ID,SIGNATURE,SIGNER,TENANT,EXPIRES (UTC
 	return []string{shortID(v.ID), "valid", v.KeyID, v.Tenant, text.Minute(v.ExpiresAtMS)}
 }}
 
-// maxRow is far more than a row or a directive has, however it is spelled.
-const maxRow = 4 << 20
+// These are far more than a row or a directive has, however it is spelled and however long its history.
+const (
+	maxRow         = 4 << 20
+	maxRowElements = 20_000
+)
 
 // A verifier checks the input of `irin verify` as it is read, and keeps only the results.
 type verifier struct {
@@ -172,7 +175,7 @@ func parseSigned(data []byte) (directive.Signed, *client.Row, error) {
 		return signed, nil, err
 	}
 	row := new(client.Row)
-	err := canon.UnmarshalBounded(data, row, 10*record.MaxArtifacts)
+	err := canon.UnmarshalBounded(data, row, maxRowElements)
 	if err == nil && len(data) > fence.MaxReply && !jsontext.Value(data).IsValid() { // the batch has checked a shorter one
 		err = jsontext.ErrDuplicateName
 	}
