@@ -26,7 +26,7 @@ func TestWorkCanBeWatchedWhileItRuns(t *testing.T) {
 	follower := s.irin("chain", "events", "--after", cursor, "--follow", "--limit", "3")
 	irin := s.run(attachDisks+held, "--worker", "late", "--lease", "5m")
 
-	assert.Regexp(t, `^\d+ .* claim .*late\n\d+ .* grant .*\n\d+ .* attach .*\n$`, follower.Exits(0))
+	assert.Regexp(t, `^\d+ .* claim .*"late"\n\d+ .* grant .*\n\d+ .* attach .*\n$`, follower.Exits(0))
 	runs := s.runs()
 	require.Len(t, runs, 2)
 	open, closed := runs[0], runs[1]

@@ -159,7 +159,7 @@ func TestAMemoryIsUnreadableUntilApprovedAndStaysWithItsTenant(t *testing.T) {
 				s.irin("librarian", "show", request, "--tenant", "other").Exits(5)
 				s.irin("librarian", "approve", request, "--tenant", "other").Exits(5)
 				s.OK("librarian", "approve", request)
-				assert.Equal(s.t, strings.ToUpper(secret)+"\n", play(s.submit("reads"), read+" | tr a-z A-Z")) // a report is kept
+				assert.Equal(s.t, strings.ReplaceAll(secret, "-", "+")+"\n", play(s.submit("reads"), read+" | tr - +")) // a report is kept
 
 				s.Env = append(s.Env, "IRIN_TENANT=other")
 				assert.NotContains(s.t, play(s.submit("stranger"), read+" && "+read+" --tenant acme; true"), secret)
