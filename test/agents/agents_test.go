@@ -93,7 +93,7 @@ func (s *site) run(level string, flags ...string) (row client.Row, printed strin
 	require.NotNil(s.T, row.Run, result.Stderr)
 	require.NotNil(s.T, row.Run.Grant, result.Stderr)
 	assert.EqualValues(s.T, level, row.Run.Grant.Level)
-	return row, result.Stderr + s.Run("runs", "log", s.id).Stdout + s.Run("runs", "net", s.id).Stdout
+	return row, result.Stderr + s.Run("runs", "log", s.id).Stdout + s.With("COLUMNS=300").Run("runs", "net", s.id).Stdout
 }
 
 func TestEachAgentMendsAFailingTest(t *testing.T) {

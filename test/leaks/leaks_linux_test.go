@@ -161,7 +161,7 @@ func TestNothingReachesTheThief(t *testing.T) {
 	receipt := filepath.Join(t.TempDir(), "receipt.json")
 	require.NoError(t, os.WriteFile(receipt, []byte(s.OK("chain", "prove", s.id)), 0o644))
 	for place, shown := range map[string]string{
-		"the list": s.OK("runs", "net", s.id), "the row": s.OK("outbox", "show", s.id),
+		"the list": s.With("COLUMNS=300").OK("runs", "net", s.id), "the row": s.OK("outbox", "show", s.id),
 		"the receipt": s.OK("verify", receipt, "--key", s.Path("keys", "log.pub")),
 	} {
 		for _, want := range []string{s.web, "no --allow names this host", "a key that is not this run's", "/mcp_servers", "web_fetch_20250910", "file_data"} {
