@@ -41,7 +41,7 @@ func CheckedBin(t testing.TB) string {
 }
 
 var (
-	plain = sync.OnceValues(func() (string, error) { return build("plain", "CGO_ENABLED=0") })
+	plain = sync.OnceValues(func() (string, error) { return build("plain", "CGO_ENABLED=0", "-trimpath") })
 	raced = sync.OnceValues(func() (string, error) { return build("race", "CGO_ENABLED=1", "-race") })
 )
 
