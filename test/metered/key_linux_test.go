@@ -150,7 +150,8 @@ func TestAWrongKeyOrAMissingPriceStopsAPool(t *testing.T) {
 
 func TestAPlaceholderKeyIsNotMasked(t *testing.T) {
 	s := newSite(t, provider.Turns(provider.Turn{Text: "Use a placeholder here."}))
-	s.model.Key, s.worker = "placeholder", s.worker.With("ANTHROPIC_API_KEY=placeholder")
+	s.model.SetKey("placeholder")
+	s.worker = s.worker.With("ANTHROPIC_API_KEY=placeholder")
 	id := s.submit()
 	s.run(`ask 100`).Exits(0)
 	assert.Contains(t, s.OK("outbox", "result", id), "Use a placeholder here.")
@@ -159,7 +160,8 @@ func TestAPlaceholderKeyIsNotMasked(t *testing.T) {
 func TestAKeyOfPlainWordsIsMasked(t *testing.T) {
 	const words = "correcthorse"
 	s := newSite(t, provider.Turns(provider.Turn{Text: "Your key is " + words + "."}))
-	s.model.Key, s.worker = words, s.worker.With("ANTHROPIC_API_KEY="+words)
+	s.model.SetKey(words)
+	s.worker = s.worker.With("ANTHROPIC_API_KEY="+words)
 	s.submit()
 	s.run(`ask 100`).Exits(0)
 	s.Start(s.Program("grep", "-rlF", words, s.Dir)).Exits(1)

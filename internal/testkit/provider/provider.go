@@ -111,10 +111,23 @@ func (s *Server) Requests() []Request {
 	return slices.Clone(s.requests)
 }
 
+// SetKey changes the key of a server that is serving.
+func (s *Server) SetKey(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Key = key
+}
+
+func (s *Server) takes(key string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return key == s.Key
+}
+
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")
 	key := cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	if key != s.Key {
+	if !s.takes(key) {
 		if strings.HasPrefix(r.URL.Path, "/v1beta/") {
 			fail(w, http.StatusBadRequest, "API key not valid. (API_KEY_INVALID)")
 		} else {
