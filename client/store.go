@@ -37,6 +37,8 @@ type Summary struct {
 	Directives   Counts      `json:"directives"`
 	Inbox        InboxCounts `json:"inbox"` // of all tenants, unless the request names one
 	Lanes        []Lane      `json:"lanes"` // of the whole store
+	// Pending counts the escalations that are in line for the producer, up to [MaxPage], of the same tenants as Inbox.
+	Pending int `json:"pending_escalations,omitzero"`
 	// Today is absent if no daily cap is set and no hand has called a model today.
 	Today *DailyUsage `json:"today,omitzero"`
 	// Predecessor is absent for a store's first log. Closed says that no record can be added.

@@ -15,6 +15,7 @@ import (
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/access"
 	"github.com/irin/irin/internal/rules/chaintime"
+	"github.com/irin/irin/internal/rules/escalation"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -52,6 +53,12 @@ func (l *Local) summarize(_ context.Context, req client.Scope) (out client.Summa
 		}
 		out.Directives, out.Inbox = client.Counts{}, countInbox(tx, req.Tenant)
 		outbox.Count(tx, out.Tenant, tx.Now, &out.Directives)
+		out.Pending = 0
+		for range escalation.Pending(tx, req.Tenant) {
+			if out.Pending++; out.Pending == client.MaxPage {
+				break
+			}
+		}
 		return nil
 	})
 	return out, err

@@ -122,6 +122,11 @@ func runStatus(s *session) error {
 		}
 		f.Add("directives", "%s", strings.Join(counts, ", "))
 		f.Add("inbox", "%s", cmp.Or(report.CountItems(summary.Inbox), "empty"))
+		if summary.Pending == client.MaxPage {
+			f.Add("escalations", "%d or more pending", summary.Pending)
+		} else if summary.Pending > 0 {
+			f.Add("escalations", "%d pending", summary.Pending)
+		}
 		var lanes []string
 		for _, lane := range summary.Lanes {
 			lanes = append(lanes, fmt.Sprintf("%s %d of %d", lane.Name, lane.Taken, lane.Slots))
