@@ -3,6 +3,7 @@ package keeping_test
 import (
 	"errors"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -165,17 +166,13 @@ func TestAWriterWaitsOutTheDeletionOfAnOldCopy(t *testing.T) {
 func waitsOn(t testing.TB, path string) bool {
 	var stat syscall.Stat_t
 	locks, err := os.ReadFile("/proc/locks")
-	assert.NoError(t, errors.Join(err, syscall.Stat(path, &stat)))
-	for line := range strings.Lines(string(locks)) {
-		if strings.Contains(line, "->") && strings.Contains(line, ":"+strconv.FormatUint(stat.Ino, 10)+" ") {
-			return true
-		}
-	}
-	return false
+	return assert.NoError(t, errors.Join(err, syscall.Stat(path, &stat))) &&
+		slices.ContainsFunc(strings.Split(string(locks), "\n"), func(line string) bool {
+			return strings.Contains(line, "->") && strings.Contains(line, ":"+strconv.FormatUint(stat.Ino, 10)+" ")
+		})
 }
 
 func hasTemporary(t testing.TB, s site) bool {
 	names, err := os.ReadDir(s.Path("evidence"))
-	assert.NoError(t, err)
-	return strings.HasPrefix(names[0].Name(), ".tmp-")
+	return assert.NoError(t, err) && len(names) > 0 && strings.HasPrefix(names[0].Name(), ".tmp-")
 }

@@ -161,7 +161,7 @@ func TestAKeyOfPlainWordsIsMasked(t *testing.T) {
 	const words = "correcthorse"
 	s := newSite(t, provider.Turns(provider.Turn{Text: "Your key is " + words + "."}))
 	s.model.SetKey(words)
-	s.worker = s.worker.With("ANTHROPIC_API_KEY="+words)
+	s.worker = s.worker.With("ANTHROPIC_API_KEY=" + words)
 	s.submit()
 	s.run(`ask 100`).Exits(0)
 	s.Start(s.Program("grep", "-rlF", words, s.Dir)).Exits(1)
