@@ -1,6 +1,7 @@
 # No cgo, and none of urfave/cli's Markdown support: both cost start-up time on every command.
 BUILD = CGO_ENABLED=0 go build -trimpath -tags urfave_cli_no_docs
 TESTFLAGS ?=
+PACKAGES ?= ./...
 
 .PHONY: build test test-agents test-sdks test-witnesses lint demo verify runtime-status bench dist clean
 
@@ -9,7 +10,7 @@ build:
 
 # The tests build and run the real binaries, which Go's test cache cannot see into.
 test:
-	go test -count=1 $(TESTFLAGS) ./...
+	go test -count=1 $(TESTFLAGS) $(PACKAGES)
 
 # The real coding agents, from npm, against a scripted model.
 test-agents:
