@@ -13,6 +13,8 @@ import (
 	"github.com/irin/irin/internal/testkit"
 )
 
+func TestMain(m *testing.M) { testkit.SlowSuite(m) }
+
 // A site is a store, and an operator's shell.
 type site struct{ *testkit.Shell }
 

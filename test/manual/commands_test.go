@@ -97,6 +97,7 @@ func (h helps) anyHasFlag(flag string) bool {
 }
 
 func TestCommandsAndFlagsExist(t *testing.T) {
+	testkit.Slow(t)
 	t.Parallel()
 	h, sh := helps{}, testkit.NewShell(t)
 	h.read(sh, "irin")

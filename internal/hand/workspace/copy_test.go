@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/irin/irin/internal/hand/workspace"
+	"github.com/irin/irin/internal/testkit"
 )
 
 func TestACopyKeepsModesTimesAndHoles(t *testing.T) {
@@ -43,6 +44,7 @@ func TestWhatIsWithheldIsNeitherCopiedNorChanged(t *testing.T) {
 }
 
 func TestOnlyLargeIgnoredFoldersAreLent(t *testing.T) {
+	testkit.Slow(t)
 	dir := project(t, `mkdir small large; printf 'small\nlarge\n' >.gitignore; commit; truncate -s 300M large/f; cd small; seq 600 | xargs touch`)
 	snapshot := take(t, dir, workspace.Options{})
 	lender := &box{dir: tempDir(t), lends: true, inPlace: true}
