@@ -88,11 +88,15 @@ func (o Order) Sign(p fence.Proposal, key crypto.Signer) (Signed, error) {
 // Parse reads a directive in any JSON spelling.
 func Parse(data []byte) (Signed, error) {
 	var s Signed
-	err := canon.Unmarshal(data, &s)
+	var err error
+	exact := canon.TryExact(data, &s) // as irin prints it
+	if !exact {
+		err = canon.Unmarshal(data, &s)
+	}
 	if err == nil && (s.Envelope.Kind() != '{' || s.Signature == Signature{}) {
 		err = errors.New("it needs an envelope and a signature")
 	}
-	if err == nil {
+	if err == nil && !exact {
 		err = s.Envelope.Canonicalize(jsontext.AllowDuplicateNames(true)) // decoding has refused them
 	}
 	if err != nil {

@@ -31,13 +31,13 @@ import (
 	_ "github.com/irin/irin/internal/rules/succession"
 )
 
-func decode(r *chain.Record, unmarshal func([]byte, any) error) (record.Body, error) {
+func decode(r *chain.Record) (record.Body, error) {
 	rule, err := kind.Find(r.Kind)
 	if err != nil {
 		return nil, err
 	}
 	body := rule.New()
-	if err := unmarshal(r.Body, body); err != nil {
+	if err := canon.UnmarshalExact(r.Body, body); err != nil {
 		return nil, fmt.Errorf("bad %s record: %w", r.Kind, err)
 	}
 	return body, nil
@@ -57,33 +57,16 @@ func Check(r *chain.Record) (record.Body, error) {
 	if _, err := record.ParseAuthor(r.By); err != nil {
 		return nil, err
 	}
-	body, err := decode(r, unmarshalExact)
+	body, err := decode(r)
 	if err != nil {
 		return nil, err
 	}
 	return body, check(body)
 }
 
-// unmarshalExact refuses a body that is not canonical JSON. It skips a directive's envelope, because
-// verifying the directive checks the envelope's form anyway.
-func unmarshalExact(data []byte, body any) error {
-	d, ok := body.(*record.Directive)
-	if !ok {
-		return canon.UnmarshalExact(data, body)
-	}
-	if err := canon.UnmarshalUnchecked(data, d); err != nil {
-		return err
-	}
-	again, err := d.Encode()
-	if err != nil {
-		return err
-	}
-	return canon.Match(again, data)
-}
-
 // Decode decodes a record that the store's own log key sealed, and that was thus checked before.
 func Decode(r *chain.Record) (record.Body, error) {
-	body, err := decode(r, canon.UnmarshalUnchecked)
+	body, err := decode(r)
 	if d, ok := body.(*record.Directive); ok {
 		err = outbox.DecodeDirective(d)
 	}
@@ -101,11 +84,21 @@ func Prepare(body record.Body) (Checked, error) {
 	if err := check(body); err != nil {
 		return Checked{}, err
 	}
-	encoded, err := chain.NewBody(body.Kind(), body)
-	if d, ok := body.(*record.Directive); ok && err == nil {
-		d.Share(encoded.Bytes())
-	}
+	encoded, err := encode(body)
 	return Checked{Body: body, Encoded: encoded}, err
+}
+
+func encode(body record.Body) (chain.Body, error) {
+	d, ok := body.(*record.Directive)
+	if !ok {
+		return chain.NewBody(body.Kind(), body)
+	}
+	data, err := d.Encode()
+	if err != nil {
+		return chain.Body{}, err
+	}
+	d.Share(data)
+	return chain.RawBody(d.Kind(), data)
 }
 
 // Apply changes the tables by one record, or says why their state forbids it. After an error the

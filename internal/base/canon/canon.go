@@ -1,7 +1,8 @@
 // Package canon is irin's one way to and from RFC 8785 JSON.
 //
-// [Marshal] makes the messages that signers and workers sign, with jcs. All else is written and
-// judged with the much faster jsontext; the tests hold the two to each other.
+// [Marshal] makes the messages that signers and workers sign, with jcs. Records are written with
+// the much faster jsontext. [Is] and [UnmarshalExact] judge the form as they read, and rewrite nothing.
+// The tests hold all three to each other.
 package canon
 
 import (
@@ -32,8 +33,7 @@ func Marshal(v any) ([]byte, error) {
 	return jcs.Transform(data)
 }
 
-// MarshalRecord is [Marshal] by the code that an audit will judge the record with. It is faster,
-// and its time is spent under the lock.
+// MarshalRecord is a faster [Marshal], for records, whose time is spent under the lock.
 func MarshalRecord(v any) ([]byte, error) {
 	data, err := marshalExact(v)
 	if err != nil {
@@ -71,30 +71,13 @@ func marshalExact(v any) ([]byte, error) {
 	}
 }
 
-// scratch holds the copies that are made only to be compared, several for each record.
-var scratch = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func borrow() *bytes.Buffer {
-	buffer, _ := scratch.Get().(*bytes.Buffer)
-	buffer.Reset()
-	return buffer
-}
-
 // Normalize returns the RFC 8785 form of one JSON value. That is data itself if it has the form
 // already; data is never changed.
 func Normalize(data []byte) ([]byte, error) {
-	buffer := borrow()
-	defer scratch.Put(buffer)
-	buffer.Write(data)
-	value := jsontext.Value(buffer.Bytes())
-	if err := value.Canonicalize(); err != nil || bytes.Equal(value, data) {
-		return data, err
+	if Is(data) {
+		return data, nil
 	}
-	return value.Clone(), nil
-}
-
-// Is reports whether data is one JSON value in RFC 8785 form.
-func Is(data []byte) bool {
-	normal, err := Normalize(data)
-	return err == nil && bytes.Equal(normal, data)
+	value := jsontext.Value(data).Clone()
+	err := value.Canonicalize()
+	return value, err
 }

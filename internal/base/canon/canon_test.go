@@ -5,8 +5,10 @@ import (
 	"io/fs"
 	"math"
 	"os"
+	"strings"
 	"testing"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,6 +61,14 @@ func TestSpellings(t *testing.T) {
 	}
 }
 
+func TestNestingIsBoundedAsInTheLibrary(t *testing.T) {
+	for depth, want := range map[int]bool{10_000: true, 10_001: false} {
+		nested := jsontext.Value(strings.Repeat("[", depth) + strings.Repeat("]", depth))
+		assert.Equal(t, want, nested.IsValid())
+		assert.Equal(t, want, canon.Is(nested))
+	}
+}
+
 func TestMarshalNeverRounds(t *testing.T) {
 	for _, marshal := range []func(any) ([]byte, error){canon.Marshal, canon.MarshalRecord} {
 		data, err := marshal(map[string]int64{"b": canon.MaxInt, "a": -canon.MaxInt})
@@ -89,8 +99,16 @@ func FuzzNormalize(f *testing.F) {
 	for input := range spellings {
 		f.Add(input)
 	}
+	for _, input := range []string{
+		`{"":1,"":2}`, `{"b":1,"a":2}`, `{"a":1,"ab":2}`, `{"\n":1,"A":2}`, "{\"\ufb33\":1,\"😀\":2}", "\"\x01\"", `"\u000a"`, `"\ud83d\ude00"`, `"a\`,
+		`01`, `-0`, `+1`, `1E3`, `1.`, `-`, `9007199254740992`, `1,`, `{"a"}`, `{"a":1,}`, `{,}`, `tru`, `[[]`, `[]]`,
+	} {
+		f.Add(input)
+	}
 	f.Fuzz(func(t *testing.T, input string) {
 		input = "[" + input + "]"
+		byLibrary := jsontext.Value(input)
+		require.Equal(t, byLibrary.Canonicalize() == nil && string(byLibrary) == input, canon.Is([]byte(input)))
 		fast, err := canon.Normalize([]byte(input))
 		// Past the range of a double, jcs refuses and jsontext takes the nearest; Is refuses too.
 		if err == nil && !bytes.Contains(fast, []byte("1.7976931348623157e+308")) {

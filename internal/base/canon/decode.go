@@ -1,7 +1,6 @@
 package canon
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 
@@ -12,44 +11,6 @@ import (
 // Unmarshal decodes data into v. Names match by case, and unknown or repeated ones are refused.
 func Unmarshal(data []byte, v any) error {
 	return Explain(json.Unmarshal(data, v, json.RejectUnknownMembers(true)))
-}
-
-// UnmarshalUnchecked is [Unmarshal] without the search for repeated names. It is for data that was
-// checked before, or that will be compared with v's own encoding.
-func UnmarshalUnchecked(data []byte, v any) error {
-	return Explain(json.Unmarshal(data, v, json.RejectUnknownMembers(true), namesChecked))
-}
-
-// UnmarshalExact is [Unmarshal] for data that must be the RFC 8785 bytes of v, and so its only
-// spelling: a null, a missing member or loose base64 is refused too.
-func UnmarshalExact(data []byte, v any) error {
-	if err := UnmarshalUnchecked(data, v); err != nil {
-		return err
-	}
-	buffer := borrow()
-	defer scratch.Put(buffer)
-	err := json.MarshalWrite(buffer, v, namesChecked)
-	again := jsontext.Value(buffer.Bytes())
-	if err == nil {
-		// Raw JSON in v may repeat a name, and only this pass would see that.
-		err = again.Canonicalize()
-	}
-	if err != nil {
-		return Explain(err)
-	}
-	return Match(again, data)
-}
-
-// Match refuses data unless it is want, which is the encoding of what was decoded from it.
-func Match(want, data []byte) error {
-	if bytes.Equal(want, data) {
-		return nil
-	}
-	at := 0
-	for at < min(len(want), len(data)) && want[at] == data[at] {
-		at++
-	}
-	return fmt.Errorf("a member is missing, null or empty near %+q", want[max(0, at-20):min(len(want), at+20)])
 }
 
 // Explain rewords an error in decoding for whoever wrote the JSON. The library's own words name Go

@@ -32,7 +32,7 @@ func checkDirective(d *record.Directive) (err error) {
 
 // DecodeDirective decodes the envelope of a directive that was checked before it was sealed.
 func DecodeDirective(d *record.Directive) error {
-	return canon.UnmarshalUnchecked(d.Envelope, &d.Order)
+	return canon.UnmarshalExact(d.Envelope, &d.Order)
 }
 
 // applyDirective stages an Act, or notes a Dismiss.
