@@ -40,14 +40,22 @@ func atBothLevels(t *testing.T, test func(t *testing.T, s *site, level string)) 
 
 func TestEachHogEndsAtItsLimitAndEveryOtherJobIsDelivered(t *testing.T) {
 	t.Parallel()
-	// Each is bounded, in case that nothing stops it.
-	hogs := []struct{ resource, job string }{
-		{"memory", `{ head -c 300M /dev/zero; sleep 60; } | tail`},
-		{"disk", `head -c 64M /dev/urandom >big; sleep 60`},
-		{"processes", `for i in $(seq 100); do sleep 60 & done; wait`},
-		{"disk", `cd; head -c 64M /dev/zero | split -b 256K; sleep 60`},
-	}
 	for name, withTemp := range map[string]bool{"with the store alone on the disk": false, "with TMPDIR on it too": true} {
+		// Limits are sampled, so at full speed a hog may fill a small disk for a moment, and fail the others.
+		// There it goes just past its limit, and then on at a pace that leaves the monitor many seconds.
+		grow := func(from string) string { return "head -c 64M " + from }
+		if withTemp {
+			grow = func(from string) string {
+				return "{ head -c 4608K " + from + "; for i in $(seq 200); do sleep 1; head -c 256K " + from + "; done; }"
+			}
+		}
+		// Each is bounded, in case that nothing stops it.
+		hogs := []struct{ resource, job string }{
+			{"memory", `{ head -c 300M /dev/zero; sleep 200; } | tail`},
+			{"disk", grow("/dev/urandom") + ` >big; sleep 200`},
+			{"processes", `for i in $(seq 100); do sleep 200 & done; wait`},
+			{"disk", `cd; ` + grow("/dev/zero") + ` | split -b 256K; sleep 200`},
+		}
 		t.Run(name, func(t *testing.T) {
 			atBothLevels(t, func(t *testing.T, s *site, level string) {
 				var ids []string
@@ -84,12 +92,12 @@ func TestEachHogEndsAtItsLimitAndEveryOtherJobIsDelivered(t *testing.T) {
 func TestAFullDiskLosesNoFinishedReport(t *testing.T) {
 	atBothLevels(t, func(t *testing.T, s *site, level string) {
 		other, hog, usual := s.submit("other"), s.submit("hog"), s.submit("usual")
-		// The hog's limit is more than the disk has. It ends only after the other hand, whose report is too
-		// long to fit in the chain's spare room.
+		// The hog's limit is more than the disk has. It takes any room that comes free, and ends only after
+		// the other hand, whose report is too long to fit in the chain's spare room.
 		s.write("run.sh", `set -e
 			irin run --id `+other+` -- sh -c 'echo started; until [ -e full ]; do sleep 0.1; done; seq 100000' & run=$!
 			until irin runs log `+other+` 2>/dev/null | grep -q started; do sleep 0.1; done
-			irin run --id `+hog+` --disk 1G -- sh -c 'head -c 64M /dev/zero >~/big; until [ -e go ]; do sleep 0.1; done; seq 200000' & hog=$!
+			irin run --id `+hog+` --disk 1G -- sh -c 'until [ -e go ]; do head -c 64M /dev/zero >>~/big 2>/dev/null; sleep 0.1; done; seq 200000' & hog=$!
 			until [ "$(stat -fc %a "$TMPDIR")" = 0 ]; do sleep 0.1; done; touch full
 			until [ "$(ls "$TMPDIR" | wc -l)" = 1 ]; do sleep 0.1; done; touch go
 			wait $run; wait $hog
