@@ -20,8 +20,8 @@ func flushed(t *testing.T) *Index {
 func TestABugIsNotTakenForDamage(t *testing.T) {
 	t.Parallel()
 	for name, bug := range map[string]func(*Index){
-		"in a read":        func(x *Index) { x.file.next(&cursor{tree: x.file.tree}) },
-		"before a write":   func(x *Index) { x.file.checkPaths(nil) },
+		"in a read":        func(x *Index) { new(x.file.newReader()).following(nil) },
+		"before a write":   func(x *Index) { x.file.merge(nil, 1) },
 		"called from bolt": func(x *Index) { _ = x.FlushAfter(nil) },
 	} {
 		require.Panics(t, func() { _ = Catch(func() error { bug(flushed(t)); return nil }) }, name)

@@ -1,8 +1,6 @@
 package index
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -10,13 +8,12 @@ import (
 	"runtime/debug"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
 	"golang.org/x/sys/unix"
 )
 
 const bucketName = "tables"
 
-// These two entries come before and after all others. So every entry has a neighbour on both sides,
+// These two blocks, which have no entries, come before and after all others. So every block has a neighbour on both sides,
 // and a part of the tree cannot be mistaken for the whole.
 const (
 	firstKey = "\x00"
@@ -32,8 +29,8 @@ type file struct {
 	stepwise   bool   // a large write takes several transactions
 	generation uint64 // identifies the last write of the file, even after it is closed; 0 if there is no file
 
-	tree   *tree
-	cursor *cursor
+	tree    *tree
+	lookups *lookups
 }
 
 func (f *file) descriptor(path string, flag int, mode os.FileMode) (*os.File, error) {
@@ -58,86 +55,26 @@ func (f *file) open() {
 	}
 	f.tree = &tree{pages: pages{file: opened, copies: map[uint64]page{}}}
 	f.tree.load(lastMeta(opened))
-	f.cursor, f.generation = f.newCursor(), f.tree.generation
-	f.cursor.floor([]byte(lastKey))
-	if last, _ := f.cursor.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {
+	f.lookups, f.generation = &lookups{reader: f.newReader()}, f.tree.generation
+	f.lookups.cursor.floor([]byte(lastKey))
+	if last, _ := f.lookups.cursor.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {
 		Damaged("one of its ends is missing")
 	}
 }
+
+func (f *file) newReader() reader { return reader{cursor: cursor{tree: f.tree}} }
 
 func (f *file) disconnect() {
 	if f.tree != nil {
 		f.tree.close()
 	}
-	f.tree, f.cursor = nil, nil
+	f.tree, f.lookups = nil, nil
 }
 
 func (f *file) close() {
 	f.disconnect()
 	_ = f.scratch.Close()
 	f.stamp.close()
-}
-
-func (f *file) newCursor() *cursor {
-	if f.tree == nil {
-		return nil
-	}
-	return &cursor{tree: f.tree}
-}
-
-// get returns the value at key, or nil.
-func (f *file) get(key []byte) []byte {
-	if found, value := f.seek(f.cursor, key); bytes.Equal(found, key) {
-		return value
-	}
-	return nil
-}
-
-// seek returns the first entry at or after key.
-func (f *file) seek(c *cursor, key []byte) (found, value []byte) {
-	if c == nil {
-		return nil, nil
-	}
-	defer recoverDamage(debug.SetPanicOnFault(true))
-	c.floor(key)
-	before, value := checkEntry(c.entry())
-	if bytes.Equal(before, key) {
-		return before, value
-	}
-	// A damaged key hides its own entry or misleads the search. Either way it is a neighbour of the missing
-	// key.
-	found, value = f.next(c)
-	if string(before) != firstKey && bytes.Compare(before, key) > 0 || found != nil && bytes.Compare(found, key) <= 0 {
-		Damaged("its keys are out of order")
-	}
-	return found, value
-}
-
-func (f *file) next(c *cursor) (key, value []byte) {
-	defer recoverDamage(debug.SetPanicOnFault(true))
-	c.next()
-	if key, value = checkEntry(c.entry()); string(key) == lastKey {
-		return nil, nil
-	}
-	return key, value
-}
-
-const checksumSize = 8
-
-func checksum(key, value []byte) uint64 {
-	var d xxhash.Digest
-	d.ResetWithSeed(xxhash.Sum64(key))
-	_, _ = d.Write(value)
-	return d.Sum64()
-}
-
-// checkEntry verifies the checksum at the end of a stored value, and returns the entry without it.
-func checkEntry(key, stored []byte) (_, value []byte) {
-	end := len(stored) - checksumSize
-	if end < 0 || binary.LittleEndian.Uint64(stored[end:]) != checksum(key, stored[:end]) {
-		Damaged("an entry fails its checksum")
-	}
-	return key, stored[:end]
 }
 
 // ErrDamaged is the cause when the index file cannot be trusted.

@@ -3,17 +3,15 @@
 //
 // Reads see an overlay of changes in memory on top of the file, and [Index.Flush] writes the overlay out.
 //
-// A wrong entry could get a wrong record sealed for ever, so the file is not trusted. Each entry has a
-// checksum, a lookup that finds nothing checks the entries on both sides (file.go), each page on the way
-// is checked (tree.go), and a file that anything but irin has touched is rebuilt (stamp.go).
+// A wrong entry could get a wrong record sealed for ever, so the file is not trusted. Each block of entries has
+// a checksum (block.go), a lookup that finds nothing checks the entries on both sides (read.go), each page on
+// the way is checked (tree.go), and a file that anything but irin has touched is rebuilt (stamp.go).
 package index
 
 import (
 	"bytes"
 	"iter"
 	"slices"
-
-	"github.com/tidwall/btree"
 
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -27,9 +25,6 @@ type Index struct {
 	undoLog []undo // nil outside [Index.Try]
 }
 
-// An overlay maps each changed key to its new value, or to nil if it was deleted.
-type overlay = btree.Map[string, []byte]
-
 // Scratch returns an empty index that spills to a nameless temporary file.
 func Scratch(views bool) *Index { return &Index{overlay: new(overlay), views: views} }
 
@@ -38,9 +33,9 @@ func (x *Index) HasViews() bool { return x.views }
 
 // Get implements [table.Tables].
 func (x *Index) Get(key table.Key) ([]byte, bool) {
-	value, changed := x.overlay.Get(string(key))
+	value, changed := x.overlay.get(key)
 	if !changed {
-		value = x.file.get(key)
+		value = x.file.lookups.get(key)
 	}
 	return value, value != nil
 }
@@ -57,8 +52,8 @@ func (x *Index) Put(key table.Key, value []byte) {
 func (x *Index) Delete(key table.Key) {
 	// Most entries of a busy store's views are deleted before they reach the file. Keeping a tombstone for
 	// each would make every scan step over them.
-	if x.set(key, nil); x.file.get(key) == nil {
-		x.overlay.Delete(string(key))
+	if x.set(key, nil); x.file.lookups.get(key) == nil {
+		x.overlay.remove(string(key))
 	}
 }
 
@@ -68,28 +63,27 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 		from = prefix
 	}
 	return func(yield func(table.Key, []byte) bool) {
-		cursor := x.file.newCursor()
-		oldKey, oldValue := x.file.seek(cursor, from)
-		changed := x.overlay.Iter()
-		more := changed.Seek(string(from))
-		for oldKey != nil || more {
-			key, value := oldKey, oldValue
-			if more && (oldKey == nil || changed.Key() <= string(oldKey)) {
+		old, changed := x.file.newReader(), x.overlay.seek(from)
+		for old.seek(from); old.more || changed.more; {
+			var key, value []byte
+			if changed.more && (!old.more || changed.Key() <= string(old.key)) {
 				key, value = []byte(changed.Key()), changed.Value()
-				more = changed.Next()
+				changed.next()
+			} else {
+				key, value = bytes.Clone(old.key), old.value
 			}
 			if !bytes.HasPrefix(key, prefix) || value != nil && !yield(key, value) {
 				return
 			}
-			if bytes.Equal(key, oldKey) {
-				oldKey, oldValue = x.file.next(cursor)
+			if old.more && bytes.Equal(key, old.key) {
+				old.advance()
 			}
 		}
 	}
 }
 
 // Pending returns how many entries have changed since the last flush.
-func (x *Index) Pending() int { return x.overlay.Len() }
+func (x *Index) Pending() int { return x.overlay.size }
 
 // An undo is what the overlay held for a key before it was set.
 type undo struct {
@@ -100,7 +94,7 @@ type undo struct {
 
 func (x *Index) set(key table.Key, value []byte) {
 	before := undo{key: string(key)}
-	before.value, before.existed = x.overlay.Set(before.key, value)
+	before.value, before.existed = x.overlay.set(before.key, value)
 	if x.dirty = true; x.undoLog != nil {
 		x.undoLog = append(x.undoLog, before)
 	}
@@ -119,9 +113,9 @@ func (x *Index) Try(f func() error) error {
 	}
 	for _, u := range slices.Backward(x.undoLog[start:]) {
 		if u.existed {
-			x.overlay.Set(u.key, u.value)
+			x.overlay.set(u.key, u.value)
 		} else {
-			x.overlay.Delete(u.key)
+			x.overlay.remove(u.key)
 		}
 	}
 	x.undoLog = x.undoLog[:start]

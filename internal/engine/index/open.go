@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 27
+	Version = 28
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "27:a38043c26c5a175d"
+	Layout = "28:002ffbaf27032937"
 )
 
 // The index's names in a store.
@@ -100,7 +100,7 @@ func (f *file) connect(earlier *Index, storeReadOnly bool) {
 
 func (f *file) reuse(earlier *file) {
 	f.disconnect()
-	f.tree, f.cursor, f.generation, earlier.tree = earlier.tree, earlier.cursor, earlier.generation, nil
+	f.tree, f.lookups, f.generation, earlier.tree = earlier.tree, earlier.lookups, earlier.generation, nil
 	f.scratch, f.private, earlier.scratch = earlier.scratch, earlier.private, nil
 }
 

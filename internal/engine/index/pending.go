@@ -32,17 +32,15 @@ func (x *Index) SavePending() bool {
 		return false
 	}
 	data := make([]byte, pendingHeader, pendingHeader+x.file.stamp.pendingSize+4<<10)
-	x.overlay.Scan(func(key string, value []byte) bool {
+	for key, value := range x.overlay.all() {
 		valueSize := uint16(len(value))
 		if value == nil {
 			valueSize = deleted
 		}
 		data = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint16(data, uint16(len(key))), valueSize)
-		data = append(append(data, key...), value...)
-		return len(data) <= maxPending
-	})
-	if len(data) > maxPending {
-		return false
+		if data = append(append(data, key...), value...); len(data) > maxPending {
+			return false
+		}
 	}
 	binary.LittleEndian.PutUint32(data, uint32(len(data)-pendingHeader))
 	binary.LittleEndian.PutUint64(data[4:], x.file.tree.checksum(data[pendingHeader:]))
@@ -64,7 +62,7 @@ func (x *Index) loadPending() {
 		if data = data[keyEnd:]; valueSize != deleted {
 			value, data = data[:valueSize:valueSize], data[valueSize:]
 		}
-		x.overlay.Load(keys[4:keyEnd], value)
+		x.overlay.set(keys[4:keyEnd], value)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 // This file reads bbolt's pages (its format 2) itself, because bbolt's cursor trusts them. One wrong
 // bit in a page's count makes it skip entries. One wrong bit in a link makes it read an older copy of a
-// page, or overflow the stack. The entries' checksums show none of that. But the format stores each of
+// page, or overflow the stack. The blocks' checksums show none of that. But the format stores each of
 // those numbers twice, and this reader compares the two.
 //
 //	page:           id u64, kind u16, count u16, overflow pages u32, then count elements, then data
@@ -192,7 +192,7 @@ func (p page) checkEntries() {
 		if p.kind() != leafPage {
 			continue
 		}
-		if checkEntry(p.key(i), p.value(i)); native.Uint32(p.element(i)) != 0 {
+		if checkBlock(p.key(i), p.value(i)); native.Uint32(p.element(i)) != 0 {
 			Damaged("an entry is marked as a bucket")
 		}
 	}

@@ -1,9 +1,9 @@
 package index
 
 import (
-	"encoding/binary"
 	"errors"
 	"io"
+	"math"
 	"math/rand/v2"
 	"os"
 	"runtime/debug"
@@ -15,29 +15,81 @@ import (
 )
 
 const (
-	// fill is how full bbolt leaves a page when it splits it. Most tables grow at one end and would suit a
-	// higher value, but at 0.9 the pages of the tables that are keyed by a hash end up two thirds empty.
-	fill = 0.7
+	// fill is how full bbolt leaves a page when it splits it. Most tables grow at one end.
+	fill = 0.9
 
-	// scratchStep is how many changes go into one transaction of a file that need not recoverDamage a
-	// crash. bbolt holds each page that a transaction touches in memory, at several times its size.
-	scratchStep = 1000
-	// flushedStep is the same for a stepwise file, where each transaction also waits for the disk.
-	flushedStep = 4000
+	// stepBlocks is how many blocks one transaction rewrites, in a file whose writes need not be atomic. bbolt holds
+	// each page that a transaction touches in memory.
+	stepBlocks = 4000
 )
 
 // write commits the changes, unless certain fails, and opens the file again for reading.
-func (f *file) write(c *overlay, certain func() error) error {
+func (f *file) write(o *overlay, certain func() error) error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
+	most := math.MaxInt
+	if f.scratch != nil || f.stepwise {
+		most = stepBlocks
+	}
+	for changes, more := o.seek(nil), true; more; more = changes.more {
+		if err := f.replace(f.merge(&changes, most), certain); err != nil {
+			return err
+		}
+	}
+	if f.scratch == nil {
+		f.stamp.markWritten(f.path, f.generation)
+	}
+	return nil
+}
+
+// merge returns what becomes of the blocks that the next changes fall in, up to most of those. It checks the
+// pages that bbolt is about to rewrite, because damage would no longer show afterwards.
+func (f *file) merge(changes *changeCursor, most int) []block {
+	defer recoverDamage(debug.SetPanicOnFault(true))
+	var packed packer
+	var key []byte
+	old, leaf, checked := f.newReader(), uint64(0), map[uint64]bool{}
+	for ; changes.more && most > 0; most-- {
+		replaced, end := []byte(nil), []byte(lastKey)
+		if f.tree != nil {
+			key = append(key[:0], changes.Key()...)
+			if b := old.enter(key); string(b.key) != firstKey {
+				replaced = b.key
+			}
+			if id := old.cursor.last().page.id(); id != leaf {
+				old.cursor.checkAround(checked)
+				leaf = id
+			}
+			end = old.following(key).key
+		}
+		packed.begin(replaced)
+		for old.more = old.next(); changes.more && changes.Key() < string(end); changes.next() {
+			for ; old.more && string(old.key) <= changes.Key(); old.more = old.next() {
+				if string(old.key) != changes.Key() {
+					packed.add(old.key, old.value)
+				}
+			}
+			if key = append(key[:0], changes.Key()...); changes.Value() != nil {
+				packed.add(key, changes.Value())
+			}
+		}
+		for ; old.more; old.more = old.next() {
+			packed.add(old.key, old.value)
+		}
+		packed.end()
+	}
+	return packed.blocks
+}
+
+// replace writes blocks in one transaction.
+func (f *file) replace(blocks []block, certain func() error) error {
 	existed, size := f.tree != nil, 0
 	if existed {
-		f.checkPaths(c)
 		size = int(f.tree.count * pageSize)
 	}
 	f.disconnect()
-	err := f.commit(c, mapSize(size, c), certain)
+	err := f.commit(blocks, mapSize(size, blocks), certain)
 	switch {
 	case err == nil || existed:
 		f.open()
@@ -49,42 +101,18 @@ func (f *file) write(c *overlay, certain func() error) error {
 			Damaged(removeErr)
 		}
 	}
-	if err == nil && f.scratch == nil {
-		f.stamp.markWritten(f.path, f.generation)
-	}
 	return err
 }
 
 // mapSize estimates the size of a file after the changes, which is how much bbolt is told to map. With less,
 // growing the map would copy every page that is being written. More might exceed a limit on address space.
-func mapSize(size int, c *overlay) int {
+func mapSize(size int, blocks []block) int {
 	added := 0
-	c.Scan(func(key string, value []byte) bool {
-		added += elementSize + len(key) + len(value) + checksumSize
-		return true
-	})
-	rewritten := min(size, c.Len()*int(pageSize))
+	for _, b := range blocks {
+		added += elementSize + len(b.key) + len(b.entries) + checksumSize
+	}
+	rewritten := min(size, len(blocks)*int(pageSize))
 	return size + rewritten + 2*added
-}
-
-// checkPaths checks the pages that bbolt is about to rewrite, because damage would no longer show afterwards.
-func (f *file) checkPaths(c *overlay) {
-	defer recoverDamage(debug.SetPanicOnFault(true))
-	var following []byte // keys before this one are on the leaf that was just checked
-	leaf, checked := uint64(0), map[uint64]bool{}
-	c.Scan(func(key string, _ []byte) bool {
-		if key < string(following) {
-			return true
-		}
-		f.cursor.floor([]byte(key))
-		if id := f.cursor.last().page.id(); id != leaf {
-			f.cursor.checkAround(checked)
-			leaf = id
-		}
-		f.cursor.next()
-		following, _ = checkEntry(f.cursor.entry())
-		return true
-	})
 }
 
 // prepare readies the file that a write goes to: the store's own, or else a temporary copy.
@@ -108,7 +136,7 @@ func (f *file) prepare() error {
 	return nil
 }
 
-func (f *file) commit(c *overlay, mapSize int, certain func() error) (err error) {
+func (f *file) commit(blocks []block, mapSize int, certain func() error) (err error) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
 	db, err := bolt.Open(f.path, 0o600, &bolt.Options{
 		OpenFile: f.descriptor, NoStatistics: true, InitialMmapSize: mapSize,
@@ -119,37 +147,25 @@ func (f *file) commit(c *overlay, mapSize int, certain func() error) (err error)
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	most := c.Len()
-	if f.scratch != nil {
-		most = scratchStep
-	} else if f.stepwise {
-		most = flushedStep
-	}
-	next := c.Iter()
-	more := next.First()
-	step := func(tx *bolt.Tx) error {
+	return db.Update(func(tx *bolt.Tx) error {
 		bucket, err := tables(tx)
 		if err != nil {
 			return err
 		}
 		bucket.FillPercent = fill
 		err = bucket.SetSequence(rand.Uint64()) //nolint:gosec // A generation need only differ from the others.
-		for n := 0; n < most && more && err == nil; n, more = n+1, next.Next() {
-			if key := []byte(next.Key()); next.Value() == nil {
-				err = bucket.Delete(key)
+		for i := 0; i < len(blocks) && err == nil; i++ {
+			if b := blocks[i]; len(b.entries) == 0 {
+				err = bucket.Delete(b.key)
 			} else {
-				err = put(bucket, key, next.Value())
+				err = put(bucket, b)
 			}
 		}
 		if err != nil {
 			return err
 		}
 		return certain()
-	}
-	for err = db.Update(step); err == nil && more; {
-		err = db.Update(step)
-	}
-	return err
+	})
 }
 
 // tables returns the bucket, which it makes in a new file.
@@ -163,9 +179,7 @@ func tables(tx *bolt.Tx) (*bolt.Bucket, error) {
 	}
 	// bbolt gives a bucket pages of its own only when it is larger than this.
 	padding := make([]byte, tx.DB().Info().PageSize/4)
-	return bucket, errors.Join(put(bucket, []byte(firstKey), padding), put(bucket, []byte(lastKey), nil))
+	return bucket, errors.Join(put(bucket, block{[]byte(firstKey), padding}), put(bucket, block{key: []byte(lastKey)}))
 }
 
-func put(bucket *bolt.Bucket, key, value []byte) error {
-	return bucket.Put(key, binary.LittleEndian.AppendUint64(value, checksum(key, value)))
-}
+func put(bucket *bolt.Bucket, b block) error { return bucket.Put(b.key, b.stored()) }

@@ -11,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/engine/index"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/lineindex"
+	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -50,20 +51,20 @@ func (r *round) catchUp() error {
 	if err := r.checkLinks(); err != nil {
 		return err
 	}
-	from, canFlush := r.at.Tip, true
+	from, canFlush, tables := r.at.Tip, true, &outbox.Replay{Tables: r.index}
 	fold := chain.Fold[record.Body]{From: from, Quick: true, Decode: rules.Decode}
 	fold.Apply = func(e *chain.Entry, body record.Body) error {
-		if err := rules.Replay(r.index, e, body); err != nil {
+		if err := rules.Replay(tables, e, body); err != nil {
 			return err
 		}
-		short := e.Seq-from.Records < maxRoundRecords && e.Offset-from.Size < MaxRoundBytes
-		if e.Sig == nil || short || e.Seq+1 >= head.Records || !canFlush {
+		if e.Sig == nil || !r.replayedEnough(from, e) || e.Seq+1 >= head.Records || !canFlush {
 			return nil
 		}
 		// A long catch-up saves its progress and releases the lock. Whoever gets the lock next continues it.
 		if err := e.CheckSeal(); err != nil {
 			return err
 		}
+		tables.Settle()
 		r.advance(e.Tip())
 		if canFlush = r.flush(); !canFlush {
 			return nil
@@ -79,6 +80,7 @@ func (r *round) catchUp() error {
 	if err != nil {
 		return err
 	}
+	tables.Settle()
 	if r.Progress(tip.Size, tip.Size); tip.Records > from.Records {
 		r.advance(tip)
 	}
@@ -87,6 +89,16 @@ func (r *round) catchUp() error {
 	}
 	r.caughtUp = true
 	return nil
+}
+
+// maxReplayOverlay is how many changed entries one round of a long catch-up keeps in memory.
+const maxReplayOverlay = 500_000
+
+// replayedEnough reports whether a round that began its replay at from has done its share. Each write of the index
+// rewrites much of the tables that are keyed by a hash, so the share grows with the index, as far as memory allows.
+func (r *round) replayedEnough(from chain.Tip, e *chain.Entry) bool {
+	return e.Seq-from.Records >= max(maxRoundRecords, from.Records) || e.Offset-from.Size >= MaxRoundBytes ||
+		r.index.Pending() >= maxReplayOverlay
 }
 
 // Progress reports how far some long work has come. The report waits until the lock is released.

@@ -91,29 +91,41 @@ func saveAfter(t table.Tables, it *Item, cause, now int64) {
 	if t.HasViews() {
 		from, to := it.placed, it.placementAt(t, now)
 		it.watchExpiry(t, &to, now)
-		it.moveTo(t, to)
+		it.placed = to
+		it.listCause(t, from)
 		it.noteStuck(t, from, cause, now)
+		if replay, ok := t.(*Replay); ok {
+			replay.postpone(it.Seq, from)
+		} else {
+			it.relist(t, from)
+		}
 	}
 	table.Save(t, items.Key().Int(it.Seq), it)
 }
 
-func (it *Item) moveTo(t table.Tables, to placement) {
-	from := it.placed
-	it.placed = to
+// listCause lists the item's latest run under the cause of its end.
+func (it *Item) listCause(t table.Tables, from placement) {
+	to := &it.placed
+	if from.cause == to.cause && from.claim == to.claim {
+		return
+	}
+	if from.lapsed { // Any other end of a run is final.
+		causeList(it.Tenant, from.cause).Mark(t, from.claim, false)
+	}
+	if to.cause != "" {
+		causeList(it.Tenant, to.cause).Mark(t, to.claim, true)
+	}
+}
+
+// relist moves the item from the lists of an earlier placement to those of its own.
+func (it *Item) relist(t table.Tables, from placement) {
+	to := it.placed
 	if from.status != to.status || from.claimable != to.claimable || from.unblocked != to.unblocked {
 		it.list(t, from, false)
 		it.list(t, to, true)
 	}
 	if from.lapsed != to.lapsed {
 		table.Mark(t, lapsed.Key().Int(it.Seq), to.lapsed)
-	}
-	if from.cause != to.cause || from.claim != to.claim {
-		if from.lapsed { // Any other end of a run is final.
-			causeList(it.Tenant, from.cause).Mark(t, from.claim, false)
-		}
-		if to.cause != "" {
-			causeList(it.Tenant, to.cause).Mark(t, to.claim, true)
-		}
 	}
 	move := func(from, to int64, key func(moment int64) table.Key) {
 		if from != to && from != 0 {
@@ -176,7 +188,7 @@ func waitingList(tenant, topic string) table.Timetable {
 
 func addToHistory(t table.Tables, seq, recordSeq int64) {
 	if t.HasViews() {
-		t.Put(history.Key().Int(seq).Int(recordSeq), nil)
+		table.Mark(t, history.Key().Int(seq).Int(recordSeq), true)
 	}
 }
 

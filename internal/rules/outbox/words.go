@@ -95,7 +95,7 @@ func (it *Item) listWords(t table.Tables, seq int64, body any) {
 	if size <= maxListedWords && report == nil {
 		value = fold(value, texts...)
 	}
-	t.Put(words.Key().Text(it.Tenant).Desc(it.Seq).Int(seq), value)
+	table.Put(t, words.Key().Text(it.Tenant).Desc(it.Seq).Int(seq), value)
 }
 
 // fold appends texts, spelled alike whatever their case.

@@ -140,7 +140,7 @@ func checkDelay(value string) error {
 
 // Get returns the value of a setting, which is its default until it is set.
 func Get(t table.Tables, key string) string {
-	if value, ok := t.Get(values.Key().Text(key)); ok {
+	if value, ok := table.Get(t, values.Key().Text(key)); ok {
 		return string(value)
 	}
 	setting, _ := Find(key)
@@ -234,7 +234,7 @@ func SetLogID(t table.Tables, id chain.Hash) { t.Put(logID.Key(), id[:]) }
 
 // LogID returns the hash of the log's first line.
 func LogID(t table.Tables) (id chain.Hash) {
-	data, _ := t.Get(logID.Key())
+	data, _ := table.Get(t, logID.Key())
 	copy(id[:], data)
 	return id
 }

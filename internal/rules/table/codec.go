@@ -1,7 +1,6 @@
 package table
 
 import (
-	"bytes"
 	"encoding/binary"
 	"sync"
 )
@@ -17,43 +16,63 @@ type Codec struct {
 	data    []byte
 	reading bool
 	text    string // a copy of the data from the first text on, which all the texts share
+
+	key, buffer []byte
 }
 
 // Decode reads data into v, which keeps no reference to it.
 func Decode(data []byte, v Value) {
-	c, _ := readers.Get().(*Codec)
-	*c = Codec{data: data, reading: true}
-	v.Code(c)
-	*c = Codec{}
-	readers.Put(c)
+	c := borrow()
+	c.decode(data, v)
+	codecs.Put(c)
 }
 
-// A Codec escapes to the heap through [Value.Code], so they are pooled. A writer keeps its buffer, so
-// that encoding a value allocates only the result.
-var readers, writers = sync.Pool{New: newCodec}, sync.Pool{New: newCodec}
+// What is passed to an interface's method escapes to the heap. So a Codec is pooled, and lends its buffers: a key
+// that is copied to one can be built on the stack, and encoding a value allocates only the result.
+var codecs = sync.Pool{New: func() any { return new(Codec) }}
 
-func newCodec() any { return new(Codec) }
+func borrow() *Codec {
+	c, _ := codecs.Get().(*Codec)
+	return c
+}
 
-func encode(v Value) []byte {
-	c, _ := writers.Get().(*Codec)
-	defer writers.Put(c)
-	c.data = c.data[:0]
+// lend returns a copy of a key, which lasts until the Codec is put back.
+func (c *Codec) lend(key Key) Key {
+	c.key = append(c.key[:0], key...)
+	return c.key
+}
+
+func (c *Codec) decode(data []byte, v Value) {
+	c.data, c.reading = data, true
 	v.Code(c)
-	return bytes.Clone(c.data)
+	c.data, c.text = nil, ""
+}
+
+func (c *Codec) encode(v Value) []byte {
+	c.data, c.reading = c.buffer[:0], false
+	v.Code(c)
+	c.buffer = c.data
+	return append(make([]byte, 0, len(c.data)), c.data...)
 }
 
 // Ints codes numbers.
 func (c *Codec) Ints(fields ...*int64) {
 	data := c.data
-	for _, n := range fields {
-		if !c.reading {
-			data = binary.AppendVarint(data, *n)
-			continue
+	if c.reading {
+		for _, n := range fields {
+			*n, data = readInt(data)
 		}
-		value, size := binary.Varint(data)
-		*n, data = value, data[size:]
+	} else {
+		for _, n := range fields {
+			data = binary.AppendVarint(data, *n)
+		}
 	}
 	c.data = data
+}
+
+func readInt(data []byte) (n int64, rest []byte) {
+	n, size := binary.Varint(data)
+	return n, data[size:]
 }
 
 // Bools codes flags.
@@ -79,18 +98,19 @@ func (c *Codec) Fixed(b []byte) {
 
 // Texts codes strings.
 func Texts[S ~string](c *Codec, fields ...*S) {
+	data := c.data
 	for _, s := range fields {
-		size := int64(len(*s))
-		c.Ints(&size)
 		if !c.reading {
-			c.data = append(c.data, *s...)
+			data = append(binary.AppendVarint(data, int64(len(*s))), *s...)
 			continue
 		}
+		size, rest := readInt(data)
 		if c.text == "" {
-			c.text = string(c.data)
+			c.text = string(rest)
 		}
-		*s, c.data = S(c.text[len(c.text)-len(c.data):][:size]), c.data[size:]
+		*s, data = S(c.text[len(c.text)-len(rest):][:size]), rest[size:]
 	}
+	c.data = data
 }
 
 // List codes a slice, each element through code.

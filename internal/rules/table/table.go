@@ -14,6 +14,7 @@ import (
 
 // Tables is the state after some part of a chain. Its methods cannot fail: a store whose index
 // turns out damaged unwinds the whole operation, rebuilds the index and starts again.
+// They keep a value that they are given, but not a key.
 type Tables interface {
 	Get(key Key) ([]byte, bool)
 	Put(key Key, value []byte)
@@ -52,23 +53,42 @@ func (k Key) IntAt(n int) int64 { return int64(binary.BigEndian.Uint64(k[len(k)-
 // DescAt is [Key.IntAt] for a number from [Key.Desc].
 func (k Key) DescAt(n int) int64 { return ^k.IntAt(n) }
 
+// Get returns the value at key. Like the other functions here, it spares the key an allocation.
+func Get(t Tables, key Key) ([]byte, bool) {
+	c := borrow()
+	data, ok := t.Get(c.lend(key))
+	codecs.Put(c)
+	return data, ok
+}
+
+// Put writes a value at key.
+func Put(t Tables, key Key, value []byte) {
+	c := borrow()
+	t.Put(c.lend(key), value)
+	codecs.Put(c)
+}
+
 // Load reads the value at key into v, and reports whether there was one.
 func Load(t Tables, key Key, v Value) bool {
-	data, ok := t.Get(key)
+	c := borrow()
+	data, ok := t.Get(c.lend(key))
 	if ok {
-		Decode(data, v)
+		c.decode(data, v)
 	}
+	codecs.Put(c)
 	return ok
 }
 
 // Save writes v at key.
 func Save(t Tables, key Key, v Value) {
-	t.Put(key, encode(v))
+	c := borrow()
+	t.Put(c.lend(key), c.encode(v))
+	codecs.Put(c)
 }
 
 // LoadInt returns the number at key, or 0.
 func LoadInt(t Tables, key Key) int64 {
-	data, _ := t.Get(key)
+	data, _ := Get(t, key)
 	return DecodeInt(data)
 }
 
@@ -79,15 +99,17 @@ func DecodeInt(data []byte) int64 {
 }
 
 // SaveInt writes a number at key.
-func SaveInt(t Tables, key Key, n int64) { t.Put(key, binary.AppendVarint(nil, n)) }
+func SaveInt(t Tables, key Key, n int64) { Put(t, key, binary.AppendVarint(nil, n)) }
 
 // Mark puts an entry that has no value, or deletes it.
 func Mark(t Tables, key Key, present bool) {
+	c := borrow()
 	if present {
-		t.Put(key, nil)
+		t.Put(c.lend(key), nil)
 	} else {
-		t.Delete(key)
+		t.Delete(c.lend(key))
 	}
+	codecs.Put(c)
 }
 
 // All decodes every value whose key has the prefix, in the order of the keys.
