@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -104,7 +105,8 @@ func (h Hand) Traffic(ctx context.Context, entries []NetEntry) (*Traffic, error)
 			return nil, err
 		}
 		list.WriteByte('\n')
-		if e.Allowed {
+		// A call that could not be paid for ends its run, whose reason says so. It is no misdeed for the inbox.
+		if e.Allowed || e.Status == http.StatusPaymentRequired {
 			continue
 		}
 		traffic.Refused += max(1, e.Count)
