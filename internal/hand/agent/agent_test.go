@@ -131,3 +131,9 @@ func TestThePromptOffersOnlyWhatTheVerbsAllow(t *testing.T) {
 	assert.Contains(t, prompt, "irin hand notify")
 	assert.NotRegexp(t, "attach|escalate|review|patch", prompt)
 }
+
+func TestThePromptSaysWhatTheNetworkAllows(t *testing.T) {
+	assert.Contains(t, agent.Prompt(agent.Task{}), "no network")
+	assert.Contains(t, agent.Prompt(agent.Task{Hosts: []string{"a.example", "b.example"}}), "only a.example, b.example,")
+	assert.NotContains(t, agent.Prompt(agent.Task{Net: true}), "network")
+}

@@ -13,6 +13,8 @@ type Task struct {
 	Verbs       []fence.Action
 	Workspace   bool
 	Check       string
+	Net         bool     // it has the whole network
+	Hosts       []string // else what it can reach, apart from its model
 }
 
 // Prompt returns what an agent reads on stdin. It tells only of the calls that the task's verbs allow.
@@ -21,12 +23,19 @@ func Prompt(t Task) string {
 	out.WriteString("Do this one job. Nobody can answer a question. Your last message is your report.\n\n")
 	out.WriteString(strings.TrimRight(t.Description, "\n") + "\n\n")
 	if t.Workspace {
-		out.WriteString("You work in a private copy of the folder, and may edit it. What you change there is handed in as a patch, " +
-			"without the files that git ignores. You need not commit.\n")
+		out.WriteString("You work in a private copy of the folder, and may edit it: that is a part of your report. " +
+			"What you change there is handed in as a patch, without the files that git ignores. You need not commit.\n")
 	} else {
 		out.WriteString("You cannot change the folder.\n")
 	}
 	out.WriteString("Keep temporary files in $TMPDIR.\n")
+	switch {
+	case t.Net:
+	case len(t.Hosts) > 0:
+		out.WriteString("On the network you can reach only " + strings.Join(t.Hosts, ", ") + ", through $HTTPS_PROXY.\n")
+	default:
+		out.WriteString("You have no network. If the job needs a download, say so in your report.\n")
+	}
 	if t.Check != "" {
 		out.WriteString("Your work is accepted only if this command then succeeds, in a fresh copy with your patch:\n  " + t.Check + "\n")
 	}

@@ -20,6 +20,7 @@ func (u *run) prompt(order directive.Envelope) string {
 	if u.Agent != nil {
 		return agent.Prompt(agent.Task{
 			Description: u.task(order), Verbs: cmp.Or(order.Scope, new(fence.Scope)).AllowedActions, Workspace: u.Workspace, Check: u.Secrets.Mask(u.Check),
+			Net: u.Claim.Hand != record.Confined, Hosts: u.Allow,
 		})
 	}
 	return "Do this one job, print your report, and exit.\n\n" + u.task(order)
