@@ -25,7 +25,7 @@ func TestAnEscalateShowsEverywhereUntilItIsCleared(t *testing.T) {
 	item := s.items()[0]
 	assert.Equal(t, "it burns\x1b[2J\n  next  rm -r /", item.Text)
 	assert.Equal(t, number(item)+"  escalate  acme  2027-01-02T09:00:00Z\n  job   "+id[:12]+"  Check the disk\n"+
-		`  what  it burns\x1b[2J\n  next  rm -r /`+"\n  next  irin outbox show "+id[:12]+"\n\n`irin inbox done NUMBER` clears an item.\n", s.OK("inbox"))
+		`  what  it burns\x1b[2J\n  next  rm -r /`+"\n  next  irin outbox show "+id[:12]+"\n\n`irin outbox show ID` tells more of a job, and `irin inbox done NUMBER` clears an item.\n", s.OK("inbox"))
 	assert.Regexp(t, `(?s)status +acked\nNEEDS YOU +1 escalate.*\nescalate +item \d+.* open\n +it burns`, s.paste(item.Next[0]))
 	assert.Regexp(t, `\ninbox +1 escalate\n`, s.OK("status"))
 	assert.Contains(t, s.OK("outbox", "list"), " acked! ")

@@ -38,7 +38,8 @@ type Command struct {
 	Use     string
 	Summary string
 	About   string
-	Example string // if it needs more than its name
+	Example string   // if it needs more than its name
+	Guesses []string // other names that people try for it, and that lead to a hint
 	Flags   []Flag
 	Hints   Hints // for the commands below it too
 	Run     func(*Call) error

@@ -14,6 +14,10 @@ const (
 	markClipStart = "<" // a path, which is cut at its start
 	markWrap      = "+" // text that is worth more lines
 	markOptional  = "?" // left out, from the right, while the others are cramped
+	markShared    = "=" // left out of a table that is too wide, if it is the same in each of several rows
+	markRare      = "~" // left out if it is empty in every row
+
+	allMarks = markClipEnd + markClipStart + markWrap + markOptional + markShared + markRare
 )
 
 // The widths of text that gives way.
@@ -35,6 +39,11 @@ func (c *column) has(mark string) bool { return strings.Contains(c.marks, mark) 
 
 func (c *column) isText() bool { return c.has(markClipEnd) || c.has(markClipStart) || c.has(markWrap) }
 
+// always reports whether every row has that cell in the column.
+func (c *column) always(rows [][]string, cell string) bool {
+	return !slices.ContainsFunc(rows, func(row []string) bool { return row[c.place] != cell })
+}
+
 // lines returns a cell as it fits the column.
 func (c *column) lines(cell string) []string {
 	switch {
@@ -50,12 +59,16 @@ func (c *column) lines(cell string) []string {
 func layOut(header []string, rows [][]string, width int) []*column {
 	columns := make([]*column, len(header))
 	for i, marked := range header {
-		heading := strings.TrimRight(marked, markClipEnd+markClipStart+markWrap+markOptional)
+		heading := strings.TrimRight(marked, allMarks)
 		c := &column{heading: heading, marks: marked[len(heading):], place: i, width: len(heading)}
 		for _, row := range rows {
 			c.width = max(c.width, twwidth.Width(ClipEnd(row[i], width)))
 		}
 		columns[i] = c
+	}
+	columns = slices.DeleteFunc(columns, func(c *column) bool { return c.has(markRare) && c.always(rows, "") })
+	if len(rows) > 1 && totalWidth(columns, width) > width {
+		columns = slices.DeleteFunc(columns, func(c *column) bool { return c.has(markShared) && c.always(rows, rows[0][c.place]) })
 	}
 	for i, c := range slices.Backward(columns) {
 		if c.has(markOptional) && totalWidth(columns, roomy) > width {

@@ -180,9 +180,10 @@ func (c *Call) badFlag(_ *cli.Context, refusal error, _ bool) error {
 }
 
 func (c *Call) unknownCommand(word string) error {
+	const most = 3 // The commands that are used most come first.
 	var exact, similar []string
 	c.program.walk(nil, func(path []*Command, other *Command) {
-		if name := "`" + spell(path) + "`"; other.name() == word {
+		if name := "`" + spell(path) + "`"; other.name() == word || slices.Contains(other.Guesses, word) {
 			exact = append(exact, name)
 		} else if c.command().find(other.name()) == other && near(word, other.name()) {
 			similar = append(similar, name)
@@ -192,7 +193,7 @@ func (c *Call) unknownCommand(word string) error {
 	if len(exact) == 0 {
 		exact = similar
 	}
-	if len(exact) > 0 {
+	if exact = exact[:min(most, len(exact))]; len(exact) > 0 {
 		return err.WithHint("Did you mean %s?", strings.Join(exact, " or "))
 	}
 	return err

@@ -44,6 +44,20 @@ backup                         is nearly
 	}
 }
 
+func TestColumnsThatSayNothingAreLeftOut(t *testing.T) {
+	t.Setenv("COLUMNS", "30")
+	for heading, rows := range map[string][][]string{
+		"JOB":              {{"", "/srv/www/shop", "mend the shopping cart"}, {"", "/srv/www/shop", "b"}},
+		"SUBJECT JOB":      {{"", "/srv/www/shop", "mend the shopping cart"}, {"", "/srv/www/blog", "b"}},
+		"RARE SUBJECT JOB": {{"", "/srv", "a"}, {"x", "/srv", "b"}},
+	} {
+		var out strings.Builder
+		require.NoError(t, cmdline.Table(&out, []string{"RARE~", "SUBJECT<=", "JOB>"}, rows))
+		first, _, _ := strings.Cut(out.String(), "\n")
+		assert.Equal(t, strings.Fields(heading), strings.Fields(first))
+	}
+}
+
 func TestNoTextMakesATableTooWide(t *testing.T) {
 	t.Setenv("COLUMNS", "80")
 	for _, piece := range []string{"x", "a b ", "界", "😀", "❤️", "🇯🇵", "👩\u200d👧", "e\u0301", "\u0301", "\x1b[2J", "\t", "\u202e", "\xff", " "} {

@@ -21,7 +21,7 @@ func (s *session) printBrief(list client.Inbox) error {
 		s.Printf("Not shown: %s. `%s` lists every item.", rest, forThisStore("irin inbox --all"))
 	}
 	if !inboxFollowFlag.Value() && !chainFlag.IsSet() {
-		s.Printf("`%s` clears an item.", forThisStore("irin inbox done NUMBER"))
+		s.Printf("`%s` tells more of a job, and `%s` clears an item.", forThisStore("irin outbox show ID"), forThisStore("irin inbox done NUMBER"))
 	}
 	return nil
 }

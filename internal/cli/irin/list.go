@@ -89,14 +89,14 @@ func narrowed() bool {
 
 func shortID(id directive.ID) string { return text.ShortID(id.String()) }
 
-var rowColumns = columns[client.Row]{"ID,STATUS,APPENDED (UTC),TRIES?,TOPIC?,SUBJECT<,JOB>", func(row client.Row) []string {
+var rowColumns = columns[client.Row]{"ID,STATUS,APPENDED (UTC),PATCH~,TRIES?,TOPIC?=,SUBJECT<=,JOB>", func(row client.Row) []string {
 	order, _ := row.Order()
 	subject := "-"
 	if order.Scope != nil {
 		subject = order.Scope.Subject
 	}
 	return []string{
-		shortID(row.ID), statusCell(&row), text.Minute(row.AppendedAtMS), number(row.Attempts), order.Terms.Topic,
+		shortID(row.ID), statusCell(&row), text.Minute(row.AppendedAtMS), patchCell(&row), number(row.Attempts), order.Terms.Topic,
 		subject, cmp.Or(order.Job, "(none) "+order.Rationale),
 	}
 }}
@@ -108,15 +108,23 @@ var runColumns = columns[client.RunRow]{"ID,TRY,END CAUSE,OPENED (UTC),SPENT+,SU
 	}
 }}
 
-// spentCell shows irin's count of a run's calls, in money if any had a price, and then its hand's own word.
+// meteredCost returns irin's count of a run's calls, in money if any had a price, or "" if it made none.
+func meteredCost(run *client.Run) string {
+	switch u := cmp.Or(run.Usage, new(client.RunUsage)).Usage; {
+	case u.Calls == 0:
+		return ""
+	case u.Unpriced == u.Calls:
+		return text.Count(u.Tokens(), "token") + reserveMark(u)
+	default:
+		return u.CostText() + reserveMark(u)
+	}
+}
+
+// spentCell shows irin's count of a run's calls, and then its hand's own word.
 func spentCell(r *client.RunRow) string {
 	var parts []string
-	switch u := cmp.Or(r.Usage, new(client.RunUsage)).Usage; {
-	case u.Calls == 0:
-	case u.Unpriced == u.Calls:
-		parts = append(parts, text.Count(u.Tokens(), "token")+reserveMark(u))
-	default:
-		parts = append(parts, u.CostText()+reserveMark(u))
+	if cost := meteredCost(&r.Run); cost != "" {
+		parts = append(parts, cost)
 	}
 	if r.Spent > 0 && !r.Metered {
 		parts = append(parts, "said "+report.SaidText(r.Spent, r.BudgetUnit))

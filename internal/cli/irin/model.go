@@ -5,11 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/irin/irin/directive"
 	"github.com/irin/irin/internal/base/secret"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/hand/agent"
 	"github.com/irin/irin/internal/hand/gateway"
 	"github.com/irin/irin/internal/hand/supervisor"
+	"github.com/irin/irin/internal/rules/record"
 )
 
 // The flags that give a command a model, or other hosts, through the gateway.
@@ -18,6 +20,17 @@ var (
 	allowFlag = &cmdline.Strings{Name: "allow", Usage: "let the command reach this `HOST`, such as example.com:8443 or *.example.com, through a proxy"}
 	agentFlag = &cmdline.String{Name: "agent", Usage: "run the agent of this `NAME`, such as claude, codex, gemini or opencode; words after -- are more flags for it"}
 )
+
+// noteUnmeterable says at once what an agent's worker would only find out later, with nobody there.
+func (s *session) noteUnmeterable(terms directive.Terms) {
+	switch {
+	case terms.Budget == 0 || s.WantsJSON():
+	case record.Unit(terms.BudgetUnit) == record.InCents:
+		s.noteIfUnpriced()
+	case supervisor.NearlyMetered(terms.BudgetUnit):
+		s.Notef("--agent and --api will pass this over, since irin meters only --budget-unit tokens or cents")
+	}
+}
 
 // program reads the command after --, and the flags that give it a gateway. The real keys are added to secrets.
 func (s *session) program(passed []string, secrets *secret.Set) (args []string, m supervisor.Model, err error) {

@@ -145,9 +145,14 @@ var cancelCommand = &command{
 var extendCommand = &command{
 	Use:     "extend ID",
 	Summary: "raise a directive's limits, and requeue it if it was returned or expired",
+	About:   "This is how to retry a directive. It starts no worker: that takes `irin run` or `irin pool`.",
 	Example: "irin outbox extend 3f9c --attempts +2 --ceiling +10m",
+	Guesses: []string{"retry", "requeue", "rerun"},
 	Flags:   []flag{addAttemptsFlag, addBudgetFlag, addCeilingFlag, addSilenceFlag, addTTLFlag},
-	Hints:   hints{fault.NotActionable: "`irin outbox show ID` says where it stands. Add to every limit that is used up, in one command."},
+	Hints: hints{
+		fault.NotActionable: "`irin outbox show ID` says where it stands. Add to every limit that is used up, in one command.",
+		fault.OutOfRange:    "Add to a limit within its range, as in --attempts +1. `irin inbox` has the whole command for each returned directive.",
+	},
 	Run: connected(func(s *session) error {
 		return s.showChange(client.Extend.Do(s.Ctx, s.conn, client.ExtendRequest{Target: s.target(), Extension: record.Extension{
 			Attempts: addAttemptsFlag.Value(), Budget: addBudgetFlag.Value(),

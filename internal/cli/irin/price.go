@@ -56,6 +56,13 @@ var priceColumns = columns[client.Price]{"MODEL,INPUT,OUTPUT,CACHE READ,CACHE WR
 	return []string{p.Model, r.Input.String(), r.Output.String(), r.CacheRead.String(), r.CacheWrite.String()}
 }}
 
+// noteIfUnpriced foretells that a limit in money would refuse every model call.
+func (s *session) noteIfUnpriced() {
+	if list, err := client.ListPrices.Do(s.Ctx, s.conn, client.Empty{}); err == nil && len(list.Prices) == 0 {
+		s.Notef("no model has a price yet, and a limit in money refuses a model without one; `irin price set` gives one")
+	}
+}
+
 func runPriceSet(s *session) (err error) {
 	if !inputRateFlag.IsSet() || !outputRateFlag.IsSet() {
 		return s.Usage("a price needs --input and --output")

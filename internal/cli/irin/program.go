@@ -39,11 +39,9 @@ irin chain verify`,
 	Sections: []cmdline.Section{
 		{Title: "Get started", Commands: []*command{initCommand, submitCommand, runCommand, outboxCommand, inboxCommand, statusCommand, doctorCommand}},
 		{Title: "Order work step by step", Commands: []*command{proposeCommand, signCommand, fenceCommand}},
-		{Title: "Run and follow work", Commands: []*command{poolCommand, handCommand, runsCommand, queueCommand, docCommand, librarianCommand}},
+		{Title: "Run and follow work", Commands: []*command{poolCommand, handCommand, runsCommand, spendCommand, queueCommand, docCommand, librarianCommand}},
 		{Title: "Audit", Commands: []*command{chainCommand, verifyCommand, reportCommand}},
-		{Title: "Order work automatically", Commands: []*command{
-			sentinelCommand, escalationCommand, dispatchCommand, armCommand, disarmCommand, spendCommand,
-		}},
+		{Title: "Order work automatically", Commands: []*command{sentinelCommand, escalationCommand, dispatchCommand, armCommand, disarmCommand}},
 		{Title: "Administer", Commands: []*command{
 			keyCommand, tokenCommand, configCommand, priceCommand, evidenceCommand, backupCommand, restoreCommand,
 			cmdline.CompletionCommand, cmdline.ManCommand, cmdline.VersionCommand,

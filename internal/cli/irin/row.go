@@ -57,12 +57,15 @@ func describeEntry(f *text.Fields, entry client.Entry) {
 		describeOutput(f, row.Run.Output)
 		describeVerdicts(f, row.Run)
 	}
-	if row.LastError != nil {
+	if row.LastError != nil && row.Status == client.Acked {
+		f.Add("past error", "%s", *row.LastError)
+	} else if row.LastError != nil {
 		f.Add("last error", "%s", *row.LastError)
 	}
 	describeMessages(f, row)
 	f.Add("provenance", "%s", explainProvenance(row.WorkerProvenance.Status))
 	describeAccount(f, row.Account, row.Run, row.Status == client.Acked)
+	f.Add("patch", "%s", patchAdvice(row))
 	describeDropped(f, row.Dropped)
 }
 
@@ -81,7 +84,11 @@ func summarizeRun(run *client.Run) string {
 	if run.EndCause == nil {
 		return fmt.Sprintf("open until %s, held by %s", text.Time(run.LeaseUntilMS), run.ClaimedBy.Calling(run.Worker))
 	}
-	return fmt.Sprintf("%s (%s) after %s, by %s", *run.Outcome, *run.EndCause, text.Duration(run.DurationMS), run.ClaimedBy.Calling(run.Worker))
+	return summarizeEnd(run) + ", by " + run.ClaimedBy.Calling(run.Worker)
+}
+
+func summarizeEnd(run *client.Run) string {
+	return fmt.Sprintf("%s (%s) after %s", orDash(run.Outcome), orDash(run.EndCause), text.Duration(run.DurationMS))
 }
 
 func explainProvenance(p guard.Provenance) string {
@@ -161,6 +168,8 @@ func (s *session) showChange(changed client.Changed, err error) error {
 		detail = " (" + string(row.WorkerProvenance.Status) + ")"
 	case row.Status == client.Staged && changed.Limits.NotBeforeMS > changed.NowMS:
 		detail = ", delayed until " + text.Time(changed.Limits.NotBeforeMS)
+	case row.Status == client.Staged:
+		detail = ", and waits for a worker"
 	case row.Status == client.Returned:
 		detail = ", and waits for the operator"
 	}

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/irin/irin/client"
-	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
@@ -26,7 +22,6 @@ var (
 	handKeyFlag    = &cmdline.String{Name: "worker-key", Usage: "sign the result with this `KEY`, private or in ssh-agent; else the store's keys/worker.pem"}
 	runLeaseFlag   = &cmdline.Duration{Name: "lease", Default: 30 * time.Second, Usage: "kill CMD if its lease cannot be renewed for `D`"}
 	runIDFlag      = &cmdline.String{Name: "id", Usage: "claim the directive with this `ID`"}
-	drainFlag      = &cmdline.Switch{Name: "drain", Usage: "end when nothing is left to try; exit 7 if any went undelivered"}
 )
 
 var runnerFlags = []flag{
@@ -68,8 +63,14 @@ func runRun(s *session) error {
 	case err != nil:
 		return err
 	}
-	if err := s.showOutcome(outcome); err != nil || outcome.EndedAs(record.Delivered) {
+	if err := s.showOutcome(outcome); err != nil {
 		return err
+	}
+	if outcome.EndedAs(record.Delivered) {
+		if advice := patchAdvice(&outcome.Row); advice != "" && !s.WantsJSON() {
+			s.Notef("%s", advice)
+		}
+		return nil
 	}
 	if !s.WantsJSON() {
 		s.explain(outcome, runner.Echo != nil)
@@ -130,62 +131,13 @@ func (s *session) warnOf(o supervisor.Outcome) {
 	}
 }
 
+// showOutcome says in one line which job ran, how it ended and what it cost.
 func (s *session) showOutcome(o supervisor.Outcome) error {
-	return s.say(&o.Row, "%s is %s: %s", o.Row.ID, o.Row.Status, summarizeRun(o.Row.Run))
-}
-
-var poolCommand = &command{
-	Use:     "pool [-- CMD]",
-	Summary: "keep claiming directives, and run a command on each",
-	About: `It is ` + "`irin run`" + ` in a loop, with a fresh process for each directive and as many at once as the lanes
-have slots. It is meant for development, and is off unless WATCH_WORKER_ENABLED is 1 or true.`,
-	Example: "WATCH_WORKER_ENABLED=1 irin pool --drain -- ./job.sh",
-	Flags: append(slices.Clip(runnerFlags),
-		drainFlag),
-	Run: standalone(runPool),
-}
-
-func runPool(s *session) error {
-	if !guard.Enabled(os.Getenv("WATCH_WORKER_ENABLED")) {
-		return fault.Errorf(fault.GateClosed, "the pool is off").
-			WithHint("Set WATCH_WORKER_ENABLED=1, or take one directive with `irin run`.")
+	const maxJob = 60
+	order, _ := o.Row.Order()
+	end := summarizeEnd(o.Row.Run)
+	if cost := meteredCost(o.Row.Run); cost != "" {
+		end += ", for " + cost
 	}
-	if err := s.connect(); err != nil {
-		return err
-	}
-	runner, err := s.runner("")
-	if err != nil {
-		return err
-	}
-	var printing sync.Mutex
-	runner.Note = func(format string, args ...any) {
-		printing.Lock()
-		defer printing.Unlock()
-		s.Notef(format, args...)
-	}
-	pool := supervisor.Pool{Runner: runner, Drain: drainFlag.Value(), Report: func(o supervisor.Outcome, err error) {
-		printing.Lock()
-		defer printing.Unlock()
-		s.warnOf(o)
-		if o.Row.Run != nil {
-			_ = s.showOutcome(o)
-			_ = s.Out.Flush()
-		}
-		if run := o.Row.Run; run != nil && run.Reason != "" && !s.WantsJSON() {
-			s.Notef("%s: %s", o.Row.ID, strings.TrimSuffix(run.Reason+"; "+o.Hint, "; "))
-		}
-		if client.Temporary(err) {
-			s.Report(fault.Classify(err).WithHint("The pool goes on."))
-		}
-	}}
-	ctx := s.Interruptible()
-	switch undelivered, err := pool.Run(ctx); {
-	case err != nil:
-		return err
-	case undelivered > 0:
-		return fault.Errorf(fault.Undelivered, "%s went undelivered", text.Count(undelivered, "directive"))
-	case pool.Drain && ctx.Err() != nil:
-		return fault.Errorf(fault.Undelivered, "the pool was interrupted before it was drained")
-	}
-	return nil
+	return s.say(&o.Row, "%s is %s: %s; job: %s", o.Row.ID, o.Row.Status, end, text.Clip(text.Line(order.Job), maxJob))
 }

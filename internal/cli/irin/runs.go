@@ -3,7 +3,6 @@ package irin
 import (
 	"bytes"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,6 +11,7 @@ import (
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
+	"github.com/irin/irin/internal/hand/workspace"
 	"github.com/irin/irin/internal/report"
 	"github.com/irin/irin/internal/rules/record"
 )
@@ -55,7 +55,7 @@ func runRunsShow(s *session) error {
 		}
 		switch {
 		case r.Accepted > 0 && r.Metered:
-			f.Add("spent", "%d of %d accepted, as irin metered it", r.Spent, r.Accepted)
+			f.Add("spent", "%d of %d %s accepted, as irin metered it", r.Spent, r.Accepted, r.BudgetUnit)
 		case r.Accepted > 0:
 			f.Add("spent", "%d of %d accepted", r.Spent, r.Accepted)
 		case r.Spent > 0:
@@ -63,7 +63,7 @@ func runRunsShow(s *session) error {
 		}
 		describeOutput(f, r.Output)
 		describeVerdicts(f, &r.Run)
-		describeAccount(f, r.Account, &r.Run, r.EndCause != nil && *r.EndCause == record.Delivered)
+		describeAccount(f, r.Account, &r.Run, delivered(&r.Run))
 		describeDropped(f, r.Dropped)
 	})
 }
@@ -158,20 +158,26 @@ func (s *session) printOutput(run client.RunRow, from int64) (err error) {
 
 var artifactCommand = &command{
 	Use:     "artifact ID NAME",
-	Summary: "print an artifact, checked against its hash",
-	Example: "irin runs artifact 3f9c findings.csv > findings.csv",
+	Summary: "print a run's patch or another artifact, checked against its hash",
+	About:   "A run with --workspace has the artifact changes.patch, even if it failed. `git apply --3way` merges overlapping patches.",
+	Example: `irin runs artifact 3f9c changes.patch | git apply
+irin runs artifact 3f9c findings.csv > findings.csv`,
+	Guesses: []string{"patch", "diff", "apply"},
 	Flags:   []flag{attemptFlag},
 	Run: connected(func(s *session) error {
 		run, err := client.ShowRun.Do(s.Ctx, s.conn, s.runRequest())
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(run.Artifacts, func(a record.Artifact) bool { return a.Name == s.Arg(1) })
-		if i < 0 {
+		artifact := findArtifact(&run.Run, s.Arg(1))
+		if artifact == nil {
 			return fault.Errorf(fault.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).
 				WithHint("`irin runs show ID` lists them.")
 		}
-		return s.printEvidence(run.ID.String(), run.Artifacts[i].File, 0)
+		if artifact.Name == workspace.PatchName {
+			s.warnOfPatch(&run.Run, artifact)
+		}
+		return s.printEvidence(run.ID.String(), artifact.File, 0)
 	}),
 }
 

@@ -24,7 +24,7 @@ var (
 	silenceFlag     = &cmdline.Duration{Name: "silence", Default: 5 * time.Minute, Usage: "stop a command under irin run or pool that shows no sign of life for `D`"}
 	maxAttemptsFlag = &cmdline.Number{Name: "max-attempts", Default: 5, Usage: "allow `N` claims, 1 to 50; 1 means at most once"}
 	budgetFlag      = &cmdline.Number{Name: "budget", Positive: true, Usage: "allow `N` units of spending over all attempts"}
-	budgetUnitFlag  = &cmdline.String{Name: "budget-unit", Usage: "the budget's `UNIT`, such as tokens, steps or cents"}
+	budgetUnitFlag  = &cmdline.String{Name: "budget-unit", Usage: "the budget's `UNIT`: tokens or cents, which irin meters, or one that the worker counts itself"}
 	priorityFlag    = &cmdline.Number{Name: "priority", Usage: "a higher `N` is claimed first; else 0"}
 	topicFlag       = &cmdline.String{Name: "topic", Default: directive.DefaultTopic, Usage: "route it to the workers that claim from this `TOPIC`"}
 	laneFlag        = &cmdline.String{Name: "lane", Default: string(directive.External), Usage: "the `LANE` that limits how many run at once: external, internal or conversation"}
@@ -191,7 +191,11 @@ irin submit --job "Check the disk" --subject host-3 --in-response-to "disk-$(dat
 		if err != nil {
 			return err
 		}
-		return s.submit(signer, proposals, batch.Items)
+		if err := s.submit(signer, proposals, batch.Items); err != nil {
+			return err
+		}
+		s.noteUnmeterable(signer.order.Terms)
+		return nil
 	}),
 }
 

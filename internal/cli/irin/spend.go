@@ -36,9 +36,10 @@ min(daily_ceiling, charge_unit * claims_per_tick + in flight). It holds while no
 its reserve. With --api or --agent irin sees to that, and otherwise it can only see it afterwards.`,
 	Example: `irin spend --since 12h
 irin spend --since 2027-01-01 --until 2027-02-01 --by tenant`,
-	Flags: []flag{spendSinceFlag, spendUntilFlag, spendByFlag, acknowledgeFlag},
-	Hints: hints{fault.NotActionable: "`irin spend` shows the state."},
-	Run:   connected(runSpend),
+	Guesses: []string{"cost", "costs", "usage"},
+	Flags:   []flag{spendSinceFlag, spendUntilFlag, spendByFlag, acknowledgeFlag},
+	Hints:   hints{fault.NotActionable: "`irin spend` shows the state."},
+	Run:     connected(runSpend),
 }
 
 // spendState is what `irin spend` prints.
@@ -161,8 +162,13 @@ func describeCaps(f *text.Fields, caps *client.DailyCaps) {
 	}
 }
 
+// inUse reports whether a producer has been set up. If not, its limits would pass for the hands'.
+func inUse(p *client.Producer) bool {
+	return len(p.ArmKeys)+len(p.Sentinels)+len(p.SentinelTokens) > 0 || p.Today+p.InFlight > 0 || p.Arm != nil || p.Writer != nil || p.Overshoot != nil
+}
+
 func describePurse(f *text.Fields, state *client.Producer) {
-	if state == nil {
+	if state == nil || !inUse(state) {
 		return
 	}
 	f.Add("council today", "%v of %v, on %s UTC; %v left", state.Today, state.DailyCeiling, state.Day, max(0, state.DailyCeiling-state.Today))

@@ -163,7 +163,7 @@ func describeToday(f *text.Fields, today *client.DailyUsage) {
 
 var configCommand = &command{
 	Use:     "config",
-	Summary: "see and change the store's settings",
+	Summary: "see and change the store's settings, such as the daily cap",
 	Sub: []*command{{
 		Use:     "list",
 		Summary: "list every setting",
@@ -171,7 +171,7 @@ var configCommand = &command{
 	}, {
 		Use:     "set KEY VALUE",
 		Summary: "change a setting; an empty value restores its default",
-		Example: "irin config set canary_tenant acme",
+		Example: "irin config set hands.daily_cap 20",
 		Hints:   hints{fault.Usage: "`irin config list` shows them."},
 		Run: connected(func(s *session) error {
 			setting, err := client.SetConfig.Do(s.Ctx, s.conn, client.SetRequest{Key: s.Arg(0), Value: s.Arg(1)})
@@ -180,6 +180,9 @@ var configCommand = &command{
 			}
 			if setting.Disarmed {
 				s.Notef("that loosens what was armed, so the producer is disarmed until `irin arm`")
+			}
+			if setting.Key == "hands.daily_cap" && setting.Value != "" {
+				s.noteIfUnpriced()
 			}
 			return s.say(setting, "%s is %s", setting.Key, cmp.Or(setting.Value, "not set"))
 		}),

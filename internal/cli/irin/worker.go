@@ -167,7 +167,7 @@ var (
 	handleFlag     = &cmdline.String{Name: "handle", Env: "IRIN_HANDLE", Usage: "the secret `HANDLE` that the claim gave"}
 )
 
-const grantedVerbsHint = "A hand can do only what its directive's scope.allowed_actions lists."
+const grantedVerbsHint = "A hand can do only what its directive's scope.allowed_actions lists, which `irin submit --action` sets."
 
 var ackCommand = &command{
 	Use:     "ack [ID]",

@@ -102,9 +102,18 @@ func (m *Model) checkBudget(terms directive.Terms) error {
 		return nil
 	}
 	// A script can report its own lines or steps. An agent reports nothing.
-	spending := regexp.MustCompile(`(?i)tok|dollar|usd|^(cents?|euros?|eur)?$`)
-	if m.Agent == nil && !spending.MatchString(terms.BudgetUnit) {
+	if m.Agent == nil && !NearlyMetered(terms.BudgetUnit) {
 		return nil
 	}
-	return fmt.Errorf("its budget is in %+q, and the gateway meters only --budget-unit %s or %s", unit, record.InTokens, record.InCents)
+	has := fmt.Sprintf("is in %+q", unit)
+	if unit == "" {
+		has = "has no unit"
+	}
+	return fmt.Errorf("its budget %s, and the gateway meters only --budget-unit %s or %s", has, record.InTokens, record.InCents)
+}
+
+// NearlyMetered reports whether a budget's unit is missing, or seems meant for tokens or money but is not one that irin meters.
+func NearlyMetered(unit string) bool {
+	metered := record.Unit(unit) == record.InTokens || record.Unit(unit) == record.InCents
+	return !metered && regexp.MustCompile(`(?i)tok|dollar|usd|^(cents?|euros?|eur)?$`).MatchString(unit)
 }

@@ -152,7 +152,7 @@ func (p *Pool) note(u *run, outcome Outcome, err error) {
 	} else if p.Drain {
 		p.undelivered[u.claimed.Row.ID] = true
 	}
-	if pause := p.breaker.note(&outcome.Row, u.snapshot().began, time.Now()); pause > 0 {
+	if pause := p.breaker.note(&outcome.Row, u.snapshot().began, time.Now()); pause > 0 && p.fatal == nil {
 		p.Note("every job is failing, so the pool pauses for %s and then tries one; a delivery ends the pause", text.Duration(pause.Milliseconds()))
 	}
 }
@@ -174,7 +174,8 @@ func (p *Pool) noteDailyCap(ctx context.Context, storeTime time.Time) {
 	}
 	if p.Drain && p.fatal == nil {
 		p.fatal = fault.Errorf(fault.OverCeiling, "the daily cap was reached before the pool was drained").
-			WithHint("Start it again on the next UTC day, or raise the cap with `irin config set`.")
+			WithHint("Start it again on the next UTC day. To go on today, raise the cap with `irin config set`, and then " +
+				"requeue each directive that it stopped with `irin outbox extend ID --attempts +1`.")
 	}
 }
 
