@@ -123,7 +123,9 @@ func runHeartbeat(s *session) error {
 		return s.showChange(renewed, err)
 	}
 	// A short job may be over before its keeper has started.
-	if err != nil && !fault.Is(err, fault.NotActionable) {
+	if fault.Is(err, fault.NotActionable) || fault.Is(err, fault.InvalidHandle) && s.wasNacked(hold) {
+		return nil
+	} else if err != nil {
 		return err
 	}
 	ctx := whileChildOf(s.Ctx, parent)
@@ -142,6 +144,12 @@ func runHeartbeat(s *session) error {
 		return nil
 	}
 	return err
+}
+
+// wasNacked reports whether a handle is that of a run which its worker has given back.
+func (s *session) wasNacked(hold client.Hold) bool {
+	run, err := client.ShowRun.Do(s.Ctx, s.conn, client.RunRequest{Target: hold.Target, Handle: hold.Handle})
+	return err == nil && run.EndCause != nil && *run.EndCause == client.CauseNacked
 }
 
 // whileChildOf returns a context that ends when the process is handed to another parent.
