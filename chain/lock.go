@@ -128,22 +128,32 @@ func (l *Lock) wait(lock *flock.Flock, block func() error) error {
 // It returns "" where /proc does not tell.
 func holder(path string) string {
 	var stat syscall.Stat_t
-	locks, err := os.ReadFile("/proc/locks")
-	if err != nil || syscall.Stat(path, &stat) != nil {
+	if syscall.Stat(path, &stat) != nil {
 		return ""
 	}
+	// The list comes in pieces, and skips a lock if an earlier one is released between two of them.
+	for range 10 {
+		locks, _ := os.ReadFile("/proc/locks")
+		if pid := holderIn(string(locks), stat.Ino); pid != "" {
+			return describeProcess(pid)
+		}
+	}
+	return ""
+}
+
+func holderIn(locks string, file uint64) string {
 	// Each holder's line is followed by those of its waiters:
 	//
 	//	1: FLOCK  ADVISORY  WRITE 4100 fe:00:131 0 EOF
 	//	1: -> FLOCK  ADVISORY  WRITE 4242 fe:00:131 0 EOF
-	self, inode, pid := strconv.Itoa(os.Getpid()), fmt.Sprint(":", stat.Ino), ""
-	for line := range strings.Lines(string(locks)) {
+	self, inode, pid := strconv.Itoa(os.Getpid()), fmt.Sprint(":", file), ""
+	for line := range strings.Lines(locks) {
 		switch fields := strings.Fields(line); {
 		case len(fields) < 7:
 		case fields[1] != "->":
 			pid = fields[4]
 		case fields[5] == self && strings.HasSuffix(fields[6], inode):
-			return describeProcess(pid)
+			return pid
 		}
 	}
 	return ""
