@@ -3,7 +3,6 @@ package testkit
 import (
 	"crypto/rand"
 	"fmt"
-	mathrand "math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -59,7 +58,7 @@ func (p *Postgres) run(program string, args ...string) {
 
 func newPostgres(t testing.TB, password string) *Postgres {
 	t.Helper()
-	p := &Postgres{t: t, bin: postgresBin(t), Address: quietAddress(t), Password: password, stop: func() {}}
+	p := &Postgres{t: t, bin: postgresBin(t), Address: QuietAddress(t), Password: password, stop: func() {}}
 	var err error
 	p.dir, err = os.MkdirTemp("", "irin-postgres-") //nolint:usetesting // Another user cannot enter t.TempDir.
 	require.NoError(t, err)
@@ -92,20 +91,6 @@ func postgresBin(t testing.TB) string {
 	return filepath.Dir(initdb)
 }
 
-// quietAddress returns a free port below those that the kernel hands out, so that nothing takes it
-// while the cluster is down.
-func quietAddress(t testing.TB) string {
-	t.Helper()
-	for range 100 {
-		if listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", 20000+mathrand.IntN(10000))); err == nil {
-			require.NoError(t, listener.Close())
-			return listener.Addr().String()
-		}
-	}
-	require.FailNow(t, "there is no free port")
-	return ""
-}
-
 func (p *Postgres) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = p.dir, []string{"PATH=" + os.Getenv("PATH")}, &syscall.SysProcAttr{Credential: p.owner}
@@ -122,7 +107,9 @@ func (p *Postgres) Start() {
 	// The server lives as long as the shell's stdin, and so never outlives a test that is killed.
 	cmd := p.command("sh", "-c", `"$@" & read -r _; kill -QUIT $!; wait`, "sh",
 		filepath.Join(p.bin, "postgres"), "-D", "data", "-h", host, "-p", port, "-k", "",
-		"-c", "shared_buffers=16MB", "-c", "max_connections=200", "-c", "wal_retrieve_retry_interval=100ms")
+		"-c", "shared_buffers=16MB", "-c", "max_connections=200", "-c", "wal_retrieve_retry_interval=100ms",
+		// Only processes crash here, so the kernel loses nothing. With fsync, each recovery would flush every file first.
+		"-c", "fsync=off")
 	cmd.Stderr = log
 	lifeline, err := cmd.StdinPipe()
 	require.NoError(p.t, err)

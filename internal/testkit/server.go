@@ -80,6 +80,15 @@ func (s *Server) Signal(signal syscall.Signal) {
 	}
 }
 
+// Freeze returns once the server is suspended. Its threads run on for a moment after SIGSTOP is sent.
+func (s *Server) Freeze() {
+	s.Signal(syscall.SIGSTOP)
+	Await(s.sh.T, "irind to be suspended", func() bool {
+		pid, err := syscall.Wait4(s.pid, nil, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		return pid == s.pid || err != nil
+	})
+}
+
 // Stop sends a signal, waits for the server to end, and returns its exit status.
 func (s *Server) Stop(signal syscall.Signal) int {
 	s.Signal(signal)
@@ -106,7 +115,8 @@ func (sh *Shell) Token(role string, flags ...string) string {
 // Await returns once a condition holds, and fails the test if that takes a minute.
 func Await(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		require.True(t, time.Now().Before(deadline), "waited a minute for %s", what)
+	// Many conditions start a process or open a connection, so a long wait looks less often.
+	for began := time.Now(); !holds(); time.Sleep(min(5*time.Millisecond+time.Since(began)/8, 100*time.Millisecond)) {
+		require.Less(t, time.Since(began), time.Minute, "waited a minute for %s", what)
 	}
 }

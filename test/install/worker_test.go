@@ -61,6 +61,12 @@ func (o outbox) ended(id string) (row client.Row) {
 	return row
 }
 
+// withLease has the worker take a short lease. Its usual one outlasts any test, so that no stall loses a run.
+func (o outbox) withLease(lease string) outbox {
+	o.remote = o.remote.With("LEASE=" + lease)
+	return o
+}
+
 // start starts testdata/worker. The function that it returns waits for the worker to print a line.
 func (o outbox) start(program string) (*exec.Cmd, func(line string)) {
 	out, err := os.Create(filepath.Join(o.Work, "stdout"))
@@ -95,7 +101,7 @@ func TestAWorkerOfAnotherModule(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, outbox){
 		"renews its lease through a longer job": func(t *testing.T, o outbox) {
 			id := o.submit("long")
-			o.start(program)
+			o.withLease("8s").start(program)
 			row := o.ended(id)
 			require.Equal(t, client.Acked, row.Status)
 			assert.Equal(t, "at last", row.Account.Report)
@@ -110,7 +116,7 @@ func TestAWorkerOfAnotherModule(t *testing.T) {
 			assert.Equal(t, client.Acked, o.ended(o.submit("binary")).Status)
 		},
 		"is stopped at the ceiling": func(t *testing.T, o outbox) {
-			id := o.submit("wait", "--ceiling", "3s")
+			id := o.submit("wait", "--ceiling", "1s")
 			_, prints := o.start(program)
 			prints("stopped: " + client.ErrCeiling.Error())
 			assert.Equal(t, client.CauseCeiling, *o.ended(id).Run.EndCause)
@@ -124,7 +130,7 @@ func TestAWorkerOfAnotherModule(t *testing.T) {
 		},
 		"is stopped when the server stays away": func(_ *testing.T, o outbox) {
 			o.submit("wait")
-			_, prints := o.start(program)
+			_, prints := o.withLease("2s").start(program)
 			prints("started wait")
 			o.server.Stop(syscall.SIGKILL)
 			prints("stopped: " + client.ErrLeaseExpired.Error())
@@ -157,9 +163,9 @@ func TestAWorkerOfAnotherModule(t *testing.T) {
 		},
 		"shuts down though the server hangs": func(t *testing.T, o outbox) {
 			o.submit("wait")
-			worker, prints := o.start(program)
+			worker, prints := o.withLease("2s").start(program)
 			prints("started wait")
-			o.server.Signal(syscall.SIGSTOP)
+			o.server.Freeze()
 			defer o.server.Stop(syscall.SIGKILL)
 			require.NoError(t, worker.Process.Signal(os.Interrupt))
 			defer time.AfterFunc(time.Minute, func() { _ = worker.Process.Kill() }).Stop()

@@ -77,7 +77,7 @@ func frozenServerLosesTheLock(s *site) {
 	late := make(chan testkit.Result, 1)
 	go func() { late <- a.remote.Run("claim") }()
 	s.sessions(1, `wait_event_type = 'Lock'`)
-	a.server.Signal(syscall.SIGSTOP)
+	a.server.Freeze()
 	require.NoError(s, holder.Close(s.Context()))
 	s.sessions(1, `state = 'idle in transaction'`)
 

@@ -79,7 +79,7 @@ func (st *stall) background(sh *testkit.Shell, args ...string) {
 
 // lockIsFreed waits for the log's row as no server does, so that PostgreSQL alone must free it.
 func (s *site) lockIsFreed() {
-	s.exec(`SET lock_timeout = '20s'; SELECT FROM irin.logs FOR UPDATE`)
+	s.exec(`SET lock_timeout = '30s'; SELECT FROM irin.logs FOR UPDATE`)
 }
 
 // stallWhileFetching has a server wait for the lock while the given store's further records arrive,
@@ -135,7 +135,8 @@ func stalledInACommitLosesTheLock(s *site) {
 	s.moveIn()
 	a, b := s.serve(s.home, st.url()), s.serve(s.copyOf(s.home, "keys"), s.url())
 	a.submit()
-	st.text.Store(new("irin_")) // the channel, which follows the lines
+	s.sessions(2, `query LIKE 'LISTEN%'`) // which name the channel too
+	st.text.Store(new("irin_"))           // the channel, which follows the lines
 	st.background(a.remote, "config", "set", "lane.external", "2")
 	s.sessions(1, `state = 'active' AND wait_event = 'ClientRead' AND query LIKE 'INSERT%'`)
 	s.writesAgain(b)

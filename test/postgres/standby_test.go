@@ -93,14 +93,21 @@ func (r *replicated) importFails(sh *testkit.Shell) {
 }
 
 // strand stops the standby, has a server stage a directive, and ends that commit's wait. It checks
-// that nothing relies on the commit, and returns where the answer to `irin submit` will arrive.
-func (r *replicated) strand(endWait func()) <-chan testkit.Result {
+// that nothing relies on the commit, and returns where the outcome of the request will arrive.
+func (r *replicated) strand(endWait func()) <-chan error {
 	r.agree(r.a, r.b)
 	confirmed := r.sharedChain()
+	signed := r.a.remote.Pipe(r.a.remote.OK("propose", "--job", "stranded", "--subject", "disk"), "sign", "--sign-key", r.home.Path("keys", "signer.pem"))
+	require.Zero(r, signed.Status, signed.Stderr)
+	// The command would give up after 20 s, which a slow restart can take.
+	patient := r.a.client()
+	patient.Patience = 3 * time.Minute
+
 	r.standby.Crash()
-	submitted := make(chan testkit.Result, 1)
+	submitted := make(chan error, 1)
 	go func() {
-		submitted <- r.a.remote.Run("submit", "--job", "stranded", "--subject", "disk", "--sign-key", r.home.Path("keys", "signer.pem"))
+		_, err := client.Append.Do(r.Context(), patient, client.AppendRequest{Items: []client.Input{{Directive: []byte(signed.Stdout)}}})
+		submitted <- err
 	}()
 	r.sessions(1, awaitsStandby)
 	endWait()
@@ -133,8 +140,7 @@ func TestAnUnreplicatedCommitIsAnsweredWhenTheStandbyReturns(t *testing.T) {
 	} {
 		submitted := r.strand(endWait)
 		r.standby.Start()
-		result := <-submitted
-		require.Zero(t, result.Status, result.Stderr)
+		require.NoError(t, <-submitted)
 		assert.Equal(t, 2*i+1, strings.Count(r.sharedChain(), `"kind":"directive"`))
 		r.b.submit() // a long poll that was under way may have claimed the first
 		deliver(r.b.remote, "81% full")
@@ -176,9 +182,8 @@ func TestThePromotedStandbyHasAllThatWasAnsweredOrMirrored(t *testing.T) {
 	r.agree(r.a, r.b)
 
 	r.wire.retarget(r.standby.Address)
-	if answered := <-submitted; answered.Status == 0 { // it may have given up by now
-		assert.Contains(t, r.sharedChain(), "stranded")
-	}
+	require.NoError(t, <-submitted)
+	assert.Contains(t, r.sharedChain(), "stranded")
 	r.b.submit()
 	deliver(r.b.remote, "81% full")
 	r.agree(r.a, r.b)

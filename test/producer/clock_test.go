@@ -57,8 +57,11 @@ func TestALockTimeoutIsNoRefusalOfAPaidReply(t *testing.T) {
 	// Only the first step times out, which is the look for the signer's key.
 	lock, err := chain.Acquire(r.store.Dir)
 	require.NoError(t, err)
-	time.AfterFunc(chain.LockTimeout+3*time.Second, func() { _ = lock.Release() })
+	duringTheSecond := time.AfterFunc(chain.LockTimeout*3/2, func() { _ = lock.Release() })
 	_, err = client.Settle.Do(t.Context(), r, req)
+	if duringTheSecond.Stop() {
+		require.NoError(t, lock.Release())
+	}
 	require.True(t, fault.Is(err, fault.LockTimeout), err)
 
 	e, err := client.Settle.Do(t.Context(), r, req)

@@ -122,14 +122,16 @@ func TestAbusiveTokensLeaveRoomAndBoundedMemory(t *testing.T) {
 	abused := s.claim(dial(t, s.URL, s.worker), s.order("disk"), "w", record.Confined)
 	token := s.Token("worker", "--tenant", "beta")
 	held := s.claim(dial(t, s.URL, token), s.order("held", "--tenant", "beta"), "w", record.Free)
+	// A flood has the server close idle connections, perhaps just as one is used again, so none is kept.
+	send := func(r request) string { return s.send(r.with("Connection", "close")).outcome() }
 	rounds := 0
 	behave := func() {
 		rounds++
 		s.order(fmt.Sprint("next", rounds), "--tenant", "beta")
 		beat := fmt.Sprintf(`{"id":%q,"handle":%q,"lease_ms":60000}`, held.ID, held.Handle)
-		assert.Equal(t, "200", s.send(post("/v1/outbox/heartbeat", beat).as(token)).outcome(), "round %d", rounds)
-		assert.Equal(t, "200", s.send(post("/v1/outbox/claim", awaitOne).as(token)).outcome(), "round %d", rounds)
-		assert.Equal(t, "200", s.send(get("/healthz")).outcome(), "round %d", rounds)
+		assert.Equal(t, "200", send(post("/v1/outbox/heartbeat", beat).as(token)), "round %d", rounds)
+		assert.Equal(t, "200", send(post("/v1/outbox/claim", awaitOne).as(token)), "round %d", rounds)
+		assert.Equal(t, "200", send(get("/healthz")), "round %d", rounds)
 	}
 
 	const mcpHeaders = "Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n"

@@ -22,7 +22,7 @@ func (s *site) speak(text string) net.Conn {
 	s.t.Helper()
 	conn := must(net.Dial("tcp", strings.TrimPrefix(s.URL, "http://")))(s.t)
 	s.t.Cleanup(func() { _ = conn.Close() })
-	must(io.WriteString(conn, text))(s.t)
+	_, _ = io.WriteString(conn, text) // the server may refuse a long one half way, and its answer says so
 	return conn
 }
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -111,31 +112,36 @@ func TestLyingServerStartsNothing(t *testing.T) {
 
 func TestHandDiesWhenItsLeaseCannotBeRenewed(t *testing.T) {
 	t.Parallel()
+	// They only wait, so all run at once, however few the cores.
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	for name, cutOff := range map[string]func(*site){
 		"server killed": func(s *site) { s.Stop(syscall.SIGKILL) },
-		"server frozen": func(s *site) { s.Signal(syscall.SIGSTOP) },
+		"server frozen": func(s *site) { s.Server.Freeze() },
 		"token revoked": func(s *site) { s.revoke(s.worker) },
 	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			s := newSite(t)
-			id, file := s.order("disk"), filepath.Join(s.Work, "pid")
-			run := s.remoteWorker().Command("run", "--lease", "2s", "--unconfined", "--", "sh", "-c", `echo $$ >"$0"; exec sleep 600`, file)
-			require.NoError(t, run.Start())
-			defer func() { _, _ = run.Process.Kill(), run.Wait() }()
-			var pid int
-			testkit.Await(t, "a renewal", func() bool {
-				text, _ := os.ReadFile(file)
-				pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
-				return pid > 0 && strings.Contains(s.chain(), `"kind":"heartbeat"`)
-			})
-			require.NoError(t, syscall.Kill(pid, 0))
-			cutOff(s)
-			testkit.Await(t, "the hand to die", func() bool { return syscall.Kill(pid, 0) != nil })
-			s.Stop(syscall.SIGKILL) // a frozen one may hold the lock
-			assert.NotEqual(t, client.Acked, s.row(id).Status)
-		})
+		cases.Go(func() { t.Run(name, func(t *testing.T) { handDies(t, cutOff) }) })
 	}
+}
+
+func handDies(t *testing.T, cutOff func(*site)) {
+	s := newSite(t)
+	id, file := s.order("disk"), filepath.Join(s.Work, "pid")
+	// The lease is long enough that no stall of the machine ends it before the first renewal.
+	run := s.remoteWorker().Command("run", "--lease", "8s", "--unconfined", "--", "sh", "-c", `echo $$ >"$0"; exec sleep 600`, file)
+	require.NoError(t, run.Start())
+	defer func() { _, _ = run.Process.Kill(), run.Wait() }()
+	var pid int
+	testkit.Await(t, "a renewal", func() bool {
+		text, _ := os.ReadFile(file)
+		pid, _ = strconv.Atoi(strings.TrimSpace(string(text)))
+		return pid > 0 && strings.Contains(s.chain(), `"kind":"heartbeat"`)
+	})
+	require.NoError(t, syscall.Kill(pid, 0))
+	cutOff(s)
+	testkit.Await(t, "the hand to die", func() bool { return syscall.Kill(pid, 0) != nil })
+	s.Stop(syscall.SIGKILL) // a frozen one may hold the lock
+	assert.NotEqual(t, client.Acked, s.row(id).Status)
 }
 
 func TestAuditorFollowsVerifiesAndReports(t *testing.T) {

@@ -31,7 +31,7 @@ func TestAgreesWithAFullAudit(t *testing.T) {
 	}
 	for seed := range seeds {
 		t.Run(strconv.Itoa(seed), func(t *testing.T) {
-			w := &world{site: newSite(t), Rand: rand.New(rand.NewPCG(uint64(seed), 17))}
+			w := &world{site: seededSite(t, seed), Rand: rand.New(rand.NewPCG(uint64(seed), 17))}
 			w.key, _ = verify.ParseKey(w.read("log.pub"))
 			w.agrees(w.chain())
 			w.earlier = w.fork()

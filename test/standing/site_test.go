@@ -24,7 +24,19 @@ type site struct{ *testkit.Shell }
 
 func newSite(t *testing.T) site {
 	t.Parallel()
-	s := site{testkit.NewStore(t)}
+	return siteOf(testkit.NewStore(t))
+}
+
+// seededSite has keys, IDs and times that are the same in every run.
+func seededSite(t *testing.T, seed int) site {
+	t.Parallel()
+	sh := testkit.NewShell(t).With("IRIN_NOW=2027-01-02T09:00:00Z", "IRIN_SEED="+strconv.Itoa(seed))
+	sh.OK("init", "--test", "--tenant", "acme")
+	return siteOf(sh)
+}
+
+func siteOf(sh *testkit.Shell) site {
+	s := site{sh}
 	s.write("log.pub", s.read(s.Path("keys", "log.pub")))
 	return s
 }

@@ -208,8 +208,9 @@ func TestFollowAFile(t *testing.T) {
 
 func TestFollowAServerThatGoesAwayAndIsSucceeded(t *testing.T) {
 	s := newSite(t)
-	server := s.Serve()
-	auditor := server.Client(s.Token("auditor"))
+	address, token := testkit.QuietAddress(t), s.Token("auditor")
+	server := s.Serve("--listen", address)
+	auditor := server.Client(token)
 	auditor.Work = s.Work
 	follower := auditor.Start(auditor.Command("chain", "verify", "--key", "log.pub", "--state", "state", "--follow"))
 	awaits(t, follower, "not checked")
@@ -219,7 +220,7 @@ func TestFollowAServerThatGoesAwayAndIsSucceeded(t *testing.T) {
 	awaits(t, follower, "keeps trying")
 	s.OK("chain", "succeed")
 	s.OK("chain", "succeed")
-	s.Serve("--listen", strings.TrimPrefix(server.URL, "http://"))
+	s.Serve("--listen", address)
 	awaits(t, follower, "/2, which has")
 	awaits(t, follower, "the link holds")
 }

@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -19,11 +20,12 @@ func main() {
 	conn, connErr := client.New(os.Getenv("IRIN_SERVER"), os.Getenv("IRIN_TOKEN"), "")
 	signer, signerErr := client.ReadPublicKey(os.Args[1])
 	key, keyErr := client.ReadPrivateKey(os.Args[2])
-	if err := errors.Join(connErr, signerErr, keyErr); err != nil {
+	lease, leaseErr := time.ParseDuration(cmp.Or(os.Getenv("LEASE"), "5m"))
+	if err := errors.Join(connErr, signerErr, keyErr, leaseErr); err != nil {
 		log.Fatal(err)
 	}
 	worker := client.Worker{
-		Conn: conn, Signers: []ed25519.PublicKey{signer}, Key: key, Lease: 2 * time.Second, RetryDelay: time.Hour, Handler: handle,
+		Conn: conn, Signers: []ed25519.PublicKey{signer}, Key: key, Lease: lease, RetryDelay: time.Hour, Handler: handle,
 	}
 	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt)
 	if err := worker.Run(ctx); err != nil {
@@ -36,7 +38,7 @@ func handle(ctx context.Context, job *client.Job) ([]byte, error) {
 	switch job.Order.Job {
 	case "long":
 		select {
-		case <-time.After(5 * time.Second):
+		case <-time.After(time.Duration(job.Entry.Row.Run.LeaseUntilMS-job.Entry.NowMS)*time.Millisecond + time.Second):
 		case <-ctx.Done():
 		}
 		return []byte("at last"), context.Cause(ctx)
