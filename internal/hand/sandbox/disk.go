@@ -16,7 +16,7 @@ type diskMeter struct {
 	atStart int64
 
 	grown      int64 // at the last walk
-	systemUsed usage // at the last walk that saw everything
+	systemUsed usage // the least since the last walk that saw everything, as others' deletions would hide growth
 	nextWalk   time.Time
 }
 
@@ -43,11 +43,12 @@ const walkEvery = 500 * time.Millisecond
 // measure returns the growth at the last walk, and the most that it can be now. It walks again if that is over the limit.
 func (d *diskMeter) measure(limit int64, deleted func() int64, isLast bool) (grown, bound int64, err error) {
 	began, now := time.Now(), usageOf(d.folder)
-	bound = d.grown + max(0, now.bytes-d.systemUsed.bytes) + max(0, now.files-d.systemUsed.files)*minFileSize
+	d.systemUsed = usage{min(d.systemUsed.bytes, now.bytes), min(d.systemUsed.files, now.files)}
+	bound = d.grown + now.bytes - d.systemUsed.bytes + (now.files-d.systemUsed.files)*minFileSize
 	if bound <= limit && began.Before(d.nextWalk) && !isLast {
 		return d.grown, bound, nil
 	}
-	w := walk{unlock: bound > limit}
+	w := walk{unlock: bound > limit || isLast && limit != noLimit}
 	err = w.folder(unix.AT_FDCWD, d.folder, 0)
 	grown = max(0, w.bytes+deleted()-d.atStart)
 	d.nextWalk = time.Now().Add(max(walkEvery, idleShare*time.Since(began)))

@@ -31,7 +31,9 @@ func (r *reaper) terminateAll() {
 	}
 	pids, _ := allProcesses("/proc")
 	// List first: a process that is born in answer to the signal is part of someone's clean-up.
-	pids = slices.DeleteFunc(pids, func(pid int) bool { return checkDescendant(pid) != nil })
+	// This takes from the grace. The mark, which a confined command cannot shed, rules strangers out quickly.
+	_, mayShed := r.starter.(unconfined)
+	pids = slices.DeleteFunc(pids, func(pid int) bool { return !mayShed && !r.mark.isOn(pid) || checkDescendant(pid) != nil })
 	for _, pid := range slices.Backward(pids) {
 		// The handle holds on to one process, so the second check cannot be undone by a reused ID.
 		process, err := os.FindProcess(pid)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -191,13 +192,20 @@ func (r *newRoot) mountTree(source, path string, attributes, rights uint64) erro
 	if err == nil {
 		err = unix.MoveMount(tree, "", unix.AT_FDCWD, path, unix.MOVE_MOUNT_F_EMPTY_PATH)
 	}
-	if err != nil {
+	if errors.Is(err, unix.ENOENT) && isDeleted(file.fd) { // since it was opened
+		return nil
+	} else if err != nil {
 		return &fs.PathError{Op: "mount", Path: path, Err: err}
 	}
 	if file.isDir && source == path {
 		r.trees = append(r.trees, path)
 	}
 	return r.rules.allowFile(file, rights)
+}
+
+func isDeleted(fd int) bool {
+	path, _ := pathOf(fd)
+	return strings.HasSuffix(path, " (deleted)")
 }
 
 func (r *newRoot) makeMountPoint(path string, isDir bool) error {

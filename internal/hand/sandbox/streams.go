@@ -91,10 +91,14 @@ func copyOutput(dst io.Writer, src io.Reader) error {
 }
 
 func (s *streams) drain() error {
-	select {
-	case err := <-s.copied:
-		return err
-	case <-time.After(drainLimit):
+	// It waits in steps, so that a pause of this process, as by Ctrl-Z, uses up only one.
+	const steps = 20
+	for range steps {
+		select {
+		case err := <-s.copied:
+			return err
+		case <-time.After(drainLimit / steps):
+		}
 	}
 	s.close()
 	select {

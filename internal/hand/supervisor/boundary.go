@@ -60,8 +60,9 @@ func (u *run) watch(ctx context.Context) ending {
 		if u.gateway != nil {
 			u.update(func(s *state) { s.hearModel(u.gateway.Active()) })
 		}
+		now := time.Now() // first, so that a pause of irin here does not look like silence
 		s := u.snapshot()
-		end, next := s.boundary(time.Now())
+		end, next := s.boundary(now)
 		if end.cause == "" && u.gateway != nil && u.gateway.Err() != nil {
 			end = u.refused(u.gateway.Err())
 		}
@@ -97,7 +98,7 @@ func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 	case s.lease.Ended != nil, s.overBudget:
 		return ending{cause: record.Interrupted, reason: "its lease was lost"}, next
 	case !now.Before(ceiling):
-		end = ending{cause: record.Ceiling, reason: "it reached its ceiling of " + text.Duration(s.lease.Entry.Limits.CeilingMS)}
+		end = s.atCeiling()
 	case !now.Before(silence):
 		end = ending{cause: record.Silence, reason: "it was silent for " + text.Duration(silence.Sub(s.heard).Milliseconds())}
 	case silence.Before(ceiling):
@@ -110,6 +111,10 @@ func (s *state) boundary(now time.Time) (end ending, next time.Time) {
 		end.reason += "; it never made a sound, so it is probably buffering its output: make it stream, or extend --silence"
 	}
 	return end, next
+}
+
+func (s *state) atCeiling() ending {
+	return ending{cause: record.Ceiling, reason: "it reached its ceiling of " + text.Duration(s.lease.Entry.Limits.CeilingMS)}
 }
 
 // tooLate is the ending of a run whose lease was over before its hand could start.
@@ -132,6 +137,10 @@ func (u *run) exited(exit sandbox.Exit, err error) ending {
 	case exit == sandbox.Exit{}:
 		return ending{finished: true}
 	case exit.Signal != 0 && !time.Now().Before(u.snapshot().lease.Deadline):
+		// No lease reaches past the ceiling, so the reaper stops a hand there if irin is held up.
+		if s := u.snapshot(); time.Until(s.ceiling()) < grace {
+			return s.atCeiling()
+		}
 		return ending{cause: record.Interrupted, reason: "its lease could not be renewed"}
 	}
 	return ending{cause: record.Exited, reason: fmt.Sprint(exit)}
