@@ -22,15 +22,15 @@ const (
 
 func TestSilenceStopsAHandAndKeepsItsWork(t *testing.T) {
 	s := newSite(t)
-	id := s.submit("job", "--silence", "3s", "--max-attempts", "1")
+	id := s.submit("job", "--silence", short.String(), "--max-attempts", "1")
 	// The lease is renewed within the silence, which must not restart the silence timer.
 	s.run(deaf+`echo sda | irin hand attach --name disks -; echo "one disk so far"; date +%s%3N >&2`+forever,
-		"--lease", "6s").Exits(7)
+		"--lease", "12s").Exits(7)
 
 	run := s.ended(id, client.Returned, record.Silence)
 	assert.Equal(t, "stopped", *run.Outcome)
 	assert.NotEmpty(t, s.records("heartbeat"))
-	onTime(t, int64(s.numbers(s.OK("runs", "log", id))[0])+3000, *run.ClosedAtMS)
+	onTime(t, int64(s.numbers(s.OK("runs", "log", id))[0])+short.Milliseconds(), *run.ClosedAtMS)
 	assert.Equal(t, "sda\n", s.OK("runs", "artifact", id, "disks"))
 	shown := s.OK("outbox", "show", id)
 	for _, line := range []string{`work so far +one disk so far`, `still owed +a list of disks`, `last run +stopped \(silence\)`} {
@@ -49,26 +49,26 @@ func TestAHandThatNeverMadeASoundIsNotPaidForAgain(t *testing.T) {
 func TestEachSoundRestartsTheSilence(t *testing.T) {
 	t.Parallel()
 	for name, script := range map[string]string{
-		"stdout":             `for i in 1 2 3 4 5 6 7; do echo .; sleep 0.5; done`,
-		"stderr":             `for i in 1 2 3 4 5 6 7; do echo . >&2; sleep 0.5; done`,
-		"a call":             `for i in 1 2 3 4 5 6 7; do irin hand doc plan; sleep 0.5; done`,
-		"a declared silence": `echo before; irin hand say --quiet-for 1m; sleep 3.5`,
+		"stdout":             `for i in $(seq 9); do echo .; sleep 1; done`,
+		"stderr":             `for i in $(seq 9); do echo . >&2; sleep 1; done`,
+		"a call":             `for i in $(seq 9); do irin hand doc plan; sleep 1; done`,
+		"a declared silence": `echo before; irin hand say --quiet-for 1m; sleep 9`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			id := s.submit("job", "--silence", "3s")
+			id := s.submit("job", "--silence", short.String())
 			s.deliver(id, script)
-			assert.Greater(t, s.row(id).Run.DurationMS, int64(3000))
+			assert.Greater(t, s.row(id).Run.DurationMS, short.Milliseconds())
 		})
 	}
 }
 
 func TestADeclaredSilenceIsOnlyOne(t *testing.T) {
 	t.Parallel()
-	for name, activity := range map[string]string{"output": "sleep 1.5; echo built", "a call": "irin hand say built"} {
+	for name, activity := range map[string]string{"output": "sleep 1; echo built", "a call": "irin hand say built"} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			id := s.submit("job", "--silence", "2s", "--ceiling", "20s")
+			id := s.submit("job", "--silence", short.String(), "--ceiling", "1m")
 			s.run("irin hand say --quiet-for 20m; " + activity + forever).Exits(7)
 			s.ended(id, client.Staged, record.Silence)
 		})
@@ -77,11 +77,11 @@ func TestADeclaredSilenceIsOnlyOne(t *testing.T) {
 
 func TestAPauseOfIrinIsNotTheHandsSilence(t *testing.T) {
 	s := newSite(t)
-	id := s.submit("job", "--silence", "2s")
+	id := s.submit("job", "--silence", short.String())
 	irin := s.run("(" + ticking + ") & " + held)
 	s.awaitStart(id)
 	s.Freeze(irin.Cmd.Process)
-	time.Sleep(2500 * time.Millisecond) // the pause itself
+	time.Sleep(short + time.Second) // the pause itself
 	irin.Signal(syscall.SIGCONT)
 	s.OK("outbox", "extend", id, "--attempts", "+1")
 	s.release(id, 0)
@@ -93,12 +93,12 @@ func TestTheCeilingStopsAnyHand(t *testing.T) {
 	for name, before := range map[string]string{"chatty": "", "with a declared silence": "irin hand say --quiet-for 30m; "} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
-			id := s.submit("job", "--ceiling", "3s")
+			id := s.submit("job", "--ceiling", short.String())
 			s.run(deaf + before + ticking).Exits(7)
 			run := s.ended(id, client.Returned, record.Ceiling)
-			onTime(t, run.OpenedAtMS+2500, *run.ClosedAtMS)
-			assert.LessOrEqual(t, run.DurationMS, int64(3000))
-			assert.LessOrEqual(t, int64(slices.Max(s.numbers(s.OK("runs", "log", id)))), run.OpenedAtMS+3000+lateMS)
+			onTime(t, run.OpenedAtMS+short.Milliseconds()-500, *run.ClosedAtMS)
+			assert.LessOrEqual(t, run.DurationMS, short.Milliseconds())
+			assert.LessOrEqual(t, int64(slices.Max(s.numbers(s.OK("runs", "log", id)))), run.OpenedAtMS+short.Milliseconds()+lateMS)
 			s.run("true").Exits(4)
 		})
 	}
@@ -120,7 +120,7 @@ func (s *site) usedUp(name string, left time.Duration) string {
 func TestANackAndAClaimDoNotRenewTheCeiling(t *testing.T) {
 	s := newSite(t, "--test")
 	id := s.usedUp("job", 2*time.Second)
-	s.run(`echo started; sleep 20`).Exits(7)
+	s.run(`echo started; sleep 600`).Exits(7)
 	assert.EqualValues(t, 2, s.ended(id, client.Returned, record.Ceiling).Attempt)
 }
 
@@ -153,12 +153,12 @@ func TestAnExtensionReachesARunningHand(t *testing.T) {
 	for _, limit := range []string{"--ceiling", "--silence"} {
 		t.Run(limit, func(t *testing.T) {
 			s := newSite(t)
-			id := s.submit("job", limit, "4s")
-			irin := s.run("echo started; sleep 4.5")
+			id := s.submit("job", limit, short.String())
+			irin := s.run("echo started; sleep 9")
 			s.awaitStart(id)
 			s.OK("outbox", "extend", id, limit, "+1m")
 			irin.Exits(0)
-			assert.Greater(t, s.row(id).Run.DurationMS, int64(4000))
+			assert.Greater(t, s.row(id).Run.DurationMS, short.Milliseconds())
 		})
 	}
 }

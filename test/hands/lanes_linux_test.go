@@ -165,7 +165,7 @@ func TestABusyPool(t *testing.T) {
 	s.Bin = testkit.CheckedBin(t)
 	cmd := s.With(poolOn, "PATH="+plain+":/usr/bin:/bin").Command(shellHand("pool",
 		rawCall+`for i in $(seq 25); do rawCall '{"say":{"text":"x"}}'; done; echo x | irin hand attach --name a -; `+held,
-		[]string{"--lease", "9s"})...)
+		[]string{"--lease", "12s"})...)
 	s.Bin = plain
 	pool := s.Start(cmd)
 

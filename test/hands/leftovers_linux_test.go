@@ -77,11 +77,13 @@ func TestAKilledIrinLeavesOnlyTheOutput(t *testing.T) {
 func TestALeaseLostInASleepKillsTheHand(t *testing.T) {
 	s := newSite(t)
 	id := s.submit("job")
-	irin := s.run(daemonize+held, "--lease", "3s")
+	irin := s.run(daemonize+held, "--lease", "9s")
 	log := s.awaitStart(id)
 	pids := s.pids(log)
 	s.Freeze(irin.Cmd.Process)
 	s.await("the hand is gone", func() bool { return allGone(pids) })
+	// The hand dies first, and much sooner if irin had not yet read the answer to its last renewal.
+	s.await("the lease has lapsed", func() bool { return s.row(id).Status != client.Claimed })
 	irin.Signal(syscall.SIGCONT).Exits(7)
 
 	assert.Equal(t, "the lease lapsed", s.ended(id, client.Staged, record.Silence).Reason)
@@ -93,9 +95,11 @@ func TestAHandWhoseRunWasTakenOverChangesNothing(t *testing.T) {
 	s := newSite(t, "--test")
 	id := s.submit("job")
 	irin := s.hold(id)
+	// To irin the second lease begins in the future, so any write of its own would end that as a step of the clock.
+	s.Freeze(irin.Cmd.Process)
 	s.skipAhead(time.Minute)
 	s.claim(id).OK("outbox", "ack", "--report", "the second's")
-	assert.Contains(t, irin.Exits(7), "the lease lapsed")
+	assert.Contains(t, irin.Signal(syscall.SIGCONT).Exits(7), "the lease lapsed")
 	assert.Equal(t, "the second's", s.OK("outbox", "result", id))
 	assert.Equal(t, "started\n", s.OK("runs", "log", id, "--attempt", "1"))
 }

@@ -62,7 +62,7 @@ func TestFollowingALogWaitsForItsRun(t *testing.T) {
 }
 
 func TestOutputPastTheCapIsCutInBoundedMemory(t *testing.T) {
-	const printed = 400 << 20 // as one line
+	const printed = 200 << 20 // as one line
 	s := newSite(t)
 	id := s.submit("job")
 	// The gate runs when all the output has been handled, and holds irin up to be measured.

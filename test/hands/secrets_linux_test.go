@@ -91,9 +91,12 @@ func TestASecretCutAtEveryByteIsMasked(t *testing.T) {
 
 func TestTheStartOfASecretIsMaskedWhenItsHandIsKilled(t *testing.T) {
 	s := keyedSite(t)
-	id := s.submit("job", "--silence", "1s")
-	s.run(`printf 'key %.5s' "$KEY"`+forever, withKey...).Exits(7)
-	assert.Equal(t, "key ***", s.OK("runs", "log", id))
+	id := s.submit("job")
+	irin := s.run(`printf 'started %.5s' "$KEY"`+forever, withKey...)
+	s.awaitStart(id)
+	s.OK("outbox", "cancel", id)
+	irin.Exits(7)
+	assert.Equal(t, "started ***", s.OK("runs", "log", id))
 }
 
 func TestHeldBackBytesAreASound(t *testing.T) {
@@ -101,8 +104,8 @@ func TestHeldBackBytesAreASound(t *testing.T) {
 		t.Skip("it outlasts a silence")
 	}
 	s := keyedSite(t)
-	id := s.submit("job", "--silence", "2s")
-	assert.Equal(t, "***", s.deliver(id, `for c in $(echo "$KEY" | fold -w8); do printf $c; sleep 0.3; done`, withKey...))
+	id := s.submit("job", "--silence", short.String())
+	assert.Equal(t, "***", s.deliver(id, `for c in $(echo "$KEY" | fold -w8); do printf $c; sleep 0.9; done`, withKey...))
 	s.ended(id, client.Acked, record.Delivered)
 }
 

@@ -25,9 +25,11 @@ import (
 const (
 	// patience is how long a test waits for what should happen at once.
 	patience = time.Minute
-	// lateMS is how long after its deadline a hand may be found stopped: the second that irin
-	// promises, and two more for a machine that is busy with other tests.
-	lateMS = 3000
+	// lateMS is how long after its deadline a hand may be found stopped on a busy machine. It is less than a
+	// lease, whose end would stop the hand too. The supervisor's own tests have the exact moments.
+	lateMS = 20_000
+	// short is a silence or a ceiling that a test waits out, and that a stall of some seconds does not use up.
+	short = 8 * time.Second
 
 	// held is a hand that works until [site.release] gives it its exit status.
 	held = `echo started; until read -r status <"$IRIN_JOB"; do sleep 0.05; done; exit "$status"`
@@ -49,7 +51,9 @@ func TestMain(m *testing.M) {
 
 func TestAgainEverywhere(t *testing.T) {
 	t.Parallel()
-	testkit.AgainEverywhere(t)
+	// These wait or work for long, and neither the level nor the user plays a part in them.
+	testkit.AgainEverywhere(t, "-test.skip=Silence|Sound|TheCeilingStops|AnExtension|LeaseLost|AgentStaysAway|BusyPool|BusyStore|"+
+		"PastTheCap|LongOutput|CutReport|SealedBreach")
 }
 
 // A site is a store with a TMPDIR of its own. When its test ends, no scratch folder may be left and

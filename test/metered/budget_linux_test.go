@@ -1,6 +1,7 @@
 package metered
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
@@ -74,11 +75,13 @@ func (s *site) awaitCall() {
 func TestKillingIrinInACallLosesNoSpending(t *testing.T) {
 	script, answer := held(t)
 	s := newSite(t, script, "--test")
-	id := s.submit(tokens("5000")...)
+	id, tmp := s.submit(tokens("5000")...), t.TempDir()
+	s.worker = s.worker.With("TMPDIR=" + tmp)
 	irin := s.run(`ask 4000`)
 	s.awaitCall()
 	irin.Signal(syscall.SIGKILL).Exits(-1)
 	answer()
+	testkit.Await(t, "the reaper to clean up", func() bool { left, _ := os.ReadDir(tmp); return len(left) == 0 })
 
 	later := "IRIN_NOW=" + time.Now().Add(time.Minute).UTC().Format(time.RFC3339)
 	s.Shell, s.worker = s.With(later), s.worker.With(later)
@@ -100,7 +103,7 @@ func TestACallThatIsCutByACancelCountsAtItsReserve(t *testing.T) {
 }
 
 func TestACallUnderWayIsNotSilence(t *testing.T) {
-	const silence = 4 * time.Second
+	const silence = 7 * time.Second
 	script, answer := held(t)
 	s := newSite(t, script)
 	id := s.submit("--silence", silence.String())
@@ -113,11 +116,12 @@ func TestACallUnderWayIsNotSilence(t *testing.T) {
 	assert.Contains(t, s.OK("runs", "log", id), "At last.")
 }
 
-// newEndlessDay returns a site whose store's clock stands still.
+// newEndlessDay returns a site whose store's clock stands at noon tomorrow. Near midnight, a draining pool
+// would wait for the next day.
 func newEndlessDay(t *testing.T, script func(provider.Request) provider.Turn) *site {
 	t.Helper()
 	s := newSite(t, script, "--test")
-	now := "IRIN_NOW=" + time.Now().Add(time.Minute).UTC().Format(time.RFC3339)
+	now := "IRIN_NOW=" + time.Now().Truncate(24*time.Hour).Add(36*time.Hour).UTC().Format(time.RFC3339)
 	s.Shell, s.worker = s.With(now), s.worker.With(now)
 	return s
 }
@@ -198,7 +202,7 @@ func TestABudgetThatNothingWouldCountIsPassedOver(t *testing.T) {
 }
 
 func TestACallThatNoDayHasRoomForPausesNoPool(t *testing.T) {
-	s := newSite(t, uses(1))
+	s := newEndlessDay(t, uses(1))
 	s.OK("config", "set", "hands.daily_tokens", "1000")
 	s.OK("config", "set", "lane.external", "1")
 	large, small := s.submit("--job", strings.Repeat("word ", 1000)), s.submit()

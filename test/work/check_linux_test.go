@@ -42,7 +42,7 @@ func TestACheckSeesOnlyWhatThePatchHolds(t *testing.T) {
 
 func TestACheckIsHeldToTheCeilingAndNotToTheSilence(t *testing.T) {
 	s := newSite(t)
-	id := s.submit("job", "--ceiling", "12s", "--silence", "6s")
+	id := s.submit("job", "--ceiling", "12s", "--silence", "8s")
 	s.run(`echo two >>notes.txt; echo done`, "--workspace", "--check", "sleep 600").Exits(7)
 	assert.Contains(t, s.ended(id, record.Ceiling).Reason, "ceiling")
 	assert.Equal(t, client.Returned, s.row(id).Status)

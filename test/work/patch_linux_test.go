@@ -13,12 +13,11 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// edit changes the workspace, and begins to attach a file whose content comes only once the hand is told
-// to stop. So little is left to do in the grace that a busy machine still has time for it.
+// edit changes the workspace, and attaches a file once the hand is told to stop. The call is written beforehand,
+// since a busy machine may have no time in the grace for a disk or for another process.
 const edit = `echo two >>notes.txt; echo new >new.txt
-	mkfifo ~/last; trap '' TERM; { read -r line <~/last; echo "$line"; } | irin hand attach --name last - & attach=$!
-	trap 'echo bye >~/last; wait $attach; exit 1' TERM
-	until ls "$IRIN_HAND"/*/call >/dev/null 2>&1; do sleep 0.05; done`
+	mkdir "$IRIN_HAND/last"; printf '{"file":"last"}\nbye\n' >"$IRIN_HAND/last/call"; exec 3>"$IRIN_HAND/knock"
+	trap 'echo last >&3; exit 1' TERM`
 
 func TestThePatchAndALastArtifactAreKeptHoweverTheRunEnds(t *testing.T) {
 	endings := []struct {
@@ -30,10 +29,10 @@ func TestThePatchAndALastArtifactAreKeptHoweverTheRunEnds(t *testing.T) {
 		{cause: record.Delivered},
 		{cause: record.Exited, then: "; exit 3"},
 		{cause: record.GateRefused, flags: []string{"--check", "false"}},
-		{cause: record.Silence, grace: true, then: forever, terms: []string{"--silence", "5s"}},
-		{cause: record.Ceiling, grace: true, then: forever, terms: []string{"--ceiling", "10s"}},
-		{cause: record.Budget, grace: true, then: "; irin hand say --spent 11" + forever, terms: []string{"--budget", "10", "--budget-unit", "lines"}},
-		{cause: record.Limit, grace: true, then: "; head -c 3000000 /dev/zero >~/big" + forever, flags: []string{"--disk", "2M"}},
+		{cause: record.Silence, grace: true, then: forever, terms: []string{"--silence", "8s"}},
+		{cause: record.Ceiling, grace: true, then: forever, terms: []string{"--ceiling", "8s"}},
+		{cause: record.Budget, grace: true, then: "; { irin hand say --spent 11 & }" + forever, terms: []string{"--budget", "10", "--budget-unit", "lines"}},
+		{cause: record.Limit, grace: true, then: "; { head -c 3000000 /dev/zero >~/big & }" + forever, flags: []string{"--disk", "2M"}},
 		{cause: record.Cancelled, grace: true, then: forever, stop: []string{"outbox", "cancel"}},
 		{cause: record.OperatorAcked, grace: true, then: forever, stop: []string{"outbox", "ack", "--operator"}},
 		{cause: record.Interrupted, grace: true, then: forever},
@@ -67,6 +66,15 @@ func TestThePatchAndALastArtifactAreKeptHoweverTheRunEnds(t *testing.T) {
 			})
 		}
 	})
+}
+
+func TestSIGTERMDoesNotEndAnAttachThatIsUnderWay(t *testing.T) {
+	s := newSite(t)
+	id := s.submit("job")
+	s.deliver(id, `cd; mkfifo last; irin hand attach --name last - <last & exec 3>last
+		until ls "$IRIN_HAND"/*/call >/dev/null 2>&1; do sleep 0.05; done
+		kill $!; echo bye >&3; exec 3>&-; wait $!`)
+	assert.Equal(t, "bye\n", s.OK("runs", "artifact", id, "last"))
 }
 
 func TestAHandNeitherForgesItsPatchNorCrowdsItOut(t *testing.T) {
@@ -112,7 +120,7 @@ func TestWorkThatNeverReachesTheStoreIsSaved(t *testing.T) {
 	s := newSite(t)
 	server, id := s.Serve(), s.submit("job")
 	s.through(server.URL)
-	irin := s.run(`echo two >>notes.txt; trap 'echo done >"$IRIN_REPORT_FILE"; exit 0' TERM`+forever, "--workspace", "--lease", "10s")
+	irin := s.run(`echo two >>notes.txt; echo done >"$IRIN_REPORT_FILE"; trap 'exit 0' TERM`+forever, "--workspace", "--lease", "10s")
 	s.awaitStart(id)
 	server.Stop(syscall.SIGKILL)
 	printed := irin.Signal(syscall.SIGTERM).Exits(1)

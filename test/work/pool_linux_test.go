@@ -23,9 +23,10 @@ func TestAPoolPausesInAnOutageAndGoesOnAfterIt(t *testing.T) {
 	for _, run := range testkit.Lines[client.RunRow](t, s.OK("runs", "list", "--json")) {
 		lastFailure = max(lastFailure, *run.ClosedAtMS)
 	}
-	for _, id := range []string{s.submit("true"), s.submit("true")} {
+	// The hands tell the time, since a claim that was waiting may be made just before the pause ends.
+	for _, id := range []string{s.submit("date +%s%3N"), s.submit("date +%s%3N")} {
 		s.OK("outbox", "wait", id)
-		assert.GreaterOrEqual(t, s.row(id).Run.OpenedAtMS, lastFailure+5000)
+		assert.GreaterOrEqual(t, testkit.One[int64](t, s.OK("outbox", "result", id)), lastFailure+5000)
 		assert.EqualValues(t, 1, s.row(id).Attempts)
 	}
 	pool.Signal(syscall.SIGTERM).Exits(0)

@@ -31,7 +31,8 @@ func TestMain(m *testing.M) {
 func TestAllAgainEverywhere(t *testing.T) {
 	t.Parallel()
 	// These take long, and neither the level nor the user plays a part in them.
-	testkit.AgainEverywhere(t, "-test.skip=NeverReachesTheStore|LongPreparation|HeldToTheCeiling|Pause|CrowdsItOut|BadFlags|LargeInputs|NoRoom|MomentAgo|SSHAgent")
+	testkit.AgainEverywhere(t, "-test.skip=NeverReachesTheStore|LongPreparation|HeldToTheCeiling|Pause|CrowdsItOut|BadFlags|LargeInputs|NoRoom|MomentAgo|SSHAgent|"+
+		"HoweverTheRunEnds//silence|HoweverTheRunEnds//ceiling")
 }
 
 // A site is an operator's store, and a worker whose working folder has the file notes.txt. When its test

@@ -195,30 +195,38 @@ func TestAStreamTakesBoundedMemory(t *testing.T) {
 	testkit.Slow(t)
 	const size = 3 * maxEvent
 	piece := strings.Repeat("x", 1<<16)
-	var held atomic.Uint64
+	measured := make(chan struct{})
 	live := func() uint64 {
 		var stats runtime.MemStats
 		runtime.GC()
 		runtime.ReadMemStats(&stats)
 		return stats.HeapAlloc
 	}
-	r := before(t, plenty, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	r := before(t, plenty, http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		fmt.Fprint(w, `data: "`)
 		for range size / len(piece) {
 			_, _ = io.WriteString(w, piece)
 		}
-		held.Store(live())
+		select {
+		case <-measured:
+		case <-request.Context().Done():
+		}
 		fmt.Fprint(w, "\"\n\n"+events(`{"choices":[],"usage":{"prompt_tokens":3,"completion_tokens":4}}`))
 	}))
 	base := live()
 	response, err := r.client.Do(r.request(http.MethodPost, chatPath, wires[3].with(100)))
 	require.NoError(t, err)
+	// Most of the event has then passed through the gateway, and not just into the kernel's buffers.
+	const most = size - 1<<20
+	_, err = io.CopyN(io.Discard, response.Body, most)
+	require.NoError(t, err)
+	assert.Less(t, live(), base+maxEvent*3/2)
+	close(measured)
 	n, err := io.Copy(io.Discard, response.Body)
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
-	assert.Greater(t, n, int64(size))
-	assert.Less(t, held.Load(), base+maxEvent*3/2)
+	assert.Greater(t, most+n, int64(size))
 	_, used := r.book.last()
 	assert.Equal(t, Usage{Input: 3, Output: 4}, used, "the events after a long one are read")
 }

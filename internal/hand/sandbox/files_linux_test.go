@@ -58,7 +58,8 @@ func TestHideWinsOverAll(t *testing.T) {
 
 func TestHideHoldsUnderTheRootFolder(t *testing.T) {
 	root := tree(t, "open", "store/key")
-	box := newSandbox(t, &Policy{Read: []string{"/"}, Hide: []string{root + "/store"}})
+	box := newSandbox(t, &Policy{Hide: []string{root + "/store"}})
+	box.view.grant("/", mayRead) // Allow would search the whole machine, and object to other tests' credentials.
 	assert.Equal(t, []string{"open"}, readable(t, box, "", root, "open", "store/key"))
 }
 

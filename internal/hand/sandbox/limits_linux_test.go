@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"os"
 	"testing"
 	"time"
 
@@ -14,17 +15,17 @@ func TestAHogIsStopped(t *testing.T) {
 	needProgram(t, "perl")
 	needProgram(t, "python3")
 	python := func(script string) string {
-		return `/usr/bin/python3 -S -c "import os, time` + "\n" + script + "\n" + `time.sleep(60)"`
+		return `/usr/bin/python3 -S -c "import os, time` + "\n" + script + "\n" + `time.sleep(600)"`
 	}
 	for name, c := range map[string]struct {
 		resource, script string
 		onlyAt           Level
 	}{
 		"one process":    {Memory, python("a = b'x' * (128 << 20)"), ""},
-		"many processes": {Memory, `for i in 1 2 3 4 5 6 7 8; do perl -e 'vec($a, 12 << 20, 8) = 1; sleep 60' & done`, ""},
+		"many processes": {Memory, `for i in 1 2 3 4 5 6 7 8; do perl -e 'vec($a, 12 << 20, 8) = 1; sleep 600' & done`, ""},
 		"a shared map":   {Memory, python("import mmap; m = mmap.mmap(-1, 128 << 20)\nfor i in range(0, 128 << 20, 4096): m[i] = 1"), ""},
 		"memfds":         {Memory, python("for i in range(32): os.write(os.memfd_create('m'), bytes(3 << 20))"), ""},
-		"a lone thread": {Memory, python("import ctypes, threading\ndef hog(): time.sleep(.1); a = b'x' * (128 << 20); time.sleep(60)\n" +
+		"a lone thread": {Memory, python("import ctypes, threading\ndef hog(): time.sleep(.1); a = b'x' * (128 << 20); time.sleep(600)\n" +
 			"threading.Thread(target=hog).start(); ctypes.CDLL(None).pthread_exit(0)"), ""},
 		"/dev/shm": {Memory, `for i in $(seq 32); do head -c 3M /dev/zero >/dev/shm/$i; done`, Namespaces},
 		"System V": {Memory, `perl -e 'for (1..16) { shmwrite(shmget(0, 8 << 20, 0600), "x", 0, 8 << 20) }'`, Namespaces},
@@ -39,18 +40,19 @@ func TestAHogIsStopped(t *testing.T) {
 		"deleted files":     {Disk, python("for i in range(16): f = os.open('f', os.O_CREAT | os.O_WRONLY); os.unlink('f'); os.write(f, bytes(1 << 20))"), ""},
 		"nested folders":    {Disk, `perl -e 'for (1..1010) { mkdir "d"; chdir "d" }'`, ""},
 		"/tmp":              {Disk, `for i in $(seq 16); do head -c 1M /dev/zero >/tmp/$i; done`, Namespaces},
-		"children":          {Processes, `for i in $(seq 60); do sleep 60 & done`, ""},
-		"daemons":           {Processes, `for i in $(seq 60); do (setsid sleep 60 &); done`, ""},
-		"unreaped":          {Processes, `perl -e 'for (1..60) { fork or exit } sleep 60'`, ""},
-		"threads":           {Processes, python("import threading; threading.stack_size(1 << 16)\nfor i in range(600): threading.Thread(target=time.sleep, args=[60]).start()"), ""},
+		"children":          {Processes, `for i in $(seq 60); do sleep 600 & done`, ""},
+		"daemons":           {Processes, `for i in $(seq 60); do (setsid sleep 600 &); done`, ""},
+		"unreaped":          {Processes, `perl -e 'for (1..60) { fork or exit } sleep 600'`, ""},
+		"threads":           {Processes, python("import threading; threading.stack_size(1 << 16)\nfor i in range(600): threading.Thread(target=time.sleep, args=[600]).start()"), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.onlyAt != "" {
 				onlyAt(t, c.onlyAt)
 			}
-			box, cmd := newSandbox(t, &Policy{}), shell(c.script+"\nsleep 60")
+			box, cmd := newSandbox(t, &Policy{}), shell(c.script+"\nsleep 600")
 			var out bytes.Buffer
 			cmd.Resources, cmd.Stdout, cmd.Stderr = Resources{Memory: 48 * mebibyte, Disk: 4 * mebibyte, Processes: 16}, &out, &out
+			box.KillAt(3 * time.Minute) // After a measurement that was held up, the monitor rests for many times as long.
 			require.NoError(t, box.Start(cmd))
 			_, err := box.Wait()
 			var limit *LimitError
@@ -85,15 +87,29 @@ func TestWhatIsSharedOrWasThereCountsOnceOrNotAtAll(t *testing.T) {
 	box := newSandbox(t, &Policy{})
 	writeFile(t, box.Scratch()+"/given", string(make([]byte, 8*mebibyte)), 0o600)
 	cmd := shell(`echo x >>given; head -c 2M /dev/zero >f; for i in 1 2 3; do ln f $i; done
-		perl -e '$| = 1; vec($a, 24 << 20, 8) = 1; for (1..7) { fork or nap() } print "ready\n"; sub nap { sleep 60; exit } sleep 60'`)
-	cmd.Resources = Resources{Memory: 64 * mebibyte, Disk: 4 * mebibyte}
-	readLine(t, start(t, box, cmd))
-	box.KillAt(2 * time.Second) // many measurements
-	assert.Equal(t, killed(), wait(t, box))
+		exec perl -e 'vec($a, 24 << 20, 8) = 1; for (1..7) { fork or last } sleep 60'`)
+	// The measurement that finds all eight processes ends the command, and would name memory first.
+	cmd.Resources = Resources{Memory: 64 * mebibyte, Disk: 4 * mebibyte, Processes: 7}
+	require.NoError(t, box.Start(cmd))
+	_, err := box.Wait()
+	require.EqualError(t, err, "it passed its limit of 7 processes")
 	peaks := box.Peaks()
 	assert.Greater(t, peaks.Memory, int64(24*mebibyte))
 	assert.InDelta(t, 2*mebibyte, peaks.Disk, 0.1*mebibyte)
-	assert.InDelta(t, 9, peaks.Processes, 1)
+	assert.EqualValues(t, 8, peaks.Processes)
+}
+
+func TestOthersDeletionsHideNoLockedFolderFromTheLastMeasurement(t *testing.T) {
+	folder := tree(t)
+	meter, err := newDiskMeter(folder)
+	require.NoError(t, err)
+	writeFile(t, folder+"/locked/f", string(make([]byte, 2*mebibyte)), 0o600)
+	require.NoError(t, os.Chmod(folder+"/locked", 0o300))
+	meter.systemUsed = usage{noLimit, noLimit} // as if much had been deleted since
+	grown, _, err := meter.measure(mebibyte, func() int64 { return 0 }, true)
+	require.NoError(t, os.Chmod(folder+"/locked", 0o700))
+	require.NoError(t, err)
+	assert.Greater(t, grown, int64(mebibyte))
 }
 
 func TestDefaultLimitsLeaveMostOfTheMachine(t *testing.T) {

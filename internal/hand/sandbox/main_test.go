@@ -18,8 +18,8 @@ import (
 	"github.com/irin/irin/internal/testkit"
 )
 
-// patience is how long a test waits for what should happen at once.
-const patience = 20 * time.Second
+// patience is how long a test waits for what should happen at once. It is less than any "sleep 60".
+const patience = 45 * time.Second
 
 // roles are the parts that the test binary can play besides running tests, by first argument.
 var roles = map[string]func(args []string){}

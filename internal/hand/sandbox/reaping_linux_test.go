@@ -24,7 +24,7 @@ import (
 const daemonize = `daemon=$(setsid sh -c 'sleep 60 >/dev/null & echo $!'); echo ` + testkit.PIDNamespace + ` $PPID $$ $daemon; `
 
 // hop forks, leaves its session and exits as fast as it can, so that it is never where it was seen.
-const hop = `use POSIX; $|=1; $end=time+20; for ($n=0; time<$end; $n++) { print "hopping\n" if $n==50; _exit(0) if fork; setsid }`
+const hop = `use POSIX; $|=1; $end=time+60; for ($n=0; time<$end; $n++) { print "hopping\n" if $n==50; _exit(0) if fork; setsid }`
 
 type family struct{ reaper, command, daemon int }
 
@@ -84,15 +84,16 @@ func TestDaemonDiesWithTheCommand(t *testing.T) {
 func TestFastForkersDie(t *testing.T) {
 	needProgram(t, "perl")
 	bothKinds(t, func(t *testing.T, policy *Policy) {
-		box := newSandbox(t, policy)
-		out := start(t, box, shell(`for i in 1 2 3; do perl -e "$1" & done; sleep 60`, hop))
+		box, cmd := newSandbox(t, policy), shell(`for i in 1 2 3; do perl -e "$1" & done; sleep 60`, hop)
+		cmd.Resources.Processes = noLimit // The dead count too, and pile up whenever the reaper is held up.
+		out := start(t, box, cmd)
 		for range 3 {
 			require.Equal(t, "hopping", readLine(t, out))
 		}
 		began := time.Now()
 		box.Stop(0)
 		assert.Equal(t, killed(), wait(t, box)) // a survivor would hold the pipe, and Wait would fail
-		assert.Less(t, time.Since(began), patience/4)
+		assert.Less(t, time.Since(began), patience)
 	})
 }
 

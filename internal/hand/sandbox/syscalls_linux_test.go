@@ -280,7 +280,7 @@ func TestOnlyProcessesInTheSandboxCanBeTouched(t *testing.T) {
 		if hasNamespaces(t) {
 			own["prlimit"] = unix.EPERM
 		}
-		probe(t, newSandbox(), `probe process "$(setsid sh -c 'sleep 60 >/dev/null & echo $!')"`).assertAll(t, nil, own)
+		probe(t, newSandbox(), `probe process "$(setsid sh -c 'echo $$; exec >/dev/null; sleep 60; :' &)"`).assertAll(t, nil, own)
 
 		// Another sandbox's command has the same user and no more capabilities, so only the sandbox protects it.
 		neighbour := readFamily(t, start(t, newSandbox(), shell(daemonize+`sleep 60`))).command
