@@ -1,11 +1,15 @@
 package chain
 
 import (
+	"bufio"
+	"bytes"
 	"crypto"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
+	"strconv"
 
 	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/sig"
@@ -17,6 +21,7 @@ type Body struct {
 	kind string
 	data []byte
 	by   string
+	room []byte // if set, data is within it, after headRoom bytes
 }
 
 // NewBody encodes v, by its json tags, as the body of a record of the given kind.
@@ -37,6 +42,27 @@ func (b Body) By(author string) Body {
 	return b
 }
 
+// headRoom is the most that a line has before its body.
+const headRoom = len(openAt) + len("9007199254740991") + len(openBody)
+
+// WithRoom returns a copy of the body around which [Commit.Add] can build its line, so that a large commit
+// does not hold its bytes twice. The copy may be in only one record at a time.
+func (b Body) WithRoom() Body {
+	b.room = append(make([]byte, headRoom, len(b.data)+usualFrame), b.data...)
+	b.data = slices.Clip(b.room[headRoom:])
+	return b
+}
+
+// lineBuffer returns an empty buffer for the line of a record that is written at the given time.
+func (b Body) lineBuffer(at int64) []byte {
+	if b.room == nil {
+		return make([]byte, 0, len(b.data)+usualFrame)
+	}
+	var digits [20]byte
+	start := headRoom - len(openAt) - len(strconv.AppendInt(digits[:0], at, 10)) - len(openBody)
+	return b.room[start:start]
+}
+
 // Bytes returns the body's JSON, which the caller must not change.
 func (b Body) Bytes() []byte { return b.data }
 
@@ -44,7 +70,6 @@ func (b Body) Bytes() []byte { return b.data }
 type Commit struct {
 	from    Tip
 	entries []Entry
-	lines   []byte // the entries' lines, as they will be written
 }
 
 // NewCommit starts a commit that follows tip. [Log.Begin] does so for a log on disk.
@@ -61,12 +86,9 @@ func (c *Commit) Tip() Tip {
 	return c.entries[len(c.entries)-1].Tip()
 }
 
-// Grow makes room for so many more records, whose bodies have so many bytes in all. It spares a
-// large commit being copied as it grows.
-func (c *Commit) Grow(records, size int) {
-	c.entries = slices.Grow(c.entries, records)
-	c.lines = slices.Grow(c.lines, size+records*usualFrame+sigTail)
-}
+// Grow makes room for so many more records, which spares a large commit being copied as it grows.
+// The second argument, their size, is not needed: each line has memory of its own.
+func (c *Commit) Grow(records, _ int) { c.entries = slices.Grow(c.entries, records) }
 
 // Add appends a record, written at the given Unix millisecond.
 func (c *Commit) Add(at int64, body Body) error {
@@ -85,49 +107,69 @@ func (c *Commit) Add(at int64, body Body) error {
 	if e.Sealer, e.nextKey, err = e.Keys(tip.Key); err != nil {
 		return err
 	}
-	lines := e.appendUnsealed(c.lines)
-	if len(lines)-len(c.lines)+sigTail > MaxLine {
+	e.setLine(e.appendUnsealed(body.lineBuffer(at)))
+	if len(e.Line)+sigTail > MaxLine {
 		return errLongLine
 	}
-	c.entries, c.lines = append(c.entries, e), lines
-	c.endLine()
+	c.entries = append(c.entries, e)
 	return nil
 }
 
-// endLine gives the last entry its line, which is complete but for the LF.
-func (c *Commit) endLine() {
-	last := &c.entries[len(c.entries)-1]
-	last.Line = slices.Clip(c.lines[last.Offset-c.from.Size:])
-	last.Hash = Sum(last.Line)
-	c.lines = append(c.lines, '\n')
-}
+func (e *Entry) setLine(line []byte) { e.Line, e.Hash = slices.Clip(line), Sum(line) }
 
 // Undo drops all but the first n records of a commit that is not yet sealed.
-func (c *Commit) Undo(n int) {
-	c.entries = c.entries[:n]
-	c.lines = c.lines[:c.Tip().Size-c.from.Size]
-}
+func (c *Commit) Undo(n int) { c.entries = slices.Delete(c.entries, n, len(c.entries)) }
 
 func (c *Commit) sealed() bool { return len(c.entries) > 0 && c.entries[len(c.entries)-1].Sig != nil }
 
-// Seal signs the last record and returns the commit's lines. The key is an [ed25519.PrivateKey], or any
-// other signer with an Ed25519 key. If that fails to sign, the commit is as it was.
+// Seal is [Commit.Sign], and returns the commit's lines.
 func (c *Commit) Seal(key crypto.Signer) ([]byte, error) {
+	if err := c.Sign(key); err != nil {
+		return nil, err
+	}
+	return c.Bytes(), nil
+}
+
+// Sign seals the last record. The key is an [ed25519.PrivateKey], or any other signer with an Ed25519
+// key. If that fails to sign, the commit is as it was.
+func (c *Commit) Sign(key crypto.Signer) error {
 	if len(c.entries) == 0 || c.sealed() {
-		return nil, errors.New("the commit is empty, or sealed already")
+		return errors.New("the commit is empty, or sealed already")
 	}
 	last := &c.entries[len(c.entries)-1]
 	if !last.Sealer.Equal(sig.Public(key)) {
-		return nil, faultf(0, "the chain's log key is %s, but the key at hand is %s",
+		return faultf(0, "the chain's log key is %s, but the key at hand is %s",
 			sig.KeyID(last.Sealer), sig.KeyID(sig.Public(key)))
 	}
 	signature, err := sig.SignWith(key, last.Line)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	last.Sig = signature
-	c.lines = append(c.lines[:len(c.lines)-len("}\n")], openSig...)
-	c.lines = append(base64.StdEncoding.AppendEncode(c.lines, last.Sig), `"}`...)
-	c.endLine()
-	return c.lines, nil
+	line := append(make([]byte, 0, len(last.Line)+sigTail), last.Line[:len(last.Line)-len("}")]...)
+	line = base64.StdEncoding.AppendEncode(append(line, openSig...), signature)
+	last.setLine(append(line, `"}`...))
+	return nil
+}
+
+func (c *Commit) size() int64 { return c.Tip().Size - c.from.Size }
+
+// Bytes returns a copy of the commit's lines.
+func (c *Commit) Bytes() []byte {
+	lines := bytes.NewBuffer(make([]byte, 0, c.size()))
+	_ = c.writeLines(lines) // A buffer takes all.
+	return lines.Bytes()
+}
+
+// maxWrite is how much of a commit is joined for one write.
+const maxWrite = 1 << 20
+
+func (c *Commit) writeLines(w io.Writer) error {
+	joined := bufio.NewWriterSize(w, int(min(c.size(), maxWrite)))
+	for i := range c.entries {
+		// The writer keeps its first error for Flush.
+		_, _ = joined.Write(c.entries[i].Line)
+		_ = joined.WriteByte('\n')
+	}
+	return joined.Flush()
 }

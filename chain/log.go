@@ -180,11 +180,11 @@ func (l *Log) Append(c *Commit, key crypto.Signer) error {
 		return errors.New("the commit did not begin at this log's tip")
 	}
 	if !c.sealed() {
-		if _, err := c.Seal(key); err != nil {
+		if err := c.Sign(key); err != nil {
 			return err
 		}
 	}
-	return l.write(c.lines, c.Tip())
+	return l.write(c.writeLines, c.Tip())
 }
 
 // Copy appends commits that are safe in another copy of the log, and that the caller has sealed or
@@ -193,7 +193,10 @@ func (l *Log) Copy(lines []byte, tip Tip) error {
 	if l.tip.Records == 0 || l.size != l.tip.Size || l.size+int64(len(lines)) != tip.Size {
 		return errors.New("the lines do not begin at this log's end")
 	}
-	return l.write(lines, tip)
+	return l.write(func(w io.Writer) error {
+		_, err := w.Write(lines)
+		return err
+	}, tip)
 }
 
 // DropTorn cuts off what a crash left past the last sound commit, and keeps no record of it. It is
@@ -209,15 +212,12 @@ func (l *Log) DropTorn() error {
 	return nil
 }
 
-func (l *Log) write(lines []byte, tip Tip) error {
+func (l *Log) write(writeLines func(io.Writer) error, tip Tip) error {
 	from := l.tip
 	l.tip = Tip{}
 	// Torn bytes are overwritten, not cut first, so that no crash leaves the chain clean of both
 	// them and their record.
-	err := l.change(func() error {
-		_, err := l.file.WriteAt(lines, from.Size)
-		return err
-	})
+	err := l.change(func() error { return writeLines(io.NewOffsetWriter(l.file, from.Size)) })
 	if err == nil && l.size > tip.Size {
 		err = l.truncate(tip.Size)
 	}

@@ -43,8 +43,8 @@ var (
 )
 
 // boundFor leaves room for a row for each directive of a batch, which is as long as its request.
-func boundFor(request []byte) bound {
-	return bound{bytes: usualAnswer.bytes + 8*len(request), elements: usualAnswer.elements + len(request)/64}
+func boundFor(request int) bound {
+	return bound{bytes: usualAnswer.bytes + 8*request, elements: usualAnswer.elements + request/64}
 }
 
 // A Client is a connection to a server, and is safe for concurrent use. For 20 seconds it repeats a
@@ -130,7 +130,7 @@ func (c *Client) call(ctx context.Context, op *Spec, request, answer any) error 
 		if err != nil {
 			return err
 		}
-		return decode(response, answer, boundFor(body))
+		return decode(response, answer, boundFor(len(body)))
 	}
 	if op.Effect != Writes {
 		return c.repeat(ctx, try)
@@ -144,7 +144,7 @@ func (c *Client) call(ctx context.Context, op *Spec, request, answer any) error 
 func encode(req any) ([]byte, error) {
 	body, err := json.Marshal(req)
 	if err != nil {
-		return nil, fault.Errorf(OutOfRange, "the text is not UTF-8")
+		return nil, errNotUTF8()
 	}
 	return body, nil
 }
@@ -160,7 +160,7 @@ func decode(response io.ReadCloser, answer any, most bound) error {
 			WithHint("Check the URL, or ask for less at a time.")
 	}
 	if canon.UnmarshalBounded(data, answer, most.elements) != nil {
-		return fault.Errorf(IO, "the server's answer is not irin's").WithHint("Check the URL, and that both are of one version.")
+		return errNotIrins()
 	}
 	return nil
 }

@@ -47,10 +47,8 @@ const inspectItems = 1024
 // Read adds the objects in r: one, several in a row, or the one proposal of a model's reply, as
 // [ReadReply] finds it. The text is UTF-8, or UTF-16 with a byte order mark. Errors name r as source.
 func (b *Batch) Read(source string, r io.Reader) error {
-	if err := b.read(source, text.Decode(r)); err != nil {
-		return err
-	}
-	return b.inspect()
+	err := b.read(source, text.Decode(r))
+	return cmp.Or(b.inspect(), err) // The items before one that cannot be read may be bad too.
 }
 
 func (b *Batch) read(source string, r io.Reader) error {

@@ -71,6 +71,9 @@ func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (e
 		}
 	}
 	traits := client.Inspect(request)
+	if l.inputs != nil {
+		traits.Items = h.cost.MaxItems
+	}
 	if l.store.token != nil && traits.Hold.Handle != "" {
 		call.store.hold = &shownHold{Hold: traits.Hold}
 	}

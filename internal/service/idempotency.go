@@ -45,7 +45,7 @@ func (l *Local) WithIdempotencyKey(key string) *Local {
 // work out the handles that follow from it, however poor the key.
 func (l *Local) newOnce(op *client.Spec, request any) (*once, error) {
 	asked := sha256.New()
-	err := json.MarshalWrite(asked, request, jsontext.AllowDuplicateNames(true)) // decoding it has refused them
+	err := json.MarshalWrite(asked, request, l.inputs.asItems(), jsontext.AllowDuplicateNames(true)) // decoding it has refused them
 	secret := sig.Derive([]byte(l.bearer), op.Path, l.idempotencyKey)
 	return &once{secret: secret, digest: chain.Hash(sig.Derive(secret, "request", asked.Sum(nil)))}, err
 }

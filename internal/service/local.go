@@ -34,7 +34,8 @@ type Local struct {
 	bearer         string // the caller's token
 	keyed          bool   // the caller keeps no handles
 	idempotencyKey string
-	once           *once // nil unless the request is a write that may be repeated
+	inputs         Inputs // nil unless the request is an append whose items are streamed
+	once           *once  // nil unless the request is a write that may be repeated
 }
 
 // New returns the operations on a store.

@@ -224,8 +224,12 @@ func (l *Local) settleLate(req client.SettleRequest, reply *record.File) error {
 }
 
 func stageAnswer(tx *store.Tx, e escalation.Escalation, answer *verified) error {
-	if answer.body.Order.ID != e.Directive {
+	d, err := answer.directive()
+	if err != nil {
+		return err
+	}
+	if d.Order.ID != e.Directive {
 		return fault.Errorf(fault.Conflict, "the directive answers another tenant or escalation")
 	}
-	return tx.AddChecked(answer.Checked)
+	return answer.add(tx, d)
 }

@@ -23,7 +23,12 @@ func UnmarshalBounded(data []byte, v any, elements int) error {
 			return err
 		}
 	}
-	count := json.UnmarshalFromFunc(func(dec *jsontext.Decoder, element any) error {
+	return Explain(json.Unmarshal(data, v, namesChecked, json.WithUnmarshalers(CountElements(elements))))
+}
+
+// CountElements is the limit on array elements of [UnmarshalBounded], for one decoding of a stream.
+func CountElements(elements int) *json.Unmarshalers {
+	return json.UnmarshalFromFunc(func(dec *jsontext.Decoder, element any) error {
 		if kind, _ := dec.StackIndex(dec.StackDepth()); kind == '[' {
 			if elements -= 1 + int(reflect.TypeOf(element).Elem().Size())/smallElement; elements < 0 {
 				return ErrTooMany
@@ -31,7 +36,6 @@ func UnmarshalBounded(data []byte, v any, elements int) error {
 		}
 		return errors.ErrUnsupported // so it is decoded as usual
 	})
-	return Explain(json.Unmarshal(data, v, namesChecked, json.WithUnmarshalers(count)))
 }
 
 // ErrLongString is the error of a [StringGuard].

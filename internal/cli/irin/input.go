@@ -2,14 +2,17 @@ package irin
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/irin/irin/fence"
+	"github.com/irin/irin/internal/base/gc"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/fault"
@@ -31,20 +34,58 @@ func (s *session) readFrom(path string, read func(name string, r io.Reader) erro
 	return read(path, file)
 }
 
-// readBatch reads the JSON objects in the files that the arguments name. After an error the batch
-// holds those before it.
+// readBatch reads the JSON objects in the files that the arguments name.
 func (s *session) readBatch(batch *fence.Batch) error {
-	defer limitHeap()()
 	paths := s.Args
 	if len(paths) == 0 {
 		paths = []string{"-"}
 	}
 	for _, path := range paths {
 		if err := s.readFrom(path, batch.Read); err != nil {
-			return suggestCommand(err, batch, aChain)
+			return err
 		}
 	}
 	return nil
+}
+
+// A feed reads a batch for a command that holds all of it in memory, in some form.
+type feed struct {
+	*session
+	first []byte // the first item, once it has been read
+	size  int64  // of the items so far
+}
+
+// each hands take the items, a few at a time, and reads the next ones meanwhile. After a failure it does not
+// wait for that reading, which may be of a pipe that has stalled.
+func (f *feed) each(take func([]fence.Item) error) error {
+	groups, stopped := make(chan []fence.Item, 1), make(chan struct{})
+	defer close(stopped)
+	var readErr error
+	go func() {
+		defer close(groups)
+		readErr = f.readBatch(&fence.Batch{Inspect: func(items []fence.Item) error {
+			defer clear(items)
+			select {
+			case groups <- slices.Clone(items):
+				return nil
+			case <-stopped:
+				return context.Canceled
+			}
+		}})
+	}()
+	for items := range groups {
+		if f.first == nil {
+			f.first = items[0].Data
+		}
+		for _, item := range items {
+			f.size += int64(len(item.Data))
+		}
+		gc.Pace(f.size)
+		if err := take(items); err != nil {
+			return err
+		}
+	}
+	return readErr
 }
 
 // limitHeap has the collector keep the heap near the size of the largest input until undo is called.
@@ -127,15 +168,12 @@ func (sh shape) hint() string {
 }
 
 // suggestCommand names the right command in the hint, if the input that failed has one of the wrong shapes.
-func suggestCommand(err error, batch *fence.Batch, wrong ...shape) error {
-	if err == nil || len(batch.Items) == 0 {
-		return err
+func (f *feed) suggestCommand(err error, wrong ...shape) error {
+	if err == nil {
+		return nil
 	}
-	found := shapeOf(batch.Items[0].Data)
-	for _, sh := range wrong {
-		if sh == found {
-			return fault.Classify(err).WithHint("%s", sh.hint())
-		}
+	if found := shapeOf(f.first); slices.Contains(wrong, found) {
+		return fault.Classify(err).WithHint("%s", found.hint())
 	}
 	return err
 }

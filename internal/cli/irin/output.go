@@ -52,14 +52,6 @@ func (s *session) showText(v any, content string) error {
 	return s.raw(strings.NewReader(content))
 }
 
-// printLines prints lines of JSON, and passes on the error of making them.
-func (s *session) printLines(lines [][]byte, err error) error {
-	for _, line := range lines {
-		s.JSONLine(line)
-	}
-	return err
-}
-
 // printSecret prints a secret that cannot be shown again, and fails unless it was written. A reader
 // that has gone is then an error and not the end of the process, so the caller can take it back.
 func (s *session) printSecret(show func() error) error {

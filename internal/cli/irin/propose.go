@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -16,7 +15,6 @@ import (
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
 	"github.com/irin/irin/internal/base/canon"
-	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
@@ -53,48 +51,13 @@ an Act: job, stop_condition, return_expectation and scope (tenant, subject, allo
 irin propose --job "Check the disk" --subject host-3`,
 	Flags: proposalFlags,
 	Run: standalone(func(s *session) error {
-		proposals, _, err := s.proposals()
+		batch, err := s.proposals()
 		if err != nil {
 			return err
 		}
 		// Canonical JSON is the same, byte for byte, for the same proposal.
-		return s.printLines(parallel.Map(proposals, func(p fence.Proposal) ([]byte, error) { return canon.Marshal(p) }))
+		return s.printLines(batch.items, batch.rewrite(func(p fence.Proposal) ([]byte, error) { return canon.Marshal(p) }))
 	}),
-}
-
-// proposals returns what the flags build or the files hold, once all has passed the fence.
-func (s *session) proposals() ([]fence.Proposal, *fence.Batch, error) {
-	if !slices.ContainsFunc(proposalFlags, flag.IsSet) {
-		return s.readProposals()
-	}
-	tenant, err := s.tenant()
-	if err != nil {
-		return nil, nil, err
-	}
-	data, err := s.buildProposal(tenant)
-	if err != nil {
-		return nil, nil, err
-	}
-	batch := &fence.Batch{Items: []fence.Item{{Data: data}}}
-	proposals, err := batch.Check(tenant)
-	return proposals, batch, err
-}
-
-func (s *session) readProposals() ([]fence.Proposal, *fence.Batch, error) {
-	tenant, err := s.tenant()
-	if err != nil {
-		return nil, nil, err
-	}
-	// Decoded proposals can be several times their size, so none is kept before all have passed.
-	batch := &fence.Batch{Inspect: func(items []fence.Item) error {
-		_, err := (&fence.Batch{Items: items}).Check(tenant)
-		return err
-	}}
-	if err := s.readBatch(batch); err != nil {
-		return nil, nil, suggestCommand(err, batch, aDirective, aRow, aReceipt)
-	}
-	proposals, err := batch.Check(tenant)
-	return proposals, batch, err
 }
 
 func (s *session) buildProposal(tenant string) ([]byte, error) {
@@ -177,17 +140,16 @@ var fenceCommand = &command{
 		About:   "It needs no store when the tenant is given.",
 		Example: "irin fence check --tenant acme reply.md",
 		Run: standalone(func(s *session) error {
-			proposals, _, err := s.readProposals()
+			batch, err := s.readProposals()
 			if err != nil {
 				return err
 			}
-			tenant, err := s.tenant()
+			results, err := mapProposals(batch, func(item *fence.Item, p fence.Proposal) (passed, error) {
+				item.Data = nil
+				return passed{true, directive.NewID(batch.tenant, p.InResponseTo), p.Verdict, p.InResponseTo}, nil
+			})
 			if err != nil {
 				return err
-			}
-			results := make([]passed, len(proposals))
-			for i, p := range proposals {
-				results[i] = passed{true, directive.NewID(tenant, p.InResponseTo), p.Verdict, p.InResponseTo}
 			}
 			return passedColumns.printSome(s, results)
 		}),

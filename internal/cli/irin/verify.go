@@ -36,6 +36,7 @@ irin verify receipt.json --key log.pub --checkpoint kept.checkpoint`,
 	Run: standalone(func(s *session) error {
 		v := &verifier{session: s, trusted: sync.OnceValues(s.signers), options: sync.OnceValues(s.receiptOptions)}
 		batch := &fence.Batch{MaxObject: receipt.MaxSize, Inspect: v.take}
+		defer limitHeap()()
 		err := s.readBatch(batch)
 		if len(batch.Items) == 0 && fault.Is(err, fault.Code(fence.MalformedJSON)) {
 			return fault.Classify(err).WithHint("Give signed directives, rows or receipts. A checkpoint goes to `irin chain verify --checkpoint`.")

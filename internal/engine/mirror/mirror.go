@@ -189,7 +189,7 @@ func blameShared(err error) error {
 
 // Commit writes to the shared log first, so that the mirror is never ahead of it. After a failure, the
 // next round learns whether the commit was made, as it learns of any other server's.
-func (s *session) Commit(c *chain.Commit, lines []byte) error {
+func (s *session) Commit(c *chain.Commit) error {
 	givenUp, err := s.givenUp(c)
 	if err != nil {
 		return err
@@ -197,7 +197,7 @@ func (s *session) Commit(c *chain.Commit, lines []byte) error {
 	if err := s.Transaction.Commit(c.Entries(), givenUp); err != nil {
 		return err
 	}
-	if err := s.local.Log.Copy(lines, c.Tip()); err != nil {
+	if err := s.local.Log.Append(c, nil); err != nil {
 		return fault.Errorf(fault.Unavailable, "the commit was made, but this server could not mirror it: %v", err)
 	}
 	return nil

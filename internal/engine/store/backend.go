@@ -46,8 +46,8 @@ type Session interface {
 	Tip() (tip chain.Tip, current bool)
 	// Now returns the time by the clock that all writers of the log share.
 	Now() time.Time
-	// Commit makes a sealed commit, whose bytes are lines, durable.
-	Commit(c *chain.Commit, lines []byte) error
+	// Commit makes a sealed commit durable.
+	Commit(c *chain.Commit) error
 	// End lets other servers commit. It may be called again.
 	End()
 }
@@ -78,7 +78,7 @@ type folderSession struct{ local Local }
 func (s folderSession) Tip() (chain.Tip, bool) { return s.local.Tip, true }
 func (folderSession) Now() time.Time           { return time.Now() }
 func (folderSession) End()                     {}
-func (s folderSession) Commit(c *chain.Commit, _ []byte) error {
+func (s folderSession) Commit(c *chain.Commit) error {
 	return s.local.Log.Append(c, nil) // it needs no key, being sealed
 }
 

@@ -253,21 +253,21 @@ func (r *round) commit(tx *Tx) error {
 	if err := r.endShort(tx); err != nil {
 		return err
 	}
-	sealed, err := c.Seal(r.logKey.Private)
+	err := c.Sign(r.logKey.Private)
 	if err != nil {
 		return err
 	}
 	// If the commit is not made, the round fails, and its tables are dropped.
 	r.note(c)
 	if tx.beforeCommit != nil {
-		if err := tx.beforeCommit(sealed); err != nil {
+		if err := tx.beforeCommit(c.Bytes()); err != nil {
 			return err
 		}
 	}
 	if _, local := r.backend.(folder); local && len(c.Entries()) >= maxRoundRecords {
-		err = r.appendAndIndex(c, sealed)
+		err = r.appendAndIndex(c)
 	} else {
-		err = r.session.Commit(c, sealed)
+		err = r.session.Commit(c)
 	}
 	if err != nil {
 		return err
@@ -288,9 +288,9 @@ func (r *round) note(c *chain.Commit) {
 // appendAndIndex prepares the index's write on one core while another appends a large commit. The index is
 // written only once the commit is flushed, so it is never ahead of the chain. Without this overlap, the
 // largest batch holds the lock 18% longer (the benchmark's lock row).
-func (r *round) appendAndIndex(c *chain.Commit, sealed []byte) error {
+func (r *round) appendAndIndex(c *chain.Commit) error {
 	appended := make(chan error, 1)
-	go func() { appended <- r.session.Commit(c, sealed) }()
+	go func() { appended <- r.session.Commit(c) }()
 	wait := sync.OnceValue(func() error { return <-appended })
 	r.markFlushed()
 	err := index.Catch(func() error { return r.index.FlushAfter(wait) })

@@ -75,8 +75,8 @@ func (tx *Tx) AddChecked(c rules.Checked) error {
 	return tx.commit.Add(tx.Now, c.Encoded.By(tx.by))
 }
 
-// Grow reserves memory for the given number of records, whose bodies have size bytes in all.
-func (tx *Tx) Grow(records, size int) { tx.commit.Grow(records, size) }
+// Grow reserves memory for the given number of records.
+func (tx *Tx) Grow(records int) { tx.commit.Grow(records, 0) }
 
 // Try runs part of an update, and rolls that part back if it fails.
 func (tx *Tx) Try(f func(*Tx) error) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/gc"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/service"
 )
@@ -38,7 +39,8 @@ type Ticket struct {
 	cancel       context.CancelCauseFunc
 	body, answer reservation
 	bodySize     int64
-	heapLimit    int64 // to go back to, if it was raised for a huge batch
+	bodySpool    *Spool
+	restoreHeap  func() // nil unless the collector was set for a huge batch
 	cleanups     []func()
 }
 
@@ -117,24 +119,38 @@ func (t *Ticket) ReceiveBatch(receive func() error) error {
 
 // ReserveBatch waits for the memory to decode and stage so many items, of size bytes in all.
 func (t *Ticket) ReserveBatch(ctx context.Context, items int, size int64) error {
-	if size = BatchFactor*size + perItem*int64(items); size <= budgetSize[largeBodies] {
-		return t.body.replace(ctx, largeBodies, size)
+	most := BatchFactor*size + perItem*int64(items)
+	if most <= budgetSize[largeBodies] {
+		return t.body.replace(ctx, largeBodies, most)
 	}
-	if err := t.body.replace(ctx, hugeBatch, size); err != nil {
+	if err := t.body.replace(ctx, hugeBatch, most); err != nil {
 		return err
 	}
-	t.heapLimit = debug.SetMemoryLimit(-1)
-	debug.SetMemoryLimit(max(t.heapLimit, t.heapLimit+2*size)) // the sum may overflow
+	limit, resume := debug.SetMemoryLimit(-1), gc.Pace(size)
+	debug.SetMemoryLimit(max(limit, limit+most)) // the sum may overflow
+	t.restoreHeap = func() {
+		debug.SetMemoryLimit(limit)
+		resume()
+	}
 	return nil
+}
+
+// BodySpool returns a spool for a body that is read again while its request is worked on. [Ticket.ReleaseBody] discards it.
+func (t *Ticket) BodySpool() *Spool {
+	t.bodySpool = &Spool{Ticket: t, Refusable: true}
+	return t.bodySpool
 }
 
 // ReleaseBody gives up the body's memory, once nothing refers to what was decoded from it.
 func (t *Ticket) ReleaseBody() {
-	if t.heapLimit != 0 {
-		debug.SetMemoryLimit(t.heapLimit)
+	if t.restoreHeap != nil {
+		t.restoreHeap()
+	}
+	if t.bodySpool != nil {
+		t.bodySpool.Discard()
 	}
 	t.body.release()
-	t.bodySize, t.heapLimit = 0, 0
+	t.bodySize, t.restoreHeap, t.bodySpool = 0, nil, nil
 }
 
 // Admit waits for the memory of an operation's answer. An operation that may last for a minute first
