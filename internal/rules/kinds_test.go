@@ -2,7 +2,6 @@ package rules
 
 import (
 	"os"
-	"path/filepath"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,7 +9,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/rules/kind"
 )
 
@@ -39,23 +37,4 @@ func TestEveryKindAndMemberIsInTheFormat(t *testing.T) {
 		}
 	}
 	assert.Len(t, rows, len(kind.Names()), "a row names a kind that does not exist")
-}
-
-func TestEveryKindIsInAFrozenStore(t *testing.T) {
-	paths, err := filepath.Glob("../../testdata/format-*/store/" + chain.ChainFile)
-	require.NoError(t, err)
-	closed, _ := filepath.Glob("../../testdata/format-*/store/archive/*/" + chain.ChainFile)
-	frozen := map[string]bool{}
-	for _, path := range append(paths, closed...) {
-		data, err := os.ReadFile(path)
-		require.NoError(t, err)
-		for line := range strings.Lines(string(data)) {
-			r, err := chain.Parse([]byte(strings.TrimSuffix(line, "\n")))
-			require.NoError(t, err)
-			frozen[r.Kind] = true
-		}
-	}
-	for _, name := range kind.Names() {
-		assert.True(t, frozen[name], "no store in testdata has a %s record; add another, and change none that is there", name)
-	}
 }

@@ -166,10 +166,15 @@ irin runs artifact 3f9c findings.csv > findings.csv`,
 	Flags:   []flag{attemptFlag},
 	Run: connected(func(s *session) error {
 		run, err := client.ShowRun.Do(s.Ctx, s.conn, s.runRequest())
+		artifact := findArtifact(&run.Run, s.Arg(1))
+		if artifact == nil && !attemptFlag.IsSet() && (err == nil || fault.Is(err, fault.NotFound)) {
+			if id, file := s.deliveredArtifact(s.Arg(1)); file != nil {
+				return s.printEvidence(id, *file, 0)
+			}
+		}
 		if err != nil {
 			return err
 		}
-		artifact := findArtifact(&run.Run, s.Arg(1))
 		if artifact == nil {
 			return fault.Errorf(fault.NotFound, "attempt %d has no artifact %+.80q", run.Attempt, s.Arg(1)).
 				WithHint("`irin runs show ID` lists them.")
@@ -179,6 +184,19 @@ irin runs artifact 3f9c findings.csv > findings.csv`,
 		}
 		return s.printEvidence(run.ID.String(), artifact.File, 0)
 	}),
+}
+
+// deliveredArtifact finds an artifact in the account that was accepted. What the operator delivers is in no run.
+func (s *session) deliveredArtifact(name string) (id string, _ *record.File) {
+	entry, err := client.Show.Do(s.Ctx, s.conn, client.ShowRequest{Target: s.target()})
+	if row := entry.Row; err == nil && row.Status == client.Acked && row.Account != nil {
+		for _, artifact := range row.Account.Artifacts {
+			if artifact.Name == name {
+				return row.ID.String(), &artifact.File
+			}
+		}
+	}
+	return "", nil
 }
 
 func (s *session) openEvidence(id string, file record.File) (io.ReadCloser, error) {
