@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"golang.org/x/mod/sumdb/tlog"
 
@@ -32,6 +33,9 @@ type Options struct {
 	// Policy, if set, demands that a quorum of its witnesses has cosigned some of the checkpoints, and that
 	// the chain is one of its logs, if it names any. The audit then needs no key of its own.
 	Policy *Policy
+	// MaxAge, if positive, demands that the policy's quorum has cosigned within that long before now. Witnesses
+	// cosign no log that has gone back on what they saw, but its old cosignatures stay valid.
+	MaxAge time.Duration
 	// Head, if set, is a commit that the chain must reach. [chain.ReadHead] reads a store's.
 	Head *chain.Head
 	// Quick checks only the links and the last seal of each log key. That catches any edit by

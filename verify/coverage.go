@@ -147,7 +147,8 @@ func (v *replay) holdToPolicy(policy *Policy, checkpoints []Checkpoint) error {
 	}
 	w := &WitnessedCoverage{Coverage: v.coverage(seen.Records), Quorum: seen.Quorum, Contradictions: seen.Contradictions, Ignored: seen.Ignored}
 	if len(w.Covered) == 0 {
-		return errorf(NoQuorum, "no quorum has seen the directive: it is record %d, and they have cosigned only the first %d", w.Uncovered[0], w.Records)
+		return errorf(NoQuorum, "the receipt's cosignatures stop short of the directive: it is on line %d of the chain, and a quorum has cosigned up to line %d",
+			w.Uncovered[0]+1, w.Records)
 	}
 	rest := w.Covered
 	for _, s := range seen.Sightings {

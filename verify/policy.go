@@ -142,6 +142,9 @@ func (p *policyParser) addWitness(args []string) (err error) {
 		vkey = converted
 	}
 	if w.verifier, err = cosignature.NewVerifierForCosignatureV1(vkey); err != nil {
+		if strings.Count(w.Name, "+") >= 2 {
+			return errors.New("the witness needs a name of your choice before its key: witness NAME VKEY [URL]")
+		}
 		return errors.New("the witness's key is not a verifier key (NAME+ID+KEY) for Ed25519 or ML-DSA-44 cosignatures")
 	}
 	if !strings.EqualFold(strings.Split(vkey, "+")[1], fmt.Sprintf("%08x", w.verifier.KeyHash())) {
@@ -208,6 +211,9 @@ func (p *policyParser) setQuorum(args []string) (err error) {
 	}
 	if p.hasQuorum = true; args[0] != "none" {
 		p.quorum, err = p.find(args[0])
+	}
+	if _, notNumber := strconv.Atoi(args[0]); err != nil && (args[0] == "all" || args[0] == "any" || notNumber == nil) {
+		return fmt.Errorf("a quorum names one witness or group, so write `group g %s MEMBER...` and then `quorum g`", args[0])
 	}
 	return err
 }

@@ -123,9 +123,15 @@ func (a *audit) noteScope() {
 	}
 	a.report.noteLinks(add)
 	a.report.Witnessed.noteScope(add)
-	switch covered := a.report.covered; {
-	case covered > 0:
+	covered, witnessed := a.report.covered, a.report.Witnessed
+	if covered > 0 {
 		add(true, fmt.Sprintf("that the first %d records are as a checkpoint signed them", covered))
+	}
+	switch {
+	// Unless the policy names the log, its owner could have shown the witnesses a rewrite under a new origin.
+	case a.Policy.NamesLogs() && witnessed.Records > covered:
+		add(false, fmt.Sprintf("whether records after the first %d were cut off or rewritten", witnessed.Records))
+	case covered > 0:
 		add(false, "whether records after that checkpoint were cut off or rewritten")
 	case a.kept != nil:
 		add(false, "whether it was rewritten before this auditor saw it, or others are shown another chain (that takes their checkpoints)")

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/text"
@@ -17,7 +18,7 @@ type Witnessed struct {
 	Quorum      string `json:"quorum"`      // the policy's rule, as in "2 of (a, b, c)"
 	Records     int64  `json:"records"`     // how many a quorum has seen, from the first on
 	Unwitnessed int64  `json:"unwitnessed"` // how many come after those
-	Unseen      int64  `json:"unseen"`      // how many of these not one witness has seen
+	Unseen      int64  `json:"unseen"`      // how many of these have not one cosignature
 	// AsOfMS is the latest time at which a quorum was shown nothing beyond the checkpoints. The log may have grown since.
 	AsOfMS         int64           `json:"as_of_ms,omitzero"`
 	Sightings      []Sighting      `json:"sightings"` // each has more records and a later time than the one before
@@ -119,7 +120,22 @@ func (a *audit) checkQuorum() (err error) {
 	if a.timeline != nil {
 		a.report.Witnessed, err = a.timeline.conclude("this chain", a.Checkpoints, a.report.Tip.Records)
 	}
-	return err
+	if err != nil || a.MaxAge <= 0 {
+		return err
+	}
+	switch w := a.report.Witnessed; {
+	case w == nil || w.AsOfMS == 0:
+		return errorf(NoQuorum, "nobody vouches for the chain's age: that takes a policy with a quorum")
+	case w.OlderThan(a.MaxAge):
+		return errorf(NoQuorum, "no quorum has cosigned this chain in the last %s: its newest cosignatures are of %s",
+			text.Duration(a.MaxAge.Milliseconds()), text.Time(w.AsOfMS))
+	}
+	return nil
+}
+
+// OlderThan reports whether a quorum has cosigned, but last did so over that long ago by this machine's clock.
+func (w *Witnessed) OlderThan(age time.Duration) bool {
+	return w.AsOfMS != 0 && time.Since(time.UnixMilli(w.AsOfMS)) > age
 }
 
 // conclude says what the witnesses of some checkpoints saw of a chain of so many records.

@@ -155,7 +155,9 @@ func (r *remote) refusal(status int, answer []byte) error {
 		said += fmt.Sprintf(", %+.80q", words)
 	}
 	switch {
-	case status == http.StatusNotFound || status == http.StatusForbidden:
+	case status == http.StatusNotFound:
+		return r.fail(UnknownLog, "does not know this log, or is not at that URL (%s)", said)
+	case status == http.StatusForbidden:
 		return r.fail(UnknownLog, "does not know this log or its present key (%s)", said)
 	case status == http.StatusUnprocessableEntity:
 		return r.fail(Fork, "has cosigned another history: its %d records are not the chain's", r.size)

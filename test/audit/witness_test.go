@@ -172,7 +172,7 @@ func TestAPolicyOutlastsARotationButNotASuccession(t *testing.T) {
 	s.fails(s.Run("chain", "verify", "--policy", "policy"), 6, `no log line for "example.org/log/2"`)
 	closed, err := filepath.Glob(s.Path("archive", "*"))
 	require.NoError(t, err)
-	assert.Contains(t, s.OK("chain", "verify", "--dir", closed[0], "--policy", "policy"), "line 7, which no witness has seen")
+	assert.Contains(t, s.OK("chain", "verify", "--dir", closed[0], "--policy", "policy"), "line 7, with no cosignature here")
 	s.passes(s.collect("--dir", closed[0]))
 	assert.NotContains(t, s.OK("chain", "verify", "--dir", closed[0], "--policy", "policy"), "unwitnessed")
 
@@ -216,7 +216,7 @@ func TestAWitnessWithNoURLCosignsElsewhere(t *testing.T) {
 	s.OK("chain", "checkpoint", "--keep", s.save("audited", later+auditor.Cosign(later, time.Now())))
 	out := s.OK("chain", "verify", "--policy", "policy")
 	assert.Regexp(t, `lines 1 to 4 by .* \(a, b\)`, out)
-	assert.Contains(t, out, "line 5, which too few witnesses have seen")
+	assert.Contains(t, out, "line 5, with too few cosignatures here")
 
 	s.save("policy", testkit.Policy("all", auditor))
 	s.fails(s.collect(), 2, "nobody to ask")

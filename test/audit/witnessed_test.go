@@ -44,6 +44,10 @@ var witnessThreats = map[string]func(s site, id string) result{
 		require.Contains(s.T, got.Stdout, "whether the witnesses were shown more records after")
 		return got
 	},
+	"show an old chain to an auditor who demands new cosignatures": func(s site, _ string) result {
+		s.cosignAt(time.Now().Add(-48 * time.Hour))
+		return s.Run("chain", "verify", "--policy", "policy", "--max-age", "24h")
+	},
 	"cosign a fork alone": func(s site, _ string) result {
 		a, _ := s.hireWitnesses()
 		signed := s.OK("chain", "checkpoint")
@@ -97,7 +101,7 @@ func TestAnAuditSaysByWhenAQuorumSawWhichRecords(t *testing.T) {
 	text, page := s.OK(append(audit, "--quick")...), s.OK("report", "--policy", "policy", "--checkpoint", "kept")
 	for _, words := range []string{
 		"lines 1 to 4 by 2025-03-01T09:01:00Z (a, b)", "line 5 by 2025-03-01T12:30:00Z (a, b)",
-		"line 6, which too few witnesses have seen", "line 7, which no witness has seen",
+		"line 6, with too few cosignatures here", "line 7, with no cosignature here",
 		"line 1 is dated 2025-03-01T09:00:00Z, but the witness a had seen it by 2025-03-01T08:00:00Z",
 		"line 5 is dated 2025-03-01T10:00:00Z, but at 2025-03-01T11:00:00Z a quorum of witnesses was still shown a chain without it",
 	} {

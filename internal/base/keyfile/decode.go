@@ -67,6 +67,10 @@ func (f file) private() (ed25519.PrivateKey, error) {
 
 func (f file) public() (ed25519.PublicKey, error) {
 	if !bytes.Contains(f.text, []byte("-----BEGIN ")) {
+		// Bare base64 is not read from a file, where it could as well be a private key's seed.
+		if key, ok := decodeVerifier(string(bytes.TrimSpace(f.text))); ok {
+			return checked(f.name, key)
+		}
 		if key, err := decodeOpenSSH(f.name, f.text); key != nil || err != nil {
 			return key, err
 		}

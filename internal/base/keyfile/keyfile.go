@@ -103,7 +103,7 @@ func ParseSigner(arg string) (crypto.Signer, error) {
 	return sshagent.New(public, sshagent.Attended), nil
 }
 
-// ReadPublic reads a public key from a file, in PEM or as OpenSSH writes it.
+// ReadPublic reads a public key from a file: in PEM, as OpenSSH writes it, or as a verifier key.
 func ReadPublic(path string) (ed25519.PublicKey, error) {
 	f, err := readFile(path)
 	if err != nil {
@@ -143,15 +143,23 @@ func isInline(arg string) bool {
 	return ok || len(words) > 1 && strings.HasPrefix(words[1], "AAAA")
 }
 
-// decodeInline reads a key in base64, or a verifier key: NAME+HASH+ and then, in base64, an algorithm byte and the key.
+// decodeInline reads a key in base64, or a verifier key.
 func decodeInline(word string) ([]byte, bool) {
 	word = strings.TrimSpace(word)
-	if parts := strings.SplitN(word, "+", 3); len(parts) == 3 {
+	if key, ok := decodeVerifier(word); ok {
+		return key, true
+	}
+	return sig.DecodeBase64(word, ed25519.PublicKeySize)
+}
+
+// decodeVerifier reads NAME+HASH+ and then, in base64, an algorithm byte and the key.
+func decodeVerifier(word string) ([]byte, bool) {
+	if parts := strings.SplitN(word, "+", 3); len(parts) == 3 && !strings.ContainsAny(word, "\r\n") {
 		if key, ok := sig.DecodeBase64(parts[2], 1+ed25519.PublicKeySize); ok && key[0] == 1 {
 			return key[1:], true
 		}
 	}
-	return sig.DecodeBase64(word, ed25519.PublicKeySize)
+	return nil, false
 }
 
 func checked(name string, key []byte) (ed25519.PublicKey, error) {

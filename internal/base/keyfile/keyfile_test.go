@@ -100,6 +100,17 @@ func TestWrongKeysAreRefused(t *testing.T) {
 	assert.True(t, fault.Is(err, fault.UnsafeKey), err)
 }
 
+func TestAFileMayHoldAVerifierKeyButNotBareBase64(t *testing.T) {
+	vkey := "example.com/log+1f0c33b2+" + base64.StdEncoding.EncodeToString(append([]byte{1}, sig.Public(private)...)) + "\n"
+	got, err := keyfile.ParsePublic(saved(t, vkey))
+	require.NoError(t, err)
+	assert.Equal(t, sig.Public(private), got)
+	for _, text := range []string{vkey + vkey, base64.StdEncoding.EncodeToString(got)} {
+		_, err := keyfile.ParsePublic(saved(t, text))
+		assert.True(t, fault.Is(err, fault.BadKey), "%q: %v", text, err)
+	}
+}
+
 func TestAFileHoldsOneKeyHoweverItIsIndented(t *testing.T) {
 	privatePEM, publicPEM := asX509(t, private)
 	pair := saved(t, "key: |\n    "+strings.ReplaceAll(privatePEM+publicPEM, "\n", "\n    "))

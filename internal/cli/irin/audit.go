@@ -32,18 +32,25 @@ var (
 
 const testWarning = "this is a test store: its clock and keys may be made up"
 
+var auditHints = cmdline.Hints{
+	fault.NoStore: "Name the bundle or the chain file to audit, or point to a store with --dir or IRIN_DIR.",
+}
+
 var auditCommand = &command{
 	Use:     "verify [FILE|BUNDLE]",
 	Summary: "audit the store, a chain file or a bundle",
 	About: `It checks every byte, hash link and signature, and that the fence and the rules allowed each record.
-It reads no index and changes nothing. A FILE, a BUNDLE or a server needs --key; a store is checked
-against its own key and its note of the last commit. The exit status is 6 if it does not verify.
+It reads no index and changes nothing. A FILE, a BUNDLE or a server needs --key, or a --policy that
+names the log; a store is checked against its own key and its note of the last commit. The exit status
+is 6 if it does not verify. To catch a rollback, give a --checkpoint, or a --policy with --max-age.
 With --state it remembers the chain, checks only what is new, and keeps the proof of any rewrite.`,
 	Example: `irin chain verify
 irin chain verify --server https://irin.example.com:7420 --key log.pub --state audit --follow
 irin chain verify for-audit --key log.pub --checkpoint kept.checkpoint
+irin chain verify for-audit --policy witnesses.policy --max-age 24h
 irin chain verify --predecessor ~/.local/state/irin/archive`,
-	Flags: []flag{checkpointFlag, backend.PolicyFlag, predecessorFlag, quickFlag, stateFlag, followAuditFlag, cosignFlag},
+	Flags: []flag{checkpointFlag, backend.PolicyFlag, maxAgeFlag, predecessorFlag, quickFlag, stateFlag, followAuditFlag, cosignFlag},
+	Hints: auditHints,
 	Run: standalone(func(s *session) error {
 		if stateFlag.IsSet() || followAuditFlag.Value() || cosignFlag.IsSet() {
 			return runStanding(s)
@@ -62,11 +69,14 @@ irin chain verify --predecessor ~/.local/state/irin/archive`,
 	}),
 }
 
+// auditedPath returns the chain file or the bundle that the line names, or "" for a store or a server.
+func (s *session) auditedPath() string { return cmp.Or(s.Arg(0), chainFlag.Value()) }
+
 // audit runs check on what the line points to: a file, or the store.
 func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 	defer func() { err = withCheckpointHint(err) }()
 	check.Progress = progress("verifying")
-	path := cmp.Or(s.Arg(0), chainFlag.Value())
+	path := s.auditedPath()
 	if err := s.openBundle(path); err != nil {
 		return nil, err
 	}
@@ -76,14 +86,14 @@ func (s *session) audit(check *audit.Audit) (_ *verify.Report, err error) {
 	if check.Options.Predecessors, err = predecessors(); err != nil {
 		return nil, err
 	}
-	if check.Options.Policy, err = backend.Policy(); err != nil {
+	if err := s.demandWitnesses(&check.Options); err != nil {
 		return nil, err
 	}
 	switch {
 	case len(s.Args) > 0 && (chainFlag.IsSet() || s.Arg(0) == ""):
 		return nil, s.Usage("name one chain file")
 	case (path != "" || s.remote()) && !check.Options.Policy.NamesLogs() || len(backend.KeyFlag.Value()) > 0:
-		if check.Key, err = s.logKey(); err != nil {
+		if check.Key, err = s.auditKey(); err != nil {
 			return nil, err
 		}
 	}
@@ -145,7 +155,9 @@ func (s *session) auditFile(check *audit.Audit, path string) (report *verify.Rep
 		buffered := bufio.NewReaderSize(r, chain.MaxLine)
 		start, _ := buffered.Peek(buffered.Size())
 		first, _, _ := bytes.Cut(start, []byte("\n"))
-		found = shapeOf(first)
+		if found = shapeOf(first); isArchive(start) {
+			found = anArchive
+		}
 		report, err = check.Chain(buffered, size)
 		return err
 	}
@@ -271,6 +283,17 @@ func (s *session) openChain(path string) (*store.Store, error) {
 	return s.openAudited(content, check.Tables, report.Tip)
 }
 
+// auditKey is [session.logKey] for a command that also takes a policy.
+func (s *session) auditKey() (ed25519.PublicKey, error) {
+	key, err := s.logKey()
+	return key, hintFor(err, fault.Usage, keyOrPolicyHint)
+}
+
+const (
+	logKeyHint      = "It is the store's keys/log.pub. Get it from the owner, not from the chain, which anyone can seal anew."
+	keyOrPolicyHint = logKeyHint + " A --policy with a `log` line does as well."
+)
+
 // logKey returns the one key that a chain from elsewhere is checked against.
 func (s *session) logKey() (ed25519.PublicKey, error) {
 	keys, err := backend.TrustedKeys()
@@ -278,8 +301,7 @@ func (s *session) logKey() (ed25519.PublicKey, error) {
 		return nil, err
 	}
 	if len(keys) != 1 {
-		return nil, fault.Errorf(fault.Usage, "this needs one --key: a log key that sealed the chain").
-			WithHint("It is the store's keys/log.pub. Get it from the owner, not from the chain, which anyone can seal anew.")
+		return nil, fault.Errorf(fault.Usage, "this needs one --key: a log key that sealed the chain").WithHint(logKeyHint)
 	}
 	return keys[0], nil
 }

@@ -24,10 +24,12 @@ var bundleCommand = &command{
 	Summary: "put all that an auditor needs in a folder, while work goes on",
 	About: `DIR gets the chain, its evidence, the closed logs before it, the log's public key and its checkpoints.
 It gets no private key, token or remembered text. Run it again to bring DIR up to date. The auditor
-checks it against a key and a checkpoint that they had before: those in the bundle prove nothing.`,
+checks it against a key and a checkpoint that they had before: those in the bundle prove nothing.
+With --policy, witnesses cosign the chain first. If they are no quorum, the exit status is 6.`,
 	Example: `irin chain bundle for-audit
 irin chain verify for-audit --key log.pub --checkpoint kept.checkpoint`,
-	Run: standalone(runBundle),
+	Flags: []flag{backend.PolicyFlag, backend.WitnessTimeoutFlag},
+	Run:   standalone(runBundle),
 }
 
 func runBundle(s *session) error {
@@ -37,6 +39,9 @@ func runBundle(s *session) error {
 	}
 	if backend.TenantFlag.IsSet() {
 		return s.Usage("a bundle has the records of every tenant; `irin chain prove` discloses only one directive")
+	}
+	if backend.WitnessTimeoutFlag.IsSet() && !backend.PolicyFlag.IsSet() {
+		return s.Usage("--witness-timeout goes with --policy")
 	}
 	options := backup.Options{Trusted: trusted, Progress: progress("copying")}
 	source, err := s.backupSource(&options)
@@ -54,13 +59,18 @@ func runBundle(s *session) error {
 		}
 		f.Add("copied", "%s and %s (%s)", text.Count(r.NewRecords, "record"), text.Count(r.NewFiles, "file"), text.Size(r.NewBytes))
 		f.Add("checkpoint", "of %s, for the auditor to keep until the next audit", text.Count(r.Checkpoint, "record"))
+		trust := "--key KEY --checkpoint FILE\nwith a key and a checkpoint that the auditor had before"
 		if r.Cosigned > 0 {
+			trust = "--policy FILE --checkpoint FILE\nwith the auditor's own policy, and any checkpoint that they had before"
 			f.Add("cosigned", "up to %s", text.Count(r.Cosigned, "record"))
+			if r.Cosigned < r.Records && !backend.PolicyFlag.IsSet() {
+				f.Add("warning", "no cosignature covers %s; --policy FILE collects new ones", lineRange(r.Cosigned+1, r.Records))
+			}
 		}
 		for _, warning := range r.Warnings {
 			f.Add("warning", "%s", warning)
 		}
-		f.Add("to audit", "irin chain verify %s --key KEY --checkpoint FILE\nwith a key and a checkpoint that the auditor had before", text.ShellWord(r.Dir))
+		f.Add("to audit", "irin chain verify %s %s", text.ShellWord(r.Dir), trust)
 	})
 }
 
@@ -69,7 +79,7 @@ func (s *session) takeCheckpoints() (taken bundle.Checkpoints, _ error) {
 	if err != nil {
 		return taken, err
 	}
-	kept, err := client.ListCosigned.Do(s.Ctx, s.conn, client.Empty{})
+	kept, err := s.cosignedForBundle()
 	if err != nil {
 		return taken, err
 	}
@@ -77,14 +87,30 @@ func (s *session) takeCheckpoints() (taken bundle.Checkpoints, _ error) {
 	if err != nil {
 		return taken, err
 	}
-	for _, item := range append(kept.Items, fresh) {
+	for _, item := range append(kept, fresh) {
 		if taken.Fresh, err = verify.ParseCheckpoint([]byte(item.Note)); err != nil {
 			return taken, err
 		}
 		taken.Cosigned = append(taken.Cosigned, taken.Fresh)
 	}
-	taken.Log, taken.Cosigned = identity.LogID, taken.Cosigned[:len(kept.Items)]
+	taken.Log, taken.Cosigned = identity.LogID, taken.Cosigned[:len(kept)]
 	return taken, nil
+}
+
+// cosignedForBundle returns the store's cosigned checkpoints, and with --policy a new one.
+func (s *session) cosignedForBundle() ([]client.Checkpoint, error) {
+	var unkept []client.Checkpoint
+	if backend.PolicyFlag.IsSet() {
+		result, err := s.collect()
+		if err != nil {
+			return nil, err
+		}
+		if !result.Kept && len(result.Cosignatures) > 0 {
+			unkept = append(unkept, result.Checkpoint)
+		}
+	}
+	kept, err := client.ListCosigned.Do(s.Ctx, s.conn, client.Empty{})
+	return append(kept.Items, unkept...), err
 }
 
 // openBundle sets s.bundle if path is a folder. It comes before the reading of any key, checkpoint or
@@ -150,7 +176,9 @@ func within(file, dir string) bool {
 
 func (s *session) auditBundle(check *audit.Audit) (*verify.Report, error) {
 	report, err := s.bundle.Audit(check)
-	return report, hintFor(hintFor(err, fault.BadChain, foreignChainHint), fault.BadEvidence, "Ask the owner for a bundle that has the file as it was.")
+	err = hintFor(hintFor(err, fault.BadChain, foreignChainHint), fault.NoQuorum,
+		"Ask the owner for a new bundle, from `irin chain bundle DIR --policy FILE`. Witnesses refuse that if the log was rolled back or rewritten.")
+	return report, hintFor(err, fault.BadEvidence, "Ask the owner for a bundle that has the file as it was.")
 }
 
 // chainAt returns the bytes of the bundle's chain, or else of the chain file at path.

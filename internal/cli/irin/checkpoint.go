@@ -36,7 +36,7 @@ func runCheckpoint(s *session) error {
 	case err != nil:
 		return err
 	case backend.PolicyFlag.IsSet():
-		return s.collectCosignatures()
+		return s.printCollected()
 	case backend.WitnessTimeoutFlag.IsSet():
 		return s.Usage("--witness-timeout goes with --policy")
 	case cosignedFlag.Value():
@@ -51,18 +51,28 @@ func runCheckpoint(s *session) error {
 	return s.showText(checkpoint, checkpoint.Note)
 }
 
-func (s *session) collectCosignatures() error {
+func (s *session) printCollected() error {
+	result, err := s.collect()
+	if result == nil {
+		return err
+	}
+	// It is printed even without a quorum: if the chain was forked, it is half of the proof.
+	return cmp.Or(s.showText(result, result.Note), err)
+}
+
+// collect asks the policy's witnesses to cosign a new checkpoint, and says on stderr who did not.
+func (s *session) collect() (*witness.Result, error) {
 	policy, err := backend.Policy()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	collector, err := witness.New(s.conn, policy, backend.WitnessTimeoutFlag.Value())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	result, err := collector.Collect(s.Ctx)
 	if result == nil {
-		return err
+		return nil, err
 	}
 	for _, failure := range result.Failures {
 		s.Notef("%s", failure.Message)
@@ -77,8 +87,7 @@ func (s *session) collectCosignatures() error {
 		s.Notef("the store does not keep this checkpoint, since you may only read it")
 		err = nil
 	}
-	// It is printed even without a quorum: if the chain was forked, it is half of the proof.
-	return cmp.Or(s.showText(result, result.Note), err)
+	return result, err
 }
 
 func (s *session) printCosigned() error {

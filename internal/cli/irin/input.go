@@ -1,6 +1,7 @@
 package irin
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"io"
@@ -122,6 +123,7 @@ const (
 	aRow
 	aChain
 	aReceipt
+	anArchive
 )
 
 // present notes that a member is there, and copies none of it.
@@ -164,7 +166,15 @@ func (sh shape) hint() string {
 		aRow:       "This is a row: `irin verify` checks it, and `jq '{envelope,signature}'` gives its directive.",
 		aReceipt:   "This is a receipt: `irin verify FILE --key KEY` checks it.",
 		aChain:     "This is a chain: `irin chain verify FILE --key KEY` checks it.",
+		anArchive:  "This is an archive: unpack it, and name the bundle's folder.",
 	}[sh]
+}
+
+// isArchive reports whether a file begins as one of tar, gzip or zip does.
+func isArchive(start []byte) bool {
+	const tarMagicAt = 257
+	return bytes.HasPrefix(start, []byte("\x1f\x8b")) || bytes.HasPrefix(start, []byte("PK\x03\x04")) ||
+		!bytes.HasPrefix(start, []byte("{")) && bytes.HasPrefix(start[min(tarMagicAt, len(start)):], []byte("ustar"))
 }
 
 // suggestCommand names the right command in the hint, if the input that failed has one of the wrong shapes.

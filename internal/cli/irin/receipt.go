@@ -28,6 +28,10 @@ irin verify receipt.json --key log.pub --checkpoint auditors.checkpoint`,
 }
 
 func runProve(s *session) error {
+	if chainFlag.IsSet() {
+		return fault.Errorf(fault.Usage, "a receipt is signed with the log key, so only the log's owner can make one").
+			WithHint("Ask the owner for `irin chain prove ID`. `irin outbox show ID --chain` shows the directive from your copy.")
+	}
 	given, err := s.checkpoints()
 	if err != nil {
 		return withCheckpointHint(err)
@@ -60,6 +64,7 @@ func (s *session) receiptOptions() (o verify.ReceiptOptions, err error) {
 		return o, err
 	}
 	own, err := s.ownKeys(keys.Log)
+	err = hintFor(err, fault.Usage, keyOrPolicyHint)
 	for _, k := range own {
 		o.Keys = append(o.Keys, k.Public)
 	}
@@ -83,7 +88,7 @@ func describeReach(f *text.Fields, r *verify.Finding) {
 		}
 		f.Add("quorum", "%s", w.Quorum)
 		f.Add("witnessed", "%s", strings.Join(seen, "\n"))
-		describeUncovered(f, r, &w.Coverage, "no quorum of witnesses has seen")
+		describeUncovered(f, r, &w.Coverage, "the cosignatures here do NOT cover")
 		for _, warning := range witnessWarnings(&verify.Witnessed{Contradictions: w.Contradictions, Ignored: w.Ignored}) {
 			f.Add("warning", "%s", warning)
 		}

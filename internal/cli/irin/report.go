@@ -27,15 +27,16 @@ var (
 )
 
 var reportCommand = &command{
-	Use:     "report",
+	Use:     "report [FILE|BUNDLE]",
 	Summary: "audit the chain, and summarise it as one HTML page",
 	About: `The page shows only what the audit checked. It opens with the inbox, counts everything in the time
 range, and details the newest. It covers every tenant unless one is named. If the chain does not verify,
 the page says only that and the exit status is 6.
 ` + aboutTimes,
 	Example: `irin report -o report.html --since 24h
-irin report -o report.html --chain for-audit --key log.pub --checkpoint kept.checkpoint`,
-	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag, backend.PolicyFlag},
+irin report for-audit -o report.html --key log.pub --checkpoint kept.checkpoint`,
+	Flags: []flag{outputFlag, sinceFlag, untilFlag, checkpointFlag, backend.PolicyFlag, maxAgeFlag},
+	Hints: auditHints,
 	Run:   standalone(runReport),
 }
 
@@ -68,9 +69,8 @@ func runReport(s *session) error {
 // survey reads the tables that the audit left, and never the store's index.
 func (s *session) survey(tables *index.Index, tip chain.Tip) (*report.Survey, error) {
 	content := io.ReaderAt(s.fetched)
-	if !s.remote() {
-		path := chainFlag.Value()
-		if dir, err := s.dir(); err == nil {
+	if path := s.auditedPath(); path != "" || !s.remote() {
+		if dir, err := s.dir(); err == nil && path == "" {
 			path = filepath.Join(dir, chain.ChainFile)
 		}
 		var err error
@@ -113,7 +113,7 @@ func (s *session) checkOutput() error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return refuse("it is not a regular file")
 	}
-	inputs := slices.Concat([]string{chainFlag.Value(), backend.PolicyFlag.Value()}, backend.KeyFlag.Value(), checkpointFlag.Value())
+	inputs := slices.Concat([]string{s.auditedPath(), backend.PolicyFlag.Value()}, backend.KeyFlag.Value(), checkpointFlag.Value())
 	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) }) {
 		return refuse("the audit reads that file")
 	}
@@ -127,7 +127,7 @@ func (s *session) checkOutput() error {
 		if sameFile(folder, own) || exists(folder+"/"+chain.ChainFile) && exists(folder+"/keys/log.pem") {
 			return refuse("it is inside a store")
 		}
-		if sameFile(folder, chainFlag.Value()) {
+		if sameFile(folder, s.auditedPath()) {
 			return refuse("it is inside the bundle")
 		}
 		if !exists(folder+"/..") || sameFile(folder, folder+"/..") {
@@ -160,6 +160,13 @@ func (s *session) writePage(page *report.Page) error {
 	outcome := "verifies"
 	if !page.Verdict.OK {
 		outcome = "does not verify"
+	} else if w := page.Verdict.Witnessed; w != nil && w.Unwitnessed > 0 {
+		outcome += ", but no quorum has cosigned " + lineRange(w.Records+1, w.Records+w.Unwitnessed)
+	}
+	if !s.WantsJSON() {
+		for _, warning := range page.Warnings {
+			s.Notef("%s", warning)
+		}
 	}
 	return s.say(struct {
 		File string `json:"file"`

@@ -73,7 +73,7 @@ func runStanding(s *session) error {
 }
 
 func (a *standingAudit) configure() (err error) {
-	switch a.path = cmp.Or(a.Arg(0), chainFlag.Value()); {
+	switch a.path = a.auditedPath(); {
 	case stateFlag.Value() == "":
 		return a.Usage("--follow and --cosign need a --state, which is a folder for what the auditor has seen")
 	case quickFlag.Value():
@@ -94,7 +94,7 @@ func (a *standingAudit) configure() (err error) {
 	case a.path != "" && a.bundle == nil && cosignFlag.IsSet() && !checkpointFlag.IsSet():
 		return a.Usage("a chain file has no checkpoint, so --cosign needs --checkpoint")
 	case (a.path != "" || a.remote()) && !policy.NamesLogs() || len(backend.KeyFlag.Value()) > 0:
-		if a.auditor.Key, err = a.logKey(); err != nil {
+		if a.auditor.Key, err = a.auditKey(); err != nil {
 			return err
 		}
 	}
@@ -143,7 +143,7 @@ func (a *standingAudit) round() (result *standing.Result, err error) {
 	if options.Checkpoints, err = a.checkpoints(); err != nil {
 		return nil, err
 	}
-	if options.Policy, err = backend.Policy(); err != nil {
+	if err := a.demandWitnesses(&options); err != nil {
 		return nil, err
 	}
 	if noteScope, noCheckpoint := a.enclose(&options); noCheckpoint == nil {
@@ -153,7 +153,7 @@ func (a *standingAudit) round() (result *standing.Result, err error) {
 	} else {
 		// A log that withholds its checkpoints is audited all the same, but for the quorum.
 		if options.Policy != nil {
-			options.Policy = &verify.Policy{Logs: options.Policy.Logs}
+			options.Policy, options.MaxAge = &verify.Policy{Logs: options.Policy.Logs}, 0
 		}
 		if result, err = a.auditor.Round(options, nil); err == nil {
 			return nil, noCheckpoint

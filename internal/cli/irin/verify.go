@@ -34,6 +34,10 @@ A receipt is checked against a log key instead, and the answer says what it prov
 irin verify receipt.json --key log.pub --checkpoint kept.checkpoint`,
 	Flags: []flag{checkpointFlag, backend.PolicyFlag},
 	Run: standalone(func(s *session) error {
+		if i := slices.IndexFunc(s.Args, isFolder); i >= 0 {
+			return fault.Errorf(fault.Usage, "%s is a folder, and `irin verify` takes files of directives or receipts", s.Args[i]).
+				WithHint("`irin chain verify` audits a bundle.")
+		}
 		v := &verifier{session: s, trusted: sync.OnceValues(s.signers), options: sync.OnceValues(s.receiptOptions)}
 		batch := &fence.Batch{MaxObject: receipt.MaxSize, Inspect: v.take}
 		defer limitHeap()()

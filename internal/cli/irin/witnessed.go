@@ -3,13 +3,31 @@ package irin
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/cli/backend"
+	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/cosigned"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/verify"
 )
+
+var maxAgeFlag = &cmdline.Duration{Name: "max-age", Positive: true, Usage: "with --policy, fail unless a quorum has cosigned in the last `D`"}
+
+// staleAfter is the age at which cosignatures get a warning, unless --max-age says what is acceptable.
+const staleAfter = time.Hour
+
+// demandWitnesses gives an audit the line's --policy and --max-age.
+func (s *session) demandWitnesses(o *verify.Options) (err error) {
+	if maxAgeFlag.IsSet() && !backend.PolicyFlag.IsSet() {
+		return s.Usage("--max-age goes with --policy")
+	}
+	o.MaxAge = maxAgeFlag.Value()
+	o.Policy, err = backend.Policy()
+	return err
+}
 
 // keptCheckpoints returns the cosigned checkpoints of the store or the server. They must be read before
 // the chain is, or the newest could be longer than that.
@@ -60,10 +78,10 @@ func describeWitnessed(f *text.Fields, w *verify.Witnessed) {
 	f.Add("witnessed", "%s", strings.Join(sightings, "\n"))
 	end := w.Records + w.Unwitnessed
 	if w.Unwitnessed > w.Unseen {
-		f.Add("no quorum", "%s, which too few witnesses have seen", lineRange(w.Records+1, end-w.Unseen))
+		f.Add("no quorum", "%s, with too few cosignatures here", lineRange(w.Records+1, end-w.Unseen))
 	}
 	if w.Unseen > 0 {
-		f.Add("unwitnessed", "%s, which no witness has seen", lineRange(end-w.Unseen+1, end))
+		f.Add("unwitnessed", "%s, with no cosignature here", lineRange(end-w.Unseen+1, end))
 	}
 }
 
@@ -81,6 +99,10 @@ func lineRange(first, last int64) string {
 func witnessWarnings(w *verify.Witnessed) (all []string) {
 	if w == nil {
 		return nil
+	}
+	if !maxAgeFlag.IsSet() && w.OlderThan(staleAfter) {
+		all = append(all, fmt.Sprintf("the newest cosignatures are of %s, so a rollback to that time would not show; --max-age demands newer ones",
+			text.Time(w.AsOfMS)))
 	}
 	for _, c := range w.Contradictions {
 		all = append(all, c.String())

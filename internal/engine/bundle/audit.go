@@ -68,7 +68,11 @@ func (b *Bundle) Audit(a *audit.Audit) (*verify.Report, error) {
 
 // noteWorth says in the report what the bundle's own key and checkpoint are worth.
 func noteWorth(r *verify.Report, own, next []verify.Checkpoint) {
-	r.NotChecked = append(r.NotChecked, "the bundle's own key and checkpoints prove nothing, since they came with the chain, and were not relied on")
+	relied := "were not relied on"
+	if r.Witnessed != nil && r.Witnessed.Records > 0 {
+		relied = "only their cosignatures count"
+	}
+	r.NotChecked = append(r.NotChecked, "the bundle's own key and checkpoints prove nothing, since they came with the chain, and "+relied)
 	r.Unpinned = r.Records
 	for _, c := range next {
 		r.Unpinned = r.Records - c.Size
