@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
@@ -281,29 +280,6 @@ func (s *session) openChain(path string) (*store.Store, error) {
 		s.Notef("%s", warning)
 	}
 	return s.openAudited(content, check.Tables, report.Tip)
-}
-
-// auditKey is [session.logKey] for a command that also takes a policy.
-func (s *session) auditKey() (ed25519.PublicKey, error) {
-	key, err := s.logKey()
-	return key, hintFor(err, fault.Usage, keyOrPolicyHint)
-}
-
-const (
-	logKeyHint      = "It is the store's keys/log.pub. Get it from the owner, not from the chain, which anyone can seal anew."
-	keyOrPolicyHint = logKeyHint + " A --policy with a `log` line does as well."
-)
-
-// logKey returns the one key that a chain from elsewhere is checked against.
-func (s *session) logKey() (ed25519.PublicKey, error) {
-	keys, err := backend.TrustedKeys()
-	if err != nil {
-		return nil, err
-	}
-	if len(keys) != 1 {
-		return nil, fault.Errorf(fault.Usage, "this needs one --key: a log key that sealed the chain").WithHint(logKeyHint)
-	}
-	return keys[0], nil
 }
 
 func openChainFile(path string) (*chain.Snapshot, error) {
