@@ -93,7 +93,7 @@ func TestFastForkersDie(t *testing.T) {
 		began := time.Now()
 		box.Stop(0)
 		assert.Equal(t, killed(), wait(t, box)) // a survivor would hold the pipe, and Wait would fail
-		assert.Less(t, time.Since(began), patience)
+		assert.Less(t, time.Since(began), patience/2, "they were left to the deadline")
 	})
 }
 
