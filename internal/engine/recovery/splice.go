@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/engine/keyring"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/verify"
@@ -96,7 +97,7 @@ func (r *recovery) withCopy(found candidate, file *os.File) (best candidate, cop
 		return best, "", fault.Errorf(fault.BadChain, "%s is not a sound copy of this store's chain: %v", r.From, cmp.Or(alone.err, errForeignKey)).
 			WithHint("Check that it is a chain.jsonl of this log, copied byte for byte.")
 	}
-	line, err := firstDifference(best, alone)
+	line, _, err := audit.FirstDifference(best.reader(), alone.reader())
 	if err != nil {
 		return best, "", err
 	}
@@ -126,19 +127,6 @@ func (r *recovery) splice(found candidate, copied *io.SectionReader) (candidate,
 	}
 	best.fromCopy = other.tip.Records > 0 && other.tip.Head() == best.tip.Head()
 	return best, nil
-}
-
-// firstDifference returns the first line in which two chains differ, or 0 if one begins with the other.
-func firstDifference(a, b candidate) (int64, error) {
-	first, second := bufio.NewReaderSize(a.reader(), chain.MaxLine+1), bufio.NewReaderSize(b.reader(), chain.MaxLine+1)
-	for seq := range min(a.tip.Records, b.tip.Records) {
-		one, firstErr := first.ReadSlice('\n')
-		other, secondErr := second.ReadSlice('\n')
-		if err := cmp.Or(firstErr, secondErr); err != nil || !bytes.Equal(one, other) {
-			return seq + 1, err
-		}
-	}
-	return 0, nil
 }
 
 // alternate extends c from source, then from other, and so on in turns until one adds nothing.

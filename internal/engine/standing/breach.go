@@ -1,8 +1,6 @@
 package standing
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -17,6 +15,7 @@ import (
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
 	"github.com/irin/irin/internal/base/text"
+	"github.com/irin/irin/internal/engine/audit"
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/verify"
@@ -129,7 +128,8 @@ func (r *round) compare(own *ownCopy, shown *Log) error {
 	intact := own.intact()
 	switch forked := part.Records >= seen.Records || part.Records > 0 && intact && !holds(own.file, part.tip().Head()); {
 	case forked && intact:
-		line, other := firstDifference(io.NewSectionReader(own.file, 0, seen.Size), io.NewSectionReader(file, 0, part.Size))
+		// The fork is proved already, and must be kept even if its place cannot be found.
+		line, other, _ := audit.FirstDifference(io.NewSectionReader(own.file, 0, seen.Size), io.NewSectionReader(file, 0, part.Size))
 		b := breach{Code: fault.ChainRewritten, Line: line,
 			Message: fmt.Sprintf("the chain was rewritten: the log key has sealed another line %d than the one that this auditor saw", line)}
 		if other.Kind == (record.Loss{}).Kind() {
@@ -151,18 +151,6 @@ func (r *round) compare(own *ownCopy, shown *Log) error {
 func errCutShort(shown *Log, seen int64) error {
 	return fault.Errorf(fault.Unavailable, "%s stops short of the %s that this auditor has seen, and seems to be half written",
 		shown.name, text.Count(seen, "record")).WithHint("Try again when it is whole. If it stays so, get another copy.")
-}
-
-// firstDifference returns the number of the first line in which two sound chains differ, and the second's record.
-func firstDifference(seen, shown io.Reader) (line int64, other chain.Record) {
-	a, b := bufio.NewReader(seen), bufio.NewReader(shown)
-	for line = 1; ; line++ {
-		was, _ := a.ReadBytes('\n')
-		if is, err := b.ReadBytes('\n'); err != nil || !bytes.Equal(was, is) {
-			other, _ = chain.ParseFrame(bytes.TrimSuffix(is, []byte("\n")))
-			return line, other
-		}
-	}
 }
 
 // stranger judges a log that is none of those seen, and does not follow them.
