@@ -230,7 +230,7 @@ func certify(t *testing.T, name string) {
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
 	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))(t)
 	require.NoError(t, os.WriteFile(name+".crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}), 0o600))
-	require.NoError(t, keyfile.WritePrivate(name+".key", private))
+	require.NoError(t, keyfile.WriteSigner(name+".key", private))
 }
 
 func TestTLS(t *testing.T) {

@@ -169,11 +169,6 @@ func checked(name string, key []byte) (ed25519.PublicKey, error) {
 	return key, nil
 }
 
-// WritePrivate saves a private key, readable by its owner alone.
-func WritePrivate(path string, key ed25519.PrivateKey) error {
-	return durable.WriteFile(path, EncodePrivate(key), 0o600)
-}
-
 // EncodePrivate returns a private key as PEM.
 func EncodePrivate(key ed25519.PrivateKey) []byte {
 	return encode(privateType, privateKey{Algorithm: algorithm{ed25519ID}, Key: der(key.Seed())})

@@ -32,7 +32,7 @@ func create(t *testing.T, name, content string) (string, fs.DirEntry) {
 
 func TestWhatIsACredential(t *testing.T) {
 	keyPath := filepath.Join(t.TempDir(), "key.pem")
-	require.NoError(t, keyfile.WritePrivate(keyPath, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
+	require.NoError(t, keyfile.WriteSigner(keyPath, ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))))
 	private, err := os.ReadFile(keyPath)
 	require.NoError(t, err)
 	for _, c := range []struct {
