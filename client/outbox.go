@@ -17,7 +17,7 @@ var (
 	Show           = read[ShowRequest, Entry]("outbox/show", Auditors|Producers|Holders, "Read a directive, or wait for it to change")
 	ListDirectives = read[ListRequest, List[Row]]("outbox/list", Auditors|Producers, "List directives")
 	Claim          = write[ClaimRequest, Entries]("outbox/claim", Workers, "Open runs, waiting for work if asked to")
-	CheckBacklog   = read[ClaimRequest, Backlog]("outbox/backlog", Workers, "Say whether a pool should wait")
+	CheckBacklog   = read[BacklogRequest, Backlog]("outbox/backlog", Workers, "Say whether a pool should wait")
 	Heartbeat      = write[HeartbeatRequest, Changed]("outbox/heartbeat", Holders, "Renew a lease")
 	Ack            = write[AckRequest, Changed]("outbox/ack", Holders, "Deliver an account")
 	Nack           = write[NackRequest, Changed]("outbox/nack", Holders, "Give work back")
@@ -255,6 +255,13 @@ var (
 	ShowQueue  = read[QueueRequest, QueueSteps]("queues/show", Auditors|Producers, "Read a queue and its steps")
 	ListQueues = read[QueueRequest, List[Queue]]("queues/list", Auditors|Producers, "List queues")
 )
+
+// BacklogRequest asks what is left for a claim.
+type BacklogRequest struct {
+	ClaimRequest
+	// DailyCap also asks for [Backlog.DaySpent].
+	DailyCap bool `json:"daily_cap,omitzero"`
+}
 
 // A Backlog says whether anything that a pool could claim is staged, or soon will be.
 type Backlog struct {

@@ -205,7 +205,7 @@ func (l *Local) open(tx *store.Tx, seq int64, req client.ClaimRequest) (client.E
 
 // checkBacklog says whether a pool that has nothing to claim now should wait: for a slot, an earlier
 // step, or the delay after a failure. A longer delay, or a stopped queue, is not worth waiting for.
-func (l *Local) checkBacklog(_ context.Context, req client.ClaimRequest) (out client.Backlog, err error) {
+func (l *Local) checkBacklog(_ context.Context, req client.BacklogRequest) (out client.Backlog, err error) {
 	if err := checkFilter(req.Filter()); err != nil {
 		return out, err
 	}
@@ -216,8 +216,8 @@ func (l *Local) checkBacklog(_ context.Context, req client.ClaimRequest) (out cl
 		}
 		search := outbox.Search{Tenant: tenant, Topic: cmp.Or(req.Topic, directive.DefaultTopic), Filter: req.Filter()}
 		_, longest := settings.Backoff(tx)
-		out.DaySpent = meter.DaySpent(tx, tx.Now)
-		out.Waiting = slices.ContainsFunc(poolLanes(req), func(lane directive.Lane) bool {
+		out.DaySpent = req.DailyCap && meter.DaySpent(tx, tx.Now)
+		out.Waiting = slices.ContainsFunc(poolLanes(req.ClaimRequest), func(lane directive.Lane) bool {
 			return outbox.HasUpcoming(tx, search, lane, tx.Now, tx.Now+longest.Milliseconds())
 		})
 		return nil

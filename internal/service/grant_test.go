@@ -152,7 +152,7 @@ func TestTheBackoffDoublesUpToItsLongest(t *testing.T) {
 		}
 		s.set("retry.delay", "4m")
 		assert.Equal(t, s.Now+want, s.start(target, "").stop(client.StopRequest{Cause: client.CauseExited}).Limits.NotBeforeMS)
-		assert.True(t, must(client.CheckBacklog.Do(t.Context(), s.worker, claimPooled))(t).Waiting, "a draining pool waits it out")
+		assert.True(t, must(client.CheckBacklog.Do(t.Context(), s.worker, client.BacklogRequest{ClaimRequest: claimPooled}))(t).Waiting, "a draining pool waits it out")
 		must(client.Cancel.Do(t.Context(), s.operator, client.CancelRequest{Target: target}))(t)
 	}
 }
@@ -185,7 +185,7 @@ func TestAClaimSaysWhatItPassedOver(t *testing.T) {
 	} {
 		claim := claimPooled
 		change(&claim)
-		assert.False(t, must(client.CheckBacklog.Do(t.Context(), s.worker, claim))(t).Waiting)
+		assert.False(t, must(client.CheckBacklog.Do(t.Context(), s.worker, client.BacklogRequest{ClaimRequest: claim}))(t).Waiting)
 		for byID, code := range map[string]client.Code{"": client.NothingToClaim, target.ID: client.NotActionable} {
 			claim.ID = byID
 			_, err := client.Claim.Do(t.Context(), s.worker, claim)

@@ -59,7 +59,7 @@ func (u tour) open(name string, hand record.Hand, terms ...string) client.Hold {
 	t, ctx := u.t, u.t.Context()
 	appended := must(client.Append.Do(ctx, u.producer, client.AppendRequest{Scope: acme, Items: []client.Input{u.signed(name, terms...)}, RequireNew: true}))(t)
 	claim := client.ClaimRequest{Scope: acme, ID: appended.Rows[0].ID.String(), Limit: 1, LeaseMS: 60_000, Worker: "w", Hand: hand}
-	must(client.CheckBacklog.Do(ctx, u.worker, claim))(t)
+	must(client.CheckBacklog.Do(ctx, u.worker, client.BacklogRequest{ClaimRequest: claim}))(t)
 	row := must(client.Claim.Do(ctx, u.worker, claim))(t).Entries[0].Row
 	return client.Hold{Target: client.Target{Scope: acme, ID: claim.ID}, Handle: row.WorkerProvenance.OpaqueHandle}
 }
@@ -131,7 +131,7 @@ func (u tour) operate() {
 
 	public, private, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
-	require.NoError(t, keyfile.WritePrivate(u.Work+"/other.pem", private))
+	require.NoError(t, keyfile.WriteSigner(u.Work+"/other.pem", private))
 	must(client.EnrollKey.Do(ctx, u.operator, record.Enroll{Key: public, Name: "other", Role: record.Signer}))(t)
 	u.order("cpu", "--sign-key", "other.pem")
 	assert.EqualValues(t, 1, must(client.RevokeKey.Do(ctx, u.operator, record.Revoke{KeyID: directive.KeyID(public)}))(t).Cancelled)

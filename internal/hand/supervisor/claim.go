@@ -125,7 +125,7 @@ func (c *claimer) noteUnsuited(ctx context.Context) {
 		return
 	}
 	req.Within, req.Workspace = nil, false
-	if backlog, err := client.CheckBacklog.Do(ctx, c.Service, req); err == nil && backlog.Waiting {
+	if backlog, err := client.CheckBacklog.Do(ctx, c.Service, client.BacklogRequest{ClaimRequest: req}); err == nil && backlog.Waiting {
 		c.Note("some directives are passed over, and hold up any later steps of their queues: each has a subject outside " +
 			"the working folder and each --within, or lacks a verb that --workspace needs; `irin outbox list` shows them")
 	}

@@ -101,7 +101,7 @@ func (p *Pool) next(ctx context.Context) (*run, error) {
 		case err != nil:
 			return nil, err
 		case p.Drain && idle:
-			if backlog, err := client.CheckBacklog.Do(ctx, p.Service, p.claims.request(nil)); err != nil {
+			if backlog, err := client.CheckBacklog.Do(ctx, p.Service, client.BacklogRequest{ClaimRequest: p.claims.request(nil)}); err != nil {
 				return nil, err
 			} else if !backlog.Waiting {
 				p.claims.noteUnsuited(ctx)
@@ -160,7 +160,7 @@ func (p *Pool) note(u *run, outcome Outcome, err error) {
 // noteDailyCap keeps the pool from using an attempt of each directive to learn the same thing. One large call
 // that does not fit says little of the other jobs, so while much of the cap is left the pool tries a few more.
 func (p *Pool) noteDailyCap(ctx context.Context, storeTime time.Time) {
-	backlog, err := client.CheckBacklog.Do(ctx, p.Service, client.ClaimRequest{Scope: p.Claim.Scope})
+	backlog, err := client.CheckBacklog.Do(ctx, p.Service, client.BacklogRequest{ClaimRequest: client.ClaimRequest{Scope: p.Claim.Scope}, DailyCap: true})
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.putOff++; err == nil && !backlog.DaySpent && p.putOff < outageAfter {
