@@ -8,6 +8,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
+	"github.com/irin/irin/internal/base/realpath"
 	"github.com/irin/irin/internal/base/text"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/engine/audit"
@@ -140,7 +141,7 @@ func refuseEnclosedTrust(path string) error {
 		dir = path
 	}
 	for _, trusted := range slices.Concat(backend.KeyFlag.Value(), checkpointFlag.Value(), []string{backend.PolicyFlag.Value(), stateFlag.Value()}) {
-		if dir != "" && within(trusted, dir) {
+		if dir != "" && comesFrom(trusted, dir) {
 			return fault.Errorf(fault.Usage, "%s is in the bundle, and so proves nothing about it", trusted).
 				WithHint("Whoever forges a chain can forge that too. Use what you kept from an earlier audit, or got from the owner by another way.")
 		}
@@ -157,21 +158,18 @@ func refuseBundle(dir string) error {
 		WithHint("Give it to `irin chain verify` or to --chain, with your own --key.")
 }
 
-// within reports whether a file is under a folder, by its name or by where its links lead.
-func within(file, dir string) bool {
+// comesFrom reports whether a file is in a folder, or is named by way of it: a link in a bundle leads where its maker chose.
+func comesFrom(file, dir string) bool {
 	if _, err := os.Lstat(file); err != nil {
 		return false // It may be the text of a key.
 	}
 	named, _ := filepath.Abs(file)
-	resolved, _ := filepath.EvalSymlinks(named)
-	for _, path := range []string{named, resolved} {
-		for ; path != filepath.Dir(path); path = filepath.Dir(path) {
-			if sameFile(filepath.Dir(path), dir) {
-				return true
-			}
+	for ; named != filepath.Dir(named); named = filepath.Dir(named) {
+		if realpath.Within(named, dir) {
+			return true
 		}
 	}
-	return false
+	return realpath.Within(file, dir)
 }
 
 func (s *session) auditBundle(check *audit.Audit) (*verify.Report, error) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/internal/base/durable"
+	"github.com/irin/irin/internal/base/realpath"
 	"github.com/irin/irin/internal/cli/backend"
 	"github.com/irin/irin/internal/cli/cmdline"
 	"github.com/irin/irin/internal/engine/audit"
@@ -114,7 +115,7 @@ func (s *session) checkOutput() error {
 		return refuse("it is not a regular file")
 	}
 	inputs := slices.Concat([]string{s.auditedPath(), backend.PolicyFlag.Value()}, backend.KeyFlag.Value(), checkpointFlag.Value())
-	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, path) }) {
+	if slices.ContainsFunc(inputs, func(input string) bool { return realpath.Same(input, path) }) {
 		return refuse("the audit reads that file")
 	}
 	// Split does not clean the path, so ".." after a symbolic link means what it does to the kernel.
@@ -123,26 +124,18 @@ func (s *session) checkOutput() error {
 		return err
 	}
 	own, _ := s.dir()
-	for folder += "."; ; folder += "/.." {
-		if sameFile(folder, own) || exists(folder+"/"+chain.ChainFile) && exists(folder+"/keys/log.pem") {
+	for above := range realpath.Upward(path) {
+		if realpath.Same(above, own) || exists(above+"/"+chain.ChainFile) && exists(above+"/keys/log.pem") {
 			return refuse("it is inside a store")
 		}
-		if sameFile(folder, s.auditedPath()) {
+		if realpath.Same(above, s.auditedPath()) {
 			return refuse("it is inside the bundle")
 		}
-		if !exists(folder+"/..") || sameFile(folder, folder+"/..") {
-			return nil
-		}
 	}
+	return nil
 }
 
-func exists(path string) bool { return sameFile(path, path) }
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
+func exists(path string) bool { return realpath.Same(path, path) }
 
 func (s *session) writePage(page *report.Page) error {
 	var html bytes.Buffer

@@ -16,6 +16,7 @@ import (
 	"slices"
 
 	"github.com/irin/irin/chain"
+	"github.com/irin/irin/internal/base/realpath"
 	"github.com/irin/irin/internal/base/sshagent"
 	"github.com/irin/irin/internal/engine/blob"
 	"github.com/irin/irin/internal/engine/keyring"
@@ -206,25 +207,15 @@ func (r *run) conclude() *Result {
 
 // checkOutside refuses a folder that is, or would be, within another.
 func checkOutside(dir, other string) error {
-	outer, err := os.Stat(other)
-	if err != nil {
+	if _, err := os.Stat(other); err != nil {
 		return store.Missing(other, err)
 	}
-	path, err := filepath.Abs(dir)
-	// Each step goes by links where it can, so that they hide nothing.
-	for ; err == nil; path = filepath.Dir(path) {
-		if resolved, err := filepath.EvalSymlinks(path); err == nil {
-			path = resolved
-		}
-		if info, err := os.Stat(path); err == nil && os.SameFile(info, outer) {
-			return fault.Errorf(fault.Usage, "%s is within %s, and would be lost with it", dir, other).
-				WithHint("Name a folder elsewhere, best on another disk.")
-		}
-		if path == filepath.Dir(path) {
-			break
-		}
+	// The paths of the folder's files are cleaned, which can change what ".." means.
+	if realpath.Within(dir, other) || realpath.Within(filepath.Clean(dir), other) {
+		return fault.Errorf(fault.Usage, "%s is within %s, and would be lost with it", dir, other).
+			WithHint("Name a folder elsewhere, best on another disk.")
 	}
-	return err
+	return nil
 }
 
 // linked is a backup as the source for its own archive, whose files need not take room twice.

@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/irin/irin/internal/base/realpath"
 )
 
 // A mount shows the folder root of a file system at point. See proc_pid_mountinfo(5).
@@ -68,7 +70,7 @@ func rebase(path, from, to string) string { return filepath.Join(to, path[len(fr
 // resolveHidden returns the real paths of what is to be hidden, and their aliases.
 func resolveHidden(paths []string) (hidden []string, err error) {
 	for _, path := range paths {
-		target, err := realPath(path)
+		target, err := realpath.Of(path)
 		if err != nil {
 			return nil, fmt.Errorf("path to hide: %w", err)
 		}

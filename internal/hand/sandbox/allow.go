@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/irin/irin/internal/base/realpath"
 	"github.com/irin/irin/internal/hand/credential"
 	"github.com/irin/irin/internal/hand/toolchain"
 )
@@ -33,7 +34,7 @@ func (box *Sandbox) Allow(paths ...string) error {
 	for _, path := range paths {
 		_, err := os.Stat(path)
 		if err == nil {
-			path, err = absolute(path)
+			path, err = realpath.Absolute(path)
 		}
 		if err != nil {
 			return fmt.Errorf("path to read: %w", err)

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/irin/irin/internal/base/realpath"
 )
 
 // A Command is what a sandbox runs.
@@ -74,7 +76,7 @@ func (c Command) program(scratch string, onMachine func(string) string) (program
 	if len(c.Args) == 0 || c.Args[0] == "" {
 		return program{}, errors.New("no command given")
 	}
-	dir, err := absolute(cmp.Or(c.Dir, scratch))
+	dir, err := realpath.Absolute(cmp.Or(c.Dir, scratch))
 	if err != nil {
 		return program{}, fmt.Errorf("working folder: %w", err)
 	}
@@ -123,7 +125,7 @@ func findProgram(name, dir string, env []string) (string, error) {
 		if err := checkExecutable(name); err != nil {
 			return "", err
 		}
-		return absolute(name)
+		return realpath.Absolute(name)
 	}
 	why := fmt.Errorf("not found on PATH: %w", unix.ENOENT)
 	for _, dir := range searchPath(env) {

@@ -21,51 +21,6 @@ func withinAny(path string, dirs []string) bool {
 	return slices.ContainsFunc(dirs, func(dir string) bool { return within(path, dir) })
 }
 
-// absolute is filepath.Abs without the cleaning, which gets "symlink/.." wrong.
-func absolute(path string) (string, error) {
-	if filepath.IsAbs(path) {
-		return path, nil
-	}
-	dir, err := os.Getwd()
-	return dir + "/" + path, err
-}
-
-// realPath returns the absolute path, free of symlinks, of the file that path names or,
-// if there is none yet, would name once it is made.
-func realPath(path string) (string, error) {
-	if path == "" {
-		return "", errors.New("the path is empty")
-	}
-	path, err := absolute(path)
-	if err != nil {
-		return "", err
-	}
-	return followLinks(path, maxLinks)
-}
-
-// maxLinks is as many symlinks as the kernel follows in one path.
-const maxLinks = 40
-
-// followLinks is filepath.EvalSymlinks for a path whose end may be missing.
-func followLinks(path string, linksLeft int) (string, error) {
-	resolved, err := filepath.EvalSymlinks(path)
-	if !errors.Is(err, fs.ErrNotExist) || linksLeft == 0 {
-		return resolved, err
-	}
-	dir, name := filepath.Split(strings.TrimRight(path, "/"))
-	if dir, err = followLinks(dir, linksLeft); err != nil {
-		return "", err
-	}
-	path = filepath.Join(dir, name)
-	if target, err := os.Readlink(path); err == nil {
-		if !filepath.IsAbs(target) {
-			target = dir + "/" + target
-		}
-		return followLinks(target, linksLeft-1)
-	}
-	return path, nil
-}
-
 // readNames lists a folder, unsorted.
 func readNames(dir string) ([]string, error) {
 	f, err := os.Open(dir)

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/irin/irin/internal/base/realpath"
 )
 
 // A view is what a confined command will see of the file system. The caller collects it, and sends it to the
@@ -97,7 +99,7 @@ func (v *view) grant(path string, a access) (realPath string, ok bool) {
 
 // resolve is filepath.EvalSymlinks that notes what the command needs in order to go the same way.
 func (v *view) resolve(path string) (string, bool) {
-	at, linksLeft := "/", maxLinks
+	at, linksLeft := "/", realpath.MaxLinks
 	for rest := path; rest != ""; {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")

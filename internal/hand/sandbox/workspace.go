@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/irin/irin/internal/base/realpath"
 )
 
 // Workspace makes a folder, host, for the caller to fill with a copy of original, which is a real path. The command
@@ -67,9 +69,9 @@ func (box *Sandbox) locate(path, dir string) (inner string, ok bool) {
 		return "", false
 	}
 	folder, name := filepath.Split(path)
-	folder, err := realPath(folder)
+	folder, err := realpath.Of(folder)
 	if inner = filepath.Join(folder, name); err == nil && !within(inner, dir) {
-		inner, err = realPath(path)
+		inner, err = realpath.Of(path)
 	}
 	return inner, err == nil && within(inner, dir) && !within(inner, box.folder)
 }
