@@ -35,6 +35,9 @@ func TestLegacyCallsAreBrokeredToo(t *testing.T) {
 	require.NoError(t, unix.Stat(box.Scratch()+"/f", &stat))
 	assert.Equal(t, unix.Timespec{Sec: 4, Nsec: 5000}, stat.Mtim)
 
-	probe(t, newSandbox(t, &Policy{}), `probe legacy "$1/file"`, tree(t, "file")).
-		assertAll(t, unix.EPERM, outcomes{"x32 chmod": unix.ENOSYS})
+	others := outcomes{"x32 chmod": unix.ENOSYS}
+	if os.Geteuid() == 0 {
+		others["chown"], others["lchown"] = nil, nil // and nothing changes
+	}
+	probe(t, newSandbox(t, &Policy{}), `probe legacy "$1/file"`, tree(t, "file")).assertAll(t, unix.EPERM, others)
 }

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"os"
@@ -51,6 +52,9 @@ func (b broker) serve() {
 	if dropCapabilities() != nil {
 		return
 	}
+	// The broker and its caller take turns, so one should run on the other's core, and not have to wake another.
+	// Before Linux 6.6 this fails, and calls only take longer.
+	_ = unix.IoctlSetInt(b.listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
 	for {
 		var req request
 		err := b.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&req))
@@ -167,31 +171,31 @@ func checkGroup(group int) error {
 }
 
 // A target is the thread whose call the broker is answering, seen through /proc.
-type target struct{ dir, memory int }
+type target struct{ dir int }
 
 func openTarget(thread int) (target, error) {
 	dir, err := unix.Open("/proc/"+strconv.Itoa(thread), unix.O_PATH|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return target{}, err
-	}
-	memory, err := unix.Openat(dir, "mem", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		closeFD(dir)
-		return target{}, err
-	}
-	return target{dir, memory}, nil
+	return target{dir}, err
 }
 
-func (t target) close() {
-	closeFD(t.dir)
-	closeFD(t.memory)
+func (t target) close() { closeFD(t.dir) }
+
+// readMemory fills as much of buf as is mapped.
+func (t target) readMemory(address uint64, buf []byte) (n int, err error) {
+	memory, err := unix.Openat(t.dir, "mem", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	defer closeFD(memory)
+	n, _ = unix.Pread(memory, buf, int64(address))
+	return max(n, 0), nil
 }
 
 // read fills a value of fixed size from the target's memory.
 func (t target) read(address uint64, value any) error {
 	buf := make([]byte, binary.Size(value))
-	if n, _ := unix.Pread(t.memory, buf, int64(address)); n != len(buf) {
-		return unix.EFAULT
+	if n, err := t.readMemory(address, buf); n != len(buf) {
+		return cmp.Or(err, error(unix.EFAULT))
 	}
 	_, err := binary.Decode(buf, binary.NativeEndian, value)
 	return err
@@ -199,9 +203,11 @@ func (t target) read(address uint64, value any) error {
 
 func (t target) readPath(address uint64) (string, error) {
 	var buf [unix.PathMax]byte
-	n, _ := unix.Pread(t.memory, buf[:], int64(address)) // short at the end of a mapping
-	path, _, found := bytes.Cut(buf[:max(n, 0)], []byte{0})
+	n, err := t.readMemory(address, buf[:])
+	path, _, found := bytes.Cut(buf[:n], []byte{0})
 	switch {
+	case err != nil:
+		return "", err
 	case found:
 		return string(path), nil
 	case n == len(buf):

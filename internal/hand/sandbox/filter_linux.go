@@ -18,6 +18,7 @@ func commonRules() filter {
 		callNumber().exceeds(lastReviewedCall)(refuse(unix.ENOSYS)), // x32 calls too
 		absentFeatures(),
 		namespaceRules(),
+		chownRules(),
 		on(unix.SYS_SETRLIMIT)(arg(0).is(markResource)(refuse(unix.EPERM)), allow()),
 		// Room that is reserved past the end of a file escapes the limit on its size.
 		on(unix.SYS_FALLOCATE)(
@@ -25,16 +26,18 @@ func commonRules() filter {
 	)
 }
 
+// chownRules make root's chown succeed, and do nothing. tar and cp -p expect root to be able to give files away, and fail if it cannot.
+func chownRules() filter {
+	if unix.Geteuid() != 0 {
+		return nil
+	}
+	return on(append(legacyChownCalls(), unix.SYS_FCHOWN, unix.SYS_FCHOWNAT)...)(refuse(0))
+}
+
 // namespacesFilter needs no broker: the mounts are read-only, and no other process has an ID.
 func namespacesFilter(unixSockets bool) filter {
-	var chown filter
-	// tar and cp -p expect root to be able to give files away, and fail if it cannot.
-	if unix.Geteuid() == 0 {
-		chown = on(append(legacyChownCalls(), unix.SYS_FCHOWN, unix.SYS_FCHOWNAT)...)(refuse(0))
-	}
 	return slices.Concat(
 		commonRules(),
-		chown,
 		socketRules(unixSockets),
 		ioctlRules(terminalRequests()...),
 		// A lease stalls outsiders who open the file.

@@ -1,10 +1,6 @@
 package sandbox
 
-import (
-	"errors"
-
-	"golang.org/x/sys/unix"
-)
+import "golang.org/x/sys/unix"
 
 // A metadataCall is a chmod, chown or utime call in any of its forms.
 type metadataCall struct {
@@ -58,12 +54,7 @@ func setMode(mode uint64) change {
 
 func setOwner(uid, gid uint64) change {
 	return func(f scratchFile, _ target) error {
-		err := unix.Fchownat(f.fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH)
-		// tar and cp -p expect root to be able to give files away, and fail if it cannot.
-		if errors.Is(err, unix.EPERM) && unix.Geteuid() == 0 {
-			return nil
-		}
-		return err
+		return unix.Fchownat(f.fd, "", int(int32(uid)), int(int32(gid)), unix.AT_EMPTY_PATH)
 	}
 }
 

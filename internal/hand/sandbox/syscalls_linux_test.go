@@ -111,7 +111,8 @@ func TestMetadataChangesOnlyInScratch(t *testing.T) {
 	refusal := unix.EROFS
 	if !hasNamespaces(t) {
 		refusal, everywhere["setxattr"], everywhere["fsetxattr"] = unix.EPERM, unix.EOPNOTSUPP, unix.EOPNOTSUPP
-	} else if os.Geteuid() == 0 {
+	}
+	if os.Geteuid() == 0 {
 		everywhere["fchown"], everywhere["fchownat"] = nil, nil // and nothing changes
 	}
 	box := newSandbox(t, &Policy{})
