@@ -1,14 +1,18 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/irin/irin/internal/base/plainfile"
@@ -27,29 +31,37 @@ var (
 	muchCopied  = amount{15_000, 768 << 20}
 )
 
+// maxWriters bounds the folders whose files are written at one time.
+const maxWriters = 8
+
 // Copy makes a workspace in a box that has not yet started.
 func (s *Snapshot) Copy(ctx context.Context, box Box) (*Workspace, error) {
 	host, inside, err := box.Workspace(s.topPath)
 	if err != nil {
 		return nil, err
 	}
+	writers, ctx := errgroup.WithContext(ctx)
+	writers.SetLimit(min(runtime.GOMAXPROCS(0), maxWriters))
 	c := &copier{
 		scanner: scanner{ctx: ctx, box: box, trusted: s.trusted}, snapshot: s, host: host,
-		inPlace: inside == s.topPath,
+		inPlace: inside == s.topPath, writers: writers,
 	}
-	if err := c.fill(s.top, ""); err != nil {
+	err = c.fill(s.top, "")
+	if err = cmp.Or(writers.Wait(), err); err != nil { // A writer's failure stops the walk, and so is the cause.
 		return nil, s.copyError(err)
 	}
 	return &Workspace{Dir: filepath.Join(inside, s.below), snapshot: s, host: host, applied: map[string]bool{}, earlier: map[string]*node{}}, nil
 }
 
-// A copier writes nodes into an empty folder that nothing else uses yet.
+// A copier writes nodes into an empty folder that nothing else uses yet. One goroutine walks the tree, and
+// leaves each folder's small files to a writer: most of the time is the kernel's, and that can use every core.
 type copier struct {
 	scanner
 	snapshot *Snapshot
 	host     string
 	inPlace  bool   // For the hand, the copy covers the original.
 	copied   amount // of ignored folders that could have been lent
+	writers  *errgroup.Group
 }
 
 // write makes a node at a path from the top of the copy.
@@ -67,7 +79,6 @@ func (c *copier) write(n *node, rel string) error {
 	case watched:
 	}
 	path := filepath.Join(c.host, rel)
-	var err error
 	switch n.mode.Type() {
 	case fs.ModeDir:
 		if err := os.Mkdir(path, 0o700); err != nil {
@@ -75,31 +86,40 @@ func (c *copier) write(n *node, rel string) error {
 		}
 		return c.fill(n, rel)
 	case fs.ModeSymlink:
-		err = os.Symlink(string(n.data), path)
-	default:
-		err = c.writeFile(n, path)
+		if err := os.Symlink(string(n.data), path); err != nil {
+			return err
+		}
+		return setTime(path, n)
 	}
-	if err != nil {
-		return err
-	}
-	return setTime(path, n)
+	return c.writeFile(n, path)
 }
 
 func (c *copier) fill(folder *node, rel string) error {
+	var small []*node
 	for _, child := range folder.children {
 		if err := c.ctx.Err(); err != nil {
 			return err
 		}
-		if err := c.write(child, filepath.Join(rel, child.name)); err != nil {
+		if child.role == watched && child.mode.IsRegular() && child.size < largeFile {
+			small = append(small, child)
+		} else if err := c.write(child, filepath.Join(rel, child.name)); err != nil {
 			return err
 		}
 	}
 	path := filepath.Join(c.host, rel)
-	return errors.Join(os.Chmod(path, folder.mode.Perm()|0o700), setTime(path, folder))
+	c.writers.Go(func() error {
+		for _, file := range small {
+			if err := cmp.Or(c.ctx.Err(), c.writeFile(file, filepath.Join(path, file.name))); err != nil {
+				return err
+			}
+		}
+		return errors.Join(os.Chmod(path, folder.mode.Perm()|0o700), setTime(path, folder))
+	})
+	return nil
 }
 
 func (c *copier) writeFile(n *node, path string) error {
-	src := c.snapshot.archive.file
+	src, content := c.snapshot.archive.file, io.ReaderAt(c.snapshot.archive.content(n))
 	if n.source != "" {
 		var err error
 		if src, _, err = plainfile.Open(plainfile.NoLink, n.source); errors.Is(err, fs.ErrNotExist) {
@@ -108,17 +128,24 @@ func (c *copier) writeFile(n *node, path string) error {
 			return err
 		}
 		defer src.Close()
+		content = src
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
-	if n.data != nil {
-		_, err = file.Write(n.data)
-	} else {
+	data := n.data
+	switch {
+	case data != nil:
+	case n.size < largeFile:
+		data, err = appendSmall(nil, content, n.size)
+	default:
 		_, err = transfer(file, 0, src, n.offset, n.size)
 	}
-	return errors.Join(err, file.Chmod(n.mode.Perm()), file.Close())
+	if err == nil && len(data) > 0 {
+		_, err = file.Write(data)
+	}
+	return errors.Join(err, file.Chmod(n.mode.Perm()), file.Close(), setTime(path, n))
 }
 
 // setTime gives a file, link or folder its node's time of modification.

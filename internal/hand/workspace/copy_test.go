@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"syscall"
 	"testing"
 
@@ -183,55 +182,24 @@ func TestTheUsersOwnIgnoreRulesHold(t *testing.T) {
 	assert.Empty(t, patchOf(t, w).Data)
 }
 
-// BenchmarkIgnored copies the largest ignored folders that are not lent. Run it with -benchtime 1x.
-func BenchmarkIgnored(b *testing.B) {
-	for _, folders := range []string{"1", "4"} {
-		dir := tempDir(b)
-		sh(b, dir, `echo 'dist*' >.gitignore; for i in $(seq $1); do mkdir dist$i; head -c 250M /dev/zero | split -a 3 -b 52k - dist$i/; done`, folders)
-		snapshot := take(b, dir, workspace.Options{})
-		b.Run(folders, func(b *testing.B) {
-			for b.Loop() {
-				lender := &box{dir: tempDir(b), lends: true, inPlace: true}
-				_, err := snapshot.Copy(b.Context(), lender)
-				require.NoError(b, err)
-				require.Empty(b, lender.lent)
-			}
-		})
+// Small files are gathered before they are archived, and are copied by several writers at once.
+func TestFilesOfEverySizeKeepTheirContent(t *testing.T) {
+	const large = 128 << 10
+	dir := project(t, `echo ignored >.gitignore`)
+	sizes := []int{0, 1, 3000, large / 2, large / 2, large - 1, large, 0, 7, large + 1, 3 * large, 5}
+	for folder := range 8 {
+		for i := range sizes {
+			path := fmt.Sprintf("%s/%s/%d/%02d", dir, []string{"watched", "ignored"}[folder%2], folder, i)
+			size := sizes[(i+folder)%len(sizes)]
+			require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+			require.NoError(t, os.WriteFile(path, bytes.Repeat(fmt.Appendf(nil, "%d/%02d", folder, i), size)[:size], 0o644))
+		}
 	}
-}
+	w := copyOf(t, dir)
+	require.Equal(t, tree(t, dir), tree(t, w.Dir))
+	assert.Empty(t, patchOf(t, w).Data)
 
-// BenchmarkFiles shows that each step is linear. Run it with -benchtime 1x.
-func BenchmarkFiles(b *testing.B) {
-	for _, files := range []int{10_000, 100_000} {
-		dir := tempDir(b)
-		for i := range files {
-			for _, tree := range []string{"src", "node_modules"} {
-				folder := filepath.Join(dir, tree, strconv.Itoa(i/1000), strconv.Itoa(i/20))
-				require.NoError(b, os.MkdirAll(folder, 0o755))
-				require.NoError(b, os.WriteFile(filepath.Join(folder, strconv.Itoa(i)), bytes.Repeat(fmt.Appendf(nil, "%19d\n", i), 100), 0o644))
-			}
-		}
-		sh(b, dir, `echo node_modules >.gitignore; git init -q; git add -N .`)
-		var snapshot *workspace.Snapshot
-		var w *workspace.Workspace
-		step := func(name string, do func()) {
-			b.Run(fmt.Sprintf("%d/%s", files, name), func(b *testing.B) {
-				for b.Loop() {
-					do()
-				}
-			})
-		}
-		step("take", func() { snapshot = take(b, dir, workspace.Options{}) })
-		step("copy, lending", func() {
-			_, err := snapshot.Copy(b.Context(), &box{dir: tempDir(b), lends: true, inPlace: true})
-			require.NoError(b, err)
-		})
-		step("copy all", func() { w = fresh(b, snapshot) })
-		step("patch, unchanged", func() { patchOf(b, w) })
-		sh(b, w.Dir, `find src -type f -exec truncate -s -20 {} +`)
-		var patch *workspace.Patch
-		step("patch, all changed", func() { patch = patchOf(b, w) })
-		w = fresh(b, snapshot)
-		step("apply", func() { require.NoError(b, w.Apply(b.Context(), bytes.NewReader(patch.Data))) })
-	}
+	sh(t, w.Dir, `find watched -type f -exec truncate -s +1 {} +`)
+	gitApply(t, dir, patchOf(t, w))
+	assert.Equal(t, tree(t, w.Dir), tree(t, dir))
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -39,22 +40,29 @@ func openContent(root *os.Root, name string, mode fs.FileMode) (content *io.Sect
 	return io.NewSectionReader(file, 0, info.Size()), func() { file.Close() }, nil
 }
 
-// transfer copies size bytes to the end of dst, which is at the offset to. It returns how many there
-// were, which is fewer if src has shrunk. io.CopyN uses copy_file_range, which clones where it can.
+// appendSmall appends the content of a small file, which is less than size if the file has shrunk.
+func appendSmall(data []byte, src io.ReaderAt, size int64) ([]byte, error) {
+	data = slices.Grow(data, int(size))
+	n, err := src.ReadAt(data[len(data):len(data)+int(size)], 0)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return data[:len(data)+n], err
+}
+
+// transfer copies a large file to the end of dst, which is at the offset to. It returns the size, which is
+// less if src has shrunk. It moves the offset of src. io.CopyN uses copy_file_range, which clones where it can.
 func transfer(dst *os.File, to int64, src *os.File, from, size int64) (int64, error) {
 	for done := int64(0); done < size; {
-		start, end := done, size
-		if size >= largeFile {
-			data, err := src.Seek(from+done, unix.SEEK_DATA)
-			if errors.Is(err, syscall.ENXIO) || data >= from+size {
-				return size, dst.Truncate(to + size) // The rest is a hole.
-			}
-			hole, holeErr := src.Seek(data, unix.SEEK_HOLE)
-			if err := errors.Join(err, holeErr); err != nil {
-				return 0, err
-			}
-			start, end = data-from, min(hole-from, size)
+		data, err := src.Seek(from+done, unix.SEEK_DATA)
+		if errors.Is(err, syscall.ENXIO) || data >= from+size {
+			return size, dst.Truncate(to + size) // The rest is a hole.
 		}
+		hole, holeErr := src.Seek(data, unix.SEEK_HOLE)
+		if err := errors.Join(err, holeErr); err != nil {
+			return 0, err
+		}
+		start, end := data-from, min(hole-from, size)
 		_, srcErr := src.Seek(from+start, io.SeekStart)
 		_, dstErr := dst.Seek(to+start, io.SeekStart)
 		if err := errors.Join(srcErr, dstErr); err != nil {
@@ -68,27 +76,4 @@ func transfer(dst *os.File, to int64, src *os.File, from, size int64) (int64, er
 		}
 	}
 	return size, nil
-}
-
-// An archive keeps the content of many files in one, which is far cheaper than a second tree.
-type archive struct {
-	file *os.File
-	end  int64
-}
-
-func (a *archive) add(src *os.File, size int64) (offset, added int64, err error) {
-	if offset = a.end; size >= largeFile {
-		offset = (offset + largeFile - 1) / largeFile * largeFile // only whole blocks can be cloned
-	}
-	added, err = transfer(a.file, offset, src, 0, size)
-	a.end = offset + added
-	return offset, added, err
-}
-
-// content returns what a watched node held.
-func (a *archive) content(n *node) *io.SectionReader {
-	if n.data != nil {
-		return inMemory(n.data)
-	}
-	return io.NewSectionReader(a.file, n.offset, n.size)
 }

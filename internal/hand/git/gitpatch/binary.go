@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -22,6 +23,9 @@ const (
 // ErrTooLarge says that an entry is over the limit that was set for it.
 var ErrTooLarge = errors.New("the entry is too large")
 
+// deflaters are used again, since making one takes a megabyte, and far longer than compressing a small file.
+var deflaters sync.Pool
+
 // Binary returns an entry of at most limit bytes that holds the new content, and nothing of the old.
 func (h Header) Binary(after io.Reader, size int64, limit int) ([]byte, error) {
 	return h.binary(binaryStart, after, size, limit)
@@ -31,10 +35,12 @@ func (h Header) binary(kind string, after io.Reader, size int64, limit int) ([]b
 	// Growing an entry of 256 MiB step by step would take several times that.
 	start := append(make([]byte, 0, min(int64(limit), size/3*4)+1024), h.Bytes()...)
 	out := &encoder{entry: fmt.Appendf(start, "%s%d\n", kind, size), limit: limit - len("\n")}
-	deflate, err := zlib.NewWriterLevel(out, zlib.BestSpeed)
-	if err != nil {
-		return nil, err
+	deflate, ok := deflaters.Get().(*zlib.Writer)
+	if !ok {
+		deflate, _ = zlib.NewWriterLevel(nil, zlib.BestSpeed) // The level is valid.
 	}
+	defer deflaters.Put(deflate)
+	deflate.Reset(out)
 	if _, err := io.CopyN(deflate, after, size); err != nil {
 		return nil, err
 	}
