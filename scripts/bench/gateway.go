@@ -186,6 +186,9 @@ func playGatewayRole(role string) error {
 	if err != nil {
 		return err
 	}
+	if role == "repeater" {
+		return repeatCalls(base)
+	}
 	if role == "caller" {
 		for _, kind := range slices.Concat(slices.Repeat([]string{"short"}, firstBytes), slices.Repeat([]string{"long"}, longStreams)) {
 			if err := callModel(base, kind); err != nil {

@@ -51,7 +51,7 @@ var wideRows = slices.Concat([]row{
 	{"audits", "the commands that read the whole chain", auditsRow},
 	{"rebuild", "a cold index rebuild beside other commands", rebuildRow},
 	{"checkpoint", "a first checkpoint beside other commands", checkpointRow},
-}, shapeRows())
+}, tenfoldRows, shapeRows())
 
 // A bench is one run of the harness.
 type bench struct {
