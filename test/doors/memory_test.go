@@ -60,6 +60,10 @@ func (r *repeater) Read(p []byte) (int, error) {
 	return n, nil
 }
 
+// Limits on memory, in MiB. They count what is mapped, which is about 72 before irin has read a byte, and then varies
+// by 10 and more with the number of cores and the collector's timing.
+const little, some = 128, 192
+
 // capped runs irin with at most so much memory. The kernel enforces that: past it, irin dies with
 // another message. Peak RSS would not do, since a child's counts that of the test which forked it.
 func capped(sh *testkit.Shell, memoryMiB int, command string, stdin io.Reader) testkit.Result {
@@ -107,23 +111,23 @@ func TestEveryReaderRefusesItsWorstShapeInBoundedMemory(t *testing.T) {
 		memory   int // in MiB; 0 is 512
 		shell    *testkit.Shell
 	}{
-		{"prose", flood{repeat: "and so on\n"}, every, "reply is over the limit of 1 MiB", 2, 96, store},
-		{"block", flood{start: "```json\n", repeat: "\n"}, every, "reply is over the limit of 1 MiB", 2, 96, store},
-		{"array of objects", flood{start: "[", repeat: "{},"}, every, "reply is over the limit of 1 MiB", 2, 96, store},
-		{"braces", flood{repeat: "{"}, every, "not valid JSON", 2, 96, store},
-		{"nesting", flood{repeat: `{"a":`}, every, "max depth", 2, 96, store},
-		{"string", flood{start: `{"job":"`, repeat: "x"}, short, "goes on for over 1 MiB", 2, 96, store},
-		{"array", flood{start: `{"job":[`, repeat: "0,"}, short, "goes on for over 1 MiB", 2, 96, store},
-		{"blank lines", flood{start: proposal("a", "j"), repeat: "\n"}, proposals, "goes on for over 1 MiB", 2, 96, store},
-		{"blank lines", flood{start: signed, repeat: "\n"}, short[:1], "goes on for over 1 MiB", 2, 96, store},
-		{"empty items", flood{repeat: "{}\n"}, every, "item 1, line 1:", 2, 96, store},
-		{"bad first proposal", flood{start: "{}", repeat: sound}, proposals, "item 1, line 1: schema is absent", 3, 96, store},
+		{"prose", flood{repeat: "and so on\n"}, every, "reply is over the limit of 1 MiB", 2, little, store},
+		{"block", flood{start: "```json\n", repeat: "\n"}, every, "reply is over the limit of 1 MiB", 2, little, store},
+		{"array of objects", flood{start: "[", repeat: "{},"}, every, "reply is over the limit of 1 MiB", 2, little, store},
+		{"braces", flood{repeat: "{"}, every, "not valid JSON", 2, little, store},
+		{"nesting", flood{repeat: `{"a":`}, every, "max depth", 2, little, store},
+		{"string", flood{start: `{"job":"`, repeat: "x"}, short, "goes on for over 1 MiB", 2, little, store},
+		{"array", flood{start: `{"job":[`, repeat: "0,"}, short, "goes on for over 1 MiB", 2, little, store},
+		{"blank lines", flood{start: proposal("a", "j"), repeat: "\n"}, proposals, "goes on for over 1 MiB", 2, little, store},
+		{"blank lines", flood{start: signed, repeat: "\n"}, short[:1], "goes on for over 1 MiB", 2, little, store},
+		{"empty items", flood{repeat: "{}\n"}, every, "item 1, line 1:", 2, little, store},
+		{"bad first proposal", flood{start: "{}", repeat: sound}, proposals, "item 1, line 1: schema is absent", 3, little, store},
 		{"bad last proposal", flood{repeat: sound, mib: 250, end: "{}"}, proposals[3:], "schema is absent", 0, 0, store},
-		{"too many proposals", flood{repeat: proposal("#", "j")}, proposals[3:], "over the limit of 100,000 items", 32, 160, store},
+		{"too many proposals", flood{repeat: proposal("#", "j")}, proposals[3:], "over the limit of 100,000 items", 32, some, store},
 		{"too many bytes", flood{repeat: sound}, proposals[3:], "over the limit of 256 MiB", 258, 0, store},
-		{"bad first directive", flood{start: forged, repeat: signed}, every[:2], "item 1, line 1: the signature", 4, 96, store},
+		{"bad first directive", flood{start: forged, repeat: signed}, every[:2], "item 1, line 1: the signature", 4, little, store},
 		{"bad later directive", flood{start: strings.Repeat(signed, 40) + forged, repeat: signed, mib: 250}, every[:2], "item 41, line 41: the signature", 0, 0, store},
-		{"bad directive for a server", flood{start: strings.Repeat(signed, 40) + forged, repeat: signed}, short[:1], "item 41, line 41: the signature", 6, 96, remote},
+		{"bad directive for a server", flood{start: strings.Repeat(signed, 40) + forged, repeat: signed}, short[:1], "item 41, line 41: the signature", 6, little, remote},
 
 		{"long directive", flood{`{"envelope":{"scope":{"allowed_actions":[`, `"",`, `""]}}}`, 63}, verify, "over 4 MiB", 0, 0, store},
 		{"row of artifacts", flood{`{"envelope":{},"status":"","run":{"artifacts":[`, "{},", "{}]}}", 3}, verify, "arrays are too long", 0, 0, store},
@@ -135,21 +139,21 @@ func TestEveryReaderRefusesItsWorstShapeInBoundedMemory(t *testing.T) {
 		{"receipt of null proofs", flood{records + `{"record":{},"proof":[`, "null,", "null]}]}", 63}, verify, "longer than any record", 0, 0, store},
 		{"receipt of names", flood{records + `{"record":{`, `"#":0,`, `"":0}}]}`, 63}, verify, "longer than any record", 0, 0, store},
 		{"receipt of one string", flood{`{"schema":"irin.receipt.v1","checkpoint":"`, `a\n`, `"}`, 11}, verify, "not a checkpoint", 0, 0, store},
-		{"bad first receipt", flood{start: strings.Replace(receipt, "xx", "xy", 1), repeat: receipt}, verify, "item 1, line 1: the receipt", 3, 96, store},
+		{"bad first receipt", flood{start: strings.Replace(receipt, "xx", "xy", 1), repeat: receipt}, verify, "item 1, line 1: the receipt", 3, little, store},
 
-		{"empty cases", flood{start: "[", repeat: "{},"}, corpus, `case 1 ("") has no name`, 1, 96, store},
+		{"empty cases", flood{start: "[", repeat: "{},"}, corpus, `case 1 ("") has no name`, 1, little, store},
 		{"endless case", flood{start: "[" + aCase, repeat: "x"}, corpus, "over the limit of 16 MiB", 17, 0, store},
 		{"longest name of a case", flood{`[{"`, "/", `":0}]`, 15}, corpus, "unknown object member", 0, 0, store},
-		{"nested case", flood{start: `[{"proposal":`, repeat: "["}, corpus, "max depth", 1, 96, store},
+		{"nested case", flood{start: `[{"proposal":`, repeat: "["}, corpus, "max depth", 1, little, store},
 		{"too many cases", flood{start: "[", repeat: aCase + `"},`}, corpus, "over the limit of 100,000 cases", 8, 0, store},
 		{"too large a corpus", flood{start: "[", repeat: aCase + strings.Repeat("x", mib) + `"},`}, corpus, "or 256 MiB", 260, 0, store},
 
-		{"endless line", flood{repeat: "x"}, chains, "longer than 1 MiB", 4, 96, store},
+		{"endless line", flood{repeat: "x"}, chains, "longer than 1 MiB", 4, little, store},
 		{"blank chain", flood{repeat: "\n"}, chains, "line 1: the line is blank", 0, 0, store},
 		{"chain of empty objects", flood{repeat: "{}\n"}, chains, "line 1: the line is not a record", 0, 0, store},
-		{"checkpoint", flood{repeat: "\n"}, []string{"chain verify --checkpoint -"}, "not a checkpoint", 17, 160, store},
-		{"text", flood{repeat: "x"}, texts, "is over the limit of", 2, 96, store},
-		{"key", flood{repeat: "-----BEGIN PUBLIC KEY-----\n"}, keys, "over 64 KiB", 1, 96, store},
+		{"checkpoint", flood{repeat: "\n"}, []string{"chain verify --checkpoint -"}, "not a checkpoint", 17, some, store},
+		{"text", flood{repeat: "x"}, texts, "is over the limit of", 2, little, store},
+		{"key", flood{repeat: "-----BEGIN PUBLIC KEY-----\n"}, keys, "over 64 KiB", 1, little, store},
 	} {
 		for _, command := range c.commands {
 			t.Run(c.name+"/"+strings.TrimSuffix(command, key), func(t *testing.T) {
@@ -239,5 +243,5 @@ func TestAnEndlessReportIsRefusedInBoundedMemory(t *testing.T) {
 		} `json:"worker_provenance"`
 	}](t, store.OK("outbox", "claim", "--json"))
 	ack := "outbox ack " + claim.ID + " --handle " + claim.Worker.Handle + " --report-file -"
-	refused(t, capped(store, 96, ack, flood{repeat: "x"}.reader(new(atomic.Int64))), "256 MiB")
+	refused(t, capped(store, little, ack, flood{repeat: "x"}.reader(new(atomic.Int64))), "256 MiB")
 }

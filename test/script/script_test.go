@@ -48,6 +48,7 @@ func TestPortable(t *testing.T) { run(t, "testdata/portable", exact) }
 
 // TestRemote plays the portable scripts again through a server. Only the local run updates them.
 func TestRemote(t *testing.T) {
+	testkit.Slow(t)
 	if *update {
 		t.Skip("the transcripts are being rewritten")
 	}

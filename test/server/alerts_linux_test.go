@@ -40,7 +40,7 @@ func TestALargeGroupFitsInBoundedMemory(t *testing.T) {
 
 	req := must(http.NewRequest(http.MethodPost, s.URL+"/v1/alertmanager", io.MultiReader(parts...)))(t)
 	req.Header.Set("Authorization", "Bearer "+s.sentinel)
-	response, err := http.DefaultClient.Do(req)
+	response, err := web.Do(req)
 	require.NoError(t, err)
 	defer response.Body.Close()
 	assert.JSONEq(t, fmt.Sprintf(`{"new":%d,"known":0}`, alerts), string(must(io.ReadAll(response.Body))(t)))

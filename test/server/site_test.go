@@ -168,13 +168,17 @@ func (s *site) send(r request) reply {
 	return answer
 }
 
+// web has a transport of its own. Any httptest server that closes also closes the default one's idle
+// connections, and a connection is idle just before an answer with no body is handed over.
+var web = &http.Client{Transport: new(http.Transport)}
+
 func (r request) sendTo(url string) (reply, error) {
 	req, err := http.NewRequest(r.method, url+r.path, strings.NewReader(r.body))
 	if err != nil {
 		return reply{}, err
 	}
 	req.Header = r.header.Clone()
-	response, err := http.DefaultClient.Do(req)
+	response, err := web.Do(req)
 	if err != nil {
 		return reply{}, err
 	}
