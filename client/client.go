@@ -125,6 +125,10 @@ func (c *Client) call(ctx context.Context, op *Spec, request, answer any) error 
 		return err
 	}
 	header := http.Header{"Content-Type": {"application/json"}}
+	if ctx.Value(minimalKey{}) != nil {
+		header.Set(PreferHeader, PreferMinimal)
+		defer restoreEnvelopes(answer)
+	}
 	try := func() error {
 		response, err := c.post(ctx, op.Path, header, bytes.NewReader(body))
 		if err != nil {
@@ -191,7 +195,7 @@ func (c *Client) post(ctx context.Context, route string, header http.Header, bod
 		}
 		return nil, err
 	}
-	return nil, &Error{Code: problem.Code, Message: problem.Detail, Hint: problem.Hint}
+	return nil, problem.asError()
 }
 
 // isCode keeps what a server calls a code, which is printed as it is, from being anything else.

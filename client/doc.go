@@ -5,6 +5,7 @@
 //   - A [Worker] calls a function for each directive on a topic. It checks the signature, renews the
 //     lease, and acks or nacks the result. Start here to write a worker.
 //   - [ClaimOne], [Row.Verify], [Lease] and [Hand] are the parts that it is made of, for a loop of your own.
+//   - A [Batch] sends several calls in one request.
 //   - Every operation of the server is a variable of this package. The index shows one of each group:
 //     [Append] (with [Show], [Claim], [Ack] and [Cancel]), [Speak], [ShowDoc] and so on. [Specs] lists them all.
 //

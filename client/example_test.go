@@ -57,6 +57,31 @@ func ExampleWorker() {
 	}
 }
 
+// This claims up to ten directives, and gives them all back in one request.
+func ExampleBatch() {
+	conn, err := client.New(os.Getenv("IRIN_SERVER"), os.Getenv("IRIN_TOKEN"), "")
+	if err != nil {
+		log.Fatal(err)
+	}
+	ctx := context.Background()
+	claimed, err := client.Claim.Do(ctx, conn, client.ClaimRequest{Limit: 10, LeaseMS: 30_000, Worker: "w", Hand: client.FreeHand})
+	if err != nil {
+		log.Fatal(err)
+	}
+	var batch client.Batch
+	var nacks []client.Promise[client.Changed]
+	for _, entry := range claimed.Entries {
+		nacks = append(nacks, client.Nack.Add(&batch, client.NackRequest{Hold: entry.Row.Hold(), Reason: "not today"}))
+	}
+	if err := batch.Send(ctx, conn); err != nil {
+		log.Fatal(err)
+	}
+	for _, nack := range nacks {
+		changed, err := nack.Result()
+		fmt.Println(changed.Row.Status, err)
+	}
+}
+
 func ExampleCodeOf() {
 	_, err := client.New("http://irin.example.com", "irin_token", "")
 	fmt.Println(client.CodeOf(err) == client.Usage)

@@ -53,6 +53,16 @@ var specs []*Spec
 // Specs returns every operation.
 func Specs() []*Spec { return slices.Clone(specs) }
 
+// Named returns the operation that has a [Spec.Name], or nil.
+func Named(name string) *Spec {
+	for _, spec := range specs {
+		if spec.Name() == name {
+			return spec
+		}
+	}
+	return nil
+}
+
 func declare[Request, Answer any](effect Effect, path string, access Access, summary string) Op[Request, Answer] {
 	spec := &Spec{
 		Path: "/v1/" + path, Summary: summary, Access: access, Effect: effect,

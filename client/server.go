@@ -124,6 +124,9 @@ const (
 	SecretHeader = "Irin-Secret"
 	// RequestHeader carries the JSON request of a route whose body is a file.
 	RequestHeader = "Irin-Request"
+	// PreferHeader is that of RFC 7240. With [PreferMinimal] in it, a write answers as for [WriteOp.DoMinimal].
+	PreferHeader  = "Prefer"
+	PreferMinimal = "return=minimal"
 )
 
 // The shortest and the longest value of [SecretHeader].
@@ -144,6 +147,8 @@ type Problem struct {
 	Code   Code   `json:"error"`
 	Hint   string `json:"hint,omitzero"`
 }
+
+func (p *Problem) asError() error { return &Error{Code: p.Code, Message: p.Detail, Hint: p.Hint} }
 
 // ErrUnauthorized is a server's one answer to every bad token, so that a stranger cannot tell them apart.
 var ErrUnauthorized = fault.Errorf(Unauthorized, "the token is missing, unknown or revoked")

@@ -84,11 +84,12 @@ func (w *Worker) Run(ctx context.Context) error {
 	if !w.Drain {
 		req.WaitMS = claimWait.Milliseconds()
 	}
-	for ctx.Err() == nil {
-		entry, err := w.claim(ctx, req)
+	loop := &workLoop{Worker: w, req: req}
+	for ctx.Err() == nil || loop.next != nil { // At a shutdown, work releases the next.
+		entry, err := loop.claim(ctx)
 		switch {
 		case err == nil:
-			if err := w.work(ctx, entry, req); err != nil {
+			if err := loop.work(ctx, entry); err != nil {
 				return fmt.Errorf("directive %s: %w", entry.Row.ID, err)
 			}
 		case ctx.Err() != nil, fault.Is(err, NothingToClaim) && w.Drain:
@@ -103,13 +104,25 @@ func (w *Worker) Run(ctx context.Context) error {
 	return nil
 }
 
-func (w *Worker) claim(ctx context.Context, req ClaimRequest) (Entry, error) {
+// A workLoop is one call of [Worker.Run].
+type workLoop struct {
+	*Worker
+	req      ClaimRequest
+	next     *Entry // claimed together with the last ack
+	ackAlone bool   // the server has refused to take an ack in a batch
+}
+
+func (w *workLoop) claim(ctx context.Context) (Entry, error) {
+	if next := w.next; next != nil {
+		w.next = nil
+		return *next, nil
+	}
 	if err := sshagent.Check(w.key()); err != nil {
 		return Entry{}, err
 	}
 	window, done := RetryWindow(ctx, RetryPatience)
 	defer done()
-	return ClaimOne(window, w.Conn, req)
+	return ClaimOne(window, w.Conn, w.req)
 }
 
 // key returns what signs the accounts, or nil.
@@ -121,8 +134,8 @@ func (w *Worker) key() crypto.Signer {
 }
 
 // work takes one claim to its ack, nack or release.
-func (w *Worker) work(ctx context.Context, entry Entry, req ClaimRequest) error {
-	order, err := entry.Row.Verify(w.Signers, req)
+func (w *workLoop) work(ctx context.Context, entry Entry) error {
+	order, err := entry.Row.Verify(w.Signers, w.req)
 	if err != nil || ctx.Err() != nil {
 		return errors.Join(err, ReleaseAll(ctx, w.Conn, []Entry{entry}, "the worker was stopping, or did not trust the directive"))
 	}
@@ -130,7 +143,7 @@ func (w *Worker) work(ctx context.Context, entry Entry, req ClaimRequest) error 
 	// The lease is renewed through a shutdown, until the result is recorded.
 	renewing, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
-	run := NewLease(job.Hand, entry, clock.Millis(req.LeaseMS)).Keep(renewing)
+	run := NewLease(job.Hand, entry, clock.Millis(w.req.LeaseMS)).Keep(renewing)
 
 	report, failure := w.handle(ctx, run, job)
 	switch {
@@ -169,7 +182,8 @@ func (w *Worker) handle(ctx, run context.Context, job *Job) (report []byte, err 
 	return w.Handler(ctx, job)
 }
 
-func (w *Worker) deliver(ctx context.Context, job *Job, report []byte) error {
+func (w *workLoop) deliver(ctx context.Context, job *Job, report []byte) error {
+	goOn := ctx.Err() == nil // It is asked once, since a repeat must be the same request.
 	window, done := RetryWindow(ctx, RetryPatience)
 	defer done()
 	_, err := Retry(window, func(ctx context.Context) (_ Changed, err error) {
@@ -184,8 +198,29 @@ func (w *Worker) deliver(ctx context.Context, job *Job, report []byte) error {
 				return Changed{}, err
 			}
 		}
-		return Ack.Do(ctx, w.Conn, req)
+		if goOn && !w.ackAlone && len(req.Account.Files()) == 0 {
+			if err := w.ackAndClaim(ctx, req); err == nil || Temporary(err) {
+				return Changed{}, err
+			}
+		}
+		return Ack.DoMinimal(ctx, w.Conn, req)
 	})
+	return err
+}
+
+// ackAndClaim claims the next directive in the same request as an ack, and only if that is taken. So no lease is held
+// while an account waits for the gate, or when the worker is about to stop at a refusal.
+func (w *workLoop) ackAndClaim(ctx context.Context, req AckRequest) error {
+	batch, next := Batch{Dependent: true, Minimal: true}, w.req
+	next.WaitMS = 0
+	ack, claim := Ack.Add(&batch, req), Claim.Add(&batch, next)
+	refused := batch.Send(ctx, w.Conn)
+	_, err := ack.Result()
+	w.ackAlone = refused != nil && !Temporary(refused) || fault.Is(err, Usage)
+	// Any other outcome of the claim is met again by the claim that then follows.
+	if entry, failure := onlyRun(claim.Result()); err == nil && failure == nil {
+		w.next = &entry
+	}
 	return err
 }
 
@@ -209,7 +244,10 @@ func (w *Worker) warn(err error) {
 
 // ClaimOne makes a claim whose limit is 1, and refuses any answer but one open run.
 func ClaimOne(ctx context.Context, conn Conn, req ClaimRequest) (Entry, error) {
-	claimed, err := Claim.Do(ctx, conn, req)
+	return onlyRun(Claim.Do(ctx, conn, req))
+}
+
+func onlyRun(claimed Entries, err error) (Entry, error) {
 	if err != nil {
 		return Entry{}, err
 	}

@@ -30,6 +30,7 @@ func TestTheExamplesThatNeedAServer(t *testing.T) {
 	t.Setenv("IRIN_TOKEN", sh.Token("producer"))
 	Example()
 	t.Setenv("IRIN_TOKEN", sh.Token("worker"))
+	ExampleBatch()
 	ExampleWorker()
 	assert.Equal(t, "the disk is at 61%", row().Account.Report)
 }

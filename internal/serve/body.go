@@ -20,9 +20,9 @@ import (
 const maxBody = 8 << 20
 
 // read returns the body, once all of it has come and there is memory to decode it.
-func (c *call) read() ([]byte, error) {
-	if c.r.ContentLength > maxBody {
-		return nil, bodyError(&http.MaxBytesError{Limit: maxBody})
+func (c *call) read(limit int64) ([]byte, error) {
+	if c.r.ContentLength > limit {
+		return nil, bodyError(&http.MaxBytesError{Limit: limit})
 	}
 	body := admission.Spool{Ticket: c.ticket, Refusable: true}
 	defer body.Discard()
@@ -30,7 +30,7 @@ func (c *call) read() ([]byte, error) {
 	if c.r.ContentLength >= 0 {
 		piece = min(piece, c.r.ContentLength+1)
 	}
-	if _, err := io.CopyBuffer(&body, c.body(maxBody), make([]byte, piece)); err != nil {
+	if _, err := io.CopyBuffer(&body, c.body(limit), make([]byte, piece)); err != nil {
 		return nil, err
 	}
 	if err := c.ticket.ReserveBody(c.r.Context(), body.Size()); err != nil {
@@ -43,7 +43,7 @@ func (c *call) read() ([]byte, error) {
 
 // decode reads a JSON body. An empty one is an empty object.
 func (c *call) decode(v any, options ...json.Options) error {
-	data, err := c.read()
+	data, err := c.read(maxBody)
 	if err != nil || len(data) == 0 {
 		return err
 	}

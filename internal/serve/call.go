@@ -41,6 +41,7 @@ type call struct {
 	deadlines *http.ResponseController
 	connected context.Context //nolint:containedctx // Unlike that of r, it ends only with the connection.
 	bodyRead  bool
+	minimal   bool // the client prefers a minimal answer
 
 	token   client.Token
 	service *service.Local // acting as the token; nil until that is known
@@ -49,25 +50,35 @@ type call struct {
 	status int
 	code   fault.Code
 	cause  error // for the log alone
+
+	callFailed bool // in a batch, with that code
 }
 
 func (c *call) lookup(use func() error) error { return c.server.admission.Lookup(c.connected, use) }
 
 // The raw JSON in an answer is from the chain, where no name repeats.
-var answerOptions = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+var (
+	answerOptions  = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	minimalOptions = json.JoinOptions(answerOptions, json.OmitZeroStructFields(true))
+)
 
 // reply answers with JSON.
 func (c *call) reply(v any) error {
+	options := answerOptions
+	if c.minimal {
+		options = minimalOptions
+		c.w.Header().Set("Preference-Applied", client.PreferMinimal)
+	}
 	answer := admission.Spool{Ticket: c.ticket}
 	defer answer.Discard()
-	if json.MarshalWrite(&answer, v, answerOptions) == nil {
+	if json.MarshalWrite(&answer, v, options) == nil {
 		return c.send(http.StatusOK, "application/json", answer.Reader(), answer.Size())
 	}
 	// The disk is full, but the work is done. So this answer keeps its memory until it is read.
 	if err := c.begin(http.StatusOK, "application/json"); err != nil {
 		return err
 	}
-	return json.MarshalWrite(&transfer{call: c}, v, answerOptions)
+	return json.MarshalWrite(&transfer{call: c}, v, options)
 }
 
 // relay answers with what another library's handler writes.
@@ -165,10 +176,14 @@ func (c *call) fail(err error) {
 		c.cause = cmp.Or(c.cause, err)
 	}
 	c.writeHeader(status, "application/problem+json")
-	_ = json.MarshalWrite(c.w, client.Problem{
+	_ = json.MarshalWrite(c.w, problemOf(failure, status), jsontext.AllowInvalidUTF8(true))
+}
+
+func problemOf(failure *fault.Error, status int) *client.Problem {
+	return &client.Problem{
 		Type: "about:blank", Title: strings.ReplaceAll(string(failure.Code), "_", "-"), Status: status,
 		Detail: text.Clip(failure.Message, maxDetail), Code: failure.Code, Hint: failure.Hint,
-	}, jsontext.AllowInvalidUTF8(true))
+	}
 }
 
 // classify returns what the client is told of an error, and notes it for the log.
@@ -241,7 +256,7 @@ func (c *call) log(route string, took time.Duration) {
 	switch {
 	case c.cause != nil:
 		level = slog.LevelError
-	case c.status >= http.StatusBadRequest && c.status != statusGone && c.code != fault.NothingToClaim:
+	case (c.status >= http.StatusBadRequest || c.callFailed) && c.status != statusGone && c.code != fault.NothingToClaim:
 		level = slog.LevelInfo
 	}
 	if !c.server.Log.Enabled(c.r.Context(), level) {

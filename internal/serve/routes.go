@@ -49,6 +49,9 @@ func (c *call) serveOperation(op *client.Spec) error {
 				WithHint("Make them anew for each request, as `openssl rand -hex 16` does, and send the same with a repeat.")
 		}
 		c.service = c.service.WithIdempotencyKey(key)
+		if c.minimal = prefersMinimal(c.r.Header); c.minimal {
+			c.service = c.service.WithMinimalAnswers()
+		}
 	}
 	if err := c.service.Do(c.r.Context(), op, request.Interface(), answer); err != nil {
 		return err
@@ -58,8 +61,24 @@ func (c *call) serveOperation(op *client.Spec) error {
 		defer content.Close()
 		return c.send(http.StatusOK, "application/octet-stream", content, download.File.Size)
 	}
+	if batch, ok := answer.(*client.BatchAnswer); ok {
+		c.describeFailures(batch.Results)
+	}
 	request.Elem().SetZero() // its memory is given up before the answer is read
 	return c.reply(answer)
+}
+
+// prefersMinimal reads the header of RFC 7240, in which the first of a preference's values counts.
+func prefersMinimal(header http.Header) bool {
+	for _, line := range header.Values(client.PreferHeader) {
+		for preference := range strings.SplitSeq(line, ",") {
+			preference, _, _ = strings.Cut(preference, ";")
+			if name, value, _ := strings.Cut(preference, "="); strings.EqualFold(strings.TrimSpace(name), "return") {
+				return strings.Trim(value, " \t\"") == "minimal"
+			}
+		}
+	}
+	return false
 }
 
 // readRequest reads a JSON body. Only a file and a large batch are streamed.
@@ -74,6 +93,8 @@ func (c *call) readRequest(request any) error {
 		}
 		request.Content = c.body(record.MaxEvidence + 1)
 		return nil
+	case *client.BatchRequest:
+		return c.readCalls(request)
 	case *client.AppendRequest:
 		if c.r.ContentLength < 0 || c.r.ContentLength > smallBatch {
 			return c.readBatch(request)
@@ -123,7 +144,7 @@ func (c *call) serveMCP(tools *mcp.HTTP) error {
 	if c.r.Method != http.MethodPost {
 		return c.wrongMethod(http.MethodPost)
 	}
-	data, err := c.read()
+	data, err := c.read(maxBody)
 	if err != nil {
 		return err
 	}

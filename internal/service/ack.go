@@ -24,6 +24,7 @@ func init() {
 // A delivery is an account on its way through the gate.
 type delivery struct {
 	client.AckRequest
+	run     outbox.Run // that the handle is of
 	entry   client.Entry
 	command string
 	judged  bool
@@ -43,13 +44,16 @@ func (l *Local) ack(ctx context.Context, req client.AckRequest) (client.Changed,
 	d := &delivery{AckRequest: req}
 	changed, err := l.change(ctx, d.decide)
 	if errors.Is(err, errUnjudged) {
+		if l.store.batched != nil {
+			return client.Changed{}, sendAlone("an ack that has files to check, or the gate's command to pass,")
+		}
 		changed, err = l.judge(ctx, d)
 	}
 	if err != nil {
 		return changed, err
 	}
-	if run := changed.Row.Run; run.Hand != record.Free {
-		l.dropLiveLog(changed.Row.ID, run.Attempt)
+	if d.run.Hand != record.Free {
+		l.dropLiveLog(changed.Row.ID, d.run.Attempt)
 	}
 	if d.refusal != "" && !changed.Repeated {
 		return changed, gateRefusal(d.refusal, &changed.Row)
@@ -68,7 +72,7 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 	if err != nil {
 		return it, nil, err
 	}
-	if run.Cause == record.Delivered {
+	if d.run = run; run.Cause == record.Delivered {
 		return it, nil, checkSameAccount(tx, &it, d.Account.With(run.Artifacts))
 	}
 	if err := checkLive(&it, &run); err != nil {

@@ -29,7 +29,7 @@ func (l *Local) inputsOf(req client.AppendRequest) Inputs {
 // asItems has a request encoded as if it held the items, so that a repeat is known however it comes.
 func (in Inputs) asItems() json.Options {
 	if in == nil {
-		return json.WithMarshalers(nil)
+		return json.JoinOptions()
 	}
 	return json.WithMarshalers(json.MarshalToFunc(func(enc *jsontext.Encoder, _ []client.Input) error {
 		if err := enc.WriteToken(jsontext.BeginArray); err != nil {

@@ -19,6 +19,7 @@ type callerStore struct {
 	admitted *atomic.Bool
 	hold     *shownHold // nil if the request shows no handle
 	memory   Memory     // nil if it is not counted
+	batched  *batchCall // nil unless the request is a call in a batch
 	mayAdd   bool       // the operation is declared as a write, and so has a way to answer its repeats
 }
 
@@ -49,7 +50,12 @@ func (g callerStore) admit(f func(*store.Tx) error) func(*store.Tx) error {
 	}
 }
 
-func (g callerStore) View(f func(*store.Tx) error) error { return g.Store.View(g.admit(f)) }
+func (g callerStore) View(f func(*store.Tx) error) error {
+	if c := g.batched; c != nil && !g.mayAdd && c.step == nil {
+		return c.join(g.admit(f))
+	}
+	return g.Store.View(g.admit(f))
+}
 
 // Update lets the store record what has come due, such as a lapse, and lets f add nothing. A handler
 // adds its records through [Local.update], which knows a repeat.

@@ -40,6 +40,10 @@ func (l *Local) change(ctx context.Context, decide decision) (out client.Changed
 				return err
 			}
 		}
+		if l.minimal {
+			out.Row = client.Row{ID: it.ID, Status: outbox.Load(tx, it.Seq, tx.Now).Status}
+			return nil
+		}
 		out.Entry, err = l.visibleEntry(tx, it.Seq)
 		return err
 	})
@@ -148,7 +152,7 @@ func (l *Local) heartbeat(ctx context.Context, req client.HeartbeatRequest) (cli
 		return it, nil, errTooSoon
 	}
 	changed, err := l.change(ctx, renew)
-	if errors.Is(err, errTooSoon) && clock.Pause(ctx, heartbeatGap) {
+	if errors.Is(err, errTooSoon) && l.store.batched == nil && clock.Pause(ctx, heartbeatGap) {
 		return l.change(ctx, renew)
 	}
 	return changed, err

@@ -14,6 +14,8 @@ import (
 type handler struct {
 	cost Cost
 	run  func(l *Local, ctx context.Context, request, answer any) error
+	// again answers the repeat of a write.
+	again func(l *Local, tx *store.Tx, request, answer any, made access.Span) error
 }
 
 var handlers = map[*client.Spec]*handler{}
@@ -53,33 +55,27 @@ func handleWrite[Request, Answer any](op client.WriteOp[Request, Answer], cost C
 		})
 		return answer, cmp.Or(failure, err)
 	})
+	handlers[op.Spec].again = func(l *Local, tx *store.Tx, request, answer any, made access.Span) (err error) {
+		*answer.(*Answer), err = again(l, tx, *request.(*Request), made) //nolint:forcetypeassert // As in [handle].
+		return err
+	}
 }
 
 // CostOf returns the memory that an operation's answer may take.
 func CostOf(op *client.Spec) Cost { return handlers[op].cost }
 
 // Do implements [client.Conn]. Every request comes through here, so no caller can leave out a check.
-func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (err error) {
-	call := *l
-	h := handlers[op]
-	if h == nil {
-		return fault.Errorf(fault.NotFound, "the operation %s has no handler", op.Path)
+func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) error {
+	call, err := l.authorize(op, request)
+	if err != nil {
+		return err
 	}
-	if token := l.store.token; token != nil {
-		if err := op.Access.Authorize(describeToken(*token), request); err != nil {
-			return err
-		}
-	}
-	traits := client.Inspect(request)
-	if l.inputs != nil {
-		traits.Items = h.cost.MaxItems
-	}
-	if l.store.token != nil && traits.Hold.Handle != "" {
-		call.store.hold = &shownHold{Hold: traits.Hold}
-	}
-	call.store.mayAdd = op.Effect == client.Writes
 	if memory := l.store.memory; memory != nil {
-		if err := memory.Admit(ctx, h.cost, traits); err != nil {
+		cost, traits := CostOf(op), client.Inspect(request)
+		if l.inputs != nil {
+			traits.Items = cost.MaxItems
+		}
+		if err := memory.Admit(ctx, cost, traits); err != nil {
 			return err
 		}
 	}
@@ -88,8 +84,42 @@ func (l *Local) Do(ctx context.Context, op *client.Spec, request, answer any) (e
 			return err
 		}
 	}
-	if err = h.run(&call, ctx, request, answer); err == nil && call.store.hold.unchecked() {
-		err = call.store.View(func(*store.Tx) error { return nil }) // The handler never came to the store.
+	if err = call.perform(ctx, op, request, answer); err == nil && call.minimal {
+		client.Minimize(answer)
 	}
 	return err
+}
+
+// authorize returns the operations as one request may use them, whether it came alone or in a batch.
+func (l *Local) authorize(op *client.Spec, request any) (*Local, error) {
+	if handlers[op] == nil {
+		return nil, fault.Errorf(fault.NotFound, "the operation %s has no handler", op.Path)
+	}
+	call := *l
+	if token := l.store.token; token != nil {
+		if err := op.Access.Authorize(describeToken(*token), request); err != nil {
+			return nil, err
+		}
+		if hold := client.Inspect(request).Hold; hold.Handle != "" {
+			call.store.hold = &shownHold{Hold: hold}
+		}
+	}
+	call.store.mayAdd, call.store.batched = op.Effect == client.Writes, nil
+	call.minimal = l.minimal && call.store.mayAdd
+	return &call, nil
+}
+
+func (l *Local) perform(ctx context.Context, op *client.Spec, request, answer any) error {
+	err := handlers[op].run(l, ctx, request, answer)
+	if err == nil && l.store.hold.unchecked() {
+		err = l.store.View(func(*store.Tx) error { return nil }) // The handler never came to the store.
+	}
+	return err
+}
+
+// WithMinimalAnswers returns the operations for a caller who wants its writes answered as [client.Minimize] leaves them.
+func (l *Local) WithMinimalAnswers() *Local {
+	caller := *l
+	caller.minimal = true
+	return &caller
 }

@@ -52,6 +52,9 @@ func (l *Local) newOnce(op *client.Spec, request any) (*once, error) {
 
 // update runs the change that the request asks for. One that is cancelled before its commit writes nothing.
 func (l *Local) update(ctx context.Context, change func(*store.Tx) error) error {
+	if c := l.store.batched; c != nil {
+		return c.join(l.store.admit(change))
+	}
 	return l.store.updateWithoutKey(func(tx *store.Tx) error {
 		if err := l.checkFirstTime(tx); err != nil {
 			return err
@@ -82,7 +85,7 @@ func (l *Local) apply(ctx context.Context, tx *store.Tx, change func(*store.Tx) 
 // mayBeRepeat reports whether a write's failure may only mean that it has been made before. A repeat
 // can also fail a check that comes before its update, as when its run has ended since.
 func (l *Local) mayBeRepeat(err error) bool {
-	if err == nil || l.once == nil || l.once.first {
+	if err == nil || l.once == nil || l.once.first || l.store.batched != nil { // A batch answers its own repeats.
 		return false
 	}
 	return errors.Is(err, errRepeat) || fault.Classify(err).Code.Exit() != fault.IO.Exit()

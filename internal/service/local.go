@@ -33,6 +33,7 @@ type Local struct {
 
 	bearer         string // the caller's token
 	keyed          bool   // the caller keeps no handles
+	minimal        bool   // the caller wants no whole rows from its writes
 	idempotencyKey string
 	inputs         Inputs // nil unless the request is an append whose items are streamed
 	once           *once  // nil unless the request is a write that may be repeated

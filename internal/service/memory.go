@@ -34,6 +34,11 @@ type Cost struct {
 	MaxItems int
 }
 
+// Size returns the cost of the answer to one request.
+func (c Cost) Size(request client.Traits) int64 {
+	return c.Base + c.Each*int64(min(max(request.Items, 0), c.MaxItems))
+}
+
 const (
 	maxRow = 192 << 10 // with the largest directive, account, run and verdict
 	// MaxAnswer is the most that any answer may take.

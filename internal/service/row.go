@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/irin/irin/chain"
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules/lineindex"
@@ -82,7 +83,7 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 		HandVouchedBy: run.Voucher(), OpenedAtMS: run.OpenedAt,
 		LeaseUntilMS: run.Lease.Until, DurationMS: run.Used(tx.Now) - run.UsedBefore, Reason: run.Reason,
 		Accepted: run.Accepted, Spent: run.Spent, Artifacts: run.Artifacts,
-		ClaimHash: lineindex.Find(tx, run.ClaimSeq).Hash, ClaimedBy: tx.Author(run.ClaimSeq), Metered: run.MeteredIn != "",
+		ClaimHash: lineHash(tx, run.ClaimSeq), ClaimedBy: tx.Author(run.ClaimSeq), Metered: run.MeteredIn != "",
 	}
 	if run.Cause != "" {
 		out.ClosedAtMS, out.Outcome, out.EndCause = new(run.ClosedAt), new(run.Cause.Outcome()), new(run.Cause)
@@ -110,6 +111,14 @@ func describeRun(tx *store.Tx, run *outbox.Run) (out client.Run, account *record
 		}
 	}
 	return out, account, err
+}
+
+// lineHash also knows the lines of this round. That of its last line changes when it is sealed.
+func lineHash(tx *store.Tx, seq int64) chain.Hash {
+	if added := tx.Added(seq); added != nil {
+		return added.Hash
+	}
+	return lineindex.Find(tx, seq).Hash
 }
 
 func describeOutput(out *client.Run, output *record.Output) {

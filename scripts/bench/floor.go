@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/base/sig"
 )
 
@@ -63,7 +65,14 @@ func runParrot(server string) error {
 	defer runtime.KeepAlive(make([]byte, 32<<20)) // as irind has, to space out its collections
 	var answers sync.Map
 	return (&http.Server{ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		first, _ := answers.LoadOrStore(r.URL.Path, sync.OnceValues(func() ([]byte, error) { return forward(server, r) }))
+		// A batch is told from another by the operation that its body begins with.
+		body := bufio.NewReaderSize(r.Body, 64)
+		route := r.URL.Path
+		if start, _ := body.Peek(len(`{"calls":[{"op":"outbox/ack`)); route == client.SendBatch.Path {
+			route += string(start)
+		}
+		r.Body = io.NopCloser(body)
+		first, _ := answers.LoadOrStore(route, sync.OnceValues(func() ([]byte, error) { return forward(server, r) }))
 		answer, err := first.(func() ([]byte, error))() //nolint:forcetypeassert // Nothing else is stored.
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)

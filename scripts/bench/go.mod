@@ -3,7 +3,6 @@ module github.com/irin/irin/scripts/bench
 go 1.26.0
 
 require (
-	github.com/beanstalkd/go-beanstalk v0.2.0
 	github.com/go-json-experiment/json v1.27.2
 	github.com/gofrs/flock v0.13.2
 	github.com/gowebpki/jcs v1.0.2

@@ -35,6 +35,7 @@ var targetRows = []row{
 	{"standing", "chain verify --state, against a full audit", standingRow},
 	{"quick", "chain verify --quick, against Tessera's fsck", quickRow},
 	{"server", "irind, against beanstalkd", serverRow},
+	{"batches", "the same in batches, against as many commands pipelined", batchesRow},
 	{"flat", "claim, heartbeat, ack and show, on a large store and a small", flatRow},
 	{"run", "irin run -- true, against bubblewrap", runRow},
 	{"files", "tar x and cp -a in a hand, against the same outside", filesRow},

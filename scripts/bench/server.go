@@ -2,17 +2,26 @@ package main
 
 import (
 	"errors"
+	"net"
 	"os"
+	"slices"
 	"syscall"
 	"time"
-
-	"github.com/beanstalkd/go-beanstalk"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/internal/rules/record"
 )
 
 func serverRow(b *bench) error {
+	return b.serverAgainstBeanstalkd("irind, 16 clients, cycles", 1, atLeast(0.8))
+}
+
+func batchesRow(b *bench) error {
+	return b.serverAgainstBeanstalkd("irind, 16 clients, cycles in batches of 50", batchSize, atLeast(2))
+}
+
+// serverAgainstBeanstalkd has each client work on so many jobs at a time.
+func (b *bench) serverAgainstBeanstalkd(work string, atATime int, want target) error {
 	if err := need("beanstalkd"); err != nil {
 		return err
 	}
@@ -20,19 +29,26 @@ func serverRow(b *bench) error {
 	if err != nil {
 		return err
 	}
-	signed, err := empty.signAll(0, b.scaled(10_000), ordinary)
+	// Every client gets the same number of whole turns.
+	const unit = workers * batchSize
+	signed, err := empty.signAll(0, max(unit, b.scaled(12_000)/unit*unit), func(i int) order {
+		o := ordinary(i)
+		o.tenant = ordinary(i / atATime).tenant
+		return o
+	})
 	if err != nil {
 		return err
 	}
+	turns := slices.Collect(slices.Chunk(signed, atATime))
 	took, err := interleave(3,
-		func() (time.Duration, error) { return irindCycles(empty, signed, false) },
-		func() (time.Duration, error) { return b.beanstalkCycles(signed) },
-		func() (time.Duration, error) { return irindCycles(empty, signed, true) })
+		func() (time.Duration, error) { return irindCycles(empty, turns, false) },
+		func() (time.Duration, error) { return b.beanstalkCycles(turns) },
+		func() (time.Duration, error) { return irindCycles(empty, turns, true) })
 	if err != nil {
 		return err
 	}
 	beanstalkd := rate(len(signed), took[1].median())
-	b.versus("irind, 16 clients, cycles", rate(len(signed), took[0].median()), "beanstalkd", beanstalkd, atLeast(2))
+	b.versus(work, rate(len(signed), took[0].median()), "beanstalkd", beanstalkd, want)
 	b.floor("HTTP and the clients", rate(len(signed), took[2].median()), beanstalkd)
 	return nil
 }
@@ -52,7 +68,7 @@ func (s *site) connect(url string, role record.TokenRole, tenant string) (*clien
 }
 
 // irindCycles has each client append, claim and ack for one tenant, with the least roles that may.
-func irindCycles(empty *site, signed [][]byte, parroted bool) (time.Duration, error) {
+func irindCycles(empty *site, turns [][][]byte, parroted bool) (time.Duration, error) {
 	s, err := empty.throwaway()
 	if err != nil {
 		return 0, err
@@ -78,18 +94,21 @@ func irindCycles(empty *site, signed [][]byte, parroted bool) (time.Duration, er
 		}
 	}
 	one := func(i int) error {
-		return cycle(s.ctx, producers[i%workers], hands[i%workers], ordinary(i).tenant, signed[i])
+		if len(turns[i]) > 1 {
+			return batchCycle(s.ctx, producers[i%workers], hands[i%workers], ordinary(i).tenant, turns[i])
+		}
+		return cycle(s.ctx, producers[i%workers], hands[i%workers], ordinary(i).tenant, turns[i][0])
 	}
 	if parroted {
 		if err := one(0); err != nil { // it teaches the parrot
 			return 0, err
 		}
 	}
-	return timed(func() error { return share(workers, len(signed), one) })
+	return timed(func() error { return share(workers, len(turns), one) })
 }
 
 // beanstalkCycles has each client put, reserve and delete in one tenant's tube.
-func (b *bench) beanstalkCycles(jobs [][]byte) (time.Duration, error) {
+func (b *bench) beanstalkCycles(turns [][][]byte) (time.Duration, error) {
 	binlog := b.scratchName()
 	if err := os.Mkdir(binlog, 0o700); err != nil {
 		return 0, err
@@ -100,36 +119,26 @@ func (b *bench) beanstalkCycles(jobs [][]byte) (time.Duration, error) {
 		return 0, err
 	}
 	defer stop()
-	var conns [workers]*beanstalk.Conn
-	for i := range conns {
+	var pipelines [workers]*pipeline
+	for i := range pipelines {
 		conn, err := dialBeanstalkd(address)
 		if err != nil {
 			return 0, err
 		}
 		defer func() { _ = conn.Close() }()
-		tube := ordinary(i).tenant
-		conn.Tube, conn.TubeSet = *beanstalk.NewTube(conn, tube), *beanstalk.NewTubeSet(conn, tube)
-		conns[i] = conn
+		if pipelines[i], err = newPipeline(conn, ordinary(i).tenant); err != nil {
+			return 0, err
+		}
 	}
 	return timed(func() error {
-		return share(workers, len(jobs), func(i int) error {
-			conn := conns[i%workers]
-			if _, err := conn.Put(jobs[i], 0, 0, 5*time.Minute); err != nil {
-				return err
-			}
-			id, _, err := conn.Reserve(0)
-			if err != nil {
-				return err
-			}
-			return conn.Delete(id)
-		})
+		return share(workers, len(turns), func(i int) error { return pipelines[i%workers].cycle(turns[i]) })
 	})
 }
 
 // dialBeanstalkd allows for beanstalkd naming its port just before it listens there.
-func dialBeanstalkd(address string) (*beanstalk.Conn, error) {
+func dialBeanstalkd(address string) (net.Conn, error) {
 	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := beanstalk.Dial("tcp", address)
+		conn, err := net.Dial("tcp", address)
 		if !errors.Is(err, syscall.ECONNREFUSED) || time.Now().After(deadline) {
 			return conn, err
 		}

@@ -121,9 +121,7 @@ func (s *site) retire(ids []string) {
 
 // claim opens runs as a free hand.
 func claim(ctx context.Context, worker client.Conn, tenant, topic string, limit int) ([]client.Hold, error) {
-	claimed, err := client.Claim.Do(ctx, worker, client.ClaimRequest{
-		Scope: client.Scope{Tenant: tenant}, Topic: topic, Limit: limit, LeaseMS: 300_000, Worker: "bench", Hand: record.Free,
-	})
+	claimed, err := client.Claim.DoMinimal(ctx, worker, claimRequest(tenant, topic, limit))
 	holds := make([]client.Hold, len(claimed.Entries))
 	for i, entry := range claimed.Entries {
 		holds[i] = client.Hold{Target: client.Target{ID: entry.Row.ID.String()}, Handle: entry.Row.WorkerProvenance.OpaqueHandle}
@@ -133,15 +131,23 @@ func claim(ctx context.Context, worker client.Conn, tenant, topic string, limit 
 
 // cycle appends a directive, then claims and acks the next of its tenant.
 func cycle(ctx context.Context, producer client.Conn, worker client.Conn, tenant string, signed []byte) error {
-	if _, err := client.Append.Do(ctx, producer, appendRequest(signed)); err != nil {
+	if _, err := client.Append.DoMinimal(ctx, producer, appendRequest(signed)); err != nil {
 		return err
 	}
 	holds, err := claim(ctx, worker, tenant, "", 1)
 	if err != nil {
 		return err
 	}
-	_, err = client.Ack.Do(ctx, worker, client.AckRequest{Hold: holds[0], Account: record.Account{Report: "/var/log holds 41 GB."}})
+	_, err = client.Ack.DoMinimal(ctx, worker, ackRequest(holds[0]))
 	return err
+}
+
+func claimRequest(tenant, topic string, limit int) client.ClaimRequest {
+	return client.ClaimRequest{Scope: client.Scope{Tenant: tenant}, Topic: topic, Limit: limit, LeaseMS: 300_000, Worker: "bench", Hand: record.Free}
+}
+
+func ackRequest(hold client.Hold) client.AckRequest {
+	return client.AckRequest{Hold: hold, Account: record.Account{Report: "/var/log holds 41 GB."}}
 }
 
 func appendRequest(signed ...[]byte) client.AppendRequest {

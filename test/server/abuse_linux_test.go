@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -119,6 +120,7 @@ func TestAbusiveTokensLeaveRoomAndBoundedMemory(t *testing.T) {
 	}
 	s := cappedSite(t)
 	s.stockLarge()
+	large := must(client.ListDirectives.Do(t.Context(), dial(t, s.URL, s.producer), client.ListRequest{Page: onePage}))(t).Items[0].ID.String()
 	abused := s.claim(dial(t, s.URL, s.worker), s.order("disk"), "w", record.Confined)
 	token := s.Token("worker", "--tenant", "beta")
 	held := s.claim(dial(t, s.URL, token), s.order("held", "--tenant", "beta"), "w", record.Free)
@@ -145,6 +147,8 @@ func TestAbusiveTokensLeaveRoomAndBoundedMemory(t *testing.T) {
 		{100, whole("/v1/chain/events", s.auditor, `{"from":0}`)},
 		{20, whole("/v1/docs/put", s.operator, `{"name":"plan","text":"`+strings.Repeat("x", 8<<20-100)+`"}`)},
 		{20, whole("/v1/outbox/list", s.operator, `{"limit":200}`)},
+		{20, whole("/v1/batch", s.producer, batchOf(slices.Repeat([]string{call("outbox/show", `{"id":"`+large+`"}`)}, 50)...).body)},
+		{20, whole("/v1/batch", s.worker, batchOf(slices.Repeat([]string{call("outbox/ack", `{"account":{"artifacts":[{}`+strings.Repeat(",{}", 3000)+`]}}`)}, 100)...).body)},
 		{5, whole("/watch/outbox/claim", s.worker, `{"limit":200}`, "X-Tenant-Scope: acme\r\n")},
 		{10, strings.Replace(whole("/mcp", s.worker, say, mcpHeaders), "Host: irin", "Host: localhost", 1)},
 		{20, announce("/v1/outbox/append", s.producer, 280<<20) + `{"items":[{"directive":"` + strings.Repeat("x", 1<<20)},

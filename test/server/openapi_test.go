@@ -152,6 +152,9 @@ func (d *document) addRoute(r *client.Spec) {
 		op.Parameters = []parameter{{
 			Name: client.SecretHeader, In: "header", Required: true, Schema: &schema{Type: "string", MinLength: new(client.MinSecret), MaxLength: new(client.MaxSecret)},
 			payload: payload{Description: "Random: new for each request, and the same for its repeats."},
+		}, {
+			Name: client.PreferHeader, In: "header", Schema: enum(client.PreferMinimal),
+			payload: payload{Description: "Asks for a minimal answer, which may lack any member; see http.md."},
 		}}
 	}
 }
@@ -204,7 +207,7 @@ func TestRequestsOfEveryRouteFitTheDocument(t *testing.T) {
 		op := published().Paths[r.path]["post"]
 		content := op.Body.Content
 		for _, p := range op.Parameters {
-			if assert.NotEmpty(t, r.header.Get(p.Name), "%s of %s", p.Name, r.path); p.Content != nil {
+			if assert.Equal(t, p.Required, r.header.Get(p.Name) != "", "%s of %s", p.Name, r.path); p.Content != nil {
 				content = p.Content
 			}
 		}
@@ -274,7 +277,7 @@ func checkAnswer(req *http.Request, answer reply) error {
 	switch {
 	case !ok && (response.Content != nil || answer.body != ""):
 		return fmt.Errorf("the document has no %d of the type %q", answer.status, answer.header.Get("Content-Type"))
-	case content.Schema == nil:
+	case content.Schema == nil, answer.header.Get("Preference-Applied") != "":
 		return nil
 	}
 	return published().validate(content.Schema, answer.body)

@@ -82,6 +82,7 @@ var (
 var ranges = map[reflect.Type]map[string]span{
 	reflect.TypeFor[client.Page]():               {"limit": pageLimit},
 	reflect.TypeFor[client.AppendRequest]():      {"items": {least: 1, most: fence.MaxBatchItems}},
+	reflect.TypeFor[client.BatchRequest]():       {"calls": {least: 1, most: client.MaxBatchCalls}},
 	reflect.TypeFor[client.ClaimRequest]():       {"limit": pageLimit, "lease_ms": leaseSpan, "wait_ms": waitSpan, "estimate": amount, "topic": nameSpan},
 	reflect.TypeFor[client.HeartbeatRequest]():   {"lease_ms": leaseSpan},
 	reflect.TypeFor[client.NackRequest]():        {"reason": reason, "delay_ms": {most: outbox.MaxDelay.Milliseconds()}},

@@ -60,11 +60,14 @@ func (s *site) strangers() func(request) {
 
 var handleMember = regexp.MustCompile(`"handle":"\w+"`)
 
-// Each request is tried by all who must be refused, just before it succeeds for one who may.
 func TestEveryRouteAgainstEveryRole(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	refuseStrangers, all := s.strangers(), routes()
+	newSite(t).tourAgainstEveryRole()
+}
+
+// tourAgainstEveryRole has each request tried by all who must be refused, just before it succeeds for one who may.
+func (s *site) tourAgainstEveryRole() {
+	t, refuseStrangers, all := s.t, s.strangers(), routes()
 	foreign := s.foreigners()
 	s.tour(func(r request) reply {
 		before, name := s.chain(), strings.TrimPrefix(r.path, "/v1/")

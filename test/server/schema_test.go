@@ -49,6 +49,10 @@ func (c components) of(t reflect.Type) *schema {
 	switch t {
 	case reflect.TypeFor[jsontext.Value]():
 		return &schema{Description: "Any JSON."}
+	case reflect.TypeFor[client.Call]():
+		return c.call()
+	case reflect.TypeFor[any](): // which only the answer to a call is
+		return c.callAnswer()
 	case reflect.TypeFor[client.Quoted]():
 		return c.of(reflect.TypeFor[string]())
 	case reflect.TypeFor[chain.Hash]():
@@ -85,6 +89,32 @@ func (c components) of(t reflect.Type) *schema {
 	default:
 		panic("no schema for " + t.String())
 	}
+}
+
+func batchable() []*client.Spec {
+	return slices.DeleteFunc(client.Specs(), func(op *client.Spec) bool { return !op.Batchable() })
+}
+
+// call is any one of the operations that a batch takes, with its own request.
+func (c components) call() *schema {
+	s := new(schema)
+	for _, op := range batchable() {
+		s.OneOf = append(s.OneOf, &schema{
+			Type: "object", Properties: map[string]*schema{"op": enum(op.Name()), "request": c.of(op.Request)},
+			Required: []string{"op"}, AdditionalProperties: &schema{Not: &schema{}},
+		})
+	}
+	return s
+}
+
+func (c components) callAnswer() *schema {
+	s, seen := &schema{Description: "What the call's own route answers."}, map[reflect.Type]bool{}
+	for _, op := range batchable() {
+		if !seen[op.Answer] {
+			seen[op.Answer], s.AnyOf = true, append(s.AnyOf, c.of(op.Answer))
+		}
+	}
+	return s
 }
 
 func (c components) named(t reflect.Type) *schema {

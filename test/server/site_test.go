@@ -31,6 +31,7 @@ type site struct {
 	*testkit.Server
 	t                                             *testing.T
 	producer, worker, sentinel, auditor, operator string
+	batches                                       bool // send puts each request that it can into a batch
 }
 
 // frozen is a test store whose clock stands still, so that no lease lapses however slow the machine.
@@ -163,6 +164,11 @@ func (r reply) outcome() string {
 // send makes a request, and holds the exchange to the OpenAPI document. Any goroutine may call it.
 func (s *site) send(r request) reply {
 	s.t.Helper()
+	if s.batches {
+		if answer, ok := s.sendInBatch(r); ok {
+			return answer
+		}
+	}
 	answer, err := r.sendTo(s.URL)
 	assert.NoError(s.t, err, "%s %s", r.method, r.path)
 	return answer

@@ -52,6 +52,7 @@ func routes() map[string]*client.Spec {
 	for _, route := range client.Specs() {
 		byPath[route.Path] = route
 	}
+	delete(byPath, client.SendBatch.Path) // A site that batches makes the whole tour through it.
 	return byPath
 }
 

@@ -170,7 +170,7 @@ func (t *Ticket) Admit(ctx context.Context, cost service.Cost, traits client.Tra
 	case t.bodySize > SmallBody: // a small one can stay in its budget, of which no tenant has all
 		return ErrBusy
 	}
-	size := cost.Base + cost.Each*int64(min(max(traits.Items, 0), cost.MaxItems))
+	size := cost.Size(traits)
 	if size > maxOrdinary {
 		cost.Budget = service.Bulk
 	}
