@@ -151,6 +151,9 @@ func (l *Local) verify(in client.Input, scope client.Scope) (*verified, error) {
 	if err != nil {
 		return nil, err
 	}
+	if l.store.token != nil { // Only a server lives to hand it out.
+		l.checked.add(checked.Encoded.Bytes())
+	}
 	a := &verified{place: in.Place, encoded: checked.Encoded.WithRoom(), origin: &origin{d.Signature.KeyID, d.Order.Tenant, d.Order.Audience}}
 	if len(d.Envelope) <= maxKeptDecoded {
 		d.Share(a.encoded.Bytes())

@@ -182,7 +182,7 @@ const passedOverHint = "That cost it no attempt. A worker in its subject's folde
 func (l *Local) open(tx *store.Tx, seq int64, req client.ClaimRequest) (client.Entry, error) {
 	it := outbox.Load(tx, seq, tx.Now)
 	// What a worker is told to do comes from the chain, and is checked again on the way out.
-	d, err := readWith[*record.Directive](tx.CheckedBody, seq)
+	d, err := l.checkedDirective(tx, seq)
 	if err != nil {
 		return client.Entry{}, err
 	}

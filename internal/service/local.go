@@ -28,6 +28,7 @@ type Local struct {
 	// These are shared by all callers.
 	tokens   *sync.Map // hash → token; whether it is revoked is judged under the lock
 	signers  *keyring
+	checked  *checkedSet
 	uploads  *uploadCounter
 	siftTurn chan struct{} // full while a query sifts
 
@@ -42,7 +43,7 @@ type Local struct {
 // New returns the operations on a store.
 func New(s *store.Store) *Local {
 	return &Local{
-		store: callerStore{Store: s}, tokens: new(sync.Map), signers: new(keyring),
+		store: callerStore{Store: s}, tokens: new(sync.Map), signers: new(keyring), checked: new(checkedSet),
 		uploads: &uploadCounter{sent: map[uploader]quota{}}, siftTurn: make(chan struct{}, 1),
 	}
 }
