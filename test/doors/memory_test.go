@@ -61,13 +61,15 @@ func (r *repeater) Read(p []byte) (int, error) {
 }
 
 // Limits on memory, in MiB. They count what is mapped, which is about 72 before irin has read a byte, and then varies
-// by 10 and more with the number of cores and the collector's timing.
+// by 10 and more with the number of cores.
 const little, some = 128, 192
 
 // capped runs irin with at most so much memory. The kernel enforces that: past it, irin dies with
 // another message. Peak RSS would not do, since a child's counts that of the test which forked it.
 func capped(sh *testkit.Shell, memoryMiB int, command string, stdin io.Reader) testkit.Result {
 	cmd := sh.Program("sh", "-c", `ulimit -d "$1" && exec "$0" $2`, filepath.Join(sh.Bin, "irin"), strconv.Itoa(memoryMiB<<10), command)
+	// A collector that runs beside the program falls behind it by as much as the machine's load has it.
+	cmd.Env = append(cmd.Env, "GODEBUG=gcstoptheworld=2")
 	cmd.Stdin = stdin
 	return sh.Finish(cmd)
 }
