@@ -16,11 +16,12 @@ import (
 	"github.com/irin/irin/internal/fault"
 	"github.com/irin/irin/internal/rules"
 	"github.com/irin/irin/internal/rules/lineage"
+	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 )
 
 // maxPending is how many changed table entries an audit holds in memory before it moves them to disk.
-const maxPending = 100_000
+const maxPending = 400_000
 
 // Options adjust an audit. The zero Options check all that a chain alone can show.
 type Options struct {
@@ -95,6 +96,7 @@ type audit struct {
 	Options
 	key      ed25519.PublicKey
 	tables   *index.Index
+	replay   *outbox.Replay // into the tables
 	history  *history
 	timeline *timeline // nil without a policy
 	report   Report
@@ -127,9 +129,11 @@ func newAudit(key ed25519.PublicKey, options Options, before *ending) *audit {
 
 func (a *audit) run(r io.Reader) (err error) {
 	fold := chain.Fold[decoded]{From: a.tip, Quick: a.Quick, Decode: a.decode, Exact: true, Apply: a.apply}
+	a.replay = outbox.NewReplay(a.tables)
 	if _, err = fold.Read(r); err != nil {
 		return err
 	}
+	a.replay.Settle()
 	badFile := a.firstBadFile()
 	if a.kept != nil {
 		if err := a.flush(); err != nil {
@@ -189,7 +193,7 @@ func (a *audit) apply(e *chain.Entry, d decoded) error {
 	body := d.body
 	a.noteBadFiles(e, d)
 	if !a.Quick {
-		if err := rules.Replay(a.tables, e, body); err != nil {
+		if err := rules.Replay(a.replay, e, body); err != nil {
 			return err
 		}
 	}

@@ -55,7 +55,7 @@ func (a *audit) keepIn(kept keptChain) {
 
 // flush moves the tables' changes to disk, and with kept tables notes how far the audit has come.
 func (a *audit) flush() error {
-	if a.kept == nil {
+	if a.replay.Settle(); a.kept == nil {
 		return a.tables.Flush()
 	}
 	data, err := json.Marshal(progress{

@@ -1,7 +1,6 @@
 package index
 
 import (
-	"bytes"
 	"encoding/binary"
 
 	"github.com/cespare/xxhash/v2"
@@ -41,9 +40,6 @@ func checkBlock(key, stored []byte) block {
 	if end < 0 || binary.LittleEndian.Uint64(stored[end:]) != (block{key, stored[:end]}).checksum() {
 		Damaged("a block fails its checksum")
 	}
-	if string(key) == firstKey {
-		end = 0 // it holds only padding
-	}
 	return block{key, stored[:end]}
 }
 
@@ -72,51 +68,14 @@ func uvarint(data []byte) (n uint64, rest []byte) {
 	return n, data[size:]
 }
 
-// A packer turns runs of entries into blocks.
-type packer struct {
-	blocks []block // one with no entries is to be deleted
-
-	open   block
-	last   []byte // the key before the next
-	cut    int    // where the open block will be cut, or 0
-	cutKey []byte // of the entry there
-}
-
-// begin starts the run that replaces the block with a key. With no key, it replaces none.
-func (p *packer) begin(key []byte) {
-	p.open, p.last, p.cut = block{bytes.Clone(key), p.open.entries[:0]}, append(p.last[:0], key...), 0
-}
-
-func (p *packer) add(key, value []byte) {
-	entries := p.open.entries
-	if p.open.key == nil {
-		p.open.key = bytes.Clone(key)
-	}
-	if p.cut == 0 && len(entries)+len(key)+len(value) > cutBlock {
-		p.cut, p.cutKey = len(entries), append(p.cutKey[:0], key...)
-	}
+// appendEntry packs an entry that follows the one with the key last.
+func appendEntry(entries, last, key, value []byte) []byte {
 	shared := 0
-	for shared < min(len(key), len(p.last)) && key[shared] == p.last[shared] {
+	for shared < min(len(key), len(last)) && key[shared] == last[shared] {
 		shared++
 	}
 	for _, n := range [...]int{shared, len(key) - shared, len(value)} {
 		entries = binary.AppendUvarint(entries, uint64(n))
 	}
-	entries = append(append(entries, key[shared:]...), value...)
-	p.open.entries, p.last = entries, append(p.last[:shared], key[shared:]...)
-	if p.cut > 0 && len(entries) > maxBlock {
-		// The entry at the cut needs no change: what it shared with the key before, it shares with its own.
-		p.emit(entries[:p.cut])
-		p.open, p.cut = block{bytes.Clone(p.cutKey), entries[:copy(entries, entries[p.cut:])]}, 0
-	}
-}
-
-func (p *packer) end() {
-	if p.open.key != nil {
-		p.emit(p.open.entries)
-	}
-}
-
-func (p *packer) emit(entries []byte) {
-	p.blocks = append(p.blocks, block{p.open.key, append(make([]byte, 0, len(entries)+checksumSize), entries...)})
+	return append(append(entries, key[shared:]...), value...)
 }

@@ -21,7 +21,7 @@ func TestABugIsNotTakenForDamage(t *testing.T) {
 	t.Parallel()
 	for name, bug := range map[string]func(*Index){
 		"in a read":        func(x *Index) { new(x.file.newReader()).following(nil) },
-		"before a write":   func(x *Index) { x.file.merge(nil, 1) },
+		"before a write":   func(x *Index) { pack(nil, x.file.newReader(), drafts{}) },
 		"called from bolt": func(x *Index) { _ = x.FlushAfter(nil) },
 	} {
 		require.Panics(t, func() { _ = Catch(func() error { bug(flushed(t)); return nil }) }, name)

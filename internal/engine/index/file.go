@@ -13,8 +13,8 @@ import (
 
 const bucketName = "tables"
 
-// These two blocks, which have no entries, come before and after all others. So every block has a neighbour on both sides,
-// and a part of the tree cannot be mistaken for the whole.
+// The blocks with these keys come before and after all others, and are never deleted. So a part of the tree
+// cannot be mistaken for the whole. The last one holds only padding.
 const (
 	firstKey = "\x00"
 	lastKey  = "\xff"
@@ -30,7 +30,8 @@ type file struct {
 	generation uint64 // identifies the last write of the file, even after it is closed; 0 if there is no file
 
 	tree    *tree
-	lookups *lookups
+	drafts  drafts
+	lookups *lookups // nil until there is one
 }
 
 func (f *file) descriptor(path string, flag int, mode os.FileMode) (*os.File, error) {
@@ -55,14 +56,13 @@ func (f *file) open() {
 	}
 	f.tree = &tree{pages: pages{file: opened, copies: map[uint64]page{}}}
 	f.tree.load(lastMeta(opened))
-	f.lookups, f.generation = &lookups{reader: f.newReader()}, f.tree.generation
-	f.lookups.cursor.floor([]byte(lastKey))
-	if last, _ := f.lookups.cursor.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {
+	f.lookups, f.generation = nil, f.tree.generation
+	end := cursor{tree: f.tree}
+	end.floor([]byte(lastKey))
+	if last, _ := end.entry(); string(last) != lastKey || string(f.tree.root.key(0)) != firstKey {
 		Damaged("one of its ends is missing")
 	}
 }
-
-func (f *file) newReader() reader { return reader{cursor: cursor{tree: f.tree}} }
 
 func (f *file) disconnect() {
 	if f.tree != nil {

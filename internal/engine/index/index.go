@@ -1,7 +1,8 @@
 // Package index stores the rules' tables in a bbolt file. The index is derived from the chain, so
 // deleting it loses nothing. Start with [Open] and [Index].
 //
-// Reads see an overlay of changes in memory on top of the file, and [Index.Flush] writes the overlay out.
+// Reads see three layers: the latest changes (overlay.go), earlier ones that are packed into blocks in memory
+// (draft.go), and the file. [Index.Flush] writes the first two out.
 //
 // A wrong entry could get a wrong record sealed for ever, so the file is not trusted. Each block of entries has
 // a checksum (block.go), a lookup that finds nothing checks the entries on both sides (read.go), each page on
@@ -11,7 +12,6 @@ package index
 import (
 	"bytes"
 	"iter"
-	"slices"
 
 	"github.com/irin/irin/internal/rules/table"
 )
@@ -20,40 +20,57 @@ import (
 type Index struct {
 	file    file
 	overlay *overlay
-	dirty   bool // the overlay has changed since it was loaded or saved
+	packing *packing // of the overlay before, or nil
+	dirty   bool     // the overlay has changed since it was loaded or saved
 	views   bool
-	undoLog []undo // nil outside [Index.Try]
 }
 
 // Scratch returns an empty index that spills to a nameless temporary file.
-func Scratch(views bool) *Index { return &Index{overlay: new(overlay), views: views} }
+func Scratch(views bool) *Index { return &Index{overlay: newOverlay(0), views: views} }
 
 // HasViews implements [table.Tables].
 func (x *Index) HasViews() bool { return x.views }
 
+// maxOverlay keeps the overlay in the processor's cache. Packed, a change also takes a third of the memory.
+const maxOverlay = 4096
+
 // Get implements [table.Tables].
 func (x *Index) Get(key table.Key) ([]byte, bool) {
+	// Packing may meet damage, which the caller of a Put need not expect.
+	if x.overlay.size() >= maxOverlay {
+		x.startPacking()
+	}
 	value, changed := x.overlay.get(key)
 	if !changed {
-		value = x.file.lookups.get(key)
+		value = x.below(key)
 	}
 	return value, value != nil
 }
 
+// below returns the value that a key has without the overlay, or nil.
+func (x *Index) below(key table.Key) []byte {
+	if x.packing != nil {
+		if value, changed := x.packing.overlay.get(key); changed {
+			return value
+		}
+	}
+	return x.file.get(key)
+}
+
 // Put implements [table.Tables].
 func (x *Index) Put(key table.Key, value []byte) {
-	if value == nil {
-		value = []byte{}
-	}
-	x.set(key, value)
+	x.overlay.set(key, value, puts)
+	x.dirty = true
 }
 
 // Delete implements [table.Tables].
 func (x *Index) Delete(key table.Key) {
 	// Most entries of a busy store's views are deleted before they reach the file. Keeping a tombstone for
 	// each would make every scan step over them.
-	if x.set(key, nil); x.file.lookups.get(key) == nil {
-		x.overlay.remove(string(key))
+	if x.dirty = true; x.below(key) == nil {
+		x.overlay.set(key, nil, none)
+	} else {
+		x.overlay.set(key, nil, deletes)
 	}
 }
 
@@ -63,11 +80,12 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 		from = prefix
 	}
 	return func(yield func(table.Key, []byte) bool) {
+		x.finishPacking()
 		old, changed := x.file.newReader(), x.overlay.seek(from)
-		for old.seek(from); old.more || changed.more; {
+		for old.seek(from); old.more || changed.change != nil; {
 			var key, value []byte
-			if changed.more && (!old.more || changed.Key() <= string(old.key)) {
-				key, value = []byte(changed.Key()), changed.Value()
+			if changed.change != nil && (!old.more || bytes.Compare(changed.key(), old.key) <= 0) {
+				key, value = changed.key(), changed.value()
 				changed.next()
 			} else {
 				key, value = bytes.Clone(old.key), old.value
@@ -83,42 +101,27 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 }
 
 // Pending returns how many entries have changed since the last flush.
-func (x *Index) Pending() int { return x.overlay.size }
-
-// An undo is what the overlay held for a key before it was set.
-type undo struct {
-	key     string
-	value   []byte
-	existed bool
-}
-
-func (x *Index) set(key table.Key, value []byte) {
-	before := undo{key: string(key)}
-	before.value, before.existed = x.overlay.set(before.key, value)
-	if x.dirty = true; x.undoLog != nil {
-		x.undoLog = append(x.undoLog, before)
+func (x *Index) Pending() int {
+	if x.packing != nil {
+		return x.overlay.size() + x.packing.result.changes
 	}
+	return x.overlay.size() + x.file.drafts.changes
 }
 
 // Try runs f, and rolls back its changes if it fails. Calls may nest.
 func (x *Index) Try(f func() error) error {
-	if x.undoLog == nil {
-		x.undoLog = make([]undo, 0, 16)
-		defer func() { x.undoLog = nil }()
-	}
-	start := len(x.undoLog)
-	err := f()
-	if err == nil {
-		return nil
-	}
-	for _, u := range slices.Backward(x.undoLog[start:]) {
-		if u.existed {
-			x.overlay.set(u.key, u.value)
-		} else {
-			x.overlay.remove(u.key)
+	overlay, packing, drafts := x.overlay, x.packing, x.file.drafts
+	err := overlay.try(func() error {
+		err := f()
+		if err != nil {
+			x.packing.wait() // it may be reading what is about to be undone
 		}
+		return err
+	})
+	if err != nil {
+		x.overlay, x.packing = overlay, packing
+		x.file.setDrafts(drafts)
 	}
-	x.undoLog = x.undoLog[:start]
 	return err
 }
 
@@ -128,15 +131,23 @@ func (x *Index) Flush() error { return x.FlushAfter(func() error { return nil })
 // FlushAfter is [Index.Flush] for changes whose records are still being written. It prepares the write, calls
 // certain, and commits only if that returns nil. certain may block, and may be called more than once.
 func (x *Index) FlushAfter(certain func() error) error {
-	if err := x.file.write(x.overlay, certain); err != nil {
+	x.startPacking()
+	x.finishPacking()
+	if err := x.file.write(certain); err != nil {
 		return err
 	}
-	x.overlay, x.dirty = new(overlay), false
+	x.dirty = false
 	return nil
 }
 
-// Close releases the file, and keeps the overlay for [Open] to take over.
-func (x *Index) Close() { x.file.close() }
+// Close releases the file, and keeps the changes for [Open] to take over.
+func (x *Index) Close() {
+	x.packing.wait()
+	x.file.close()
+}
 
 // Suspend is [Index.Close] for a caller who will soon open it again: the file stays mapped.
-func (x *Index) Suspend() { x.file.stamp.close() }
+func (x *Index) Suspend() {
+	x.packing.wait()
+	x.file.stamp.close()
+}

@@ -139,6 +139,37 @@ func TestAWriteThatLeavesTheSameMarkIsNoticed(t *testing.T) {
 	server.Close()
 }
 
+// So many changes are packed on the way, over a file and without one.
+func TestManyChangesAreReadBeforeTheyAreWritten(t *testing.T) {
+	t.Parallel()
+	x, m, chance := index.Scratch(false), model{}, rand.New(rand.NewPCG(11, 12))
+	defer x.Close()
+	for round := range 3 {
+		for range 12_000 {
+			k := fmt.Appendf(nil, "t%c%d", 'a'+chance.IntN(3), chance.IntN(3000))
+			got, ok := x.Get(k)
+			if want, has := m[string(k)]; ok != has || string(got) != want {
+				t.Fatalf("%s is %q, not %q", k, got, want)
+			}
+			if chance.IntN(3) < round {
+				x.Delete(k)
+				delete(m, string(k))
+			} else {
+				m[string(k)] = strings.Repeat("v", chance.IntN(1+chance.IntN(40)*chance.IntN(40)))
+				x.Put(k, []byte(m[string(k)]))
+			}
+		}
+		for range 2 {
+			scanned := model{}
+			for k, value := range x.Scan(nil, nil) {
+				scanned[string(k)] = string(value)
+			}
+			require.True(t, maps.Equal(m, scanned))
+			require.NoError(t, x.Flush())
+		}
+	}
+}
+
 func TestAFailedTryLeavesNothing(t *testing.T) {
 	t.Parallel()
 	for _, keys := range []int{40, 9000} {
@@ -147,7 +178,8 @@ func TestAFailedTryLeavesNothing(t *testing.T) {
 		try = func(before model, outcomes uint, depth int) model {
 			m := maps.Clone(before)
 			err := x.Try(func() error {
-				if m.churn(x, chance, keys); depth > 0 {
+				m.churn(x, chance, keys)
+				if x.Get(key(0)); depth > 0 { // a read has many changes packed
 					m = try(m, outcomes>>1, depth-1)
 					m.churn(x, chance, keys)
 				}

@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 28
+	Version = 29
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "28:002ffbaf27032937"
+	Layout = "29:288b65a2b54a86f8"
 )
 
 // The index's names in a store.
@@ -38,7 +38,7 @@ func Open(dir string, found chain.Mark, readOnly error, earlier *Index) (*Index,
 		return nil, err
 	}
 	s.compareChain(found, earlier)
-	x := &Index{file: file{path: filepath.Join(dir, File), stamp: s}, overlay: new(overlay), views: true}
+	x := &Index{file: file{path: filepath.Join(dir, File), stamp: s}, overlay: newOverlay(0), views: true}
 	err = Catch(func() error { x.file.connect(earlier, readOnly != nil); return nil })
 	if errors.Is(err, ErrDamaged) {
 		err = nil
@@ -52,7 +52,8 @@ func Open(dir string, found chain.Mark, readOnly error, earlier *Index) (*Index,
 		x.file.reuse(&earlier.file)
 		fallthrough
 	case earlier != nil && earlier.file.private == x.file.private && earlier.file.generation == x.file.generation:
-		x.overlay, x.dirty = earlier.overlay, earlier.dirty
+		x.overlay, x.packing, x.dirty = earlier.overlay, earlier.packing, earlier.dirty
+		x.file.setDrafts(earlier.file.drafts)
 	case x.file.tree != nil:
 		x.loadPending()
 	}
@@ -100,7 +101,7 @@ func (f *file) connect(earlier *Index, storeReadOnly bool) {
 
 func (f *file) reuse(earlier *file) {
 	f.disconnect()
-	f.tree, f.lookups, f.generation, earlier.tree = earlier.tree, earlier.lookups, earlier.generation, nil
+	f.tree, f.generation, earlier.tree = earlier.tree, earlier.generation, nil
 	f.scratch, f.private, earlier.scratch = earlier.scratch, earlier.private, nil
 }
 
@@ -109,10 +110,13 @@ func (x *Index) ReadOnly() bool { return x.file.stamp.readOnly != nil }
 
 // Reset empties a store's index, and deletes its file. If it may not, it goes on without the file.
 func (x *Index) Reset() {
+	x.packing.wait()
+	x.packing = nil
 	f := &x.file
 	f.disconnect()
+	f.setDrafts(drafts{})
 	_ = f.scratch.Close()
-	x.overlay, f.scratch, f.generation, f.stamp.index = new(overlay), nil, 0, mark{}
+	x.overlay, f.scratch, f.generation, f.stamp.index = newOverlay(0), nil, 0, mark{}
 	if !x.ReadOnly() {
 		f.stamp.readOnly = os.RemoveAll(f.path)
 	}

@@ -1,102 +1,234 @@
 package index
 
 import (
+	"bytes"
+	"encoding/binary"
+	"hash/maphash"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/tidwall/btree"
 )
 
-// An overlay maps each changed key to its new value, or to nil if it was deleted.
+// An overlay is the latest changes.
 //
-// Each table has a tree of its own. Most of what a record reads and writes is in tables of a few entries, which
-// would otherwise be found only by searching among all the others.
+// Rules mostly get and put single entries, so changes are found by a hash, and put in order only when a scan
+// needs that. Their bytes share large chunks, which the garbage collector need not look into.
 type overlay struct {
-	names []uint16 // in order
-	trees []*changeTree
-	size  int
+	seed    maphash.Seed
+	numbers map[uint64]int32 // a key's hash, or the next one that is free → the number of its change
+	slabs   []*[slabSize]change
+	chunk   []byte
+
+	order    *btree.BTreeG[*change]
+	unsorted []*change // those that have come or gone since order was last right
+
+	epoch uint32 // of the innermost [Index.Try], or 0
+	tries uint32
+	undos []undo
 }
 
-type changeTree = btree.Map[string, []byte]
+const (
+	slabSize = 128
+	// Chunks grow from the first size to the second, so that a short command touches little memory.
+	minChunk, maxChunk = 2 << 10, 32 << 10
+)
 
-// degree is half the library's usual one, since many tables grow at their start, where an insert moves a whole node.
-const degree = 16
-
-// nameOf returns the first two bytes of a key, as a number that sorts like them.
-func nameOf[K string | []byte](key K) (name uint16) {
-	if len(key) > 0 {
-		name = uint16(key[0]) << 8
-	}
-	if len(key) > 1 {
-		name |= uint16(key[1])
-	}
-	return name
+// A change is what has become of one key.
+type change struct {
+	data    []byte // the key, then the value, with spare capacity for a longer one
+	epoch   uint32 // in which data was placed
+	keySize uint16
+	effect  effect
 }
 
-// tree returns the tree of a table, which it adds if there is none.
-func (o *overlay) tree(name uint16) *changeTree {
-	i, found := slices.BinarySearch(o.names, name)
-	if !found {
-		o.names, o.trees = slices.Insert(o.names, i, name), slices.Insert(o.trees, i, btree.NewMap[string, []byte](degree))
+type effect uint8
+
+const (
+	none effect = iota // the layers below have the answer
+	puts
+	deletes
+)
+
+func (c *change) key() []byte { return c.data[:c.keySize:c.keySize] }
+
+// value returns nil unless the change puts one.
+func (c *change) value() []byte {
+	if c.effect != puts {
+		return nil
 	}
-	return o.trees[i]
+	return slices.Clip(c.data[c.keySize:])
 }
 
-func (o *overlay) get(key []byte) (value []byte, changed bool) {
-	if i, found := slices.BinarySearch(o.names, nameOf(key)); found {
-		return o.trees[i].Get(string(key))
-	}
-	return nil, false
-}
+func compareKeys(a, b *change) int { return bytes.Compare(a.key(), b.key()) }
 
-func (o *overlay) set(key string, value []byte) (before []byte, existed bool) {
-	if before, existed = o.tree(nameOf(key)).Load(key, value); !existed {
-		o.size++
-	}
-	return before, existed
-}
-
-func (o *overlay) remove(key string) {
-	if _, existed := o.tree(nameOf(key)).Delete(key); existed {
-		o.size--
+// newOverlay returns an overlay with room for about so many changes.
+func newOverlay(room int) *overlay {
+	less := func(a, b *change) bool { return compareKeys(a, b) < 0 }
+	return &overlay{
+		seed: maphash.MakeSeed(), numbers: make(map[uint64]int32, room), unsorted: make([]*change, 0, room),
+		order: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}),
 	}
 }
 
-// all yields the changes in the order of their keys.
-func (o *overlay) all() iter.Seq2[string, []byte] {
-	return func(yield func(string, []byte) bool) {
-		for c := o.seek(nil); c.more && yield(c.Key(), c.Value()); {
-			c.next()
+// size counts the changes that have no effect too, since they take memory until the overlay is packed.
+func (o *overlay) size() int { return len(o.numbers) }
+
+func (o *overlay) numbered(n int) *change { return &o.slabs[n/slabSize][n%slabSize] }
+
+// find returns a key's change, or nil and the hash under which to add one.
+func (o *overlay) find(key []byte) (_ *change, hash uint64) {
+	for hash = maphash.Bytes(o.seed, key); ; hash++ {
+		n, taken := o.numbers[hash]
+		if !taken {
+			return nil, hash
+		}
+		if c := o.numbered(int(n)); bytes.Equal(c.key(), key) {
+			return c, hash
 		}
 	}
 }
 
+// get returns nil for a key that was deleted.
+func (o *overlay) get(key []byte) (value []byte, changed bool) {
+	if c, _ := o.find(key); c != nil && c.effect != none {
+		return c.value(), true
+	}
+	return nil, false
+}
+
+func (o *overlay) add(hash uint64, data []byte, keySize int, e effect) {
+	n := o.size()
+	if n%slabSize == 0 {
+		o.slabs = append(o.slabs, new([slabSize]change))
+	}
+	c := o.numbered(n)
+	o.numbers[hash], *c = int32(n), change{data: data, epoch: o.epoch, keySize: uint16(keySize)}
+	o.setEffect(c, e)
+}
+
+// set copies the key and the value. It may overwrite the key's earlier value.
+func (o *overlay) set(key, value []byte, e effect) {
+	c, hash := o.find(key)
+	size := len(key) + len(value)
+	if c == nil {
+		if e != none {
+			o.add(hash, append(append(o.reserve(size), key...), value...), len(key), e)
+		}
+		return
+	}
+	older := c.epoch < o.epoch
+	if older {
+		o.undos = append(o.undos, undo{c, *c})
+	}
+	if older || size > cap(c.data) {
+		c.data, c.epoch = append(o.reserve(size+size/4), key...), o.epoch
+	}
+	c.data = append(c.data[:len(key)], value...)
+	o.setEffect(c, e)
+}
+
+func (o *overlay) setEffect(c *change, e effect) {
+	if (c.effect == none) != (e == none) {
+		o.unsorted = append(o.unsorted, c)
+	}
+	c.effect = e
+}
+
+// reserve returns an empty slice with a capacity of size.
+func (o *overlay) reserve(size int) []byte {
+	if size > cap(o.chunk)-len(o.chunk) {
+		o.chunk = make([]byte, 0, max(size, minChunk, min(2*cap(o.chunk), maxChunk)))
+	}
+	start := len(o.chunk)
+	o.chunk = o.chunk[:start+size]
+	return o.chunk[start : start : start+size]
+}
+
+// An undo is what a change was before a try first altered it.
+type undo struct {
+	change *change
+	was    change
+}
+
+// try runs f, and rolls back its changes if it fails. Calls may nest.
+func (o *overlay) try(f func() error) error {
+	outer, undos, size := o.epoch, len(o.undos), o.size()
+	o.tries++
+	o.epoch = o.tries
+	defer func() {
+		if o.epoch = outer; outer == 0 {
+			o.undos = o.undos[:0]
+		}
+	}()
+	err := f()
+	if err == nil {
+		return nil
+	}
+	for _, u := range slices.Backward(o.undos[undos:]) {
+		o.setEffect(u.change, u.was.effect)
+		*u.change = u.was
+	}
+	o.undos = o.undos[:undos]
+	for n := size; n < o.size(); n++ {
+		o.setEffect(o.numbered(n), none)
+	}
+	return err
+}
+
+// sort brings the order up to date.
+func (o *overlay) sort() {
+	for _, c := range o.unsorted {
+		if c.effect == none {
+			o.order.Delete(c)
+		} else {
+			o.order.Load(c)
+		}
+	}
+	o.unsorted = o.unsorted[:0]
+}
+
+// sorted returns the changes in the order of their keys. It sorts each table's apart, since many come almost in order.
+func (o *overlay) sorted() []*change {
+	tables := map[uint16][]*change{}
+	for n := range o.size() {
+		if c := o.numbered(n); c.effect != none {
+			name := binary.BigEndian.Uint16(c.data)
+			tables[name] = append(tables[name], c)
+		}
+	}
+	all := make([]*change, 0, o.size())
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		slices.SortFunc(tables[name], compareKeys)
+		all = append(all, tables[name]...)
+	}
+	return all
+}
+
+// all yields the changes in the order of their keys.
+func (o *overlay) all() iter.Seq[*change] {
+	o.sort()
+	return o.order.Scan
+}
+
 // A changeCursor goes through an overlay in the order of its keys.
 type changeCursor struct {
-	btree.MapIter[string, []byte]
-	more  bool // it is at a change
-	later []*changeTree
+	*change // nil at the end
+	iter    btree.IterG[*change]
 }
 
 // seek returns a cursor at the first change at or after a key.
 func (o *overlay) seek(key []byte) (c changeCursor) {
-	i, found := slices.BinarySearch(o.names, nameOf(key))
-	if c.later = o.trees[i:]; found {
-		c.MapIter, c.later = c.later[0].Iter(), c.later[1:]
-		c.more = c.Seek(string(key))
+	o.sort()
+	if c.iter = o.order.Iter(); c.iter.Seek(&change{data: key, keySize: uint16(len(key))}) {
+		c.change = c.iter.Item()
 	}
-	c.skipEnded()
 	return c
 }
 
 func (c *changeCursor) next() {
-	c.more = c.Next()
-	c.skipEnded()
-}
-
-func (c *changeCursor) skipEnded() {
-	for ; !c.more && len(c.later) > 0; c.later = c.later[1:] {
-		c.MapIter = c.later[0].Iter()
-		c.more = c.First()
+	if c.change = nil; c.iter.Next() {
+		c.change = c.iter.Item()
 	}
 }

@@ -3,6 +3,7 @@ package index
 import (
 	"hash/fnv"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,8 +21,10 @@ var pageSize = uint64(os.Getpagesize())
 // several times as much. Longer work maps the file. Without the copies a claim takes 5 to 8% longer,
 // and up to 1.25 times as long as sqlite3's, where it must stay within 1.2.
 type pages struct {
-	file   *os.File
-	count  uint64
+	file  *os.File
+	count uint64
+
+	mu     sync.Mutex // a [packing] reads too
 	copies map[uint64]page
 	mapped []byte
 	reads  int // of the map
@@ -35,6 +38,8 @@ func (s *pages) close() {
 }
 
 func (s *pages) page(id uint64) page {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if id >= s.count {
 		Damaged("a page is past the end")
 	}

@@ -20,6 +20,8 @@ const (
 
 	// maxPending is about where reading and writing them each time costs as much as a flush saves.
 	maxPending = 48 << 10
+	// usualChange is about how many of those bytes a change takes.
+	usualChange = 64
 )
 
 // SavePending saves the overlay for the next process, and reports whether it could. It cannot if the overlay
@@ -28,11 +30,12 @@ func (x *Index) SavePending() bool {
 	if !x.dirty {
 		return true
 	}
-	if x.file.tree == nil {
+	if x.file.tree == nil || x.file.drafts.blocks != nil || x.packing != nil {
 		return false
 	}
 	data := make([]byte, pendingHeader, pendingHeader+x.file.stamp.pendingSize+4<<10)
-	for key, value := range x.overlay.all() {
+	for c := range x.overlay.all() {
+		key, value := c.key(), c.value()
 		valueSize := uint16(len(value))
 		if value == nil {
 			valueSize = deleted
@@ -56,13 +59,16 @@ func (x *Index) loadPending() {
 	if _, err := s.file.ReadAt(data, stampSize+pendingHeader); err != nil || x.file.tree.checksum(data) != s.pendingSum {
 		return
 	}
-	for keys := string(data); len(data) > 0; keys = keys[len(keys)-len(data):] {
-		keyEnd, valueSize := 4+int(binary.LittleEndian.Uint16(data)), int(binary.LittleEndian.Uint16(data[2:]))
-		var value []byte
-		if data = data[keyEnd:]; valueSize != deleted {
-			value, data = data[:valueSize:valueSize], data[valueSize:]
+	x.overlay = newOverlay(len(data) / usualChange)
+	for len(data) > 0 {
+		keySize, valueSize, e := int(binary.LittleEndian.Uint16(data)), int(binary.LittleEndian.Uint16(data[2:])), puts
+		if valueSize == deleted {
+			valueSize, e = 0, deletes
 		}
-		x.overlay.set(keys[4:keyEnd], value)
+		end := 4 + keySize + valueSize
+		_, hash := x.overlay.find(data[4 : 4+keySize])
+		x.overlay.add(hash, data[4:end:end], keySize, e)
+		data = data[end:]
 	}
 }
 

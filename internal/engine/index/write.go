@@ -1,6 +1,7 @@
 package index
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"math"
@@ -23,8 +24,8 @@ const (
 	stepBlocks = 4000
 )
 
-// write commits the changes, unless certain fails, and opens the file again for reading.
-func (f *file) write(o *overlay, certain func() error) error {
+// write commits the drafts, unless certain fails, and opens the file again for reading.
+func (f *file) write(certain func() error) error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
@@ -32,60 +33,53 @@ func (f *file) write(o *overlay, certain func() error) error {
 	if f.scratch != nil || f.stepwise {
 		most = stepBlocks
 	}
-	for changes, more := o.seek(nil), true; more; more = changes.more {
-		if err := f.replace(f.merge(&changes, most), certain); err != nil {
-			return err
+	// Until the last step deletes, each draft still hides exactly the blocks that it replaces.
+	var step, emptied []block
+	for _, d := range f.drafts.blocks.Values() {
+		if len(d.entries) == 0 {
+			emptied = append(emptied, d.block)
+			continue
 		}
+		if len(step) == most {
+			if err := f.replace(step, certain); err != nil {
+				return err
+			}
+			step = step[:0]
+		}
+		step = append(step, d.block)
 	}
-	if f.scratch == nil {
+	if err := f.replace(append(step, emptied...), certain); err != nil {
+		return err
+	}
+	if f.setDrafts(drafts{}); f.scratch == nil {
 		f.stamp.markWritten(f.path, f.generation)
 	}
 	return nil
 }
 
-// merge returns what becomes of the blocks that the next changes fall in, up to most of those. It checks the
-// pages that bbolt is about to rewrite, because damage would no longer show afterwards.
-func (f *file) merge(changes *changeCursor, most int) []block {
+// checkPaths checks the pages that bbolt is about to rewrite, because damage would no longer show afterwards.
+func (f *file) checkPaths(blocks []block) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
-	var packed packer
-	var key []byte
-	old, leaf, checked := f.newReader(), uint64(0), map[uint64]bool{}
-	for ; changes.more && most > 0; most-- {
-		replaced, end := []byte(nil), []byte(lastKey)
-		if f.tree != nil {
-			key = append(key[:0], changes.Key()...)
-			if b := old.enter(key); string(b.key) != firstKey {
-				replaced = b.key
-			}
-			if id := old.cursor.last().page.id(); id != leaf {
-				old.cursor.checkAround(checked)
-				leaf = id
-			}
-			end = old.following(key).key
+	var from, until []byte // the keys in between are on the leaf that was just checked
+	c, checked := cursor{tree: f.tree}, map[uint64]bool{}
+	for _, b := range blocks {
+		if bytes.Compare(from, b.key) <= 0 && bytes.Compare(b.key, until) < 0 {
+			continue
 		}
-		packed.begin(replaced)
-		for old.more = old.next(); changes.more && changes.Key() < string(end); changes.next() {
-			for ; old.more && string(old.key) <= changes.Key(); old.more = old.next() {
-				if string(old.key) != changes.Key() {
-					packed.add(old.key, old.value)
-				}
-			}
-			if key = append(key[:0], changes.Key()...); changes.Value() != nil {
-				packed.add(key, changes.Value())
-			}
+		c.floor(b.key)
+		c.checkAround(checked)
+		if c.last().at = c.last().page.count() - 1; string(c.last().page.key(c.last().at)) != lastKey {
+			c.next()
 		}
-		for ; old.more; old.more = old.next() {
-			packed.add(old.key, old.value)
-		}
-		packed.end()
+		from, until = b.key, checkBlock(c.entry()).key
 	}
-	return packed.blocks
 }
 
 // replace writes blocks in one transaction.
 func (f *file) replace(blocks []block, certain func() error) error {
 	existed, size := f.tree != nil, 0
 	if existed {
+		f.checkPaths(blocks)
 		size = int(f.tree.count * pageSize)
 	}
 	f.disconnect()
@@ -93,7 +87,7 @@ func (f *file) replace(blocks []block, certain func() error) error {
 	switch {
 	case err == nil || existed:
 		f.open()
-	// The overlay is kept as if there were no file, so a first write that failed must not leave one.
+	// The drafts are kept as if there were no file, so a first write that failed must not leave one.
 	case f.scratch != nil:
 		_, f.scratch = f.scratch.Close(), nil
 	default:
@@ -155,7 +149,7 @@ func (f *file) commit(blocks []block, mapSize int, certain func() error) (err er
 		bucket.FillPercent = fill
 		err = bucket.SetSequence(rand.Uint64()) //nolint:gosec // A generation need only differ from the others.
 		for i := 0; i < len(blocks) && err == nil; i++ {
-			if b := blocks[i]; len(b.entries) == 0 {
+			if b := blocks[i]; len(b.entries) == 0 && string(b.key) != firstKey {
 				err = bucket.Delete(b.key)
 			} else {
 				err = put(bucket, b)
@@ -179,7 +173,7 @@ func tables(tx *bolt.Tx) (*bolt.Bucket, error) {
 	}
 	// bbolt gives a bucket pages of its own only when it is larger than this.
 	padding := make([]byte, tx.DB().Info().PageSize/4)
-	return bucket, errors.Join(put(bucket, block{[]byte(firstKey), padding}), put(bucket, block{key: []byte(lastKey)}))
+	return bucket, errors.Join(put(bucket, block{key: []byte(firstKey)}), put(bucket, block{[]byte(lastKey), padding}))
 }
 
 func put(bucket *bolt.Bucket, b block) error { return bucket.Put(b.key, b.stored()) }

@@ -51,7 +51,7 @@ func (r *round) catchUp() error {
 	if err := r.checkLinks(); err != nil {
 		return err
 	}
-	from, canFlush, tables := r.at.Tip, true, &outbox.Replay{Tables: r.index}
+	from, canFlush, tables := r.at.Tip, true, outbox.NewReplay(r.index)
 	fold := chain.Fold[record.Body]{From: from, Quick: true, Decode: rules.Decode}
 	fold.Apply = func(e *chain.Entry, body record.Body) error {
 		if err := rules.Replay(tables, e, body); err != nil {
@@ -91,14 +91,15 @@ func (r *round) catchUp() error {
 	return nil
 }
 
-// maxReplayOverlay is how many changed entries one round of a long catch-up keeps in memory.
-const maxReplayOverlay = 500_000
+// One round of a long catch-up reads at most so many bytes, which takes about a second, and keeps at most so many
+// changed entries in memory.
+const maxReplayBytes, maxReplayChanges = 2 * MaxRoundBytes, 1_000_000
 
 // replayedEnough reports whether a round that began its replay at from has done its share. Each write of the index
 // rewrites much of the tables that are keyed by a hash, so the share grows with the index, as far as memory allows.
 func (r *round) replayedEnough(from chain.Tip, e *chain.Entry) bool {
-	return e.Seq-from.Records >= max(maxRoundRecords, from.Records) || e.Offset-from.Size >= MaxRoundBytes ||
-		r.index.Pending() >= maxReplayOverlay
+	return e.Seq-from.Records >= max(maxRoundRecords, from.Records) || e.Offset-from.Size >= maxReplayBytes ||
+		r.index.Pending() >= maxReplayChanges
 }
 
 // Progress reports how far some long work has come. The report waits until the lock is released.

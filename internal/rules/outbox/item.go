@@ -133,7 +133,9 @@ func Load(t table.Tables, seq, now int64) Item {
 // stored returns an item as its records left it.
 func stored(t table.Tables, seq int64) *Item {
 	it := new(Item)
-	table.Load(t, items.Key().Int(seq), it)
+	if replay, ok := t.(*Replay); !ok || !replay.recall(seq, it) {
+		table.Load(t, items.Key().Int(seq), it)
+	}
 	return it
 }
 

@@ -2,57 +2,70 @@ package outbox
 
 import (
 	"iter"
+	"slices"
 
 	"github.com/irin/irin/internal/rules/table"
 )
 
-// maxUnsettled bounds a [Replay]'s memory, and keeps the items that it goes back to in the processor's cache.
-const maxUnsettled = 2048
+// maxHeld keeps a [Replay]'s items in the processor's cache.
+const maxHeld = 256
 
-// A Replay is tables that take many records while nobody asks for a list. It moves an item between the lists once,
-// from where it first was to where it ends up, and so never lists most directives as staged or claimed.
+// A Replay is tables that take many records in a row. It holds the latest items as they are, and writes each once,
+// as it ends up. So most directives are never decoded, and never listed as staged or claimed.
 //
 // Call [Replay.Settle] before the tables under it are read or saved.
 type Replay struct {
 	table.Tables
-	moved map[int64]bool
-	moves []move
+	held   []held // a ring, once it is full
+	oldest int
+	places map[int64]int // of each seq in held
 }
 
-// A move is an item, and the placement by which it is still listed.
-type move struct {
-	seq  int64
-	from placement
+type held struct {
+	Item
+	listed placement
 }
 
-// Scan implements [table.Tables]. The lists are only read by scans, so a rule that reads one finds it up to date.
+// NewReplay returns a Replay into t.
+func NewReplay(t table.Tables) *Replay { return &Replay{Tables: t, places: map[int64]int{}} }
+
+// Scan implements [table.Tables]. Only [stored] and scans read items and their lists, so no rule finds them stale.
 func (r *Replay) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 	r.Settle()
 	return r.Tables.Scan(prefix, from)
 }
 
-// Settle brings the lists up to date.
+// Settle writes the items that are held.
 func (r *Replay) Settle() {
-	var it Item
-	for _, m := range r.moves {
-		it = Item{}
-		table.Load(r.Tables, items.Key().Int(m.seq), &it)
-		it.relist(r.Tables, m.from)
+	for i := range r.held {
+		r.held[i].write(r.Tables, r.held[i].listed)
 	}
-	clear(r.moved)
-	r.moves = r.moves[:0]
+	clear(r.places)
+	r.held, r.oldest = r.held[:0], 0
 }
 
-// postpone notes that the item at seq is about to be saved with another placement.
-func (r *Replay) postpone(seq int64, from placement) {
-	if r.moved[seq] {
-		return
+// hold keeps a copy of an item, whose placement was from before this change.
+func (r *Replay) hold(it *Item, from placement) {
+	i, ok := r.places[it.Seq]
+	switch {
+	case ok:
+		from = r.held[i].listed
+	case len(r.held) < maxHeld:
+		i, r.held = len(r.held), append(r.held, held{})
+	default:
+		i, r.oldest = r.oldest, (r.oldest+1)%maxHeld
+		r.held[i].write(r.Tables, r.held[i].listed)
+		delete(r.places, r.held[i].Seq)
 	}
-	if len(r.moves) == maxUnsettled {
-		r.Settle()
+	r.places[it.Seq], r.held[i].Item, r.held[i].listed = i, *it, from
+}
+
+// recall copies the item at seq, and reports whether it is held.
+func (r *Replay) recall(seq int64, it *Item) bool {
+	i, ok := r.places[seq]
+	if ok {
+		*it = r.held[i].Item
+		it.Run.Artifacts = slices.Clone(it.Run.Artifacts)
 	}
-	if r.moved == nil {
-		r.moved = map[int64]bool{}
-	}
-	r.moved[seq], r.moves = true, append(r.moves, move{seq, from})
+	return ok
 }

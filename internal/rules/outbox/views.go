@@ -88,17 +88,25 @@ func save(t table.Tables, it *Item, now int64) { saveAfter(t, it, it.Last, now) 
 
 // saveAfter is save for a change that the record at cause has made, which may be about another directive.
 func saveAfter(t table.Tables, it *Item, cause, now int64) {
+	from := it.placed
 	if t.HasViews() {
-		from, to := it.placed, it.placementAt(t, now)
+		to := it.placementAt(t, now)
 		it.watchExpiry(t, &to, now)
 		it.placed = to
 		it.listCause(t, from)
 		it.noteStuck(t, from, cause, now)
-		if replay, ok := t.(*Replay); ok {
-			replay.postpone(it.Seq, from)
-		} else {
-			it.relist(t, from)
-		}
+	}
+	if replay, ok := t.(*Replay); ok {
+		replay.hold(it, from)
+	} else {
+		it.write(t, from)
+	}
+}
+
+// write stores an item that is listed by an earlier placement.
+func (it *Item) write(t table.Tables, from placement) {
+	if it.placed != from {
+		it.relist(t, from)
 	}
 	table.Save(t, items.Key().Int(it.Seq), it)
 }

@@ -91,7 +91,7 @@ func (it *Item) listWords(t table.Tables, seq int64, body any) {
 	if size == 0 && report == nil {
 		return
 	}
-	value := binary.AppendVarint(make([]byte, 0, 8+min(size, maxListedWords)), whose)
+	value := binary.AppendVarint(make([]byte, 0, 8+maxListedWords), whose)
 	if size <= maxListedWords && report == nil {
 		value = fold(value, texts...)
 	}

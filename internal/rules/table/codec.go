@@ -28,7 +28,7 @@ func Decode(data []byte, v Value) {
 }
 
 // What is passed to an interface's method escapes to the heap. So a Codec is pooled, and lends its buffers: a key
-// that is copied to one can be built on the stack, and encoding a value allocates only the result.
+// that is copied to one can be built on the stack, and encoding a value allocates nothing.
 var codecs = sync.Pool{New: func() any { return new(Codec) }}
 
 func borrow() *Codec {
@@ -52,7 +52,7 @@ func (c *Codec) encode(v Value) []byte {
 	c.data, c.reading = c.buffer[:0], false
 	v.Code(c)
 	c.buffer = c.data
-	return append(make([]byte, 0, len(c.data)), c.data...)
+	return c.data
 }
 
 // Ints codes numbers.

@@ -8,26 +8,28 @@ import "slices"
 //	prefix, ↓(seq / 256) → the last byte of each seq, in order
 type SeqSet struct{ Prefix Key }
 
-func (s SeqSet) key(seq int64) Key { return slices.Clip(s.Prefix).Desc(seq >> 8) }
-
 // Mark adds a seq, or takes it out.
 func (s SeqSet) Mark(t Tables, seq int64, present bool) {
-	key := s.key(seq)
-	ends, _ := t.Get(key)
+	c := borrow()
+	c.key = c.lend(s.Prefix).Desc(seq >> 8)
+	ends, _ := t.Get(c.key)
+	c.buffer = append(c.buffer[:0], ends...)
 	switch i, found := slices.BinarySearch(ends, byte(seq)); {
 	case found == present:
 	case present:
-		t.Put(key, slices.Concat(ends[:i], []byte{byte(seq)}, ends[i:]))
+		c.buffer = slices.Insert(c.buffer, i, byte(seq))
+		t.Put(c.key, c.buffer)
 	case len(ends) == 1:
-		t.Delete(key)
+		t.Delete(c.key)
 	default:
-		t.Put(key, slices.Concat(ends[:i], ends[i+1:]))
+		t.Put(c.key, slices.Delete(c.buffer, i, i+1))
 	}
+	codecs.Put(c)
 }
 
 // Floor returns the highest seq in the set that is not above top, or 0.
 func (s SeqSet) Floor(t Tables, top int64) int64 {
-	for key, ends := range t.Scan(s.Prefix, s.key(top)) {
+	for key, ends := range t.Scan(s.Prefix, slices.Clip(s.Prefix).Desc(top>>8)) {
 		for _, end := range slices.Backward(ends) {
 			if seq := key.DescAt(0)<<8 | int64(end); seq <= top {
 				return seq

@@ -14,7 +14,7 @@ import (
 
 // Tables is the state after some part of a chain. Its methods cannot fail: a store whose index
 // turns out damaged unwinds the whole operation, rebuilds the index and starts again.
-// They keep a value that they are given, but not a key.
+// They copy what they are given. A value that they return lasts until its key is next written.
 type Tables interface {
 	Get(key Key) ([]byte, bool)
 	Put(key Key, value []byte)
@@ -64,7 +64,8 @@ func Get(t Tables, key Key) ([]byte, bool) {
 // Put writes a value at key.
 func Put(t Tables, key Key, value []byte) {
 	c := borrow()
-	t.Put(c.lend(key), value)
+	c.buffer = append(c.buffer[:0], value...)
+	t.Put(c.lend(key), c.buffer)
 	codecs.Put(c)
 }
 
@@ -99,7 +100,9 @@ func DecodeInt(data []byte) int64 {
 }
 
 // SaveInt writes a number at key.
-func SaveInt(t Tables, key Key, n int64) { Put(t, key, binary.AppendVarint(nil, n)) }
+func SaveInt(t Tables, key Key, n int64) {
+	Put(t, key, binary.AppendVarint(make([]byte, 0, binary.MaxVarintLen64), n))
+}
 
 // Mark puts an entry that has no value, or deletes it.
 func Mark(t Tables, key Key, present bool) {
