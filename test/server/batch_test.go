@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"strings"
@@ -60,7 +61,8 @@ func (s *site) sendInBatch(r request) (reply, bool) {
 	batch := batchOf(call("outbox/nack", "{}"), call(op.Name(), cmp.Or(r.body, "{}")))
 	batch.header = r.with(client.SecretHeader, cmp.Or(r.header.Get(client.SecretHeader), newSecret())).header
 	answer, err := batch.sendTo(s.URL)
-	if assert.NoError(s.t, err); answer.status != http.StatusOK {
+	assert.NoError(s.t, err) //nolint:testifylint // A proxy calls this, on a goroutine of its own.
+	if answer.status != http.StatusOK {
 		return answer, true
 	}
 	answer = s.results(answer)[1]
@@ -199,10 +201,13 @@ func TestABatchPastALimitMakesNoCall(t *testing.T) {
 	for name, batch := range map[string]request{
 		"calls": batchOf(claim + strings.Repeat(",{}", 300_000)),
 		"rows":  batchOf(page, page),
-		"bytes": batchOf(claim, call("outbox/nack", `{"reason":"`+strings.Repeat("x", client.MaxBatchBody)+`"}`)),
 	} {
 		assert.Equal(t, "413 too_large", s.send(batch.as(s.worker)).outcome(), name)
 	}
+	// This one is refused unread, so net/http might report its failed write in place of the answer.
+	long := batchOf(claim, call("outbox/nack", `{"reason":"`+strings.Repeat("x", client.MaxBatchBody)+`"}`)).body
+	answer, _ := io.ReadAll(s.speak(announce("/v1/batch", s.worker, len(long), client.SecretHeader+": "+newSecret()+"\r\n") + long))
+	assert.Regexp(t, `(?s)^HTTP/1.1 413 .*"error":"too_large"`, string(answer))
 	assert.Equal(t, "400 out_of_range", s.send(batchOf().as(s.worker)).outcome())
 	assert.Equal(t, "400 usage", s.send(batchOf(claim).as(s.worker).with(client.SecretHeader, "")).outcome())
 	artifacts := call("outbox/ack", `{"account":{"artifacts":[{}`+strings.Repeat(",{}", 60_000)+`]}}`)
