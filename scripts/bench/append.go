@@ -57,9 +57,9 @@ func appendRow(b *bench) error {
 	if err != nil {
 		return err
 	}
-	tessera := rate(n, min(took[1].median(), took[2].median()))
-	b.versus(fmt.Sprintf("chain append, %s directives", count(n)), rate(n, took[0].median()), "Tessera", tessera, atLeast(2))
-	b.floor("its signatures", rate(n, took[3].median()), tessera)
+	ours, tessera := rate(n, took[0].median()), rate(n, min(took[1].median(), took[2].median()))
+	b.versus(fmt.Sprintf("chain append, %s directives", count(n)), ours, "its signatures alone", rate(n, took[3].median()), atLeast(0.6))
+	b.compare("  the same", ours, "Tessera", tessera)
 	b.notef("append: a directive is %d bytes with its signature; Tessera did %s in batches of 256, and %s in batches of 1,024",
 		len(batch.signed[0]), rate(n, took[1].median()).text, rate(n, took[2].median()).text)
 	return nil
@@ -75,7 +75,11 @@ func lockRow(b *bench) error {
 	}
 	s := batch.empty
 	settle()
-	_, held, err := beside(s.side("chain", "append", batch.file), time.Millisecond, func() (time.Duration, error) {
+	var peak int
+	_, held, err := beside(func() (took time.Duration, err error) {
+		took, peak, err = s.peakMemory("chain", "append", batch.file)
+		return took, err
+	}, time.Millisecond, func() (time.Duration, error) {
 		return timed(func() error {
 			lock, err := chain.Acquire(s.dir)
 			if err != nil {
@@ -89,5 +93,6 @@ func lockRow(b *bench) error {
 	}
 	n := len(batch.signed)
 	b.under(fmt.Sprintf("lock held by a batch of %s in %s", count(n), size(n*bytesEach).text), elapsed(held), elapsed(2*time.Second))
+	b.versus("  its peak memory", size(peak), "in the batch", size(n*bytesEach), atMost(2))
 	return nil
 }

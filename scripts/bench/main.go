@@ -30,7 +30,7 @@ type row struct {
 var targetRows = []row{
 	{"claim", "one claim as a whole process, against sqlite3", claimRow},
 	{"loops", "the same from 8 loops at once", loopsRow},
-	{"append", "chain append, against Tessera", appendRow},
+	{"append", "chain append, against its signatures alone and Tessera", appendRow},
 	{"verify", "chain verify, against a plain loop; its memory", verifyRow},
 	{"standing", "chain verify --state, against a full audit", standingRow},
 	{"quick", "chain verify --quick, against Tessera's fsck", quickRow},
@@ -41,7 +41,7 @@ var targetRows = []row{
 	{"files", "tar x and cp -a in a hand, against the same outside", filesRow},
 	{"gateway", "a model's stream through irin run --api, against a bare reverse proxy", gatewayRow},
 	{"pool", "an idle pool's CPU, and its time to start a directive", poolRow},
-	{"lock", "how long the largest batch holds the lock", lockRow},
+	{"lock", "how long the largest batch holds the lock, and its memory", lockRow},
 	{"receipt", "a receipt's size and time", receiptRow},
 }
 

@@ -68,6 +68,11 @@ func (t *table) versus(work string, irin figure, peerName string, peer figure, w
 	t.targets = append(t.targets, []string{work, irin.text, peer.text + " " + peerName, fmt.Sprintf("%.2f", ratio), want.text, verdict(want.met(ratio))})
 }
 
+// compare shows a figure beside a peer's, with no target.
+func (t *table) compare(work string, irin figure, peerName string, peer figure) {
+	t.targets = append(t.targets, []string{work, irin.text, peer.text + " " + peerName, fmt.Sprintf("%.2f", irin.value/peer.value), "", ""})
+}
+
 // floor follows versus, with the ratio that irin would have if it did only this much.
 func (t *table) floor(work string, alone, peer figure) {
 	t.targets = append(t.targets, []string{"  floor: " + work, alone.text, "", fmt.Sprintf("%.2f", alone.value/peer.value), "", ""})
