@@ -30,19 +30,14 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 		now, out.Old = tx.Now, nil
 		left := maxServedHistory + 2*size
 		tx.Grow(len(batch))
-		for i, a := range batch {
-			if err := a.stage(tx, req.RequireNew); err != nil {
+		return eachDecoded(batch, func(i int, d *record.Directive) error {
+			a := batch[i]
+			if err := a.stage(tx, d, req.RequireNew); err != nil || a.old == nil {
 				return withPlace(a.place, err)
 			}
-			if a.old == nil {
-				continue
-			}
 			out.Old = append(out.Old, i)
-			if err := l.countHistory(&left, a.old); err != nil {
-				return err
-			}
-		}
-		return nil
+			return l.countHistory(&left, a.old)
+		})
 	})
 	if err != nil {
 		return out, err
@@ -53,6 +48,21 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 		return a.row(now)
 	})
 	return out, err
+}
+
+// eachDecoded calls use for the directives in turn, and decodes them on all cores, a few at a time.
+func eachDecoded(batch []*verified, use func(i int, d *record.Directive) error) error {
+	const step = 512
+	for start := 0; start < len(batch); start += step {
+		group, err := parallel.Map(batch[start:min(start+step, len(batch))], (*verified).directive)
+		for i := 0; i < len(group) && err == nil; i++ {
+			err = use(start+i, group[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *Local) replayAppend(tx *store.Tx, req client.AppendRequest, made access.Span) (out client.Appended, err error) {
@@ -90,11 +100,7 @@ func (l *Local) countHistory(left *int, row *client.Row) error {
 }
 
 // stage adds a directive, unless it is a retry of one that is there.
-func (a *verified) stage(tx *store.Tx, requireNew bool) error {
-	d, err := a.directive()
-	if err != nil {
-		return err
-	}
+func (a *verified) stage(tx *store.Tx, d *record.Directive, requireNew bool) error {
 	order := &d.Order
 	seq := outbox.Find(tx, order.ID)
 	if seq == 0 {

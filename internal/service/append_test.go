@@ -18,7 +18,6 @@ import (
 	"github.com/irin/irin/internal/service"
 )
 
-// shortAndLong returns a directive that an append keeps decoded, and one that it does not.
 func (s *site) shortAndLong(edits ...edit) []client.Input {
 	long := func(_ *directive.Order, p *fence.Proposal) { p.Job = strings.Repeat("Look \"here\".\n", 200) }
 	return []client.Input{
@@ -48,7 +47,8 @@ func TestARetryThatWasSignedAgainGetsTheFirstRows(t *testing.T) {
 	}
 	for _, delay := range []time.Duration{0, time.Second} {
 		later := func(o *directive.Order, _ *fence.Proposal) { o.Created = o.Created.Add(delay) }
-		again := must(client.Append.Do(t.Context(), s.operator, client.AppendRequest{Items: s.shortAndLong(later)}))(t)
+		streamed := s.operator.WithInputs(oneByOne(s.shortAndLong(later), new(int)))
+		again := must(client.Append.Do(t.Context(), streamed, client.AppendRequest{}))(t)
 		assert.Equal(t, client.Appended{Rows: first.Rows, Old: []int{0, 1}}, again)
 	}
 }

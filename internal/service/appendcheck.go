@@ -27,16 +27,12 @@ import (
 type verified struct {
 	place   string
 	encoded chain.Body
-	decoded *record.Directive // nil if it is over maxKeptDecoded
-	origin  *origin
+	decoded *record.Directive // kept only for the latest group of a batch, since its texts are a second copy
 
 	// Staging notes one of these.
 	status client.Status // of a new directive
 	old    *client.Row   // of one that was there already, without its envelope
 }
-
-// maxKeptDecoded is the size of envelope above which it is decoded again when needed, since its texts would be a second copy.
-const maxKeptDecoded = 1 << 10
 
 func (a *verified) directive() (*record.Directive, error) {
 	if a.decoded != nil {
@@ -72,6 +68,9 @@ func (l *Local) verifyBatch(req client.AppendRequest) (batch []*verified, size i
 		if err := l.admitEarly(batch[screened:], seen); err != nil {
 			return err
 		}
+		for _, a := range batch[screened:] {
+			a.decoded = nil
+		}
 		group, err := l.verifyAll(items, req.Scope)
 		for _, a := range group {
 			size += len(a.encoded.Bytes())
@@ -93,7 +92,7 @@ func (l *Local) CheckItems(items []client.Input, scope client.Scope) error {
 		return err
 	}
 	own := l.store.Identity().LogID
-	return l.admitEarly(slices.DeleteFunc(group, func(a *verified) bool { return a.origin.audience == own }), map[origin]bool{})
+	return l.admitEarly(slices.DeleteFunc(group, func(a *verified) bool { return a.decoded.Order.Audience == own }), map[origin]bool{})
 }
 
 // admitEarly asks the store about the first directive of each origin that has not been seen, so that a revoked key
@@ -101,21 +100,16 @@ func (l *Local) CheckItems(items []client.Input, scope client.Scope) error {
 func (l *Local) admitEarly(group []*verified, seen map[origin]bool) error {
 	var first []*verified
 	for _, a := range group {
-		if !seen[*a.origin] {
-			seen[*a.origin], first = true, append(first, a)
+		if from := (origin{a.decoded.Signature.KeyID, a.decoded.Order.Tenant, a.decoded.Order.Audience}); !seen[from] {
+			seen[from], first = true, append(first, a)
 		}
-		a.origin = nil
 	}
 	if len(first) == 0 {
 		return nil
 	}
 	return l.store.View(func(tx *store.Tx) error {
 		for _, a := range first {
-			d, err := a.directive()
-			if err == nil {
-				err = outbox.Admit(tx, d)
-			}
-			if err != nil {
+			if err := outbox.Admit(tx, a.decoded); err != nil {
 				return withPlace(a.place, err)
 			}
 		}
@@ -154,11 +148,8 @@ func (l *Local) verify(in client.Input, scope client.Scope) (*verified, error) {
 	if l.store.token != nil { // Only a server lives to hand it out.
 		l.checked.add(checked.Encoded.Bytes())
 	}
-	a := &verified{place: in.Place, encoded: checked.Encoded.WithRoom(), origin: &origin{d.Signature.KeyID, d.Order.Tenant, d.Order.Audience}}
-	if len(d.Envelope) <= maxKeptDecoded {
-		d.Share(a.encoded.Bytes())
-		a.decoded = d
-	}
+	a := &verified{place: in.Place, encoded: checked.Encoded.WithRoom(), decoded: d}
+	d.Share(a.encoded.Bytes())
 	return a, scope.Admits(d.Order.Tenant)
 }
 

@@ -7,7 +7,7 @@ import (
 )
 
 // slack is about how much garbage may gather beside the input.
-const slack = 40 << 20
+const slack = 32 << 20
 
 // Pace keeps the heap near what is in use, for a caller who holds so many bytes of input. Left alone, the
 // collector lets it grow to twice that. Collecting more often costs little, since bytes hold no pointers.

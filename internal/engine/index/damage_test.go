@@ -20,9 +20,15 @@ func flushed(t *testing.T) *Index {
 func TestABugIsNotTakenForDamage(t *testing.T) {
 	t.Parallel()
 	for name, bug := range map[string]func(*Index){
-		"in a read":        func(x *Index) { new(x.file.newReader()).following(nil) },
-		"before a write":   func(x *Index) { pack(nil, x.file.newReader(), drafts{}) },
-		"called from bolt": func(x *Index) { _ = x.FlushAfter(nil) },
+		"in a read":      func(x *Index) { new(x.file.newReader()).following(nil) },
+		"before a write": func(x *Index) { pack(nil, x.file.newReader(), drafts{}) },
+		"called from bolt": func(x *Index) {
+			defer recoverDamage(debug.SetPanicOnFault(true))
+			db, err := bolt.Open(x.file.path+".other", 0o600, nil)
+			require.NoError(t, err)
+			defer func() { _ = db.Close() }()
+			_ = db.Update(func(*bolt.Tx) error { panic("a bug") })
+		},
 	} {
 		require.Panics(t, func() { _ = Catch(func() error { bug(flushed(t)); return nil }) }, name)
 	}

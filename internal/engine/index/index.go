@@ -126,14 +126,10 @@ func (x *Index) Try(f func() error) error {
 }
 
 // Flush writes the changes to the file. If it fails, they stay in memory and the index goes on.
-func (x *Index) Flush() error { return x.FlushAfter(func() error { return nil }) }
-
-// FlushAfter is [Index.Flush] for changes whose records are still being written. It prepares the write, calls
-// certain, and commits only if that returns nil. certain may block, and may be called more than once.
-func (x *Index) FlushAfter(certain func() error) error {
+func (x *Index) Flush() error {
 	x.startPacking()
 	x.finishPacking()
-	if err := x.file.write(certain); err != nil {
+	if err := x.file.write(); err != nil {
 		return err
 	}
 	x.dirty = false

@@ -24,8 +24,8 @@ const (
 	stepBlocks = 4000
 )
 
-// write commits the drafts, unless certain fails, and opens the file again for reading.
-func (f *file) write(certain func() error) error {
+// write commits the drafts, and opens the file again for reading.
+func (f *file) write() error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
@@ -41,14 +41,14 @@ func (f *file) write(certain func() error) error {
 			continue
 		}
 		if len(step) == most {
-			if err := f.replace(step, certain); err != nil {
+			if err := f.replace(step); err != nil {
 				return err
 			}
 			step = step[:0]
 		}
 		step = append(step, d.block)
 	}
-	if err := f.replace(append(step, emptied...), certain); err != nil {
+	if err := f.replace(append(step, emptied...)); err != nil {
 		return err
 	}
 	if f.setDrafts(drafts{}); f.scratch == nil {
@@ -76,14 +76,14 @@ func (f *file) checkPaths(blocks []block) {
 }
 
 // replace writes blocks in one transaction.
-func (f *file) replace(blocks []block, certain func() error) error {
+func (f *file) replace(blocks []block) error {
 	existed, size := f.tree != nil, 0
 	if existed {
 		f.checkPaths(blocks)
 		size = int(f.tree.count * pageSize)
 	}
 	f.disconnect()
-	err := f.commit(blocks, mapSize(size, blocks), certain)
+	err := f.commit(blocks, mapSize(size, blocks))
 	switch {
 	case err == nil || existed:
 		f.open()
@@ -130,7 +130,7 @@ func (f *file) prepare() error {
 	return nil
 }
 
-func (f *file) commit(blocks []block, mapSize int, certain func() error) (err error) {
+func (f *file) commit(blocks []block, mapSize int) (err error) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
 	db, err := bolt.Open(f.path, 0o600, &bolt.Options{
 		OpenFile: f.descriptor, NoStatistics: true, InitialMmapSize: mapSize,
@@ -155,10 +155,7 @@ func (f *file) commit(blocks []block, mapSize int, certain func() error) (err er
 				err = put(bucket, b)
 			}
 		}
-		if err != nil {
-			return err
-		}
-		return certain()
+		return err
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/irin/irin/chain"
@@ -253,8 +252,7 @@ func (r *round) commit(tx *Tx) error {
 	if err := r.endShort(tx); err != nil {
 		return err
 	}
-	err := c.Sign(r.logKey.Private)
-	if err != nil {
+	if err := c.Sign(r.logKey.Private); err != nil {
 		return err
 	}
 	// If the commit is not made, the round fails, and its tables are dropped.
@@ -264,12 +262,7 @@ func (r *round) commit(tx *Tx) error {
 			return err
 		}
 	}
-	if _, local := r.backend.(folder); local && len(c.Entries()) >= maxRoundRecords {
-		err = r.appendAndIndex(c)
-	} else {
-		err = r.session.Commit(c)
-	}
-	if err != nil {
+	if err := r.session.Commit(c); err != nil {
 		return err
 	}
 	_ = r.logKey.FinishRotation() // if it fails, the next commit tries again
@@ -283,19 +276,4 @@ func (r *round) note(c *chain.Commit) {
 		lineindex.Note(r.index, &entries[i])
 	}
 	r.advance(c.Tip())
-}
-
-// appendAndIndex prepares the index's write on one core while another appends a large commit. The index is
-// written only once the commit is flushed, so it is never ahead of the chain. Without this overlap, the
-// largest batch holds the lock 18% longer (the benchmark's lock row).
-func (r *round) appendAndIndex(c *chain.Commit) error {
-	appended := make(chan error, 1)
-	go func() { appended <- r.session.Commit(c) }()
-	wait := sync.OnceValue(func() error { return <-appended })
-	r.markFlushed()
-	err := index.Catch(func() error { return r.index.FlushAfter(wait) })
-	if wait() == nil {
-		r.afterFlush(err)
-	}
-	return wait()
 }
