@@ -2,6 +2,7 @@ package index
 
 import (
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"testing"
 
@@ -22,9 +23,9 @@ func TestABugIsNotTakenForDamage(t *testing.T) {
 	for name, bug := range map[string]func(*Index){
 		"in a read":      func(x *Index) { new(x.file.newReader()).following(nil) },
 		"before a write": func(x *Index) { pack(nil, x.file.newReader(), drafts{}) },
-		"called from bolt": func(x *Index) {
+		"called from bolt": func(*Index) {
 			defer recoverDamage(debug.SetPanicOnFault(true))
-			db, err := bolt.Open(x.file.path+".other", 0o600, nil)
+			db, err := bolt.Open(filepath.Join(t.TempDir(), File), 0o600, nil)
 			require.NoError(t, err)
 			defer func() { _ = db.Close() }()
 			_ = db.Update(func(*bolt.Tx) error { panic("a bug") })
