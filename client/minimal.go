@@ -15,6 +15,9 @@ func preferMinimal(ctx context.Context) context.Context {
 	return context.WithValue(ctx, minimalKey{}, true)
 }
 
+// DropsRows is for servers. It reports whether [Minimize] leaves only the ID and status of the answer's rows.
+func (s *Spec) DropsRows() bool { return s.Answer == Ack.Answer || s.Answer == Append.Answer }
+
 // Minimize is for servers. It takes out of a write's answer what [PreferMinimal] does without.
 func Minimize(answer any) {
 	switch a := answer.(type) {

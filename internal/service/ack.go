@@ -24,7 +24,9 @@ func init() {
 // A delivery is an account on its way through the gate.
 type delivery struct {
 	client.AckRequest
-	run     outbox.Run // that the handle is of
+	batched bool
+	hand    record.Hand // of the run that the handle is of
+	attempt int64
 	entry   client.Entry
 	command string
 	judged  bool
@@ -41,19 +43,16 @@ func (l *Local) ack(ctx context.Context, req client.AckRequest) (client.Changed,
 	if err := l.checkTranscript(req.Transcript); err != nil {
 		return client.Changed{}, err
 	}
-	d := &delivery{AckRequest: req}
+	d := &delivery{AckRequest: req, batched: l.store.batched != nil}
 	changed, err := l.change(ctx, d.decide)
 	if errors.Is(err, errUnjudged) {
-		if l.store.batched != nil {
-			return client.Changed{}, sendAlone("an ack that has files to check, or the gate's command to pass,")
-		}
 		changed, err = l.judge(ctx, d)
 	}
 	if err != nil {
 		return changed, err
 	}
-	if d.run.Hand != record.Free {
-		l.dropLiveLog(changed.Row.ID, d.run.Attempt)
+	if d.hand != record.Free {
+		l.dropLiveLog(changed.Row.ID, d.attempt)
 	}
 	if d.refusal != "" && !changed.Repeated {
 		return changed, gateRefusal(d.refusal, &changed.Row)
@@ -72,7 +71,7 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 	if err != nil {
 		return it, nil, err
 	}
-	if d.run = run; run.Cause == record.Delivered {
+	if d.hand, d.attempt = run.Hand, run.Attempt; run.Cause == record.Delivered {
 		return it, nil, checkSameAccount(tx, &it, d.Account.With(run.Artifacts))
 	}
 	if err := checkLive(&it, &run); err != nil {
@@ -86,6 +85,9 @@ func (d *delivery) decide(tx *store.Tx) (outbox.Item, record.Body, error) {
 		// What the rules would refuse anyway is not worth the gate's time.
 		if err := d.checkRules(tx, it); err != nil {
 			return it, nil, err
+		}
+		if d.batched {
+			return it, nil, sendAlone("an ack that has files to check, or the gate's command to pass,")
 		}
 		d.entry, err = entryAt(tx, it.Seq)
 		return it, nil, cmp.Or(err, errUnjudged)

@@ -36,7 +36,11 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 				return withPlace(a.place, err)
 			}
 			out.Old = append(out.Old, i)
-			return l.countHistory(&left, a.old)
+			old := a.old
+			if l.minimal { // A batch of calls has memory for only one such row at a time.
+				a.old = &client.Row{ID: old.ID, Status: old.Status, CreatedAtMS: old.CreatedAtMS}
+			}
+			return l.countHistory(&left, old)
 		})
 	})
 	if err != nil {

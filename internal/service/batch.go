@@ -44,6 +44,7 @@ type batch struct {
 	repeat   bool // it found that the batch was made before
 	failure  error
 
+	ahead    lookahead
 	tx       *store.Tx
 	lastSeq  int64      // of the batch's records
 	lastHash chain.Hash // of that line, before any seal
@@ -127,21 +128,28 @@ func (b *batch) check(op *client.Spec, call client.Call) error {
 }
 
 // reserveMemory takes at once all that the calls would have taken alone. That also bounds how long the lock is held.
+// Calls whose answers are cut to an ID and a status have their rows one after another, and so share that memory.
 func (b *batch) reserveMemory() error {
-	size := perCall * int64(len(b.calls))
+	own := perCall * int64(len(b.calls))
+	var cut, shared int64
 	for _, c := range b.calls {
-		if c.local != nil {
-			size += CostOf(c.op).Size(client.Inspect(c.request))
+		if c.local == nil {
+			continue
+		}
+		if size := CostOf(c.op).Size(client.Inspect(c.request)); c.local.minimal && c.op.DropsRows() {
+			cut, shared = cut+size, max(shared, size)
+		} else {
+			own += size
 		}
 	}
 	switch {
-	case size > MaxAnswer:
+	case own+cut > MaxAnswer:
 		return fault.Errorf(fault.TooLarge, "the answers to the batch could take over %d MiB", MaxAnswer>>20).
 			WithHint("Send it in parts, or ask for fewer rows.")
 	case b.store.memory == nil:
 		return nil
 	}
-	return b.store.memory.Admit(b.ctx, Cost{Base: size}, client.Traits{})
+	return b.store.memory.Admit(b.ctx, Cost{Base: own + shared}, client.Traits{})
 }
 
 // proceed starts the handlers that have not been started, and then runs the transaction if that has not been.
@@ -149,7 +157,7 @@ func (b *batch) proceed() {
 	for b.started < len(b.calls) && b.ctx.Err() == nil {
 		c := b.calls[b.started]
 		if b.started++; c.local != nil {
-			c.Err = c.local.perform(b.ctx, c.op, c.request, c.Answer)
+			c.finish(c.local.perform(b.ctx, c.op, c.request, c.Answer))
 		}
 	}
 	if b.finished {
@@ -177,6 +185,7 @@ func (b *batch) transact(tx *store.Tx) (err error) {
 		return err
 	}
 	stopped := false
+	b.ahead = lookahead{}
 	for _, c := range b.calls {
 		switch {
 		case c.step == nil:
@@ -217,6 +226,12 @@ func (c *batchCall) try(tx *store.Tx) error {
 	return nil
 }
 
+func (c *batchCall) finish(err error) {
+	if c.Err = err; c.local.minimal {
+		client.Minimize(c.Answer)
+	}
+}
+
 func (c *batchCall) result() client.CallResult {
 	if c.Err != nil {
 		return client.CallResult{Err: c.Err}
@@ -225,9 +240,6 @@ func (c *batchCall) result() client.CallResult {
 		if sealed := b.tx.Added(b.lastSeq); sealed != nil {
 			run.ClaimHash = sealed.Hash
 		}
-	}
-	if c.local.minimal {
-		client.Minimize(c.Answer)
 	}
 	return c.CallResult
 }

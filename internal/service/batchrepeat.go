@@ -103,7 +103,7 @@ func (b *batch) answerRepeat() error {
 	return b.store.View(func(tx *store.Tx) error {
 		for _, c := range b.writes {
 			if c.wrote() && c.local != nil {
-				c.Err = handlers[c.op].again(c.local, tx, c.request, c.Answer, c.made)
+				c.finish(handlers[c.op].again(c.local, tx, c.request, c.Answer, c.made))
 			}
 		}
 		return nil

@@ -163,7 +163,7 @@ func (l *Local) choose(tx *store.Tx, req client.ClaimRequest) ([]int64, error) {
 		}
 		return outbox.NextForPool(tx, search, poolLanes(req), tx.Now)
 	}
-	if seqs := next(req.Filter(), req.Limit); len(seqs) > 0 {
+	if seqs := l.store.batched.lookAhead(tx, req, next); len(seqs) > 0 {
 		return seqs, nil
 	}
 	miss := fault.Errorf(fault.NothingToClaim, "nothing can be claimed now for the tenant %q in the topic %q", tenant, req.Topic)

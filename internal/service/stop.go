@@ -21,10 +21,10 @@ func (l *Local) stop(ctx context.Context, req client.StopRequest) (client.Change
 	if err := l.checkTranscript(req.Transcript); err != nil {
 		return client.Changed{}, err
 	}
-	var ended outbox.Run
+	var attempt int64
 	changed, err := l.change(ctx, func(tx *store.Tx) (outbox.Item, record.Body, error) {
 		it, run, err := findRun(tx, req.Hold)
-		ended = run
+		attempt = run.Attempt
 		switch {
 		case err != nil:
 			return it, nil, err
@@ -44,7 +44,7 @@ func (l *Local) stop(ctx context.Context, req client.StopRequest) (client.Change
 		return it, stopRecord(tx, &it, req), nil
 	})
 	if err == nil {
-		l.dropLiveLog(changed.Row.ID, ended.Attempt)
+		l.dropLiveLog(changed.Row.ID, attempt)
 	}
 	return changed, err
 }

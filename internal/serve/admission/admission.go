@@ -15,6 +15,7 @@
 //	bodies at the gate                           36
 //	spools in memory                              8
 //	1,408 connections, at about 40 KiB each      55
+//	the hashes of checked directives              1
 //
 // The first four come to 184, which is also the heap's soft limit, so that garbage is collected
 // before it adds to them. A batch that is too large for the budgets comes on top, one at a time.
