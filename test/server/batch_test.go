@@ -228,7 +228,8 @@ func TestAMinimalAnswer(t *testing.T) {
 	cancelled := `{"row":{"id":"` + id + `","status":"cancelled"}`
 	assert.Equal(t, cancelled+`}`, minimal("/v1/outbox/cancel", `{"id":"`+id+`"}`))
 	assert.Equal(t, cancelled+`,"repeated":true}`, minimal("/v1/outbox/cancel", `{"id":"`+id+`"}`))
-	assert.Regexp(t, `^{"rows":\[{"id":"\w+","status":"staged"}]}$`, minimal("/v1/outbox/append", fmt.Sprintf(`{"items":[{"directive":%s}]}`, s.signed("fan").Directive)))
+	twice := fmt.Sprintf(`{"items":[{"directive":%s},{"directive":%[1]s}]}`, s.signed("fan").Directive)
+	assert.Regexp(t, `^{"rows":\[({"id":"\w+","status":"staged"},?){2}],"old":\[1]}$`, minimal("/v1/outbox/append", twice))
 }
 
 func TestACallWithoutAResultHasNotSucceeded(t *testing.T) {
