@@ -75,8 +75,26 @@ type Spend struct {
 }
 
 // ReadSpend returns what a tenant spent in a period, or all tenants if the scope names none.
-func ReadSpend(ctx context.Context, conn Conn, scope Scope, period Period) (spend Spend, err error) {
-	req := SpendRequest{Scope: scope, Period: period, Page: Page{Limit: MaxPage}}
+func ReadSpend(ctx context.Context, conn Conn, scope Scope, period Period) (Spend, error) {
+	return readSpend(ctx, conn, SpendRequest{Scope: scope, Period: period}, func(*Spend) {})
+}
+
+// ReadSpendBy is [ReadSpend] with lines that are added up by [Spend.By] as they come. So its memory grows only with
+// the number of groups.
+func ReadSpendBy(ctx context.Context, conn Conn, scope Scope, period Period, g Grouping) (Spend, error) {
+	groups := 0
+	spend, err := readSpend(ctx, conn, SpendRequest{Scope: scope, Period: period}, func(s *Spend) {
+		if len(s.Lines) > 2*groups {
+			s.Lines = s.By(g)
+			groups = len(s.Lines)
+		}
+	})
+	spend.Lines = spend.By(g)
+	return spend, err
+}
+
+func readSpend(ctx context.Context, conn Conn, req SpendRequest, afterPage func(*Spend)) (spend Spend, err error) {
+	req.Limit = MaxPage
 	for more := true; more; more = req.Cursor != "" {
 		page, err := ListSpending.Do(ctx, conn, req)
 		if err = cmp.Or(err, context.Cause(ctx)); err != nil {
@@ -84,6 +102,7 @@ func ReadSpend(ctx context.Context, conn Conn, scope Scope, period Period) (spen
 		}
 		spend.Period, spend.Tenant, spend.Caps, req.Cursor = page.Period, page.Tenant, page.Caps, page.Next
 		spend.Lines = append(spend.Lines, page.Items...)
+		afterPage(&spend)
 	}
 	for _, sum := range spend.By(Grouping{}) {
 		switch sum.Source {

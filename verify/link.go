@@ -74,7 +74,7 @@ func auditPredecessors(key ed25519.PublicKey, options Options) (last *ending, re
 
 // end audits a log that must be closed.
 func (a *audit) end(r io.Reader) (e *ending, err error) {
-	a.tables = index.Scratch(true) // some of what is carried is in the views
+	a.tables = index.Scratch(true).WithoutSearch() // some of what is carried is in the views
 	defer a.tables.Close()
 	_, err = a.conclude(index.Catch(func() error {
 		if err := a.run(r); err != nil {

@@ -9,7 +9,6 @@ import (
 	"github.com/irin/irin/guard"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/rules/inbox"
-	"github.com/irin/irin/internal/rules/outbox"
 )
 
 // A Flag says how a directive or a run differs from an ordinary one. It is words, so that it needs no colour.
@@ -105,11 +104,8 @@ func (v *Survey) readInbox(ctx context.Context, conn client.Conn) (err error) {
 	return err
 }
 
-// hasUnread reports whether a message from a run is still in the inbox.
-func (v *Survey) hasUnread(tx *store.Tx, run *client.RunRow) bool {
-	if open := v.Inbox.Counts; open.Escalate+open.Review+open.Notify == 0 {
-		return false
-	}
-	f := inbox.Filter{Directive: outbox.Find(tx, run.ID), Concerns: []client.InboxKind{client.InboxEscalate, client.InboxReview, client.InboxNotify}}
-	return slices.ContainsFunc(inbox.List(tx, f, inbox.Item{}, math.MaxInt), func(id int64) bool { return inbox.Find(tx, id).Attempt == run.Attempt })
+// hasUnread reports whether a message from a run of the directive at seq is still in the inbox.
+func hasUnread(tx *store.Tx, seq, attempt int64) bool {
+	f := inbox.Filter{Directive: seq, Concerns: []client.InboxKind{client.InboxEscalate, client.InboxReview, client.InboxNotify}}
+	return slices.ContainsFunc(inbox.List(tx, f, inbox.Item{}, math.MaxInt), func(id int64) bool { return inbox.Find(tx, id).Attempt == attempt })
 }

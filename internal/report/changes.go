@@ -20,6 +20,7 @@ import (
 	"github.com/irin/irin/internal/rules/inbox"
 	"github.com/irin/irin/internal/rules/keys"
 	"github.com/irin/irin/internal/rules/lineage"
+	"github.com/irin/irin/internal/rules/lineindex"
 	"github.com/irin/irin/internal/rules/outbox"
 	"github.com/irin/irin/internal/rules/record"
 	"github.com/irin/irin/internal/rules/settings"
@@ -79,12 +80,15 @@ func (v *Survey) sorts() map[string]sort {
 	return byKind
 }
 
-// readChanges goes through the chain once. No view lists these records, since only the report wants them.
+// readChanges goes through the records that are not routine work.
 func (v *Survey) readChanges(ctx context.Context, tx *store.Tx) error {
 	h := &historian{Tx: tx, settings: map[string]string{}, prices: map[string]string{}}
 	sorts, tenant := v.sorts(), cmp.Or(v.Tenant, settings.Get(tx, settings.CanaryTenant))
 	predecessor := lineage.Load(tx)
-	for seq := int64(0); seq < tx.Next() && ctx.Err() == nil; seq++ {
+	for seq := range lineindex.Notable(tx) {
+		if ctx.Err() != nil {
+			break
+		}
 		r, err := chain.ParseFrame(tx.Line(seq))
 		if err != nil {
 			return err

@@ -35,7 +35,10 @@ type SpendRow struct {
 }
 
 func (v *Survey) readSpending(ctx context.Context, conn client.Conn) error {
-	spend, err := client.ReadSpend(ctx, conn, client.Scope{Tenant: v.Tenant}, client.Period{SinceMS: v.SinceMS, UntilMS: v.UntilMS})
+	read := func(g client.Grouping) (client.Spend, error) {
+		return client.ReadSpendBy(ctx, conn, client.Scope{Tenant: v.Tenant}, client.Period{SinceMS: v.SinceMS, UntilMS: v.UntilMS}, g)
+	}
+	spend, err := read(client.Grouping{Day: true})
 	if err != nil || len(spend.Lines) == 0 {
 		return err
 	}
@@ -46,12 +49,16 @@ func (v *Survey) readSpending(ctx context.Context, conn client.Conn) error {
 	if spend.Total.Calls == 0 {
 		return nil
 	}
-	v.Spending.add("Day", spend.By(client.Grouping{Day: true}))
-	v.Spending.add("Model", spend.By(client.Grouping{Model: true}))
-	if len(v.Tenants) > 1 {
-		v.Spending.add("Tenant", spend.By(client.Grouping{Tenant: true}))
+	v.Spending.add("Day", spend.Lines)
+	if spend, err = read(client.Grouping{Model: true}); err != nil {
+		return err
 	}
-	return nil
+	v.Spending.add("Model", spend.Lines)
+	if len(v.Tenants) > 1 {
+		spend, err = read(client.Grouping{Tenant: true})
+		v.Spending.add("Tenant", spend.Lines)
+	}
+	return err
 }
 
 // add adds a table with the newest days, or else the dearest rows.

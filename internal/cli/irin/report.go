@@ -49,7 +49,7 @@ func runReport(s *session) error {
 	if err := s.checkOutput(); err != nil {
 		return err
 	}
-	tables := index.Scratch(true)
+	tables := index.Scratch(true).WithoutSearch()
 	defer tables.Close()
 	verdict, failure := s.audit(&audit.Audit{Tables: tables})
 	if verdict == nil {

@@ -22,7 +22,8 @@ type Index struct {
 	overlay *overlay
 	packing *packing // of the overlay before, or nil
 	dirty   bool     // the overlay has changed since it was loaded or saved
-	views   bool
+
+	views, unsearched bool
 }
 
 // Scratch returns an empty index that spills to a nameless temporary file.
@@ -30,6 +31,15 @@ func Scratch(views bool) *Index { return &Index{overlay: newOverlay(0), views: v
 
 // HasViews implements [table.Tables].
 func (x *Index) HasViews() bool { return x.views }
+
+// Searchable implements [table.Tables].
+func (x *Index) Searchable() bool { return x.views && !x.unsearched }
+
+// WithoutSearch has an empty scratch index leave out the views that take the longest to build. It returns x.
+func (x *Index) WithoutSearch() *Index {
+	x.unsearched = true
+	return x
+}
 
 // maxOverlay keeps the overlay in the processor's cache. Packed, a change also takes a third of the memory.
 const maxOverlay = 4096

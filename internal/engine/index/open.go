@@ -11,10 +11,10 @@ import (
 
 const (
 	// Version must be raised whenever the tables' layout changes, so that older indexes are rebuilt.
-	Version = 29
+	Version = 30
 	// Layout is the version, and a hash of the tables that it builds from the stores in testdata. A test
 	// computes it, and so fails when the layout has changed.
-	Layout = "29:288b65a2b54a86f8"
+	Layout = "30:6e08edc9acf9f5c0"
 )
 
 // The index's names in a store.

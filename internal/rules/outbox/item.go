@@ -7,6 +7,7 @@
 package outbox
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/irin/irin/directive"
@@ -123,8 +124,25 @@ func Find(t table.Tables, id directive.ID) int64 {
 
 // Load returns the directive at seq as it stands at now.
 func Load(t table.Tables, seq, now int64) Item {
-	it := stored(t, seq).at(t, now)
-	if it.Status == record.StatusStaged && it.everExpired(t) {
+	return stored(t, seq).standing(t, now)
+}
+
+// All yields every directive as it stands at now, in the order of the chain. It reuses the item.
+func All(t table.Tables, now int64) iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
+		var it Item
+		for _, data := range t.Scan(items.Key(), nil) {
+			it = Item{}
+			table.Decode(data, &it)
+			if it = it.standing(t, now); !yield(&it) {
+				return
+			}
+		}
+	}
+}
+
+func (it Item) standing(t table.Tables, now int64) Item {
+	if it = it.at(t, now); it.Status == record.StatusStaged && it.everExpired(t) {
 		it.Status = record.StatusExpired
 	}
 	return it

@@ -114,7 +114,7 @@ func (it *Item) write(t table.Tables, from placement) {
 // listCause lists the item's latest run under the cause of its end.
 func (it *Item) listCause(t table.Tables, from placement) {
 	to := &it.placed
-	if from.cause == to.cause && from.claim == to.claim {
+	if from.cause == to.cause && from.claim == to.claim || !t.Searchable() {
 		return
 	}
 	if from.lapsed { // Any other end of a run is final.
@@ -208,13 +208,15 @@ func (it *Item) listNew(t table.Tables, d *record.Directive) {
 	if scope := d.Order.Scope; scope != nil && scope.Subject != it.Path {
 		it.spelled = scope.Subject
 	}
-	it.listBySubject(t, bySubject, it.Seq, true)
-	it.listWords(t, it.Seq, d)
+	if t.Searchable() {
+		it.listBySubject(t, bySubject, it.Seq, true)
+		it.listWords(t, it.Seq, d)
+	}
 }
 
 // listRun enters the item's latest run in the lists of runs, or takes it out.
 func listRun(t table.Tables, it *Item, present bool) {
-	if t.HasViews() {
+	if t.Searchable() {
 		table.Mark(t, runOrder.Key().Text(it.Tenant).Desc(it.Run.ClaimSeq).Int(it.Seq).Int(it.Run.Attempt), present)
 		it.listBySubject(t, runsBySubject, it.Run.ClaimSeq, present)
 	}

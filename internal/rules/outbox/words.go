@@ -67,7 +67,7 @@ func textsOf(body any) (texts []string, report *record.File) {
 
 // listWords enters the words of a record that has just been applied to the item.
 func (it *Item) listWords(t table.Tables, seq int64, body any) {
-	if !t.HasViews() {
+	if !t.Searchable() {
 		return
 	}
 	texts, report := textsOf(body)

@@ -20,7 +20,7 @@ var fates = map[string]string{
 	"must be read first":                 "ia ic id if ii il ir it",
 	"left with the directives":           "en mc ol oq os vc vd ve vf vj vk vl vn vo vq vr vs vt vu vw vx vy",
 	"noted again by the producer":        "pf",
-	"of no use to the next log":          "cc ci lp ne pu sa tc tg tn tp ts",
+	"of no use to the next log":          "cc ci ln lp ne pu sa tc tg tn tp ts",
 }
 
 func TestEveryTableHasItsFate(t *testing.T) {

@@ -24,6 +24,8 @@ type Tables interface {
 	Scan(prefix, from Key) iter.Seq2[Key, []byte]
 	// HasViews reports whether views are wanted.
 	HasViews() bool
+	// Searchable reports whether they include those that only a search, or a list of runs, reads.
+	Searchable() bool
 }
 
 // A Name is two letters that begin every key of one table: the feature's, then the table's.

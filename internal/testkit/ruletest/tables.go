@@ -16,6 +16,7 @@ type tables struct {
 }
 
 func (m tables) HasViews() bool                  { return m.views }
+func (m tables) Searchable() bool                { return m.views }
 func (m tables) Put(key table.Key, value []byte) { m.entries[string(key)] = bytes.Clone(value) }
 func (m tables) Delete(key table.Key)            { delete(m.entries, string(key)) }
 
