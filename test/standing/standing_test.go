@@ -146,14 +146,14 @@ func TestAKillOrAFullDiskAtEveryCall(t *testing.T) {
 func TestAKillBetweenTheStepsOfAFlush(t *testing.T) {
 	s := newSite(t)
 	s.passes(ofStore...)
-	s.grow(2100)
+	s.grow(6000)
 	s.show(s.chain())
 	var replayed bool
 	s.hurtAt(func(call testkit.Call) bool {
 		return call.Op == testkit.Flush && strings.HasSuffix(call.Path, "index.db")
 	}, killAt, func(testkit.Result) {
 		got := s.passes(ofFile...)
-		require.EqualValues(t, 2100, got.Directives)
+		require.EqualValues(t, 6000, got.Directives)
 		replayed = replayed || got.AuditedBefore == 0
 	})
 	require.True(t, replayed, "some kill left half a flush")

@@ -21,7 +21,7 @@ const (
 
 	// stepBlocks is how many blocks one transaction rewrites, in a file whose writes need not be atomic. bbolt holds
 	// each page that a transaction touches in memory.
-	stepBlocks = 4000
+	stepBlocks = 1000
 )
 
 // write commits the drafts, and opens the file again for reading.
