@@ -2,6 +2,7 @@ package index
 
 import (
 	"bytes"
+	"encoding/binary"
 	"runtime/debug"
 	"sync"
 
@@ -11,8 +12,8 @@ import (
 // drafts are blocks that are ready to be written. Those that replace one block of the file cover all of its
 // keys, up to the next one's. They are never altered, so a copy of this value is a snapshot.
 type drafts struct {
-	blocks  *btree.Map[string, *draft] // nil if there are none
-	changes int                        // how many went into them
+	blocks  *btree.BTreeG[placed] // nil if there are none
+	changes int                   // how many went into them
 }
 
 // A draft has the entries from its key on, and before end. If it has none, it is to be deleted.
@@ -21,10 +22,34 @@ type draft struct {
 	end []byte
 }
 
+// A placed is a draft in the tree of them. It repeats the start of the key, so that a search among the blocks of a
+// table that is keyed by a hash need not fetch each from memory.
+type placed struct {
+	start uint64
+	*draft
+}
+
+func place(d *draft) placed {
+	var start [8]byte
+	copy(start[:], d.key)
+	return placed{binary.BigEndian.Uint64(start[:]), d}
+}
+
+// next returns drafts that may be altered, with the same blocks and so many more changes.
+func (ds drafts) next(changes int) drafts {
+	if ds.blocks != nil {
+		return drafts{ds.blocks.Copy(), ds.changes + changes}
+	}
+	less := func(a, b placed) bool {
+		return a.start < b.start || a.start == b.start && bytes.Compare(a.key, b.key) < 0
+	}
+	return drafts{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 16}), changes}
+}
+
 // covering returns the draft that has a key or would have it, or nil.
 func (ds drafts) covering(key []byte) (d *draft) {
 	if ds.blocks != nil {
-		ds.blocks.Descend(string(key), func(_ string, floor *draft) bool { d = floor; return false })
+		ds.blocks.Descend(place(&draft{block: block{key: key}}), func(floor placed) bool { d = floor.draft; return false })
 	}
 	if d == nil || bytes.Compare(key, d.end) >= 0 {
 		return nil
@@ -45,11 +70,7 @@ type packing struct {
 // startPacking begins a new overlay. Until [Index.finishPacking], the old one is a layer of its own.
 func (x *Index) startPacking() {
 	x.finishPacking()
-	p, old := &packing{overlay: x.overlay}, x.file.newReader()
-	p.result = drafts{new(btree.Map[string, *draft]), old.drafts.changes + x.overlay.size()}
-	if old.drafts.blocks != nil {
-		p.result.blocks = old.drafts.blocks.Copy()
-	}
+	p, old := &packing{overlay: x.overlay, result: x.file.drafts.next(x.overlay.size())}, x.file.newReader()
 	x.overlay, x.packing = newOverlay(min(x.overlay.size(), maxOverlay)), p
 	p.done.Go(func() { p.err = Catch(func() error { pack(p.overlay, old, p.result); return nil }) })
 }
@@ -100,7 +121,7 @@ func pack(o *overlay, old reader, into drafts) {
 
 // A packer turns runs of entries into drafts.
 type packer struct {
-	into *btree.Map[string, *draft]
+	into *btree.BTreeG[placed]
 
 	open   block
 	last   []byte // the key before the next
@@ -133,5 +154,5 @@ func (p *packer) emit(entries, end []byte) {
 	data := make([]byte, 0, len(key)+len(end)+len(entries)+checksumSize)
 	data = append(append(append(data, key...), end...), entries...)
 	rest := data[len(key):]
-	p.into.Set(string(key), &draft{block{data[:len(key)], rest[len(end):]}, rest[:len(end)]})
+	p.into.Set(place(&draft{block{data[:len(key)], rest[len(end):]}, rest[:len(end)]}))
 }

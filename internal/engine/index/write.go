@@ -35,7 +35,7 @@ func (f *file) write() error {
 	}
 	// Until the last step deletes, each draft still hides exactly the blocks that it replaces.
 	var step, emptied []block
-	for _, d := range f.drafts.blocks.Values() {
+	for _, d := range f.drafts.blocks.Items() {
 		if len(d.entries) == 0 {
 			emptied = append(emptied, d.block)
 			continue

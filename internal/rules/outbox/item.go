@@ -9,6 +9,7 @@ package outbox
 import (
 	"iter"
 	"slices"
+	"sync"
 
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
@@ -151,9 +152,22 @@ func (it Item) standing(t table.Tables, now int64) Item {
 // stored returns an item as its records left it.
 func stored(t table.Tables, seq int64) *Item {
 	it := new(Item)
+	it.load(t, seq)
+	return it
+}
+
+func (it *Item) load(t table.Tables, seq int64) {
 	if replay, ok := t.(*Replay); !ok || !replay.recall(seq, it) {
 		table.Load(t, items.Key().Int(seq), it)
 	}
+}
+
+// spareItems spares each record the allocation of an item, which is large. A rule keeps no reference to its own.
+var spareItems = sync.Pool{New: func() any { return new(Item) }}
+
+func borrowItem() *Item {
+	it, _ := spareItems.Get().(*Item)
+	*it = Item{}
 	return it
 }
 
@@ -207,8 +221,9 @@ type ItemRule[B any] = func(table.Tables, record.Step, B, *Item) error
 // the item, and then updates its queue, its lane and the views.
 func OnItem[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 	return func(t table.Tables, step record.Step, body B) error {
-		it, err := referredTo(t, body.Subject())
-		if err != nil {
+		it := borrowItem()
+		defer spareItems.Put(it)
+		if err := it.loadReferred(t, body.Subject()); err != nil {
 			return err
 		}
 		before, wasOpen, claim := it.at(t, step.At).Status, it.Status == record.StatusClaimed, it.Run.ClaimSeq
@@ -234,7 +249,9 @@ func OnItem[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 // It is not in the directive's history, and no record links to it.
 func OnItemUnlisted[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 	return func(t table.Tables, step record.Step, body B) error {
-		it, err := referredTo(t, body.Subject())
+		it := borrowItem()
+		defer spareItems.Put(it)
+		err := it.loadReferred(t, body.Subject())
 		if err == nil {
 			err = rule(t, step, body, it)
 		}
@@ -245,17 +262,16 @@ func OnItemUnlisted[B record.Referrer](rule ItemRule[B]) kind.Apply[B] {
 	}
 }
 
-func referredTo(t table.Tables, ref record.Ref) (*Item, error) {
+func (it *Item) loadReferred(t table.Tables, ref record.Ref) error {
 	seq := Find(t, ref.ID)
 	if seq == 0 {
-		return nil, fault.Errorf(fault.NotFound, "there is no directive %s", ref.ID)
+		return fault.Errorf(fault.NotFound, "there is no directive %s", ref.ID)
 	}
-	it := stored(t, seq)
-	if ref.After != it.Last {
-		return nil, fault.Errorf(fault.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
+	if it.load(t, seq); ref.After != it.Last {
+		return fault.Errorf(fault.Conflict, "the record follows seq %d, but the last one of directive %s is seq %d",
 			ref.After, it.ID, it.Last)
 	}
-	return it, nil
+	return nil
 }
 
 // Held refuses unless the item has a run whose lease is live.

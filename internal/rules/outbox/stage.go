@@ -49,15 +49,16 @@ func applyDirective(t table.Tables, step record.Step, d *record.Directive) error
 			return err
 		}
 	}
-	it := newItem(step, d)
-	if it.Queue != "" {
-		if err := joinQueue(t, &it); err != nil {
+	it := borrowItem()
+	defer spareItems.Put(it)
+	if *it = newItem(step, d); it.Queue != "" {
+		if err := joinQueue(t, it); err != nil {
 			return err
 		}
 	}
 	table.SaveInt(t, ids.Key().Bytes(it.ID[:]), it.Seq)
 	it.listNew(t, d)
-	save(t, &it, step.At)
+	save(t, it, step.At)
 	return nil
 }
 
