@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -8,10 +9,46 @@ import (
 	"github.com/irin/irin/internal/engine/index"
 )
 
-func rebuildRow(b *bench) error {
-	dropIndex := func(s *site) error { return os.RemoveAll(filepath.Join(s.dir, index.File)) }
-	return b.longWork("rebuild", dropIndex, "status")
+func (s *site) dropIndex() error { return os.RemoveAll(filepath.Join(s.dir, index.File)) }
+
+// rebuild is the side that builds the index anew.
+func (s *site) rebuild() (time.Duration, error) {
+	if err := s.dropIndex(); err != nil {
+		return 0, err
+	}
+	settle()
+	return s.side("status")()
 }
+
+// replaysRow holds the other work that replays a whole chain against an audit of it.
+func replaysRow(b *bench) error {
+	n := b.scaled(largeSize)
+	tenth, err := b.history(n / 10)
+	if err != nil {
+		return err
+	}
+	s, _, err := b.largeHistory()
+	if err != nil {
+		return err
+	}
+	var peak int
+	report := func() (took time.Duration, err error) {
+		took, peak, err = s.peakMemory("report")
+		return took, err
+	}
+	took, err := interleave(1, s.side("chain", "verify"), report, s.rebuild, tenth.rebuild)
+	if err != nil {
+		return err
+	}
+	audit, rebuilt := elapsed(took[0].median()), elapsed(took[2].median())
+	b.versus(fmt.Sprintf("rebuilding the index, %s directives acked", count(n)), rebuilt, "a full audit", audit, atMost(0.5))
+	b.growth("rebuilding the index, at ten times the size", elapsed(took[3].median()), rebuilt)
+	b.versus("report, of the same chain", elapsed(took[1].median()), "a full audit", audit, atMost(1.15))
+	b.under("report, peak memory", size(peak), size(256e6))
+	return nil
+}
+
+func rebuildRow(b *bench) error { return b.longWork("rebuild", (*site).dropIndex, "status") }
 
 func checkpointRow(b *bench) error {
 	return b.longWork("first checkpoint", (*site).warm, "chain", "checkpoint")

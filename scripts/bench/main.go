@@ -33,6 +33,7 @@ var targetRows = []row{
 	{"append", "chain append, against its signatures alone and Tessera", appendRow},
 	{"verify", "chain verify, against a plain loop; its memory", verifyRow},
 	{"standing", "chain verify --state, against a full audit", standingRow},
+	{"replays", "a rebuild of the index and a report, against a full audit", replaysRow},
 	{"quick", "chain verify --quick, against Tessera's fsck", quickRow},
 	{"server", "irind, against beanstalkd", serverRow},
 	{"batches", "the same in batches, against as many commands pipelined", batchesRow},

@@ -23,6 +23,7 @@ type order struct {
 	tenant, topic, queue string
 	name                 string // in_response_to; else a random one
 	padding              int    // bytes added to the job
+	notifies             bool   // it grants that verb too
 	ttl                  time.Duration
 }
 
@@ -43,13 +44,17 @@ func oldest() string { return directive.NewID(tenants[0], ordinary(0).name).Stri
 
 func (o order) proposal() fence.Proposal {
 	const filler = "More. "
+	verbs := []fence.Action{fence.Read, fence.Report}
+	if o.notifies {
+		verbs = append(verbs, fence.Notify)
+	}
 	return fence.Proposal{
 		Schema: fence.Schema, Authority: fence.Authority, Verdict: fence.Act, InResponseTo: cmp.Or(o.name, unique()),
 		Rationale:         "The disk alarm fired twice.",
 		Job:               "Find what is filling /var on the host." + strings.Repeat(filler, o.padding/len(filler)),
 		StopCondition:     "The largest folders are known.",
 		ReturnExpectation: "Their paths and sizes.",
-		Scope:             &fence.Scope{Tenant: cmp.Or(o.tenant, tenants[0]), Subject: "host-3", AllowedActions: []fence.Action{fence.Read, fence.Report}},
+		Scope:             &fence.Scope{Tenant: cmp.Or(o.tenant, tenants[0]), Subject: "host-3", AllowedActions: verbs},
 	}
 }
 

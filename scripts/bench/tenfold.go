@@ -19,6 +19,7 @@ var tenfoldRows = []row{
 	{"landlock", "the sandbox's second level: its start, tar x and cp -a", landlockRow},
 	{"masking", "16 MiB of output with 50 secrets, against the same with none", maskingRow},
 	{"calls", "a run of 5,000 model calls, and the commands that tell of it", callsRow},
+	{"find", "the inbox and a search, with a message from every directive", findRow},
 	{"backup", "a first backup and a refresh, against cp -a", backupRow},
 }
 
