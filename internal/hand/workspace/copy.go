@@ -90,8 +90,9 @@ func (c *copier) write(n *node, rel string) error {
 			return err
 		}
 		return setTime(path, n)
+	default:
+		return c.writeFile(n, path)
 	}
-	return c.writeFile(n, path)
 }
 
 func (c *copier) fill(folder *node, rel string) error {
