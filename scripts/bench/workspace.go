@@ -80,6 +80,10 @@ func (b *bench) workspaces(title, edit string, files func(n int) (tracked, ignor
 		if err != nil {
 			return err
 		}
+		// Otherwise the first to run would pay for reading a kept repository from the disk.
+		if _, err := execute(local.start(dir, "find", "-type", "f", "-exec", "cat", "{}", "+")); err != nil {
+			return err
+		}
 		for _, d := range []door{local, served, local.atLandlock()} {
 			id, c, err := d.run(dir, "--workspace", "--", "sh", "-ec", edit)
 			if err != nil {
