@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"sync"
 
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
@@ -26,19 +27,20 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 		return out, err
 	}
 	var now int64
+	rows := sync.OnceValue(func() []client.Row { return make([]client.Row, len(batch)) })
 	err = l.update(ctx, func(tx *store.Tx) error {
 		now, out.Old = tx.Now, nil
 		left := maxServedHistory + 2*size
 		tx.Grow(len(batch))
 		return eachDecoded(batch, func(i int, d *record.Directive) error {
 			a := batch[i]
-			if err := a.stage(tx, d, req.RequireNew); err != nil || a.old == nil {
+			old, err := a.stage(tx, d, req.RequireNew)
+			if err != nil || old == nil {
 				return withPlace(a.place, err)
 			}
-			out.Old = append(out.Old, i)
-			old := a.old
+			out.Old, rows()[i] = append(out.Old, i), *old
 			if l.minimal { // A batch of calls has memory for only one such row at a time.
-				a.old = &client.Row{ID: old.ID, Status: old.Status, CreatedAtMS: old.CreatedAtMS}
+				rows()[i] = client.Row{ID: old.ID, Status: old.Status, CreatedAtMS: old.CreatedAtMS}
 			}
 			return l.countHistory(&left, old)
 		})
@@ -46,12 +48,16 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 	if err != nil {
 		return out, err
 	}
-	// The rows wait until the lock is released, and the memory of the tables' changes with it.
-	out.Rows, err = parallel.Map(batch, func(a *verified) (client.Row, error) {
-		defer func() { *a = verified{} }()
-		return a.row(now)
+	// New rows wait until the lock is released, and the memory of the tables' changes with it.
+	out.Rows = rows()
+	return out, eachDecoded(batch, func(i int, d *record.Directive) error {
+		defer func() { batch[i] = nil }()
+		if batch[i].status == "" {
+			return restoreEnvelope(&out.Rows[i], d)
+		}
+		out.Rows[i] = newRow(d, batch[i].status, now)
+		return nil
 	})
-	return out, err
 }
 
 // eachDecoded calls use for the directives in turn, and decodes them on all cores, a few at a time.
@@ -103,53 +109,45 @@ func (l *Local) countHistory(left *int, row *client.Row) error {
 	return nil
 }
 
-// stage adds a directive, unless it is a retry of one that is there.
-func (a *verified) stage(tx *store.Tx, d *record.Directive, requireNew bool) error {
+// stage adds a directive, unless it is a retry of one that is there. It then returns that one's row, without
+// the envelope.
+func (a *verified) stage(tx *store.Tx, d *record.Directive, requireNew bool) (old *client.Row, err error) {
 	order := &d.Order
 	seq := outbox.Find(tx, order.ID)
 	if seq == 0 {
-		a.status, a.old = outbox.FirstStatus(tx, d, tx.Now), nil
-		return a.add(tx, d)
+		a.status = outbox.FirstStatus(tx, d, tx.Now)
+		return nil, a.add(tx, d)
 	}
 	if err := outbox.Admit(tx, d); err != nil {
-		return err
+		return nil, err
 	}
 	first, err := read[*record.Directive](tx, seq)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	entry, err := entryOf(tx, seq, first)
 	row := entry.Row
 	switch {
 	case err != nil:
-		return err
+		return nil, err
 	case !first.Order.SameOrder(*order):
-		return fault.Errorf(fault.Conflict, "directive %s answers %+.80q already, with another proposal or other terms", order.ID, order.InResponseTo).
+		return nil, fault.Errorf(fault.Conflict, "directive %s answers %+.80q already, with another proposal or other terms", order.ID, order.InResponseTo).
 			WithHint("New work needs a new in_response_to. `irin outbox extend` gives the old directive more room.")
 	case requireNew:
-		return fault.Errorf(fault.Conflict, "directive %s is not new: it is %s", order.ID, row.Status).
+		return nil, fault.Errorf(fault.Conflict, "directive %s is not new: it is %s", order.ID, row.Status).
 			WithHint("Without --require-new, a repeat answers with the first row.")
 	}
-	row.Envelope, row.EnvelopeJSONCanonical = nil, nil
-	a.old = &row
-	return nil
+	a.status, row.Envelope, row.EnvelopeJSONCanonical = "", nil, nil
+	return &row, nil
 }
 
-// row returns the row of a directive that was staged at now.
-func (a *verified) row(now int64) (client.Row, error) {
-	d, err := a.directive()
-	switch {
-	case err != nil:
-		return client.Row{}, err
-	case a.old == nil:
-		return newRow(d, a.status, now), nil
-	}
-	// The first envelope differs from this one in nothing but when it was signed, so it need not have been kept.
-	row, order := *a.old, d.Order
-	if row.Envelope = d.Envelope; row.CreatedAtMS != order.CreatedAtMS {
+// restoreEnvelope gives an old row its envelope, which differs from that of its retry in nothing but when it was signed.
+func restoreEnvelope(row *client.Row, retry *record.Directive) (err error) {
+	order := retry.Order
+	if row.Envelope = retry.Envelope; row.CreatedAtMS != order.CreatedAtMS {
 		order.CreatedAtMS, order.ExpiresAtMS = row.CreatedAtMS, row.CreatedAtMS+order.ExpiresAtMS-order.CreatedAtMS
 		row.Envelope, err = canon.MarshalRecord(order)
 	}
 	row.EnvelopeJSONCanonical = client.Quoted(row.Envelope)
-	return row, err
+	return err
 }

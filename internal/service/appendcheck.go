@@ -28,10 +28,7 @@ type verified struct {
 	place   string
 	encoded chain.Body
 	decoded *record.Directive // kept only for the latest group of a batch, since its texts are a second copy
-
-	// Staging notes one of these.
-	status client.Status // of a new directive
-	old    *client.Row   // of one that was there already, without its envelope
+	status  client.Status     // once it is staged, unless it was there already
 }
 
 func (a *verified) directive() (*record.Directive, error) {
