@@ -42,7 +42,7 @@ func (c *Client) AppendInPlace(ctx context.Context, req AppendRequest) (answer A
 			var encoding sync.WaitGroup
 			encoding.Go(func() { sink.CloseWithError(json.MarshalWrite(sink, &req)) })
 			defer encoding.Wait()
-			defer body.Close()
+			defer func() { _ = body.Close() }() // which ends the encoding
 			response, err := c.post(ctx, Append.Path, header, body)
 			if err != nil {
 				return err

@@ -71,6 +71,6 @@ func TestARevokedSignersBatchIsNotReadToItsEnd(t *testing.T) {
 	s.Seal(record.Revoke{KeyID: sig.KeyID(sig.Public(s.Signer))})
 	_, err := client.Append.Do(t.Context(), s.operator.WithInputs(oneByOne(items, &given)), client.AppendRequest{})
 	require.ErrorContains(t, err, "revoked")
-	assert.ErrorContains(t, err, "short: ")
+	require.ErrorContains(t, err, "short: ")
 	assert.Equal(t, 2, given)
 }

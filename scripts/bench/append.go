@@ -59,7 +59,7 @@ func appendRow(b *bench) error {
 	}
 	ours, tessera := rate(n, took[0].median()), rate(n, min(took[1].median(), took[2].median()))
 	b.versus(fmt.Sprintf("chain append, %s directives", count(n)), ours, "its signatures alone", rate(n, took[3].median()), atLeast(0.6))
-	b.table.compare("  the same", ours, "Tessera", tessera)
+	b.against("  the same", ours, "Tessera", tessera)
 	b.notef("append: a directive is %d bytes with its signature; Tessera did %s in batches of 256, and %s in batches of 1,024",
 		len(batch.signed[0]), rate(n, took[1].median()).text, rate(n, took[2].median()).text)
 	return nil

@@ -68,8 +68,8 @@ func (t *table) versus(work string, irin figure, peerName string, peer figure, w
 	t.targets = append(t.targets, []string{work, irin.text, peer.text + " " + peerName, fmt.Sprintf("%.2f", ratio), want.text, verdict(want.met(ratio))})
 }
 
-// compare shows a figure beside a peer's, with no target.
-func (t *table) compare(work string, irin figure, peerName string, peer figure) {
+// against shows a figure beside a peer's, with no target.
+func (t *table) against(work string, irin figure, peerName string, peer figure) {
 	t.targets = append(t.targets, []string{work, irin.text, peer.text + " " + peerName, fmt.Sprintf("%.2f", irin.value/peer.value), "", ""})
 }
 

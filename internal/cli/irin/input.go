@@ -59,7 +59,7 @@ type feed struct {
 // each hands take the items, a few at a time, and reads the next ones meanwhile. After a failure it does not
 // wait for that reading, which may be of a pipe that has stalled.
 func (f *feed) each(take func([]fence.Item) error) error {
-	groups, stopped := make(chan []fence.Item, 1), make(chan struct{})
+	groups, stopped := make(chan []fence.Item), make(chan struct{})
 	defer close(stopped)
 	var readErr error
 	go func() {
