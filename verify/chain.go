@@ -20,9 +20,6 @@ import (
 	"github.com/irin/irin/internal/rules/record"
 )
 
-// maxPending is how many changed table entries an audit holds in memory before it moves them to disk.
-const maxPending = 400_000
-
 // Options adjust an audit. The zero Options check all that a chain alone can show.
 type Options struct {
 	// Checkpoints say what the chain once was, and must still begin with. Without one, a chain passes
@@ -218,7 +215,7 @@ func (a *audit) apply(e *chain.Entry, d decoded) error {
 	if a.tip = e.Tip(); e.Sig != nil {
 		a.report.Tip = a.tip
 	}
-	if a.tables.Pending() >= maxPending {
+	if a.tables.Full() {
 		return a.flush()
 	}
 	return nil

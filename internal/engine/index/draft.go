@@ -14,6 +14,7 @@ import (
 type drafts struct {
 	blocks  *btree.BTreeG[placed] // nil if there are none
 	changes int                   // how many went into them
+	bytes   int                   // that they take
 }
 
 // A draft has the entries from its key on, and before end. If it has none, it is to be deleted.
@@ -38,12 +39,12 @@ func place(d *draft) placed {
 // next returns drafts that may be altered, with the same blocks and so many more changes.
 func (ds drafts) next(changes int) drafts {
 	if ds.blocks != nil {
-		return drafts{ds.blocks.Copy(), ds.changes + changes}
+		return drafts{ds.blocks.Copy(), ds.changes + changes, ds.bytes}
 	}
 	less := func(a, b placed) bool {
 		return a.start < b.start || a.start == b.start && bytes.Compare(a.key, b.key) < 0
 	}
-	return drafts{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 16}), changes}
+	return drafts{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 16}), changes, 0}
 }
 
 // covering returns the draft that has a key or would have it, or nil.
@@ -72,7 +73,7 @@ func (x *Index) startPacking() {
 	x.finishPacking()
 	p, old := &packing{overlay: x.overlay, result: x.file.drafts.next(x.overlay.size())}, x.file.newReader()
 	x.overlay, x.packing = newOverlay(min(x.overlay.size(), maxOverlay)), p
-	p.done.Go(func() { p.err = Catch(func() error { pack(p.overlay, old, p.result); return nil }) })
+	p.done.Go(func() { p.err = Catch(func() error { pack(p.overlay, old, &p.result); return nil }) })
 }
 
 func (x *Index) finishPacking() {
@@ -94,9 +95,9 @@ func (p *packing) wait() {
 }
 
 // pack makes drafts of the blocks that an overlay changes.
-func pack(o *overlay, old reader, into drafts) {
+func pack(o *overlay, old reader, into *drafts) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
-	packed := packer{into: into.blocks}
+	packed := packer{into: into}
 	for changes := o.sorted(); len(changes) > 0; {
 		packed.begin(old.enter(changes[0].key()).key)
 		end := old.following(changes[0].key())
@@ -121,7 +122,7 @@ func pack(o *overlay, old reader, into drafts) {
 
 // A packer turns runs of entries into drafts.
 type packer struct {
-	into *btree.BTreeG[placed]
+	into *drafts
 
 	open   block
 	last   []byte // the key before the next
@@ -154,5 +155,9 @@ func (p *packer) emit(entries, end []byte) {
 	data := make([]byte, 0, len(key)+len(end)+len(entries)+checksumSize)
 	data = append(append(append(data, key...), end...), entries...)
 	rest := data[len(key):]
-	p.into.Set(place(&draft{block{data[:len(key)], rest[len(end):]}, rest[:len(end)]}))
+	d := &draft{block{data[:len(key)], rest[len(end):]}, rest[:len(end)]}
+	if old, replaced := p.into.blocks.Set(place(d)); replaced {
+		p.into.bytes -= cap(old.key)
+	}
+	p.into.bytes += cap(d.key) // which is the whole allocation
 }

@@ -118,6 +118,13 @@ func (x *Index) Pending() int {
 	return x.overlay.size() + x.file.drafts.changes
 }
 
+// maxDrafts keeps long work under 256 MB, though a write takes as much again, and the collector doubles the sum.
+const maxDrafts = 40 << 20
+
+// Full reports whether long work should flush now, to bound its memory. It should not flush much sooner,
+// since each write rewrites much of the tables that are keyed by a hash.
+func (x *Index) Full() bool { return x.file.drafts.bytes >= maxDrafts }
+
 // Try runs f, and rolls back its changes if it fails. Calls may nest.
 func (x *Index) Try(f func() error) error {
 	overlay, packing, drafts := x.overlay, x.packing, x.file.drafts

@@ -13,6 +13,8 @@ const (
 	fewPages = 96
 	// A mapped page counts as the process's memory, so after this many reads all of them are released.
 	manyReads = 1 << 18
+	// Lookups come back to the same pages, but a scan does not. So each of its blocks counts as this many reads.
+	scanReads = 8
 )
 
 var pageSize = uint64(os.Getpagesize())
@@ -96,10 +98,22 @@ func (s *pages) mapWhole() bool {
 			return false
 		}
 	}
-	if s.reads++; s.reads%manyReads == 0 {
+	s.noteReads(1)
+	return true
+}
+
+func (s *pages) noteReads(n int) {
+	if s.reads += n; s.reads >= manyReads && s.mapped != nil {
+		s.reads = 0
 		_ = unix.Madvise(s.mapped, unix.MADV_DONTNEED) // the pages stay valid, and come back when they are read
 	}
-	return true
+}
+
+// noteScan counts a block that a scan has passed.
+func (s *pages) noteScan() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noteReads(scanReads)
 }
 
 // A meta is one of the first two pages of a bbolt file. Transactions write them in turn.

@@ -30,6 +30,7 @@ func (r *reader) enter(key []byte) (b block) {
 		b, r.end = block{key: []byte(firstKey)}, []byte(lastKey)
 	case r.ahead.key != nil && bytes.Equal(r.ahead.key, key):
 		b, r.end = r.ahead, nil
+		r.cursor.tree.noteScan()
 	default:
 		b, r.end, r.ahead = r.find(key), nil, block{}
 	}

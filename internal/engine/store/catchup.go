@@ -91,15 +91,13 @@ func (r *round) catchUp() error {
 	return nil
 }
 
-// One round of a long catch-up reads at most so many bytes, which takes about a second, and keeps at most so many
-// changed entries in memory.
-const maxReplayBytes, maxReplayChanges = 2 * MaxRoundBytes, 1_000_000
+// maxReplayBytes is how much of the chain one round of a long catch-up reads, which takes about a second.
+const maxReplayBytes = 2 * MaxRoundBytes
 
-// replayedEnough reports whether a round that began its replay at from has done its share. Each write of the index
-// rewrites much of the tables that are keyed by a hash, so the share grows with the index, as far as memory allows.
+// replayedEnough reports whether a round that began its replay at from has done its share. The share grows with the
+// index, since a write of a large one costs more.
 func (r *round) replayedEnough(from chain.Tip, e *chain.Entry) bool {
-	return e.Seq-from.Records >= max(maxRoundRecords, from.Records) || e.Offset-from.Size >= maxReplayBytes ||
-		r.index.Pending() >= maxReplayChanges
+	return e.Seq-from.Records >= max(maxRoundRecords, from.Records) || e.Offset-from.Size >= maxReplayBytes || r.index.Full()
 }
 
 // Progress reports how far some long work has come. The report waits until the lock is released.
