@@ -58,6 +58,14 @@ func (ds drafts) covering(key []byte) (d *draft) {
 	return d
 }
 
+func (ds drafts) inOrder() []block {
+	blocks := make([]block, 0, ds.blocks.Len())
+	for d := range ds.blocks.Scan {
+		blocks = append(blocks, d.block)
+	}
+	return blocks
+}
+
 func (f *file) setDrafts(ds drafts) { f.drafts, f.lookups = ds, nil }
 
 // A packing merges an overlay into the drafts on another core. Neither is altered meanwhile.

@@ -118,7 +118,7 @@ func (x *Index) Pending() int {
 	return x.overlay.size() + x.file.drafts.changes
 }
 
-// maxDrafts keeps long work under 256 MB, though a write takes as much again, and the collector doubles the sum.
+// maxDrafts keeps an audit under 256 MB, since the collector lets the heap grow to twice what is in use.
 const maxDrafts = 40 << 20
 
 // Full reports whether long work should flush now, to bound its memory. It should not flush much sooner,

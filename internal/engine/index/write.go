@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"math"
 	"math/rand/v2"
 	"os"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -29,55 +29,7 @@ func (f *file) write() error {
 	if err := f.prepare(); err != nil {
 		return err
 	}
-	most := math.MaxInt
-	if f.scratch != nil || f.stepwise {
-		most = stepBlocks
-	}
-	// Until the last step deletes, each draft still hides exactly the blocks that it replaces.
-	var step, emptied []block
-	for _, d := range f.drafts.blocks.Items() {
-		if len(d.entries) == 0 {
-			emptied = append(emptied, d.block)
-			continue
-		}
-		if len(step) == most {
-			if err := f.replace(step); err != nil {
-				return err
-			}
-			step = step[:0]
-		}
-		step = append(step, d.block)
-	}
-	if err := f.replace(append(step, emptied...)); err != nil {
-		return err
-	}
-	if f.setDrafts(drafts{}); f.scratch == nil {
-		f.stamp.markWritten(f.path, f.generation)
-	}
-	return nil
-}
-
-// checkPaths checks the pages that bbolt is about to rewrite, because damage would no longer show afterwards.
-func (f *file) checkPaths(blocks []block) {
-	defer recoverDamage(debug.SetPanicOnFault(true))
-	var from, until []byte // the keys in between are on the leaf that was just checked
-	c, checked := cursor{tree: f.tree}, map[uint64]bool{}
-	for _, b := range blocks {
-		if bytes.Compare(from, b.key) <= 0 && bytes.Compare(b.key, until) < 0 {
-			continue
-		}
-		c.floor(b.key)
-		c.checkAround(checked)
-		if c.last().at = c.last().page.count() - 1; string(c.last().page.key(c.last().at)) != lastKey {
-			c.next()
-		}
-		from, until = b.key, checkBlock(c.entry()).key
-	}
-}
-
-// replace writes blocks in one transaction.
-func (f *file) replace(blocks []block) error {
-	existed, size := f.tree != nil, 0
+	blocks, existed, size := f.drafts.inOrder(), f.tree != nil, 0
 	if existed {
 		f.checkPaths(blocks)
 		size = int(f.tree.count * pageSize)
@@ -95,7 +47,31 @@ func (f *file) replace(blocks []block) error {
 			Damaged(removeErr)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	if f.setDrafts(drafts{}); f.scratch == nil {
+		f.stamp.markWritten(f.path, f.generation)
+	}
+	return nil
+}
+
+// checkPaths checks the pages that bbolt is about to rewrite, because damage would no longer show afterwards.
+func (f *file) checkPaths(blocks []block) {
+	defer recoverDamage(debug.SetPanicOnFault(true))
+	var until []byte // keys before this one are on the leaf that was just checked
+	c, checked := cursor{tree: f.tree}, map[uint64]bool{}
+	for _, b := range blocks {
+		if bytes.Compare(b.key, until) < 0 {
+			continue
+		}
+		c.floor(b.key)
+		c.checkAround(checked)
+		if c.last().at = c.last().page.count() - 1; string(c.last().page.key(c.last().at)) != lastKey {
+			c.next()
+		}
+		until = checkBlock(c.entry()).key
+	}
 }
 
 // mapSize estimates the size of a file after the changes, which is how much bbolt is told to map. With less,
@@ -141,21 +117,42 @@ func (f *file) commit(blocks []block, mapSize int) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
+	// Deletions wait for the last step, so that until then each draft still hides exactly the blocks that it replaces.
+	var emptied []block
+	blocks = slices.DeleteFunc(blocks, func(b block) bool {
+		gone := len(b.entries) == 0 && string(b.key) != firstKey
+		if gone {
+			emptied = append(emptied, b)
+		}
+		return gone
+	})
+	for ; (f.scratch != nil || f.stepwise) && len(blocks) > stepBlocks; blocks = blocks[stepBlocks:] {
+		if err := update(db, blocks[:stepBlocks], nil); err != nil {
+			return err
+		}
+	}
+	return update(db, blocks, emptied)
+}
+
+// update makes one transaction.
+func update(db *bolt.DB, written, emptied []block) error {
 	return db.Update(func(tx *bolt.Tx) error {
 		bucket, err := tables(tx)
 		if err != nil {
 			return err
 		}
 		bucket.FillPercent = fill
-		err = bucket.SetSequence(rand.Uint64()) //nolint:gosec // A generation need only differ from the others.
-		for i := 0; i < len(blocks) && err == nil; i++ {
-			if b := blocks[i]; len(b.entries) == 0 && string(b.key) != firstKey {
-				err = bucket.Delete(b.key)
-			} else {
-				err = put(bucket, b)
+		for _, b := range written {
+			if err := put(bucket, b); err != nil {
+				return err
 			}
 		}
-		return err
+		for _, b := range emptied {
+			if err := bucket.Delete(b.key); err != nil {
+				return err
+			}
+		}
+		return bucket.SetSequence(rand.Uint64()) //nolint:gosec // A generation need only differ from the others.
 	})
 }
 
