@@ -107,13 +107,12 @@ func TestCatchingUpOverSeveralRounds(t *testing.T) {
 		require.EqualValues(t, directives, testkit.One[client.Revoked](t, s.OK(revoke...)).Cancelled)
 		require.Equal(t, client.Counts{Cancelled: directives}, counts(t, s.OK("status", "--json")))
 
-		s, commits := base.clone(t), 0
+		s, committed := base.clone(t), false
 		result, _ := s.Intercept(s.Command(revoke...), func(_ int, call testkit.Call) error {
-			if call == (testkit.Call{Op: testkit.Write, Path: s.Path(chain.ChainFile)}) {
-				if commits++; commits == 2 {
-					return testkit.ErrKill
-				}
+			if committed && call == (testkit.Call{Op: testkit.Write, Path: s.Path(chain.ChainFile)}) {
+				return testkit.ErrKill
 			}
+			committed = committed || call == testkit.Call{Op: testkit.Flush, Path: s.Path(chain.ChainFile)}
 			return nil
 		})
 		require.Equal(t, -1, result.Status, result.Stderr)
