@@ -42,8 +42,8 @@ func (l *leaves) add(e *chain.Entry, leaf tlog.Hash, h *history) {
 
 func (l *leaves) save() {
 	if l.block != nil {
-		l.tables.Put(leafBlocks.Key().Int(l.first), slices.Clone(l.block))
-		l.tables.Put(timeBlocks.Key().Int(l.first), slices.Clone(l.times))
+		l.tables.Put(leafBlocks.Key().Int(l.first), l.block)
+		l.tables.Put(timeBlocks.Key().Int(l.first), l.times)
 	}
 }
 

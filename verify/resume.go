@@ -73,7 +73,7 @@ func (a *audit) flush() error {
 	}
 	a.history.leaves.save()
 	a.tables.Put(flushBegun.Key(), data)
-	a.tables.Put(flushEnded.Key(), bytes.Clone(data))
+	a.tables.Put(flushEnded.Key(), data)
 	return a.tables.Flush()
 }
 

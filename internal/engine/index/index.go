@@ -125,7 +125,7 @@ const maxDrafts = 40 << 20
 // since each write rewrites much of the tables that are keyed by a hash.
 func (x *Index) Full() bool { return x.file.drafts.bytes >= maxDrafts }
 
-// Try runs f, and rolls back its changes if it fails. Calls may nest.
+// Try runs f, and rolls back its changes if it fails. Calls may nest, and f must not flush.
 func (x *Index) Try(f func() error) error {
 	overlay, packing, drafts := x.overlay, x.packing, x.file.drafts
 	err := overlay.try(func() error {

@@ -35,10 +35,20 @@ func (f *file) write() error {
 		size = int(f.tree.count * pageSize)
 	}
 	f.disconnect()
-	err := f.commit(blocks, mapSize(size, blocks))
+	generation := newGeneration()
+	return f.reopen(existed, generation, f.commit(blocks, mapSize(size, blocks), generation))
+}
+
+func newGeneration() uint64 { return rand.Uint64() } //nolint:gosec // It need only differ from the others.
+
+// reopen ends the write of a generation, whose outcome was err.
+func (f *file) reopen(existed bool, generation uint64, err error) error {
 	switch {
 	case err == nil || existed:
-		f.open()
+		// A write whose last flush failed shows all the same. Its drafts would no longer fit the file's blocks.
+		if f.open(); f.generation == generation {
+			f.setDrafts(drafts{})
+		}
 	// The drafts are kept as if there were no file, so a first write that failed must not leave one.
 	case f.scratch != nil:
 		_, f.scratch = f.scratch.Close(), nil
@@ -47,13 +57,10 @@ func (f *file) write() error {
 			Damaged(removeErr)
 		}
 	}
-	if err != nil {
-		return err
-	}
-	if f.setDrafts(drafts{}); f.scratch == nil {
+	if err == nil && f.scratch == nil {
 		f.stamp.markWritten(f.path, f.generation)
 	}
-	return nil
+	return err
 }
 
 // checkPaths checks the pages that bbolt is about to rewrite, because damage would no longer show afterwards.
@@ -106,7 +113,7 @@ func (f *file) prepare() error {
 	return nil
 }
 
-func (f *file) commit(blocks []block, mapSize int) (err error) {
+func (f *file) commit(blocks []block, mapSize int, generation uint64) (err error) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
 	db, err := bolt.Open(f.path, 0o600, &bolt.Options{
 		OpenFile: f.descriptor, NoStatistics: true, InitialMmapSize: mapSize,
@@ -127,15 +134,15 @@ func (f *file) commit(blocks []block, mapSize int) (err error) {
 		return gone
 	})
 	for ; (f.scratch != nil || f.stepwise) && len(blocks) > stepBlocks; blocks = blocks[stepBlocks:] {
-		if err := update(db, blocks[:stepBlocks], nil); err != nil {
+		if err := update(db, blocks[:stepBlocks], nil, newGeneration()); err != nil {
 			return err
 		}
 	}
-	return update(db, blocks, emptied)
+	return update(db, blocks, emptied, generation)
 }
 
 // update makes one transaction.
-func update(db *bolt.DB, written, emptied []block) error {
+func update(db *bolt.DB, written, emptied []block, generation uint64) error {
 	return db.Update(func(tx *bolt.Tx) error {
 		bucket, err := tables(tx)
 		if err != nil {
@@ -152,7 +159,7 @@ func update(db *bolt.DB, written, emptied []block) error {
 				return err
 			}
 		}
-		return bucket.SetSequence(rand.Uint64()) //nolint:gosec // A generation need only differ from the others.
+		return bucket.SetSequence(generation)
 	})
 }
 

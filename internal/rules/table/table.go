@@ -14,7 +14,7 @@ import (
 
 // Tables is the state after some part of a chain. Its methods cannot fail: a store whose index
 // turns out damaged unwinds the whole operation, rebuilds the index and starts again.
-// They copy what they are given. A value that they return lasts until its key is next written.
+// They copy what they are given. A value that they return lasts until its key is next written, or they are flushed.
 type Tables interface {
 	Get(key Key) ([]byte, bool)
 	Put(key Key, value []byte)
