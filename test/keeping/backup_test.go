@@ -157,6 +157,12 @@ func TestABackupTakesNoDamageAndLosesNoRecord(t *testing.T) {
 	other := site{testkit.NewStore(t)}
 	refused(other, 5, "another log")
 	refused(older, 5, "the store's chain is shorter")
+	fork := older.copy()
+	_, hand := fork.open()
+	hand.attach("first")
+	hand.OK("outbox", "ack", "--report", "ok") // as many records, in fewer bytes
+	require.Less(t, len(contents(t, fork.Dir)["chain.jsonl"]), len(want["chain.jsonl"]))
+	refused(fork, 5, "another history")
 	older.deliver("another history")
 	older.deliver("and a longer one")
 	refused(older, 5, "another history")

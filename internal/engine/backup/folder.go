@@ -1,11 +1,9 @@
 package backup
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -155,41 +153,4 @@ func (f *folder) checkModes() error {
 			WithHint("Use another, or leave out the secrets with --public.")
 	}
 	return err
-}
-
-// follow opens what a source has past the backup's end, once it is clear that both have one history up to there.
-func (f *folder) follow(source Source, log chain.Hash, keys bool) (*Part, error) {
-	last := make([]byte, f.Tip.Size-f.Tip.LastLine)
-	file, err := os.Open(f.path(chain.ChainFile))
-	if err == nil {
-		_, err = file.ReadAt(last, f.Tip.LastLine)
-		_ = file.Close()
-	}
-	if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if line, whole := bytes.CutSuffix(last, []byte("\n")); !whole || chain.Sum(line) != f.Tip.Hash {
-		return nil, fault.Errorf(fault.BadChain, "the backup in %s is damaged: its chain does not end as it did", f.dir).
-			WithHint("Make a new backup in another folder.")
-	}
-	part, err := source.Chain(Want{Log: log, From: f.Tip.LastLine, AtLeast: f.Tip.Size, Keys: keys})
-	if err != nil {
-		return nil, err
-	}
-	theirs := make([]byte, len(last))
-	_, err = io.ReadFull(part, theirs)
-	const keepIt = "It may be the only copy of records that the store has lost, so keep it, and back up into a new folder. " +
-		"If the store was only cut short, `irin chain recover --from` takes them back."
-	switch {
-	case part.End < f.Tip.Size:
-		err = fault.Errorf(fault.Conflict, "the backup in %s has %d records, and the store's chain is shorter", f.dir, f.Tip.Records).WithHint(keepIt)
-	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF):
-	case !bytes.Equal(theirs, last):
-		err = fault.Errorf(fault.Conflict, "line %d of the backup in %s is not the store's: that has another history, or is damaged",
-			f.Tip.Records, f.dir).WithHint(keepIt)
-	}
-	if err != nil {
-		return nil, errors.Join(err, part.Close())
-	}
-	return part, nil
 }
