@@ -35,7 +35,7 @@ func (c *Client) AppendInPlace(ctx context.Context, req AppendRequest) (answer A
 	if json.MarshalWrite(digest, &req) != nil {
 		return answer, errNotUTF8()
 	}
-	err = withIdempotencyKey(ctx, Append.Path, digest.Sum(nil), func(key string) error {
+	err = withIdempotencyKey(ctx, Append.Path, digest.Sum(nil), &answer, func(key string) error {
 		header := http.Header{"Content-Type": {"application/json"}, SecretHeader: {key}}
 		return c.repeat(ctx, func() error {
 			body, sink := io.Pipe()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -30,7 +31,6 @@ type Batch struct {
 	Minimal bool
 
 	calls   []Call
-	answers []reflect.Type
 	results CallResults
 	failure error // of the request as a whole
 }
@@ -43,20 +43,22 @@ type Promise[Answer any] struct {
 
 // Add adds a call of the operation to a batch. It fails with [Usage] there unless the operation is [Spec.Batchable].
 func (op Op[Request, Answer]) Add(b *Batch, request Request) Promise[Answer] {
-	b.calls, b.answers = append(b.calls, Call{Op: op.Name(), Request: &request}), append(b.answers, op.Answer)
+	b.calls = append(b.calls, Call{Op: op.Name(), Request: &request})
 	return Promise[Answer]{b, len(b.calls) - 1}
 }
 
 // Send makes the calls. Its error is that of the request as a whole, and is then also the result of each call.
-// A batch whose answer is lost is repeated as any write is. To call Send again is a new request, except inside [Retry].
+// A batch whose answer is lost is repeated as any write is. To call Send again is a new request, except inside [Retry]
+// after a [Temporary] failure of the request or of any call. An empty batch sends nothing.
 func (b *Batch) Send(ctx context.Context, conn Conn) error {
+	if len(b.calls) == 0 {
+		return nil
+	}
 	if b.Minimal {
 		ctx = preferMinimal(ctx)
 	}
-	answer := BatchAnswer{Results: make(CallResults, len(b.calls))}
-	for i, t := range b.answers {
-		answer.Results[i] = CallResult{Answer: reflect.New(t).Interface(), Err: errNoResult}
-	}
+	var answer BatchAnswer
+	answer.expect(b.calls)
 	b.failure = conn.Do(ctx, SendBatch.Spec, &BatchRequest{Calls: b.calls, Dependent: b.Dependent}, &answer)
 	b.results = answer.Results
 	return b.failure
@@ -113,6 +115,26 @@ type Call struct {
 // BatchAnswer answers a [BatchRequest].
 type BatchAnswer struct {
 	Results CallResults `json:"results"`
+}
+
+// expect gives each call a result of its operation's type to be decoded into, unless that has been done.
+func (a *BatchAnswer) expect(calls []Call) {
+	if a.Results != nil {
+		return
+	}
+	a.Results = make(CallResults, len(calls))
+	for i, call := range calls {
+		if op := Named(call.Op); op != nil {
+			a.Results[i].Answer = reflect.New(op.Answer).Interface()
+		}
+		a.Results[i].Err = errNoResult
+	}
+}
+
+// hasTemporaryResult reports whether an answer is a batch's, in which a call failed in a way that invites another try.
+func hasTemporaryResult(answer any) bool {
+	batch, ok := answer.(*BatchAnswer)
+	return ok && slices.ContainsFunc(batch.Results, func(result CallResult) bool { return Temporary(result.Err) })
 }
 
 // CallResults has one result for each call, in order.

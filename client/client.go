@@ -108,6 +108,8 @@ func (c *Client) Do(ctx context.Context, op *Spec, request, answer any) error {
 		return c.upload(ctx, op, request, answer.(*File)) //nolint:forcetypeassert // The operation's types say so.
 	case *Download:
 		return c.download(ctx, op, request, answer.(*io.ReadCloser)) //nolint:forcetypeassert // As above.
+	case *BatchRequest:
+		answer.(*BatchAnswer).expect(request.Calls) //nolint:forcetypeassert // As above.
 	case *ClaimRequest:
 		// A server lets one request wait only so long.
 		for ; request.WaitMS > MaxWait.Milliseconds(); request.WaitMS -= MaxWait.Milliseconds() {
@@ -139,7 +141,7 @@ func (c *Client) call(ctx context.Context, op *Spec, request, answer any) error 
 	if op.Effect != Writes {
 		return c.repeat(ctx, try)
 	}
-	return withIdempotencyKey(ctx, op.Path, body, func(key string) error {
+	return withIdempotencyKey(ctx, op.Path, body, answer, func(key string) error {
 		header.Set(SecretHeader, key)
 		return c.repeat(ctx, try)
 	})

@@ -62,7 +62,7 @@ func Retry[T any](window context.Context, request func(context.Context) (T, erro
 type unansweredKey struct{}
 
 // withIdempotencyKey sends a write under a new key, or under the one with which it last failed in this [Retry].
-func withIdempotencyKey(ctx context.Context, path string, body []byte, send func(key string) error) error {
+func withIdempotencyKey(ctx context.Context, path string, body []byte, answer any, send func(key string) error) error {
 	key := rand.Text() + rand.Text()
 	unanswered, retrying := ctx.Value(unansweredKey{}).(*sync.Map)
 	if !retrying {
@@ -73,7 +73,7 @@ func withIdempotencyKey(ctx context.Context, path string, body []byte, send func
 		key, _ = last.(string)
 	}
 	err := send(key)
-	if Temporary(err) {
+	if Temporary(err) || hasTemporaryResult(answer) { // Under a new key, a batch's other calls would be made twice.
 		unanswered.Store(write, key)
 	}
 	return err

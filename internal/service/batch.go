@@ -25,7 +25,8 @@ const perCall = 16 << 10
 // ErrManyCalls refuses a batch as a whole.
 var ErrManyCalls = fault.Errorf(fault.TooLarge, "the batch is over the limit of %d calls", client.MaxBatchCalls).WithHint("Send it in parts.")
 
-var errNotMade = fault.Errorf(fault.Unavailable, "the call was not made, because a write before it added no record").
+// errNotMade is not temporary: whoever sent the whole batch again would repeat the calls that were made.
+var errNotMade = fault.Errorf(fault.Conflict, "the call was not made, because a write before it added no record").
 	WithHint("Send it again in another request.")
 
 func sendAlone(what string) error {
@@ -187,6 +188,9 @@ func (b *batch) transact(tx *store.Tx) (err error) {
 	stopped := false
 	b.ahead = lookahead{}
 	for _, c := range b.calls {
+		if c.local != nil && c.local.once != nil {
+			c.local.once.first = !c.wrote()
+		}
 		switch {
 		case c.step == nil:
 		case c.wrote():
@@ -212,9 +216,6 @@ func (c *batchCall) wrote() bool { return c.made.End > c.made.First }
 
 // try runs the call's step. A read may add nothing, and nor may any call when the batch is a repeat.
 func (c *batchCall) try(tx *store.Tx) error {
-	if once := c.local.once; once != nil {
-		once.first = true
-	}
 	first := tx.Next()
 	if err := c.step(tx); err != nil || tx.Next() == first {
 		return err

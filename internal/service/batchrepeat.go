@@ -113,7 +113,7 @@ func (b *batch) answerRepeat() error {
 // notMadeBefore answers a call that added nothing when its batch first came, and now would. To make it now would put
 // it after the calls that followed it.
 func notMadeBefore(op *client.Spec) error {
-	code := fault.Unavailable
+	code := fault.Conflict
 	if op == client.Claim.Spec {
 		code = fault.NothingToClaim
 	}

@@ -184,7 +184,7 @@ func TestACallSeesThoseBeforeItAndARepeatKeepsThatOrder(t *testing.T) {
 	first := s.send(batch)
 	require.Equal(t, []string{"404 not_found", "409 conflict", "404 not_found", "200", "200", "200"}, s.outcomes(first))
 	assert.Equal(t, s.row(id).Run, testkit.One[client.Entry](t, s.results(first)[5].body).Row.Run)
-	assert.Equal(t, "503 unavailable", s.outcomes(s.send(batch))[0])
+	assert.Equal(t, "409 conflict", s.outcomes(s.send(batch))[0])
 	assert.Equal(t, client.Claimed, s.row(id).Status)
 
 	own := call("tokens/revoke", `{"id":"`+chain.Sum([]byte(s.operator)).String()+`"}`)
