@@ -146,7 +146,8 @@ func TestNoToolchainOrWorkspaceBringsCredentials(t *testing.T) {
 		for _, flags := range [][]string{nil, {"--workspace"}} {
 			result, log := s.hand(script, flags...)
 			assert.Zero(s.t, result.Status, result.Stderr)
-			assert.Empty(s.t, log+result.Stderr, flags)
+			assert.Empty(s.t, log, flags)
+			assert.Regexp(s.t, `^(.*the run changed no file\n)?$`, result.Stderr, flags)
 		}
 	})
 }
