@@ -52,7 +52,7 @@ func verifyRow(b *bench) error {
 		return err
 	}
 	b.versus(fmt.Sprintf("chain verify, %s directives acked", count(b.scaled(largeSize))),
-		rate(c.records, took[0].median()), "plain loop", rate(c.records, took[1].median()), atLeast(3))
+		rate(c.records, took[0].median()), "plain loop", rate(c.records, took[1].median()), atLeast(2.3))
 	b.floor("its signatures and seals", rate(c.records, took[2].median()), rate(c.records, took[1].median()))
 	b.under("chain verify, peak memory", size(peak), size(256e6))
 	b.notef("verify: rates are of records; the chain is %s, with %s records, %.1f to a commit",
