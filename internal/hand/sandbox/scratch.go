@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/base/realpath"
 )
 
@@ -63,38 +62,24 @@ func removeTree(root string) error {
 		return err
 	}
 	first := os.Chmod(root, scratchMode)
-	// The folders of one depth are emptied on all cores.
-	for level := []string{root}; len(level) > 0; {
-		results, _ := parallel.Map(level, func(dir string) (emptied, error) { return empty(dir, root), nil })
-		level = nil
-		for _, result := range results {
-			level, first = append(level, result.hoisted...), cmp.Or(first, result.err)
+	for pending := []string{root}; len(pending) > 0; pending = pending[1:] {
+		dir := pending[0]
+		names, err := readNames(dir)
+		first = cmp.Or(first, err)
+		for _, name := range names {
+			moved, err := removeOrHoist(filepath.Join(dir, name), root)
+			first = cmp.Or(first, err)
+			if moved != "" {
+				pending = append(pending, moved)
+			}
+		}
+		if dir != root {
+			err := os.Remove(dir)
+			first = cmp.Or(first, err)
 		}
 	}
 	err := os.Remove(root)
 	return cmp.Or(first, err)
-}
-
-// emptied has the folders that were moved out of one, and the first failure.
-type emptied struct {
-	hoisted []string
-	err     error
-}
-
-// empty removes or hoists all that is in dir, and then removes dir unless it is the root.
-func empty(dir, root string) (result emptied) {
-	var names []string
-	names, result.err = readNames(dir)
-	for _, name := range names {
-		moved, err := removeOrHoist(filepath.Join(dir, name), root)
-		if result.err = cmp.Or(result.err, err); moved != "" {
-			result.hoisted = append(result.hoisted, moved)
-		}
-	}
-	if dir != root {
-		result.err = cmp.Or(result.err, os.Remove(dir))
-	}
-	return result
 }
 
 // removeOrHoist removes path or, if it is a folder with contents, moves it into root and says where.
