@@ -22,7 +22,7 @@ func TestABugIsNotTakenForDamage(t *testing.T) {
 	t.Parallel()
 	for name, bug := range map[string]func(*Index){
 		"in a read":      func(x *Index) { new(x.file.newReader()).following(nil) },
-		"before a write": func(x *Index) { pack(nil, x.file.newReader(), nil) },
+		"before a write": func(x *Index) { merge(nil, x.file.newReader(), nil) },
 		"called from bolt": func(*Index) {
 			defer recoverDamage(debug.SetPanicOnFault(true))
 			db, err := bolt.Open(filepath.Join(t.TempDir(), File), 0o600, nil)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"runtime/debug"
-	"sync"
 
 	"github.com/tidwall/btree"
 )
@@ -68,42 +67,16 @@ func (ds drafts) inOrder() []block {
 
 func (f *file) setDrafts(ds drafts) { f.drafts, f.lookups = ds, nil }
 
-// A packing merges an overlay into the drafts on another core. Neither is altered meanwhile.
-type packing struct {
-	overlay *overlay
-	done    sync.WaitGroup
-	result  drafts
-	err     error
+// pack moves the overlay into drafts of the blocks that it changes, and begins a new one. It alters neither the
+// overlay nor the drafts that were there, since a scan or a try may still have them.
+func (x *Index) pack() {
+	drafts := x.file.drafts.next(x.overlay.size())
+	merge(x.overlay, x.file.newReader(), &drafts)
+	x.file.setDrafts(drafts)
+	x.overlay = newOverlay(min(x.overlay.size(), maxOverlay))
 }
 
-// startPacking begins a new overlay. Until [Index.finishPacking], the old one is a layer of its own.
-func (x *Index) startPacking() {
-	x.finishPacking()
-	p, old := &packing{overlay: x.overlay, result: x.file.drafts.next(x.overlay.size())}, x.file.newReader()
-	x.overlay, x.packing = newOverlay(min(x.overlay.size(), maxOverlay)), p
-	p.done.Go(func() { p.err = Catch(func() error { pack(p.overlay, old, &p.result); return nil }) })
-}
-
-func (x *Index) finishPacking() {
-	if x.packing == nil {
-		return
-	}
-	if x.packing.wait(); x.packing.err != nil {
-		Damaged(x.packing.err)
-	}
-	x.file.setDrafts(x.packing.result)
-	x.packing = nil
-}
-
-// wait returns once p no longer reads the file.
-func (p *packing) wait() {
-	if p != nil {
-		p.done.Wait()
-	}
-}
-
-// pack makes drafts of the blocks that an overlay changes.
-func pack(o *overlay, old reader, into *drafts) {
+func merge(o *overlay, old reader, into *drafts) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
 	packed := packer{into: into}
 	for changes := o.sorted(); len(changes) > 0; {

@@ -20,8 +20,7 @@ import (
 type Index struct {
 	file    file
 	overlay *overlay
-	packing *packing // of the overlay before, or nil
-	dirty   bool     // the overlay has changed since it was loaded or saved
+	dirty   bool // the overlay has changed since it was loaded or saved
 
 	views, unsearched bool
 }
@@ -48,23 +47,13 @@ const maxOverlay = 4096
 func (x *Index) Get(key table.Key) ([]byte, bool) {
 	// Packing may meet damage, which the caller of a Put need not expect.
 	if x.overlay.size() >= maxOverlay {
-		x.startPacking()
+		x.pack()
 	}
 	value, changed := x.overlay.get(key)
 	if !changed {
-		value = x.below(key)
+		value = x.file.get(key)
 	}
 	return value, value != nil
-}
-
-// below returns the value that a key has without the overlay, or nil.
-func (x *Index) below(key table.Key) []byte {
-	if x.packing != nil {
-		if value, changed := x.packing.overlay.get(key); changed {
-			return value
-		}
-	}
-	return x.file.get(key)
 }
 
 // Put implements [table.Tables].
@@ -77,7 +66,7 @@ func (x *Index) Put(key table.Key, value []byte) {
 func (x *Index) Delete(key table.Key) {
 	// Most entries of a busy store's views are deleted before they reach the file. Keeping a tombstone for
 	// each would make every scan step over them.
-	if x.dirty = true; x.below(key) == nil {
+	if x.dirty = true; x.file.get(key) == nil {
 		x.overlay.set(key, nil, none)
 	} else {
 		x.overlay.set(key, nil, deletes)
@@ -90,7 +79,6 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 		from = prefix
 	}
 	return func(yield func(table.Key, []byte) bool) {
-		x.finishPacking()
 		old, changed := x.file.newReader(), x.overlay.seek(from)
 		for old.seek(from); old.more || changed.change != nil; {
 			var key, value []byte
@@ -111,12 +99,7 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 }
 
 // Pending returns how many entries have changed since the last flush.
-func (x *Index) Pending() int {
-	if x.packing != nil {
-		return x.overlay.size() + x.packing.result.changes
-	}
-	return x.overlay.size() + x.file.drafts.changes
-}
+func (x *Index) Pending() int { return x.overlay.size() + x.file.drafts.changes }
 
 // maxDrafts keeps an audit under 256 MB, since the collector lets the heap grow to twice what is in use.
 const maxDrafts = 40 << 20
@@ -127,16 +110,10 @@ func (x *Index) Full() bool { return x.file.drafts.bytes >= maxDrafts }
 
 // Try runs f, and rolls back its changes if it fails. Calls may nest, and f must not flush.
 func (x *Index) Try(f func() error) error {
-	overlay, packing, drafts := x.overlay, x.packing, x.file.drafts
-	err := overlay.try(func() error {
-		err := f()
-		if err != nil {
-			x.packing.wait() // it may be reading what is about to be undone
-		}
-		return err
-	})
+	overlay, drafts := x.overlay, x.file.drafts
+	err := overlay.try(f)
 	if err != nil {
-		x.overlay, x.packing = overlay, packing
+		x.overlay = overlay
 		x.file.setDrafts(drafts)
 	}
 	return err
@@ -144,8 +121,7 @@ func (x *Index) Try(f func() error) error {
 
 // Flush writes the changes to the file. If it fails, they stay in memory and the index goes on.
 func (x *Index) Flush() error {
-	x.startPacking()
-	x.finishPacking()
+	x.pack()
 	if err := x.file.write(); err != nil {
 		return err
 	}
@@ -154,13 +130,7 @@ func (x *Index) Flush() error {
 }
 
 // Close releases the file, and keeps the changes for [Open] to take over.
-func (x *Index) Close() {
-	x.packing.wait()
-	x.file.close()
-}
+func (x *Index) Close() { x.file.close() }
 
 // Suspend is [Index.Close] for a caller who will soon open it again: the file stays mapped.
-func (x *Index) Suspend() {
-	x.packing.wait()
-	x.file.stamp.close()
-}
+func (x *Index) Suspend() { x.file.stamp.close() }

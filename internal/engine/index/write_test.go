@@ -23,14 +23,13 @@ func TestAWriteThatFailsAtItsVeryEndHidesNoLaterChange(t *testing.T) {
 	require.NoError(t, x.Flush())
 
 	x.Delete(key(1))
-	x.startPacking()
-	x.finishPacking()
+	x.pack()
 	f, generation := &x.file, newGeneration()
 	f.disconnect()
 	require.NoError(t, f.commit(f.drafts.inOrder(), 0, generation))
 	require.ErrorIs(t, f.reopen(true, generation, unix.ENOSPC), unix.ENOSPC)
 
 	x.Put(key(1), nil)
-	x.startPacking()
+	x.pack()
 	require.Equal(t, []table.Key{key(0), key(1), key(2)}, table.First(x, nil, nil, keys))
 }
