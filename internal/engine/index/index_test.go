@@ -74,6 +74,24 @@ func TestAnIndexHoldsWhatWasPut(t *testing.T) {
 	}
 }
 
+// A lookup packs the changes once there are a few thousand, even in the middle of a scan.
+func TestAScanOutlastsThePackingOfItsChanges(t *testing.T) {
+	t.Parallel()
+	const keys = 12_000
+	x, m, chance := index.Scratch(false), model{}, rand.New(rand.NewPCG(11, 12))
+	defer x.Close()
+	for range 4 {
+		m.churn(x, chance, keys)
+		scanned := model{}
+		for k, value := range x.Scan(nil, nil) {
+			looked, _ := x.Get(k)
+			require.Equal(t, value, looked)
+			scanned[string(k)] = string(value)
+		}
+		require.Equal(t, m, scanned)
+	}
+}
+
 func TestChangesAreLeftOnlyForTheFileThatTheyAreTo(t *testing.T) {
 	t.Parallel()
 	const keys = 40

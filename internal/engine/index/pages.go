@@ -19,8 +19,7 @@ const (
 var pageSize = uint64(os.Getpagesize())
 
 // pages reads an index file. The first few pages are copied, because mapping and unmapping a page costs
-// several times as much. Longer work maps the file. Without the copies a claim takes 5 to 8% longer,
-// and up to 1.25 times as long as sqlite3's, where it must stay within 1.2.
+// several times as much. Longer work maps the file. docs/performance.md says what the copies gain.
 type pages struct {
 	file  *os.File
 	count uint64

@@ -54,8 +54,7 @@ func (s *Snapshot) Copy(ctx context.Context, box Box) (*Workspace, error) {
 }
 
 // A copier writes nodes into an empty folder that nothing else uses yet. One goroutine walks the tree, and
-// leaves each folder's small files to a writer: most of the time is the kernel's. With one writer, a run on two cores
-// takes 18% longer (the benchmark's workspace row).
+// leaves each folder's small files to a writer: most of the time is the kernel's, and that can use every core.
 type copier struct {
 	scanner
 	snapshot *Snapshot
