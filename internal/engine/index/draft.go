@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"runtime/debug"
+	"slices"
 
 	"github.com/tidwall/btree"
 )
@@ -67,8 +68,8 @@ func (ds drafts) inOrder() []block {
 
 func (f *file) setDrafts(ds drafts) { f.drafts, f.lookups = ds, nil }
 
-// pack moves the overlay into drafts of the blocks that it changes, and begins a new one. It alters neither the
-// overlay nor the drafts that were there, since a scan or a try may still have them.
+// pack moves the overlay into drafts of the blocks that it changes, and begins a new one. It keeps the content of the
+// overlay and of the drafts that were there, since a scan or a try may still have them.
 func (x *Index) pack() {
 	drafts := x.file.drafts.next(x.overlay.size())
 	merge(x.overlay, x.file.newReader(), &drafts)
@@ -79,7 +80,7 @@ func (x *Index) pack() {
 func merge(o *overlay, old reader, into *drafts) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
 	packed := packer{into: into}
-	for changes := o.sorted(); len(changes) > 0; {
+	for changes := slices.Collect(o.all()); len(changes) > 0; {
 		packed.begin(old.enter(changes[0].key()).key)
 		end := old.following(changes[0].key())
 		for old.more = old.next(); len(changes) > 0 && bytes.Compare(changes[0].key(), end) < 0; changes = changes[1:] {

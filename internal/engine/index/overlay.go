@@ -2,10 +2,8 @@ package index
 
 import (
 	"bytes"
-	"encoding/binary"
 	"hash/maphash"
 	"iter"
-	"maps"
 	"slices"
 
 	"github.com/tidwall/btree"
@@ -13,8 +11,8 @@ import (
 
 // An overlay is the latest changes.
 //
-// Rules mostly get and put single entries, so changes are found by a hash, and put in order only when a scan
-// needs that. Their bytes share large chunks, which the garbage collector need not look into.
+// Rules mostly get and put single entries, so changes are found by a hash, and put in order only when that
+// is needed. Their bytes share large chunks, which the garbage collector need not look into.
 type overlay struct {
 	seed    maphash.Seed
 	numbers map[uint64]int32 // a key's hash, or the next one that is free → the number of its change
@@ -61,11 +59,9 @@ func (c *change) value() []byte {
 	return slices.Clip(c.data[c.keySize:])
 }
 
-func compareKeys(a, b *change) int { return bytes.Compare(a.key(), b.key()) }
-
 // newOverlay returns an overlay with room for about so many changes.
 func newOverlay(room int) *overlay {
-	less := func(a, b *change) bool { return compareKeys(a, b) < 0 }
+	less := func(a, b *change) bool { return bytes.Compare(a.key(), b.key()) < 0 }
 	return &overlay{
 		seed: maphash.MakeSeed(), numbers: make(map[uint64]int32, room), unsorted: make([]*change, 0, room),
 		order: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}),
@@ -187,23 +183,6 @@ func (o *overlay) sort() {
 		}
 	}
 	o.unsorted = o.unsorted[:0]
-}
-
-// sorted returns the changes in the order of their keys. It sorts each table's apart, since many come almost in order.
-func (o *overlay) sorted() []*change {
-	tables := map[uint16][]*change{}
-	for n := range o.size() {
-		if c := o.numbered(n); c.effect != none {
-			name := binary.BigEndian.Uint16(c.data)
-			tables[name] = append(tables[name], c)
-		}
-	}
-	all := make([]*change, 0, o.size())
-	for _, name := range slices.Sorted(maps.Keys(tables)) {
-		slices.SortFunc(tables[name], compareKeys)
-		all = append(all, tables[name]...)
-	}
-	return all
 }
 
 // all yields the changes in the order of their keys.
