@@ -11,9 +11,9 @@ import (
 
 // What commands say about the patch that comes back from a workspace.
 
-func findArtifact(run *client.Run, name string) *record.Artifact {
-	if i := slices.IndexFunc(run.Artifacts, func(a record.Artifact) bool { return a.Name == name }); i >= 0 {
-		return &run.Artifacts[i]
+func findArtifact(artifacts []record.Artifact, name string) *record.Artifact {
+	if i := slices.IndexFunc(artifacts, func(a record.Artifact) bool { return a.Name == name }); i >= 0 {
+		return &artifacts[i]
 	}
 	return nil
 }
@@ -25,7 +25,7 @@ func deliveredPatch(row *client.Row) *record.Artifact {
 	if row.Run == nil || !delivered(row.Run) {
 		return nil
 	}
-	return findArtifact(row.Run, workspace.PatchName)
+	return findArtifact(row.Run.Artifacts, workspace.PatchName)
 }
 
 func patchCell(row *client.Row) string {

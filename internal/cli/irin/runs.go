@@ -166,7 +166,7 @@ irin runs artifact 3f9c findings.csv > findings.csv`,
 	Flags:   []flag{attemptFlag},
 	Run: connected(func(s *session) error {
 		run, err := client.ShowRun.Do(s.Ctx, s.conn, s.runRequest())
-		artifact := findArtifact(&run.Run, s.Arg(1))
+		artifact := findArtifact(run.Artifacts, s.Arg(1))
 		if artifact == nil && !attemptFlag.IsSet() && (err == nil || fault.Is(err, fault.NotFound)) {
 			if id, file := s.deliveredArtifact(s.Arg(1)); file != nil {
 				return s.printEvidence(id, *file, 0)
@@ -190,10 +190,8 @@ irin runs artifact 3f9c findings.csv > findings.csv`,
 func (s *session) deliveredArtifact(name string) (id string, _ *record.File) {
 	entry, err := client.Show.Do(s.Ctx, s.conn, client.ShowRequest{Target: s.target()})
 	if row := entry.Row; err == nil && row.Status == client.Acked && row.Account != nil {
-		for _, artifact := range row.Account.Artifacts {
-			if artifact.Name == name {
-				return row.ID.String(), &artifact.File
-			}
+		if artifact := findArtifact(row.Account.Artifacts, name); artifact != nil {
+			return row.ID.String(), &artifact.File
 		}
 	}
 	return "", nil
