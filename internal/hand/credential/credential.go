@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -76,7 +75,7 @@ func isDotenv(name string) bool {
 func setsSecret(path string) bool {
 	text, whole := readASCII(path)
 	if filepath.Ext(path) == ".xml" {
-		text = regexp.MustCompile(`(?s)<!--.*?-->`).ReplaceAllString(text, "") // where Maven's own has examples
+		text = withoutComments(text) // where Maven's own has examples
 	}
 	for line := range strings.Lines(text) {
 		if withoutUserinfo(line) != line || strings.Contains(line, "</password>") || strings.Contains(line, "</passphrase>") {
@@ -92,6 +91,20 @@ func setsSecret(path string) bool {
 		}
 	}
 	return !whole
+}
+
+// withoutComments drops an XML text's comments. One that never ends stays.
+func withoutComments(xml string) string {
+	var kept strings.Builder
+	for {
+		before, comment, _ := strings.Cut(xml, "<!--")
+		_, after, closed := strings.Cut(comment, "-->")
+		if !closed {
+			return kept.String() + xml
+		}
+		kept.WriteString(before)
+		xml = after
+	}
 }
 
 func isSecretName(name string) bool {

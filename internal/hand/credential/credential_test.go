@@ -69,6 +69,9 @@ func TestWhatIsACredential(t *testing.T) {
 		{"keys/server.pem", "", false},
 		{"maven/settings.xml", "<!-- such as\n<password>example</password> -->", false},
 		{".m2/settings.xml", "<password>made-up</password>", true},
+		{".m2/settings.xml", "<!-- a --><password>made-up</password><!-- b -->", true},
+		{".m2/settings.xml", "<!-- a --><!-- never closed\n<password>made-up</password>", true},
+		{".m2/settings.xml", "<!-- a -->\n<!--><password>example</password>-->", false},
 		{".m2/settings.xml", "<server><id>a</id><password>made-up</password></server>", true},
 	} {
 		assert.Equal(t, c.want, Is(create(t, c.name, c.content)), "%s with %.40q", c.name, c.content)
