@@ -15,7 +15,7 @@ import (
 // allowPrograms gives a command the system, and what the programs on its PATH need. It returns variables for them.
 func (box *Sandbox) allowPrograms(p program) (env []string, err error) {
 	v, path := box.view, searchPath(p.env)
-	installed := toolchain.Installs(p.path, path)
+	installed := toolchain.Installs(p.path, path, v.resolve)
 	// A link from elsewhere must not run the original in place of what the hand has made of it.
 	copied := box.copiedFolder(&p)
 	installed.Read = slices.DeleteFunc(installed.Read, func(path string) bool {
@@ -34,9 +34,6 @@ func (box *Sandbox) allowPrograms(p program) (env []string, err error) {
 		v.grant("/proc", mayRead)
 		env = toolchain.JavaOptions(path, box.Scratch())
 	} else {
-		for _, link := range installed.Links {
-			v.resolve(link)
-		}
 		v.own = append(v.own, passwdWithHome(box.Scratch())...)
 	}
 	online := box.net || slices.ContainsFunc(p.env, func(entry string) bool { return strings.HasPrefix(entry, "HTTPS_PROXY=") })

@@ -25,6 +25,7 @@ type view struct {
 	named  map[string]bool   // allowed by name, and so no hole for being a credential
 	grants map[string]access // by real path
 	links  map[string]string // the symlinks on the way to them
+	plain  map[string]bool   // what was found on the way to be no symlink
 	texts  map[string]string // what to show in place of some holes
 	own    []entry           // the sandbox's own folders
 
@@ -67,7 +68,8 @@ const (
 func newView(s setup, hidden []string) *view {
 	v := &view{
 		setup: s, hidden: hidden, holes: map[string]bool{}, split: map[fileID]bool{},
-		named: map[string]bool{}, grants: map[string]access{}, links: map[string]string{}, texts: map[string]string{},
+		named: map[string]bool{}, grants: map[string]access{}, links: map[string]string{}, plain: map[string]bool{},
+		texts: map[string]string{},
 	}
 	for _, path := range slices.Concat(hidden, systemSecrets()) {
 		v.holes[path] = true
@@ -107,13 +109,13 @@ func (v *view) resolve(path string) (string, bool) {
 			v.grants[at] = mayFind
 		}
 		next := filepath.Join(at, name)
-		if _, known := v.grants[next]; known || next == at {
+		if v.plain[next] || next == at {
 			at = next
 			continue
 		}
 		target, err := os.Readlink(next)
 		if isNoLink(err) {
-			at = next
+			at, v.plain[next] = next, true
 			continue
 		}
 		if linksLeft--; err != nil || linksLeft < 0 {

@@ -22,12 +22,16 @@ func isSystem(path string) bool {
 // IsHome reports whether a real path is a folder that no command should be given by accident:
 // someone's home folder, or one that holds the caller's. Under sudo the PATH can be one user's
 // and the home folder another's.
-func IsHome(dir string) bool {
-	if dir == "/" || dir == "/root" || filepath.Dir(dir) == "/home" {
-		return true
-	}
-	home, err := filepath.EvalSymlinks(os.Getenv("HOME"))
-	return err == nil && strings.HasPrefix(home+"/", dir+"/")
+func IsHome(dir string) bool { return isHome(dir, realHome()) }
+
+func isHome(dir, home string) bool {
+	return dir == "/" || dir == "/root" || filepath.Dir(dir) == "/home" || home != "" && strings.HasPrefix(home+"/", dir+"/")
+}
+
+// realHome returns the caller's home folder, or "" if there is none.
+func realHome() string {
+	home, _ := filepath.EvalSymlinks(os.Getenv("HOME"))
+	return home
 }
 
 // Installed is what programs need of the places where they are installed.
@@ -36,21 +40,22 @@ type Installed struct {
 	Read []string
 	// Mixed names those of the folders that are part of no known toolchain, and so may be a project's, with its credentials.
 	Mixed []string
-	// Links names paths whose symlinks must be there. Where they lead is not opened for that.
-	Links []string
 }
+
+// A Resolver says where a path leads, and sees to it that the symlinks on the way will be there
+// for the programs. Where they lead is not opened for that.
+type Resolver func(path string) (realPath string, ok bool)
 
 // Installs returns what a program, and those on a PATH, need. It never opens the folder above
 // an entry as a whole, for that is where ~/.cargo keeps credentials and a project its secrets.
-func Installs(program string, searchPath []string) Installed {
-	f := finder{seen: map[string]bool{}}
+func Installs(program string, searchPath []string, resolve Resolver) Installed {
+	f := finder{resolve: resolve, home: realHome(), seen: map[string]bool{}}
 	f.Read = append(f.Read, program)
 	if info, err := os.Lstat(program); err == nil && info.Mode().Type() == fs.ModeSymlink {
 		f.follow(program)
 	}
 	for _, entry := range searchPath {
-		if dir, err := filepath.EvalSymlinks(entry); err == nil {
-			f.Links = append(f.Links, entry)
+		if dir, ok := resolve(entry); ok {
 			f.programFolder(dir)
 		}
 	}
@@ -59,7 +64,9 @@ func Installs(program string, searchPath []string) Installed {
 
 type finder struct {
 	Installed
-	seen map[string]bool
+	resolve Resolver
+	home    string
+	seen    map[string]bool
 }
 
 func (f *finder) isNew(path string) bool {
@@ -70,7 +77,7 @@ func (f *finder) isNew(path string) bool {
 // programFolder adds the programs in a folder.
 func (f *finder) programFolder(dir string) {
 	// Of the system's folders, only this one commonly has links to programs elsewhere.
-	if !f.isNew(dir) || isSystem(dir) && dir != "/usr/local/bin" || IsHome(dir) {
+	if !f.isNew(dir) || isSystem(dir) && dir != "/usr/local/bin" || isHome(dir, f.home) {
 		return
 	}
 	// A folder that anyone can write is /tmp, or a Windows drive where every file looks executable.
@@ -103,12 +110,8 @@ func isProgram(path string) bool {
 
 // follow adds the program that a link leads to, as pipx, npm and self-updating programs install them.
 func (f *finder) follow(link string) {
-	target, err := filepath.EvalSymlinks(link)
-	if err != nil {
-		return
-	}
-	f.Links = append(f.Links, link)
-	if !f.isNew(target) || isSystem(target) || !isProgram(target) {
+	target, ok := f.resolve(link)
+	if !ok || !f.isNew(target) || isSystem(target) || !isProgram(target) {
 		return
 	}
 	f.Read = append(f.Read, target)
@@ -126,7 +129,7 @@ func (f *finder) prefix(prefix string) {
 	if !f.isNew(prefix + "/") {
 		return
 	}
-	if IsHome(prefix) {
+	if isHome(prefix, f.home) {
 		f.Mixed = append(f.Mixed, prefix+"/bin")
 		return
 	}
@@ -143,7 +146,7 @@ func (f *finder) prefix(prefix string) {
 		switch path := filepath.Join(prefix, e.Name()); {
 		case !slices.Contains(wanted, e.Name()):
 		case e.Type() == fs.ModeSymlink: // it could lead anywhere
-			f.Links = append(f.Links, path)
+			f.resolve(path)
 		default:
 			f.Read = append(f.Read, path)
 			if len(wanted) == common && e.Name() != "include" {
