@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"sync"
 	"syscall"
 	"testing"
@@ -34,6 +36,18 @@ func awaitStop(t testing.TB, pid int) syscall.Signal {
 	return status.StopSignal()
 }
 
+// awaitIdle waits until no thread of a process can run. The kernel gives a signal to any one of
+// them, and on a busy machine the others could finish the command before that one has its turn.
+func awaitIdle(t testing.TB, pid int) {
+	testkit.Await(t, "the signal is taken", func() bool {
+		threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid))
+		return !slices.ContainsFunc(threads, func(path string) bool {
+			status, _ := os.ReadFile(path)
+			return bytes.Contains(status, []byte("State:\tR"))
+		})
+	})
+}
+
 func (s site) unlocked() bool {
 	lock := flock.New(s.Path(chain.ChainFile), flock.SetFlag(os.O_RDONLY))
 	free, err := lock.TryLock()
@@ -50,6 +64,7 @@ func (s site) signalInCommit(cmd *exec.Cmd, sent chan<- int, signals ...syscall.
 			for _, signal := range signals {
 				if assert.NotZero(s.T, pid) { // which would be the test's own group
 					assert.NoError(s.T, syscall.Kill(pid, signal))
+					awaitIdle(s.T, pid)
 				}
 			}
 			sent <- pid
