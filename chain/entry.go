@@ -1,13 +1,13 @@
 package chain
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 
+	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/sig"
 )
 
@@ -59,20 +59,11 @@ func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:])
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (h *Hash) UnmarshalText(text []byte) error {
-	var again [2 * sha256.Size]byte
-	if len(text) != len(again) {
-		return errNotHash
-	}
-	if _, err := hex.Decode(h[:], text); err != nil {
-		return errNotHash
-	}
-	if hex.Encode(again[:], h[:]); !bytes.Equal(again[:], text) {
-		return errNotHash
+	if !canon.DecodeHex(h[:], text) {
+		return errors.New("a hash is 64 lower-case hex digits")
 	}
 	return nil
 }
-
-var errNotHash = errors.New("a hash is 64 lower-case hex digits")
 
 // An Error says that a chain does not verify, and where. Failures of the machine are never one.
 type Error struct {

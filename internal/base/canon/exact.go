@@ -2,8 +2,8 @@ package canon
 
 import (
 	"bytes"
-	"encoding"
 	"encoding/base64"
+	"encoding/hex"
 	"fmt"
 	"reflect"
 )
@@ -80,22 +80,27 @@ func readBytes(data []byte, v reflect.Value) ([]byte, bool) {
 
 var strictBase64 = base64.StdEncoding.Strict()
 
-// A textual is a type that JSON holds as a string of its own making, such as a hash.
-type textual interface {
-	encoding.TextMarshaler
-	encoding.TextUnmarshaler
-}
-
-func readTextual(data []byte, v reflect.Value) ([]byte, bool) {
-	value, _ := reflect.TypeAssert[textual](v.Addr())
+// readHex reads a hash or an ID, which is an array of bytes whose text is in lower-case hex.
+func readHex(data []byte, v reflect.Value) ([]byte, bool) {
 	text, rest, ok := cutString(data)
-	if !ok || value.UnmarshalText(text) != nil {
-		return data, false
-	}
-	if again, err := value.MarshalText(); err != nil || !bytes.Equal(again, text) {
+	if !ok || !DecodeHex(v.Bytes(), text) {
 		return data, false
 	}
 	return rest, true
+}
+
+// DecodeHex fills value from its one spelling in hex, which is in lower case.
+func DecodeHex(value, text []byte) bool {
+	if len(text) != hex.EncodedLen(len(value)) {
+		return false
+	}
+	const lower = 0x20 // Digits have this bit too.
+	all := byte(lower)
+	for _, c := range text {
+		all &= c
+	}
+	_, err := hex.Decode(value, text)
+	return err == nil && all == lower
 }
 
 func readRaw(data []byte, v reflect.Value) ([]byte, bool) {

@@ -3,7 +3,6 @@ package canon
 import (
 	"bytes"
 	"slices"
-	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -23,7 +22,7 @@ func cutValue(data []byte, depth int) (rest []byte, ok bool) {
 	}
 	switch data[0] {
 	case '"':
-		_, rest, ok = cutString(data)
+		rest, _, ok = skipString(data)
 		return rest, ok
 	case '{':
 		return cutObject(data, depth+1)
@@ -107,50 +106,17 @@ func cutNumber(data []byte) (number, rest []byte) {
 }
 
 // parseInt reads an integer that is within [MaxInt] of zero, from its one spelling.
-func parseInt(number []byte) (int64, bool) {
-	n, err := strconv.ParseInt(string(number), 10, 64)
-	digits := bytes.TrimPrefix(number, []byte("-"))
-	return n, err == nil && -MaxInt <= n && n <= MaxInt && (digits[0] > '0' || len(number) == 1)
-}
-
-// cutString returns the text of the string at the start of data, and what follows that string.
-func cutString(data []byte) (text, rest []byte, ok bool) {
-	if len(data) == 0 || data[0] != '"' {
-		return nil, data, false
-	}
-	plain := true
-	for end := 1; end < len(data); end++ {
-		switch c := data[end]; {
-		case standsForItself[c]:
-		case c != '"':
-			if plain = false; c == '\\' {
-				end++
-			}
-		case plain:
-			return data[1:end], data[end+1:], true
-		default:
-			text, ok = unquote(data[:end+1])
-			return text, data[end+1:], ok
+func parseInt(number []byte) (n int64, ok bool) {
+	digits, negative := cut(number, "-")
+	for _, c := range digits {
+		if n = 10*n + int64(c-'0'); c-'0' > 9 || n > MaxInt {
+			return 0, false
 		}
 	}
-	return nil, data, false
-}
-
-var standsForItself = func() (table [256]bool) {
-	for c := ' '; c < utf8.RuneSelf; c++ {
-		table[c] = c != '"' && c != '\\'
+	if negative {
+		n = -n
 	}
-	return table
-}()
-
-// unquote leaves escapes and UTF-8 to the library, which quotes as RFC 8785 does.
-func unquote(quoted []byte) (text []byte, ok bool) {
-	text, err := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted)
-	if err != nil {
-		return nil, false
-	}
-	again, err := jsontext.AppendQuote(make([]byte, 0, len(quoted)), text)
-	return text, err == nil && bytes.Equal(again, quoted)
+	return n, len(digits) > 0 && (digits[0] > '0' || len(number) == 1)
 }
 
 func cut(data []byte, prefix string) (rest []byte, ok bool) {

@@ -27,8 +27,8 @@ func newReader(t reflect.Type) reader {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[jsontext.Value]():
 		return readRaw
-	case reflect.PointerTo(t).Implements(reflect.TypeFor[textual]()):
-		return readTextual
+	case kind == reflect.Array && t.Elem() == reflect.TypeFor[byte]():
+		return readHex
 	case kind == reflect.Bool:
 		return readBool
 	case kind == reflect.Int, kind == reflect.Int64:
