@@ -37,6 +37,9 @@ func decode(r *chain.Record) (record.Body, error) {
 		return nil, err
 	}
 	body := rule.New()
+	if d, ok := body.(*record.Directive); ok && d.Split(r.Body) {
+		return d, nil
+	}
 	if err := canon.UnmarshalExact(r.Body, body); err != nil {
 		return nil, fmt.Errorf("bad %s record: %w", r.Kind, err)
 	}
@@ -52,7 +55,7 @@ func check(body record.Body) error {
 }
 
 // Check decodes an untrusted record, and runs its stateless check. It refuses a body
-// that is not in canonical form.
+// that is not in canonical form. A directive's envelope points into the record's body.
 func Check(r *chain.Record) (record.Body, error) {
 	if _, err := record.ParseAuthor(r.By); err != nil {
 		return nil, err
@@ -64,7 +67,7 @@ func Check(r *chain.Record) (record.Body, error) {
 	return body, check(body)
 }
 
-// Decode decodes a record that the store's own log key sealed, and that was thus checked before.
+// Decode is [Check] for a record that the store's own log key sealed, and that was thus checked before.
 func Decode(r *chain.Record) (record.Body, error) {
 	body, err := decode(r)
 	if d, ok := body.(*record.Directive); ok {

@@ -32,7 +32,7 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 		now, out.Old = tx.Now, nil
 		left := maxServedHistory + 2*size
 		tx.Grow(len(batch))
-		return eachDecoded(batch, func(i int, d *record.Directive) error {
+		return parallel.Each(batch, (*verified).directive, func(i int, d *record.Directive) error {
 			a := batch[i]
 			old, err := a.stage(tx, d, req.RequireNew)
 			if err != nil || old == nil {
@@ -50,7 +50,7 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 	}
 	// New rows wait until the lock is released, and the memory of the tables' changes with it.
 	out.Rows = rows()
-	return out, eachDecoded(batch, func(i int, d *record.Directive) error {
+	return out, parallel.Each(batch, (*verified).directive, func(i int, d *record.Directive) error {
 		defer func() { batch[i] = nil }()
 		if batch[i].status == "" {
 			return restoreEnvelope(&out.Rows[i], d)
@@ -58,21 +58,6 @@ func (l *Local) append(ctx context.Context, req client.AppendRequest) (out clien
 		out.Rows[i] = newRow(d, batch[i].status, now)
 		return nil
 	})
-}
-
-// eachDecoded calls use for the directives in turn, and decodes them on all cores, a few at a time.
-func eachDecoded(batch []*verified, use func(i int, d *record.Directive) error) error {
-	const step = 512
-	for start := 0; start < len(batch); start += step {
-		group, err := parallel.Map(batch[start:min(start+step, len(batch))], (*verified).directive)
-		for i := 0; i < len(group) && err == nil; i++ {
-			err = use(start+i, group[i])
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (l *Local) replayAppend(tx *store.Tx, req client.AppendRequest, made access.Span) (out client.Appended, err error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/irin/irin/client"
 	"github.com/irin/irin/directive"
 	"github.com/irin/irin/fence"
-	"github.com/irin/irin/internal/base/canon"
 	"github.com/irin/irin/internal/base/parallel"
 	"github.com/irin/irin/internal/engine/store"
 	"github.com/irin/irin/internal/fault"
@@ -35,12 +34,9 @@ func (a *verified) directive() (*record.Directive, error) {
 	if a.decoded != nil {
 		return a.decoded, nil
 	}
-	d := new(record.Directive)
-	if err := canon.UnmarshalExact(a.encoded.Bytes(), d); err != nil {
-		return nil, err
-	}
-	d.Share(a.encoded.Bytes())
-	return d, outbox.DecodeDirective(d)
+	body, err := rules.Decode(&chain.Record{Kind: record.Directive{}.Kind(), Body: a.encoded.Bytes()})
+	d, _ := body.(*record.Directive)
+	return d, err
 }
 
 // add adds its record, given what [verified.directive] has returned.

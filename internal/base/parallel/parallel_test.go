@@ -38,3 +38,32 @@ func TestMapReturnsTheEarliestFailure(t *testing.T) {
 		require.Nil(t, out)
 	}
 }
+
+func TestEachGoesInOrderUpToAFailure(t *testing.T) {
+	same := func(i int) (int, error) { return i, nil }
+	for _, n := range []int{0, 1, 512, 513, 2000} {
+		used := []int{}
+		require.NoError(t, parallel.Each(upTo(n), same, func(i, out int) error {
+			used = append(used, out)
+			assert.Equal(t, i, out)
+			return nil
+		}))
+		assert.Equal(t, upTo(n), used)
+	}
+	for _, bad := range []int{0, 511, 512, 1999} {
+		failAt := func(i int) (int, error) {
+			if i == bad {
+				return 0, assert.AnError
+			}
+			return i, nil
+		}
+		last := -1
+		err := parallel.Each(upTo(2000), failAt, func(i, _ int) error { last = i; return nil })
+		require.ErrorIs(t, err, assert.AnError)
+		assert.Less(t, last, bad)
+
+		err = parallel.Each(upTo(2000), same, func(i, _ int) (err error) { last = i; _, err = failAt(i); return err })
+		require.ErrorIs(t, err, assert.AnError)
+		assert.Equal(t, bad, last)
+	}
+}

@@ -1,53 +1,9 @@
 package record
 
 import (
-	"crypto/ed25519"
-	"slices"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/irin/irin/chain"
 	"github.com/irin/irin/directive"
 )
-
-// Directive puts a signed directive on the chain. It carries the signer's key, so that the
-// signature can be checked without any state.
-type Directive struct {
-	Envelope  jsontext.Value      `json:"envelope"`
-	Key       ed25519.PublicKey   `json:"key"`
-	Signature directive.Signature `json:"signature"`
-
-	// Order is Envelope, decoded by the rule.
-	Order directive.Envelope `json:"-"`
-}
-
-// Signed returns the directive as it was handed in.
-func (d *Directive) Signed() directive.Signed {
-	return directive.Signed{Envelope: d.Envelope, Signature: d.Signature}
-}
-
-const openEnvelope = `{"envelope":`
-
-// Encode returns the body's JSON, which is canonical if its envelope is. Unlike the JSON library, it
-// does not read the envelope through again.
-func (d *Directive) Encode() ([]byte, error) {
-	rest, err := json.Marshal(struct {
-		Key       ed25519.PublicKey   `json:"key"`
-		Signature directive.Signature `json:"signature"`
-	}{d.Key, d.Signature})
-	if err != nil {
-		return nil, err
-	}
-	rest[0] = ','
-	return slices.Concat([]byte(openEnvelope), d.Envelope, rest), nil
-}
-
-// Share makes the envelope a slice of the body's canonical JSON, so that a large batch keeps only
-// one copy of it in memory.
-func (d *Directive) Share(encoded []byte) {
-	d.Envelope = slices.Clip(encoded[len(openEnvelope):][:len(d.Envelope)])
-}
 
 // A Ref ties a record to its directive.
 type Ref struct {

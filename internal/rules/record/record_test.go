@@ -71,6 +71,13 @@ func TestADirectiveEncodesAsTheLibraryWould(t *testing.T) {
 	assert.Equal(t, string(want), string(got))
 	d.Share(got)
 	assert.Equal(t, `{"a":1}`, string(d.Signed().Envelope))
+	var again record.Directive
+	require.True(t, again.Split(got))
+	again.Order = d.Order
+	assert.Equal(t, *d, again)
+	for _, change := range [][2]string{{`{"envelope"`, `{"Envelope"`}, {`},"key"`, `} ,"key"`}, {`"key"`, `"a":1,"key"`}, {`""}}`, `""} }`}, {string(got), ``}} {
+		assert.False(t, again.Split([]byte(strings.Replace(string(got), change[0], change[1], 1))), change[1])
+	}
 
 	for body, want := range map[record.Body]directive.ID{d: {1}, &record.Say{Ref: record.Ref{ID: directive.ID{2}}}: {2}, &record.Config{}: {}} {
 		id, ok := record.About(body)
