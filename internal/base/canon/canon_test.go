@@ -62,20 +62,15 @@ func TestSpellings(t *testing.T) {
 	}
 }
 
-// Strings are read eight bytes at a time, so each piece is tried at every place in two such words.
-func TestAStringIsJudgedAsTheLibraryWouldWhereverItsOddPartIs(t *testing.T) {
+func TestEveryByteAndEscapeIsJudgedAsTheLibraryWould(t *testing.T) {
 	pieces := []string{"é", "€", "😀", "\ufffd", "\xed\xa0\x80", "\xc0\x80", "\xe2\x82", `\u00`, `\u00e9`, `\u0100`}
 	for c := range 256 {
 		pieces = append(pieces, string([]byte{byte(c)}), string([]byte{'\\', byte(c)}), fmt.Sprintf(`\u%04x`, c), fmt.Sprintf(`\u%04X`, c))
 	}
 	for _, piece := range pieces {
-		for before := range 16 {
-			for _, after := range []int{0, 16} {
-				input := `"` + strings.Repeat("a", before) + piece + strings.Repeat("!", after) + `"`
-				byLibrary := jsontext.Value(input)
-				want := byLibrary.Canonicalize() == nil && string(byLibrary) == input
-				require.Equal(t, want, canon.Is([]byte(input)), "%q", input)
-			}
+		for _, input := range []string{`"` + piece, `"` + piece + `"`, `"a` + piece + `z"`, `"` + piece + piece + `"`} {
+			byLibrary := jsontext.Value(input)
+			require.Equal(t, byLibrary.Canonicalize() == nil && string(byLibrary) == input, canon.Is([]byte(input)), "%q", input)
 		}
 	}
 }

@@ -1,8 +1,6 @@
 package canon
 
 import (
-	"encoding/binary"
-	"math/bits"
 	"strings"
 	"unicode/utf8"
 
@@ -48,21 +46,21 @@ func skipString(data []byte) (rest []byte, escaped, ok bool) {
 }
 
 // plainSize counts the bytes at the start of data that are ASCII, and that a string holds as they are.
-// Most of a chain is those, so it looks at eight together.
-func plainSize(data []byte) (size int) {
-	const ones = 0x0101010101010101
-	for ; size+8 <= len(data); size += 8 {
-		// A byte's top bit is set if it was, or if a subtraction takes the byte below zero.
-		w := binary.LittleEndian.Uint64(data[size:])
-		if others := (w | (w - ' '*ones) | ((w ^ '"'*ones) - ones) | ((w ^ '\\'*ones) - ones)) & (0x80 * ones); others != 0 {
-			return size + bits.TrailingZeros64(others)/8
+func plainSize(data []byte) int {
+	for i, c := range data {
+		if !standsForItself[c] {
+			return i
 		}
 	}
-	for size < len(data) && data[size] >= ' ' && data[size] < utf8.RuneSelf && data[size] != '"' && data[size] != '\\' {
-		size++
-	}
-	return size
+	return len(data)
 }
+
+var standsForItself = func() (table [256]bool) {
+	for c := ' '; c < utf8.RuneSelf; c++ {
+		table[c] = c != '"' && c != '\\'
+	}
+	return table
+}()
 
 // escapeSize returns the size of the escape at the start of data, or 0 unless RFC 8785 spells a character so.
 // It has short escapes for seven, and \u00xx in lower case for the other control characters.
