@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/irin/irin/internal/rules/table"
 )
 
 func flushed(t *testing.T) *Index {
@@ -50,4 +52,18 @@ func TestAFaultOnTheMapIsDamage(t *testing.T) {
 	x.file.tree.root = x.file.tree.page(x.file.tree.root.id())
 	require.NoError(t, x.file.scratch.Truncate(int64(os.Getpagesize())))
 	require.ErrorIs(t, Catch(func() error { x.Get([]byte("key")); return nil }), ErrDamaged)
+}
+
+func TestDamageThatAPackingMeetsIsReportedToEveryLaterCaller(t *testing.T) {
+	t.Parallel()
+	x := flushed(t)
+	require.True(t, x.file.tree.mapWhole())
+	x.file.tree.root = x.file.tree.page(x.file.tree.root.id())
+	require.NoError(t, x.file.scratch.Truncate(int64(os.Getpagesize())))
+	x.Put([]byte("other"), []byte("value"))
+	x.pack()
+	scan := func() error { table.First(x, nil, nil, 1); return nil }
+	for _, use := range []func() error{scan, x.Flush, scan} {
+		require.ErrorIs(t, Catch(use), ErrDamaged)
+	}
 }

@@ -2,7 +2,6 @@ package index
 
 import (
 	"bytes"
-	"encoding/binary"
 	"runtime/debug"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 // drafts are blocks that are ready to be written. Those that replace one block of the file cover all of its
 // keys, up to the next one's. They are never altered, so a copy of this value is a snapshot.
 type drafts struct {
-	blocks  *btree.BTreeG[placed] // nil if there are none
+	blocks  *btree.BTreeG[*draft] // nil if there are none
 	changes int                   // how many went into them
 	bytes   int                   // that they take
 }
@@ -23,34 +22,19 @@ type draft struct {
 	end []byte
 }
 
-// A placed is a draft in the tree of them. It repeats the start of the key, so that a search among the blocks of a
-// table that is keyed by a hash need not fetch each from memory.
-type placed struct {
-	start uint64
-	*draft
-}
-
-func place(d *draft) placed {
-	var start [8]byte
-	copy(start[:], d.key)
-	return placed{binary.BigEndian.Uint64(start[:]), d}
-}
-
 // next returns drafts that may be altered, with the same blocks and so many more changes.
 func (ds drafts) next(changes int) drafts {
 	if ds.blocks != nil {
 		return drafts{ds.blocks.Copy(), ds.changes + changes, ds.bytes}
 	}
-	less := func(a, b placed) bool {
-		return a.start < b.start || a.start == b.start && bytes.Compare(a.key, b.key) < 0
-	}
+	less := func(a, b *draft) bool { return bytes.Compare(a.key, b.key) < 0 }
 	return drafts{btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 16}), changes, 0}
 }
 
 // covering returns the draft that has a key or would have it, or nil.
 func (ds drafts) covering(key []byte) (d *draft) {
 	if ds.blocks != nil {
-		ds.blocks.Descend(place(&draft{block: block{key: key}}), func(floor placed) bool { d = floor.draft; return false })
+		ds.blocks.Descend(&draft{block: block{key: key}}, func(floor *draft) bool { d = floor; return false })
 	}
 	if d == nil || bytes.Compare(key, d.end) >= 0 {
 		return nil
@@ -68,15 +52,7 @@ func (ds drafts) inOrder() []block {
 
 func (f *file) setDrafts(ds drafts) { f.drafts, f.lookups = ds, nil }
 
-// pack moves the overlay into drafts of the blocks that it changes, and begins a new one. It keeps the content of the
-// overlay and of the drafts that were there, since a scan or a try may still have them.
-func (x *Index) pack() {
-	drafts := x.file.drafts.next(x.overlay.size())
-	merge(x.overlay, x.file.newReader(), &drafts)
-	x.file.setDrafts(drafts)
-	x.overlay = newOverlay(min(x.overlay.size(), maxOverlay))
-}
-
+// merge replaces the blocks that an overlay changes with drafts.
 func merge(o *overlay, old reader, into *drafts) {
 	defer recoverDamage(debug.SetPanicOnFault(true))
 	packed := packer{into: into}
@@ -138,7 +114,7 @@ func (p *packer) emit(entries, end []byte) {
 	data = append(append(append(data, key...), end...), entries...)
 	rest := data[len(key):]
 	d := &draft{block{data[:len(key)], rest[len(end):]}, rest[:len(end)]}
-	if old, replaced := p.into.blocks.Set(place(d)); replaced {
+	if old, replaced := p.into.blocks.Set(d); replaced {
 		p.into.bytes -= cap(old.key)
 	}
 	p.into.bytes += cap(d.key) // which is the whole allocation

@@ -50,7 +50,7 @@ func (f *file) open() {
 	defer recoverDamage(debug.SetPanicOnFault(true))
 	opened, err := f.descriptor(f.path, os.O_RDONLY, 0)
 	if errors.Is(err, unix.EMFILE) || errors.Is(err, unix.ENFILE) || errors.Is(err, unix.ENOMEM) {
-		panic(systemError{err})
+		panic(failure{err})
 	} else if err != nil {
 		Damaged(err)
 	}
@@ -82,8 +82,8 @@ var ErrDamaged = errors.New("the index is damaged")
 
 // These are the only panics that [Catch] stops.
 type (
-	damage      string
-	systemError struct{ err error } // such as a lack of file descriptors, which says nothing about the file
+	damage  string
+	failure struct{ err error } // what another goroutine caught, or a fault of the system, such as a lack of descriptors
 )
 
 // Damaged panics up to [Catch]. Call it on finding that the index disagrees with itself or with the chain.
@@ -96,7 +96,7 @@ func Catch(f func() error) (err error) {
 		case nil:
 		case damage:
 			err = fmt.Errorf("%w: %s", ErrDamaged, r)
-		case systemError:
+		case failure:
 			err = r.err
 		default:
 			panic(r)

@@ -1,8 +1,8 @@
 // Package index stores the rules' tables in a bbolt file. The index is derived from the chain, so
 // deleting it loses nothing. Start with [Open] and [Index].
 //
-// Reads see three layers: the latest changes (overlay.go), earlier ones that are packed into blocks in memory
-// (draft.go), and the file. [Index.Flush] writes the first two out.
+// Reads see four layers: the latest changes (overlay.go), those that are being packed (packing.go), earlier ones
+// that are packed into blocks in memory (draft.go), and the file. [Index.Flush] writes the first three out.
 //
 // A wrong entry could get a wrong record sealed for ever, so the file is not trusted. Each block of entries has
 // a checksum (block.go), a lookup that finds nothing checks the entries on both sides (read.go), each page on
@@ -19,6 +19,7 @@ import (
 // An Index implements [table.Tables]. It is for one goroutine, which runs it under [Catch].
 type Index struct {
 	file    file
+	packing *packing // nil if there is none
 	overlay *overlay
 	dirty   bool // the overlay has changed since it was loaded or saved
 
@@ -51,7 +52,7 @@ func (x *Index) Get(key table.Key) ([]byte, bool) {
 	}
 	value, changed := x.overlay.get(key)
 	if !changed {
-		value = x.file.get(key)
+		value = x.below(key)
 	}
 	return value, value != nil
 }
@@ -66,7 +67,7 @@ func (x *Index) Put(key table.Key, value []byte) {
 func (x *Index) Delete(key table.Key) {
 	// Most entries of a busy store's views are deleted before they reach the file. Keeping a tombstone for
 	// each would make every scan step over them.
-	if x.dirty = true; x.file.get(key) == nil {
+	if x.dirty = true; x.below(key) == nil {
 		x.overlay.set(key, nil, none)
 	} else {
 		x.overlay.set(key, nil, deletes)
@@ -79,6 +80,7 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 		from = prefix
 	}
 	return func(yield func(table.Key, []byte) bool) {
+		x.finishPacking()
 		old, changed := x.file.newReader(), x.overlay.seek(from)
 		for old.seek(from); old.more || changed.change != nil; {
 			var key, value []byte
@@ -99,7 +101,13 @@ func (x *Index) Scan(prefix, from table.Key) iter.Seq2[table.Key, []byte] {
 }
 
 // Pending returns how many entries have changed since the last flush.
-func (x *Index) Pending() int { return x.overlay.size() + x.file.drafts.changes }
+func (x *Index) Pending() int {
+	pending := x.overlay.size() + x.file.drafts.changes
+	if x.packing != nil {
+		pending += x.packing.overlay.size()
+	}
+	return pending
+}
 
 // maxDrafts keeps an audit under 256 MB, since the collector lets the heap grow to twice what is in use.
 const maxDrafts = 40 << 20
@@ -110,18 +118,22 @@ func (x *Index) Full() bool { return x.file.drafts.bytes >= maxDrafts }
 
 // Try runs f, and rolls back its changes if it fails. Calls may nest, and f must not flush.
 func (x *Index) Try(f func() error) error {
-	overlay, drafts := x.overlay, x.file.drafts
-	err := overlay.try(f)
-	if err != nil {
-		x.overlay = overlay
-		x.file.setDrafts(drafts)
-	}
-	return err
+	overlay, packing, drafts := x.overlay, x.packing, x.file.drafts
+	return overlay.try(func() error {
+		err := f()
+		if err != nil {
+			x.packing.wait() // It may be of the overlay that is about to be rolled back.
+			x.overlay, x.packing = overlay, packing
+			x.file.setDrafts(drafts)
+		}
+		return err
+	})
 }
 
 // Flush writes the changes to the file. If it fails, they stay in memory and the index goes on.
 func (x *Index) Flush() error {
 	x.pack()
+	x.finishPacking()
 	if err := x.file.write(); err != nil {
 		return err
 	}
@@ -130,7 +142,13 @@ func (x *Index) Flush() error {
 }
 
 // Close releases the file, and keeps the changes for [Open] to take over.
-func (x *Index) Close() { x.file.close() }
+func (x *Index) Close() {
+	x.packing.wait()
+	x.file.close()
+}
 
 // Suspend is [Index.Close] for a caller who will soon open it again: the file stays mapped.
-func (x *Index) Suspend() { x.file.stamp.close() }
+func (x *Index) Suspend() {
+	x.packing.wait()
+	x.file.stamp.close()
+}

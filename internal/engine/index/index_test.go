@@ -92,6 +92,44 @@ func TestAScanOutlastsThePackingOfItsChanges(t *testing.T) {
 	}
 }
 
+func TestChangesThatAreBeingPackedAreNotLost(t *testing.T) {
+	t.Parallel()
+	const keys = 5000
+	dir, m := t.TempDir(), model{}
+	x, err := index.Open(dir, chain.Mark{}, nil, nil)
+	require.NoError(t, err)
+	require.NoError(t, x.Flush())
+	putAll := func(m model, value string) {
+		for n := range keys {
+			m[string(key(n))] = value
+			x.Put(key(n), []byte(value))
+		}
+		x.Get(key(0)) // It begins the packing.
+	}
+
+	putAll(m, "before a try")
+	require.Error(t, x.Try(func() error {
+		x.Delete(key(1))
+		putAll(model{}, "in the try")
+		return fs.ErrInvalid
+	}))
+	require.Empty(t, m.wrong(x, keys))
+
+	putAll(m, "before the round ends")
+	x.Delete(key(2))
+	delete(m, string(key(2)))
+	require.GreaterOrEqual(t, x.Pending(), 2*keys)
+	x.Suspend()
+	x, err = index.Open(dir, chain.Mark{}, nil, x)
+	require.NoError(t, err)
+	defer x.Close()
+	require.Empty(t, m.wrong(x, keys))
+
+	require.NoError(t, x.Flush())
+	putAll(m, "before the process ends")
+	require.False(t, x.SavePending(), "the overlay alone is not all")
+}
+
 func TestChangesAreLeftOnlyForTheFileThatTheyAreTo(t *testing.T) {
 	t.Parallel()
 	const keys = 40

@@ -52,7 +52,7 @@ func Open(dir string, found chain.Mark, readOnly error, earlier *Index) (*Index,
 		x.file.reuse(&earlier.file)
 		fallthrough
 	case earlier != nil && earlier.file.private == x.file.private && earlier.file.generation == x.file.generation:
-		x.overlay, x.dirty = earlier.overlay, earlier.dirty
+		x.overlay, x.packing, x.dirty = earlier.overlay, earlier.packing, earlier.dirty
 		x.file.setDrafts(earlier.file.drafts)
 	case x.file.tree != nil:
 		x.loadPending()
@@ -110,11 +110,12 @@ func (x *Index) ReadOnly() bool { return x.file.stamp.readOnly != nil }
 
 // Reset empties a store's index, and deletes its file. If it may not, it goes on without the file.
 func (x *Index) Reset() {
+	x.packing.wait()
 	f := &x.file
 	f.disconnect()
 	f.setDrafts(drafts{})
 	_ = f.scratch.Close()
-	x.overlay, f.scratch, f.generation, f.stamp.index = newOverlay(0), nil, 0, mark{}
+	x.overlay, x.packing, f.scratch, f.generation, f.stamp.index = newOverlay(0), nil, nil, 0, mark{}
 	if !x.ReadOnly() {
 		f.stamp.readOnly = os.RemoveAll(f.path)
 	}

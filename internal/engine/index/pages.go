@@ -3,6 +3,7 @@ package index
 import (
 	"hash/fnv"
 	"os"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -25,6 +26,7 @@ type pages struct {
 	file  *os.File
 	count uint64
 
+	mu     sync.Mutex // A [packing] reads pages too.
 	copies map[uint64]page
 	mapped []byte
 	reads  int // of the map
@@ -38,6 +40,8 @@ func (s *pages) close() {
 }
 
 func (s *pages) page(id uint64) page {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	if id >= s.count {
 		Damaged("a page is past the end")
 	}
@@ -106,7 +110,11 @@ func (s *pages) noteReads(n int) {
 }
 
 // noteScan counts a block that a scan has passed.
-func (s *pages) noteScan() { s.noteReads(scanReads) }
+func (s *pages) noteScan() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noteReads(scanReads)
+}
 
 // A meta is one of the first two pages of a bbolt file. Transactions write them in turn.
 //

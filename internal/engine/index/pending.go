@@ -30,7 +30,7 @@ func (x *Index) SavePending() bool {
 	if !x.dirty {
 		return true
 	}
-	if x.file.tree == nil || x.file.drafts.blocks != nil {
+	if x.file.tree == nil || x.file.drafts.blocks != nil || x.packing != nil {
 		return false
 	}
 	data := make([]byte, pendingHeader, pendingHeader+x.file.stamp.pendingSize+4<<10)

@@ -24,6 +24,7 @@ func TestAWriteThatFailsAtItsVeryEndHidesNoLaterChange(t *testing.T) {
 
 	x.Delete(key(1))
 	x.pack()
+	x.finishPacking()
 	f, generation := &x.file, newGeneration()
 	f.disconnect()
 	require.NoError(t, f.commit(f.drafts.inOrder(), 0, generation))
