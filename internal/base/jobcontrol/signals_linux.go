@@ -12,13 +12,17 @@ import (
 
 // os/signal cannot do this. It starts two threads, does not know that a stop signal was inherited
 // as ignored, and never gives one its default action back. Nor can a signal mask, which covers one
-// thread only. So these signals get a handler of their own, which only notes the signal's number.
+// thread only. So these signals get a handler of their own, which notes the signal's number.
 
 // SIGCONT is caught too, as it cancels a stop that has not yet happened.
 var signals = [...]unix.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SIGCONT}
 
 // lastSignal is written by the handler.
 var lastSignal uint32
+
+// tooLate is in lastSignal between holds. A thread that was given a signal during a hold may not get to
+// run the handler until then.
+const tooLate = 0xff
 
 // handlerAddress returns the address of the handler, which is in assembly.
 func handlerAddress() uintptr
@@ -52,19 +56,20 @@ func catchStops() {
 	replace(0, catch)
 }
 
-func stopPending() bool {
-	signal := unix.Signal(atomic.LoadUint32(&lastSignal))
-	return signal != 0 && signal != unix.SIGCONT
-}
+func stopPending() bool { return isStop(unix.Signal(atomic.LoadUint32(&lastSignal))) }
+
+func isStop(caught unix.Signal) bool { return caught != 0 && caught != unix.SIGCONT }
 
 // deliverStop restores the default actions. If a stop was caught, it returns once the process has
 // stopped and been continued.
 func deliverStop() {
-	if replace(handlerAddress(), action{}); !stopPending() {
+	replace(handlerAddress(), action{})
+	caught := unix.Signal(atomic.SwapUint32(&lastSignal, tooLate))
+	if !isStop(caught) {
 		return
 	}
 	// Sent to this thread, the signal acts before the call returns, and so before the next lock is taken.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.Signal(atomic.LoadUint32(&lastSignal)))
+	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), caught)
 }
