@@ -41,15 +41,17 @@ func (b *bench) serverAgainstBeanstalkd(work string, atATime int, want target) e
 	}
 	turns := slices.Collect(slices.Chunk(signed, atATime))
 	took, err := interleave(3,
-		func() (time.Duration, error) { return irindCycles(empty, turns, false) },
+		func() (time.Duration, error) { return irindCycles(empty, turns, false, "") },
 		func() (time.Duration, error) { return b.beanstalkCycles(turns) },
-		func() (time.Duration, error) { return irindCycles(empty, turns, true) })
+		func() (time.Duration, error) { return irindCycles(empty, turns, true, "") },
+		func() (time.Duration, error) { return irindCycles(empty, turns, true, b.scratchName()) })
 	if err != nil {
 		return err
 	}
 	beanstalkd := rate(len(signed), took[1].median())
 	b.versus(work, rate(len(signed), took[0].median()), "beanstalkd", beanstalkd, want)
 	b.floor("HTTP and the clients", rate(len(signed), took[2].median()), beanstalkd)
+	b.floor("those, signatures and flushes", rate(len(signed), took[3].median()), beanstalkd)
 	return nil
 }
 
@@ -68,7 +70,7 @@ func (s *site) connect(url string, role record.TokenRole, tenant string) (*clien
 }
 
 // irindCycles has each client append, claim and ack for one tenant, with the least roles that may.
-func irindCycles(empty *site, turns [][][]byte, parroted bool) (time.Duration, error) {
+func irindCycles(empty *site, turns [][][]byte, parroted bool, journalFile string) (time.Duration, error) {
 	s, err := empty.throwaway()
 	if err != nil {
 		return 0, err
@@ -79,7 +81,7 @@ func irindCycles(empty *site, turns [][][]byte, parroted bool) (time.Duration, e
 	}
 	defer stop()
 	if parroted {
-		if url, stop, err = s.parrot(url); err != nil {
+		if url, stop, err = s.parrot(url, journalFile); err != nil {
 			return 0, err
 		}
 		defer stop()
