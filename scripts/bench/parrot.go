@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/irin/irin/client"
@@ -46,10 +47,15 @@ func runParrot(server string) error {
 		return err
 	}
 	if name := os.Getenv(parrotJournal); name != "" {
-		file, err := os.Create(name) //nolint:gosec // The harness chose the name.
+		file, err := os.Create(name)
 		if err != nil {
 			return err
 		}
+		// A file that need not grow is the quickest to flush.
+		if _, err := file.WriteAt(make([]byte, 32<<20), 0); err != nil {
+			return err
+		}
+		settle()
 		take = journal(file)
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -98,6 +104,7 @@ func journal(file *os.File) func(request io.Reader) error {
 	writes := make(chan write, workers)
 	go func() {
 		for first := range writes {
+			runtime.Gosched() // as irind does, so that more requests join
 			group, data := []write{first}, first.data
 			for len(writes) > 0 {
 				group = append(group, <-writes)
@@ -105,7 +112,7 @@ func journal(file *os.File) func(request io.Reader) error {
 			}
 			sum := sha256.Sum256(data)
 			_, err := file.Write(append(data, sig.Sign(floorKey, sum[:])...))
-			err = cmp.Or(err, file.Sync())
+			err = cmp.Or(err, syscall.Fdatasync(int(file.Fd())))
 			for _, w := range group {
 				w.done <- err
 			}
