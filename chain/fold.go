@@ -32,7 +32,7 @@ type Fold[T any] struct {
 	Exact bool
 
 	// Apply, if set, gets each record in order, with what Decode made of it. The entry's bytes are
-	// reused after it returns. Its error is returned as it is.
+	// reused after it returns, even if that value points into them. Its error is returned as it is.
 	Apply func(*Entry, T) error
 }
 

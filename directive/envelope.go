@@ -77,7 +77,7 @@ var carrier = fence.Carrier{
 // ErrBadEnvelope is the cause when a directive is malformed in a way that is not the fence's to judge.
 var ErrBadEnvelope = errors.New("bad directive")
 
-// checkEnvelope is every check of canonical envelope bytes but the signature.
+// checkEnvelope is every check of an envelope but its signature. It refuses any bytes that are not canonical.
 func checkEnvelope(data []byte) (Envelope, error) {
 	var e Envelope
 	err := canon.UnmarshalExact(data, &e)

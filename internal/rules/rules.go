@@ -67,7 +67,8 @@ func Check(r *chain.Record) (record.Body, error) {
 	return body, check(body)
 }
 
-// Decode is [Check] for a record that the store's own log key sealed, and that was thus checked before.
+// Decode decodes a record as [Check] does, and skips the check. It is for one that the store's own log key
+// sealed, and that was thus checked before.
 func Decode(r *chain.Record) (record.Body, error) {
 	body, err := decode(r)
 	if d, ok := body.(*record.Directive); ok {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"math"
 	"os"
 	"strings"
@@ -106,6 +107,12 @@ func TestUnmarshalExact(t *testing.T) {
 			A []byte `json:"a"`
 		}
 		assert.Equal(t, want, canon.UnmarshalExact([]byte(input), &v) == nil, input)
+	}
+}
+
+func TestATypeThatTheLibraryWouldSpellOtherwiseIsABug(t *testing.T) {
+	for _, v := range []any{new([4]byte), new(slog.Level), new(float64)} {
+		assert.Panics(t, func() { canon.TryExact([]byte(`0`), v) }, "%T", v)
 	}
 }
 

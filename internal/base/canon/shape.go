@@ -2,6 +2,7 @@ package canon
 
 import (
 	"bytes"
+	"encoding"
 	"reflect"
 	"slices"
 	"strings"
@@ -27,8 +28,10 @@ func newReader(t reflect.Type) reader {
 	switch kind := t.Kind(); {
 	case t == reflect.TypeFor[jsontext.Value]():
 		return readRaw
-	case kind == reflect.Array && t.Elem() == reflect.TypeFor[byte]():
-		return readHex
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextMarshaler]()):
+		if kind == reflect.Array {
+			return readHex
+		}
 	case kind == reflect.Bool:
 		return readBool
 	case kind == reflect.Int, kind == reflect.Int64:

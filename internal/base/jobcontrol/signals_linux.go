@@ -20,8 +20,8 @@ var signals = [...]unix.Signal{unix.SIGTSTP, unix.SIGTTIN, unix.SIGTTOU, unix.SI
 // lastSignal is written by the handler.
 var lastSignal uint32
 
-// tooLate is in lastSignal between holds. A thread that was given a signal during a hold may not get to
-// run the handler until then.
+// tooLate is in lastSignal between holds. A thread that was given a signal during a hold may not run the handler
+// until the hold is over, and then sends the signal again. That can change the order of two signals, but loses neither.
 const tooLate = 0xff
 
 // handlerAddress returns the address of the handler, which is in assembly.
@@ -56,6 +56,7 @@ func catchStops() {
 	replace(0, catch)
 }
 
+// stopPending is for a caller who has a hold.
 func stopPending() bool { return isStop(unix.Signal(atomic.LoadUint32(&lastSignal))) }
 
 func isStop(caught unix.Signal) bool { return caught != 0 && caught != unix.SIGCONT }

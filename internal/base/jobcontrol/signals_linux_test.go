@@ -40,7 +40,7 @@ func TestAStopIsMadeOnceHoweverLateItsHandlerRuns(t *testing.T) {
 				}
 				return
 			}
-			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$") //nolint:gosec // It is this test again.
+			child := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 			child.Env = append(os.Environ(), inChild+"=1")
 			child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // An orphaned group would not be stopped.
 			require.NoError(t, child.Start())
