@@ -91,16 +91,11 @@ func readHex(data []byte, v reflect.Value) ([]byte, bool) {
 
 // DecodeHex fills value from its one spelling in hex, which is in lower case.
 func DecodeHex(value, text []byte) bool {
-	if len(text) != hex.EncodedLen(len(value)) {
+	if len(text) != hex.EncodedLen(len(value)) || bytes.ContainsAny(text, "ABCDEF") {
 		return false
 	}
-	const lower = 0x20 // Digits have this bit too.
-	all := byte(lower)
-	for _, c := range text {
-		all &= c
-	}
 	_, err := hex.Decode(value, text)
-	return err == nil && all == lower
+	return err == nil
 }
 
 func readRaw(data []byte, v reflect.Value) ([]byte, bool) {

@@ -3,6 +3,7 @@ package canon
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -106,17 +107,10 @@ func cutNumber(data []byte) (number, rest []byte) {
 }
 
 // parseInt reads an integer that is within [MaxInt] of zero, from its one spelling.
-func parseInt(number []byte) (n int64, ok bool) {
-	digits, negative := cut(number, "-")
-	for _, c := range digits {
-		if n = 10*n + int64(c-'0'); c-'0' > 9 || n > MaxInt {
-			return 0, false
-		}
-	}
-	if negative {
-		n = -n
-	}
-	return n, len(digits) > 0 && (digits[0] > '0' || len(number) == 1)
+func parseInt(number []byte) (int64, bool) {
+	n, err := strconv.ParseInt(string(number), 10, 64)
+	digits := bytes.TrimPrefix(number, []byte("-"))
+	return n, err == nil && -MaxInt <= n && n <= MaxInt && (digits[0] > '0' || len(number) == 1)
 }
 
 func cut(data []byte, prefix string) (rest []byte, ok bool) {

@@ -47,11 +47,16 @@ func replace(handler uintptr, with action) {
 	}
 }
 
-func catchStops() {
+// handlerAction returns the action that runs the handler.
+func handlerAction() (catch action) {
 	// The runtime's own action says how a handler is run: on the signal stack, restarting system calls.
-	var catch action
 	sigaction(unix.SIGSEGV, nil, &catch)
 	catch.handler = handlerAddress()
+	return catch
+}
+
+func catchStops() {
+	catch := handlerAction()
 	atomic.StoreUint32(&lastSignal, 0)
 	replace(0, catch)
 }

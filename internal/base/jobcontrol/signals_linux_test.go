@@ -19,9 +19,8 @@ const inChild = "JOBCONTROL_TEST_CHILD"
 // runHandler runs the handler once for SIGTSTP, as a thread does that was given the signal some time before.
 func runHandler() {
 	const resetHandler = 0x80000000 // SA_RESETHAND
-	var once action
-	sigaction(unix.SIGSEGV, nil, &once)
-	once.handler, once.flags = handlerAddress(), once.flags|resetHandler
+	once := handlerAction()
+	once.flags |= resetHandler
 	sigaction(unix.SIGTSTP, &once, nil)
 	runtime.LockOSThread()
 	_ = unix.Tgkill(unix.Getpid(), unix.Gettid(), unix.SIGTSTP)

@@ -50,23 +50,16 @@ func Map[In, Out any](items []In, f func(In) (Out, error)) ([]Out, error) {
 // group is how many results [Each] works out at a time.
 const group = 512
 
-// Each calls use with f of each item in turn, and stops at the first error. It holds few results at a time,
-// and works out the next ones while use has the present ones.
+// Each calls use with f of each item in turn, and stops at the first error. It holds few results at a time.
 func Each[In, Out any](items []In, f func(In) (Out, error), use func(i int, out Out) error) error {
-	var ahead sync.WaitGroup
-	defer ahead.Wait()
-	next, failure := Map(items[:min(group, len(items))], f)
-	for start := 0; failure == nil && start < len(items); start += group {
-		present := next
-		if rest := items[start+len(present):]; len(rest) > 0 {
-			ahead.Go(func() { next, failure = Map(rest[:min(group, len(rest))], f) })
+	for start := 0; start < len(items); start += group {
+		results, err := Map(items[start:min(start+group, len(items))], f)
+		for i := 0; i < len(results) && err == nil; i++ {
+			err = use(start+i, results[i])
 		}
-		for i, out := range present {
-			if err := use(start+i, out); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
-		ahead.Wait()
 	}
-	return failure
+	return nil
 }

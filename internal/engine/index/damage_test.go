@@ -20,6 +20,15 @@ func flushed(t *testing.T) *Index {
 	return x
 }
 
+// truncated returns an index whose file was cut short under its map.
+func truncated(t *testing.T) *Index {
+	x := flushed(t)
+	require.True(t, x.file.tree.mapWhole())
+	x.file.tree.root = x.file.tree.page(x.file.tree.root.id())
+	require.NoError(t, x.file.scratch.Truncate(int64(os.Getpagesize())))
+	return x
+}
+
 func TestABugIsNotTakenForDamage(t *testing.T) {
 	t.Parallel()
 	for name, bug := range map[string]func(*Index){
@@ -47,19 +56,13 @@ func TestAPanicOfBoltsIsDamage(t *testing.T) {
 
 func TestAFaultOnTheMapIsDamage(t *testing.T) {
 	t.Parallel()
-	x := flushed(t)
-	require.True(t, x.file.tree.mapWhole())
-	x.file.tree.root = x.file.tree.page(x.file.tree.root.id())
-	require.NoError(t, x.file.scratch.Truncate(int64(os.Getpagesize())))
+	x := truncated(t)
 	require.ErrorIs(t, Catch(func() error { x.Get([]byte("key")); return nil }), ErrDamaged)
 }
 
 func TestDamageThatAPackingMeetsIsReportedToEveryLaterCaller(t *testing.T) {
 	t.Parallel()
-	x := flushed(t)
-	require.True(t, x.file.tree.mapWhole())
-	x.file.tree.root = x.file.tree.page(x.file.tree.root.id())
-	require.NoError(t, x.file.scratch.Truncate(int64(os.Getpagesize())))
+	x := truncated(t)
 	x.Put([]byte("other"), []byte("value"))
 	x.pack()
 	scan := func() error { table.First(x, nil, nil, 1); return nil }
